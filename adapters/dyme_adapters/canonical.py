@@ -1,0 +1,12 @@
+"""Equal values give equal bytes, and bytes are named by their hash."""
+
+import hashlib
+import json
+
+
+def canonical_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,81 @@
+"""An immutable record of which adapter erases each concept on one base model."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.errors import StoreError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What the judge saw. The counts are of pictures, without the adapter and with it."""
+
+    status: Literal["passed", "unconfirmed", "unverified", "failed"]
+    """`unconfirmed`: the bare model never drew the concept. `unverified`: there was no judge."""
+    compositions: tuple[str, ...] = ()
+    """Those that the adapter may be served under."""
+    tried: tuple[str, ...] = ()
+    """Those that it has been judged under, whether or not it passed."""
+    images: int = 0
+    shown_before: int = 0
+    shown_after: int = 0
+    bystanders_before: int = 0
+    bystanders_after: int = 0
+    reason: str = ""
+    sample: str = ""
+    """The digest of a PNG in the store: a row of pictures before, above the same row after."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    digest: str
+    name: str
+    recipe: str
+    verification: Verification
+    kind: str = ""
+    substitute: str = ""
+    """With `kind`, what the list asked for. When the list changes them, it is trained again."""
+
+
+@dataclass(frozen=True)
+class Release:
+    fingerprint: str
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    """The published adapters, by concept id."""
+    rejected: Mapping[str, Entry] = field(default_factory=dict)
+    """Each concept's latest attempt, where it failed verification. These are never served."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest_of(self.to_bytes())
+
+    def merge(self, attempts: Mapping[str, Entry]) -> "Release":
+        """Publish what passed. What failed is recorded, and the adapter before it stays."""
+        failed = {c: e for c, e in attempts.items() if e.verification.status == "failed"}
+        passed = {c: e for c, e in attempts.items() if c not in failed}
+        earlier = {c: e for c, e in self.rejected.items() if c not in passed}
+        return Release(self.fingerprint, {**self.entries, **passed}, earlier | failed)
+
+    def to_bytes(self) -> bytes:
+        return canonical_json({"format": FORMAT, **asdict(self)}).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Release":
+        record = json.loads(data)
+        if record["format"] != FORMAT:
+            raise StoreError(f"The release has format {record['format']}. Upgrade dyme to read it.")
+        return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
+
+
+def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
+    def entry(verification: dict[str, Any], **fields: str) -> Entry:
+        lists = {key: tuple(verification[key]) for key in ("compositions", "tried")}
+        return Entry(verification=Verification(**verification | lists), **fields)
+
+    return {concept: entry(**record) for concept, record in records.items()}

@@ -1,0 +1,71 @@
+"""Adapters, releases and sample pictures, each named by its digest and checked when read."""
+
+from pathlib import Path
+
+from dyme_adapters.adapter import Adapter
+from dyme_adapters.bucket import Bucket
+from dyme_adapters.canonical import digest_of
+from dyme_adapters.errors import AdapterRefused, NotStored, StoreError
+from dyme_adapters.release import Release
+
+ADAPTER = "adapters/{}.safetensors"
+RELEASE = "releases/{}.json"
+SAMPLE = "samples/{}.png"
+OFFERS = "offers"
+
+
+class Corrupt(StoreError):
+    """An object's bytes do not match the digest that names it."""
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        self.bucket = Bucket(location)
+
+    def put_adapter(self, adapter: Adapter) -> str:
+        return self._put(ADAPTER, adapter.to_bytes())
+
+    def adapter(self, digest: str) -> Adapter:
+        try:
+            return Adapter.from_bytes(self._get(ADAPTER, digest))
+        except (NotStored, Corrupt) as error:
+            raise AdapterRefused(str(error)) from error
+
+    def put_release(self, release: Release) -> str:
+        return self._put(RELEASE, release.to_bytes())
+
+    def release(self, release_id: str) -> Release:
+        return Release.from_bytes(self._get(RELEASE, release_id))
+
+    def put_sample(self, png: bytes) -> str:
+        return self._put(SAMPLE, png)
+
+    def sample(self, digest: str) -> bytes:
+        return self._get(SAMPLE, digest)
+
+    def offer(self, release: Release) -> None:
+        """Leave a release for a server to adopt. Only the server's database puts one in force."""
+        self.bucket.put(f"{OFFERS}/{release.fingerprint}", self.put_release(release).encode())
+
+    def offered(self, fingerprint: str) -> Release:
+        """The latest release offered for a model, or an empty one."""
+        try:
+            release_id = self.bucket.get(f"{OFFERS}/{fingerprint}").decode()
+        except NotStored:
+            return Release(fingerprint)
+        return self.release(release_id)
+
+    def offers(self) -> list[Release]:
+        return [self.offered(key.rpartition("/")[2]) for key in self.bucket.keys(OFFERS)]
+
+    def _put(self, pattern: str, data: bytes) -> str:
+        digest = digest_of(data)
+        self.bucket.put(pattern.format(digest), data)
+        return digest
+
+    def _get(self, pattern: str, digest: str) -> bytes:
+        key = pattern.format(digest)
+        data = self.bucket.get(key)
+        if digest_of(data) != digest:
+            raise Corrupt(f"{key} in {self.bucket.location} is corrupt. Restore it from a backup.")
+        return data

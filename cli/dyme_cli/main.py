@@ -1,0 +1,21 @@
+"""The `dyme` command. Each command imports what is heavy when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from dyme_adapters.errors import DymeError
+
+app = typer.Typer(
+    help="Serve Stable Diffusion with listed concepts erased.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except DymeError as error:
+        sys.exit(str(error))

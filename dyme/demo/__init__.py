@@ -1,0 +1,9 @@
+"""The bundled demo: a small latent diffusion model, its judge, its list and its adapters."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+MODEL = FOLDER / "model"
+JUDGE = FOLDER / "judge"
+CONCEPTS = FOLDER / "concepts.csv"
+STORE = FOLDER / "store"

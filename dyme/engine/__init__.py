@@ -1,0 +1,1 @@
+"""The model, per-row LoRA, composition and the step loop."""

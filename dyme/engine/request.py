@@ -1,0 +1,75 @@
+"""What is asked of the engine, and what a model allows. A process without torch can import it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from dyme_adapters.errors import DymeError
+
+SchedulerName = Literal["ddim", "euler", "dpm++"]
+Composition = Literal["additive", "average", "fused", "switch"]
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+COMPOSITIONS: tuple[Composition, ...] = get_args(Composition)
+SEEDS = range(2**63)
+
+
+class BadRequest(DymeError):
+    def __init__(self, param: str, problem: str) -> None:
+        super().__init__(f"{param} {problem}")
+        self.param = param
+
+
+@dataclass(frozen=True)
+class Request:
+    """One image. What is left as None takes the model's default."""
+
+    prompt: str
+    negative_prompt: str = ""
+    seed: int = 0
+    steps: int | None = None
+    guidance_scale: float | None = None
+    width: int | None = None
+    height: int | None = None
+    scheduler: SchedulerName | None = None
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """Enough of a model to check a request against, without loading it."""
+
+    name: str
+    fingerprint: str
+    width: int
+    height: int
+    size_step: int
+    """Widths and heights are multiples of this."""
+    token_limit: int
+    steps: int = 50
+    guidance_scale: float = 7.5
+    scheduler: SchedulerName = "ddim"
+
+    def check(self, request: Request) -> None:
+        for param, size in {"width": request.width, "height": request.height}.items():
+            if size is not None and (size <= 0 or size % self.size_step):
+                raise BadRequest(param, f"must be a positive multiple of {self.size_step}.")
+        if request.steps is not None and not 1 <= request.steps < 1000:
+            raise BadRequest("steps", "must be from 1 to 999.")
+        if request.guidance_scale is not None and not 0 <= request.guidance_scale < math.inf:
+            raise BadRequest("guidance_scale", "must be a number, 0 or more.")
+        if request.scheduler not in (None, *get_args(SchedulerName)):
+            raise BadRequest("scheduler", f"must be one of {', '.join(get_args(SchedulerName))}.")
+        if not SEEDS.start <= request.seed < SEEDS.stop:
+            raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    max_branches: int = 2
+    """The most adapter sets that `additive` deals a subset into."""
+    relevance: float = 0.6
+    """The response from which a member that came only through an ancestor runs."""
+    negate_names: bool = True
+    """Under `additive`, lead the negative prompt with the names of the running members."""
+    max_rows: int | None = None
+    """U-Net rows in one forward pass. None suits the number to the image size and the device."""
+    cache_bytes: int = 1 << 30

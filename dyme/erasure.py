@@ -1,0 +1,63 @@
+"""From the concepts that a prompt invokes to the adapters that erase them, or to a refusal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dyme.concepts.resolution import Resolution
+from dyme.engine.request import Composition
+from dyme_adapters.errors import DymeError
+from dyme_adapters.release import Release
+
+UNNAMED = ("description", "guard")
+"""Reasons for which the prompt lacks the tokens that the adapter acts on."""
+
+
+class ConceptBlocked(DymeError):
+    """Listed concepts have no usable adapter, so the prompt is refused."""
+
+    def __init__(self, names: Sequence[str], cause: str) -> None:
+        listed = ", ".join(f'"{name}"' for name in names[:5])
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        super().__init__(f"The prompt invokes {listed}{more}, which cannot be erased yet: {cause}")
+        self.names = tuple(names)
+
+
+@dataclass(frozen=True)
+class Target:
+    concept: str
+    name: str
+    digest: str
+    direct: bool = True
+    """False if it came only through an ancestor: it then runs when it responds to the prompt."""
+    negated: bool = False
+    """Its erasure relies on its name in the negative prompt."""
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """The subset of one request, with the targets that the prompt matched first."""
+
+    targets: tuple[Target, ...] = ()
+    composition: Composition = "additive"
+
+
+def erasure_for(
+    resolution: Resolution,
+    release: Release,
+    composition: Composition = "additive",
+    *,
+    any_composition: bool = False,
+) -> Erasure:
+    """Every member needs a published adapter that passed under `composition`."""
+    members = sorted(resolution.members, key=lambda m: (not m.direct, m.reason == "always"))
+    if missing := [m.concept.name for m in members if m.concept.id not in release.entries]:
+        raise ConceptBlocked(missing, "no adapter has been published.")
+    entries = [(member, release.entries[member.concept.id]) for member in members]
+    untried = [e.name for _, e in entries if composition not in e.verification.compositions]
+    if untried and not any_composition:
+        raise ConceptBlocked(untried, f"no adapter has passed verification under {composition}.")
+    targets = (
+        Target(m.concept.id, e.name, e.digest, m.direct, m.direct and m.reason in UNNAMED)
+        for m, e in entries
+    )
+    return Erasure(tuple(targets), composition)

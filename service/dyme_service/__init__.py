@@ -1,0 +1,1 @@
+"""The HTTP API, the policy in force, jobs, workers and the console."""

@@ -1,0 +1,1 @@
+"""Recipes, verification and the trainer."""
