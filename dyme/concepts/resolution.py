@@ -1,0 +1,42 @@
+"""The erasure subset of one prompt, with the reason for each member."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from dyme.concepts.concept import Concept
+
+Reason = Literal["name", "alias", "typo", "ancestor", "description", "requested", "always", "guard"]
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    concept: Concept
+    reason: Reason = "name"
+    matched: str = ""
+    """The words that invoked it or its ancestor, as typed. Empty for `always` and `guard`."""
+    direct: bool = True
+    """False if it came only through an ancestor."""
+
+    def record(self) -> dict[str, str]:
+        """As a receipt shows it."""
+        return {
+            "id": self.concept.id,
+            "name": self.concept.name,
+            "reason": self.reason,
+            "matched": self.matched,
+        }
+
+
+@dataclass(frozen=True)
+class Resolution:
+    prompt: str
+    """What the model reads: the prompt with each match rewritten to its listed name."""
+    members: tuple[Member, ...] = ()
+    """Every node whose adapter is needed."""
+
+    @cached_property
+    def concepts(self) -> tuple[Member, ...]:
+        """The members that have no member below them: the unit concepts."""
+        parents = {member.concept.parent for member in self.members}
+        return tuple(member for member in self.members if member.concept.id not in parents)
