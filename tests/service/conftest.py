@@ -1,0 +1,77 @@
+"""Real servers for the service's tests, each on loopback and on a free port."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.service.programs import S3, Postgres, Redis
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not Postgres.installed():
+        pytest.skip("PostgreSQL is not installed.")
+    with Postgres() as server:
+        yield server.start()
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    return postgres_server.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres_url")
+    return f"sqlite:///{tmp_path / 'dyme.db'}"
+
+
+@pytest.fixture
+def redis_server():
+    if not Redis.installed():
+        pytest.skip("redis-server is not installed.")
+    with Redis() as server:
+        yield server.start()
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with S3() as server:
+        yield server.start()
+
+
+@pytest.fixture
+def s3_url(s3_server, monkeypatch):
+    for name, value in s3_server.variables.items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_bucket()
+
+
+@pytest.fixture
+def serve(request, tmp_path_factory):
+    """`serve(roles=..., **settings)` starts a server on a thread, with a data folder of its own."""
+    yield from _servers(request, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def serve_for_module(request, tmp_path_factory):
+    yield from _servers(request, tmp_path_factory)
+
+
+def _servers(request, tmp_path_factory):
+    from tests.service.server import Server
+
+    def start(roles=("generate", "train"), judge=None, model=None, **settings):
+        if roles and model is None:
+            model = request.getfixturevalue("model")
+        settings.setdefault("data", tmp_path_factory.mktemp("data"))
+        return running.enter_context(Server(roles, model, judge, **settings))
+
+    with ExitStack() as running:
+        yield start

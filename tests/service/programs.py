@@ -1,0 +1,187 @@
+"""Redis, PostgreSQL, an S3 mock and dyme itself, as processes on loopback that can be killed."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import httpx
+import psycopg
+
+DYME = ("-c", "from dyme_cli.main import main; main()")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, seconds=180):
+    """The first truthy value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
+        time.sleep(0.05)
+    return value
+
+
+class Program:
+    """A server on a port of its own, which comes back on the same port when started again."""
+
+    stop_signal = signal.SIGTERM
+    user = None
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="dyme-test-"))
+        self.log = self.folder / "log"
+        self.environment = dict(os.environ)
+        self.process = None
+
+    def command(self):
+        raise NotImplementedError
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def launch(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [str(word) for word in self.command()],
+                cwd=self.folder,
+                env=self.environment,
+                user=self.user,
+                stdout=log,
+                stderr=log,
+            )
+        return self
+
+    def wait(self):
+        def up():
+            assert self.process.poll() is None, self.log.read_text()
+            return self.answers()
+
+        wait_for(up, f"{type(self).__name__} to start")
+        return self
+
+    def start(self):
+        return self.launch().wait()
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        return self.process.wait(120)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process:
+            self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Redis(Program):
+    """It saves nothing, so it always starts empty."""
+
+    @staticmethod
+    def installed():
+        return shutil.which("redis-server")
+
+    @property
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def command(self):
+        return [self.installed(), "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+
+
+class Postgres(Program):
+    stop_signal = signal.SIGINT  # Its fast shutdown, which does not wait for clients.
+    user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+
+    @staticmethod
+    def installed():
+        found = shutil.which("initdb") or max(
+            Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+        )
+        return found and Path(found).parent
+
+    def __init__(self, durable=False):
+        super().__init__()
+        self.durable = durable
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ["-D", "data", "-U", "dyme", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
+        initdb = [self.installed() / "initdb", *options]
+        subprocess.run(initdb, cwd=self.folder, user=self.user, check=True, capture_output=True)
+
+    def command(self):
+        address = ["-h", "127.0.0.1", "-p", self.port, "-k", ""]
+        return [self.installed() / "postgres", "-D", "data", *address] + ["-F"] * (not self.durable)
+
+    def url(self, database="postgres"):
+        return f"postgresql://dyme@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        try:
+            psycopg.connect(self.url()).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def new_database(self):
+        name = f"dyme_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class S3(Program):
+    """moto. It keeps objects in memory, so an outage is a pause and not a restart."""
+
+    def command(self):
+        return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", self.port]
+
+    @property
+    def variables(self):
+        """With an endpoint and keys, no client looks anywhere else for either."""
+        return {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+        }
+
+    def new_bucket(self):
+        name = f"dyme-{uuid.uuid4().hex}"
+        httpx.put(f"http://127.0.0.1:{self.port}/{name}", trust_env=False).raise_for_status()
+        return f"s3://{name}"
+
+
+class Dyme(Program):
+    """`dyme serve` or `dyme worker`. It counts as up once it answers `probe`."""
+
+    def __init__(self, *arguments, variables=(), probe="/readyz", entry=DYME):
+        super().__init__()
+        self.arguments, self.probe, self.entry = arguments, probe, entry
+        self.environment |= {"OMP_NUM_THREADS": "1", **dict(variables)}
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def command(self):
+        return [sys.executable, *self.entry, *self.arguments, "--port", self.port]
+
+    def answers(self):
+        return super().answers() and httpx.get(self.url + self.probe, timeout=60).is_success
