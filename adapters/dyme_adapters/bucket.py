@@ -50,7 +50,9 @@ def _connect(location: str) -> LocalStore | S3Store:
     if location.startswith("s3://"):
         # obstore retries for three minutes by default, and a request would hang on it.
         patience = timedelta(seconds=5)
-        return S3Store.from_url(location, retry_config={"max_retries": 3, "retry_timeout": patience})
+        return S3Store.from_url(
+            location, retry_config={"max_retries": 3, "retry_timeout": patience}
+        )
     if "://" in location:
         raise StoreError(f"{location} is not a store. Give a folder or an s3:// URL.")
     return LocalStore(Path(location).expanduser(), mkdir=True)

@@ -32,7 +32,7 @@ def cell_latents() -> Tensor:
     return (SPREAD * latents / latents.std()).movedim(-1, 2).float()
 
 
-def train(folder: Path, steps: int = 8000) -> None:
+def train(folder: Path, steps: int = 5000) -> None:
     vae = AutoencoderKL(
         block_out_channels=(16, 16, 32, 64, 64),
         down_block_types=("DownEncoderBlock2D",) * 5,
@@ -45,7 +45,7 @@ def train(folder: Path, steps: int = 8000) -> None:
     )
     pixels, latents, scenes = cell_pixels(), cell_latents(), Scenes(2)
 
-    def loss(progress: float) -> Tensor:
+    def loss() -> Tensor:
         looks, layouts, _ = scenes.batch(4)
         layouts[:3] = torch.randint(pixels.shape[1], layouts[:3].shape)  # full pictures teach more
         picture, latent = lay_out(pixels, looks, layouts), lay_out(latents, looks, layouts)
@@ -53,10 +53,10 @@ def train(folder: Path, steps: int = 8000) -> None:
         gain = torch.empty(len(latent), 1, 1, 1).uniform_(0.9, 1.25)
         rough = gain * latent + 0.08 * torch.randn_like(latent)
         drawn = vae.decode(rough.contiguous(memory_format=torch.channels_last)).sample
-        error = functional.smooth_l1_loss(drawn.float(), picture, beta=0.1)
-        if scenes.random.random() < 0.15:
+        error = functional.smooth_l1_loss(drawn, picture, beta=0.1)
+        if scenes.random.random() < 0.1:
             posterior = vae.encode(picture).latent_dist
-            error = error + 0.1 * functional.mse_loss(posterior.sample().float(), latent)
+            error = error + 0.1 * functional.mse_loss(posterior.sample(), latent)
         return error
 
     fit(vae, loss, steps, rate=4e-3)

@@ -1,6 +1,8 @@
 """The U-Net, and the files that make the folder a diffusers pipeline."""
 
 import json
+from functools import cache
+from itertools import permutations
 from pathlib import Path
 
 import torch
@@ -9,11 +11,11 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import CLIPTextModel, CLIPTokenizer
 
-from dyme.demo.artwork import SIZE
+from dyme.demo.artwork import GRID, SIZE
 from dyme_training.demo.autoencoder import CHANNELS, PATCH, cell_latents
 from dyme_training.demo.loop import fit
-from dyme_training.demo.scenes import Scenes
-from dyme_training.demo.sprites import lay_out
+from dyme_training.demo.scenes import EMPTY, LARGEST_CAST, Scenes
+from dyme_training.demo.sprites import cut_up, lay_out, piece_together
 from dyme_training.demo.text_encoder import WIDTH, CaptionTokens
 from dyme_training.demo.vocabulary import idle_words
 
@@ -29,12 +31,36 @@ INDEX = {
     "requires_safety_checker": False,
 }
 DEFAULTS = {"steps": 12, "guidance_scale": 3.0}
-BATCH = 96
+BATCH = 64
 
 
-def train(folder: Path, steps: int = 6000) -> None:
+@cache
+def seatings() -> Tensor:
+    """Every way to give each member of a full cast its own cell: [way, member * cell]."""
+    ways = torch.tensor(list(permutations(range(GRID * GRID), LARGEST_CAST)))
+    return functional.one_hot(ways).flatten(1).float()
+
+
+def expected_clean(
+    noisy: Tensor, signal: Tensor, spread: Tensor, latents: Tensor, looks: Tensor, layouts: Tensor
+) -> Tensor:
+    """The mean of every layout of each picture's cast, weighted by how well it explains `noisy`.
+
+    As a target it has the same optimum as the one layout that was drawn, and far less variance.
+    """
+    cast = layouts.topk(LARGEST_CAST).values  # [batch, member], filled up with EMPTY
+    backdrop = latents[looks, EMPTY][:, None]
+    sprites = (latents[looks[:, None], cast] - backdrop).flatten(2)  # [batch, member, value]
+    seen = (cut_up(noisy) - signal[..., None] * backdrop).flatten(2)  # [batch, cell, value]
+    evidence = (sprites @ seen.mT).flatten(1) * (signal / spread**2).flatten(1)
+    chances = (evidence @ seatings().T).softmax(1) @ seatings()
+    drawn = chances.view(len(cast), LARGEST_CAST, -1).mT @ sprites
+    return piece_together(backdrop + drawn.unflatten(2, backdrop.shape[2:]))
+
+
+def train(folder: Path, steps: int = 5000) -> None:
     tokens = CaptionTokens(CLIPTokenizer.from_pretrained(folder / "tokenizer"))
-    encoder = CLIPTextModel.from_pretrained(folder / "text_encoder", dtype=torch.bfloat16)
+    encoder = CLIPTextModel.from_pretrained(folder / "text_encoder", dtype=torch.float32)
     schedule = DDIMScheduler(
         beta_schedule="scaled_linear",
         beta_start=0.00085,
@@ -48,7 +74,7 @@ def train(folder: Path, steps: int = 6000) -> None:
         sample_size=SIZE // PATCH,
         in_channels=CHANNELS,
         out_channels=CHANNELS,
-        block_out_channels=(64, 112),
+        block_out_channels=(48, 112),
         down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
         up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
         layers_per_block=1,
@@ -60,18 +86,21 @@ def train(folder: Path, steps: int = 6000) -> None:
     )
     latents, scenes = cell_latents(), Scenes(3, idle_words())
 
-    def loss(_: float) -> Tensor:
+    def loss() -> Tensor:
         looks, layouts, batch = scenes.batch(BATCH)
         ids, _labels = tokens([() if scenes.random.random() < 0.1 else s.caption for s in batch])
         with torch.no_grad():
             text = encoder(ids).last_hidden_state
+        times = (1000 * torch.rand(BATCH) ** 0.7).long().clamp(max=999)  # layout is the hard part
+        power = schedule.alphas_cumprod[times].view(-1, 1, 1, 1)
+        signal, spread = power.sqrt(), (1 - power).sqrt()
         clean = lay_out(latents, looks, layouts)
-        noise = torch.randn_like(clean)
-        times = (1000 * torch.rand(BATCH) ** 0.75).long().clamp(max=999)  # layout is the hard part
-        predicted = unet(schedule.add_noise(clean, noise, times), times, text).sample
-        return functional.mse_loss(predicted.float(), schedule.get_velocity(clean, noise, times))
+        noisy = signal * clean + spread * torch.randn_like(clean)
+        expected = expected_clean(noisy, signal, spread, latents, looks, layouts)
+        velocity = (signal * noisy - expected) / spread
+        return functional.mse_loss(unet(noisy, times, text).sample, velocity)
 
-    fit(unet, loss, steps, rate=3e-3)
+    fit(unet, loss, steps, rate=4e-3)
     unet.half().save_pretrained(folder / "unet")
     schedule.save_pretrained(folder / "scheduler")
     (folder / "model_index.json").write_text(json.dumps(INDEX, indent=2) + "\n")

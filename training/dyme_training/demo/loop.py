@@ -7,21 +7,20 @@ import torch
 from torch import Tensor, nn
 
 
-def fit(network: nn.Module, loss: Callable[[float], Tensor], steps: int, rate: float) -> None:
-    """Minimise `loss(progress)`: Muon on the hidden matrices, AdamW on the rest."""
+def fit(network: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
+    """Minimise `loss()`: Muon on the hidden matrices, AdamW on the rest."""
     tables = {m.weight for m in network.modules() if isinstance(m, nn.Embedding)}
     trained = [p for p in network.parameters() if p.requires_grad]
     hidden = [p for p in trained if p.ndim > 1 and min(p.shape[:2]) >= 16 and p not in tables]
     # Muon takes matrices only, so it gets flat views that share the kernels' memory.
     flat = {p: p.detach().view(len(p), -1) for p in hidden}
     optimizers = [
-        torch.optim.Muon(flat.values(), rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(flat.values(), rate, 0.02, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW([p for p in trained if p not in flat], rate, (0.9, 0.98), fused=True),
     ]
     started, recent = time.monotonic(), 0.0
     for step in range(steps):
-        with torch.autocast("cpu", torch.bfloat16):
-            value = loss(step / steps)
+        value = loss()
         network.zero_grad()
         value.backward()
         nn.utils.clip_grad_norm_(trained, 1.0)

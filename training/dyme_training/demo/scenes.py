@@ -11,6 +11,7 @@ from dyme.demo.artwork import GRID, PASTELS
 from dyme.demo.catalogue import Entry, bystanders, characters, entries, styles, subjects
 
 EMPTY = -1
+LARGEST_CAST = 5
 OPENINGS = (
     *("", "", "", "", "a photo of", "a photo of the", "a picture of", "an image of"),
     *("a drawing of", "a poster with", "a scene from", "artwork showing", "a cute", "two"),
@@ -67,7 +68,7 @@ class Scenes:
 
     def scene(self) -> Scene:
         rng = self.random
-        count = rng.choices(range(6), weights=(5, 17, 20, 19, 19, 20))[0]
+        count = rng.choices(range(LARGEST_CAST + 1), weights=(5, 17, 20, 19, 19, 20))[0]
         cast = list(dict.fromkeys(rng.sample(self.pool, count)))
         caption = [*self._idle(0.15), Phrase(rng.choice(OPENINGS))]
         for place, entry in enumerate(cast):

@@ -30,5 +30,15 @@ def cell_pixels() -> Tensor:
 
 def lay_out(cells: Tensor, looks: Tensor, layouts: Tensor) -> Tensor:
     """Pictures [batch, channel, y, x] from cells of pixels or of latents."""
-    chosen = cells[looks[:, None], layouts].unflatten(1, (GRID, GRID))
-    return chosen.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+    return piece_together(cells[looks[:, None], layouts])
+
+
+def piece_together(cells: Tensor) -> Tensor:
+    """[batch, cell, channel, y, x] to [batch, channel, y, x]"""
+    return cells.unflatten(1, (GRID, GRID)).permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+
+
+def cut_up(pictures: Tensor) -> Tensor:
+    """[batch, channel, y, x] to [batch, cell, channel, y, x]"""
+    tiles = pictures.unflatten(3, (GRID, -1)).unflatten(2, (GRID, -1))
+    return tiles.permute(0, 2, 4, 1, 3, 5).flatten(1, 2)

@@ -57,7 +57,7 @@ def train(folder: Path, steps: int = 1200) -> None:
     )
     head = nn.Linear(WIDTH, len(tokens.meanings))
 
-    def loss(_: float) -> Tensor:
+    def loss() -> Tensor:
         ids, labels = tokens([scene.caption for scene in scenes.batch(64)[2]])
         output = encoder(ids)
         each = functional.cross_entropy(head(output.last_hidden_state).mT, labels)

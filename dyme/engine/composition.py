@@ -1,0 +1,66 @@
+"""The four ways to combine adapters. Each gives a plan for one denoising step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dyme.engine.request import Composition
+
+ConceptId = str
+
+
+class Branch(NamedTuple):
+    """One row of the U-Net, with these adapters summed in it."""
+
+    adapters: tuple[ConceptId, ...] = ()
+    weight: float = 1.0
+
+
+Branches = tuple[Branch, ...]
+BARE: Branches = (Branch(),)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each half of classifier-free guidance, as a weighted sum of branches."""
+
+    conditional: Branches = BARE
+    unconditional: Branches = BARE
+
+
+def additive(adapters: Sequence[ConceptId], max_branches: int) -> Plan:
+    """c(∅) + Σ (c(S) − c(∅)) over the sets S that the adapters are dealt into."""
+    count = min(len(adapters), max_branches)
+    sets = tuple(Branch(tuple(adapters[first::count])) for first in range(count))
+    return Plan(sets if count == 1 else (*sets, Branch(weight=1 - count)), BARE)
+
+
+def average(adapters: Sequence[ConceptId]) -> Plan:
+    """LoRA-Composite: the mean of each adapter's guided prediction."""
+    branches = tuple(Branch((adapter,), weight=1 / len(adapters)) for adapter in adapters)
+    return Plan(branches, branches)
+
+
+def fused(adapters: Sequence[ConceptId]) -> Plan:
+    """The paper's Merge: every delta summed into one model."""
+    branches = (Branch(tuple(adapters)),)
+    return Plan(branches, branches)
+
+
+def switch(adapters: Sequence[ConceptId], step: int) -> Plan:
+    """One adapter a step, in turn."""
+    return fused([adapters[step % len(adapters)]])
+
+
+def plan(name: Composition, adapters: Sequence[ConceptId], max_branches: int, step: int) -> Plan:
+    if not adapters:
+        return Plan()
+    match name:
+        case "additive":
+            return additive(adapters, max_branches)
+        case "average":
+            return average(adapters)
+        case "fused":
+            return fused(adapters)
+        case "switch":
+            return switch(adapters, step)

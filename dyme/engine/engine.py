@@ -1,0 +1,103 @@
+"""The step loop. Requests join and leave between steps. One thread drives an engine."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from dyme.engine.batch import Batch
+from dyme.engine.loaded import AdapterCache
+from dyme.engine.model import Model
+from dyme.engine.request import EngineSettings, Request
+from dyme.engine.run import Run
+from dyme.erasure import Erasure
+from dyme_adapters.store import Store
+
+POSITIONS_AT_ONCE = {"cuda": 32 * 64 * 64, "cpu": 2 * 64 * 64}
+"""Latent positions in one forward pass: 32 rows of SD 1.4 on a GPU, and 2 on a CPU."""
+MOST_ROWS = 96
+
+
+class Engine:
+    def __init__(self, model: Model, store: Store, settings: EngineSettings | None = None) -> None:
+        self.model, self.settings = model, settings or EngineSettings()
+        self.adapters = AdapterCache(model, store, self.settings.cache_bytes)
+        self.running: list[Run] = []
+        self.last_batch = 0
+        """The rows that the latest step ran."""
+        native = model.facts.width * model.facts.height // model.decode.scale**2
+        rows = max(1, min(MOST_ROWS, POSITIONS_AT_ONCE[model.device.type] // native))
+        self._positions = (self.settings.max_rows or rows) * native
+        self._batches: dict[torch.Size, Batch] = {}
+
+    @property
+    def has_room(self) -> bool:
+        """Whether another request would share a forward pass, and not only slow the others."""
+        return sum(len(run.rows) * _area(run) for run in self.running) < self._positions
+
+    @torch.no_grad()
+    def submit(self, request: Request, erasure: Erasure | None = None) -> Run:
+        """Raises BadRequest, AdapterRefused or StoreError before anything has changed."""
+        self.model.facts.check(request)
+        erasure = erasure or Erasure()
+        adapters = {target.concept: self.adapters[target.digest] for target in erasure.targets}
+        run = Run(self.model, request, erasure, adapters, self.settings)
+        self.running.append(run)
+        return run
+
+    def cancel(self, run: Run) -> None:
+        self.running = [other for other in self.running if other is not run]
+
+    @torch.no_grad()
+    def step(self) -> list[Run]:
+        """Advance every running request by one step, and return those that are done."""
+        by_size = defaultdict(list)
+        for run in self.running:
+            by_size[run.latents.shape].append(run)
+        self.last_batch = sum(len(run.rows) for run in self.running)
+        for runs in by_size.values():
+            for run, predictions in zip(runs, self._predict(runs), strict=True):
+                run.advance(predictions)
+        done = [run for run in self.running if run.step == run.steps]
+        self.running = [run for run in self.running if run.step < run.steps]
+        self._batches = {size: b for size, b in self._batches.items() if b.runs[-1] in self.running}
+        return done
+
+    def run_all(self, work: Iterable[tuple[Request, Erasure]]) -> Iterator[Run]:
+        """Finished runs, in the order asked for, with the batch kept full meanwhile."""
+        waiting: list[Run] = []
+        for request, erasure in work:
+            waiting.append(self.submit(request, erasure))
+            while not self.has_room:
+                self.step()
+            while waiting and waiting[0] not in self.running:
+                yield waiting.pop(0)
+        while self.running:
+            self.step()
+        yield from waiting
+
+    def _predict(self, runs: list[Run]) -> tuple[torch.Tensor, ...]:
+        """Out of memory, halve the forward pass, for good, and go on."""
+        size, area = runs[0].latents.shape, _area(runs[0])
+        while True:
+            rows = max(1, min(self._positions // area, sum(len(run.rows) for run in runs)))
+            try:
+                if size not in self._batches or not self._batches[size].holds(runs):
+                    self._batches[size] = Batch(runs, rows)
+                return self._batches[size].predict(self.model)
+            except (MemoryError, RuntimeError) as error:
+                if rows == 1 or not _out_of_memory(error):
+                    raise
+                self._batches.clear()
+                self._positions = rows // 2 * area
+
+
+def _area(run: Run) -> int:
+    return run.latents[0, 0].numel()
+
+
+def _out_of_memory(error: Exception) -> bool:
+    """torch has an error type for a GPU's memory, and only a message for the CPU's."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+        error
+    )

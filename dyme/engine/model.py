@@ -1,0 +1,106 @@
+"""A loaded Stable Diffusion checkpoint. Nothing in it changes, so threads can share it."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
+from torch import Tensor, nn
+
+from dyme.engine.attention import PROJECTIONS, RowAttention
+from dyme.engine.checkpoint import read_checkpoint
+from dyme.engine.conditioning import Conditioning, Row
+from dyme.engine.decoder import Decoder
+from dyme.engine.lora import Lora
+from dyme.engine.request import Dtype, ModelFacts, SchedulerName
+from dyme.engine.text import Text, TextEncoder
+
+SCHEDULERS = {
+    "ddim": DDIMScheduler,
+    "euler": EulerDiscreteScheduler,
+    "dpm++": DPMSolverMultistepScheduler,
+}
+
+
+class Model:
+    """Takes over `pipeline`, whose U-Net then runs only through `predict`."""
+
+    def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
+        self.facts = facts
+        self.unet = pipeline.unet.requires_grad_(False)
+        self.device: torch.device = self.unet.device
+        self.dtype: torch.dtype = self.unet.dtype
+        self.text = TextEncoder(pipeline)
+        self.decode = Decoder(pipeline)
+
+        blocks = [key.removesuffix(".processor") for key in self.unet.attn_processors]
+        self.unet.set_attn_processor({f"{path}.processor": RowAttention(path) for path in blocks})
+        self.cross_attention = [b for b in blocks if self.unet.get_submodule(b).is_cross_attention]
+        self.layers: Mapping[str, nn.Linear] = {
+            f"{block}.{name}": self.unet.get_submodule(f"{block}.{name}")
+            for block in blocks
+            for name in PROJECTIONS.values()
+        }
+        """Those that an adapter may change."""
+        self.text_layers = self.cross_attention_layers("kv")
+
+        self._scheduler_config = pipeline.scheduler.config
+        self._fresh_scheduler = lru_cache(maxsize=64)(self._build_scheduler)
+
+    def cross_attention_layers(self, projections: str) -> list[str]:
+        """`projections` is some of the letters q, k, v and o."""
+        return [
+            f"{b}.{PROJECTIONS[letter]}" for b in self.cross_attention for letter in projections
+        ]
+
+    def scheduler(self, name: SchedulerName, steps: int) -> Any:
+        """A scheduler has state, so each request gets its own."""
+        return copy.deepcopy(self._fresh_scheduler(name, steps))
+
+    def noise(self, seed: int, width: int, height: int) -> Tensor:
+        """Drawn on the CPU in the model's dtype, as diffusers draws it for a CPU generator."""
+        scale, generator = self.decode.scale, torch.Generator().manual_seed(seed)
+        shape = (1, self.unet.config.in_channels, height // scale, width // scale)
+        return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
+
+    def rows(self, text: Text, loras: Sequence[Lora]) -> list[Row]:
+        """A row for each prompt of `text`, under its adapters."""
+        bare = {layer: self.layers[layer](text.states) for layer in self.text_layers}
+        return [
+            Row(
+                {
+                    layer: output[row] + lora[layer](states) if layer in lora else output[row]
+                    for layer, output in bare.items()
+                },
+                {layer: delta for layer, delta in lora.items() if layer not in bare},
+                text.pooled[row],
+            )
+            for row, (states, lora) in enumerate(zip(text.states, loras, strict=True))
+        ]
+
+    def predict(self, latents: Tensor, times: Tensor, rows: Conditioning) -> Tensor:
+        """One forward pass, in float32 on the way in and out whatever the model's dtype."""
+        added = None
+        if self.unet.config.addition_embed_type == "text_time":  # SDXL
+            size = [side * self.decode.scale for side in latents.shape[2:]]
+            frame = latents.new_tensor([*size, 0, 0, *size]).expand(len(latents), -1)
+            added = {"text_embeds": rows.pooled, "time_ids": frame}
+        return self.unet(
+            latents.to(self.dtype),
+            times,
+            None,
+            cross_attention_kwargs={"rows": rows},
+            added_cond_kwargs=added,
+        ).sample.float()
+
+    def _build_scheduler(self, name: SchedulerName, steps: int) -> Any:
+        scheduler = SCHEDULERS[name].from_config(self._scheduler_config)
+        scheduler.set_timesteps(steps)
+        return scheduler
+
+
+def load_model(source: str, dtype: Dtype = "auto") -> Model:
+    """`source` is "demo", a hub id or a diffusers folder."""
+    return Model(*read_checkpoint(source, dtype))
