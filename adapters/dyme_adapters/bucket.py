@@ -55,4 +55,4 @@ def _connect(location: str) -> LocalStore | S3Store:
         )
     if "://" in location:
         raise StoreError(f"{location} is not a store. Give a folder or an s3:// URL.")
-    return LocalStore(Path(location).expanduser(), mkdir=True)
+    return LocalStore(Path(location).expanduser(), mkdir=True, automatic_cleanup=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from dyme.engine.batch import Batch
-from dyme.engine.loaded import AdapterCache
+from dyme.engine.loaded import AdapterCache, LoadedAdapter
 from dyme.engine.model import Model
 from dyme.engine.request import EngineSettings, Request
 from dyme.engine.run import Run
@@ -27,7 +27,9 @@ class Engine:
         """The rows that the latest step ran."""
         native = model.facts.width * model.facts.height // model.decode.scale**2
         rows = max(1, min(MOST_ROWS, POSITIONS_AT_ONCE[model.device.type] // native))
-        self._positions = (self.settings.max_rows or rows) * native
+        self.max_rows = self.settings.max_rows or rows
+        """In one forward pass, at the model's native size."""
+        self._positions = self.max_rows * native
         self._batches: dict[torch.Size, Batch] = {}
 
     @property
@@ -40,10 +42,13 @@ class Engine:
         """Raises BadRequest, AdapterRefused or StoreError before anything has changed."""
         self.model.facts.check(request)
         erasure = erasure or Erasure()
-        adapters = {target.concept: self.adapters[target.digest] for target in erasure.targets}
-        run = Run(self.model, request, erasure, adapters, self.settings)
+        run = Run(self.model, request, erasure, self.fetch(erasure), self.settings)
         self.running.append(run)
         return run
+
+    def fetch(self, erasure: Erasure) -> dict[str, LoadedAdapter]:
+        """Any thread may call this ahead of `submit`, so that a slow store stalls no step."""
+        return {target.concept: self.adapters[target.digest] for target in erasure.targets}
 
     def cancel(self, run: Run) -> None:
         self.running = [other for other in self.running if other is not run]

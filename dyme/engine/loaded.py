@@ -1,6 +1,7 @@
 """Stored adapters, checked against the model and held on its device."""
 
 import math
+import threading
 from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,13 +76,17 @@ class AdapterCache:
         self.model, self.store, self.limit = model, store, limit
         self.nbytes = 0
         self._held: OrderedDict[str, LoadedAdapter] = OrderedDict()
+        self._lock = threading.Lock()
 
     def __getitem__(self, digest: str) -> LoadedAdapter:
-        if digest in self._held:
-            self._held.move_to_end(digest)
-            return self._held[digest]
-        adapter = self._held[digest] = LoadedAdapter.of(self.store.adapter(digest), self.model)
-        self.nbytes += adapter.nbytes
-        while self.nbytes > self.limit:
-            self.nbytes -= self._held.popitem(last=False)[1].nbytes
+        with self._lock:
+            if digest in self._held:
+                self._held.move_to_end(digest)
+                return self._held[digest]
+        adapter = LoadedAdapter.of(self.store.adapter(digest), self.model)
+        with self._lock:
+            if self._held.setdefault(digest, adapter) is adapter:
+                self.nbytes += adapter.nbytes
+            while self.nbytes > self.limit:
+                self.nbytes -= self._held.popitem(last=False)[1].nbytes
         return adapter

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from diffusers import DDIMScheduler, UNet2DConditionModel
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import CLIPTextModel, CLIPTokenizer
 
@@ -41,21 +41,20 @@ def seatings() -> Tensor:
     return functional.one_hot(ways).flatten(1).float()
 
 
-def expected_clean(
-    noisy: Tensor, signal: Tensor, spread: Tensor, latents: Tensor, looks: Tensor, layouts: Tensor
-) -> Tensor:
-    """The mean of every layout of each picture's cast, weighted by how well it explains `noisy`.
+def occupants(noisy: Tensor, power: Tensor, cells: Tensor, layouts: Tensor) -> Tensor:
+    """The chance of each subject in each cell, given a picture's cast and its noisy latents.
 
-    As a target it has the same optimum as the one layout that was drawn, and far less variance.
+    As a target this has the same optimum as the one layout that was drawn, and far less variance.
+    `cells` is [batch, subject, value], in each picture's look; the result [batch, cell, subject].
     """
-    cast = layouts.topk(LARGEST_CAST).values  # [batch, member], filled up with EMPTY
-    backdrop = latents[looks, EMPTY][:, None]
-    sprites = (latents[looks[:, None], cast] - backdrop).flatten(2)  # [batch, member, value]
-    seen = (cut_up(noisy) - signal[..., None] * backdrop).flatten(2)  # [batch, cell, value]
-    evidence = (sprites @ seen.mT).flatten(1) * (signal / spread**2).flatten(1)
-    chances = (evidence @ seatings().T).softmax(1) @ seatings()
-    drawn = chances.view(len(cast), LARGEST_CAST, -1).mT @ sprites
-    return piece_together(backdrop + drawn.unflatten(2, backdrop.shape[2:]))
+    cast = functional.one_hot(layouts.topk(LARGEST_CAST).values % cells.shape[1], cells.shape[1])
+    signal, backdrop = power.sqrt().flatten(2), cells[:, [EMPTY]]
+    sprites = cast.float() @ cells - backdrop  # [batch, member, value]
+    seen = cut_up(noisy).flatten(2) - signal * backdrop  # [batch, cell, value]
+    evidence = (sprites @ seen.mT * signal / (1 - signal**2)).flatten(1)
+    seats = (evidence @ seatings().T).softmax(1) @ seatings()
+    chances = (seats.view(len(cast), LARGEST_CAST, -1).mT @ cast.float())[..., :EMPTY]
+    return torch.cat([chances, 1 - chances.sum(-1, keepdim=True)], dim=-1)
 
 
 def train(folder: Path, steps: int = 5000) -> None:
@@ -85,6 +84,11 @@ def train(folder: Path, steps: int = 5000) -> None:
         time_embedding_dim=64,
     )
     latents, scenes = cell_latents(), Scenes(3, idle_words())
+    # Made to name each cell's subject as well, the U-Net starts to read the text much sooner.
+    namer, features = nn.Conv2d(112, latents.shape[1], 1), []
+    unet.up_blocks[0].attentions[-1].register_forward_hook(
+        lambda *call: features.append(call[2][0])
+    )
 
     def loss() -> Tensor:
         looks, layouts, batch = scenes.batch(BATCH)
@@ -96,11 +100,15 @@ def train(folder: Path, steps: int = 5000) -> None:
         signal, spread = power.sqrt(), (1 - power).sqrt()
         clean = lay_out(latents, looks, layouts)
         noisy = signal * clean + spread * torch.randn_like(clean)
-        expected = expected_clean(noisy, signal, spread, latents, looks, layouts)
-        velocity = (signal * noisy - expected) / spread
-        return functional.mse_loss(unet(noisy, times, text).sample, velocity)
+        cells = latents[looks].flatten(2)
+        chances = occupants(noisy, power, cells, layouts)
+        expected = piece_together((chances @ cells).unflatten(2, latents.shape[2:]))
+        error = functional.mse_loss(
+            unet(noisy, times, text).sample, (signal * noisy - expected) / spread
+        )
+        return error + 0.05 * functional.cross_entropy(namer(features.pop()).flatten(2), chances.mT)
 
-    fit(unet, loss, steps, rate=4e-3)
+    fit(nn.ModuleList([unet, namer]), loss, steps, rate=4e-3)
     unet.half().save_pretrained(folder / "unet")
     schedule.save_pretrained(folder / "scheduler")
     (folder / "model_index.json").write_text(json.dumps(INDEX, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""An open_clip model that says which concepts an image shows."""

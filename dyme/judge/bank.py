@@ -1,0 +1,56 @@
+"""What is ordinary, for one model and one judge: common nouns, and the model's pictures of them."""
+
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from dyme.concepts.nouns import common_nouns
+from dyme.engine.engine import Engine
+from dyme.engine.model import Model
+from dyme.engine.request import Request
+from dyme.erasure import Erasure
+from dyme.judge.clip import Clip
+from dyme_adapters.errors import DymeError, NotStored
+from dyme_adapters.store import Store
+
+FORMAT = 1
+NOUNS = 1000
+IMAGES = 96
+
+
+class Bank(NamedTuple):
+    nouns: Tensor  # [noun, embedding]
+    images: Tensor  # [image, embedding]
+
+
+def open_bank(clip: Clip, model: Model, stores: Sequence[Store]) -> Bank:
+    """From the first store that has it. Otherwise it is drawn, and kept in the first store."""
+    key = f"banks/{FORMAT}-{model.facts.fingerprint[:16]}-{clip.fingerprint[:16]}.safetensors"
+    for store in stores:
+        with suppress(NotStored, SafetensorError):
+            return _read(store.bucket.get(key), clip)
+    drawn = _draw(clip, Engine(model, stores[0]))
+    data = safetensors.torch.save({name: part.half() for name, part in drawn._asdict().items()})
+    stores[0].bucket.put(key, data)
+    return _read(data, clip)
+
+
+def _read(data: bytes, clip: Clip) -> Bank:
+    parts = safetensors.torch.load(data)
+    return Bank(*(parts[name].float().to(clip.device) for name in Bank._fields))
+
+
+def _draw(clip: Clip, engine: Engine) -> Bank:
+    captions = [f"a photo of the {noun}" for noun in common_nouns()[:NOUNS]]
+    prompts = random.Random(0).sample(captions, IMAGES)
+    runs = engine.run_all((Request(p, seed=seed), Erasure()) for seed, p in enumerate(prompts))
+    pictures = engine.model.decode([run.latents for run in runs], checked=False)
+    images = [picture.image for picture in pictures if picture.image]
+    if len(images) < IMAGES // 2:
+        raise DymeError("The model draws NaN for ordinary prompts. Try --dtype float32.")
+    return Bank(clip.captions(captions), clip.images(images))

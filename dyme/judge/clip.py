@@ -1,0 +1,57 @@
+"""Images and captions as unit vectors, by any open_clip model."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import open_clip
+import torch
+from PIL import Image
+from torch import Tensor
+
+from dyme.engine.fingerprint import fingerprint
+from dyme_adapters.errors import DymeError
+
+BATCH = 128
+
+
+class BadJudge(DymeError):
+    def __init__(self, source: str, cause: object) -> None:
+        super().__init__(
+            f'The judge "{source}" cannot be loaded: {cause}\n'
+            "Give an open_clip model as NAME:WEIGHTS, hf-hub:ID or a folder, or give none."
+        )
+
+
+class Clip:
+    def __init__(self, source: str, device: torch.device) -> None:
+        if (folder := Path(source).expanduser()).is_dir():
+            name, weights = f"local-dir:{folder}", ""
+        elif source.startswith(("hf-hub:", "local-dir:")):
+            name, weights = source, ""
+        else:
+            name, _, weights = source.partition(":")
+        try:
+            # Unlike its siblings, this loader refuses to fall back on random weights.
+            self.network, self.prepare = open_clip.create_model_from_pretrained(
+                name, weights or None, device=device
+            )
+            self.tokenize = open_clip.get_tokenizer(name)
+        except Exception as error:  # open_clip and the hub raise a dozen kinds
+            raise BadJudge(source, error) from error
+        self.network.eval()
+        self.device = device
+        self.fingerprint = fingerprint([self.network])
+        self.scale = self.network.logit_scale.exp().item()
+        self._lock = threading.Lock()
+
+    @torch.no_grad()
+    def images(self, images: Sequence[Image.Image]) -> Tensor:
+        pixels = torch.stack([self.prepare(image) for image in images]).to(self.device)
+        return torch.cat([self.network.encode_image(part, True) for part in pixels.split(BATCH)])
+
+    @torch.no_grad()
+    def captions(self, captions: Sequence[str]) -> Tensor:
+        with self._lock:
+            ids = self.tokenize(list(captions)).to(self.device)
+        return torch.cat([self.network.encode_text(part, True) for part in ids.split(BATCH)])

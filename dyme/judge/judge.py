@@ -1,0 +1,93 @@
+"""Decides which concepts an image shows, with one rule for the guard, verification and metrics.
+
+A concept's margin is its logit over that of the common nouns which suit the image best. Margins
+are standardised on the bank's ordinary images, which puts every concept on one scale, and one
+threshold is set on their maximum.
+"""
+
+import threading
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.engine.model import Model
+from dyme.judge.bank import Bank, open_bank
+from dyme.judge.clip import Clip
+from dyme_adapters.store import Store
+
+BUNDLED = {"demo": demo.JUDGE}
+"""A bundled model's judge goes by the model's name."""
+PUBLIC_CLIP = "ViT-B-32-quickgelu:openai"
+FALSE_ALARMS = 0.002
+"""The share of ordinary images with any hit, if their scores are normal, however long the list."""
+LEAST_SPREAD = 1.0
+"""In logits. A bank that happens to be uniform must not make a faint margin look large."""
+
+
+class Judge:
+    def __init__(self, name: str, clip: Clip, bank: Bank) -> None:
+        self.name, self.clip, self.bank = name, clip, bank
+        self._lock = threading.Lock()
+        self._embedded: dict[str, Tensor] = {}
+        self._latest: tuple[Sequence[Concept], tuple[Tensor, Tensor, Tensor]] | None = None
+
+    def hits(
+        self, images: Sequence[Image.Image], concepts: Sequence[Concept]
+    ) -> list[dict[str, float]]:
+        """For each image, the score of each concept that it shows, by id."""
+        if not images or not concepts:
+            return [{} for _ in images]
+        limit = threshold(len(concepts))
+        return [
+            {concepts[at].id: float(row[at]) for at in (row > limit).nonzero()[:, 0].tolist()}
+            for row in self.scores(images, concepts)
+        ]
+
+    def scores(self, images: Sequence[Image.Image], concepts: Sequence[Concept]) -> Tensor:
+        """[image, concept], in standard deviations over an ordinary image."""
+        captions, centre, spread = self._standards(concepts)
+        return ((self._margins(self.clip.images(images), captions) - centre) / spread).cpu()
+
+    def _margins(self, images: Tensor, captions: Tensor) -> Tensor:
+        rivals = (images @ self.bank.nouns.T).quantile(0.98, dim=1, keepdim=True)
+        return self.clip.scale * (images @ captions.T - rivals)
+
+    def _standards(self, concepts: Sequence[Concept]) -> tuple[Tensor, Tensor, Tensor]:
+        """By quantiles, since a few ordinary images may well show the concept."""
+        with self._lock:
+            if self._latest is None or self._latest[0] != tuple(concepts):
+                wanted = [caption(concept) for concept in concepts]
+                if new := sorted(set(wanted) - self._embedded.keys()):
+                    self._embedded |= zip(new, self.clip.captions(new), strict=True)
+                captions = torch.stack([self._embedded[text] for text in wanted])
+                ordinary = self._margins(self.bank.images, captions).sort(dim=0).values
+                centre, upper = (ordinary[int(share * len(ordinary))] for share in (0.5, 0.84))
+                spread = (upper - centre).clamp(min=LEAST_SPREAD)
+                self._latest = tuple(concepts), (captions, centre, spread)
+            return self._latest[1]
+
+
+def threshold(concepts: int) -> float:
+    return NormalDist().inv_cdf(1 - FALSE_ALARMS / concepts)
+
+
+def caption(concept: Concept) -> str:
+    if concept.kind == "style":
+        return f"a picture in the style of {concept.name}"
+    if concept.match == "context" and concept.parent:
+        return f"a photo of {concept.name} from {concept.path[-2]}"
+    return f"a photo of {concept.name}"
+
+
+def open_judge(source: str | None, model: Model, store: Store) -> Judge | None:
+    """`source` is an open_clip model, "none", or None for the one that suits `model`."""
+    if source == "none":
+        return None
+    name = source or (model.facts.name if model.facts.name in BUNDLED else PUBLIC_CLIP)
+    clip = Clip(str(BUNDLED.get(name, name)), model.device)
+    return Judge(name, clip, open_bank(clip, model, [store, Store(demo.STORE)]))
