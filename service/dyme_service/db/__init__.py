@@ -1,0 +1,1 @@
+"""SQLite or PostgreSQL: connections, transactions, locks, the clock and migrations."""

@@ -1,0 +1,144 @@
+"""Transactions, locks and the clock, with one meaning on SQLite and on PostgreSQL."""
+
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, exc, func, make_url, select
+
+from dyme_adapters.errors import DymeError
+from dyme_service.db.schema import Instant
+
+PATIENCE = 30
+"""Seconds that a writer waits for its turn at a SQLite file."""
+
+
+class DatabaseUnavailable(DymeError):
+    """The database cannot be reached or used."""
+
+
+def database_url(url: str | None, data: Path) -> str:
+    return url or f"sqlite:///{data.expanduser().absolute() / 'dyme.db'}"
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self._sqlite = self.url.get_backend_name() == "sqlite"
+        self._engine = _sqlite(self.url) if self._sqlite else _postgresql(self.url)
+        # SQLite's own waiting is a sleep and a retry. Threads that queue here wake at once.
+        self._turn: AbstractContextManager[object] = (
+            threading.Lock() if self._sqlite else nullcontext()
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent snapshot."""
+        with self._connection() as tx:
+            if self._sqlite:
+                tx.exec_driver_sql("BEGIN")
+            else:
+                tx.execution_options(isolation_level="REPEATABLE READ")
+            yield tx
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Commits on leaving. Each statement sees all that was committed before it."""
+        with self._turn, self._connection() as tx:
+            if self._sqlite:
+                tx.exec_driver_sql("BEGIN IMMEDIATE")
+            yield tx
+            tx.commit()
+
+    def migrate(self) -> None:
+        """Bring the tables up to date. Any number of processes may do so at once."""
+        from dyme_service.db.migrations import upgrade
+
+        if self._sqlite:
+            self._use_write_ahead_log()
+        with self.write() as tx:
+            lock(tx, "migrations")
+            upgrade(tx)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _use_write_ahead_log(self) -> None:
+        # Two processes that switch a new file at once would deadlock, so SQLite refuses one.
+        deadline = time.monotonic() + PATIENCE
+        with self._connection() as connection:
+            while True:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()
+                    return
+                except exc.OperationalError as error:
+                    busy = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+                    if not busy or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
+            raise
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise DatabaseUnavailable(f"The database {self.url} cannot be used: {cause}") from error
+
+
+def now(tx: Connection) -> datetime:
+    """The database's clock: the one that every process agrees on."""
+    if tx.dialect.name == "sqlite":
+        clock = func.strftime("%Y-%m-%d %H:%M:%f", "now", type_=Instant)
+    else:
+        clock = func.clock_timestamp(type_=Instant)
+    moment: datetime = tx.execute(select(clock)).scalar_one()
+    return moment
+
+
+def lock(tx: Connection, name: str, *, shared: bool = False) -> None:
+    """Hold a named lock until a write transaction ends. SQLite has one writer, so needs none.
+
+    Advisory locks queue in order of arrival. Row locks would let sharers starve a writer.
+    """
+    if tx.dialect.name == "postgresql":
+        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        tx.execute(select(take(zlib.crc32(f"dyme.{name}".encode()))))
+
+
+def _parse(text: str) -> URL:
+    usage = "Give sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError) as error:
+        raise DymeError(f"--database is not a URL. {usage}") from error
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise DymeError(f"--database {url} is not a database that dyme can use. {usage}")
+
+
+def _sqlite(url: URL) -> Engine:
+    try:
+        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DatabaseUnavailable(f"The database {url} cannot be made: {error}") from error
+    # With no isolation level the driver begins nothing itself, and `write` can say IMMEDIATE.
+    options = {"timeout": PATIENCE, "isolation_level": None}
+    return create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
+
+
+def _postgresql(url: URL) -> Engine:
+    url = url.set(query={"connect_timeout": "5", **url.query})
+    return create_engine(
+        url, isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
+    )

@@ -1,0 +1,66 @@
+"""An audit entry, and the chain of hashes that shows whether a log has been altered."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from dyme_adapters.canonical import digest_of
+
+FORMAT = 1
+GENESIS = "0" * 64
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    number: int
+    at: str
+    actor: str
+    action: str
+    subject: str
+    details: dict[str, Any]
+    previous: str
+    """The hash of the entry before."""
+    hash: str = ""
+
+    def digest(self) -> str:
+        hashed = {name: value for name, value in vars(self).items() if name != "hash"}
+        return digest_of(json.dumps(hashed, sort_keys=True, separators=(",", ":")).encode())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    intact: bool
+    entries: int
+    """Those that were found sound."""
+    head: str
+    """The hash of the last of them."""
+    problem: str | None = None
+
+
+def verify(entries: Iterable[AuditEntry], heads: Iterable[str] = ()) -> Verdict:
+    """Check a whole log. It must still hold `heads`, hashes that it once ended at."""
+    count, last = 0, GENESIS
+    unseen = set(heads) - {GENESIS}
+    for entry in entries:
+        if problem := _fault(entry, count + 1, last):
+            return Verdict(False, count, last, problem)
+        count, last = entry.number, entry.hash
+        unseen.discard(last)
+    if unseen:
+        problem = (
+            f"The log ends at entry {count} without reaching the head {min(unseen)}: "
+            "its tail was cut or rewritten."
+        )
+        return Verdict(False, count, last, problem)
+    return Verdict(True, count, last)
+
+
+def _fault(entry: AuditEntry, number: int, previous: str) -> str | None:
+    if entry.number != number:
+        return f"Entry {number} was removed or moved: entry {entry.number} stands in its place."
+    if entry.hash != entry.digest():
+        return f"Entry {number} was edited or moved: it does not match its hash."
+    if entry.previous != previous:
+        return f"Entry {number} does not follow from the entry before: one of them was replaced."
+    return None

@@ -1,0 +1,37 @@
+"""The ways in which the service says no. Each knows its HTTP status and its error code."""
+
+from dyme_adapters.errors import DymeError
+
+
+class Refusal(DymeError):
+    status = 400
+    code = "invalid_request"
+    param: str | None = None
+
+
+class Invalid(Refusal):
+    def __init__(self, param: str, message: str) -> None:
+        super().__init__(message)
+        self.param = param
+
+
+class Unauthenticated(Refusal):
+    status, code = 401, "invalid_api_key"
+
+
+class Forbidden(Refusal):
+    status, code = 403, "forbidden"
+
+
+class NotFound(Refusal):
+    status, code = 404, "not_found"
+
+
+class Conflict(Refusal):
+    status, code = 409, "conflict"
+
+
+class PolicyBehind(Refusal):
+    """The database has lost policy changes that the store knows were made."""
+
+    status, code = 503, "policy_behind"

@@ -1,0 +1,76 @@
+"""A licence lets one tenant draw a node of the hierarchy, and all under it, until it ends."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import insert, select, update
+
+from dyme_service.policy.actor import Actor
+from dyme_service.policy.errors import Invalid, NotFound
+from dyme_service.policy.fields import label, moment, one_concept
+from dyme_service.policy.policies import Policies
+from dyme_service.policy.tables import licences
+
+
+@dataclass(frozen=True)
+class Licence:
+    id: str
+    tenant: str
+    concept: str
+    name: str
+    reference: str
+    status: Literal["active", "ended", "revoked"]
+    granted_at: datetime
+    granted_by: str
+    ends_at: datetime | None
+
+
+class Licences:
+    def __init__(self, policies: Policies) -> None:
+        self._policies = policies
+
+    def grant(
+        self,
+        tenant: str,
+        concept: str,
+        by: Actor,
+        *,
+        ends_at: datetime | None = None,
+        reference: str = "",
+    ) -> Licence:
+        """`concept` is an id or a name. It may be one whose notice is not yet in force."""
+        node = one_concept("concept", self._policies.current().scope.upcoming, concept)
+        tenant, reference = label("tenant", tenant, required=True), label("reference", reference)
+        ends_at = ends_at and moment("ends_at", ends_at)
+        with self._policies.change(by) as change:
+            if ends_at and ends_at <= change.now:
+                raise Invalid("ends_at", "ends_at has passed. Give a later time, or none.")
+            id, at = f"lic_{secrets.token_hex(8)}", change.now
+            licence = Licence(
+                id, tenant, node.id, node.name, reference, "active", at, str(by), ends_at
+            )
+            change.tx.execute(insert(licences).values(vars(licence)))
+            terms = {"tenant": tenant, "concept": node.id, "ends_at": ends_at}
+            change.record("licences", "licence.granted", id, reference=reference, **terms)
+        return licence
+
+    def revoke(self, licence_id: str, by: Actor) -> Licence:
+        with self._policies.change(by) as change:
+            active = update(licences).filter_by(id=licence_id, status="active")
+            if change.tx.execute(active.values(status="revoked", ends_at=change.now)).rowcount:
+                change.record("licences", "licence.revoked", licence_id)
+            row = change.tx.execute(select(licences).filter_by(id=licence_id)).first()
+        if row is None:
+            raise NotFound("No licence has that id. The list of licences shows their ids.")
+        return Licence(*row)
+
+    def all(self, tenant: str | None = None) -> list[Licence]:
+        """Newest first, with those that have ended."""
+        self._policies.current()  # Ends those whose day has passed.
+        query = select(licences).order_by(licences.c.granted_at.desc(), licences.c.id)
+        if tenant is not None:
+            query = query.filter_by(tenant=tenant)
+        with self._policies.database.read() as tx:
+            return [Licence(*row) for row in tx.execute(query)]

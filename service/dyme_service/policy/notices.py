@@ -1,0 +1,102 @@
+"""Upload, amend and withdraw takedown notices. Each is one policy version, or nothing."""
+
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+import structlog
+from sqlalchemy import select, update
+
+from dyme.concepts.lists import ListLimits, read_list
+from dyme_adapters.canonical import digest_of
+from dyme_service.db.schema import storable
+from dyme_service.policy.actor import COMMAND_LINE, Actor
+from dyme_service.policy.errors import Conflict, NotFound
+from dyme_service.policy.fields import MAX_LABEL, label, moment
+from dyme_service.policy.intake import Draft, enter, twin_of
+from dyme_service.policy.notice import LIVE, Notice, Submission, load
+from dyme_service.policy.policies import Policies
+from dyme_service.policy.tables import notice_files, notices
+
+log = structlog.get_logger()
+
+
+class Notices:
+    def __init__(self, policies: Policies, limits: ListLimits) -> None:
+        self._policies = policies
+        self.limits = limits
+
+    def upload(self, submission: Submission, by: Actor) -> Notice:
+        """In force on return, or on its date. A repeat returns the first notice, with a warning."""
+        draft = self.read(submission)
+        with self._policies.change(by) as change:
+            twin = twin_of(change, draft.submission)
+            notice_id = twin or enter(change, draft)
+        notice = self.get(notice_id)
+        if twin:
+            repeat = f"This file was already uploaded, as notice {twin}. Nothing has changed."
+            return replace(notice, warnings=(repeat, *notice.warnings))
+        return notice
+
+    def upload_once(self, path: Path) -> None:
+        """Upload a list given at start, unless this database has ever had it."""
+        file = path.read_bytes()
+        digest = digest_of(file)
+        had = select(notices.c.id).filter_by(digest=digest)
+        with self._policies.database.read() as tx:
+            if tx.scalar(had):
+                return
+        draft, gap = self.read(Submission(file, path.name)), self._policies.marker.gap()
+        # A new database on a used store lacks nothing if this list is all that was in force.
+        if gap and (gap.restored or any(lost.digest != digest for lost in gap.missing)):
+            log.error("policy_behind", error=str(gap))
+            return
+        with self._policies.change(COMMAND_LINE, despite=gap) as change:
+            if not change.tx.scalar(had):
+                enter(change, draft)
+        for warning in draft.warnings:
+            log.warning("list_warning", warning=warning)
+
+    def withdraw(self, notice_id: str, by: Actor) -> Notice:
+        """Lift what no other notice covers. Doing it twice does no harm."""
+        with self._policies.change(by) as change:
+            row = change.tx.execute(select(notices).filter_by(id=notice_id)).first()
+            if row and row.status == "replaced":
+                raise Conflict(f"This notice was amended. Withdraw notice {row.replaced_by}.")
+            if row and row.status in LIVE:
+                ended = {"status": "withdrawn", "ended_at": change.now}
+                change.tx.execute(update(notices).filter_by(id=row.id).values(ended))
+                change.record("hierarchy", "notice.withdrawn", row.id, reference=row.reference)
+        return self.get(notice_id)
+
+    def get(self, notice_id: str) -> Notice:
+        known = self._policies.current().scope.notices
+        with self._policies.database.read() as tx:
+            found = load(tx, select(notices).filter_by(id=notice_id), known)
+        if not found:
+            raise NotFound("No notice has that id. The list of takedowns shows their ids.")
+        return found[0]
+
+    def newest(self, limit: int = 100, offset: int = 0) -> list[Notice]:
+        known = self._policies.current().scope.notices
+        query = select(notices).order_by(notices.c.number.desc()).limit(limit).offset(offset)
+        with self._policies.database.read() as tx:
+            return load(tx, query, known)
+
+    def original(self, notice: Notice) -> bytes:
+        """The file, byte for byte as it was uploaded."""
+        with self._policies.database.read() as tx:
+            query = select(notice_files.c.original).filter_by(notice_id=notice.id)
+            return bytes(tx.execute(query).scalar_one())
+
+    def read(self, submission: Submission) -> Draft:
+        effective_at = submission.effective_at
+        checked = replace(
+            submission,
+            filename=storable(PureWindowsPath(submission.filename).name)[-MAX_LABEL:] or "list",
+            reference=label("reference", submission.reference),
+            claimant=label("claimant", submission.claimant),
+            effective_at=effective_at and moment("effective_at", effective_at),
+            replaces=label("replaces", submission.replaces or "") or None,
+        )
+        found = read_list(checked.file, checked.filename, self.limits)
+        return Draft(checked, found.hierarchy, tuple(found.warnings))

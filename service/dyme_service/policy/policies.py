@@ -1,0 +1,113 @@
+"""The policy in force: read it, hold it still, or change it.
+
+No scheduler puts dates in force. The head row holds the next one, and whoever first reads the
+policy after it, by the database's clock, makes the version that it calls for.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dyme.concepts.embedder import Embedder
+from sqlalchemy import Connection, Row, select
+
+from dyme_adapters.bucket import Bucket
+from dyme_adapters.release import Release
+from dyme_service.db.database import Database, lock, now
+from dyme_service.policy import notice
+from dyme_service.policy.actor import SYSTEM, Actor
+from dyme_service.policy.change import Change, apply_dates
+from dyme_service.policy.marker import Gap, Marker
+from dyme_service.policy.policy import Policy, Scope
+from dyme_service.policy.tables import head, licences, releases
+
+
+class Policies:
+    def __init__(self, database: Database, bucket: Bucket, embedder: Embedder | None) -> None:
+        self.database = database
+        self.embedder = embedder
+        self.marker = Marker(database, bucket)
+        self._newest = Policy(0, 0, Scope(0, (), embedder))
+        self._releases: dict[str, Release] = {}
+        self._loading = threading.Lock()
+
+    def current(self) -> Policy:
+        while True:
+            self.marker.watch()
+            with self.database.read() as tx:
+                policy = self._read(tx)
+            if policy:
+                return policy
+            with self.change(SYSTEM):
+                pass
+
+    @contextmanager
+    def held(self) -> Iterator[tuple[Connection, Policy]]:
+        """A write transaction, and the policy that stays in force until it has committed."""
+        while True:
+            self.current()  # Whatever is slow to load, load it before taking the lock.
+            with self.database.write() as tx:
+                lock(tx, "policy", shared=True)
+                if policy := self._read(tx):
+                    yield tx, policy
+                    return
+
+    @contextmanager
+    def change(self, by: Actor, *, despite: Gap | None = None) -> Iterator[Change]:
+        """Make the next version. It waits for those who hold the policy, and they for it."""
+        # A restored database must not catch up with the marker by making changes of its own.
+        store_answers = despite or self.marker.check()
+        with self.database.write() as tx:
+            lock(tx, "policy")
+            row, moment = tx.execute(select(head)).one(), now(tx)
+            version = max(row.version, despite.store_version if despite else 0)
+            dates = Change(tx, SYSTEM, version + 1, moment)
+            if row.next_date and row.next_date <= moment:
+                apply_dates(dates)
+                dates.seal()
+            change = Change(tx, by, dates.version + bool(dates.parts), moment)
+            yield change
+            change.seal()
+        if despite:
+            self.marker.accept()
+        if store_answers:
+            self.marker.refresh()
+
+    def _read(self, tx: Connection) -> Policy | None:
+        """None if a date has come that is not yet in force, or if the version went backwards."""
+        seen = self._newest
+        row = tx.execute(select(head)).one()
+        if row.next_date and row.next_date <= now(tx):
+            return None
+        if row.version == seen.version:
+            return seen
+        with self._loading:
+            if row.version < seen.version:
+                self._newest = Policy(0, 0, Scope(0, (), self.embedder))
+                self.marker.distrust()
+                return None
+            if row.version == self._newest.version:
+                return self._newest
+            policy = self._load(tx, row)
+            self._newest = max(self._newest, policy, key=lambda p: p.version)
+            return policy
+
+    def _load(self, tx: Connection, row: Row[Any]) -> Policy:
+        scope = self._newest.scope
+        if scope.version != row.hierarchy_version:
+            notices = notice.load(tx, notice.live(), scope.notices)
+            scope = Scope(row.hierarchy_version, notices, self.embedder)
+        licensed = defaultdict[str, frozenset[str]](frozenset)
+        for licence in tx.execute(select(licences).filter_by(status="active")):
+            licensed[licence.tenant] |= {licence.concept}
+        in_force = tx.execute(select(releases.c.fingerprint, releases.c.release_id)).all()
+        self._releases = {id: self._releases.get(id) or _release(tx, id) for _, id in in_force}
+        by_model = {fingerprint: self._releases[id] for fingerprint, id in in_force}
+        return Policy(row.version, row.scope_version, scope, dict(licensed), by_model)
+
+
+def _release(tx: Connection, release_id: str) -> Release:
+    body = tx.execute(select(releases.c.body).filter_by(release_id=release_id)).scalar_one()
+    return Release.from_bytes(body)
