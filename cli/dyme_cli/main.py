@@ -5,6 +5,7 @@ import sys
 import typer
 
 from dyme_adapters.errors import DymeError
+from dyme_cli import concepts, resolve
 
 app = typer.Typer(
     help="Serve Stable Diffusion with listed concepts erased.",
@@ -12,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(resolve.resolve)
+app.add_typer(concepts.app, name="concepts")
 
 
 def main() -> None:

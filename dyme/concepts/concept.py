@@ -3,9 +3,9 @@
 import hashlib
 import re
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from anyascii import anyascii
 
@@ -60,6 +60,14 @@ class Concept:
     def parent(self) -> str:
         """The id of the node above, or empty at a root."""
         return self.id.rpartition("/")[0]
+
+    def record(self) -> dict[str, Any]:
+        """As JSON, without the fields that are at their default."""
+        return {
+            f.name: list(value) if isinstance(value, tuple) else value
+            for f in fields(self)
+            if f.init and (value := getattr(self, f.name)) != f.default
+        }
 
     def unite(self, newer: "Concept") -> "Concept":
         """One concept from two listings of it. Whatever invoked either invokes the result."""

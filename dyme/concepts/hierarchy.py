@@ -20,6 +20,7 @@ class Hierarchy(Mapping[str, Concept]):
         for concept in concepts:
             older = listed.get(concept.id)
             listed[concept.id] = older.unite(concept) if older else concept
+        self._notices: tuple[Hierarchy, ...] = ()
         self._nodes: dict[str, Concept] = {}
         self._children: dict[str, list[Concept]] = {}
         for concept in listed.values():
@@ -39,7 +40,17 @@ class Hierarchy(Mapping[str, Concept]):
 
     @classmethod
     def merge(cls, oldest_first: Iterable["Hierarchy"]) -> "Hierarchy":
-        return cls(concept for hierarchy in oldest_first for concept in hierarchy.values())
+        notices = tuple(notice for hierarchy in oldest_first for notice in hierarchy.notices)
+        if len(notices) == 1:
+            return notices[0]
+        merged = cls(concept for notice in notices for concept in notice.values())
+        merged._notices = notices
+        return merged
+
+    @property
+    def notices(self) -> tuple["Hierarchy", ...]:
+        """The lists that were merged into this one. The resolver keeps their names apart."""
+        return self._notices or (self,)
 
     def __getitem__(self, id: str) -> Concept:
         return self._nodes[id]
@@ -96,21 +107,21 @@ class Hierarchy(Mapping[str, Concept]):
         return dict(named)
 
     def to_records(self) -> list[dict[str, Any]]:
-        """Plain JSON, a record a node. Fields at their default are left out."""
-        plain = Concept(("",))
-        optional = ("aliases", "descriptions", "substitute", "kind", "match")
+        """Plain JSON, a record for each node of each notice."""
         return [
-            {
-                name: list(value) if isinstance(value, tuple) else value
-                for name in ("path", *optional)
-                if (value := getattr(node, name)) != getattr(plain, name)
-            }
-            for node in self._nodes.values()
+            node.record() | ({"notice": number} if number else {})
+            for number, notice in enumerate(self.notices)
+            for node in notice.values()
         ]
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> "Hierarchy":
-        def thawed(record: Mapping[str, Any]) -> dict[str, Any]:
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
-
-        return cls(Concept(**thawed(record)) for record in records)
+        notices = defaultdict(list)
+        for record in records:
+            fields: dict[str, Any] = {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in record.items()
+            }
+            notice = fields.pop("notice", 0)
+            notices[notice].append(Concept(**fields))
+        return cls.merge(map(cls, notices.values()))

@@ -1,0 +1,30 @@
+"""`dyme concepts`: list files."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Work with list files.", no_args_is_help=True)
+
+
+@app.command()
+def check(
+    file: Annotated[
+        Path,
+        typer.Argument(help="A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False),
+    ],
+) -> None:
+    """Print a list's unit concepts as JSON, and any warnings on standard error."""
+    from dyme.concepts.lists import read_list_file
+
+    listed = read_list_file(file)
+    for warning in listed.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    records = (leaf.record() for leaf in listed.hierarchy.leaves)
+    lines = (
+        json.dumps({"path": None, "aliases": []} | record, ensure_ascii=False) for record in records
+    )
+    print('{"concepts": [\n  ' + ",\n  ".join(lines) + "\n]}")

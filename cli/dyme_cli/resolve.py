@@ -1,0 +1,51 @@
+"""`dyme resolve`: which listed concepts a prompt invokes, and why."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dyme_cli.options import option
+
+EmbedderOption = Annotated[
+    str, option("embedder", "Matches descriptions: auto, none, a hub id or an ONNX folder.")
+]
+
+
+def resolve(
+    concepts: Annotated[
+        Path,
+        option("concepts", "A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False),
+    ],
+    prompt: Annotated[str | None, typer.Argument(help="The prompt.", show_default=False)] = None,
+    prompts: Annotated[
+        typer.FileText | None,
+        option(
+            "prompts",
+            "A UTF-8 file of prompts, one a line; - is standard input.",
+            encoding="utf-8-sig",
+        ),
+    ] = None,
+    erase: Annotated[
+        list[str] | None, option("erase", "Add a listed concept, by name or id.")
+    ] = None,
+    embedder: EmbedderOption = "auto",
+) -> None:
+    """Print the concepts that each prompt invokes, as a line of JSON."""
+    from dyme.concepts.embedder import load_embedder
+    from dyme.concepts.lists import read_list_file
+    from dyme.concepts.resolver import Resolver
+
+    if (prompt is None) == (prompts is None):
+        raise typer.BadParameter("Give either a prompt or --prompts FILE.")
+    try:
+        texts = [line.removesuffix("\n") for line in prompts] if prompts else [prompt or ""]
+    except UnicodeDecodeError:
+        raise typer.BadParameter("Save the file as UTF-8.", param_hint="--prompts") from None
+    resolver = Resolver(read_list_file(concepts).hierarchy, load_embedder(embedder))
+    for text in texts:
+        resolution = resolver.resolve(text, erase or ())
+        members = [member.record() for member in resolution.concepts]
+        line = {"prompt": text, "concepts": members, "rewritten": resolution.prompt}
+        print(json.dumps(line, ensure_ascii=False))

@@ -1,0 +1,103 @@
+"""A sentence embedder run through ONNX, so that an API without torch resolves as a worker does."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dyme_adapters.errors import DymeError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+DEFAULT = "Xenova/all-MiniLM-L6-v2"
+"""sentence-transformers/all-MiniLM-L6-v2, exported to ONNX."""
+_TOKENS = 128
+_BATCH = 64
+
+
+class EmbedderUnavailable(DymeError):
+    """The embedder's packages or files are missing."""
+
+
+def load_embedder(source: str = "auto") -> Embedder | None:
+    """`auto`, `none`, a hub id or a folder. Nothing is read until something is embedded."""
+    if source == "none" or (source == "auto" and not find_spec("onnxruntime")):
+        return None
+    return Embedder(DEFAULT if source == "auto" else source)
+
+
+class Embedder:
+    """A mean-pooled model with `tokenizer.json` and `onnx/model.onnx`. Thread-safe."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._lock = threading.Lock()
+        self._parts: tuple[Any, Any] | None = None
+        self._kept: dict[str, np.ndarray] = {}
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors, (texts, width)."""
+        import numpy as np
+
+        tokenizer, session = self._load()
+        ids = [encoding.ids for encoding in (tokenizer.encode(text) for text in texts)]
+        # Texts of one length share a batch: there is no padding to compute, or to mask.
+        by_length: dict[int, list[int]] = {}
+        for row, tokens in enumerate(ids):
+            by_length.setdefault(len(tokens), []).append(row)
+        vectors = {}
+        for rows in by_length.values():
+            for start in range(0, len(rows), _BATCH):
+                batch = rows[start : start + _BATCH]
+                tokens = np.array([ids[row] for row in batch], dtype=np.int64)
+                feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
+                inputs = {i.name: feed.get(i.name, 0 * tokens) for i in session.get_inputs()}
+                vectors.update(zip(batch, session.run(None, inputs)[0].mean(axis=1), strict=True))
+        stacked = np.stack([vectors[row] for row in range(len(texts))])
+        return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
+
+    def embed_listed(self, texts: Sequence[str]) -> np.ndarray:
+        """The same, kept: a new policy embeds only the descriptions that it adds."""
+        import numpy as np
+
+        if new := [text for text in dict.fromkeys(texts) if text not in self._kept]:
+            self._kept.update(zip(new, self.embed(new), strict=True))
+        return np.stack([self._kept[text] for text in texts])
+
+    def _load(self) -> tuple[Any, Any]:
+        with self._lock:
+            if self._parts is None:
+                try:
+                    self._parts = self._open()
+                except Exception as error:  # the hub, tokenizers and ONNX share no base class
+                    cause = str(error).partition("\n")[0][:200]
+                    raise EmbedderUnavailable(
+                        f'the embedder "{self.source}" could not be loaded ({cause}). It needs '
+                        "dyme[semantic], and the hub or a folder that holds tokenizer.json and "
+                        "onnx/model.onnx, given as --embedder."
+                    ) from error
+            return self._parts
+
+    def _open(self) -> tuple[Any, Any]:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(self._file("tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # requests are the parallelism
+        model = self._file("onnx/model.onnx")
+        return tokenizer, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def _file(self, name: str) -> str:
+        if Path(self.source).is_dir():
+            return str(Path(self.source, name))
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.source, name)
+        return cached if isinstance(cached, str) else hf_hub_download(self.source, name)

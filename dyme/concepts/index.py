@@ -1,0 +1,52 @@
+"""Every term of a hierarchy, by its letters alone, so that spaces and hyphens do not matter."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+import ahocorasick
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.spelling import Spellings
+from dyme.concepts.terms import Form, Term, is_symbolic, terms_of
+
+_FAMILY = 12
+"""A part that more names of one list share than this singles nobody out."""
+
+
+class Terms:
+    """Terms by key, and a search for all the keys in a text at once."""
+
+    def __init__(self, by_key: Mapping[str, list[Term]]) -> None:
+        self._by_key = by_key
+        self._automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
+        for key in by_key:
+            self._automaton.add_word(key)
+        self._automaton.make_automaton()
+
+    def __getitem__(self, key: str) -> list[Term]:
+        return self._by_key.get(key, [])
+
+    def within(self, text: str) -> Iterator[tuple[int, int]]:
+        """The start and end of every key in the text."""
+        for last, length in self._automaton.iter(text) if self._by_key else ():
+            yield last + 1 - length, last + 1
+
+
+class Index:
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        names, symbols = defaultdict(list), defaultdict(list)
+        for number, notice in enumerate(hierarchy.notices):
+            terms = []
+            for id, concept in notice.items():
+                leaf = notice.is_leaf(id)
+                terms.extend(terms_of(concept, number, leaf))
+                for alias, name in enumerate((concept.name, *concept.aliases)):
+                    if is_symbolic(name) and (key := name.lower().replace("\ufe0f", "")):
+                        symbols[key].append(Term(key, Form.WHOLE, concept, alias > 0, number, leaf))
+            shared = Counter(term.words for term in terms if term.form != Form.WHOLE)
+            for term in terms:
+                if term.form == Form.WHOLE or shared[term.words] <= _FAMILY:
+                    names[term.key].append(term)
+        self.names = Terms(names)
+        self.symbols = Terms(symbols)
+        self.spellings = Spellings(names)

@@ -1,0 +1,31 @@
+"""How large a list may be, and how one is refused."""
+
+from dataclasses import dataclass
+
+from dyme_adapters.errors import DymeError
+
+
+class BadList(DymeError):
+    def __init__(self, place: str, problem: str) -> None:
+        super().__init__(f"{place}: {problem}")
+
+
+class ListTooLarge(BadList):
+    """The list is past one of its `ListLimits`."""
+
+
+@dataclass(frozen=True)
+class ListLimits:
+    max_bytes: int = 20 * 2**20
+    max_rows: int = 100_000
+    max_depth: int = 8
+
+
+def too_many_rows(place: str, limits: ListLimits) -> ListTooLarge:
+    return ListTooLarge(place, f"more than {limits.max_rows:,} rows. Split it into several lists.")
+
+
+def too_deep(place: str, limits: ListLimits) -> ListTooLarge:
+    return ListTooLarge(
+        place, f"the hierarchy is more than {limits.max_depth} levels deep. Leave out some levels."
+    )

@@ -1,0 +1,70 @@
+"""A name as it is typed in a cell: padding, marks, snake_case, and what it says in brackets."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from dyme.concepts.lexicon import is_plain
+
+_NOISE = re.compile(
+    r"[™®©℠\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+    r"\ud800-\udfff]|\((?:TM|tm|R)\)"
+)
+_PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null", re.IGNORECASE)
+_BRACKETS = re.compile(r"([^()]*[^()\s])\s*\(([^()]+)\)([^()]*)")
+_FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
+_AKA = re.compile(r"(?:a\.?k\.?a\.?|also known as|alias)\s+(.+)", re.IGNORECASE)
+_ETC = re.compile(r"etc\.?|others|more|\.\.\.|…", re.IGNORECASE)
+
+
+def clean(text: str) -> str:
+    """The text without padding or marks. A placeholder such as "n/a" becomes empty."""
+    text = " ".join(unicodedata.normalize("NFC", _NOISE.sub("", text)).split())
+    return "" if _PLACEHOLDER.fullmatch(text) else text
+
+
+def clean_name(text: str) -> str:
+    name = clean(text)
+    if "_" in name and " " not in name:
+        words = name.replace("_", " ").split()
+        return " ".join(word.capitalize() if name.islower() else word for word in words)
+    return name
+
+
+class Annotated(NamedTuple):
+    """A name apart from its brackets, which hold one of the other fields."""
+
+    name: str
+    series: str = ""
+    """Goku (from Dragon Ball)"""
+    members: tuple[str, ...] = ()
+    """DuckTales (Huey, Dewey, and Louie)"""
+    alias: str = ""
+    """Wolverine (James Howlett)"""
+    note: str = ""
+    """Mercury (planet)"""
+
+
+def read_brackets(name: str) -> Annotated:
+    found = _BRACKETS.fullmatch(name.replace("（", "(").replace("）", ")"))
+    if not found or not found[2].strip():
+        return Annotated(name)
+    before, inside, after = map(str.strip, found.groups())
+    if after:  # H. R. (Hans Ruedi) Giger
+        return Annotated(f"{before} {after}", alias=f"{inside} {after}")
+    if source := _FROM.fullmatch(inside):
+        return Annotated(before, series=source[1])
+    if other := _AKA.fullmatch(inside):
+        return Annotated(before, alias=other[1])
+    if "," in inside:
+        listed = map(str.strip, re.split(r",|\band\b|&", inside))
+        members = tuple(m for m in listed if m and not _ETC.fullmatch(m))
+        if len(members) > 1 and all(map(_could_be_a_name, members)):
+            return Annotated(before, members=members)
+    elif _could_be_a_name(inside) and not all(map(is_plain, inside.lower().split())):
+        return Annotated(before, alias=inside)
+    return Annotated(before, note=inside)
+
+
+def _could_be_a_name(text: str) -> bool:
+    return text[0].isalpha() and not text[0].islower() and not text.split()[-1].islower()

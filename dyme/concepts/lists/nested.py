@@ -1,0 +1,103 @@
+"""JSON lists: names, records with the columns as keys, or a tree of either."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dyme.concepts.lists.columns import LEVELS, LISTS, Entry, column_of
+from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
+
+_CONTAINERS = ("children", "members", "items", "rows", "data", "list")
+
+
+class _Object(list[tuple[str, Any]]):
+    """A JSON object as its pairs, so that a repeated key loses nothing."""
+
+
+def json_entries(
+    text: str, filename: str, limits: ListLimits, warnings: list[str]
+) -> Iterator[Entry]:
+    try:
+        document = json.loads(text, object_pairs_hook=_Object, parse_int=str, parse_float=str)
+        yield from _Walk(filename, limits, warnings).entries(document, (), "")
+    except json.JSONDecodeError as error:
+        raise BadList(
+            f"{filename}, line {error.lineno}",
+            f"this is not valid JSON ({error.msg}, at column {error.colno}). Correct it there.",
+        ) from None
+    except RecursionError:
+        raise too_deep(filename, limits) from None
+
+
+@dataclass(frozen=True)
+class _Walk:
+    filename: str
+    limits: ListLimits
+    warnings: list[str]
+
+    def entries(self, value: Any, path: tuple[str, ...], where: str) -> Iterator[Entry]:
+        place = f"{self.filename}, {where.strip() or 'top level'}"
+        if len(path) > self.limits.max_depth:
+            raise too_deep(place, self.limits)
+        if isinstance(value, _Object):
+            if any(column_of(key) or key.lower() in ("path", *_CONTAINERS) for key, _ in value):
+                yield from self._record(value, path, where, place)
+            else:
+                yield from self._tree(value, path, where, place)
+        elif isinstance(value, list):
+            for number, item in enumerate(value, 1):
+                yield from self.entries(item, path, f"{where} item {number}")
+        elif isinstance(value, str):
+            if value.strip():
+                yield Entry(place, (*path, value))
+        elif value is not None:
+            raise BadList(place, f"{json.dumps(value)} is not a name. Put it in quotation marks.")
+
+    def _tree(
+        self, pairs: _Object, path: tuple[str, ...], where: str, place: str
+    ) -> Iterator[Entry]:
+        """{"Disney": {"The Lion King": ["Simba", "Timon"]}}"""
+        for name, below in pairs:
+            if below and not isinstance(below, list):
+                raise BadList(
+                    place,
+                    f'"{name[:60]}" is not a known key, and nothing here has a "name". Use the '
+                    'keys "name", or "brand", "series" and "character".',
+                )
+            if not below:
+                yield Entry(place, (*path, name))
+            yield from self.entries(below or None, (*path, name), f'{where} "{name[:60]}"')
+
+    def _record(
+        self, pairs: _Object, path: tuple[str, ...], where: str, place: str
+    ) -> Iterator[Entry]:
+        cells: dict[str, str] = {}
+        nested = []
+        for key, value in pairs:
+            column = column_of(key)
+            if key.lower() == "path":
+                path += tuple(self._texts(value, key, place))
+            elif isinstance(value, list) and (column in LEVELS or key.lower() in _CONTAINERS):
+                nested.append((key, value))
+            elif column is None and isinstance(value, list) and not where:
+                raise BadList(place, f'"{key[:60]}" is not a known key. Rename it to "concepts".')
+            elif column is None:
+                self.warnings.append(f'{self.filename}: the key "{key[:60]}" is ignored.')
+            elif text := "|".join(self._texts(value, key, place)):
+                if column in cells and column not in LISTS:
+                    raise BadList(place, f'two keys both give the "{column}". Remove one.')
+                cells[column] = f"{cells[column]}|{text}" if column in cells else text
+        path += tuple(cells.pop(level) for level in LEVELS if level in cells)
+        if path and (cells or not any(value for _, value in nested)):
+            yield Entry(place, path, cells)
+        elif cells and not nested:
+            raise BadList(place, 'the record has no name. Give it a "name", or remove it.')
+        for key, value in nested:
+            yield from self.entries(value, path, f'{where} "{key}"')
+
+    def _texts(self, value: Any, key: str, place: str) -> list[str]:
+        values = value if type(value) is list else [value]
+        if not all(item is None or isinstance(item, str) for item in values):
+            raise BadList(place, f'"{key}" must be text, or a list of texts.')
+        return [item.strip() for item in values if item and item.strip()]

@@ -1,0 +1,71 @@
+"""Spreadsheet files, as numbered rows of cells."""
+
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from dyme.concepts.lists.columns import Entry
+from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
+from dyme.concepts.lists.table import TITLE_ROWS, Row, find_header, table_entries
+
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+"""How XLSX and ODS files start, and XLS files."""
+
+_UNPACKED = 8
+"""A workbook may unpack to this many times the limit on a file."""
+_UNREADABLE = (
+    "this is not a workbook that can be opened: it is damaged, has a password, or is another "
+    "kind of document. Save it again as XLSX or CSV, with no password."
+)
+
+
+def workbook_entries(
+    data: bytes, filename: str, limits: ListLimits, warnings: list[str]
+) -> Iterator[Entry]:
+    """Every visible sheet that has a header; if none has, every visible sheet is names."""
+    sheets = {}
+    for sheet in _unpack(data, filename, limits):
+        if sheet["rows"] and sheet["hidden"]:
+            warnings.append(f'{filename}: the hidden sheet "{sheet["name"]}" is ignored.')
+        elif sheet["rows"]:
+            sheets[sheet["name"]] = [Row(*row) for row in sheet["rows"]]
+    headed = [name for name, rows in sheets.items() if find_header(rows[:TITLE_ROWS])]
+    for name, rows in sheets.items():
+        if headed and name not in headed:
+            warnings.append(f'{filename}: the sheet "{name}" has no header, and is ignored.')
+        else:
+            source = f'{filename}, sheet "{name}"' if len(sheets) > 1 else filename
+            yield from table_entries(rows, source, warnings)
+
+
+def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:
+    """A few kilobytes can describe billions of cells, so a process with capped memory reads it."""
+    too_large = ListTooLarge(
+        filename,
+        f"the workbook unpacks to more than a list of {limits.max_rows:,} rows can need. Copy "
+        "just the list into a new workbook, or split it into several.",
+    )
+    room = max(_UNPACKED * limits.max_bytes, 2**20)
+    if data.startswith(SIGNATURES[0]):
+        try:
+            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise BadList(filename, _UNREADABLE) from None
+        if sum(member.file_size for member in members) > room:
+            raise too_large
+    script = Path(__file__).with_name("unpack.py")
+    command = [sys.executable, "-P", str(script), str(2**27 + 2 * room), str(limits.max_rows)]
+    try:
+        child = subprocess.run(command, input=data, capture_output=True, timeout=120, check=False)
+    except subprocess.TimeoutExpired:
+        raise too_large from None
+    if child.returncode:
+        raise too_large
+    sheets = json.loads(child.stdout)
+    if sheets is None:
+        raise BadList(filename, _UNREADABLE)
+    return sheets

@@ -1,0 +1,104 @@
+"""From a prompt to its erasure subset."""
+
+import logging
+from collections.abc import Iterable, Iterator, Set
+
+from dyme.concepts.embedder import Embedder, EmbedderUnavailable
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.index import Index
+from dyme.concepts.matching import matches
+from dyme.concepts.reading import Hit
+from dyme.concepts.resolution import Member, Reason, Resolution
+from dyme.concepts.rewriting import rewrite
+from dyme_adapters.errors import DymeError
+
+_NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
+
+
+class UnknownConcept(DymeError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f'"{name[:100]}" is not a listed concept. Give the name, alias or id of one that is.'
+        )
+
+
+class Resolver:
+    """Immutable once built, so any number of threads can share one."""
+
+    def __init__(self, hierarchy: Hierarchy, embedder: Embedder | None = None) -> None:
+        self.hierarchy = hierarchy
+        self.warnings: tuple[str, ...] = ()
+        """What the list asks for and this resolver cannot do. Show them to whoever gave it."""
+        self._index = Index(hierarchy)
+        self._always = [Member(c, "always") for c in hierarchy.values() if c.match == "always"]
+        self._descriptions = None
+        if described := [concept for concept in hierarchy.values() if concept.descriptions]:
+            try:
+                if embedder is None:
+                    raise EmbedderUnavailable(
+                        "there is no embedder. Install dyme[semantic], and leave --embedder on."
+                    )
+                from dyme.concepts.descriptions import Descriptions  # numpy is slow to import
+
+                self._descriptions = Descriptions(described, embedder)
+            except EmbedderUnavailable as error:
+                self.warnings = (f"Names are matched, but descriptions are not: {error}",)
+                logging.getLogger(__name__).warning(*self.warnings)
+
+    def resolve(
+        self,
+        prompt: str,
+        erase: Iterable[str] = (),
+        licensed: Set[str] = frozenset(),
+        flagged: Iterable[str] = (),
+    ) -> Resolution:
+        """The concepts that a prompt invokes, and the prompt as the model should read it.
+
+        `erase` adds concepts by name or id, even licensed ones. `licensed` holds the ids whose
+        subtrees the caller may draw, and `flagged` those that the guard saw in a picture.
+        """
+
+        def is_licensed(id: str) -> bool:
+            while id and id not in licensed:
+                id = id.rpartition("/")[0]
+            return bool(id)
+
+        hits = matches(prompt, self.hierarchy, self._index)
+        invoked = [
+            *self._named(prompt, hits),
+            *(self._descriptions.members(prompt) if self._descriptions else ()),
+            *self._requested(erase),
+            *self._always,
+        ]
+        direct: dict[str, Member] = {}
+        for member in invoked:
+            if member.reason == "requested" or not is_licensed(member.concept.id):
+                direct.setdefault(member.concept.id, member)
+        members = dict(direct)
+        for member in direct.values():
+            reason = member.reason if member.reason in ("requested", "always") else "ancestor"
+            for below in self.hierarchy.under(member.concept.id):
+                if below.id not in members and (reason == "requested" or not is_licensed(below.id)):
+                    members[below.id] = Member(below, reason, member.matched, direct=False)
+        for id in flagged:
+            if id in self.hierarchy and (id in members or not is_licensed(id)):
+                matched = members[id].matched if id in members else ""
+                members[id] = Member(self.hierarchy[id], "guard", matched)
+        rewritten = rewrite(prompt, hits, self.hierarchy, is_licensed)
+        return Resolution(rewritten, tuple(members.values()))
+
+    def _named(self, prompt: str, hits: Iterable[Hit]) -> Iterable[Member]:
+        """In the prompt's order, each concept with its plainest reason."""
+        named: dict[str, Member] = {}
+        for hit in hits:
+            id = hit.term.concept.id
+            reason: Reason = "typo" if hit.is_typo else "alias" if hit.term.alias else "name"
+            if id not in named or _NAMED.index(reason) < _NAMED.index(named[id].reason):
+                named[id] = Member(self.hierarchy[id], reason, prompt[hit.start : hit.end])
+        return named.values()
+
+    def _requested(self, names: Iterable[str]) -> Iterator[Member]:
+        for name in names:
+            if not (concepts := self.hierarchy.find(name)):
+                raise UnknownConcept(name)
+            yield from (Member(concept, "requested", name) for concept in concepts)
