@@ -5,7 +5,7 @@ import sys
 import typer
 
 from dyme_adapters.errors import DymeError
-from dyme_cli import concepts, resolve
+from dyme_cli import adapters, audit, concepts, keys, recover, resolve, serve, worker
 
 app = typer.Typer(
     help="Serve Stable Diffusion with listed concepts erased.",
@@ -13,8 +13,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
+app.command()(worker.worker)
 app.command()(resolve.resolve)
 app.add_typer(concepts.app, name="concepts")
+app.add_typer(adapters.app, name="adapters")
+app.add_typer(keys.app, name="keys")
+app.add_typer(audit.app, name="audit")
+app.command()(recover.recover)
 
 
 def main() -> None:

@@ -36,6 +36,11 @@ class Database:
             threading.Lock() if self._sqlite else nullcontext()
         )
 
+    @property
+    def is_absent(self) -> bool:
+        """A SQLite file that `migrate` would have to make."""
+        return self._sqlite and not Path(str(self.url.database)).exists()
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot."""
@@ -60,6 +65,7 @@ class Database:
         from dyme_service.db.migrations import upgrade
 
         if self._sqlite:
+            self._make_folder()
             self._use_write_ahead_log()
         with self.write() as tx:
             lock(tx, "migrations")
@@ -67,6 +73,12 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _make_folder(self) -> None:
+        try:
+            Path(str(self.url.database)).parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DatabaseUnavailable(f"The database {self.url} cannot be made: {error}") from error
 
     def _use_write_ahead_log(self) -> None:
         # Two processes that switch a new file at once would deadlock, so SQLite refuses one.
@@ -128,10 +140,6 @@ def _parse(text: str) -> URL:
 
 
 def _sqlite(url: URL) -> Engine:
-    try:
-        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DatabaseUnavailable(f"The database {url} cannot be made: {error}") from error
     # With no isolation level the driver begins nothing itself, and `write` can say IMMEDIATE.
     options = {"timeout": PATIENCE, "isolation_level": None}
     return create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)

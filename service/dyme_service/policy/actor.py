@@ -27,6 +27,11 @@ class Actor:
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name else self.id
 
+    @property
+    def horizon(self) -> str | None:
+        """The one tenant whose receipts it may read, or None for every tenant's."""
+        return None if self.role in READERS else self.tenant
+
     def require(self, roles: tuple[Role, ...]) -> None:
         if self.role not in roles:
             wanted = " or ".join(roles)

@@ -79,8 +79,10 @@ class Keys:
         with self._database.read() as tx:
             return [Key(*row) for row in tx.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))]
 
-    def revoke(self, key_id: str, by: Actor) -> Key:
+    def revoke(self, key: str, by: Actor) -> Key:
+        """By its id, or by its secret, which is all that the finder of a leaked key has."""
         with self._database.write() as tx:
+            key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
             live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
             if tx.execute(live.values(revoked_at=now(tx))).rowcount:
                 audit.append(tx, by, "key.revoked", key_id)

@@ -148,8 +148,12 @@ class Releases:
         in_force = {r.id: r for r in self._policies.current().releases.values()}
         return in_force.get(ids[0]) or self._store.release(ids[0])
 
-    def history(self, limit: int = 100, offset: int = 0) -> list[ReleaseRecord]:
+    def history(
+        self, limit: int = 100, offset: int = 0, fingerprint: str | None = None
+    ) -> list[ReleaseRecord]:
         query = select(release_history).order_by(release_history.c.policy_version.desc())
+        if fingerprint is not None:
+            query = query.filter_by(fingerprint=fingerprint)
         with self._database.read() as tx:
             return [ReleaseRecord(*row) for row in tx.execute(query.limit(limit).offset(offset))]
 

@@ -4,14 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from wordfreq import zipf_frequency
-
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lexicon import is_ordinary
 from dyme_service.policy.fields import MAX_LABEL
-
-# On the Zipf scale, 3 is once in a million words and 4 is ten times that.
-EVERYDAY = 3.7
-RARE = 3.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ def risks(hierarchy: Hierarchy) -> tuple[Risk, ...]:
             found.append(Risk(concept.id, concept.name, "It is erased from every request."))
         elif concept.match == "named":
             found += [
-                Risk(concept.id, name, f"{reason} Set match to context if that is too wide.")
+                Risk(concept.id, name, f"{reason} If that is too wide, set its match to context.")
                 for name in (concept.name, *concept.aliases)
                 if (reason := _why_ordinary(name))
             ]
@@ -36,18 +31,19 @@ def risks(hierarchy: Hierarchy) -> tuple[Risk, ...]:
 
 
 def _why_ordinary(name: str) -> str | None:
-    if name.isascii() and (len(name) <= 2 or name.isdigit()):
-        return "A number or so short a name turns up in unrelated prompts."
-    if " " not in name and zipf_frequency(name, "en") >= EVERYDAY:
-        return "It is a frequent word in English, so unrelated prompts may match."
+    if is_ordinary(name.lower().removeprefix("the ")):
+        return "It is a common word, so prompts that use its everyday sense will match."
+    if name.isascii() and len(name) <= 2:
+        return "So short a name turns up in unrelated prompts."
     return None
 
 
 def suggest_alias(prompt: str) -> str | None:
-    """The rarest run of rare words; else the whole prompt, which can match little else."""
-    words = [(word, zipf_frequency(word[0], "en")) for word in re.finditer(r"[^\W\d_]+", prompt)]
-    runs = [list(run) for rare, run in groupby(words, key=lambda w: w[1] < RARE) if rare]
-    if runs:
-        rarest = min(runs, key=lambda run: sum(zipf - RARE for _, zipf in run))
-        prompt = prompt[rarest[0][0].start() : rarest[-1][0].end()]
-    return prompt.strip() if words and len(prompt) <= MAX_LABEL else None
+    """The longest run of words that are in no dictionary, or else the whole prompt."""
+    words = re.finditer(r"\w{2,}", prompt)
+    runs = [
+        [*run] for known, run in groupby(words, lambda w: is_ordinary(w[0].lower())) if not known
+    ]
+    names = [prompt[run[0].start() : run[-1].end()] for run in runs]
+    alias = max(names, key=len, default=prompt.strip())
+    return alias if 0 < len(alias) <= MAX_LABEL else None

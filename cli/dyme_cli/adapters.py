@@ -1,0 +1,188 @@
+"""`dyme adapters`: a server's releases, or the offers in a store that no server uses yet."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dyme_adapters.errors import DymeError
+from dyme_adapters.release import Entry, Release
+from dyme_cli.options import (
+    DATA,
+    CompositionOption,
+    ConceptsOption,
+    DatabaseOption,
+    DataOption,
+    DtypeOption,
+    JudgeOption,
+    ModelOption,
+    StoreOption,
+    option,
+)
+from dyme_cli.records import JsonOption, open_database, print_json, print_table
+
+if TYPE_CHECKING:
+    from dyme_service.policy.shelves import Shelf
+
+app = typer.Typer(help="List, export, import and roll back adapters.", no_args_is_help=True)
+FingerprintOption = Annotated[
+    str | None, option("fingerprint", "The start of a model's, where there are several.")
+]
+
+
+@app.command("list")
+def list_adapters(
+    history: Annotated[bool, option("history", "Show the releases, newest first.")] = False,
+    store: StoreOption = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show each model's adapters, and what verification saw."""
+    shelf = _shelf(store, data, database)
+    releases = shelf.releases()
+    if history:
+        releases = [
+            shelf.store.release(id) for r in releases for id in shelf.history(r.fingerprint)
+        ]
+    if as_json:
+        print_json({"id": release.id, **asdict(release)} for release in releases)
+    elif history:
+        rows = ((r.id[:12], r.fingerprint[:12], len(r.entries), len(r.rejected)) for r in releases)
+        print_table(("RELEASE", "MODEL", "ADAPTERS", "REJECTED"), rows)
+    elif not releases:
+        typer.echo(f"{shelf.store.bucket.location} has no adapters. `dyme train` makes some.")
+    else:
+        for release in releases:
+            typer.echo(f"Release {release.id[:12]}, for the model {release.fingerprint[:12]}")
+            _print_entries([*release.entries.items(), *release.rejected.items()])
+
+
+@app.command()
+def export(
+    out: Annotated[Path, option("out", "The folder to write.", file_okay=False)],
+    concepts: Annotated[
+        list[str] | None, typer.Argument(help="Ids or names.", show_default="all")
+    ] = None,
+    fingerprint: FingerprintOption = None,
+    store: StoreOption = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Write adapters in peft's format: one concept in OUT, several in OUT/<id>."""
+    from dyme_adapters.peft_format import export_adapter
+
+    shelf = _shelf(store, data, database)
+    release = _release(shelf, fingerprint)
+    for id in [_id(release, name) for name in concepts] if concepts else release.entries:
+        folder = out if concepts and len(concepts) == 1 else out / id
+        try:
+            export_adapter(shelf.store.adapter(release.entries[id].digest), folder)
+        except OSError as error:
+            raise DymeError(f"{folder} cannot be written: {error.strerror}.") from error
+        typer.echo(folder)
+
+
+@app.command("import")
+def import_adapters(
+    folder: Annotated[
+        Path, typer.Argument(help="A peft folder, or a tree of them.", exists=True, file_okay=False)
+    ],
+    concept: Annotated[
+        str | None, option("concept", "What it erases, if dyme did not export it.")
+    ] = None,
+    concepts: ConceptsOption = None,
+    model: ModelOption = "demo",
+    judge: JudgeOption = None,
+    dtype: DtypeOption = "auto",
+    composition: CompositionOption = "additive",
+    store: StoreOption = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Check peft adapters against the model, verify them, and publish those that pass."""
+    from dyme.concepts.lists import read_list
+    from dyme_service.worker.importing import Import
+    from dyme_training.settings import TrainSettings
+
+    shelf = _shelf(store, data, database, create=True)
+    listed = read_list(concepts.read_bytes(), concepts.name).hierarchy if concepts else None
+    found = Import.read(folder, listed or shelf.hierarchy(), concept)
+
+    from dyme.engine.model import load_model
+    from dyme.judge.judge import open_judge
+
+    base = load_model(model, dtype)
+    settings = TrainSettings(composition=composition)
+    entries = found.publish(shelf, base, open_judge(judge, base, shelf.store), settings)
+    _print_entries(list(entries.items()))
+    if failed := sum(entry.verification.status == "failed" for entry in entries.values()):
+        raise DymeError(f"{failed} of {len(entries)} failed verification, and were not published.")
+
+
+@app.command()
+def rollback(
+    to: Annotated[
+        str | None, option("to", "A release's id, or its start.", show_default="the one before")
+    ] = None,
+    fingerprint: FingerprintOption = None,
+    store: StoreOption = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Return to an earlier release. A concept that loses its adapter is blocked, not lifted."""
+    shelf = _shelf(store, data, database)
+    before = _release(shelf, fingerprint)
+    after = shelf.store.release(shelf.rollback(before.fingerprint, to))
+    typer.echo(f"Rolled back from release {before.id[:12]} to {after.id[:12]}.")
+    changed = [id for id, entry in before.entries.items() if after.entries.get(id) != entry]
+    now = {id: entry.recipe for id, entry in after.entries.items()}
+    rows = ((id, before.entries[id].recipe, now.get(id, "blocked")) for id in changed)
+    print_table(("CONCEPT", "WAS", "NOW"), rows)
+
+
+def _shelf(store: str | None, data: Path, database: str | None, create: bool = False) -> "Shelf":
+    """The server's releases if a database was named, or the one in DATA uses this store."""
+    from dyme_adapters.store import Store
+    from dyme_service.db.database import Database, database_url
+    from dyme_service.policy.desk import open_desk
+    from dyme_service.policy.shelves import InForce, OnOffer
+
+    location = store or str(data / "store")
+    if not (create or "://" in location or Path(location).expanduser().is_dir()):
+        raise DymeError(f"There is no store at {location}. Give --store, or the server's --data.")
+    if database or not Database(database_url(None, data)).is_absent:
+        desk = open_desk(open_database(database, data), Store(location))
+        if database or desk.policies.marker.own():
+            return InForce(desk)
+    return OnOffer(Store(location))
+
+
+def _release(shelf: "Shelf", fingerprint: str | None) -> Release:
+    releases = [release for release in shelf.releases() if shelf.history(release.fingerprint)]
+    found = [release for release in releases if release.fingerprint.startswith(fingerprint or "")]
+    if not releases:
+        raise DymeError(f"{shelf.store.bucket.location} has no adapters. `dyme train` makes some.")
+    if len(found) != 1:
+        models = ", ".join(release.fingerprint[:12] for release in releases)
+        raise DymeError(f"Choose one model with --fingerprint: {models}.")
+    return found[0]
+
+
+def _id(release: Release, name: str) -> str:
+    named = [id for id, entry in release.entries.items() if entry.name.lower() == name.lower()]
+    found = [name] if name in release.entries else named
+    if len(found) != 1:
+        raise DymeError(f'{len(found)} adapters are for "{name}". Give an id that `list` shows.')
+    return found[0]
+
+
+def _print_entries(entries: list[tuple[str, Entry]]) -> None:
+    def row(id: str, entry: Entry) -> tuple[object, ...]:
+        seen = entry.verification
+        shown = f"{seen.shown_before} -> {seen.shown_after} of {seen.images}" if seen.images else ""
+        return id, entry.name, entry.recipe, entry.digest[:12], seen.status, shown, seen.reason
+
+    header = ("CONCEPT", "NAME", "RECIPE", "DIGEST", "VERIFICATION", "SHOWN", "REASON")
+    print_table(header, (row(*item) for item in entries))

@@ -1,0 +1,76 @@
+"""`dyme audit`: export the audit log, and check that it has not been altered."""
+
+import re
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from dyme_adapters.errors import DymeError
+from dyme_cli.options import DATA, DatabaseOption, DataOption, option
+from dyme_cli.records import open_database
+
+app = typer.Typer(help="Export and verify the audit log.", no_args_is_help=True)
+
+
+@app.command()
+def export(
+    out: Annotated[
+        Path | None, option("out", "The file to write.", show_default="standard output")
+    ] = None,
+    format: Annotated[
+        Literal["jsonl", "csv"], option("format", "jsonl can be verified; csv is for reading.")
+    ] = "jsonl",
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Write the log. Keep a copy elsewhere: its head shows if the log's tail is later cut."""
+    from dyme_service.policy import audit_export
+    from dyme_service.policy.audit import Audit
+
+    lines = audit_export.export(Audit(open_database(database, data)), format)
+    try:
+        with out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
+            file.writelines(line.encode() for line in lines)
+    except OSError as error:
+        raise DymeError(f"{out or 'The output'} cannot be written: {error.strerror}.") from error
+
+
+@app.command()
+def verify(
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="An export to check, instead of the log.", exists=True, dir_okay=False),
+    ] = None,
+    head: Annotated[
+        str | None, option("head", "An earlier export, or its head: the log must still reach it.")
+    ] = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Find an edited, removed or reordered entry, and with --head a cut tail."""
+    from dyme_service.policy import chain
+    from dyme_service.policy.audit import Audit
+    from dyme_service.policy.audit_export import read_export
+
+    heads = [_head(head)] if head else []
+    if file:
+        exported = read_export(file.read_bytes(), str(file))
+        verdict = chain.verify(exported.entries, [*heads, exported.head])
+    else:
+        verdict = Audit(open_database(database, data)).verify(heads)
+    if verdict.problem:
+        raise DymeError(verdict.problem)
+    typer.echo(f"The log is intact: {verdict.entries} entries, with the head {verdict.head}.")
+
+
+def _head(given: str) -> str:
+    from dyme_service.policy.audit_export import read_export
+
+    if re.fullmatch("[0-9a-fA-F]{64}", given):
+        return given.lower()
+    if not Path(given).is_file():
+        raise DymeError(f"--head {given} is neither an export's file nor a hash of 64 digits.")
+    return read_export(Path(given).read_bytes(), given).head

@@ -1,0 +1,62 @@
+"""`dyme keys`: the server's API keys."""
+
+from typing import Annotated
+
+import typer
+
+from dyme_cli.options import DATA, DatabaseOption, DataOption, option
+from dyme_cli.records import JsonOption, open_database, print_json, print_table
+from dyme_service.policy.actor import COMMAND_LINE, DEFAULT_TENANT, Role
+
+app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    role: Annotated[Role, option("role", "What the key may do.")],
+    tenant: Annotated[str, option("tenant", "Whose jobs and licences it has.")] = DEFAULT_TENANT,
+    name: Annotated[str, option("name", "Who holds it, for the audit log.")] = "",
+    rate_limit: Annotated[int | None, option("rate-limit", "Requests a minute.", min=1)] = None,
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from dyme_service.policy.keys import Keys
+
+    records = open_database(database, data, create=True)
+    key, secret = Keys(records).create(
+        role, COMMAND_LINE, tenant=tenant, name=name, rate_limit=rate_limit
+    )
+    typer.echo(f"Made {key.id}, with the {role} role, in {records.url}.", err=True)
+    typer.echo(secret)
+
+
+@app.command("list")
+def list_keys(
+    data: DataOption = DATA, database: DatabaseOption = None, as_json: JsonOption = False
+) -> None:
+    """Show every key, without its secret."""
+    from dyme_service.policy.keys import Keys
+
+    found = Keys(open_database(database, data)).all()
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        (k.id, k.role, k.tenant, k.name, k.rate_limit, k.created_at.date(), k.revoked_at)
+        for k in found
+    )
+    print_table(("ID", "ROLE", "TENANT", "NAME", "RATE LIMIT", "CREATED", "REVOKED"), rows)
+
+
+@app.command()
+def revoke(
+    key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")],
+    data: DataOption = DATA,
+    database: DatabaseOption = None,
+) -> None:
+    """Make a key fail from its next request."""
+    from dyme_service.policy.keys import Keys
+
+    revoked = Keys(open_database(database, data)).revoke(key, COMMAND_LINE)
+    typer.echo(f"Revoked {revoked.id}.")

@@ -1,0 +1,77 @@
+from dataclasses import asdict
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from dyme.concepts.concept import Kind, Match
+from dyme_adapters.release import Entry
+from dyme_service.api.auth import DeskDep, Officer, Reader
+from dyme_service.api.policy_routes.wire import Body, Limit, Offset
+from dyme_service.policy.lease import Activity
+from dyme_service.policy.states import Standing, State
+
+router = APIRouter(tags=["concepts"])
+
+
+class ListedConcept(BaseModel):
+    id: str
+    name: str
+    path: list[str]
+    aliases: list[str]
+    descriptions: list[str]
+    substitute: str
+    kind: Kind
+    match: Match
+    state: State
+    adapter: Entry | None
+    problem: str | None = Field(description="Why it has no adapter, or no better one.")
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        return cls(name=standing.concept.name, **asdict(standing.concept), **vars(standing))
+
+
+class Training(BaseModel):
+    concepts: dict[str, int] = Field(description="Unit concepts, by state.")
+    worker: Activity | None = Field(description="Null if no training worker is running.")
+
+
+class Retry(Body):
+    concepts: list[str] | None = Field(
+        None, max_length=1000, description="Ids or names, each with all under it. Null for all."
+    )
+
+
+class Retried(BaseModel):
+    concepts: list[str]
+
+
+@router.get("/concepts")
+def list_concepts(
+    actor: Reader,
+    desk: DeskDep,
+    search: Annotated[str, Query(max_length=200, description="In a path or an alias.")] = "",
+    state: State | None = None,
+    limit: Limit = 1000,
+    offset: Offset = 0,
+) -> list[ListedConcept]:
+    """Every node of the hierarchy, parents before their children."""
+    return [ListedConcept.of(s) for s in desk.concepts.search(search, state)[offset:][:limit]]
+
+
+@router.get("/concepts/{concept_id:path}")
+def get_concept(concept_id: str, actor: Reader, desk: DeskDep) -> ListedConcept:
+    return ListedConcept.of(desk.concepts.get(concept_id))
+
+
+@router.get("/training")
+def get_training(actor: Reader, desk: DeskDep) -> Training:
+    """How many concepts are waiting, and what the training worker is doing."""
+    return Training(concepts=desk.concepts.counts(), worker=desk.concepts.training())
+
+
+@router.post("/training/retry")
+def retry_training(actor: Officer, desk: DeskDep, body: Retry | None = None) -> Retried:
+    """Try again where training or verification failed, or an adapter was rolled back."""
+    return Retried(concepts=desk.concepts.retry(actor, body.concepts if body else None))

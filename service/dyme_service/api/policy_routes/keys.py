@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from dyme_service.api.auth import Admin, DeskDep
+from dyme_service.api.policy_routes.wire import Body
+from dyme_service.policy.actor import DEFAULT_TENANT, Role
+from dyme_service.policy.keys import MAX_RATE, Key
+
+router = APIRouter(prefix="/keys", tags=["keys"])
+
+
+class KeyRequest(Body):
+    role: Role
+    tenant: str = DEFAULT_TENANT
+    name: str = ""
+    rate_limit: int | None = Field(None, ge=1, le=MAX_RATE, description="Requests a minute.")
+
+
+@dataclass(frozen=True)
+class NewKey(Key):
+    key: str
+    """The secret. It is shown this once."""
+
+
+@router.post("", status_code=201)
+def create_key(body: KeyRequest, actor: Admin, desk: DeskDep) -> NewKey:
+    """The reply holds the secret, which cannot be shown again."""
+    key, secret = desk.keys.create(by=actor, **body.model_dump())
+    return NewKey(**vars(key), key=secret)
+
+
+@router.get("")
+def list_keys(actor: Admin, desk: DeskDep) -> list[Key]:
+    return desk.keys.all()
+
+
+@router.delete("/{key_id}")
+def revoke_key(key_id: str, actor: Admin, desk: DeskDep) -> Key:
+    """The key fails from its next request. Its record stays."""
+    return desk.keys.revoke(key_id, actor)

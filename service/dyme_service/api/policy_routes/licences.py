@@ -1,0 +1,35 @@
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from dyme_service.api.auth import DeskDep, Officer, Reader
+from dyme_service.api.policy_routes.wire import Body
+from dyme_service.policy.licences import Licence
+
+router = APIRouter(prefix="/licences", tags=["licences"])
+
+
+class Grant(Body):
+    tenant: str
+    concept: str = Field(max_length=4000, description="The id or name of a node, at any level.")
+    ends_at: datetime | None = Field(None, description="UTC if it has no zone.")
+    reference: str = ""
+
+
+@router.post("", status_code=201)
+def grant_licence(body: Grant, actor: Officer, desk: DeskDep) -> Licence:
+    """Let a tenant draw a node, and all under it."""
+    return desk.licences.grant(by=actor, **body.model_dump())
+
+
+@router.get("")
+def list_licences(actor: Reader, desk: DeskDep, tenant: str | None = None) -> list[Licence]:
+    """Newest first, with those that have ended."""
+    return desk.licences.all(tenant)
+
+
+@router.delete("/{licence_id}")
+def revoke_licence(licence_id: str, actor: Officer, desk: DeskDep) -> Licence:
+    """End a licence now. Its record stays."""
+    return desk.licences.revoke(licence_id, actor)

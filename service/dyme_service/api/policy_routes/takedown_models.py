@@ -1,0 +1,99 @@
+"""A notice, its dry run and its timeline, as the API shows them."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from dyme_adapters.release import Entry
+from dyme_service.policy.concepts import Timeline
+from dyme_service.policy.ledger import Publication
+from dyme_service.policy.notice import Notice, NoticeKind, NoticeStatus
+from dyme_service.policy.preview import Preview, Reach
+from dyme_service.policy.risk import Risk
+from dyme_service.policy.states import Standing, State, States
+
+
+class TakedownConcept(BaseModel):
+    id: str
+    name: str
+    state: State
+    problem: str | None = Field(description="Why it has no adapter, or no better one.")
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        concept = standing.concept
+        return cls(id=concept.id, name=concept.name, state=standing.state, problem=standing.problem)
+
+
+class Takedown(BaseModel):
+    id: str
+    policy_version: int = Field(description="The one that its upload made.")
+    status: NoticeStatus
+    kind: NoticeKind
+    reference: str
+    claimant: str
+    filename: str
+    digest: str = Field(description="The SHA-256 of the file.")
+    received_at: datetime
+    received_by: str
+    effective_at: datetime
+    ended_at: datetime | None
+    replaces: str | None
+    replaced_by: str | None
+    concepts: list[TakedownConcept] = Field(description="Its unit concepts.")
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, notice: Notice, states: States) -> Self:
+        concepts = [TakedownConcept.of(states.of(leaf)) for leaf in notice.hierarchy.leaves]
+        return cls(concepts=concepts, **vars(notice))
+
+
+class DryRun(BaseModel):
+    dry_run: Literal[True] = True
+    id: None = None
+    policy_version: int = Field(description="The one in force: a dry run makes none.")
+    concepts: list[TakedownConcept] = Field(description="As the upload would leave them.")
+    new: list[str]
+    covered: list[str] = Field(description="Already in force.")
+    lifted: list[str] = Field(description="What an amendment would stop covering.")
+    risky: list[Risk]
+    recent_prompts: Reach
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, preview: Preview) -> Self:
+        ids = {n: [c.id for c in getattr(preview, n)] for n in ("new", "covered", "lifted")}
+        concepts = [TakedownConcept.of(standing) for standing in preview.concepts]
+        return cls(**vars(preview) | ids | {"concepts": concepts})
+
+
+class ConceptTimeline(TakedownConcept):
+    erased_at: datetime | None
+    adapter: Entry | None
+    publications: list[Publication]
+
+
+class TakedownTimeline(BaseModel):
+    id: str
+    received_at: datetime
+    effective_at: datetime
+    erased_at: datetime | None = Field(description="When the last of its concepts was erased.")
+    ended_at: datetime | None
+    fingerprint: str
+    concepts: list[ConceptTimeline] = Field(description="Every node, brands and series too.")
+
+    @classmethod
+    def of(cls, timeline: Timeline) -> Self:
+        concepts = [
+            ConceptTimeline(
+                **vars(TakedownConcept.of(history.standing)),
+                erased_at=history.erased_at,
+                adapter=history.standing.adapter,
+                publications=list(history.publications),
+            )
+            for history in timeline.concepts
+        ]
+        facts = {"erased_at": timeline.erased_at, "fingerprint": timeline.fingerprint}
+        return cls(concepts=concepts, **vars(timeline.notice) | facts)
