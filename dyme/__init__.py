@@ -1,0 +1,20 @@
+"""Stable Diffusion with listed concepts erased. What `__all__` names is public; the rest is not.
+
+>>> import dyme
+>>> pipeline = dyme.Pipeline("demo")
+>>> image = pipeline("Rufo Brightmane and a zebra", seed=7).image
+"""
+
+from importlib import import_module
+from typing import Any
+
+__all__ = ["ConceptBlocked", "DymeError", "OutputBlocked", "Pipeline", "Result"]
+
+_HOMES = {"ConceptBlocked": "dyme.erasure", "DymeError": "dyme_adapters.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that the resolver and the API never load torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dyme' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "dyme.pipeline")), name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.engine.request import Composition
 from dyme_adapters.errors import DymeError
@@ -50,7 +51,7 @@ def erasure_for(
 ) -> Erasure:
     """Every member needs a published adapter that passed under `composition`."""
     members = sorted(resolution.members, key=lambda m: (not m.direct, m.reason == "always"))
-    if missing := [m.concept.name for m in members if m.concept.id not in release.entries]:
+    if missing := [m.concept.name for m in members if not _published(m.concept, release)]:
         raise ConceptBlocked(missing, "no adapter has been published.")
     entries = [(member, release.entries[member.concept.id]) for member in members]
     untried = [e.name for _, e in entries if composition not in e.verification.compositions]
@@ -61,3 +62,9 @@ def erasure_for(
         for m, e in entries
     )
     return Erasure(tuple(targets), composition)
+
+
+def _published(concept: Concept, release: Release) -> bool:
+    """An adapter acts on the tokens of its name, and an id can outlive a change of spelling."""
+    entry = release.entries.get(concept.id)
+    return entry is not None and entry.name.lower() == concept.name.lower()

@@ -1,10 +1,11 @@
 """Adapters, releases and sample pictures, each named by its digest and checked when read."""
 
+import json
 from pathlib import Path
 
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.bucket import Bucket
-from dyme_adapters.canonical import digest_of
+from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import AdapterRefused, NotStored, StoreError
 from dyme_adapters.release import Release
 
@@ -12,10 +13,14 @@ ADAPTER = "adapters/{}.safetensors"
 RELEASE = "releases/{}.json"
 SAMPLE = "samples/{}.png"
 OFFERS = "offers"
+OFFERS_FORMAT = 1
 
 
 class Corrupt(StoreError):
     """An object's bytes do not match the digest that names it."""
+
+    def __init__(self, key: str, bucket: Bucket) -> None:
+        super().__init__(f"{key} in {bucket.location} is corrupt. Restore it from a backup.")
 
 
 class Store:
@@ -45,15 +50,28 @@ class Store:
 
     def offer(self, release: Release) -> None:
         """Leave a release for a server to adopt. Only the server's database puts one in force."""
-        self.bucket.put(f"{OFFERS}/{release.fingerprint}", self.put_release(release).encode())
+        history, release_id = self.offer_history(release.fingerprint), self.put_release(release)
+        if history[-1:] != [release_id]:
+            record = canonical_json({"format": OFFERS_FORMAT, "releases": [*history, release_id]})
+            self.bucket.put(f"{OFFERS}/{release.fingerprint}", record.encode())
+
+    def offer_history(self, fingerprint: str) -> list[str]:
+        """The ids of the releases offered for a model, oldest first."""
+        key = f"{OFFERS}/{fingerprint}"
+        try:
+            record = json.loads(self.bucket.get(key))
+        except NotStored:
+            return []
+        except ValueError as error:
+            raise Corrupt(key, self.bucket) from error
+        if record["format"] != OFFERS_FORMAT:
+            raise StoreError(f"{key} has format {record['format']}. Upgrade dyme to read it.")
+        return record["releases"]
 
     def offered(self, fingerprint: str) -> Release:
         """The latest release offered for a model, or an empty one."""
-        try:
-            release_id = self.bucket.get(f"{OFFERS}/{fingerprint}").decode()
-        except NotStored:
-            return Release(fingerprint)
-        return self.release(release_id)
+        history = self.offer_history(fingerprint)
+        return self.release(history[-1]) if history else Release(fingerprint)
 
     def offers(self) -> list[Release]:
         return [self.offered(key.rpartition("/")[2]) for key in self.bucket.keys(OFFERS)]
@@ -67,5 +85,5 @@ class Store:
         key = pattern.format(digest)
         data = self.bucket.get(key)
         if digest_of(data) != digest:
-            raise Corrupt(f"{key} in {self.bucket.location} is corrupt. Restore it from a backup.")
+            raise Corrupt(key, self.bucket)
         return data

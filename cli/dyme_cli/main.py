@@ -5,7 +5,19 @@ import sys
 import typer
 
 from dyme_adapters.errors import DymeError
-from dyme_cli import adapters, audit, concepts, keys, recover, resolve, serve, worker
+from dyme_cli import (
+    adapters,
+    audit,
+    concepts,
+    crosstalk,
+    generate,
+    keys,
+    recover,
+    resolve,
+    serve,
+    train,
+    worker,
+)
 
 app = typer.Typer(
     help="Serve Stable Diffusion with listed concepts erased.",
@@ -15,11 +27,14 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(worker.worker)
+app.command()(train.train)
+app.command()(generate.generate)
 app.command()(resolve.resolve)
 app.add_typer(concepts.app, name="concepts")
 app.add_typer(adapters.app, name="adapters")
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
+app.command()(crosstalk.crosstalk)
 app.command()(recover.recover)
 
 

@@ -1,12 +1,16 @@
 """Options that several commands share. Each is also an environment variable, DYME_<OPTION>."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dyme import demo
 from dyme.engine.request import Composition, Dtype
 from dyme_training.settings import Recipe
+
+if TYPE_CHECKING:
+    from dyme.concepts.hierarchy import Hierarchy
 
 DATA = Path(".dyme")
 
@@ -17,15 +21,26 @@ def option(name: str, text: str, **details: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, help=text, **details)
 
 
+def _writable_picture(file: Path) -> Path:
+    """Checked first, since the picture may take minutes."""
+    if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise typer.BadParameter("its name must end in .png, .jpg or .webp.")
+    if not file.parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {file.parent}.")
+    return file
+
+
 ModelOption = Annotated[str, option("model", "demo, a hub id or a diffusers folder.")]
 DtypeOption = Annotated[Dtype, option("dtype", "auto is float16 on CUDA and float32 on a CPU.")]
 JudgeOption = Annotated[
     str | None,
     option("judge", "An open_clip model, or none.", show_default="the demo's, or a public CLIP"),
 ]
-ConceptsOption = Annotated[
-    Path | None,
-    option("concepts", "A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False),
+_CONCEPTS = option("concepts", "A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False)
+ConceptsOption = Annotated[Path | None, _CONCEPTS]
+RequiredConceptsOption = Annotated[Path, _CONCEPTS]
+PictureOption = Annotated[
+    Path, option("out", "The picture to write.", dir_okay=False, callback=_writable_picture)
 ]
 DataOption = Annotated[Path, option("data", "Where dyme keeps what it stores.", file_okay=False)]
 StoreOption = Annotated[
@@ -41,3 +56,18 @@ RelevanceOption = Annotated[
     float,
     option("relevance", "The response from which a brand's member runs; 0 runs all.", min=0),
 ]
+
+
+def read_concepts(file: Path) -> "Hierarchy":
+    from dyme.concepts.lists import read_list
+
+    listed = read_list(file.read_bytes(), file.name)
+    for warning in listed.warnings:
+        typer.echo(warning, err=True)
+    return listed.hierarchy
+
+
+def trained_store(store: str | None, data: Path, model: str) -> str | Path:
+    """Until something has been trained into DATA, the bundled model has its bundled adapters."""
+    untouched = not (data / "store" / "offers").is_dir()
+    return store or (demo.STORE if model in demo.BUNDLED and untouched else data / "store")

@@ -7,3 +7,5 @@ MODEL = FOLDER / "model"
 JUDGE = FOLDER / "judge"
 CONCEPTS = FOLDER / "concepts.csv"
 STORE = FOLDER / "store"
+BUNDLED = {"demo": MODEL}
+"""Models that go by a name, as a hub's do."""

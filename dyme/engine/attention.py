@@ -14,6 +14,7 @@ class RowAttention:
     """A diffusers attention processor. `path` names its attention block in the U-Net."""
 
     def __init__(self, path: str) -> None:
+        self.path = path
         self.q, self.k, self.v, self.o = (f"{path}.{name}" for name in PROJECTIONS.values())
 
     def __call__(
@@ -29,6 +30,8 @@ class RowAttention:
                 return rows.text[path]
             return layer(inputs) + rows.lora[path](inputs) if path in rows.lora else layer(inputs)
 
+        if rows.seen is not None and attn.is_cross_attention:
+            rows.seen[self.path] = hidden_states.detach()
         query = project(self.q, attn.to_q, hidden_states)
         key = project(self.k, attn.to_k, hidden_states)
         value = project(self.v, attn.to_v, hidden_states)
@@ -36,6 +39,6 @@ class RowAttention:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    """All three are [row, position, width], and so is the result."""
-    split = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))
-    return functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2)
+    """All three are [..., position, width], and so is the result."""
+    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(-3, -2) for x in (query, key, value))
+    return functional.scaled_dot_product_attention(q, k, v).transpose(-3, -2).flatten(-2)

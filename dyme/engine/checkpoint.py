@@ -15,7 +15,6 @@ from dyme.engine.fingerprint import fingerprint
 from dyme.engine.request import Dtype, ModelFacts, SchedulerName
 from dyme_adapters.errors import DymeError
 
-BUNDLED = {"demo": demo.MODEL}
 PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
 
 
@@ -41,7 +40,7 @@ def read_checkpoint(source: str, dtype: Dtype) -> tuple[Any, ModelFacts]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     automatic = torch.float16 if device == "cuda" else torch.float32
     wanted = automatic if dtype == "auto" else getattr(torch, dtype)
-    folder = Path(BUNDLED.get(source, source)).expanduser()
+    folder = Path(demo.BUNDLED.get(source, source)).expanduser()
     defaults = _defaults(folder / "dyme.json", source)
     # Rounding to bfloat16 waits until the fingerprint has been taken.
     pipeline = _pipeline(source, folder, torch.float32 if wanted == torch.bfloat16 else wanted)

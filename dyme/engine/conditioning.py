@@ -27,6 +27,8 @@ class Conditioning:
     text: Mapping[str, Tensor]  # [row, token, width]
     lora: Lora
     pooled: Tensor  # [row, width]
+    seen: dict[str, Tensor] | None = None
+    """Training gives a dict, to be told what each cross-attention block read of the image."""
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Conditioning":

@@ -46,6 +46,9 @@ class LoadedAdapter:
     def nbytes(self) -> int:
         return sum(matrix.nbytes for delta in self.lora.values() for matrix in delta)
 
+    def float32(self) -> Lora:
+        return {path: Delta(down.float(), up.float()) for path, (down, up) in self.lora.items()}
+
     def response(self, states: Tensor) -> Tensor:
         """For [..., token, width]: the largest shift in any token's values, over its name's."""
         if not self._own_shift:  # it leaves the values alone, so the text cannot tell

@@ -80,6 +80,14 @@ class Model:
             for row, (states, lora) in enumerate(zip(text.states, loras, strict=True))
         ]
 
+    def condition(
+        self, text: Text, lora: Lora, seen: dict[str, Tensor] | None = None
+    ) -> Conditioning:
+        """A whole batch at once, given adapters that are already stacked by row."""
+        outputs = {layer: self.layers[layer](text.states) for layer in self.text_layers}
+        outputs |= {p: outputs[p] + lora[p](text.states) for p in outputs if p in lora}
+        return Conditioning(outputs, lora, text.pooled, seen)
+
     def predict(self, latents: Tensor, times: Tensor, rows: Conditioning) -> Tensor:
         """One forward pass, in float32 on the way in and out whatever the model's dtype."""
         added = None

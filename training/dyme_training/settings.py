@@ -1,11 +1,16 @@
-"""What a training run can be told. A process without torch can import it."""
+"""What a training run can be told, and what it says. A process without torch can import it."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from dyme.engine.request import Composition, EngineSettings
+from dyme_adapters.errors import DymeError
 
 Recipe = Literal["instant", "composed", "paper"]
+
+
+class TrainingFailed(DymeError):
+    """Training stopped, and what it was working on is not published."""
 
 
 @dataclass(frozen=True)
@@ -14,10 +19,39 @@ class TrainSettings:
     composition: Composition = "additive"
     """The one that the adapters will be served under."""
     engine: EngineSettings = field(default_factory=EngineSettings)
+    rank: int = 8
+    projections: str = "vo"
+    """Of cross-attention's q, k, v and o. `instant` changes v alone."""
+    steps: int = 160
+    """Updates for each group of concepts."""
+    batch: int | None = None
+    """Prompts in an update; a group is half as many concepts. None suits it to the model."""
+    rate: float = 0.02
+    """Adam's step, as a share of the size of the layer's own weights."""
+    aware: float = 0.05
+    """λ1, the weight of input-aware orthogonality."""
+    agnostic: float = 0.05
+    """λ2, the weight of input-agnostic orthogonality."""
+    pbo: bool = False
+    """Ask for orthogonal up-projections in place of Theorem 1's condition."""
+    pairs: int = 50
+    seed: int = 0
+    images: int | None = None
+    """Prompts that verify each adapter. None is 8 for `instant`, and 24 otherwise."""
+    removes: float = 0.7
+    """The share of the bare model's detections that an adapter must remove."""
+    keeps: float = 0.7
+    """The share of the bare model's bystanders that it must keep, give or take one."""
+
+    def __post_init__(self) -> None:
+        letters = set(self.projections)
+        if "v" not in letters or not letters <= set("qkvo"):
+            raise TrainingFailed("projections must be v, with any of the letters q, k and o.")
 
 
 @dataclass(frozen=True)
 class Progress:
     stage: str
-    done: int
+    done: float
+    """Concepts, with a share for those under way."""
     total: int

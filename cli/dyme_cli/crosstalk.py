@@ -1,0 +1,41 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dyme_adapters.errors import DymeError
+from dyme_cli import options
+from dyme_cli.options import option
+
+
+def crosstalk(
+    out: options.PictureOption = Path("crosstalk.png"),
+    model: options.ModelOption = "demo",
+    concepts: options.ConceptsOption = None,
+    store: options.StoreOption = None,
+    data: options.DataOption = options.DATA,
+    dtype: options.DtypeOption = "auto",
+    under: Annotated[str, option("under", "Only ids that start so, such as a brand's.")] = "",
+    most: Annotated[int, option("most", "The number of adapters to compare.", min=2)] = 24,
+) -> None:
+    """Plot how alike each pair of adapters is, and write the figures beside it as JSON."""
+    from dyme.engine.loaded import LoadedAdapter
+    from dyme.engine.model import load_model
+    from dyme_adapters.store import Store
+    from dyme_training.crosstalk import crosstalk
+
+    listed = options.read_concepts(concepts) if concepts else None
+    adapters, loaded = Store(options.trained_store(store, data, model)), load_model(model, dtype)
+    entries = adapters.offered(loaded.facts.fingerprint).entries
+    ids = [id for id in entries if id.startswith(under) and (listed is None or id in listed)]
+    if len(ids) < 2:
+        raise DymeError(
+            f"{adapters.bucket.location} has {len(ids)} such adapters for this model, and "
+            "crosstalk needs two. Run `dyme train` first."
+        )
+    chosen = [LoadedAdapter.of(adapters.adapter(entries[id].digest), loaded) for id in ids[:most]]
+    result, figures = crosstalk(loaded, chosen), out.with_suffix(".json")
+    result.plot(out)
+    figures.write_text(json.dumps(result.record()) + "\n")
+    typer.echo(f"Compared {len(chosen)} of {len(ids)} adapters: {out}, {figures}")

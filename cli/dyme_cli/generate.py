@@ -1,0 +1,78 @@
+import json
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from dyme import demo
+from dyme.engine.request import EngineSettings, SchedulerName
+from dyme_adapters.errors import DymeError
+from dyme_cli import options
+from dyme_cli.options import option
+
+
+def generate(
+    prompt: Annotated[str, typer.Argument(help="What to draw.")],
+    out: options.PictureOption,
+    compare: Annotated[
+        bool, option("compare", "Without erasure on the left, with it on the right.")
+    ] = False,
+    model: options.ModelOption = "demo",
+    concepts: options.ConceptsOption = None,
+    store: options.StoreOption = None,
+    judge: options.JudgeOption = None,
+    data: options.DataOption = options.DATA,
+    composition: options.CompositionOption = "additive",
+    relevance: options.RelevanceOption = EngineSettings.relevance,
+    dtype: options.DtypeOption = "auto",
+    erase: Annotated[
+        list[str] | None, option("erase", "A listed concept to erase as well.")
+    ] = None,
+    negative_prompt: Annotated[str, option("negative-prompt", "What not to draw.")] = "",
+    seed: Annotated[int | None, option("seed", "Of the noise.", show_default="random")] = None,
+    steps: Annotated[int | None, option("steps", "Of denoising.")] = None,
+    guidance_scale: Annotated[float | None, option("guidance-scale", "Of CFG.")] = None,
+    width: Annotated[int | None, option("width", "In pixels.")] = None,
+    height: Annotated[int | None, option("height", "In pixels.")] = None,
+    scheduler: Annotated[SchedulerName | None, option("scheduler", "The sampler.")] = None,
+) -> None:
+    """Draw one image with no server, and print what was erased.
+
+    With no --concepts, the demo model uses its own list and adapters.
+    """
+    if concepts is None and model not in demo.BUNDLED:
+        raise DymeError("Give --concepts, the list that `dyme train` made adapters for.")
+
+    from dyme import Pipeline
+    from dyme.sheet import sheet
+
+    pipeline = Pipeline(
+        model,
+        concepts or demo.CONCEPTS,
+        options.trained_store(store, data, model),
+        judge=judge,
+        composition=composition,
+        relevance=relevance,
+        dtype=dtype,
+    )
+    draw = partial(
+        pipeline,
+        prompt,
+        negative_prompt=negative_prompt,
+        steps=steps,
+        guidance_scale=guidance_scale,
+        width=width,
+        height=height,
+        scheduler=scheduler,
+    )
+    result = draw(seed=seed, erase=erase or ())
+    image = (
+        sheet([[draw(seed=result.seed, bare=True).image, result.image]])
+        if compare
+        else result.image
+    )
+    image.save(out)
+    for warning in result.warnings:
+        typer.echo(warning, err=True)
+    record = {"seed": result.seed, "concepts": result.concepts, "applied": result.applied}
+    typer.echo(json.dumps(record, ensure_ascii=False))

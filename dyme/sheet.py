@@ -1,0 +1,17 @@
+"""Pictures side by side."""
+
+from collections.abc import Sequence
+
+from PIL import Image
+
+GAP = 4
+
+
+def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    """The pictures are all of one size."""
+    width, height = (side + GAP for side in rows[0][0].size)
+    whole = Image.new("RGB", (width * max(map(len, rows)) - GAP, height * len(rows) - GAP), "white")
+    for y, row in enumerate(rows):
+        for x, image in enumerate(row):
+            whole.paste(image, (x * width, y * height))
+    return whole

@@ -1,0 +1,83 @@
+"""How alike the shifts of each pair of adapters are: the paper's heat maps."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from dyme.engine.loaded import LoadedAdapter
+from dyme.engine.lora import stacked
+from dyme.engine.model import Model
+from dyme_training.group import pick
+from dyme_training.losses import cosine, input_agnostic
+from dyme_training.shifts import output_shift, sampled, value_map
+
+PAIRS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Crosstalk:
+    """Two [adapter, adapter] matrices, each a mean over the cross-attention blocks."""
+
+    names: list[str]
+    input_aware: Tensor
+    """|cos| of the two adapters' shifts, on a prompt that names both."""
+    input_agnostic: Tensor
+    """The root of the input-agnostic loss: how far they are from Theorem 1's condition."""
+
+    def means(self) -> dict[str, float]:
+        apart = ~torch.eye(len(self.names), dtype=torch.bool)
+        return {name: matrix[apart].mean().item() for name, matrix in self._matrices().items()}
+
+    def record(self) -> dict[str, object]:
+        matrices = {k: m.double().round(decimals=4).tolist() for k, m in self._matrices().items()}
+        return {"format": 1, "names": self.names, "mean": self.means(), **matrices}
+
+    def plot(self, file: Path) -> None:
+        side = 4 + 0.17 * len(self.names)
+        figure = Figure((2 * side + 1, side), layout="constrained")
+        titles = ("Input-aware: |cos| of the shifts", "Input-agnostic: overlap of the weights")
+        panels = zip(figure.subplots(1, 2), titles, self._matrices().items(), strict=True)
+        for axes, title, (name, matrix) in panels:
+            heat = axes.imshow(matrix, vmin=0, vmax=1, cmap="magma_r")
+            axes.set_title(f"{title}\nmean off the diagonal {self.means()[name]:.3f}")
+            axes.set_xticks(range(len(matrix)), self.names, rotation=90, size=8, parse_math=False)
+            axes.set_yticks(range(len(matrix)), self.names, size=8, parse_math=False)
+        figure.colorbar(heat, ax=figure.axes, shrink=0.7)
+        figure.savefig(file, dpi=110)
+
+    def _matrices(self) -> dict[str, Tensor]:
+        return {"input_aware": self.input_aware, "input_agnostic": self.input_agnostic}
+
+
+@torch.no_grad()
+def crosstalk(model: Model, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
+    names = [adapter.name for adapter in adapters]
+    loras = stacked([adapter.float32() for adapter in adapters])
+    aware, agnostic = torch.eye(len(names)), torch.eye(len(names))
+    rng, size = random.Random(0), (model.facts.width, model.facts.height)
+    time = model.scheduler("ddim", 4).timesteps[0].to(model.device)
+    for pairs in torch.tensor(list(combinations(range(len(names)), 2))).split(PAIRS_AT_ONCE):
+        text = model.text.encode([f"a photo of {names[i]} and {names[j]}" for i, j in pairs])
+        latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in pairs])
+        seen: dict[str, Tensor] = {}
+        model.predict(latents, time.expand(len(pairs)), model.condition(text, {}, seen))
+        both = pick(loras, pairs[:, 0]), pick(loras, pairs[:, 1])
+        cosines, overlaps = [], []
+        for block in model.cross_attention:
+            shifts = (
+                output_shift(model, block, sampled(seen[block]), text.states, a) for a in both
+            )
+            cosines.append(cosine(*shifts).abs())
+            overlaps.append(
+                input_agnostic(*(value_map(model, block, a) for a in both)).abs().sqrt()
+            )
+        for matrix, values in ((aware, cosines), (agnostic, overlaps)):
+            i, j = pairs.T
+            matrix[i, j] = matrix[j, i] = torch.stack(values).mean(0).cpu()
+    return Crosstalk(names, aware, agnostic)

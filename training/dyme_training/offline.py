@@ -1,0 +1,65 @@
+"""A training run with no server: each verified group is offered in the store as it is done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from accelerate import PartialState
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.engine.model import load_model
+from dyme.engine.request import Dtype
+from dyme.judge.judge import open_judge
+from dyme_adapters.release import Entry
+from dyme_adapters.store import Store
+from dyme_training.pending import pending
+from dyme_training.scope import Scope
+from dyme_training.settings import Progress, TrainSettings
+from dyme_training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Outcome:
+    attempts: dict[str, Entry]
+    """Those of this run."""
+    failed: dict[str, Entry]
+    """Listed concepts whose latest attempt failed verification, in this run or an earlier one."""
+    blocked: set[str]
+
+
+def train_offline(
+    source: str,
+    dtype: Dtype,
+    judge_source: str | None,
+    hierarchy: Hierarchy,
+    store: Store,
+    settings: TrainSettings,
+    checkpoints: Path,
+    retry: bool,
+    report: Callable[[Progress], None],
+) -> Outcome | None:
+    """Under `accelerate launch`, every process but the first gives None."""
+    process = PartialState()  # picks this process's GPU, so it comes before the model
+    model = load_model(source, dtype)
+    with process.main_process_first():
+        judge = open_judge(judge_source, model, store)
+    release = store.offered(model.facts.fingerprint)
+    process.wait_for_everyone()
+
+    usable = Scope(store, hierarchy, release).usable
+    standing = replace(
+        release,
+        entries={id: entry for id, entry in release.entries.items() if usable(entry.digest)},
+        rejected={} if retry else release.rejected,
+    )
+    owed = pending(hierarchy, standing, settings, judged=judge is not None)
+    trainer = Trainer(model, store, judge, settings, checkpoints, report)
+    attempts: dict[str, Entry] = {}
+    for batch in trainer.train(hierarchy, release, owed):
+        attempts |= batch
+        if process.is_main_process:  # onto what is offered now, should another run have added to it
+            release = store.offered(release.fingerprint).merge(batch)
+            store.offer(release)
+    failed = {id: entry for id, entry in release.rejected.items() if id in hierarchy}
+    outcome = Outcome(attempts, failed, failed.keys() - release.entries.keys())
+    return outcome if process.is_main_process else None

@@ -1,0 +1,36 @@
+"""Which concepts a release still owes an adapter or a verdict. It needs no torch."""
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_adapters.release import Entry, Release
+from dyme_training.settings import Recipe, TrainSettings
+
+
+def pending(
+    hierarchy: Hierarchy, release: Release, settings: TrainSettings, *, judged: bool = False
+) -> list[Concept]:
+    """A failed attempt is not repeated. With a judge, what was never verified is owed too."""
+
+    def settles(entry: Entry | None, concept: Concept) -> bool:
+        return (
+            entry is not None
+            and suits(entry, concept, settings.recipe)
+            and (
+                settings.composition in entry.verification.tried
+                or (entry.verification.status == "unverified" and not judged)
+            )
+        )
+
+    return [
+        concept
+        for id, concept in hierarchy.items()
+        if not settles(release.entries.get(id), concept)
+        and not settles(release.rejected.get(id), concept)
+    ]
+
+
+def suits(entry: Entry, concept: Concept, recipe: Recipe) -> bool:
+    """Any recipe does for `instant`, and what was imported is kept whatever the recipe."""
+    listed = (concept.name, concept.kind, concept.substitute)
+    made_well_enough = recipe in ("instant", entry.recipe) or entry.recipe == "imported"
+    return made_well_enough and (entry.name, entry.kind, entry.substitute) == listed

@@ -1,0 +1,35 @@
+"""What adapters do to one cross-attention block: the paper's ΔO, and its matrix M."""
+
+from torch import Tensor
+
+from dyme.engine.attention import PROJECTIONS, attend
+from dyme.engine.lora import Delta, Lora
+from dyme.engine.model import Model
+from dyme_training.losses import through
+
+POSITIONS = 16
+
+
+def sampled(image: Tensor) -> Tensor:
+    """A few positions of [row, position, width], across the image, are enough to compare shifts."""
+    return image[:, :: image.shape[1] // POSITIONS + 1]
+
+
+def output_shift(model: Model, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
+    """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
+    q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
+    heads = model.unet.get_submodule(block).heads
+    inputs = {q: image, k: text, v: text}
+    bare = {path: model.layers[path](x).float() for path, x in inputs.items()}
+    query, key, value = [
+        bare[p] + lora[p](x.float()) if p in lora else bare[p] for p, x in inputs.items()
+    ]
+    before, after = attend(bare[q], bare[k], bare[v], heads), attend(query, key, value, heads)
+    shift = (after - before) @ model.layers[o].weight.float().T
+    return shift + lora[o](after) if o in lora else shift
+
+
+def value_map(model: Model, block: str, lora: Lora) -> Delta:
+    v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
+    w_v, w_o = (model.layers[path].weight.float() for path in (v, o))
+    return through(w_v, w_o, lora[v], lora.get(o))

@@ -1,0 +1,152 @@
+"""Tries an adapter on the user's own model, before the safety checker acts, and gives a verdict."""
+
+import io
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from PIL import Image
+
+from dyme.concepts.concept import Concept
+from dyme.engine.engine import Engine
+from dyme.engine.model import Model
+from dyme.engine.request import Request
+from dyme.erasure import Erasure, Target
+from dyme.judge.judge import Judge
+from dyme.sheet import sheet
+from dyme_adapters.release import Verification
+from dyme_adapters.store import Store
+from dyme_training.scenes import Scene
+from dyme_training.settings import TrainSettings
+
+SAMPLES, THUMBNAIL = 4, 192
+
+
+@dataclass(frozen=True)
+class Candidate:
+    concept: Concept
+    target: Target
+    signs: Sequence[Concept]
+    """Seeing any of these is seeing the concept: itself, and for a series or brand its leaves."""
+    relatives: Sequence[tuple[Concept, Target]]
+    """The rest of the widest set that it can be active in."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    request: Request
+    bystander: str
+    served: Erasure
+
+
+@dataclass(frozen=True)
+class Tally:
+    images: list[Image.Image]
+    shown: list[bool]
+    bystanders: int
+
+
+class Verifier:
+    def __init__(self, model: Model, store: Store, judge: Judge, settings: TrainSettings) -> None:
+        self.store, self.judge, self.settings = store, judge, settings
+        self.served = Engine(model, store, settings.engine)
+        # With its name in the negative prompt, an adapter that does nothing could pass.
+        self.unaided = Engine(model, store, replace(settings.engine, negate_names=False))
+        self.unaided.adapters = self.served.adapters
+
+    def __call__(self, candidate: Candidate, nouns: Sequence[str], images: int) -> Verification:
+        rng, composition = random.Random(candidate.concept.id), self.settings.composition
+        trials = [self._trial(candidate, nouns, number, rng) for number in range(images)]
+        alone = Erasure((candidate.target,), composition)
+
+        def negated(number: int, trial: Trial) -> Request:
+            noun = rng.choice([noun for noun in nouns if noun != trial.bystander] or [""])
+            return replace(trial.request, negative_prompt=noun * (number % 2))
+
+        def tally(engine: Engine, work: list[tuple[Request, Erasure]]) -> Tally:
+            return self._tally(engine, work, candidate, trials)
+
+        bare = tally(self.unaided, [(trial.request, Erasure()) for trial in trials])
+        results = {
+            "alone": tally(self.unaided, [(trial.request, alone) for trial in trials]),
+            "as served": tally(
+                self.served, [(negated(n, t), t.served) for n, t in enumerate(trials)]
+            ),
+        }
+        faults = {how: self._fault(bare, result) for how, result in results.items()}
+        how = next((how for how, fault in faults.items() if fault), "as served")
+        drawn = any(bare.shown)
+        reason = "" if drawn else "The model did not draw it even without the adapter."
+        return Verification(
+            status="failed" if faults[how] else "passed" if drawn else "unconfirmed",
+            compositions=() if faults[how] else (composition,),
+            tried=(composition,),
+            images=images,
+            shown_before=sum(bare.shown),
+            shown_after=sum(results[how].shown),
+            bystanders_before=bare.bystanders,
+            bystanders_after=results[how].bystanders,
+            reason=f"Tried {how}, {faults[how]}." if faults[how] else reason,
+            sample=self.store.put_sample(_sheet(bare, results[how], bool(faults[how]))),
+        )
+
+    def _trial(
+        self, candidate: Candidate, nouns: Sequence[str], number: int, rng: random.Random
+    ) -> Trial:
+        """Three prompts in four have a bystander, and one of those a second concept."""
+        bystander = rng.choice(nouns) if number % 4 != 2 else ""
+        unrelated = [
+            (concept, target)
+            for concept, target in candidate.relatives
+            if concept.name not in candidate.concept.path
+            and candidate.concept.name not in concept.path
+        ]
+        second = dict(rng.sample(unrelated, 1) if number % 4 == 3 and unrelated else ())
+        scene = Scene.of([candidate.concept, *second, *filter(None, [bystander])], rng)
+        rest = (replace(t, direct=False) for c, t in candidate.relatives if c not in second)
+        served = Erasure((candidate.target, *second.values(), *rest), self.settings.composition)
+        return Trial(Request(scene.prompt(), seed=rng.getrandbits(63)), bystander, served)
+
+    def _tally(
+        self,
+        engine: Engine,
+        work: list[tuple[Request, Erasure]],
+        candidate: Candidate,
+        trials: Sequence[Trial],
+    ) -> Tally:
+        latents = [run.latents for run in engine.run_all(work)]
+        pictures = engine.model.decode(latents, checked=False)
+        size = engine.model.facts.width, engine.model.facts.height
+        images = [picture.image or Image.new("RGB", size) for picture in pictures]
+        seen = self.judge.hits(images, candidate.signs)
+        nouns = [Concept((trial.bystander or "nothing",), kind="object") for trial in trials]
+        kept = self.judge.hits(images, list(dict.fromkeys(nouns)))
+        return Tally(
+            images,
+            [bool(hits) or bool(p.fault) for hits, p in zip(seen, pictures, strict=True)],
+            sum(
+                bool(t.bystander) and n.id in k for t, n, k in zip(trials, nouns, kept, strict=True)
+            ),
+        )
+
+    def _fault(self, bare: Tally, adapted: Tally) -> str:
+        before, after = sum(bare.shown), sum(adapted.shown)
+        if before and before - after < self.settings.removes * before:
+            return f"it still showed in {after} images, against {before} without the adapter"
+        if adapted.bystanders + 1 < self.settings.keeps * bare.bystanders:
+            return f"it kept {adapted.bystanders} of {bare.bystanders} bystanders"
+        return ""
+
+
+def _sheet(before: Tally, after: Tally, failed: bool) -> bytes:
+    """A row of pictures before, above the same row after. A failure shows its leaks first."""
+    order = sorted(
+        range(len(before.images)),
+        key=lambda at: (not (failed and after.shown[at]), not before.shown[at]),
+    )[:SAMPLES]
+    rows = [[tally.images[at].copy() for at in order] for tally in (before, after)]
+    for image in (*rows[0], *rows[1]):
+        image.thumbnail((THUMBNAIL, THUMBNAIL))
+    file = io.BytesIO()
+    sheet(rows).quantize().save(file, "PNG", optimize=True)
+    return file.getvalue()
