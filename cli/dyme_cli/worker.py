@@ -1,0 +1,29 @@
+"""dyme worker"""
+
+from typing import Annotated
+
+from dyme_adapters.errors import DymeError
+from dyme_cli.options import option
+from dyme_cli.server_options import with_settings
+from dyme_service.settings import Role, Settings
+
+RoleOption = Annotated[Role, option("role", "Generate images, or train adapters.")]
+
+
+@with_settings
+def worker(settings: Settings, role: RoleOption = "generate") -> None:
+    """Run one worker of a fleet. --port serves its probes and metrics."""
+    if role == "generate" and not settings.redis:
+        raise DymeError("A generating worker needs --redis: the same one that `dyme serve` has.")
+
+    import asyncio
+
+    from dyme_service.logs import log_as_json
+    from dyme_service.process import bind, run_worker, signalled
+    from dyme_service.services import Services
+    from dyme_service.worker.crew import Crew
+
+    log_as_json()
+    listener = bind(settings)
+    services = Services.open(settings)
+    asyncio.run(run_worker(services, listener, Crew(services, [role]), signalled))

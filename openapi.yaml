@@ -1,0 +1,3617 @@
+openapi: 3.1.0
+info:
+  title: dyme
+  summary: Stable Diffusion with listed concepts erased.
+  version: 0.1.0
+paths:
+  /generate:
+    post:
+      tags:
+      - Generate
+      summary: Generate
+      description: Generate images, with every listed concept that the prompt invokes erased.
+      operationId: generate
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: idempotency-key
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A repeat with the same key and body returns the first job.
+          title: Idempotency-Key
+        description: A repeat with the same key and body returns the first job.
+      - name: prefer
+        in: header
+        required: false
+        schema:
+          type: string
+          description: '`respond-async` answers 202 at once.'
+          default: ''
+          title: Prefer
+        description: '`respond-async` answers 202 at once.'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GenerationRequest'
+      responses:
+        '200':
+          description: The images or, if Accept asks, one's bytes.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Succeeded'
+            image/png:
+              schema:
+                type: string
+                format: binary
+            image/jpeg:
+              schema:
+                type: string
+                format: binary
+            image/webp:
+              schema:
+                type: string
+                format: binary
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: &id001
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+        '202':
+          description: The job is queued.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        '429':
+          description: '`rate_limited` or `queue_full`. Retry-After says when to come back.'
+          content: *id001
+        '500':
+          description: '`broken_output`: the model gave NaN. `worker_lost`: the job crashes workers.'
+          content: *id001
+  /resolve:
+    post:
+      tags:
+      - Generate
+      summary: Resolve
+      description: The concepts that a prompt invokes for this key's tenant, without generating.
+      operationId: resolve
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Asking'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Subset'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+  /jobs/{id}:
+    get:
+      tags:
+      - Jobs
+      summary: Get Job
+      description: The job's status and, if it has succeeded and no later takedown covers it, its images.
+      operationId: get_job
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/Succeeded'
+                - $ref: '#/components/schemas/Unsuccessful'
+                - $ref: '#/components/schemas/Plain'
+                title: Response Get Job
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+    delete:
+      tags:
+      - Jobs
+      summary: Cancel Job
+      description: Cancel a job. One that has ended stays as it is.
+      operationId: cancel_job
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/Succeeded'
+                - $ref: '#/components/schemas/Unsuccessful'
+                - $ref: '#/components/schemas/Plain'
+                title: Response Cancel Job
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /jobs/{id}/events:
+    get:
+      tags:
+      - Jobs
+      summary: Follow Job
+      description: Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress.
+      operationId: follow_job
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/event-stream: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /v1/images/generations:
+    post:
+      tags:
+      - OpenAI
+      summary: Create Images
+      description: Generate images as OpenAI's API does, at the nearest size that the model makes.
+      operationId: create_images
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: idempotency-key
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A repeat with the same key and body returns the first job.
+          title: Idempotency-Key
+        description: A repeat with the same key and body returns the first job.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ImagesRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Images'
+            text/event-stream: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+        '429':
+          description: '`rate_limited` or `queue_full`. Retry-After says when to come back.'
+          content: *id001
+        '500':
+          description: '`broken_output`: the model gave NaN. `worker_lost`: the job crashes workers.'
+          content: *id001
+  /v1/images/{id}/{index}:
+    get:
+      tags:
+      - OpenAI
+      summary: Open Link
+      description: An image by its signed link, which needs no key. A later takedown closes the link.
+      operationId: open_link
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Id
+      - name: index
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Index
+      - name: token
+        in: query
+        required: false
+        schema:
+          type: string
+          description: The link's expiry and signature.
+          default: ''
+          title: Token
+        description: The link's expiry and signature.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            image/png:
+              schema:
+                type: string
+                format: binary
+            image/jpeg:
+              schema:
+                type: string
+                format: binary
+            image/webp:
+              schema:
+                type: string
+                format: binary
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns:
+    post:
+      tags:
+      - takedowns
+      summary: Upload Takedown
+      description: Put a list in force. Once this is answered, no image leaves without it.
+      operationId: upload_takedown
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: dry_run
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
+          title: Dry Run
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/Body_upload_takedown'
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/Takedown'
+                - $ref: '#/components/schemas/DryRun'
+                title: Response Upload Takedown
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+        '200':
+          description: A dry run
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DryRun'
+    get:
+      tags:
+      - takedowns
+      summary: List Takedowns
+      description: Newest first, with those that have ended.
+      operationId: list_takedowns
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Takedown'
+                title: Response List Takedowns
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}:
+    get:
+      tags:
+      - takedowns
+      summary: Get Takedown
+      operationId: get_takedown
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Takedown'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}/withdraw:
+    post:
+      tags:
+      - takedowns
+      summary: Withdraw Takedown
+      description: Lift what no other notice covers.
+      operationId: withdraw_takedown
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Takedown'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}/timeline:
+    get:
+      tags:
+      - takedowns
+      summary: Get Takedown Timeline
+      description: When each concept was erased, and what verification saw.
+      operationId: get_takedown_timeline
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TakedownTimeline'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}/file:
+    get:
+      tags:
+      - takedowns
+      summary: Get Takedown File
+      description: The list, byte for byte as it was uploaded.
+      operationId: get_takedown_file
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/octet-stream: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /concepts:
+    get:
+      tags:
+      - concepts
+      summary: List Concepts
+      description: Every node of the hierarchy, parents before their children.
+      operationId: list_concepts
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: search
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 200
+          description: In a path or an alias.
+          default: ''
+          title: Search
+        description: In a path or an alias.
+      - name: state
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - scheduled
+            - blocked
+            - erased
+            - lifted
+            type: string
+          - type: 'null'
+          title: State
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 1000
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/ListedConcept'
+                title: Response List Concepts
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /concepts/{concept_id}:
+    get:
+      tags:
+      - concepts
+      summary: Get Concept
+      operationId: get_concept
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: concept_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Concept Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedConcept'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /training:
+    get:
+      tags:
+      - concepts
+      summary: Get Training
+      description: How many concepts are waiting, and what the training worker is doing.
+      operationId: get_training
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Training'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+  /training/retry:
+    post:
+      tags:
+      - concepts
+      summary: Retry Training
+      description: Try again where training or verification failed, or an adapter was rolled back.
+      operationId: retry_training
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/Retry'
+              - type: 'null'
+              title: Body
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Retried'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+  /licences:
+    post:
+      tags:
+      - licences
+      summary: Grant Licence
+      description: Let a tenant draw a node, and all under it.
+      operationId: grant_licence
+      security:
+      - HTTPBearer: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Grant'
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Licence'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+    get:
+      tags:
+      - licences
+      summary: List Licences
+      description: Newest first, with those that have ended.
+      operationId: list_licences
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tenant
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Licence'
+                title: Response List Licences
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /licences/{licence_id}:
+    delete:
+      tags:
+      - licences
+      summary: Revoke Licence
+      description: End a licence now. Its record stays.
+      operationId: revoke_licence
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: licence_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Licence Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Licence'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /releases:
+    get:
+      tags:
+      - releases
+      summary: List Releases
+      description: Newest first. The first for each fingerprint is in force.
+      operationId: list_releases
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/ReleaseRecord'
+                title: Response List Releases
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /releases/{release_id}:
+    get:
+      tags:
+      - releases
+      summary: Get Release
+      operationId: get_release
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: release_id
+        in: path
+        required: true
+        schema:
+          type: string
+          maxLength: 64
+          title: Release Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseContents'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /releases/rollback:
+    post:
+      tags:
+      - releases
+      summary: Roll Back
+      description: 'Put an earlier release in force: by default, the one before. Notices are not touched.'
+      operationId: roll_back
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/Rollback'
+              - type: 'null'
+              title: Body
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReleaseRecord'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+  /samples/{digest}:
+    get:
+      tags:
+      - releases
+      summary: Get Sample
+      description: 'A verification''s pictures: a row without the adapter, above the same row with it.'
+      operationId: get_sample
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: digest
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          title: Digest
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            image/png: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews:
+    get:
+      tags:
+      - reviews
+      summary: List Reviews
+      description: The output guard's hits, newest first.
+      operationId: list_reviews
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          enum:
+          - open
+          - dismissed
+          - aliased
+          type: string
+          default: open
+          title: Status
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Review'
+                title: Response List Reviews
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/picture:
+    get:
+      tags:
+      - reviews
+      summary: Get Review Picture
+      operationId: get_review_picture
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            image/jpeg: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/dismiss:
+    post:
+      tags:
+      - reviews
+      summary: Dismiss Review
+      operationId: dismiss_review
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/alias:
+    post:
+      tags:
+      - reviews
+      summary: Add Alias
+      description: Have the resolver catch this prompt from now on.
+      operationId: add_alias
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/Alias'
+              - type: 'null'
+              title: Body
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /receipts:
+    get:
+      tags:
+      - receipts
+      summary: Find Receipts
+      description: All the receipts of a job, or of the images that have this SHA-256, oldest first.
+      operationId: find_receipts
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: reference
+        in: query
+        required: true
+        schema:
+          type: string
+          title: Reference
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Receipt'
+                title: Response Find Receipts
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /receipts/{reference}:
+    get:
+      tags:
+      - receipts
+      summary: Get Receipt
+      description: By its id, or the first by a job's id or an image's SHA-256.
+      operationId: get_receipt
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: reference
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Reference
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Receipt'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /audit:
+    get:
+      tags:
+      - audit
+      summary: List Audit Entries
+      description: Newest first. `subject` is the id of a notice, licence, release, review or key.
+      operationId: list_audit_entries
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: subject
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Subject
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/AuditEntry'
+                title: Response List Audit Entries
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /audit/export:
+    get:
+      tags:
+      - audit
+      summary: Export Audit
+      operationId: export_audit
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: format
+        in: query
+        required: false
+        schema:
+          enum:
+          - jsonl
+          - csv
+          type: string
+          default: jsonl
+          title: Format
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/x-ndjson: {}
+            text/csv: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /audit/verify:
+    get:
+      tags:
+      - audit
+      summary: Verify Audit
+      description: Check the chain of hashes. Only a `head` can show that its tail was cut.
+      operationId: verify_audit
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: head
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            pattern: ^[0-9a-f]{64}$
+          - type: 'null'
+          description: That of an earlier export.
+          title: Head
+        description: That of an earlier export.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Verdict'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /keys:
+    get:
+      tags:
+      - keys
+      summary: List Keys
+      operationId: list_keys
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Key'
+                type: array
+                title: Response List Keys
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+    post:
+      tags:
+      - keys
+      summary: Create Key
+      description: The reply holds the secret, which cannot be shown again.
+      operationId: create_key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyRequest'
+        required: true
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewKey'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+  /keys/{key_id}:
+    delete:
+      tags:
+      - keys
+      summary: Revoke Key
+      description: The key fails from its next request. Its record stays.
+      operationId: revoke_key
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: key_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Key Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /healthz:
+    get:
+      tags:
+      - Operations
+      summary: Healthz
+      description: The process is alive. An outage of the database, Redis or the store does not fail this.
+      operationId: healthz
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Fine'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /readyz:
+    get:
+      tags:
+      - Operations
+      summary: Readyz
+      description: An image can be generated now. If not, the error says why.
+      operationId: readyz
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Fine'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /metrics:
+    get:
+      tags:
+      - Operations
+      summary: Metrics
+      description: Metrics in Prometheus's text format.
+      operationId: metrics
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/plain:
+              schema:
+                type: string
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
+components:
+  schemas:
+    Accepted:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - withheld
+          title: Status
+          description: '`queued`, unless an Idempotency-Key has returned an earlier job.'
+      type: object
+      required:
+      - id
+      - status
+      title: Accepted
+    Activity:
+      properties:
+        recipe:
+          type: string
+          title: Recipe
+          default: ''
+        stage:
+          type: string
+          title: Stage
+          default: ''
+        done:
+          type: integer
+          title: Done
+          default: 0
+        total:
+          type: integer
+          title: Total
+          default: 0
+      type: object
+      title: Activity
+    Alias:
+      properties:
+        alias:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Alias
+          description: By default, the review's suggestion.
+      additionalProperties: false
+      type: object
+      title: Alias
+    Asking:
+      properties:
+        prompt:
+          type: string
+          minLength: 0
+          title: Prompt
+          examples:
+          - Simba and a zebra at dawn
+        erase:
+          anyOf:
+          - items:
+              type: string
+              minLength: 0
+            type: array
+          - type: 'null'
+          title: Erase
+          description: Listed concepts, by name or id, to erase whatever the prompt says.
+      additionalProperties: false
+      type: object
+      required:
+      - prompt
+      title: Asking
+      description: A field that is null counts as left out.
+    AuditEntry:
+      properties:
+        number:
+          type: integer
+          title: Number
+        at:
+          type: string
+          title: At
+        actor:
+          type: string
+          title: Actor
+        action:
+          type: string
+          title: Action
+        subject:
+          type: string
+          title: Subject
+        details:
+          additionalProperties: true
+          type: object
+          title: Details
+        previous:
+          type: string
+          title: Previous
+        hash:
+          type: string
+          title: Hash
+          default: ''
+      type: object
+      required:
+      - number
+      - at
+      - actor
+      - action
+      - subject
+      - details
+      - previous
+      title: AuditEntry
+    Body_upload_takedown:
+      properties:
+        file:
+          type: string
+          format: binary
+          contentMediaType: application/octet-stream
+          title: File
+        reference:
+          type: string
+          title: Reference
+          default: ''
+        claimant:
+          type: string
+          title: Claimant
+          default: ''
+        effective_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Effective At
+          description: UTC if it has no zone.
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaces
+          description: The notice that this one amends.
+      type: object
+      required:
+      - file
+      title: Body_upload_takedown
+    ConceptTimeline:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        state:
+          type: string
+          enum:
+          - scheduled
+          - blocked
+          - erased
+          - lifted
+          title: State
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+          description: Why it has no adapter, or no better one.
+        erased_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Erased At
+        adapter:
+          anyOf:
+          - $ref: '#/components/schemas/Entry'
+          - type: 'null'
+        publications:
+          items:
+            $ref: '#/components/schemas/Publication'
+          type: array
+          title: Publications
+      type: object
+      required:
+      - id
+      - name
+      - state
+      - problem
+      - erased_at
+      - adapter
+      - publications
+      title: ConceptTimeline
+    DryRun:
+      properties:
+        dry_run:
+          type: boolean
+          const: true
+          title: Dry Run
+          default: true
+        id:
+          type: 'null'
+          title: Id
+        policy_version:
+          type: integer
+          title: Policy Version
+          description: 'The one in force: a dry run makes none.'
+        concepts:
+          items:
+            $ref: '#/components/schemas/TakedownConcept'
+          type: array
+          title: Concepts
+          description: As the upload would leave them.
+        new:
+          items:
+            type: string
+          type: array
+          title: New
+        covered:
+          items:
+            type: string
+          type: array
+          title: Covered
+          description: Already in force.
+        lifted:
+          items:
+            type: string
+          type: array
+          title: Lifted
+          description: What an amendment would stop covering.
+        risky:
+          items:
+            $ref: '#/components/schemas/Risk'
+          type: array
+          title: Risky
+        recent_prompts:
+          $ref: '#/components/schemas/Reach'
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+      type: object
+      required:
+      - policy_version
+      - concepts
+      - new
+      - covered
+      - lifted
+      - risky
+      - recent_prompts
+      - warnings
+      title: DryRun
+    Entry:
+      properties:
+        digest:
+          type: string
+          title: Digest
+        name:
+          type: string
+          title: Name
+        recipe:
+          type: string
+          title: Recipe
+        verification:
+          $ref: '#/components/schemas/Verification'
+        kind:
+          type: string
+          title: Kind
+          default: ''
+        substitute:
+          type: string
+          title: Substitute
+          default: ''
+      type: object
+      required:
+      - digest
+      - name
+      - recipe
+      - verification
+      title: Entry
+    ErasedConcept:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        reason:
+          type: string
+          enum:
+          - name
+          - alias
+          - typo
+          - ancestor
+          - description
+          - requested
+          - always
+          - guard
+          title: Reason
+        matched:
+          type: string
+          title: Matched
+      type: object
+      required:
+      - id
+      - name
+      - reason
+      - matched
+      title: ErasedConcept
+    ErasureSummary:
+      properties:
+        concepts:
+          items:
+            $ref: '#/components/schemas/ErasedConcept'
+          type: array
+          title: Concepts
+        applied:
+          items:
+            type: string
+          type: array
+          title: Applied
+        composition:
+          type: string
+          enum:
+          - additive
+          - average
+          - fused
+          - switch
+          title: Composition
+        policy_version:
+          type: integer
+          title: Policy Version
+        release:
+          type: string
+          title: Release
+        guard:
+          type: string
+          enum:
+          - 'off'
+          - passed
+          - observed
+          - retried
+          title: Guard
+      type: object
+      required:
+      - concepts
+      - applied
+      - composition
+      - policy_version
+      - release
+      - guard
+      title: ErasureSummary
+      description: What was erased from a job's images, and under which policy.
+    Error:
+      properties:
+        message:
+          type: string
+          title: Message
+        type:
+          type: string
+          title: Type
+        param:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Param
+          description: The field at fault.
+        code:
+          type: string
+          title: Code
+      type: object
+      required:
+      - message
+      - type
+      - param
+      - code
+      title: Error
+    ErrorBody:
+      properties:
+        error:
+          $ref: '#/components/schemas/Error'
+      type: object
+      required:
+      - error
+      title: ErrorBody
+    Fine:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+      type: object
+      required:
+      - status
+      title: Fine
+    GeneratedImage:
+      properties:
+        b64_json:
+          type: string
+          title: B64 Json
+        seed:
+          type: integer
+          title: Seed
+        receipt:
+          type: string
+          title: Receipt
+          description: The id of its receipt.
+      type: object
+      required:
+      - b64_json
+      - seed
+      - receipt
+      title: GeneratedImage
+    GenerationRequest:
+      properties:
+        prompt:
+          type: string
+          minLength: 0
+          title: Prompt
+          examples:
+          - Simba and a zebra at dawn
+        erase:
+          anyOf:
+          - items:
+              type: string
+              minLength: 0
+            type: array
+          - type: 'null'
+          title: Erase
+          description: Listed concepts, by name or id, to erase whatever the prompt says.
+        negative_prompt:
+          anyOf:
+          - type: string
+            minLength: 0
+          - type: 'null'
+          title: Negative Prompt
+        n:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: N
+          description: How many images. One by default.
+        seed:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - type: 'null'
+          title: Seed
+          description: Image i uses seed + i. Random by default.
+        steps:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Guidance Scale
+        width:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Width
+        height:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Height
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+          - type: 'null'
+          title: Scheduler
+        format:
+          anyOf:
+          - type: string
+            enum:
+            - png
+            - jpeg
+            - webp
+          - type: 'null'
+          title: Format
+          description: png by default.
+        composition:
+          anyOf:
+          - type: string
+            enum:
+            - additive
+            - average
+            - fused
+            - switch
+          - type: 'null'
+          title: Composition
+          description: For admin keys only.
+      additionalProperties: false
+      type: object
+      required:
+      - prompt
+      title: GenerationRequest
+    Grant:
+      properties:
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          maxLength: 4000
+          title: Concept
+          description: The id or name of a node, at any level.
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+          description: UTC if it has no zone.
+        reference:
+          type: string
+          title: Reference
+          default: ''
+      additionalProperties: false
+      type: object
+      required:
+      - tenant
+      - concept
+      title: Grant
+    ImageData:
+      properties:
+        b64_json:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: B64 Json
+        url:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Url
+        seed:
+          type: integer
+          title: Seed
+        receipt:
+          type: string
+          title: Receipt
+      type: object
+      required:
+      - seed
+      - receipt
+      title: ImageData
+    Images:
+      properties:
+        id:
+          type: string
+          title: Id
+        created:
+          type: integer
+          title: Created
+        data:
+          items:
+            $ref: '#/components/schemas/ImageData'
+          type: array
+          title: Data
+        output_format:
+          type: string
+          enum:
+          - png
+          - jpeg
+          - webp
+          title: Output Format
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+        erasure:
+          $ref: '#/components/schemas/ErasureSummary'
+      type: object
+      required:
+      - id
+      - created
+      - data
+      - output_format
+      - warnings
+      - erasure
+      title: Images
+    ImagesRequest:
+      properties:
+        prompt:
+          type: string
+          minLength: 0
+          title: Prompt
+          examples:
+          - Simba and a zebra at dawn
+        erase:
+          anyOf:
+          - items:
+              type: string
+              minLength: 0
+            type: array
+          - type: 'null'
+          title: Erase
+          description: Listed concepts, by name or id, to erase whatever the prompt says.
+        n:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: N
+        size:
+          anyOf:
+          - type: string
+            pattern: ^(auto|[1-9][0-9]{0,5}x[1-9][0-9]{0,5})$
+          - type: 'null'
+          title: Size
+        response_format:
+          anyOf:
+          - type: string
+            enum:
+            - url
+            - b64_json
+          - type: 'null'
+          title: Response Format
+          description: Both by default.
+        output_format:
+          anyOf:
+          - type: string
+            enum:
+            - png
+            - jpeg
+            - webp
+          - type: 'null'
+          title: Output Format
+        stream:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Stream
+          description: Each image comes as one completed event.
+        negative_prompt:
+          anyOf:
+          - type: string
+            minLength: 0
+          - type: 'null'
+          title: Negative Prompt
+        seed:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: 0.0
+          - type: 'null'
+          title: Seed
+        steps:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Guidance Scale
+      additionalProperties: true
+      type: object
+      required:
+      - prompt
+      title: ImagesRequest
+      description: Other parameters are ignored, with a warning. Send dyme's own through `extra_body`.
+    Key:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        role:
+          type: string
+          enum:
+          - generator
+          - compliance
+          - auditor
+          - admin
+          title: Role
+        tenant:
+          type: string
+          title: Tenant
+        rate_limit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Rate Limit
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        revoked_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Revoked At
+      type: object
+      required:
+      - id
+      - name
+      - role
+      - tenant
+      - rate_limit
+      - created_at
+      - revoked_at
+      title: Key
+    KeyRequest:
+      properties:
+        role:
+          type: string
+          enum:
+          - generator
+          - compliance
+          - auditor
+          - admin
+          title: Role
+        tenant:
+          type: string
+          title: Tenant
+          default: default
+        name:
+          type: string
+          title: Name
+          default: ''
+        rate_limit:
+          anyOf:
+          - type: integer
+            maximum: 1000000.0
+            minimum: 1.0
+          - type: 'null'
+          title: Rate Limit
+          description: Requests a minute.
+      additionalProperties: false
+      type: object
+      required:
+      - role
+      title: KeyRequest
+    Licence:
+      properties:
+        id:
+          type: string
+          title: Id
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reference:
+          type: string
+          title: Reference
+        status:
+          type: string
+          enum:
+          - active
+          - ended
+          - revoked
+          title: Status
+        granted_at:
+          type: string
+          format: date-time
+          title: Granted At
+        granted_by:
+          type: string
+          title: Granted By
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+      type: object
+      required:
+      - id
+      - tenant
+      - concept
+      - name
+      - reference
+      - status
+      - granted_at
+      - granted_by
+      - ends_at
+      title: Licence
+    ListedConcept:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        path:
+          items:
+            type: string
+          type: array
+          title: Path
+        aliases:
+          items:
+            type: string
+          type: array
+          title: Aliases
+        descriptions:
+          items:
+            type: string
+          type: array
+          title: Descriptions
+        substitute:
+          type: string
+          title: Substitute
+        kind:
+          type: string
+          enum:
+          - character
+          - object
+          - style
+          - person
+          title: Kind
+        match:
+          type: string
+          enum:
+          - context
+          - named
+          - always
+          title: Match
+        state:
+          type: string
+          enum:
+          - scheduled
+          - blocked
+          - erased
+          - lifted
+          title: State
+        adapter:
+          anyOf:
+          - $ref: '#/components/schemas/Entry'
+          - type: 'null'
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+          description: Why it has no adapter, or no better one.
+      type: object
+      required:
+      - id
+      - name
+      - path
+      - aliases
+      - descriptions
+      - substitute
+      - kind
+      - match
+      - state
+      - adapter
+      - problem
+      title: ListedConcept
+    NewKey:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        role:
+          type: string
+          enum:
+          - generator
+          - compliance
+          - auditor
+          - admin
+          title: Role
+        tenant:
+          type: string
+          title: Tenant
+        rate_limit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Rate Limit
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        revoked_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Revoked At
+        key:
+          type: string
+          title: Key
+      type: object
+      required:
+      - id
+      - name
+      - role
+      - tenant
+      - rate_limit
+      - created_at
+      - revoked_at
+      - key
+      title: NewKey
+    Plain:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - queued
+          - running
+          - cancelled
+          title: Status
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+          description: Only in a stream of events.
+      type: object
+      required:
+      - id
+      - status
+      title: Plain
+    Progress:
+      properties:
+        step:
+          type: integer
+          title: Step
+        steps:
+          type: integer
+          title: Steps
+      type: object
+      required:
+      - step
+      - steps
+      title: Progress
+      description: Denoising steps, summed over a job's images.
+    Publication:
+      properties:
+        policy_version:
+          type: integer
+          title: Policy Version
+        outcome:
+          type: string
+          enum:
+          - published
+          - rejected
+          - removed
+          title: Outcome
+        digest:
+          type: string
+          title: Digest
+        recipe:
+          type: string
+          title: Recipe
+        at:
+          type: string
+          format: date-time
+          title: At
+      type: object
+      required:
+      - policy_version
+      - outcome
+      - digest
+      - recipe
+      - at
+      title: Publication
+      description: What one release did for one concept.
+    Reach:
+      properties:
+        checked:
+          type: integer
+          title: Checked
+        matched:
+          type: integer
+          title: Matched
+        examples:
+          items:
+            type: string
+          type: array
+          title: Examples
+        by_concept:
+          additionalProperties:
+            type: integer
+          type: object
+          title: By Concept
+      type: object
+      required:
+      - checked
+      - matched
+      - examples
+      - by_concept
+      title: Reach
+      description: How a list would have met the most recent prompts.
+    Receipt:
+      properties:
+        id:
+          type: string
+          title: Id
+        job_id:
+          type: string
+          title: Job Id
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        tenant:
+          type: string
+          title: Tenant
+        key_id:
+          type: string
+          title: Key Id
+        sha256:
+          type: string
+          title: Sha256
+        prompt:
+          type: string
+          title: Prompt
+        request:
+          $ref: '#/components/schemas/Request'
+        model:
+          type: string
+          title: Model
+        fingerprint:
+          type: string
+          title: Fingerprint
+        concepts:
+          items:
+            $ref: '#/components/schemas/ErasedConcept'
+          type: array
+          title: Concepts
+        applied:
+          items:
+            type: string
+          type: array
+          title: Applied
+        composition:
+          type: string
+          enum:
+          - additive
+          - average
+          - fused
+          - switch
+          title: Composition
+        policy_version:
+          type: integer
+          title: Policy Version
+        release:
+          type: string
+          title: Release
+        guard:
+          type: string
+          enum:
+          - 'off'
+          - passed
+          - observed
+          - retried
+          title: Guard
+        judge:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Judge
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+      type: object
+      required:
+      - id
+      - job_id
+      - created_at
+      - tenant
+      - key_id
+      - sha256
+      - prompt
+      - request
+      - model
+      - fingerprint
+      - concepts
+      - applied
+      - composition
+      - policy_version
+      - release
+      - guard
+      - judge
+      - warnings
+      title: Receipt
+    ReleaseContents:
+      properties:
+        id:
+          type: string
+          title: Id
+        fingerprint:
+          type: string
+          title: Fingerprint
+        entries:
+          additionalProperties:
+            $ref: '#/components/schemas/Entry'
+          type: object
+          title: Entries
+          description: The published adapters, by concept.
+        rejected:
+          additionalProperties:
+            $ref: '#/components/schemas/Entry'
+          type: object
+          title: Rejected
+          description: Attempts that failed verification.
+      type: object
+      required:
+      - id
+      - fingerprint
+      - entries
+      - rejected
+      title: ReleaseContents
+    ReleaseRecord:
+      properties:
+        policy_version:
+          type: integer
+          title: Policy Version
+        fingerprint:
+          type: string
+          title: Fingerprint
+        release_id:
+          type: string
+          title: Release Id
+        previous:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Previous
+        action:
+          type: string
+          enum:
+          - published
+          - adopted
+          - imported
+          - rolled_back
+          - retried
+          title: Action
+        adapters:
+          type: integer
+          title: Adapters
+        changed:
+          type: integer
+          title: Changed
+        at:
+          type: string
+          format: date-time
+          title: At
+        actor:
+          type: string
+          title: Actor
+      type: object
+      required:
+      - policy_version
+      - fingerprint
+      - release_id
+      - previous
+      - action
+      - adapters
+      - changed
+      - at
+      - actor
+      title: ReleaseRecord
+    Request:
+      properties:
+        prompt:
+          type: string
+          title: Prompt
+        negative_prompt:
+          type: string
+          title: Negative Prompt
+          default: ''
+        seed:
+          type: integer
+          title: Seed
+          default: 0
+        steps:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Guidance Scale
+        width:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Width
+        height:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Height
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+          - type: 'null'
+          title: Scheduler
+      type: object
+      required:
+      - prompt
+      title: Request
+      description: One image. What is left as None takes the model's default.
+    Retried:
+      properties:
+        concepts:
+          items:
+            type: string
+          type: array
+          title: Concepts
+      type: object
+      required:
+      - concepts
+      title: Retried
+    Retry:
+      properties:
+        concepts:
+          anyOf:
+          - items:
+              type: string
+            type: array
+            maxItems: 1000
+          - type: 'null'
+          title: Concepts
+          description: Ids or names, each with all under it. Null for all.
+      additionalProperties: false
+      type: object
+      title: Retry
+    Review:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - open
+          - dismissed
+          - aliased
+          title: Status
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        prompt:
+          type: string
+          title: Prompt
+        tenant:
+          type: string
+          title: Tenant
+        job_id:
+          type: string
+          title: Job Id
+        score:
+          type: number
+          title: Score
+        outcome:
+          type: string
+          enum:
+          - retried
+          - refused
+          - observed
+          title: Outcome
+        times:
+          type: integer
+          title: Times
+        seen_at:
+          type: string
+          format: date-time
+          title: Seen At
+        alias:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Alias
+        notice_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Notice Id
+      type: object
+      required:
+      - id
+      - status
+      - concept
+      - name
+      - prompt
+      - tenant
+      - job_id
+      - score
+      - outcome
+      - times
+      - seen_at
+      - alias
+      - notice_id
+      title: Review
+    Risk:
+      properties:
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reason:
+          type: string
+          title: Reason
+      type: object
+      required:
+      - concept
+      - name
+      - reason
+      title: Risk
+    Rollback:
+      properties:
+        to:
+          anyOf:
+          - type: string
+            maxLength: 64
+          - type: 'null'
+          title: To
+          description: A release's id, or the start of it.
+        fingerprint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Fingerprint
+          description: 'Without `to`: by default, the served model.'
+      additionalProperties: false
+      type: object
+      title: Rollback
+    Subset:
+      properties:
+        concepts:
+          items:
+            $ref: '#/components/schemas/ErasedConcept'
+          type: array
+          title: Concepts
+      type: object
+      required:
+      - concepts
+      title: Subset
+    Succeeded:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          const: succeeded
+          title: Status
+        images:
+          items:
+            $ref: '#/components/schemas/GeneratedImage'
+          type: array
+          title: Images
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+        erasure:
+          $ref: '#/components/schemas/ErasureSummary'
+      type: object
+      required:
+      - id
+      - status
+      - images
+      - warnings
+      - erasure
+      title: Succeeded
+    Takedown:
+      properties:
+        id:
+          type: string
+          title: Id
+        policy_version:
+          type: integer
+          title: Policy Version
+          description: The one that its upload made.
+        status:
+          type: string
+          enum:
+          - scheduled
+          - in_force
+          - withdrawn
+          - replaced
+          title: Status
+        kind:
+          type: string
+          enum:
+          - list
+          - alias
+          title: Kind
+        reference:
+          type: string
+          title: Reference
+        claimant:
+          type: string
+          title: Claimant
+        filename:
+          type: string
+          title: Filename
+        digest:
+          type: string
+          title: Digest
+          description: The SHA-256 of the file.
+        received_at:
+          type: string
+          format: date-time
+          title: Received At
+        received_by:
+          type: string
+          title: Received By
+        effective_at:
+          type: string
+          format: date-time
+          title: Effective At
+        ended_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ended At
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaces
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaced By
+        concepts:
+          items:
+            $ref: '#/components/schemas/TakedownConcept'
+          type: array
+          title: Concepts
+          description: Its unit concepts.
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+      type: object
+      required:
+      - id
+      - policy_version
+      - status
+      - kind
+      - reference
+      - claimant
+      - filename
+      - digest
+      - received_at
+      - received_by
+      - effective_at
+      - ended_at
+      - replaces
+      - replaced_by
+      - concepts
+      - warnings
+      title: Takedown
+    TakedownConcept:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        state:
+          type: string
+          enum:
+          - scheduled
+          - blocked
+          - erased
+          - lifted
+          title: State
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+          description: Why it has no adapter, or no better one.
+      type: object
+      required:
+      - id
+      - name
+      - state
+      - problem
+      title: TakedownConcept
+    TakedownTimeline:
+      properties:
+        id:
+          type: string
+          title: Id
+        received_at:
+          type: string
+          format: date-time
+          title: Received At
+        effective_at:
+          type: string
+          format: date-time
+          title: Effective At
+        erased_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Erased At
+          description: When the last of its concepts was erased.
+        ended_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ended At
+        fingerprint:
+          type: string
+          title: Fingerprint
+        concepts:
+          items:
+            $ref: '#/components/schemas/ConceptTimeline'
+          type: array
+          title: Concepts
+          description: Every node, brands and series too.
+      type: object
+      required:
+      - id
+      - received_at
+      - effective_at
+      - erased_at
+      - ended_at
+      - fingerprint
+      - concepts
+      title: TakedownTimeline
+    Training:
+      properties:
+        concepts:
+          additionalProperties:
+            type: integer
+          type: object
+          title: Concepts
+          description: Unit concepts, by state.
+        worker:
+          anyOf:
+          - $ref: '#/components/schemas/Activity'
+          - type: 'null'
+          description: Null if no training worker is running.
+      type: object
+      required:
+      - concepts
+      - worker
+      title: Training
+    Unsuccessful:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - failed
+          - withheld
+          title: Status
+        error:
+          $ref: '#/components/schemas/Error'
+      type: object
+      required:
+      - id
+      - status
+      - error
+      title: Unsuccessful
+    Verdict:
+      properties:
+        intact:
+          type: boolean
+          title: Intact
+        entries:
+          type: integer
+          title: Entries
+        head:
+          type: string
+          title: Head
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+      type: object
+      required:
+      - intact
+      - entries
+      - head
+      title: Verdict
+    Verification:
+      properties:
+        status:
+          type: string
+          enum:
+          - passed
+          - unconfirmed
+          - unverified
+          - failed
+          title: Status
+        compositions:
+          items:
+            type: string
+          type: array
+          title: Compositions
+          default: []
+        tried:
+          items:
+            type: string
+          type: array
+          title: Tried
+          default: []
+        images:
+          type: integer
+          title: Images
+          default: 0
+        shown_before:
+          type: integer
+          title: Shown Before
+          default: 0
+        shown_after:
+          type: integer
+          title: Shown After
+          default: 0
+        bystanders_before:
+          type: integer
+          title: Bystanders Before
+          default: 0
+        bystanders_after:
+          type: integer
+          title: Bystanders After
+          default: 0
+        reason:
+          type: string
+          title: Reason
+          default: ''
+        sample:
+          type: string
+          title: Sample
+          default: ''
+      type: object
+      required:
+      - status
+      title: Verification
+      description: What the judge saw. The counts are of pictures, without the adapter and with it.
+  securitySchemes:
+    HTTPBearer:
+      type: http
+      scheme: bearer

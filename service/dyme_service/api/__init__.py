@@ -1,0 +1,1 @@
+"""The HTTP API. A route parses, delegates and formats; it holds no rule of its own."""

@@ -1,0 +1,87 @@
+"""Every failure is answered in one format, which OpenAI's SDK also reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from dyme_adapters.errors import DymeError
+from dyme_service.db.schema import storable
+from dyme_service.jobs.problem import Problem, Throttled
+
+TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+CODES = {404: "not_found", 405: "method_not_allowed", 413: "past_limit"}
+MEANINGS = {
+    400: "The request is wrong. `param` names the field.",
+    401: "The key is missing, unknown or revoked.",
+    403: "`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.",
+    404: "There is no such thing.",
+    409: "The state of things does not allow it.",
+    413: "The request is past a limit.",
+    503: "The server cannot answer safely now.",
+}
+"""Those that any route can answer with."""
+
+
+class Error(BaseModel):
+    message: str
+    type: str
+    param: str | None = Field(description="The field at fault.")
+    code: str
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Error":
+        general = "server_error" if problem.status >= 500 else "invalid_request_error"
+        return cls(
+            message=storable(problem.message),
+            type=TYPES.get(problem.status, general),
+            param=problem.param and storable(problem.param),
+            code=problem.code,
+        )
+
+
+class ErrorBody(BaseModel):
+    error: Error
+
+
+def documented(meanings: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": ErrorBody, "description": text} for status, text in meanings.items()}
+
+
+def answer(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+    body = ErrorBody(error=Error.of(problem)).model_dump()
+    return JSONResponse(body, problem.status, {**usual.get(problem.status, {}), **(headers or {})})
+
+
+def answer_errors(app: FastAPI) -> None:
+    @app.exception_handler(DymeError)
+    async def refused(_: Request, error: DymeError) -> JSONResponse:
+        wait = {"Retry-After": str(error.retry_after)} if isinstance(error, Throttled) else {}
+        return answer(Problem.of(error), wait)
+
+    @app.exception_handler(HTTPException)
+    async def not_routed(_: Request, error: HTTPException) -> JSONResponse:
+        code = CODES.get(error.status_code, "invalid_request")
+        return answer(Problem(error.status_code, code, error.detail), error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
+        return answer(_first_problem(error.errors()[0]))
+
+
+def _first_problem(error: Mapping[str, Any]) -> Problem:
+    _, *place = error["loc"]
+    if error["type"] == "json_invalid":
+        message = f"The body is not JSON: {error['ctx']['error']}, at character {place[0]}."
+        return Problem(400, "invalid_request", message)
+    if not place:
+        message = "The body must be a JSON object, sent with Content-Type: application/json."
+        return Problem(400, "invalid_request", message)
+    wording = {"missing": "is required", "extra_forbidden": "is not a field of this request"}
+    said = wording.get(error["type"]) or f"is not valid: {error['msg'].rstrip('.')}"
+    return Problem(400, "invalid_request", f"{'.'.join(map(str, place))} {said}.", str(place[0]))

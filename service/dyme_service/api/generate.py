@@ -1,0 +1,117 @@
+"""POST /generate and POST /resolve."""
+
+import asyncio
+import re
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Annotated, Any, get_args
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import JSONResponse
+
+from dyme_service.api.auth import AnyKey, Generator
+from dyme_service.api.errors import documented
+from dyme_service.api.job_bodies import (
+    Accepted,
+    Asking,
+    GenerationRequest,
+    JobBody,
+    Subset,
+    Succeeded,
+    body_of,
+)
+from dyme_service.api.wiring import ServicesDep
+from dyme_service.jobs.job import Job
+from dyme_service.jobs.order import ImageFormat
+from dyme_service.jobs.problem import CANCELLED, JobFailed
+from dyme_service.policy.errors import Invalid
+
+router = APIRouter(tags=["Generate"])
+
+IMAGE_TYPES: dict[str, ImageFormat] = {f"image/{name}": name for name in get_args(ImageFormat)}
+IMAGE_CONTENT = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in IMAGE_TYPES}
+GENERATION_ERRORS = documented(
+    {
+        429: "`rate_limited` or `queue_full`. Retry-After says when to come back.",
+        500: "`broken_output`: the model gave NaN. `worker_lost`: the job crashes workers.",
+    }
+)
+IdempotencyKey = Annotated[
+    str | None, Header(description="A repeat with the same key and body returns the first job.")
+]
+
+
+@router.post(
+    "/generate",
+    response_model=Succeeded,
+    responses={
+        200: {
+            "description": "The images or, if Accept asks, one's bytes.",
+            "content": IMAGE_CONTENT,
+        },
+        202: {"description": "The job is queued.", "model": Accepted},
+        **GENERATION_ERRORS,
+    },
+)
+async def generate(
+    body: GenerationRequest,
+    request: Request,
+    caller: Generator,
+    services: ServicesDep,
+    idempotency_key: IdempotencyKey = None,
+    prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
+) -> JobBody | Response:
+    """Generate images, with every listed concept that the prompt invokes erased."""
+    order = body.order()
+    if "respond-async" in prefer.lower():
+        job = await services.jobs.submit(order, caller, idempotency_key)
+        headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
+        return JSONResponse({"id": job.id, "status": job.status}, 202, headers)
+    if format := _accepted_image(request.headers.get("accept", ""), order.format):
+        if order.n > 1:
+            raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
+        order = replace(order, format=format)
+    job = await while_connected(request, services.jobs.generate(order, caller, idempotency_key))
+    return image_response(job) if format else body_of(job)
+
+
+@router.post("/resolve")
+def resolve(body: Asking, caller: AnyKey, services: ServicesDep) -> Subset:
+    """The concepts that a prompt invokes for this key's tenant, without generating."""
+    subset = services.jobs.resolve(body.order(), caller)
+    return Subset.model_validate({"concepts": [member.record() for member in subset.concepts]})
+
+
+def image_response(job: Job, index: int = 0) -> Response:
+    """For a job with one picture fetched. No cache may keep it past a takedown."""
+    assert job.result
+    image = job.result.images[index]
+    headers = {
+        "x-job-id": job.id,
+        "x-receipt-id": image.receipt,
+        "x-seed": str(image.seed),
+        "cache-control": "no-store",
+    }
+    return Response(job.pictures[0], headers=headers, media_type=f"image/{job.order.format}")
+
+
+async def while_connected(request: Request, waiting: Coroutine[Any, Any, Job]) -> Job:
+    """Stops waiting when the caller hangs up: with the body read, nothing else can arrive."""
+    job, hang_up = asyncio.create_task(waiting), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([job, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not job.done():
+            raise JobFailed(CANCELLED)
+        return job.result()
+    finally:
+        job.cancel()
+        hang_up.cancel()
+
+
+def _accepted_image(accept: str, usual: ImageFormat) -> ImageFormat | None:
+    """None if the caller likes JSON best, or does not say."""
+    offered = {**IMAGE_TYPES, "image/*": usual, "application/json": None, "*/*": None}
+    ranges = re.findall(r"([\w*]+/[\w*+.-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?", accept.lower())
+    liked = [(float(quality or 1), kind) for kind, quality in ranges if kind in offered]
+    quality, best = max(liked, key=lambda pair: pair[0], default=(0, ""))
+    return offered[best] if quality else None

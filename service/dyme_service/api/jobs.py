@@ -1,0 +1,53 @@
+"""A job's status, its progress as it happens, and cancelling it."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from fastapi import APIRouter, Response
+from fastapi.sse import EventSourceResponse, format_sse_event
+
+from dyme_adapters.errors import DymeError
+from dyme_service.api.auth import Generator
+from dyme_service.api.errors import Error, ErrorBody
+from dyme_service.api.job_bodies import JobBody, body_of
+from dyme_service.api.wiring import ServicesDep
+from dyme_service.jobs.problem import Problem
+
+router = APIRouter(prefix="/jobs", tags=["Jobs"])
+
+
+@router.get("/{id}", response_model_exclude_defaults=True)
+async def get_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
+    """The job's status and, if it has succeeded and no later takedown covers it, its images."""
+    return body_of(await services.jobs.get(id, caller))
+
+
+@router.delete("/{id}", response_model_exclude_defaults=True)
+async def cancel_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
+    """Cancel a job. One that has ended stays as it is."""
+    return body_of(await services.jobs.cancel(id, caller))
+
+
+@router.get(
+    "/{id}/events", responses={200: {"content": {"text/event-stream": {}}}}, response_class=Response
+)
+async def follow_job(id: str, caller: Generator, services: ServicesDep) -> EventSourceResponse:
+    """Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress."""
+    states = services.jobs.follow(id, caller)
+    first = await anext(states)  # Before the stream starts, an unknown job can still be a 404.
+
+    async def events() -> AsyncIterator[bytes]:
+        async with aclosing(states):
+            try:
+                yield _event(body_of(first))
+                async for job in states:
+                    yield _event(body_of(job))
+            except DymeError as error:
+                yield _event(ErrorBody(error=Error.of(Problem.of(error))), "error")
+
+    unbuffered = {"cache-control": "no-store", "x-accel-buffering": "no"}
+    return EventSourceResponse(events(), headers=unbuffered)
+
+
+def _event(body: JobBody | ErrorBody, name: str | None = None) -> bytes:
+    return format_sse_event(data_str=body.model_dump_json(exclude_defaults=True), event=name)

@@ -1,0 +1,134 @@
+"""The OpenAI Images API, for its unmodified SDK, and the links that it hands out."""
+
+import asyncio
+import json
+import re
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.sse import EventSourceResponse, format_sse_event
+from pydantic import BaseModel, ConfigDict, Field
+
+from dyme_service.api.auth import Generator
+from dyme_service.api.generate import (
+    GENERATION_ERRORS,
+    IMAGE_CONTENT,
+    IdempotencyKey,
+    image_response,
+    while_connected,
+)
+from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, encoded
+from dyme_service.api.wiring import ServicesDep
+from dyme_service.db.schema import storable
+from dyme_service.jobs.job import ErasureSummary
+from dyme_service.jobs.links import Link
+from dyme_service.jobs.order import ImageFormat, Order
+from dyme_service.policy.errors import Unauthenticated
+
+router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
+
+
+class ImagesRequest(Asking):
+    """Other parameters are ignored, with a warning. Send dyme's own through `extra_body`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    n: Count | None = None
+    size: str | None = Field(None, pattern=r"^(auto|[1-9][0-9]{0,5}x[1-9][0-9]{0,5})$")
+    response_format: Literal["url", "b64_json"] | None = Field(None, description="Both by default.")
+    output_format: ImageFormat | None = None
+    stream: bool | None = Field(None, description="Each image comes as one completed event.")
+    negative_prompt: Text | None = None
+    seed: Seed | None = None
+    steps: Count | None = None
+    guidance_scale: Guidance | None = None
+
+    def order(self) -> Order:
+        return replace(super().order(), format=self.output_format or "png")
+
+
+class ImageData(BaseModel):
+    b64_json: str | None = None
+    url: str | None = None
+    seed: int
+    receipt: str
+
+
+class Images(BaseModel):
+    id: str
+    created: int
+    data: list[ImageData]
+    output_format: ImageFormat
+    warnings: list[str]
+    erasure: ErasureSummary
+
+
+@router.post(
+    "/generations",
+    response_model=Images,
+    response_model_exclude_none=True,
+    responses={200: {"content": {"text/event-stream": {}}}, **GENERATION_ERRORS},
+)
+async def create_images(
+    body: ImagesRequest,
+    request: Request,
+    caller: Generator,
+    services: ServicesDep,
+    idempotency_key: IdempotencyKey = None,
+) -> Images | Response:
+    """Generate images as OpenAI's API does, at the nearest size that the model makes."""
+    order = body.order()
+    warnings = [storable(f"{name} was ignored.") for name in body.model_extra or ()]
+    if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
+        admission = services.jobs.admission
+        order, changes = await asyncio.to_thread(admission.sized, order, int(size[1]), int(size[2]))
+        warnings += changes
+    job = await while_connected(request, services.jobs.generate(order, caller, idempotency_key))
+    assert job.result
+    base = services.settings.public_url or str(request.base_url)
+    data = [
+        ImageData(
+            b64_json=None if body.response_format == "url" else encoded(picture),
+            url=None
+            if body.response_format == "b64_json"
+            else _url(base, Link.to(job, index, services.settings.link_seconds)),
+            seed=image.seed,
+            receipt=image.receipt,
+        )
+        for index, (image, picture) in enumerate(zip(job.result.images, job.pictures, strict=True))
+    ]
+    images = Images(
+        id=job.id,
+        created=int(job.created_at.timestamp()),
+        data=data,
+        output_format=order.format,
+        warnings=[*warnings, *job.result.warnings],
+        erasure=job.result.erasure,
+    )
+    return _as_events(images) if body.stream else images
+
+
+@router.get("/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}})
+def open_link(
+    id: str,
+    index: str,
+    services: ServicesDep,
+    token: Annotated[str, Query(description="The link's expiry and signature.")] = "",
+) -> Response:
+    """An image by its signed link, which needs no key. A later takedown closes the link."""
+    if not token:
+        raise Unauthenticated("The link has lost its token. Use the whole of the url.")
+    link = Link(id, index, token)
+    return image_response(services.jobs.results.open(link), int(index))
+
+
+def _url(base: str, link: Link) -> str:
+    return f"{base.rstrip('/')}{router.prefix}/{link.job_id}/{link.index}?token={link.token}"
+
+
+def _as_events(images: Images) -> EventSourceResponse:
+    kind = "image_generation.completed"
+    shared = {"type": kind, "created_at": images.created, **images.model_dump(exclude={"data"})}
+    events = (json.dumps(shared | image.model_dump(exclude_none=True)) for image in images.data)
+    return EventSourceResponse(format_sse_event(data_str=event, event=kind) for event in events)

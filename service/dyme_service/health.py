@@ -1,0 +1,48 @@
+"""What the probes and the metrics say about a process and its fleet."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from prometheus_client import generate_latest
+from redis import RedisError
+
+from dyme_service.jobs.problem import Unavailable
+from dyme_service.services import Services
+
+
+@dataclass(frozen=True)
+class Health:
+    services: Services
+    broken: Callable[[], str | None] = lambda: None
+    """Why this process should be restarted. An outage elsewhere is no reason."""
+    idle: Callable[[], str | None] | None = None
+    """Why this worker is not taking work. An API has none, and asks about the fleet's."""
+
+    def check_alive(self) -> None:
+        if reason := self.broken():
+            raise Unavailable(reason)
+
+    async def check_ready(self) -> None:
+        self.check_alive()
+        if self.idle and (reason := self.idle()):
+            raise Unavailable(reason)
+        await asyncio.to_thread(self.services.desk.policies.current)
+        if not self.idle and not await asyncio.to_thread(self.services.roster.live):
+            raise Unavailable("No worker is taking jobs. Start one with `dyme worker`.")
+        try:
+            await self.services.jobs.tickets.outstanding()
+        except (RedisError, TimeoutError) as error:
+            raise Unavailable(f"Redis cannot be reached: {error!r}") from error
+
+    def scrape(self) -> bytes:
+        metrics, desk = self.services.metrics, self.services.desk
+        backlog = self.services.jobs.ledger.backlog()
+        metrics.queue_depth.set(backlog.queued)
+        metrics.queue_age.set(backlog.oldest_seconds)
+        metrics.running.set(backlog.running)
+        metrics.workers.set(len(self.services.roster.live()))
+        metrics.policy_version.set(desk.policies.current().version)
+        for state, count in desk.concepts.counts().items():
+            metrics.concepts.labels(state).set(count)
+        return generate_latest(metrics.registry)

@@ -1,0 +1,1 @@
+"""A job from request to receipt. SQL owns its state; Redis only tells processes when to look."""

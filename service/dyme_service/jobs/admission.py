@@ -1,0 +1,80 @@
+"""What is refused at the door, so that a caller hears at once and no worker's time is spent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from dyme import demo
+from dyme.concepts.resolution import Resolution
+from dyme.erasure import ConceptBlocked, erasure_for
+from dyme_adapters.errors import DymeError
+from dyme_adapters.release import Release
+from dyme_adapters.store import Store
+from dyme_service.jobs.order import Order, nearest_size
+from dyme_service.jobs.roster import Ability, Roster
+from dyme_service.policy.actor import Actor
+from dyme_service.policy.desk import Desk
+from dyme_service.policy.errors import Forbidden
+from dyme_service.policy.policy import Policy
+from dyme_service.settings import Settings
+
+
+class Admission:
+    def __init__(self, desk: Desk, roster: Roster, settings: Settings) -> None:
+        self._desk, self._roster, self._settings = desk, roster, settings
+
+    def check(self, order: Order, caller: Actor) -> None:
+        """Raises unless some worker could run the order under the policy in force."""
+        if order.composition is not None and caller.role != "admin":
+            refusal = Forbidden("Only an admin key may choose the composition. Leave it out.")
+            refusal.param = "composition"
+            raise refusal
+        order.check(self._settings)
+        policy = self._desk.policies.current()
+        subset = policy.resolve(order.prompt, caller.tenant, order.erase)
+        with self.noting_demand(subset):
+            if abilities := self._roster.expected():
+                self.first_able(abilities, order, subset, policy)
+            elif subset.members:
+                self._check_any_release(subset, policy)
+
+    def sized(self, order: Order, width: int, height: int) -> tuple[Order, list[str]]:
+        """The order at the nearest size that can be made, with a warning if that is another."""
+        if not (abilities := self._roster.expected()):
+            return order, ["size was ignored, since no worker has said yet what its model makes."]
+        made = nearest_size(width, height, abilities[0].facts, self._settings)
+        warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
+        return replace(order, width=made[0], height=made[1]), [warning] * (made != (width, height))
+
+    def first_able(
+        self, abilities: list[Ability], order: Order, subset: Resolution, policy: Policy
+    ) -> Ability:
+        """A fleet that is changing model has several. If none will do, the first says why."""
+        refusals = []
+        for ability in abilities:
+            try:
+                order.check_fit(ability.facts, self._settings)
+                ability.erasure(order, subset, policy)
+            except DymeError as refusal:
+                refusals.append(refusal)
+            else:
+                return ability
+        raise refusals[0]
+
+    @contextmanager
+    def noting_demand(self, subset: Resolution) -> Iterator[None]:
+        """Concepts that callers are refused for are trained first."""
+        try:
+            yield
+        except ConceptBlocked:
+            self._desk.demand.note([member.concept.id for member in subset.members])
+            raise
+
+    def _check_any_release(self, subset: Resolution, policy: Policy) -> None:
+        """No worker has started yet, so the first could bring any model, and adopt any offer."""
+        offers = [*self._desk.store.offers(), *Store(demo.STORE).offers()]
+        for release in [*policy.releases.values(), *offers]:
+            with suppress(ConceptBlocked):
+                erasure_for(subset, release, any_composition=True)
+                return
+        erasure_for(subset, Release(fingerprint=""))

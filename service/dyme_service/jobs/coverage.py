@@ -1,0 +1,42 @@
+"""Whether an image that was drawn under one policy may leave under another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dyme.concepts.resolution import Resolution
+from dyme_service.jobs.order import Order
+from dyme_service.policy.policy import Policy
+
+
+def subset_of(order: Order, tenant: str, policy: Policy, flagged: Sequence[str] = ()) -> Resolution:
+    """For an accepted job. What it asked to erase may have been withdrawn since."""
+    erase = [name for name in order.erase if policy.hierarchy.find(name)]
+    return policy.resolve(
+        order.prompt, tenant, erase, [c for c in flagged if c in policy.hierarchy]
+    )
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What an image's erasure took care of."""
+
+    scope_version: int
+    prompt: str
+    """As the model read it."""
+    members: dict[str, bool]
+    """By concept id: whether it was direct, so that its adapter could not stay idle."""
+
+    @classmethod
+    def of(cls, resolution: Resolution, policy: Policy) -> "Coverage":
+        members = {member.concept.id: member.direct for member in resolution.members}
+        return cls(policy.scope_version, resolution.prompt, members)
+
+    def holds(self, order: Order, tenant: str, policy: Policy) -> bool:
+        """False once the policy asks for more. A subset that shrank is still covered."""
+        if policy.scope_version == self.scope_version:
+            return True
+        needed = subset_of(order, tenant, policy)
+        if any(self.members.get(m.concept.id, -1) < m.direct for m in needed.members):
+            return False
+        # A new alias of a member leaves the subset as it was, but its adapter never saw that word.
+        return self.prompt in (needed.prompt, policy.resolve(self.prompt, tenant).prompt)

@@ -1,0 +1,94 @@
+"""A job as its row holds it, and what it ends with."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import Row
+
+from dyme.engine.request import Composition
+from dyme_service.jobs.coverage import Coverage
+from dyme_service.jobs.order import Order
+from dyme_service.jobs.problem import Problem
+from dyme_service.jobs.receipt import ErasedConcept, GuardVerdict
+from dyme_service.jobs.records import from_record
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "withheld"]
+"""`withheld` is never stored. It is how a succeeded job reads while a takedown covers it."""
+UNFINISHED = ("queued", "running")
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    key: str
+    seed: int
+    receipt: str
+
+
+@dataclass(frozen=True)
+class ErasureSummary:
+    """What was erased from a job's images, and under which policy."""
+
+    concepts: tuple[ErasedConcept, ...]
+    applied: tuple[str, ...]
+    composition: Composition
+    policy_version: int
+    release: str
+    guard: GuardVerdict
+
+
+@dataclass(frozen=True)
+class Result:
+    images: tuple[StoredImage, ...]
+    warnings: tuple[str, ...]
+    erasure: ErasureSummary
+    coverage: Coverage
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Denoising steps, summed over a job's images."""
+
+    step: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    tenant: str
+    key_id: str
+    request_id: str
+    link_secret: str
+    order: Order
+    created_at: datetime
+    status: Status = "queued"
+    attempt: int = 0
+    deliveries: int = 0
+    result: Result | None = None
+    error: Problem | None = None
+    progress: Progress | None = None
+    """Known only to someone who is following the job."""
+    pictures: tuple[bytes, ...] = ()
+    """The files of `result.images`, once they have been fetched and cleared to leave."""
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @classmethod
+    def from_row(cls, row: Row[Any]) -> "Job":
+        return cls(
+            id=row.id,
+            tenant=row.tenant,
+            key_id=row.key_id,
+            request_id=row.request_id,
+            link_secret=row.link_secret,
+            order=from_record(Order, row.request),
+            created_at=row.created_at,
+            status=row.status,
+            attempt=row.attempt,
+            deliveries=row.deliveries,
+            result=row.result and from_record(Result, row.result),
+            error=row.error and from_record(Problem, row.error),
+        )

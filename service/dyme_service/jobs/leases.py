@@ -1,0 +1,110 @@
+"""A worker's hold on a job. Each claim is a numbered attempt, and only the latest can end it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, or_, select, tuple_, update
+
+from dyme_service.db.database import Database, now
+from dyme_service.jobs.job import Job, Result
+from dyme_service.jobs.problem import WORKER_LOST, Problem
+from dyme_service.jobs.records import to_record
+from dyme_service.jobs.tables import jobs
+
+MAX_DELIVERIES = 3
+"""One in a batch, then two alone: a job fails when its worker is lost for the third time."""
+
+_running = jobs.c.status == "running"
+
+
+def _held(job: Job) -> ColumnElement[bool]:
+    return _running & (jobs.c.id == job.id) & (jobs.c.attempt == job.attempt)
+
+
+class Leases:
+    def __init__(self, database: Database, seconds: float) -> None:
+        self._database, self._term = database, timedelta(seconds=seconds)
+
+    def claim(self, worker: str, fingerprint: str) -> Job | None:
+        """The job whose turn it is, with its earlier deliveries. A first one is counted here."""
+        first = (
+            select(jobs)
+            .where(jobs.c.status == "queued")
+            .where(or_(jobs.c.model.is_(None), jobs.c.model == fingerprint))
+            .order_by(jobs.c.turn, jobs.c.created_at)
+            .limit(1)
+            .with_for_update(skip_locked=True)
+        )
+        with self._database.write() as tx:
+            row = tx.execute(first).first()
+            if row is None:
+                return None
+            claimed = {
+                "status": "running",
+                "worker": worker,
+                "lease_until": now(tx) + self._term,
+                "attempt": row.attempt + 1,
+                "deliveries": row.deliveries or 1,
+            }
+            tx.execute(update(jobs).where(jobs.c.id == row.id), claimed)
+        return replace(Job.from_row(row), status="running", attempt=row.attempt + 1)
+
+    def deliver(self, job: Job) -> None:
+        """Count a redelivery, now that the job has the worker to itself and takes the blame."""
+        self._change(job, deliveries=job.deliveries + 1)
+
+    def renew(self, held: Sequence[Job]) -> set[tuple[str, int]]:
+        """The (id, attempt) of those still held. The rest were cancelled or given to another."""
+        attempts = tuple_(jobs.c.id, jobs.c.attempt).in_([(job.id, job.attempt) for job in held])
+        wanted = update(jobs).where(attempts, jobs.c.status.not_in(("queued", "cancelled")))
+        with self._database.write() as tx:
+            renewal = wanted.values(lease_until=now(tx) + self._term)
+            return {(id, n) for id, n in tx.execute(renewal.returning(jobs.c.id, jobs.c.attempt))}
+
+    def succeed(self, tx: Connection, job: Job, result: Result, moment: datetime) -> bool:
+        """Inside the final transaction. False if the attempt no longer holds the job."""
+        ending = {"status": "succeeded", "ended_at": moment, "result": to_record(result)}
+        return bool(tx.execute(update(jobs).where(_held(job)), ending).rowcount)
+
+    def fail(self, job: Job, problem: Problem) -> None:
+        with self._database.write() as tx:
+            _fail(tx, _held(job), problem)
+
+    def hand_back(self, job: Job, model: str | None = None) -> None:
+        """Queue it again in its old place, blameless. With `model`, for that model's workers."""
+        self._change(job, status="queued", deliveries=job.deliveries, model=model)
+
+    def lose(self, job: Job) -> int:
+        return self._take_back(_held(job))
+
+    def take_back_from(self, worker: str) -> int:
+        return self._take_back(_running & (jobs.c.worker == worker))
+
+    def take_back_expired(self) -> int:
+        with self._database.read() as tx:
+            expired = _running & (jobs.c.lease_until < now(tx))
+            if not tx.scalar(select(jobs.c.id).where(expired).limit(1)):
+                return 0
+        return self._take_back(expired)
+
+    def unpin(self, live: Collection[str]) -> None:
+        """A job that waits for a model whose workers have all gone is anyone's again."""
+        stranded = (jobs.c.status == "queued") & jobs.c.model.not_in(live)
+        with self._database.write() as tx:
+            tx.execute(update(jobs).where(stranded, jobs.c.model.is_not(None)).values(model=None))
+
+    def _take_back(self, lost: ColumnElement[bool]) -> int:
+        with self._database.write() as tx:
+            failed = _fail(tx, lost & (jobs.c.deliveries >= MAX_DELIVERIES), WORKER_LOST)
+            return failed + tx.execute(update(jobs).where(lost).values(status="queued")).rowcount
+
+    def _change(self, job: Job, **columns: Any) -> None:
+        with self._database.write() as tx:
+            tx.execute(update(jobs).where(_held(job)).values(columns))
+
+
+def _fail(tx: Connection, which: ColumnElement[bool], problem: Problem) -> int:
+    ending = {"status": "failed", "ended_at": now(tx), "error": to_record(problem)}
+    return tx.execute(update(jobs).where(which).values(idempotency_key=None, **ending)).rowcount

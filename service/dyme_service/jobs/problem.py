@@ -1,0 +1,94 @@
+"""Why a request or a job was refused, in the form that is stored and answered."""
+
+from dataclasses import dataclass
+
+from dyme.concepts.lists import BadList, ListTooLarge
+from dyme.concepts.resolver import UnknownConcept
+from dyme.engine.request import BadRequest
+from dyme.erasure import ConceptBlocked
+from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
+from dyme_service.db.database import DatabaseUnavailable
+from dyme_service.policy.errors import Refusal
+
+
+class PastLimit(Refusal):
+    status, code = 413, "past_limit"
+
+    def __init__(self, param: str | None, message: str) -> None:
+        super().__init__(message)
+        self.param = param
+
+
+class Throttled(Refusal):
+    status = 429
+
+    def __init__(self, code: str, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.code, self.retry_after = code, retry_after
+
+
+class OutputBlocked(Refusal):
+    status, code = 403, "output_blocked"
+
+
+class UnsafeOutput(Refusal):
+    status, code = 403, "unsafe_output"
+
+
+class BrokenOutput(Refusal):
+    status, code = 500, "broken_output"
+
+
+class Unavailable(Refusal):
+    status, code = 503, "unavailable"
+
+
+ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
+    ConceptBlocked: (403, "concept_blocked", None),
+    AdapterRefused: (403, "concept_blocked", None),
+    UnknownConcept: (400, "unknown_concept", "erase"),
+    ListTooLarge: (413, "past_limit", "file"),
+    BadList: (400, "invalid_request", "file"),
+    StoreError: (503, "unavailable", None),
+    DatabaseUnavailable: (503, "unavailable", None),
+}
+"""The status, code and parameter for the errors of the layers that know nothing of HTTP."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    status: int
+    code: str
+    message: str
+    param: str | None = None
+
+    @classmethod
+    def of(cls, error: DymeError) -> "Problem":
+        if isinstance(error, Refusal):
+            return cls(error.status, error.code, str(error), error.param)
+        for kind, (status, code, param) in ANSWERS.items():
+            if isinstance(error, kind):
+                return cls(status, code, str(error), param)
+        param = error.param if isinstance(error, BadRequest) else None
+        return cls(400, "invalid_request", str(error), param)
+
+
+class JobFailed(Refusal):
+    """A stored problem, raised again for whoever was waiting on the job."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.status, self.code, self.param = problem.status, problem.code, problem.param
+
+
+WITHHELD = Problem(
+    403,
+    "concept_blocked",
+    "A takedown has covered this prompt since its images were made. Send it as a new request.",
+)
+CANCELLED = Problem(409, "cancelled", "The job was cancelled.")
+WORKER_LOST = Problem(
+    500,
+    "worker_lost",
+    "Every worker that ran this job failed, even with nothing else running. Try a smaller size.",
+)

@@ -1,0 +1,63 @@
+"""The generating workers, and what each can run. It is all that the API knows about models."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select, update
+
+from dyme.concepts.resolution import Resolution
+from dyme.engine.request import Composition, ModelFacts
+from dyme.erasure import Erasure, erasure_for
+from dyme_service.db.database import Database, now
+from dyme_service.jobs.order import Order
+from dyme_service.jobs.records import from_record, to_record
+from dyme_service.jobs.tables import workers
+from dyme_service.policy.policy import Policy
+
+REMEMBERED = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Ability:
+    facts: ModelFacts
+    composition: Composition
+    judge: str | None
+
+    def erasure(self, order: Order, subset: Resolution, policy: Policy) -> Erasure:
+        release = policy.release(self.facts.fingerprint)
+        composition = order.composition or self.composition
+        return erasure_for(subset, release, composition, any_composition=self.judge is None)
+
+
+class Roster:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def report(self, worker: str, ability: Ability, seconds: float) -> None:
+        """Count this worker as taking jobs for so many seconds more. Zero signs it off."""
+        with self._database.write() as tx:
+            moment = now(tx)
+            row = {
+                "ability": to_record(ability),
+                "alive_until": moment + timedelta(seconds=seconds),
+            }
+            if not tx.execute(update(workers).where(workers.c.id == worker).values(row)).rowcount:
+                tx.execute(insert(workers).values(id=worker, **row))
+                tx.execute(delete(workers).where(workers.c.alive_until < moment - REMEMBERED))
+
+    def live(self) -> list[Ability]:
+        """One for each worker that is taking jobs."""
+        return self._read()[0]
+
+    def expected(self) -> list[Ability]:
+        """What the live workers can run or, with none, what the last one could."""
+        live, gone = self._read()
+        return list(dict.fromkeys(live)) or gone[:1]
+
+    def _read(self) -> tuple[list[Ability], list[Ability]]:
+        with self._database.read() as tx:
+            moment = now(tx)
+            rows = tx.execute(select(workers).order_by(workers.c.alive_until.desc())).all()
+        abilities = [from_record(Ability, row.ability) for row in rows]
+        live = sum(row.alive_until > moment for row in rows)
+        return abilities[:live], abilities[live:]

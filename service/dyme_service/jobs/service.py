@@ -1,0 +1,117 @@
+"""What a caller can do with jobs. The routes and the console both come through here."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+
+import structlog
+
+from dyme.concepts.resolution import Resolution
+from dyme_service.db.database import DatabaseUnavailable
+from dyme_service.jobs.admission import Admission
+from dyme_service.jobs.intake import Intake
+from dyme_service.jobs.job import Job, Progress
+from dyme_service.jobs.ledger import Ledger
+from dyme_service.jobs.news import Inbox, News
+from dyme_service.jobs.order import Order
+from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
+from dyme_service.jobs.results import Results
+from dyme_service.jobs.tickets import Tickets
+from dyme_service.policy.actor import Actor
+from dyme_service.policy.desk import Desk
+from dyme_service.settings import Settings
+
+QUIET_SECONDS = 10
+"""A follower hears at least this often, so that no proxy takes the stream for dead."""
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Jobs:
+    settings: Settings
+    desk: Desk
+    admission: Admission
+    intake: Intake
+    ledger: Ledger
+    results: Results
+    tickets: Tickets
+    news: News
+
+    def resolve(self, order: Order, caller: Actor) -> Resolution:
+        order.check(self.settings)
+        return self.desk.policies.current().resolve(order.prompt, caller.tenant, order.erase)
+
+    async def submit(self, order: Order, caller: Actor, idempotency_key: str | None = None) -> Job:
+        """Once this returns, the job will end exactly once, whichever process dies."""
+        job = await asyncio.to_thread(self._accept, order, caller, idempotency_key)
+        if job.status == "queued":
+            await self.tickets.issue()
+        return job
+
+    async def generate(
+        self, order: Order, caller: Actor, idempotency_key: str | None = None
+    ) -> Job:
+        """Submit, and wait for the pictures. Giving up cancels a job that has no key."""
+        job = await self.submit(order, caller, idempotency_key)
+        try:
+            async with asyncio.timeout(self.settings.wait_seconds):
+                return await self._succeeded(job.id, caller)
+        except (asyncio.CancelledError, TimeoutError) as error:
+            if not idempotency_key:
+                with suppress(DatabaseUnavailable):
+                    await asyncio.to_thread(self.ledger.cancel, job)
+            if isinstance(error, TimeoutError):
+                raise Unavailable(
+                    f"The job did not finish in {self.settings.wait_seconds:g} s. "
+                    'Send it with "Prefer: respond-async" to wait longer.'
+                ) from None
+            raise
+
+    async def get(self, job_id: str, caller: Actor) -> Job:
+        return await asyncio.to_thread(
+            lambda: self.results.cleared(self.ledger.get(job_id, caller.tenant))
+        )
+
+    async def cancel(self, job_id: str, caller: Actor) -> Job:
+        await asyncio.to_thread(lambda: self.ledger.cancel(self.ledger.get(job_id, caller.tenant)))
+        await self.news.tell({job_id: None})
+        return await self.get(job_id, caller)
+
+    async def follow(self, job_id: str, caller: Actor) -> AsyncGenerator[Job, None]:
+        """The job as it is now and after each change, ending with its last state."""
+        with self.news.about(job_id) as inbox:
+            while True:
+                with suppress(DatabaseUnavailable):  # The job outlasts an outage, and so do we.
+                    job = await self.get(job_id, caller)
+                    yield job
+                    if job.ended:
+                        return
+                    async for progress in _progress(inbox):
+                        yield replace(job, status="running", progress=progress)
+                    continue
+                await asyncio.sleep(1)
+
+    def _accept(self, order: Order, caller: Actor, idempotency_key: str | None) -> Job:
+        if idempotency_key and (first := self.intake.repeated(order, caller, idempotency_key)):
+            return self.results.cleared(first, slice(0))
+        self.admission.check(order, caller)
+        request_id = structlog.contextvars.get_contextvars().get("request_id", "")
+        job = self.intake.add(order, caller, idempotency_key, request_id)
+        prompt = {"prompt": order.prompt} if self.settings.log_prompts else {}
+        log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
+        return job
+
+    async def _succeeded(self, job_id: str, caller: Actor) -> Job:
+        async with aclosing(self.follow(job_id, caller)) as states:
+            async for job in states:
+                if job.result:
+                    return job
+        raise JobFailed(job.error or CANCELLED)
+
+
+async def _progress(inbox: Inbox) -> AsyncGenerator[Progress, None]:
+    """Until the job's row changes, or things have been quiet for a while."""
+    with suppress(TimeoutError):
+        while progress := await asyncio.wait_for(inbox.get(), QUIET_SECONDS):
+            yield progress

@@ -1,0 +1,103 @@
+"""The life of a process: what it starts, in which order, and how it stops without losing a job."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+import uvicorn
+from fastapi import FastAPI
+
+from dyme_adapters.errors import DymeError
+from dyme_service.api.app import create_api, create_probes
+from dyme_service.health import Health
+from dyme_service.services import Services
+from dyme_service.settings import Settings
+
+if TYPE_CHECKING:
+    from dyme_service.worker.crew import Crew
+
+Until = Callable[[], Awaitable[object]]
+SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def bind(settings: Settings) -> socket.socket:
+    """Done first, so that a port in use is heard of before a model has been loaded."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        raise DymeError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
+            "Give another --host or --port."
+        ) from error
+    return listener
+
+
+async def run_server(
+    services: Services, listener: socket.socket, crew: "Crew | None", until: Until
+) -> None:
+    """The API, with or without workers. It stops first, as its callers need the workers."""
+    health = Health(services, crew.broken) if crew else Health(services)
+    async with (
+        services.running(),
+        crew.working() if crew else nullcontext(),
+        _serving(create_api(services, health), listener, services.settings),
+    ):
+        await until()
+
+
+async def run_worker(
+    services: Services, listener: socket.socket, crew: "Crew", until: Until
+) -> None:
+    """A worker's probes answer while its model loads and while it drains."""
+    health = Health(services, crew.broken, crew.idle)
+    async with (
+        services.running(),
+        _serving(create_probes(services, health), listener, services.settings),
+        crew.working(),
+    ):
+        await until()
+
+
+async def signalled() -> None:
+    """Returns at SIGTERM or Ctrl-C. A second one ends the process at once."""
+    loop, heard = asyncio.get_running_loop(), asyncio.Event()
+    for number in SIGNALS:
+        loop.add_signal_handler(number, heard.set)
+    await heard.wait()
+    for number in SIGNALS:
+        loop.remove_signal_handler(number)
+        signal.signal(number, signal.SIG_DFL)
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()
+
+
+@asynccontextmanager
+async def _serving(
+    app: FastAPI, listener: socket.socket, settings: Settings
+) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=75,  # Longer than a load balancer's usual 60.
+        timeout_graceful_shutdown=round(settings.drain_seconds),
+    )
+    server = _Server(config)
+    listener.listen(config.backlog)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving

@@ -1,0 +1,112 @@
+"""All that a server or a worker can be told. Each field is an option and a DYME_ variable."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from dyme.concepts.lists import ListLimits
+from dyme.engine.request import Composition, Dtype, EngineSettings
+from dyme_training.settings import Recipe, TrainSettings
+
+GuardMode = Literal["enforce", "observe", "off"]
+Role = Literal["generate", "train"]
+
+
+def setting(default: Any, panel: str, text: str, **details: Any) -> Any:
+    """`details` are typer's: `min`, `max`, `show_default`."""
+    return field(default=default, metadata={"text": text, "rich_help_panel": panel, **details})
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The options that other commands have too. The CLI describes them.
+    model: str = "demo"
+    concepts: Path | None = None
+    data: Path = Path(".dyme")
+    store: str | None = None
+    database: str | None = None
+    judge: str | None = None
+    dtype: Dtype = "auto"
+    recipe: Recipe = TrainSettings.recipe
+    composition: Composition = TrainSettings.composition
+    relevance: float = EngineSettings.relevance
+
+    host: str = setting("127.0.0.1", "Server", "The address to listen on.")
+    port: int = setting(8000, "Server", "The port to listen on.", min=0, max=65535)
+    admin_key: str | None = setting(
+        None, "Server", "A key with the admin role.", show_default="made at the first start"
+    )
+    redis: str | None = setting(
+        None, "Server", "A redis:// URL, for a fleet.", show_default="workers run in the server"
+    )
+    images: str | None = setting(
+        None, "Server", "Where images go: a folder or an s3:// URL.", show_default="DATA/images"
+    )
+    public_url: str | None = setting(
+        None, "Server", "What image links start with.", show_default="the request's host"
+    )
+    log_prompts: bool = setting(False, "Server", "Write prompts to the log.")
+
+    guard: GuardMode = setting("enforce", "Engine", "What the output guard does about a hit.")  # noqa: RUF009
+    embedder: str = setting(
+        "auto", "Engine", "Matches descriptions: auto, none, a hub id or a folder."
+    )
+    concurrency: int | None = setting(
+        None, "Engine", "Jobs that a worker holds at once.", min=1, show_default="a full batch"
+    )
+    max_rows: int | None = setting(
+        None, "Engine", "U-Net rows in a forward pass.", min=1, show_default="suits the device"
+    )
+    max_branches: int = setting(
+        EngineSettings.max_branches, "Engine", "Adapter sets that additive may use.", min=1
+    )
+    negate_names: bool = setting(
+        EngineSettings.negate_names, "Engine", "Lead the negative prompt with the erased names."
+    )
+    cache_bytes: int = setting(
+        EngineSettings.cache_bytes, "Engine", "Memory for cached adapters.", min=0
+    )
+
+    max_prompt: int = setting(4000, "Limits", "Characters in a prompt.", min=1)
+    max_n: int = setting(16, "Limits", "Images in a job.", min=1)
+    max_steps: int = setting(150, "Limits", "Denoising steps.", min=1)
+    max_guidance: float = setting(20.0, "Limits", "The guidance scale.", min=0)
+    max_area: float = setting(4.0, "Limits", "Pixels, in multiples of the model's own.", min=1)
+    max_queued: int = setting(1000, "Limits", "Jobs waiting for a worker.", min=1)
+    max_body_bytes: int = setting(1 << 20, "Limits", "A request, apart from its file.", min=1)
+    max_list_bytes: int = setting(ListLimits.max_bytes, "Limits", "An uploaded list.", min=1)
+    max_list_rows: int = setting(ListLimits.max_rows, "Limits", "Rows in a list.", min=1)
+    max_depth: int = setting(ListLimits.max_depth, "Limits", "Levels in the hierarchy.", min=1)
+
+    wait_seconds: float = setting(600.0, "Timing", "How long a request waits for its job.", min=0)
+    keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
+    link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
+    lease_seconds: float = setting(15.0, "Timing", "Silence after which a worker is lost.", min=1)
+    outage_seconds: float = setting(20.0, "Timing", "How long a job waits for the store.", min=0)
+    drain_seconds: float = setting(60.0, "Timing", "Time to finish jobs after SIGTERM.", min=0)
+
+    @property
+    def store_url(self) -> str:
+        return self.store or str(self.data / "store")
+
+    @property
+    def images_url(self) -> str:
+        return self.images or str(self.data / "images")
+
+    @property
+    def engine(self) -> EngineSettings:
+        return EngineSettings(
+            max_branches=self.max_branches,
+            relevance=self.relevance,
+            negate_names=self.negate_names,
+            max_rows=self.max_rows,
+            cache_bytes=self.cache_bytes,
+        )
+
+    @property
+    def training(self) -> TrainSettings:
+        return TrainSettings(recipe=self.recipe, composition=self.composition, engine=self.engine)
+
+    @property
+    def list_limits(self) -> ListLimits:
+        return ListLimits(self.max_list_bytes, self.max_list_rows, self.max_depth)

@@ -1,0 +1,38 @@
+"""Calls made one at a time, and run together."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Generic, TypeVar
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Batched(Generic[In, Out]):
+    """Nothing waits for a batch to fill: what arrives during one call makes up the next."""
+
+    def __init__(self, function: Callable[[list[In]], Sequence[Out]], executor: Executor) -> None:
+        self._function, self._executor = function, executor
+        self._waiting: list[tuple[In, asyncio.Future[Out]]] = []
+        self._working: asyncio.Task[None] | None = None
+
+    async def __call__(self, item: In) -> Out:
+        answer: asyncio.Future[Out] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, answer))
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+        return await answer
+
+    async def _work(self) -> None:
+        while batch := [(item, answer) for item, answer in self._waiting if not answer.done()]:
+            self._waiting = []
+            call = self._executor.submit(self._function, [item for item, _ in batch])
+            await asyncio.wait([outputs := asyncio.wrap_future(call)])
+            for index, (_, answer) in enumerate(batch):
+                if answer.done():
+                    continue
+                if error := outputs.exception():
+                    answer.set_exception(error)
+                else:
+                    answer.set_result(outputs.result()[index])

@@ -1,0 +1,101 @@
+"""The workers of one process, around one loaded model. Importing this does not import torch."""
+
+import asyncio
+import secrets
+import socket
+import threading
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+import structlog
+
+from dyme_service.background import alongside, every
+from dyme_service.policy.adoption import Adoption
+from dyme_service.services import Services
+from dyme_service.settings import Role
+
+if TYPE_CHECKING:
+    from dyme.engine.model import Model
+    from dyme.judge.judge import Judge
+    from dyme_service.worker.step_loop import StepLoop
+
+log = structlog.get_logger(__name__)
+
+
+class Crew:
+    def __init__(
+        self,
+        services: Services,
+        roles: Collection[Role],
+        loaded: "tuple[Model, Judge | None] | None" = None,
+    ) -> None:
+        self._services, self._roles, self._loaded = services, roles, loaded
+        self._steps: StepLoop | None = None
+        self._idle: str | None = "The model is loading."
+
+    def idle(self) -> str | None:
+        return self._idle
+
+    def broken(self) -> str | None:
+        return "The engine fails every request." if self._steps and self._steps.broken else None
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        model, judge = self._loaded or await asyncio.to_thread(self._load)
+        if judge is None:
+            log.warning("no judge: the output guard is off, and adapters are published unverified")
+        async with AsyncExitStack() as workers:
+            if "generate" in self._roles:
+                await workers.enter_async_context(self._generating(model, judge))
+            if "train" in self._roles:
+                await workers.enter_async_context(self._training(model, judge))
+            log.info("working", roles=list(self._roles), model=model.facts.name)
+            self._idle = None
+            yield
+            self._idle = "The worker is finishing its jobs, and will then stop."
+
+    def _load(self) -> "tuple[Model, Judge | None]":
+        from dyme.engine.model import load_model
+        from dyme.judge.judge import open_judge
+
+        settings = self._services.settings
+        model = load_model(settings.model, settings.dtype)
+        return model, open_judge(settings.judge, model, self._services.desk.store)
+
+    @asynccontextmanager
+    async def _generating(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
+        from dyme_service.worker.generating import Generating
+        from dyme_service.worker.studio import open_studio
+
+        services, settings = self._services, self._services.settings
+        adoption = Adoption(services.desk, model.facts.fingerprint, settings.composition)
+
+        async def adopt() -> None:
+            await asyncio.to_thread(adoption.run)
+
+        # An embedded server that starts again takes up its own jobs without waiting out a lease.
+        name = f"{socket.gethostname()}-{secrets.token_hex(4)}" if settings.redis else "embedded"
+        await asyncio.to_thread(adoption.start)
+        with open_studio(services, model, judge) as studio:
+            self._steps = studio.steps
+            async with alongside(every(1, adopt)), Generating(services, studio, name).working():
+                yield
+
+    @asynccontextmanager
+    async def _training(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
+        desk, settings, stop = self._services.desk, self._services.settings, threading.Event()
+
+        def run() -> None:
+            from dyme_service.worker.training import run_training
+
+            run_training(desk, model, judge, settings.training, settings.data / "checkpoints", stop)
+
+        async def train() -> None:
+            await asyncio.to_thread(run)
+
+        async with alongside(every(10, train)):
+            try:
+                yield
+            finally:
+                stop.set()

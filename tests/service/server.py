@@ -1,0 +1,60 @@
+"""A whole server on a thread of the test's process, so that tests share one loaded model."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from dyme_service.process import bind, run_server
+from dyme_service.services import Services
+from dyme_service.settings import Settings
+from dyme_service.worker.crew import Crew
+
+ADMIN_KEY = "admin-key-for-tests"
+
+
+class Server:
+    def __init__(self, roles, model, judge, **settings):
+        usual = {"port": 0, "admin_key": ADMIN_KEY, "embedder": "none", "drain_seconds": 5}
+        self.settings = Settings(**usual | settings)
+        self.services = Services.open(self.settings)
+        self.admin_key = self.settings.admin_key
+        self._crew = Crew(self.services, roles, (model, judge)) if roles else None
+        self._listener = bind(self.settings)
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._clients = []
+        self.admin = self.client(self.admin_key)
+        self._started, self._stopping = threading.Event(), threading.Event()
+        self._thread = ThreadPoolExecutor(1)
+
+    def client(self, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        # Nothing here is TLS, and loading the certificates would be most of a test's time.
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=180, verify=False)
+        self._clients.append(client)
+        return client
+
+    def stop(self):
+        for client in self._clients:
+            client.close()
+        self._stopping.set()
+        self._running.result()
+        self._thread.shutdown()
+        self.services.desk.database.close()
+
+    def __enter__(self):
+        async def until_stopped():
+            self._started.set()
+            await asyncio.to_thread(self._stopping.wait)
+
+        running = run_server(self.services, self._listener, self._crew, until_stopped)
+        self._running = self._thread.submit(asyncio.run, running)
+        self._running.add_done_callback(lambda _: self._started.set())
+        self._started.wait()
+        if self._running.done():
+            self._running.result()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
