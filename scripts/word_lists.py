@@ -1,4 +1,4 @@
-"""Derive dyme/concepts/data/{nouns,words}.txt from WordNet, SCOWL and wordfreq.
+"""Derive dyme/concepts/data/{nouns,kinds,words}.txt from WordNet, SCOWL and wordfreq.
 
 apt-get install wordnet-base scowl
 python scripts/word_lists.py [/usr/share]
@@ -54,6 +54,11 @@ class WordNet:
         for sense in self.nouns.values():
             for lemma in sense.lemmas:
                 self.senses[lemma].append(sense)
+        self.ranked = {  # each noun's senses, the commonest first
+            line.split()[0]: re.findall(r"\b\d{8}\b", line)
+            for line in (folder / "index.noun").read_text().splitlines()
+            if not line.startswith(" ")
+        }
         self.other_senses = Counter(
             lemma
             for part in ("verb", "adj", "adv")
@@ -130,6 +135,26 @@ def everyday_names(wordnet: WordNet) -> set[str]:
     }
 
 
+def kinds(wordnet: WordNet) -> Iterator[str]:
+    """A line a kind of thing: its names, a tab, and the first name of the kind that it is one of.
+
+    Each name stands only for the commonest of its senses that is a thing.
+    """
+    names = defaultdict(list)
+    for lemma, offsets in wordnet.ranked.items():
+        words = re.split("[_-]", lemma)
+        things = [offset for offset in offsets if wordnet.nouns[offset].file in THINGS - {LANDFORM}]
+        known = all(word.isalpha() and zipf(word) >= 1.3 for word in words)
+        if things and known and len(lemma) > 2 and len(words) <= 3:
+            names[things[0]].append(" ".join(words))
+
+    def parent(offset: str) -> str:
+        above = next((to for link, to in wordnet.nouns[offset].links if link == "@"), None)
+        return "" if above is None else names[above][0] if above in names else parent(above)
+
+    return (f"{'|'.join(own)}\t{parent(offset)}\n" for offset, own in names.items())
+
+
 def main(share: Path) -> None:
     wordnet, lists = WordNet(share / "wordnet"), share / "dict/scowl"
     plain = {word for word in scowl(lists, "words", 50) if word.islower()}
@@ -143,6 +168,8 @@ def main(share: Path) -> None:
         *map(str.title, words)
     }
     (OUTPUT / "words.txt").write_text("".join(f"{w}\n" for w in sorted(words, key=str.lower)))
+
+    (OUTPUT / "kinds.txt").write_text("".join(kinds(wordnet)))
 
     nouns = [
         word

@@ -1,20 +1,108 @@
-"""Prompts that describe a concept without naming it."""
+"""Prompts that describe a concept without naming it.
 
-from collections.abc import Sequence
+Two things can be described. An individual is more than its species: "a lion at dawn" is not
+Simba, and "a lion cub who would be king" is. A class is any of its members: a dachshund is a dog.
+The thresholds are cosines, chosen for all-MiniLM-L6-v2.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.embedder import Embedder
-from dyme.concepts.resolution import Member
+from dyme.concepts.nouns import kinds_of
+from dyme.concepts.passages import is_one_noun, phrases, sentences, words_of
+
+SIMILAR = 0.6
+"""A phrase is this close to an individual's description, and closer than any one word of it is."""
+SAME = 0.85
+"""A phrase this close to any description matches regardless."""
+ABOUT = 0.61
+"""A sentence and its best word are this close, on average, to a class."""
+PLAUSIBLE = 0.25
+"""The same for a noun that WordNet calls a kind of the class. Below, it means another thing."""
+AGREES = 0.5
+"""A capitalised noun is this close to its own description, if it names a class."""
 
 
 class Descriptions:
+    """Built from each notice's own listing, so that adding a notice moves no earlier match."""
+
     def __init__(self, concepts: Sequence[Concept], embedder: Embedder) -> None:
         self._embedder = embedder
-        self._owners = [concept for concept in concepts for _ in concept.descriptions]
-        self._vectors = embedder.embed_listed([t for c in concepts for t in c.descriptions])
+        self._texts = [(c, text) for c in concepts for text in c.descriptions]
+        self._vectors = embedder.embed_listed([text for _, text in self._texts])
+        self._classes = [concept for concept in concepts if self._is_class(concept)]
+        self._centres = np.array([self._centre(concept) for concept in self._classes])
+        self._by_kind = defaultdict(list)
+        for column, concept in enumerate(self._classes):
+            self._by_kind[kinds_of(concept.name.lower())[0]].append(column)
 
-    def members(self, prompt: str) -> list[Member]:
-        scores = self._vectors @ self._embedder.embed([prompt])[0]
-        return [
-            Member(self._owners[i], "description", prompt) for i in (scores >= 0.7).nonzero()[0]
-        ]
+    def find(self, prompt: str) -> dict[str, str]:
+        """The id of each concept that is described, and the words that describe it."""
+        wholes = sentences(prompt)
+        if not wholes:
+            return {}
+        passages = list(dict.fromkeys(wholes + phrases(prompt)))
+        vectors = self._embedder.embed(passages)
+        found = dict(self._individuals(passages, vectors))
+        if self._classes:
+            found |= self._members(wholes, vectors[: len(wholes)])
+        return found
+
+    def _individuals(self, passages: list[str], vectors: np.ndarray) -> Iterator[tuple[str, str]]:
+        scores = self._vectors @ vectors.T  # (descriptions, passages)
+        scores[(scores < SAME) & np.array([is_one_noun(passage) for passage in passages])] = 0
+        best = scores.max(axis=1)
+        for row in sorted(np.flatnonzero(best >= SIMILAR), key=best.__getitem__):
+            concept, text = self._texts[row]
+            words = self._embedder.embed_listed(words_of(text) or [text])
+            beats_its_words = best[row] >= (words @ self._vectors[row]).max()
+            if best[row] >= SAME or (beats_its_words and not self._is_class(concept)):
+                yield concept.id, passages[scores[row].argmax()]
+
+    def _members(self, wholes: list[str], vectors: np.ndarray) -> dict[str, str]:
+        words = list(dict.fromkeys(word for whole in wholes for word in words_of(whole)))
+        by_word = dict(zip(words, self._embedder.embed(words) @ self._centres.T, strict=True))
+        found = {}
+        for whole, scores in zip(wholes, vectors @ self._centres.T, strict=True):  # (classes,)
+            best_word = np.max([by_word[word] for word in words_of(whole)], axis=0)
+            for column in np.flatnonzero((scores + best_word) / 2 >= ABOUT):
+                found[self._classes[column].id] = whole
+            for noun, kinds in _nouns(words_of(whole)):
+                for column in (column for kind in kinds for column in self._by_kind.get(kind, ())):
+                    alone = self._embedder.embed_listed([noun])[0] @ self._centres[column]
+                    if (scores[column] + alone) / 2 >= PLAUSIBLE:
+                        found[self._classes[column].id] = noun
+        return found
+
+    def _is_class(self, concept: Concept) -> bool:
+        if not kinds_of(concept.name.lower()):
+            return False
+        if concept.kind == "object" or concept.name.islower():
+            return True
+        vectors = self._embedder.embed_listed([concept.name, *concept.descriptions])
+        return bool((vectors[1:] @ vectors[0]).max() >= AGREES)
+
+    def _centre(self, concept: Concept) -> np.ndarray:
+        """Halfway between the name and the mean of the descriptions."""
+        vectors = self._embedder.embed_listed([concept.name, *concept.descriptions])
+        return _unit(vectors[0] + _unit(vectors[1:].mean(axis=0)))
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
+
+
+def _nouns(words: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """The longest nouns, with what each is a kind of: a hot dog is not a dog."""
+    start = 0
+    while start < len(words):
+        for size in (3, 2, 1):
+            noun = " ".join(words[start : start + size])
+            if kinds := kinds_of(noun.replace("-", " ")):
+                yield noun, kinds
+                break
+        start += size

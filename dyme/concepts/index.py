@@ -26,9 +26,12 @@ class Terms:
     def __getitem__(self, key: str) -> list[Term]:
         return self._by_key.get(key, [])
 
+    def __bool__(self) -> bool:
+        return bool(self._by_key)
+
     def within(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of every key in the text."""
-        for last, length in self._automaton.iter(text) if self._by_key else ():
+        for last, length in self._automaton.iter(text) if self else ():
             yield last + 1 - length, last + 1
 
 
@@ -50,3 +53,4 @@ class Index:
         self.names = Terms(names)
         self.symbols = Terms(symbols)
         self.spellings = Spellings(names)
+        self.words = {w for terms in names.values() for t in terms for w in t.words.split()}

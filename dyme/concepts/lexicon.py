@@ -1,15 +1,20 @@
 """Which words are just words.
 
 Frequency alone cannot tell: "batman" is commoner than "batsman". So English has a dictionary
-(data/words.txt), and wordfreq, loaded when first needed, covers the rest.
+(data/words.txt), and wordfreq's tables, read when first needed, cover the rest.
 """
 
+import gzip
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
-from math import log10
+from importlib.util import find_spec
+from pathlib import Path
+from string import ascii_lowercase
+
+import msgpack
 
 _BY_SCRIPT = {
     "ARABIC": "ar",
@@ -19,7 +24,6 @@ _BY_SCRIPT = {
     "HEBREW": "he",
     "KATAKANA": "ja",
 }
-_VOTING_ZIPF = 5
 
 
 @cache
@@ -39,57 +43,90 @@ def is_plain(word: str) -> bool:
     return _dictionary().get(word) is False
 
 
+@lru_cache(maxsize=1024)
+def plain_words_near(typed: str) -> frozenset[str]:
+    """Those with one letter lost, swapped, added or changed."""
+    cuts = [(typed[:i], typed[i:]) for i in range(len(typed) + 1)]
+    edits = [left + right[1:] for left, right in cuts]
+    edits += [left + right[1::-1] + right[2:] for left, right in cuts]
+    ends = [(left, end) for left, right in cuts for end in (right, right[1:])]
+    edits += [f"{left}{letter}{end}" for left, end in ends for letter in ascii_lowercase]
+    return frozenset(filter(is_plain, _dictionary().keys() & edits))
+
+
+def _tables() -> Path:
+    """wordfreq's data. Importing the package would take a third of `dyme resolve`'s time."""
+    spec = find_spec("wordfreq")
+    assert spec and spec.origin
+    return Path(spec.origin).with_name("data")
+
+
+def _read(table: Path, lowest: float) -> dict[str, float]:
+    """A table is a header, then a list of words for each hundredth of a Zipf point below 9."""
+    with gzip.open(table) as file:
+        bands = msgpack.Unpacker(file, read_size=2**14)
+        count = min(bands.read_array_header() - 1, round(100 * (9 - lowest)) + 1)
+        bands.skip()
+        return {word: 9 - band / 100 for band in range(count) for word in bands.unpack()}
+
+
 @cache
 def _frequencies(language: str) -> dict[str, float]:
-    import wordfreq
-
-    return wordfreq.get_frequency_dict(language, "best" if language == "en" else "small")
+    size = "large" if language == "en" else "small"
+    return _read(_tables() / f"{size}_{language}.msgpack.gz", lowest=2.5)
 
 
 def zipf(word: str, language: str = "en") -> float:
-    """3 is once in a million words, 4 is ten times that, and 0 is unknown."""
-    frequency = _frequencies(language).get(word)
-    return log10(frequency) + 9 if frequency else 0
+    """3 is once in a million words, and 4 is ten times that. A rare word gets 0."""
+    return _frequencies(language).get(word, 0)
 
 
 @cache
 def _votes() -> dict[str, dict[str, float]]:
     """The commonest words of every language, and how strongly each points to it."""
-    import wordfreq
-
     votes: dict[str, dict[str, float]] = defaultdict(dict)
-    for language, path in wordfreq.available_languages("small").items():
-        bands = wordfreq.read_cBpack(path)[: 100 * (9 - _VOTING_ZIPF)]
-        for centibels, words in enumerate(bands):
-            for word in words:
-                votes[word][language] = 6 - centibels / 100
+    for table in sorted(_tables().glob("small_*.msgpack.gz")):
+        language = table.name.removeprefix("small_").partition(".")[0]
+        for word, frequency in _read(table, lowest=4.5).items():
+            votes[word][language] = frequency - 3
     return dict(votes)
 
 
 class Language:
-    """The language that one prompt seems to be in, worked out only if a match depends on it."""
+    """The language that one prompt seems to be in."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self._words = [word for word in words if not word.isdigit()]
+        self._words = {word for word in words if not word.isdigit() and not _is_letter(word)}
+        self._foreign = {word for word in self._words if not _is_english(word)}
 
     def zipf(self, word: str) -> float:
-        """The word's frequency in the prompt's language, if that is not English."""
+        """The word's frequency in the language of the words around it, if that is not English."""
         script = unicodedata.name(word[0], "").partition(" ")[0]
-        languages = [*self._likeliest, *filter(None, [_BY_SCRIPT.get(script)])]
+        languages = [*self._around(word), *filter(None, [_BY_SCRIPT.get(script)])]
         return max((zipf(word, language) for language in languages), default=0)
 
-    @cached_property
-    def _likeliest(self) -> list[str]:
-        if len(self._words) - sum(map(is_ordinary, self._words)) <= 1 and self._sounds_english():
+    def _around(self, word: str) -> list[str]:
+        """The word has no vote of its own, or Monet would be Finnish for "many"."""
+        if len(self._foreign) - (word in self._foreign) <= len(self._words) / 4:
             return []
-        scores: Counter[str] = Counter()
-        for word in set(self._words):
-            scores.update(_votes().get(word, {}))
+        scores = self._scores - Counter(_votes().get(word, {}))
         best = max(scores.values(), default=0)
-        if scores["en"] == best:
+        if scores["en"] >= 0.9 * best:
             return []
         return [language for language, score in scores.most_common(4) if score >= 0.75 * best]
 
-    def _sounds_english(self) -> bool:
-        """The dictionary has "la", "die" and "con" too, but English seldom uses them."""
-        return all(len(w) > 3 or not is_ordinary(w) or zipf(w) >= 5.2 for w in self._words)
+    @cached_property
+    def _scores(self) -> Counter[str]:
+        scores: Counter[str] = Counter()
+        for word in self._words:
+            scores.update({"en": 2.0 * (word not in self._foreign)} | _votes().get(word, {}))
+        return scores
+
+
+def _is_letter(word: str) -> bool:
+    return len(word) == 1 and word.isascii()
+
+
+def _is_english(word: str) -> bool:
+    """The dictionary has "la", "con" and "die" too, but English seldom uses them."""
+    return is_ordinary(word) and (len(word) > 3 or zipf(word) >= 5.2)

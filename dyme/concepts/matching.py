@@ -41,15 +41,21 @@ def _hits(prompt: str, index: Index) -> Iterator[Hit]:
             around = slice(max(0, hit.start - 1), hit.end + 1)
             if len(hit.term.key) >= 4 and unmasked[around] != prompt[around]:
                 yield hit
-    lower = "".join(char.lower()[0] for char in prompt)
-    for start, end in index.symbols.within(lower):
-        if not any(
-            char.isalnum() and lower[i : i + 1].isalnum()
-            for char, i in ((lower[start], start - 1), (lower[end - 1], end))
-        ):
-            yield from (
-                Hit(start, end, term, Fit.EXACT) for term in index.symbols[lower[start:end]]
-            )
+    yield from _symbol_hits(prompt, index)
+
+
+def _symbol_hits(prompt: str, index: Index) -> Iterator[Hit]:
+    if not index.symbols:
+        return
+    # An emoji is the same with and without its variation selector.
+    starts = [i for i, char in enumerate(prompt) if char != "\ufe0f"]
+    text = "".join(prompt[i].lower()[0] for i in starts)
+    starts.append(len(prompt))
+    for start, end in index.symbols.within(text):
+        edges = (text[start - 1 : start + 1], text[end - 1 : end + 1])
+        if not any(len(edge) == 2 and edge.isalnum() for edge in edges):
+            for term in index.symbols[text[start:end]]:
+                yield Hit(starts[start], starts[end], term, Fit.EXACT)
 
 
 def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from enum import IntEnum
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -39,10 +40,14 @@ class Reading:
         self.letters = "".join(self.texts)
         self.offsets = [0, *accumulate(map(len, self.texts))]
         """Where each word starts in `letters`, and where the last one ends."""
-        self._language: Language | None = None
+        self._foreign: dict[str, float] = {}
 
     def typed(self, index: int) -> str:
         return self.prompt[self.words[index].start : self.words[index].end]
+
+    def is_capitalised(self, index: int) -> bool:
+        typed = self.typed(index)
+        return typed[0].isupper() and not typed.isupper()
 
     def gap(self, index: int) -> str:
         """What stands between a word and the one before it."""
@@ -55,9 +60,9 @@ class Reading:
         return max(zipf(self.texts[index]), zipf(self._spelt(index)))
 
     def foreign_zipf(self, index: int) -> float:
-        if self._language is None:
-            self._language = Language([self._spelt(i) for i in range(len(self.words))])
-        return self._language.zipf(self._spelt(index))
+        if (word := self._spelt(index)) not in self._foreign:
+            self._foreign[word] = self._language.zipf(word)
+        return self._foreign[word]
 
     def is_common(self, index: int) -> bool:
         """Whether the word is one that people mean to type, in English or the prompt's language."""
@@ -70,8 +75,12 @@ class Reading:
     def is_foreign_word(self, index: int) -> bool:
         """Names are about as frequent in every language. A word is far more so in its own."""
         frequency = self.foreign_zipf(index)
-        bar = 4 if self.typed(index).istitle() else 3.3
+        bar = 3.3 if self.typed(index).islower() else 4
         return frequency >= bar and frequency >= self.english_zipf(index) + 1.2
+
+    @cached_property
+    def _language(self) -> Language:
+        return Language([self._spelt(index) for index in range(len(self.words))])
 
     def _spelt(self, index: int) -> str:
         return unicodedata.normalize("NFKC", self.typed(index)).casefold()

@@ -32,7 +32,7 @@ class Resolver:
         self._index = Index(hierarchy)
         self._always = [Member(c, "always") for c in hierarchy.values() if c.match == "always"]
         self._descriptions = None
-        if described := [concept for concept in hierarchy.values() if concept.descriptions]:
+        if described := [c for n in hierarchy.notices for c in n.values() if c.descriptions]:
             try:
                 if embedder is None:
                     raise EmbedderUnavailable(
@@ -66,7 +66,7 @@ class Resolver:
         hits = matches(prompt, self.hierarchy, self._index)
         invoked = [
             *self._named(prompt, hits),
-            *(self._descriptions.members(prompt) if self._descriptions else ()),
+            *self._described(prompt),
             *self._requested(erase),
             *self._always,
         ]
@@ -96,6 +96,10 @@ class Resolver:
             if id not in named or _NAMED.index(reason) < _NAMED.index(named[id].reason):
                 named[id] = Member(self.hierarchy[id], reason, prompt[hit.start : hit.end])
         return named.values()
+
+    def _described(self, prompt: str) -> Iterator[Member]:
+        found = self._descriptions.find(prompt) if self._descriptions else {}
+        return (Member(self.hierarchy[id], "description", words) for id, words in found.items())
 
     def _requested(self, names: Iterable[str]) -> Iterator[Member]:
         for name in names:

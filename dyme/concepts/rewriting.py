@@ -20,14 +20,19 @@ def rewrite(
         if not any(taken[hit.start : hit.end]):
             taken[hit.start : hit.end] = b"\1" * (hit.end - hit.start)
             if not is_licensed(hit.term.concept.id):
-                chosen.append((hit.start, hit.end, hierarchy[hit.term.concept.id].name))
-    text, done = "", 0
-    for start, end, name in sorted(chosen):
-        start, end = _with_own_edges(prompt, start, end, name)
-        text += prompt[done:start]
+                chosen.append(hit)
+    text, done, last = "", 0, None
+    for hit in sorted(chosen, key=lambda hit: hit.start):
+        name = hierarchy[hit.term.concept.id].name
+        start, end = _with_own_edges(prompt, hit.start, hit.end, name)
+        between = prompt[done:start]
+        if hit.term.form and last == name and between == " ":  # two parts: "Uzumaki Naruto"
+            done = end
+            continue
         # Glued to a neighbour, the name would be cut into other tokens.
+        text += between
         text += " " * text[-1:].isalnum() + name + " " * prompt[end : end + 1].isalnum()
-        done = max(done, end)
+        done, last = max(done, end), name
     return text + prompt[done:]
 
 

@@ -9,6 +9,7 @@ from dyme.concepts.lexicon import is_ordinary
 from dyme.concepts.words import is_unspaced, name_words
 
 _ARTICLES = ("the", "a", "an")
+_LINKS = ("and", "of", "s")
 _SUFFIXES = ("jr", "sr", "ii", "iii", "iv")
 
 
@@ -92,10 +93,11 @@ def _partial_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
     ]
     if distinctive[-1]:
         yield words[-1], Form.TAIL
-        if len(words) > 2 and words[-2] not in (*_ARTICLES, "and", "of", "s"):
-            yield " ".join(words[-2:]), Form.TAIL
-    elif 1 < len(words) <= 3 and len(words[-1]) > 3 and words[-2] not in _ARTICLES:
+    elif len(words[-1]) > 3 and not set(words) & {"the", "and", "of"}:
         yield words[-1], Form.CUED
+    for pair in (words[-2:], words[:2]) if len(words) > 2 else ():  # van Gogh, Obi-Wan
+        if any(map(_is_distinctive, pair)) and not set(pair) & {*_ARTICLES, *_LINKS}:
+            yield " ".join(pair), Form.TAIL if pair == words[-2:] else Form.PIECE
     for word, counts in zip(words[:-1], distinctive, strict=False):
         if counts:
             yield word, Form.PIECE

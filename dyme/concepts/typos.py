@@ -1,13 +1,13 @@
 """Names with a slip or two. A common word is never corrected: yoga is not Yoda."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from rapidfuzz.distance import OSA
 
-from dyme.concepts.exact import is_meant
 from dyme.concepts.index import Index
-from dyme.concepts.lexicon import is_ordinary, is_plain
+from dyme.concepts.lexicon import is_ordinary, plain_words_near
+from dyme.concepts.parts import stands_for_the_name
 from dyme.concepts.reading import Fit, Hit, Reading
 from dyme.concepts.terms import Form, Term
 from dyme.concepts.words import is_unspaced
@@ -16,12 +16,11 @@ _WINDOW = 5
 """The most words that a misspelt name is sought across."""
 _STRETCH = re.compile(r"([^\d])\1{2,}")
 _NOT_DIGITS = re.compile(r"\D")
-_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
 def typo_hits(reading: Reading, index: Index) -> Iterator[Hit]:
     near: dict[str, dict[str, int]] = {}
-    for first, last in _windows(reading.texts):
+    for first, last in _windows(reading.texts, index.words):
         words = reading.texts[first : last + 1]
         typed = "".join(words)
         if typed not in near:
@@ -30,22 +29,23 @@ def typo_hits(reading: Reading, index: Index) -> Iterator[Hit]:
             if _is_a_slip(reading, first, last, key):
                 fit = Fit.ONE_SLIP if slips <= 1 else Fit.TWO_SLIPS
                 for term in index.names[key]:
-                    if _may_slip(term, words, slips) and is_meant(reading, first, last, term):
+                    if _may_slip(term, words, slips) and (
+                        first < last or stands_for_the_name(reading, first, term)
+                    ):
                         yield reading.hit(first, last, term, fit)
 
 
-def _windows(texts: Sequence[str]) -> list[tuple[int, int]]:
-    """Every short run of words that has one which the dictionary lacks."""
-    odd = [i for i, text in enumerate(texts) if len(text) > 1 and not is_ordinary(text)]
-    return sorted(
-        {
-            (first, last)
-            for i in odd
-            if len(texts[i]) > 3 or not is_unspaced(texts[i][0])
-            for first in range(max(0, i - _WINDOW + 1), i + 1)
-            for last in range(i, min(len(texts), first + _WINDOW))
-        }
-    )
+def _windows(texts: Sequence[str], listed: Set[str]) -> Iterator[tuple[int, int]]:
+    """The short runs that have a word which the dictionary lacks, and could otherwise be a name."""
+    odd = [len(t) > (3 if is_unspaced(t[0]) else 1) and not is_ordinary(t) for t in texts]
+    for first in range(len(texts)) if any(odd) else ():
+        stray = False
+        for last in range(first, min(len(texts), first + _WINDOW)):
+            stray |= not odd[last] and texts[last] not in listed
+            if stray and last - first > 1:  # two words may be one name, split: "spidr man"
+                break
+            if any(odd[first : last + 1]):
+                yield first, last
 
 
 def _near(typed: str, index: Index) -> dict[str, int]:
@@ -75,7 +75,7 @@ def _is_a_slip(reading: Reading, first: int, last: int, key: str) -> bool:
     ]
     wrong = [first + i for i, is_right in enumerate(right) if not is_right]
     if not wrong or any(is_ordinary(reading.texts[i]) for i in wrong):
-        # "Mickey Mous e" is caught elsewhere; here a letter is missing between right words.
+        # Every word can be right, and a letter missing between two: "Dexter Laboratory".
         return not wrong and distance == 1 and len(key) >= 9
     if len(wrong) == len(words):
         return not any(map(reading.is_common, wrong))
@@ -85,25 +85,17 @@ def _is_a_slip(reading: Reading, first: int, last: int, key: str) -> bool:
 def _may_slip(term: Term, words: Sequence[str], slips: int) -> bool:
     listed = term.words.split()
     if term.form == Form.WHOLE and not is_ordinary(term.key):
-        # Two slips in one short word make another word: "Mickey Mosue" has one.
+        # Two slips in one short word make it another word.
         return len(words) != len(listed) or all(
             OSA.distance(typed, word) <= 1 + (len(word) >= 6) or _STRETCH.search(typed)
             for typed, word in zip(words, listed, strict=True)
         )
-    # A part is short, and a long list has thousands: it gets less benefit of the doubt.
+    # A part is short, and a long list has thousands: it gets less benefit of the doubt,
+    # and none if the slip could as well be of an ordinary word.
     return (
         term.form != Form.CUED
         and len(term.key) >= 6
         and slips == 1
         and len(words) == len(listed)
-        and not _is_nearly_a_word(words[0], term.key)
+        and (len(words) > 1 or plain_words_near(words[0]) <= {term.key})
     )
-
-
-def _is_nearly_a_word(typed: str, key: str) -> bool:
-    """Whether one slip also makes it some other, plain word, which is the likelier reading."""
-    cuts = [(typed[:i], typed[i:]) for i in range(len(typed) + 1)]
-    edits = {left + right[1:] for left, right in cuts}
-    edits |= {left + right[1::-1] + right[2:] for left, right in cuts}
-    edits |= {left + c + right[skip:] for left, right in cuts for c in _LETTERS for skip in (0, 1)}
-    return any(map(is_plain, edits - {key}))
