@@ -1,6 +1,5 @@
 """Put in force the adapters that `dyme train` left in the store, or that ship with dyme."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -8,14 +7,15 @@ import structlog
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.engine.request import Composition
-from dyme_adapters.errors import DymeError, NotStored
+from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Entry, Release
-from dyme_adapters.store import OFFERS, Store
+from dyme_adapters.store import Store
 from dyme_service.policy import ledger
 from dyme_service.policy.actor import SYSTEM
 from dyme_service.policy.desk import Desk
 from dyme_service.policy.holds import ROLLBACK, Holds
 from dyme_service.policy.releases import Swap, admitting
+from dyme_service.policy.states import acts_on
 
 log = structlog.get_logger()
 
@@ -26,17 +26,15 @@ class _Source:
     own: bool
     """What an operator leaves in the server's own store is a request. The bundled is a default."""
     offer: Release
-    offer_id: bytes = b""
+    offer_id: str = ""
     settled: int | None = None
     """The policy version under which the offer had nothing more to give."""
 
     def refresh(self) -> None:
         """A release can be megabytes, so it is read only when the offer names another."""
-        with suppress(NotStored):
-            offer_id = self.store.bucket.get(f"{OFFERS}/{self.offer.fingerprint}")
-            if offer_id != self.offer_id:
-                self.offer = self.store.offered(self.offer.fingerprint)
-                self.offer_id, self.settled = offer_id, None
+        for latest in self.store.offer_history(self.offer.fingerprint)[-1:]:
+            if latest != self.offer_id:
+                self.offer, self.offer_id, self.settled = self.store.release(latest), latest, None
 
 
 class Adoption:
@@ -65,7 +63,7 @@ class Adoption:
         for source in self._sources:
             try:
                 if self._unannounced:
-                    self._desk.releases.serve(self._fingerprint)
+                    self._desk.releases.serve(self._fingerprint, self._composition)
                     self._unannounced = False
                 self._adopt(source)
             except DymeError as error:
@@ -99,7 +97,7 @@ class Adoption:
 
     def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
         """1 if the offer is better than what is published, 0 if as good, -1 if of no use."""
-        if offered.name != concept.name:
+        if not acts_on(offered, concept):
             return -1
         if published is None:
             return 1
@@ -110,7 +108,7 @@ class Adoption:
 
     def _merit(self, entry: Entry, concept: Concept) -> tuple[bool, ...]:
         return (
-            entry.name == concept.name,
+            acts_on(entry, concept),
             self._composition in entry.verification.compositions,
             (entry.kind, entry.substitute) == (concept.kind, concept.substitute),
             entry.recipe != "instant",

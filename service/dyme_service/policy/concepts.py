@@ -45,8 +45,12 @@ class Concepts:
         self._policies, self._releases, self._store = policies, releases, store
 
     def states(self) -> States:
-        policy, fingerprint = self._policies.current(), self._releases.served() or ""
-        return States(policy, policy.release(fingerprint), self._releases.holds(fingerprint))
+        policy, served = self._policies.current(), self._releases.served()
+        release, holds = (
+            policy.release(served.fingerprint),
+            self._releases.holds(served.fingerprint),
+        )
+        return States(policy, release, served.composition, holds)
 
     def search(self, text: str = "", state: State | None = None) -> list[Standing]:
         """The nodes, parents first, with `text` in their path or an alias."""
@@ -86,7 +90,7 @@ class Concepts:
 
     def training(self) -> lease.Activity | None:
         """What the training worker is doing, or None if none is running for the served model."""
-        return lease.activity(self._policies.database, self._releases.served() or "")
+        return lease.activity(self._policies.database, self._releases.served().fingerprint)
 
     def retry(self, by: Actor, names: list[str] | None = None) -> list[str]:
         """Try again for these nodes and all under them, or for everything. Returns the stuck."""
@@ -109,6 +113,6 @@ def _history(notice: Notice, standing: Standing, publications: list[Publication]
             since = None
         elif publication.outcome == "published":
             since = since or max(publication.at, notice.effective_at)
-    if notice.status == "scheduled" or (since and notice.ended_at and notice.ended_at < since):
-        since = None
-    return History(standing, since, tuple(publications))
+    waiting = standing.state == "blocked" or notice.status == "scheduled"
+    too_late = since and notice.ended_at and notice.ended_at < since
+    return History(standing, None if waiting or too_late else since, tuple(publications))

@@ -20,7 +20,7 @@ class Activity:
     recipe: str = ""
     """Empty while there is nothing to train."""
     stage: str = ""
-    done: int = 0
+    done: float = 0
     total: int = 0
 
 

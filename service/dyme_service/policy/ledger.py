@@ -16,6 +16,13 @@ Outcome = Literal["published", "rejected", "removed"]
 
 
 @dataclass(frozen=True)
+class Served:
+    fingerprint: str
+    composition: str | None = None
+    """None until a worker has generated with the model."""
+
+
+@dataclass(frozen=True)
 class ReleaseRecord:
     policy_version: int
     fingerprint: str

@@ -1,12 +1,15 @@
 """Upload, amend and withdraw takedown notices. Each is one policy version, or nothing."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 import structlog
 from sqlalchemy import select, update
 
+from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import ListLimits, read_list
+from dyme.concepts.resolver import Resolver
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.schema import storable
 from dyme_service.policy.actor import COMMAND_LINE, Actor
@@ -99,4 +102,7 @@ class Notices:
             replaces=label("replaces", submission.replaces or "") or None,
         )
         found = read_list(checked.file, checked.filename, self.limits)
-        return Draft(checked, found.hierarchy, tuple(found.warnings))
+        # One description is enough to learn whether descriptions can be matched.
+        described = Hierarchy(islice((c for c in found.hierarchy.values() if c.descriptions), 1))
+        unmatched = Resolver(described, self._policies.embedder).warnings
+        return Draft(checked, found.hierarchy, (*unmatched, *found.warnings))

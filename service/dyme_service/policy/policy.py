@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from dyme.concepts.embedder import Embedder
-from dyme.concepts.resolver import Resolver
-
 from dyme.concepts.concept import Concept
+from dyme.concepts.embedder import Embedder
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Resolution
+from dyme.concepts.resolver import Resolver
 from dyme_adapters.release import Release
 from dyme_service.policy.notice import Notice
 
@@ -19,13 +18,13 @@ def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
     """What some notices list. An alias notice adds names to a concept, and never lists one."""
     listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
     added = [
-        replace(listed[concept.id], aliases=concept.aliases)
+        Hierarchy([*listed.ancestors(c.id), replace(listed[c.id], aliases=c.aliases)])
         for notice in oldest_first
         if notice.kind == "alias"
-        for concept in notice.hierarchy.leaves
-        if concept.id in listed
+        for c in notice.hierarchy.leaves
+        if c.id in listed
     ]
-    return Hierarchy([*listed.values(), *added]) if added else listed
+    return Hierarchy.merge([listed, *added]) if added else listed
 
 
 class Scope:

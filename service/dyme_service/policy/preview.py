@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from dyme.concepts.resolver import Resolver
-
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolver import Resolver
 from dyme_service.db.database import now
 from dyme_service.policy.concepts import Concepts
 from dyme_service.policy.intake import check_amendable
@@ -101,4 +100,4 @@ def _after_upload(states: States, concept: Concept, scheduled: bool) -> Standing
         return standing
     if scheduled:
         return replace(standing, state="scheduled")
-    return replace(standing, state="erased" if standing.adapter else "blocked")
+    return replace(standing, state="erased" if states.can_erase(concept) else "blocked")

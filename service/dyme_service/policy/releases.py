@@ -6,6 +6,7 @@ from itertools import product
 
 from sqlalchemy import select, update
 
+from dyme.engine.request import Composition
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.db.database import now
@@ -13,7 +14,7 @@ from dyme_service.policy import audit, holds, ledger
 from dyme_service.policy.actor import SYSTEM, Actor
 from dyme_service.policy.errors import Conflict, Invalid, NotFound
 from dyme_service.policy.holds import ROLLBACK, Hold, Holds
-from dyme_service.policy.ledger import Action, ReleaseRecord
+from dyme_service.policy.ledger import Action, ReleaseRecord, Served
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.policy import Policy
 from dyme_service.policy.tables import head, release_history, releases
@@ -58,7 +59,8 @@ class Releases:
         self, by: Actor, *, to: str | None = None, fingerprint: str | None = None
     ) -> ReleaseRecord:
         """Return to the release before, or to the one whose id starts with `to`."""
-        target = self._before(fingerprint or self.served() or "") if to is None else self.get(to)
+        fingerprint = fingerprint or self.served().fingerprint
+        target = self._before(fingerprint) if to is None else self.get(to)
 
         def plan(old: Release, held: Holds) -> Swap:
             kept = {(concept, entry.digest) for concept, entry in target.entries.items()}
@@ -83,8 +85,8 @@ class Releases:
             lifted = [hold for c in stuck for hold in held.get(c, {}).values()]
             return Swap(replace(old, rejected=rejected), lift=lifted)
 
-        for fingerprint in self.models():
-            self.swap(fingerprint, plan, "retried", by)
+        for model in self.models():
+            self.swap(model.fingerprint, plan, "retried", by)
         return sorted(retried)
 
     def fail(self, fingerprint: str, concept: str, recipe: str, reason: str) -> None:
@@ -119,22 +121,22 @@ class Releases:
                 self._announce(policy, swap.release.entries.keys() - old.entries.keys(), record)
             return record
 
-    def serve(self, fingerprint: str) -> None:
+    def serve(self, fingerprint: str, composition: Composition = "additive") -> None:
         """Note that a worker has started to generate with this model."""
         with self._database.write() as tx:
             ledger.register(tx, fingerprint)
-            tx.execute(
-                update(releases).filter_by(fingerprint=fingerprint).values(served_at=now(tx))
-            )
+            row = update(releases).filter_by(fingerprint=fingerprint)
+            tx.execute(row.values(served_at=now(tx), served_under=composition))
 
-    def served(self) -> str | None:
-        """The fingerprint that concept states speak of: that of the newest generating worker."""
-        return next(iter(self.models()), None)
+    def served(self) -> Served:
+        """What the newest generating worker runs. Concept states speak of that."""
+        return next(iter(self.models()), Served(""))
 
-    def models(self) -> list[str]:
+    def models(self) -> list[Served]:
         newest = releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
+        query = select(releases.c.fingerprint, releases.c.served_under).order_by(*newest)
         with self._database.read() as tx:
-            return list(tx.scalars(select(releases.c.fingerprint).order_by(*newest)))
+            return [Served(*row) for row in tx.execute(query)]
 
     def get(self, prefix: str) -> Release:
         """A release that is or was in force, by its id or the start of it."""
@@ -160,8 +162,8 @@ class Releases:
     def _before(self, fingerprint: str) -> Release:
         in_force, empty = self._policies.current().release(fingerprint), Release(fingerprint)
         with self._database.read() as tx:
-            previous = ledger.predecessor(tx, in_force)
-        if previous is None or not in_force.entries:
+            previous = ledger.predecessor(tx, in_force) if in_force.entries else None
+        if previous is None:
             raise Conflict("There is no earlier release for that model to roll back to.")
         return empty if previous == empty.id else self._store.release(previous)
 

@@ -42,7 +42,7 @@ class InForce:
 
     def releases(self) -> list[Release]:
         policy = self.desk.policies.current()
-        return [policy.release(fingerprint) for fingerprint in self.desk.releases.models()]
+        return [policy.release(model.fingerprint) for model in self.desk.releases.models()]
 
     def history(self, fingerprint: str) -> list[str]:
         records = self.desk.releases.history(HISTORY, fingerprint=fingerprint)

@@ -25,12 +25,21 @@ class Standing:
 class States:
     policy: Policy
     release: Release
+    composition: str | None
     holds: Holds
 
     def state(self, id: str) -> State:
         if id in self.policy.hierarchy:
-            return "erased" if id in self.release.entries else "blocked"
+            return "erased" if self.can_erase(self.policy.hierarchy[id]) else "blocked"
         return "scheduled" if id in self.policy.scope.upcoming else "lifted"
+
+    def can_erase(self, concept: Concept) -> bool:
+        entry = self.release.entries.get(concept.id)
+        return (
+            entry is not None
+            and acts_on(entry, concept)
+            and self.composition in (None, *entry.verification.compositions)
+        )
 
     def of(self, concept: Concept) -> Standing:
         id = concept.id
@@ -46,4 +55,11 @@ class States:
         if rejected := self.release.rejected.get(id):
             reason = rejected.verification.reason
             return f"The {rejected.recipe} adapter failed verification: {reason}"
+        if published and self.composition not in (None, *published.verification.compositions):
+            return f"Its adapter has not passed verification under {self.composition}."
         return None
+
+
+def acts_on(entry: Entry, concept: Concept) -> bool:
+    """An id can outlive a spelling, and an adapter knows only the one that it was trained on."""
+    return entry.name.lower() == concept.name.lower()

@@ -66,6 +66,7 @@ releases = Table(
     Column("fingerprint", FreeText, primary_key=True),
     Column("release_id", FreeText, nullable=False),
     Column("served_at", Instant),
+    Column("served_under", FreeText),
     Column("body", LargeBinary, nullable=False),
 )
 
@@ -120,7 +121,7 @@ trainers = Table(
     Column("expires_at", Instant, nullable=False),
     Column("recipe", FreeText, nullable=False),
     Column("stage", FreeText, nullable=False),
-    Column("done", Integer, nullable=False),
+    Column("done", Float, nullable=False),
     Column("total", Integer, nullable=False),
 )
 

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from dyme_training.pending import pending
-
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
 from dyme_service.policy.desk import Desk
 from dyme_service.policy.holds import ROLLBACK
+from dyme_training.pending import pending
 from dyme_training.settings import Recipe, TrainSettings
 
 
@@ -24,14 +23,16 @@ class Assignment:
         return self.settings.recipe
 
 
-def next_assignment(desk: Desk, fingerprint: str, settings: TrainSettings) -> Assignment | None:
+def next_assignment(
+    desk: Desk, fingerprint: str, settings: TrainSettings, judged: bool
+) -> Assignment | None:
     """`instant` for whatever has no cover, and only then the configured recipe."""
     policy, held = desk.policies.current(), desk.releases.holds(fingerprint)
     hierarchy, release = policy.scope.upcoming, policy.release(fingerprint)
     for stage in (replace(settings, recipe="instant"), settings):
         waiting = [
             concept
-            for concept in pending(hierarchy, release, stage)
+            for concept in pending(hierarchy, release, stage, judged=judged)
             if not held.get(concept.id, {}).keys() & {ROLLBACK, stage.recipe}
         ]
         if waiting:

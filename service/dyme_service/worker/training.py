@@ -46,7 +46,7 @@ def run_training(
         trainer = Trainer(model, desk.store, judge, work.settings, checkpoints, report)
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
-    Training(desk, model.facts.fingerprint, settings, train, stop).run()
+    Training(desk, model.facts.fingerprint, settings, train, stop, judged=judge is not None).run()
 
 
 class _Interrupted(Exception):
@@ -61,10 +61,12 @@ class Training:
         settings: TrainSettings,
         train: Train,
         stop: threading.Event,
+        *,
+        judged: bool = False,
         poll: float = 0.5,
     ) -> None:
         self._desk, self._fingerprint, self._settings = desk, fingerprint, settings
-        self._train, self._stop, self._poll = train, stop, poll
+        self._train, self._stop, self._judged, self._poll = train, stop, judged, poll
         self._adoption = Adoption(desk, fingerprint, settings.composition)
         self._lease = Lease(desk.database, fingerprint)
         self._idle_under: int | None = None
@@ -155,4 +157,4 @@ class Training:
             self._desk.releases.fail(self._fingerprint, concept.id, work.recipe, reason)
 
     def _next(self) -> Assignment | None:
-        return next_assignment(self._desk, self._fingerprint, self._settings)
+        return next_assignment(self._desk, self._fingerprint, self._settings, self._judged)

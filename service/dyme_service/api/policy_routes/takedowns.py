@@ -23,11 +23,12 @@ def upload_takedown(
     effective_at: Annotated[datetime | None, Form(description="UTC if it has no zone.")] = None,
     replaces: Annotated[str | None, Form(description="The notice that this one amends.")] = None,
     dry_run: bool = False,
+    dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
 ) -> Takedown | DryRun:
     """Put a list in force. Once this is answered, no image leaves without it."""
     data = file.file.read(desk.notices.limits.max_bytes + 1)
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
-    if dry_run:
+    if dry_run or dry_run_field:
         response.status_code = 200
         return DryRun.of(desk.previews.of(submission))
     return Takedown.of(desk.notices.upload(submission, actor), desk.concepts.states())

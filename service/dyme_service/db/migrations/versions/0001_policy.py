@@ -59,6 +59,7 @@ def upgrade() -> None:
         Column("fingerprint", Text, primary_key=True),
         Column("release_id", Text, nullable=False),
         Column("served_at", DateTime(timezone=True)),
+        Column("served_under", Text),
         Column("body", LargeBinary, nullable=False),
     )
     op.create_table(
@@ -103,7 +104,7 @@ def upgrade() -> None:
         Column("expires_at", DateTime(timezone=True), nullable=False),
         Column("recipe", Text, nullable=False),
         Column("stage", Text, nullable=False),
-        Column("done", Integer, nullable=False),
+        Column("done", Float, nullable=False),
         Column("total", Integer, nullable=False),
     )
     op.create_table(

@@ -1,0 +1,111 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from dyme_service.policy.errors import Invalid, NotFound
+from tests.service.desks import (
+    MODEL,
+    OFFICER,
+    SIMBA,
+    actions,
+    clock,
+    entries,
+    invoked,
+    sleep_until,
+    upload,
+)
+
+
+def test_an_upload_is_not_answered_while_a_job_is_committing_under_the_old_policy(
+    desk, open_process
+):
+    api = open_process()
+    api.policies.current()
+    with ThreadPoolExecutor() as pool:
+        with desk.policies.held() as (_, policy):
+            uploading = pool.submit(upload, api)
+            time.sleep(0.5)
+            assert (uploading.done(), policy.version) == (False, 0)
+        uploading.result()
+    with desk.policies.held() as (_, policy):
+        assert SIMBA in policy.hierarchy
+
+
+def test_publishing_keeps_the_resolver_and_the_scope_version(desk):
+    upload(desk)
+    before = desk.policies.current()
+    resolver = before.scope.resolver
+    desk.releases.publish(MODEL, entries(desk))
+    published = desk.policies.current()
+    assert (published.version, published.scope_version) == (2, 1)
+    assert not before.release(MODEL).entries and SIMBA in published.release(MODEL).entries
+
+    desk.licences.grant("studio", "Simba", OFFICER)
+    assert desk.policies.current().scope_version == 3
+    assert desk.policies.current().scope.resolver is resolver
+
+
+def test_a_licence_frees_one_tenant_until_it_is_revoked(desk):
+    upload(desk), upload(desk, "Elsa")
+    licence = desk.licences.grant("studio", "the lion king", OFFICER)
+    assert invoked(desk, "Simba and Elsa", "studio") == ["Elsa"]
+    assert invoked(desk, "Simba and Elsa", "other") == ["Simba", "Elsa"]
+    assert [concept.name for concept in desk.policies.current().guarded("studio")] == ["Elsa"]
+    assert desk.licences.revoke(licence.id, OFFICER).status == "revoked"
+    assert invoked(desk, "Simba", "studio") == ["Simba"]
+    with pytest.raises(NotFound):
+        desk.licences.revoke("lic_0", OFFICER)
+
+
+def test_a_licence_ends_by_the_clock_alone(desk):
+    upload(desk)
+    licence = desk.licences.grant("studio", SIMBA, OFFICER, ends_at=clock(desk, 1))
+    sleep_until(desk, licence.ends_at)
+    with desk.policies.held() as (_, policy):
+        assert (policy.licensed("studio"), policy.scope_version) == (frozenset(), 3)
+    assert [licence.status for licence in desk.licences.all("studio")] == ["ended"]
+    assert actions(desk)[-2:] == ["licence.granted", "licence.ended"]
+
+
+def test_a_licence_that_could_mean_nothing_or_two_things_is_refused(desk):
+    upload(desk), upload(desk, "brand,character\nAcme,Simba\n")
+    with pytest.raises(Invalid, match="Several concepts"):
+        desk.licences.grant("studio", "Simba", OFFICER)
+    with pytest.raises(Invalid, match="not listed"):
+        desk.licences.grant("studio", "Elsa", OFFICER)
+    with pytest.raises(Invalid, match="has passed"):
+        desk.licences.grant("studio", SIMBA, OFFICER, ends_at=clock(desk, -1))
+    assert desk.licences.all() == []
+
+
+NAMES = ["Simba", "Timon", "Pumbaa", "Mufasa"]
+STEPS = st.tuples(
+    st.sampled_from(["upload", "amend", "withdraw"]),
+    st.sets(st.sampled_from(NAMES), min_size=1),
+    st.integers(0, 9),
+)
+
+
+def test_what_is_in_force_is_what_the_live_notices_list_whatever_came_before(desk, open_process):
+    live, watcher = {}, open_process()
+
+    @settings(
+        max_examples=10, deadline=None, derandomize=True, suppress_health_check=[*HealthCheck]
+    )
+    @given(st.lists(STEPS, min_size=3, max_size=4))
+    def play(steps):
+        for step, names, choice in steps:
+            chosen = list(live)[choice % len(live)] if live and step != "upload" else None
+            live.pop(chosen, None)
+            if chosen and step == "withdraw":
+                desk.notices.withdraw(chosen, OFFICER)
+            else:
+                live[upload(desk, "\n".join(sorted(names)), replaces=chosen).id] = names
+            assert set(invoked(watcher, ", ".join(NAMES))) == set().union(*live.values())
+
+    play()
+    assert open_process().policies.current().hierarchy == watcher.policies.current().hierarchy
+    assert desk.audit.verify().intact
