@@ -64,8 +64,11 @@ def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
 def load(tx: Connection, query: Select, known: Iterable[Notice] = ()) -> list[Notice]:
     """Run a query on `notices`. The lists of those already known are not read again."""
     read = {notice.id: (notice.hierarchy, notice.warnings) for notice in known}
-    rows = tx.execute(query).all()
-    return [Notice(*row, *(read.get(row.id) or _listing(tx, row.id))) for row in rows]
+    found = []
+    for row in tx.execute(query).all():
+        hierarchy, warnings = read.get(row.id) or _listing(tx, row.id)
+        found.append(Notice(**row._asdict(), hierarchy=hierarchy, warnings=warnings))
+    return found
 
 
 def live() -> Select:

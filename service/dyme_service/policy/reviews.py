@@ -68,7 +68,7 @@ class Reviews:
         image: Image,
     ) -> None:
         listed, alias = self._policies.current().hierarchy, suggest_alias(prompt)
-        seen = {"job_id": job_id, "outcome": outcome, "picture": _jpeg(image)}
+        seen: dict[str, Any] = {"job_id": job_id, "outcome": outcome, "picture": _jpeg(image)}
         with self._database.write() as tx:
             seen["seen_at"] = now(tx)
             for concept in sorted(hits.keys() & listed.keys()):

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 Train = Callable[[Assignment, Callable[[Progress], None]], Iterable[dict[str, Entry]]]
 OUTAGES = (StoreError, DatabaseUnavailable, PolicyBehind)
+LONGEST_WAIT = 120
+"""Seconds for which a finished adapter may wait for others, to be published with them."""
 log = structlog.get_logger()
 
 
@@ -118,7 +120,7 @@ class Training:
 
     def _carry_out(self, work: Assignment, remaining: list[Concept]) -> None:
         """Publish each batch as it comes, and strike its concepts from `remaining`."""
-        for batch in self._train(work, self._watcher(work)):
+        for batch in self._gathered(work):
             self._desk.releases.publish(self._fingerprint, batch)
             failed = [c for c, entry in batch.items() if entry.verification.status == "failed"]
             log.info("training_published", recipe=work.recipe, concepts=len(batch), failed=failed)
@@ -131,6 +133,28 @@ class Training:
             if list(due[: len(remaining)]) != remaining:
                 return
         self._fail(work, remaining, "It made no adapter.")
+
+    def _gathered(self, work: Assignment) -> Iterator[dict[str, Entry]]:
+        """Each release is written whole, so a huge list is published a hundredth at a time.
+
+        Nothing is held back while a caller is waiting, or for long, or when training stops.
+        """
+        gathered: dict[str, Entry] = {}
+        asked, deadline = self._desk.demand.asked_for(), time.monotonic() + LONGEST_WAIT
+        try:
+            for batch in self._train(work, self._watcher(work)):
+                gathered |= batch
+                before, asked = asked, self._desk.demand.asked_for()
+                urgent = asked != before or asked & batch.keys() or time.monotonic() > deadline
+                if urgent or len(gathered) >= len(work.hierarchy) // 100:
+                    yield gathered
+                    gathered, deadline = {}, time.monotonic() + LONGEST_WAIT
+        except Exception:
+            if gathered:
+                yield gathered
+            raise
+        if gathered:
+            yield gathered
 
     def _watcher(self, work: Assignment) -> Callable[[Progress], None]:
         """A new upload does not wait for a long run to end."""

@@ -88,6 +88,15 @@ def test_a_refusal_during_training_moves_its_concept_to_the_front(desk):
     assert [name for _, name in script.made] == ["Disney", "Timon", "The Lion King", "Simba"]
 
 
+def test_a_huge_list_is_published_in_larger_batches_but_what_is_asked_for_at_once(desk):
+    upload(desk, "\n".join(f"Hero {n}x" for n in range(1000)))
+    desk.demand.note(["hero-500x"])
+    stop = threading.Event()
+    script = Script(lambda *_: len(script.made) == 25 and stop.set())
+    worker(desk, script, stop=stop).run()
+    assert [record.changed for record in reversed(desk.releases.history())] == [1, 10, 10, 4]
+
+
 def test_an_upload_interrupts_a_long_run(desk):
     script = Script(lambda *at: at == ("composed", "Simba") and upload(desk, "Elsa") and None)
     finish(worker(desk, script))

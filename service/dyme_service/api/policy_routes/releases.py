@@ -19,8 +19,12 @@ class ReleaseContents(BaseModel):
 
 
 class Rollback(Body):
-    to: str | None = Field(None, max_length=64, description="A release's id, or the start of it.")
-    fingerprint: str | None = Field(None, description="Without `to`: by default, the served model.")
+    to: str | None = Field(
+        default=None, max_length=64, description="A release's id, or the start of it."
+    )
+    fingerprint: str | None = Field(
+        default=None, description="Without `to`: by default, the served model."
+    )
 
 
 @router.get("/releases")

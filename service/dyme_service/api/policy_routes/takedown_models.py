@@ -66,7 +66,7 @@ class DryRun(BaseModel):
     def of(cls, preview: Preview) -> Self:
         ids = {n: [c.id for c in getattr(preview, n)] for n in ("new", "covered", "lifted")}
         concepts = [TakedownConcept.of(standing) for standing in preview.concepts]
-        return cls(**vars(preview) | ids | {"concepts": concepts})
+        return cls.model_validate(vars(preview) | ids | {"concepts": concepts})
 
 
 class ConceptTimeline(TakedownConcept):
@@ -96,4 +96,4 @@ class TakedownTimeline(BaseModel):
             for history in timeline.concepts
         ]
         facts = {"erased_at": timeline.erased_at, "fingerprint": timeline.fingerprint}
-        return cls(concepts=concepts, **vars(timeline.notice) | facts)
+        return cls.model_validate(vars(timeline.notice) | facts | {"concepts": concepts})
