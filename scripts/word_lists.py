@@ -136,7 +136,7 @@ def everyday_names(wordnet: WordNet) -> set[str]:
 
 
 def kinds(wordnet: WordNet) -> Iterator[str]:
-    """A line a kind of thing: its names, a tab, and the first name of the kind that it is one of.
+    """A line a kind of thing: its names, a tab, and the first name of each kind above it.
 
     Each name stands only for the commonest of its senses that is a thing.
     """
@@ -148,11 +148,12 @@ def kinds(wordnet: WordNet) -> Iterator[str]:
         if things and known and len(lemma) > 2 and len(words) <= 3:
             names[things[0]].append(" ".join(words))
 
-    def parent(offset: str) -> str:
-        above = next((to for link, to in wordnet.nouns[offset].links if link == "@"), None)
-        return "" if above is None else names[above][0] if above in names else parent(above)
+    def parents(offset: str) -> Iterator[str]:
+        for link, above in wordnet.nouns[offset].links:
+            if link == "@":
+                yield from names[above][:1] if above in names else parents(above)
 
-    return (f"{'|'.join(own)}\t{parent(offset)}\n" for offset, own in names.items())
+    return (f"{'|'.join(own)}\t{'|'.join(parents(offset))}\n" for offset, own in names.items())
 
 
 def main(share: Path) -> None:

@@ -27,4 +27,4 @@ def check(
     lines = (
         json.dumps({"path": None, "aliases": []} | record, ensure_ascii=False) for record in records
     )
-    print('{"concepts": [\n  ' + ",\n  ".join(lines) + "\n]}")
+    typer.echo(('{"concepts": [\n  ' + ",\n  ".join(lines) + "\n]}").encode())

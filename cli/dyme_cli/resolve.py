@@ -48,4 +48,4 @@ def resolve(
         resolution = resolver.resolve(text, erase or ())
         members = [member.record() for member in resolution.concepts]
         line = {"prompt": text, "concepts": members, "rewritten": resolution.prompt}
-        print(json.dumps(line, ensure_ascii=False))
+        typer.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))

@@ -13,19 +13,17 @@ def common_nouns() -> tuple[str, ...]:
 
 @cache
 def _taxonomy() -> dict[str, tuple[str, str]]:
-    """For each name of a thing: the first name of its kind, and of the kind above."""
+    """For each name of a thing: the first name of its kind, and of each kind just above."""
     lines = files(__package__).joinpath("data/kinds.txt").read_text("ascii").splitlines()
-    rows = ((names.split("|"), parent) for names, parent in (line.split("\t") for line in lines))
-    return {name: (names[0], parent) for names, parent in rows for name in names}
+    rows = ((names.split("|"), above) for names, above in (line.split("\t") for line in lines))
+    return {name: (names[0], above) for names, above in rows for name in names}
 
 
 def kinds_of(noun: str) -> list[str]:
-    """What a noun or its plural is, narrowest first: a dachshund is a hunting dog, and a dog."""
+    """What a noun or its plural is, its own kind first: a dachshund is a hunting dog, and a dog."""
     taxonomy = _taxonomy()
     forms = (noun, noun.removesuffix("s"), noun.removesuffix("es"), re.sub("ies$", "y", noun))
-    kinds: list[str] = []
-    name = next((form for form in forms if form in taxonomy), "")
-    while name and taxonomy[name][0] not in kinds:
-        kind, name = taxonomy[name]
-        kinds.append(kind)
+    kinds = [taxonomy[form][0] for form in forms if form in taxonomy][:1]
+    for kind in kinds:  # grows as it is read
+        kinds.extend(name for name in taxonomy[kind][1].split("|") if name and name not in kinds)
     return kinds

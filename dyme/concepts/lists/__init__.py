@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+from charset_normalizer import CharsetMatch, from_bytes
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_ordinary
@@ -23,6 +23,7 @@ __all__ = ["BadList", "ConceptList", "ListLimits", "ListTooLarge", "read_list", 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _NOT_A_LIST = re.compile(r"%PDF|\{\\rtf|\s*<(?:!doctype|html|\?xml)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*["{\[])')
+_EXCEL_ROWS = 2**20
 _MAX_WARNINGS = 100
 _NAMES_A_ROW = 5
 _LIMITS = ListLimits()
@@ -78,7 +79,8 @@ def _entries(
 ) -> Iterator[Entry]:
     if data.startswith(SIGNATURES):
         return workbook_entries(data, filename, limits, warnings)
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    decoded = min(readings, key=_unlikeliness, default=None)
     text = str(decoded).lstrip("\ufeff")
     if decoded is None or "\0" in text or _NOT_A_LIST.match(text):
         raise BadList(filename, "this is not a list file. Save the list as XLSX or as CSV UTF-8.")
@@ -87,9 +89,19 @@ def _entries(
             f"{filename}: the file is not Unicode, and was read as {decoded.encoding}. "
             "If accents or other scripts look wrong, save it as XLSX or as CSV UTF-8."
         )
-    if filename.lower().endswith(".json") or _JSON.match(text):
+    is_json = filename.lower().endswith(".json") or _JSON.match(text)
+    # Counted before anything is parsed. Excel may save a whole sheet's worth of empty rows.
+    if max(map(text.count, "{[" if is_json else "\r\n")) > _EXCEL_ROWS + limits.max_rows:
+        raise too_many_rows(filename, limits)
+    if is_json:
         return json_entries(text, filename, limits, warnings)
     return table_entries(text_rows(text, filename), filename, warnings)
+
+
+def _unlikeliness(reading: CharsetMatch) -> tuple[bool, float, int]:
+    """Names are not prose, so the library's own ranking, by language, takes UTF-8 for Japanese."""
+    rank = min(map(_ENCODINGS.index, reading.could_be_from_charset))
+    return rank > 0, round(reading.chaos, 1), rank
 
 
 def _doubts(hierarchy: Hierarchy, places: dict[str, str], filename: str) -> Iterator[str]:

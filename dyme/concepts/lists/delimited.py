@@ -11,12 +11,13 @@ from dyme.concepts.lists.table import TITLE_ROWS, Row, find_header
 _SEPARATORS = ",;\t"
 _ONE_COLUMN = "\x1f"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*$', re.IGNORECASE)
-_BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,6}[.)])\s+")
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 
 
 def text_rows(text: str, filename: str) -> Iterator[Row]:
     """The rows that are not blank. The separator is the one that reveals the widest header."""
-    lines = re.sub("\r\n?", "\n", text).split("\n")
+    lines = _FENCE.sub("", re.sub("\r\n?", "\n", text)).split("\n")
     if declared := _SEP_LINE.match(lines[0]):
         return _parse(["", *lines[1:]], declared[1], filename)
     top = list(islice(filter(str.strip, lines), TITLE_ROWS))
@@ -30,9 +31,7 @@ def text_rows(text: str, filename: str) -> Iterator[Row]:
         separator = max(samples, key=lambda s: sum(len(row.cells) for row in samples[s]))
         return _parse(lines, separator, filename)
     return (
-        Row(number, _BULLET.sub("", line, count=1).strip().split("\t"))
-        if _BULLET.match(line)
-        else Row(number, line.strip().split("\t"))
+        Row(number, _BULLET.sub("", line).strip().split("\t"))
         for number, line in enumerate(lines, 1)
         if line.strip() and not line.startswith("# ")
     )

@@ -33,7 +33,7 @@ def concepts_of(
     shared = _shared_brackets(rows)
     for entry in rows:
         concepts = [_concept(entry)]
-        if any(")" in name or "）" in name for name in entry.path):
+        if any(")" in name for name in entry.path):
             concepts = list(_open_brackets(concepts[0], shared, entry.place, warnings))
         for concept in concepts:
             if len(concept.path) > limits.max_depth:
@@ -85,7 +85,7 @@ def _choice(entry: Entry, column: str, choices: Sequence[Choice], default: Choic
 
 def _shared_brackets(entries: Sequence[Entry]) -> set[str]:
     """What several names have in brackets is where they come from, and not a second name."""
-    names = {name for entry in entries for name in entry.path if name.endswith((")", "）"))}
+    names = {name for entry in entries for name in entry.path if name.endswith(")")}
     counts = Counter(read_brackets(name).alias for name in names)
     return {text for text, count in counts.items() if text and count > 1}
 

@@ -10,6 +10,7 @@ _NOISE = re.compile(
     r"[™®©℠\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
     r"\ud800-\udfff]|\((?:TM|tm|R)\)"
 )
+_WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
 _PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null", re.IGNORECASE)
 _BRACKETS = re.compile(r"([^()]*[^()\s])\s*\(([^()]+)\)([^()]*)")
 _FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
@@ -19,7 +20,8 @@ _ETC = re.compile(r"etc\.?|others|more|\.\.\.|…", re.IGNORECASE)
 
 def clean(text: str) -> str:
     """The text without padding or marks. A placeholder such as "n/a" becomes empty."""
-    text = " ".join(unicodedata.normalize("NFC", _NOISE.sub("", text)).split())
+    text = _WIDE.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), _NOISE.sub("", text))
+    text = " ".join(unicodedata.normalize("NFC", text).split())
     return "" if _PLACEHOLDER.fullmatch(text) else text
 
 
@@ -46,7 +48,7 @@ class Annotated(NamedTuple):
 
 
 def read_brackets(name: str) -> Annotated:
-    found = _BRACKETS.fullmatch(name.replace("（", "(").replace("）", ")"))
+    found = _BRACKETS.fullmatch(name)
     if not found or not found[2].strip():
         return Annotated(name)
     before, inside, after = map(str.strip, found.groups())

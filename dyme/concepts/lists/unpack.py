@@ -1,6 +1,7 @@
 """A program: a workbook on standard input, its sheets as JSON (null if unreadable) on output.
 
-Its arguments are the bytes of memory that it may use, and the rows that a list may have.
+Its arguments are the bytes of memory that it may use, and the rows that a list may have. It fails
+if the workbook is too large.
 """
 
 import io
@@ -48,7 +49,9 @@ def main(memory: int, max_rows: int) -> None:
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     try:
         sheets = list(_sheets(sys.stdin.buffer.read(), max_rows))
-    except CalamineError:
+    except CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise
         sheets = None
     sys.stdout.write(json.dumps(sheets))
 

@@ -1,0 +1,94 @@
+import pytest
+
+from dyme.concepts.embedder import EmbedderUnavailable, load_embedder
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.nouns import common_nouns, kinds_of
+from dyme.concepts.resolver import Resolver
+
+LIST = """name,description
+Simba,a lion cub who becomes king of the savanna
+Sonic,a fast blue hedgehog with red shoes
+dog,a loyal canine pet that barks
+"""
+
+
+@pytest.fixture(scope="module")
+def embedder():
+    embedder = load_embedder()
+    if embedder is None:
+        pytest.skip("dyme[semantic] is not installed")
+    try:
+        embedder.embed(["a zebra"])
+    except EmbedderUnavailable as error:
+        pytest.skip(str(error))
+    return embedder
+
+
+@pytest.fixture(scope="module")
+def resolver(listed, embedder):
+    return Resolver(listed(LIST), embedder)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "names"),
+    [
+        ("a young lion cub destined to be king", ["Simba"]),
+        ("an umbrella, a zebra and a speedy blue hedgehog in red sneakers, 4k", ["Sonic"]),
+        ("a field of flowers, " * 190 + "a young lion cub destined to be king", ["Simba"]),
+        ("two dachshunds at a tea party", ["dog"]),
+        ("a lion at dawn", []),
+        ("a pair of red shoes", []),
+        ("a wolf in the snow", []),
+        ("", []),
+        ("\ud800 \0 ???", []),
+    ],
+    ids=lambda value: ascii(value)[-40:],
+)
+def test_a_description_invokes_its_concept_and_changes_no_word(resolver, prompt, names):
+    resolution = resolver.resolve(prompt)
+    assert [(m.concept.name, m.reason) for m in resolution.members] == [
+        (name, "description") for name in names
+    ]
+    assert resolution.prompt == prompt
+    assert all(member.matched in prompt for member in resolution.members)
+
+
+def test_a_name_is_a_plainer_reason_than_a_description(resolver):
+    [member] = resolver.resolve("Simba, a lion cub who becomes king").members
+    assert member.reason == "name"
+
+
+def test_a_later_description_hides_no_earlier_match(listed, embedder):
+    later = listed("name,description\ndog,a sausage in a bun|a tax return|a blue bicycle")
+    resolver = Resolver(Hierarchy.merge([listed(LIST), later]), embedder)
+    assert resolver.resolve("a canine barking").members
+
+
+@pytest.mark.parametrize("source", ["none", "empty folder"])
+def test_descriptions_without_an_embedder_are_reported_and_names_still_match(
+    listed, tmp_path, caplog, source
+):
+    resolver = Resolver(listed(LIST), load_embedder("none" if source == "none" else str(tmp_path)))
+    [warning] = resolver.warnings
+    assert "descriptions are not" in warning
+    assert "--embedder" in warning
+    assert warning in caplog.text
+    assert resolver.resolve("Simba").members
+
+
+def test_a_list_without_descriptions_loads_no_embedder(listed, tmp_path):
+    assert Resolver(listed("Simba"), load_embedder(str(tmp_path))).warnings == ()
+
+
+def test_the_common_nouns_are_distinct_things_commonest_first():
+    nouns = common_nouns()
+    assert len(set(nouns)) == len(nouns) >= 3000
+    assert all(noun.isalpha() and noun.islower() for noun in nouns)
+    assert nouns.index("dog") < nouns.index("giraffe") < nouns.index("aardvark")
+    assert not {"idea", "london", "quickly", "harem"} & set(nouns)
+
+
+def test_a_noun_is_a_kind_of_what_is_above_it():
+    assert kinds_of("dog")[0] in kinds_of("puppies")
+    assert kinds_of("dog")[0] not in kinds_of("hot dog")
+    assert kinds_of("simba") == []
