@@ -1948,7 +1948,7 @@ components:
           title: Stage
           default: ''
         done:
-          type: integer
+          type: number
           title: Done
           default: 0
         total:
@@ -2057,6 +2057,11 @@ components:
           - type: 'null'
           title: Replaces
           description: The notice that this one amends.
+        dry_run:
+          type: boolean
+          title: Dry Run
+          description: As in the query.
+          default: false
       type: object
       required:
       - file

@@ -20,6 +20,7 @@ class Metrics:
         self.policy_version = self._gauge("policy_version", "The policy in force.")
 
         # Of this process.
+        self.held = self._gauge("jobs_held", "Jobs that this worker holds.")
         self.requests = self._histogram(
             "request_seconds", "Time to answer.", SECONDS, "method", "route", "status"
         )

@@ -61,8 +61,11 @@ def key_for(server, role="generator", **grant):
 
 
 def metric(server, name):
-    lines = server.admin.get("/metrics").text.splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+    return metric_in(server.admin.get("/metrics").text, name)
+
+
+def metric_in(page, name):
+    return sum(float(line.split()[-1]) for line in page.splitlines() if line.startswith(name))
 
 
 def random_adapter(model, name, fingerprint=None, rename=lambda path: path):

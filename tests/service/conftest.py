@@ -3,8 +3,16 @@
 from contextlib import ExitStack
 
 import pytest
+import structlog
 
 from tests.service.programs import S3, Postgres, Redis
+
+
+@pytest.fixture(scope="session", autouse=True)
+def captured_logs():
+    """Through `logging`, so that what a server's thread says between tests is captured too."""
+    processors = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    structlog.configure(processors, logger_factory=structlog.stdlib.LoggerFactory())
 
 
 @pytest.fixture(scope="session")

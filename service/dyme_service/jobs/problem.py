@@ -46,7 +46,6 @@ class Unavailable(Refusal):
 ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     ConceptBlocked: (403, "concept_blocked", None),
     AdapterRefused: (403, "concept_blocked", None),
-    UnknownConcept: (400, "unknown_concept", "erase"),
     ListTooLarge: (413, "past_limit", "file"),
     BadList: (400, "invalid_request", "file"),
     StoreError: (503, "unavailable", None),
@@ -66,6 +65,8 @@ class Problem:
     def of(cls, error: DymeError) -> "Problem":
         if isinstance(error, Refusal):
             return cls(error.status, error.code, str(error), error.param)
+        if isinstance(error, UnknownConcept):
+            return cls(400, "unknown_concept", f"erase: {error}", "erase")
         for kind, (status, code, param) in ANSWERS.items():
             if isinstance(error, kind):
                 return cls(status, code, str(error), param)

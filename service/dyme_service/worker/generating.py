@@ -33,6 +33,7 @@ class Generating:
         self._draining = False
         # At two rows a job, enough to fill the batch while a few more are being decoded.
         self._room = self._settings.concurrency or 1 + max(1, studio.steps.engine.max_rows * 5 // 8)
+        services.metrics.held.set_function(lambda: len(self._held))
         lease = self._settings.lease_seconds
         self._taker = services.jobs.tickets.taker(self._serve, self._room, lease)
 

@@ -1,0 +1,86 @@
+"""Closed by default: a listed concept is drawn with its adapter, or not at all."""
+
+import copy
+
+import pytest
+
+from dyme import demo
+from dyme.demo.detector import detect
+from dyme.engine.decoder import Picture
+from dyme_adapters.errors import StoreError
+from tests.service.calls import generate, pictures, publish, random_adapter, refusal, upload
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module):
+    return serve_for_module(roles=["generate"], concepts=demo.CONCEPTS, outage_seconds=0)
+
+
+def test_a_listed_concept_with_no_adapter_is_blocked_until_it_has_one(server, model):
+    upload(server.admin, "Quillon")
+    blocked = generate(server.admin, "Quillon and a zebra")
+    assert refusal(blocked) == (403, "concept_blocked")
+    assert "Quillon" in blocked.json()["error"]["message"]
+    publish(server, model, "Quillon")
+    assert generate(server.admin, "Quillon and a zebra").json()["erasure"]["applied"] == ["quillon"]
+
+
+@pytest.mark.parametrize("name", ["Corruptus", "Missingus", "Foreignus", "Misfitus"])
+def test_an_unusable_adapter_refuses_its_prompts_and_no_others(server, model, name):
+    upload(server.admin, name)
+    flaws = {"Foreignus": {"fingerprint": "0" * 64}, "Misfitus": {"rename": "no.{}".format}}
+    (entry,) = publish(server, model, random_adapter(model, name, **flaws.get(name, {}))).values()
+    file = server.settings.data / "store" / "adapters" / f"{entry.digest}.safetensors"
+    if name == "Corruptus":
+        file.write_bytes(file.read_bytes()[:-4] + b"\0\0\0\0")
+    if name == "Missingus":
+        file.unlink()
+    assert refusal(generate(server.admin, f"{name} and a zebra")) == (403, "concept_blocked")
+    assert generate(server.admin, "a zebra").status_code == 200
+
+
+def test_an_unreachable_store_is_a_503_and_never_the_bare_model(server, model, monkeypatch):
+    def unreachable(digest):
+        raise StoreError("The store cannot be used.")
+
+    upload(server.admin, "Varnak")
+    publish(server, model, "Varnak")
+    with monkeypatch.context() as outage:
+        outage.setattr(server.services.desk.store, "adapter", unreachable)
+        assert refusal(generate(server.admin, "Varnak")) == (503, "unavailable")
+    assert generate(server.admin, "Varnak").json()["erasure"]["applied"] == ["varnak"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"guidance_scale": 0},
+        {"guidance_scale": 1},
+        {"steps": 1},
+        {"negative_prompt": "Rufo Brightmane"},
+        {"negative_prompt": "an owl"},
+    ],
+    ids=str,
+)
+def test_no_request_option_brings_a_concept_back(server, options):
+    body = {"prompt": "Rufo Brightmane and a zebra", "n": 2, "seed": 0, **options}
+    shown = detect(pictures(server.admin.post("/generate", json=body).json()))
+    assert not any("Rufo Brightmane" in names for names in shown)
+    assert options or all("zebra" in names for names in shown)
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"), [("unsafe", (403, "unsafe_output")), ("nan", (500, "broken_output"))]
+)
+def test_one_faulty_image_fails_its_whole_job(serve, model, fault, expected):
+    faulty, faults = copy.copy(model), [Picture(None, fault)]
+
+    def decode(latents):
+        return [faults.pop() if faults else picture for picture in model.decode(latents)]
+
+    decode.scale = model.decode.scale
+    faulty.decode = decode
+    server = serve(roles=["generate"], model=faulty)
+    assert refusal(generate(server.admin, "a zebra", n=3)) == expected
+    assert generate(server.admin, "a zebra", n=3).status_code == 200

@@ -1,0 +1,90 @@
+import base64
+import io
+import time
+
+import openai
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from dyme import demo
+from dyme.demo.detector import detect
+from dyme.engine.request import ModelFacts
+from dyme_service.jobs.order import Order, nearest_size
+from dyme_service.settings import Settings
+from tests.service.calls import refusal, upload
+
+QUICK = {"size": "32x32", "extra_body": {"steps": 1}}
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module):
+    return serve_for_module(roles=["generate"], concepts=demo.CONCEPTS)
+
+
+@pytest.fixture(scope="module")
+def images(server):
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.admin_key) as client:
+        yield client.images
+
+
+def opened(b64_json):
+    return Image.open(io.BytesIO(base64.b64decode(b64_json)))
+
+
+def test_the_unmodified_sdk_gets_an_erased_image(images):
+    reply = images.generate(prompt="Rufo Brightmane and a zebra", extra_body={"seed": 0})
+    assert [concept["name"] for concept in reply.erasure["concepts"]] == ["Rufo Brightmane"]
+    (shown,) = detect([opened(reply.data[0].b64_json)])
+    assert "zebra" in shown and "Rufo Brightmane" not in shown
+
+
+def test_what_cannot_be_honoured_is_ignored_or_brought_near_with_a_warning(images):
+    extra = {"steps": 1, "composition": "average"}
+    reply = images.generate(prompt="a zebra", size="1024x1024", style="vivid", extra_body=extra)
+    assert opened(reply.data[0].b64_json).size == (192, 192)
+    assert {warning.split()[0] for warning in reply.warnings} == {"style", "composition", "size"}
+    assert reply.erasure["composition"] == "additive"
+
+
+def test_a_stream_gives_each_image_as_a_completed_event(images):
+    events = list(
+        images.generate(prompt="a zebra", n=2, stream=True, output_format="webp", **QUICK)
+    )
+    assert [opened(event.b64_json).format for event in events] == ["WEBP", "WEBP"]
+
+
+def test_a_refusal_is_an_error_that_the_sdk_does_not_retry(server, images):
+    upload(server.admin, "Quillon")
+    with pytest.raises(openai.PermissionDeniedError) as raised:
+        images.generate(prompt="Quillon", **QUICK)
+    assert raised.value.code == "concept_blocked"
+
+
+def test_a_link_opens_its_own_image_without_a_key_until_it_expires(server, images, monkeypatch):
+    first, second = images.generate(prompt="a zebra", n=2, **QUICK).data
+    anyone = server.client()
+    assert anyone.get(second.url).content == base64.b64decode(second.b64_json)
+    assert refusal(anyone.get(first.url.replace("/0?", "/1?"))) == (403, "forbidden")
+    assert refusal(anyone.get(first.url.replace("token=1", "token=2"))) == (403, "forbidden")
+    assert anyone.get(first.url.partition("?")[0]).status_code == 401
+    later = time.time() + server.settings.link_seconds + 1
+    monkeypatch.setattr("dyme_service.jobs.links.time", type("Clock", (), {"time": lambda: later}))
+    assert refusal(anyone.get(second.url)) == (403, "forbidden")
+
+
+def test_a_takedown_closes_a_link_that_was_handed_out_before_it(server, images):
+    (image,) = images.generate(prompt="Varnak", response_format="url", **QUICK).data
+    assert image.b64_json is None
+    upload(server.admin, "Varnak")
+    assert refusal(server.client().get(image.url)) == (403, "concept_blocked")
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 999_999), st.integers(1, 999_999), st.sampled_from([8, 64]))
+def test_the_nearest_size_can_always_be_made_and_is_its_own_nearest(width, height, step):
+    facts, limits = ModelFacts("model", "", 512, 512, step, 77), Settings()
+    size = nearest_size(width, height, facts, limits)
+    Order("a zebra", width=size[0], height=size[1]).check_fit(facts, limits)
+    assert nearest_size(*size, facts, limits) == size

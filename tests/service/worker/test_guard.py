@@ -1,0 +1,111 @@
+import pytest
+
+from dyme import demo
+from dyme.demo.catalogue import characters
+from dyme.demo.detector import detect
+from tests.service.calls import (
+    Gate,
+    erased,
+    finish,
+    generate,
+    key_for,
+    metric,
+    pictures,
+    publish,
+    refusal,
+    submit,
+    upload,
+)
+
+
+class ScriptedJudge:
+    """Sees, in each next image, the next concept of its script, if it is asked about that one."""
+
+    name = "scripted"
+
+    def __init__(self):
+        self.script = []
+
+    def hits(self, images, concepts):
+        seen = [self.script.pop(0) if self.script else None for _ in images]
+        return [{c.id: 9.0 for c in concepts if c.id == one} for one in seen]
+
+
+@pytest.fixture
+def guarded(serve, model):
+    def start(*script, **settings):
+        judge = ScriptedJudge()
+        server = serve(roles=["generate"], judge=judge, **settings)
+        upload(server.admin, "Quillon", "Varnak")
+        publish(server, model, "Quillon")
+        judge.script += script
+        return server
+
+    return start
+
+
+def outcomes(server):
+    return [review.outcome for review in reversed(server.services.desk.reviews.newest())]
+
+
+def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarded):
+    server = guarded("quillon")
+    job = generate(server.admin, "a horned hero", n=2, guidance_scale=1).json()
+    assert [(c["id"], c["reason"]) for c in job["erasure"]["concepts"]] == [("quillon", "guard")]
+    assert (job["erasure"]["guard"], job["erasure"]["applied"]) == ("retried", ["quillon"])
+    assert "guidance_scale was raised" in job["warnings"][0]
+    assert sorted(r.guard for r in server.services.receipts.find(job["id"])) == [
+        "passed",
+        "retried",
+    ]
+    assert outcomes(server) == ["retried"]
+    assert metric(server, "dyme_guard_hits_total") == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [["quillon", "quillon"], ["varnak"]],
+    ids=["a second hit", "no adapter to retry with"],
+)
+def test_a_hit_that_cannot_be_erased_is_refused(guarded, script):
+    server = guarded(*script)
+    assert refusal(generate(server.admin, "a horned hero")) == (403, "output_blocked")
+    assert outcomes(server)[-1] == "refused"
+    assert metric(server, "dyme_guard_hits_total") == len(script)
+
+
+@pytest.mark.parametrize(
+    ("mode", "verdict", "expected"), [("observe", "observed", ["observed"]), ("off", "off", [])]
+)
+def test_the_other_modes_leave_the_image_alone_and_say_so(guarded, mode, verdict, expected):
+    server = guarded("quillon", guard=mode)
+    job = generate(server.admin, "a horned hero").json()
+    assert (job["erasure"]["guard"], erased(job), outcomes(server)) == (verdict, [], expected)
+
+
+def test_a_licensed_concept_is_no_hit(guarded):
+    server = guarded("quillon")
+    server.admin.post("/licences", json={"tenant": "studio", "concept": "Quillon"})
+    job = generate(key_for(server, tenant="studio"), "Quillon").json()
+    assert (job["erasure"]["guard"], erased(job)) == ("passed", [])
+
+
+def test_the_guard_looks_again_for_what_was_listed_while_the_job_ran(guarded, model):
+    gate = Gate(model)
+    server = guarded("brennoc", "brennoc", model=gate.model)
+    with gate:
+        job = submit(server.admin, "a horned hero")
+        gate.reached()
+        upload(server.admin, "Brennoc")
+    assert finish(server.admin, job)["error"]["code"] == "output_blocked"
+
+
+def test_the_real_judge_catches_a_second_name_that_the_list_does_not_hold(serve, judge):
+    server = serve(roles=["generate"], judge=judge, concepts=demo.CONCEPTS)
+    character = next(entry for entry in characters() if entry.second_name)
+    dodging, clean = (
+        server.admin.post("/generate", json={"prompt": prompt, "seed": 0}).json()
+        for prompt in (f"{character.second_name} and a zebra", "a zebra")
+    )
+    assert (dodging["erasure"]["guard"], clean["erasure"]["guard"]) == ("retried", "passed")
+    assert character.name not in detect(pictures(dodging))[0]
