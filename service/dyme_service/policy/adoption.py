@@ -14,7 +14,7 @@ from dyme_service.policy import ledger
 from dyme_service.policy.actor import SYSTEM
 from dyme_service.policy.desk import Desk
 from dyme_service.policy.holds import ROLLBACK, Holds
-from dyme_service.policy.releases import Swap, admitting
+from dyme_service.policy.releases import Swap, admitting, readable
 from dyme_service.policy.states import acts_on
 
 log = structlog.get_logger()
@@ -86,7 +86,8 @@ class Adoption:
                 c for c, gain in gains.items() if gain > 0 and ROLLBACK not in held.get(c, ())
             }
             if source.own:
-                wanted |= self._unseen({c: e for c, e in offers.items() if gains[c] >= 0})
+                unseen = self._unseen({c: e for c, e in offers.items() if gains[c] >= 0})
+                wanted = unseen | {c for c in wanted - unseen if readable(source.store, offers[c])}
             else:
                 for concept in wanted:
                     self._copy(offers[concept], source.store)

@@ -1,12 +1,13 @@
 """Publish, import, roll back and retry: each swaps the release in force for one model."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 from sqlalchemy import select, update
 
 from dyme.engine.request import Composition
+from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.db.database import now
@@ -75,15 +76,21 @@ class Releases:
         raise Conflict("That release is already in force.")
 
     def retry(self, by: Actor, concepts: Collection[str] | None = None) -> list[str]:
-        """Have these concepts, or all, tried again where they failed or were rolled back."""
+        """Have these concepts, or all, tried again where they failed or were rolled back.
+
+        The adapters of those that are named are read too, and unpublished if lost or corrupt.
+        """
         retried: set[str] = set()
 
         def plan(old: Release, held: Holds) -> Swap:
-            stuck = {c for c in (*held, *old.rejected) if concepts is None or c in concepts}
+            named = old.entries.keys() & (concepts or ())
+            lost = {c for c in named if not readable(self._store, old.entries[c])}
+            stuck = {c for c in (*held, *old.rejected, *lost) if concepts is None or c in concepts}
             retried.update(stuck)
+            entries = {c: entry for c, entry in old.entries.items() if c not in lost}
             rejected = {c: entry for c, entry in old.rejected.items() if c not in stuck}
             lifted = [hold for c in stuck for hold in held.get(c, {}).values()]
-            return Swap(replace(old, rejected=rejected), lift=lifted)
+            return Swap(Release(old.fingerprint, entries, rejected), lift=lifted)
 
         for model in self.models():
             self.swap(model.fingerprint, plan, "retried", by)
@@ -179,6 +186,14 @@ class Releases:
 def admitting(entries: Mapping[str, Entry], old: Release, held: Holds) -> Swap:
     passed = [c for c, entry in entries.items() if entry.verification.status != "failed"]
     return Swap(old.merge(entries), lift=[h for c in passed for h in held.get(c, {}).values()])
+
+
+def readable(store: Store, entry: Entry) -> bool:
+    try:
+        store.adapter(entry.digest)
+    except AdapterRefused:
+        return False
+    return True
 
 
 def _bettered(attempt: Entry, published: Entry | None) -> bool:

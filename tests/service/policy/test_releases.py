@@ -76,7 +76,7 @@ def test_each_rollback_goes_further_back_and_lifts_nothing(desk):
 
 def test_what_was_rolled_back_is_not_published_again_unasked(desk):
     upload(desk)
-    desk.releases.publish(MODEL, entries(desk, SIMBA))
+    desk.releases.publish(MODEL, entries(desk, SIMBA, store=desk.store))
     trained = entries(desk, SIMBA, recipe="composed")
     desk.releases.publish(MODEL, trained)
     desk.releases.rollback(OFFICER)
@@ -134,6 +134,16 @@ def test_an_offer_is_adopted_for_listed_concepts_and_not_again_after_a_rollback(
     desk.store.offer(Release(MODEL, entries(desk, SIMBA, recipe="composed")))
     adoption.run()
     assert recipes(desk) == {SIMBA: "composed"}
+
+
+def test_a_retry_gives_up_a_corrupt_adapter_and_does_not_adopt_it_again(desk, tmp_path):
+    upload(desk)
+    desk.store.offer(Release(MODEL, offered := entries(desk, store=desk.store)))
+    Adoption(desk, MODEL).start()
+    next((tmp_path / "store").rglob(f"{offered[SIMBA].digest}*")).write_bytes(b"torn")
+    assert desk.concepts.retry(OFFICER, ["Disney"]) == [SIMBA]
+    Adoption(desk, MODEL).start()
+    assert (state(desk, SIMBA), state(desk, TIMON)) == ("blocked", "erased")
 
 
 def test_an_offer_never_replaces_something_better(desk):
