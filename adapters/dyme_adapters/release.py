@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -56,14 +56,22 @@ class Release:
         return digest_of(self.to_bytes())
 
     def merge(self, attempts: Mapping[str, Entry]) -> "Release":
-        """Publish what passed. What failed is recorded, and the adapter before it stays."""
+        """Publish what passed. What failed is recorded, and any other adapter before it stays."""
         failed = {c: e for c, e in attempts.items() if e.verification.status == "failed"}
         passed = {c: e for c, e in attempts.items() if c not in failed}
         earlier = {c: e for c, e in self.rejected.items() if c not in passed}
-        return Release(self.fingerprint, {**self.entries, **passed}, earlier | failed)
+        disproved = {
+            concept
+            for concept, entry in failed.items()
+            if (old := self.entries.get(concept))
+            and (old.digest, old.verification.status) == (entry.digest, "unverified")
+        }
+        standing = {c: e for c, e in self.entries.items() if c not in disproved}
+        return Release(self.fingerprint, standing | passed, earlier | failed)
 
     def to_bytes(self) -> bytes:
-        return canonical_json({"format": FORMAT, **asdict(self)}).encode()
+        lists = {"entries": _records(self.entries), "rejected": _records(self.rejected)}
+        return canonical_json({"format": FORMAT, "fingerprint": self.fingerprint, **lists}).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Release":
@@ -71,6 +79,10 @@ class Release:
         if record["format"] != FORMAT:
             raise StoreError(f"The release has format {record['format']}. Upgrade dyme to read it.")
         return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
+
+
+def _records(entries: Mapping[str, Entry]) -> dict[str, Any]:
+    return {c: vars(e) | {"verification": vars(e.verification)} for c, e in entries.items()}
 
 
 def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
