@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field, ValidationError
 from torch import nn
 
 from dyme import demo
+from dyme.engine.architecture import unsupported
 from dyme.engine.fingerprint import fingerprint
 from dyme.engine.request import Dtype, ModelFacts, SchedulerName
 from dyme_adapters.errors import DymeError
-
-PIPELINES = ("StableDiffusionPipeline", "StableDiffusionXLPipeline")
 
 
 class BadModel(DymeError):
@@ -73,8 +72,8 @@ def _pipeline(source: str, folder: Path, dtype: torch.dtype) -> Any:
         )
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
         raise BadModel(source, error) from error
-    if type(pipeline).__name__ not in PIPELINES:
-        raise BadModel(source, f"it is a {type(pipeline).__name__}.")
+    if cause := unsupported(pipeline):
+        raise BadModel(source, cause)
     return pipeline
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from dyme.engine.request import Composition
 
-ConceptId = str
+AdapterId = str
 
 
 class Branch(NamedTuple):
     """One row of the U-Net, with these adapters summed in it."""
 
-    adapters: tuple[ConceptId, ...] = ()
+    adapters: tuple[AdapterId, ...] = ()
     weight: float = 1.0
 
 
@@ -27,32 +27,38 @@ class Plan:
     conditional: Branches = BARE
     unconditional: Branches = BARE
 
+    def weights(self, guidance: float) -> list[float]:
+        """Of each branch in u + guidance · (c − u), or in c when there is no other half."""
+        scale = guidance if self.unconditional else 1
+        halves = (self.conditional, scale), (self.unconditional, 1 - scale)
+        return [share * branch.weight for half, share in halves for branch in half]
 
-def additive(adapters: Sequence[ConceptId], max_branches: int) -> Plan:
+
+def additive(adapters: Sequence[AdapterId], max_branches: int) -> Plan:
     """c(∅) + Σ (c(S) − c(∅)) over the sets S that the adapters are dealt into."""
     count = min(len(adapters), max_branches)
     sets = tuple(Branch(tuple(adapters[first::count])) for first in range(count))
     return Plan(sets if count == 1 else (*sets, Branch(weight=1 - count)), BARE)
 
 
-def average(adapters: Sequence[ConceptId]) -> Plan:
+def average(adapters: Sequence[AdapterId]) -> Plan:
     """LoRA-Composite: the mean of each adapter's guided prediction."""
     branches = tuple(Branch((adapter,), weight=1 / len(adapters)) for adapter in adapters)
     return Plan(branches, branches)
 
 
-def fused(adapters: Sequence[ConceptId]) -> Plan:
+def fused(adapters: Sequence[AdapterId]) -> Plan:
     """The paper's Merge: every delta summed into one model."""
     branches = (Branch(tuple(adapters)),)
     return Plan(branches, branches)
 
 
-def switch(adapters: Sequence[ConceptId], step: int) -> Plan:
+def switch(adapters: Sequence[AdapterId], step: int) -> Plan:
     """One adapter a step, in turn."""
     return fused([adapters[step % len(adapters)]])
 
 
-def plan(name: Composition, adapters: Sequence[ConceptId], max_branches: int, step: int) -> Plan:
+def plan(name: Composition, adapters: Sequence[AdapterId], max_branches: int, step: int) -> Plan:
     if not adapters:
         return Plan()
     match name:

@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
 
 import torch
 
-from dyme.engine.batch import Batch
-from dyme.engine.loaded import AdapterCache, LoadedAdapter
+from dyme.engine.batch import Batch, Predictor
+from dyme.engine.cache import AdapterCache
+from dyme.engine.compiled import Compiled
+from dyme.engine.loaded import LoadedAdapter
 from dyme.engine.model import Model
 from dyme.engine.request import EngineSettings, Request
 from dyme.engine.run import Run
+from dyme.engine.steering import relevance_for
 from dyme.erasure import Erasure
 from dyme_adapters.store import Store
 
-POSITIONS_AT_ONCE = {"cuda": 32 * 64 * 64, "cpu": 2 * 64 * 64}
-"""Latent positions in one forward pass: 32 rows of SD 1.4 on a GPU, and 2 on a CPU."""
+POSITIONS_AT_ONCE = {"cuda": 32 * 64 * 64, "cpu": 4 * 64 * 64}
+"""Latent positions in one forward pass: 32 rows of SD 1.4 on a GPU, and 4 on a CPU."""
 MOST_ROWS = 96
 
 
@@ -31,6 +36,11 @@ class Engine:
         """In one forward pass, at the model's native size."""
         self._positions = self.max_rows * native
         self._batches: dict[torch.Size, Batch] = {}
+        self._predictor: Predictor = model.predict
+
+    def compile(self, backend: Any = "inductor") -> None:
+        """Spend minutes now for faster steps at the native size. Meant for a GPU."""
+        self._predictor = Compiled(self.model, self.max_rows, backend)
 
     @property
     def has_room(self) -> bool:
@@ -42,16 +52,21 @@ class Engine:
         """Raises BadRequest, AdapterRefused or StoreError before anything has changed."""
         self.model.facts.check(request)
         erasure = erasure or Erasure()
-        run = Run(self.model, request, erasure, self.fetch(erasure), self.settings)
+        run = Run(self.adapters, request, erasure, self.fetch(erasure), self.settings)
         self.running.append(run)
         return run
 
     def fetch(self, erasure: Erasure) -> dict[str, LoadedAdapter]:
         """Any thread may call this ahead of `submit`, so that a slow store stalls no step."""
-        return {target.concept: self.adapters[target.digest] for target in erasure.targets}
+        adapters = {target.digest: self.adapters[target.digest] for target in erasure.targets}
+        for target in erasure.targets:
+            if not target.direct and relevance_for(erasure, self.settings):
+                _ = adapters[target.digest].own_shift  # its first use runs the text encoder
+        return adapters
 
     def cancel(self, run: Run) -> None:
         self.running = [other for other in self.running if other is not run]
+        self._batches.pop(run.latents.shape, None)
 
     @torch.no_grad()
     def step(self) -> list[Run]:
@@ -60,12 +75,13 @@ class Engine:
         for run in self.running:
             by_size[run.latents.shape].append(run)
         self.last_batch = sum(len(run.rows) for run in self.running)
-        for runs in by_size.values():
-            for run, predictions in zip(runs, self._predict(runs), strict=True):
-                run.advance(predictions)
+        # No run moves until all have a prediction, so a failure leaves each where it was.
+        predicted = [zip(runs, self._predict(runs), strict=True) for runs in by_size.values()]
+        for run, predictions in chain(*predicted):
+            run.advance(predictions)
         done = [run for run in self.running if run.step == run.steps]
         self.running = [run for run in self.running if run.step < run.steps]
-        self._batches = {size: b for size, b in self._batches.items() if b.runs[-1] in self.running}
+        self._batches = {size: b for size, b in self._batches.items() if b.holds(by_size[size])}
         return done
 
     def run_all(self, work: Iterable[tuple[Request, Erasure]]) -> Iterator[Run]:
@@ -89,7 +105,7 @@ class Engine:
             try:
                 if size not in self._batches or not self._batches[size].holds(runs):
                     self._batches[size] = Batch(runs, rows)
-                return self._batches[size].predict(self.model)
+                return self._batches[size].predict(self._predictor)
             except (MemoryError, RuntimeError) as error:
                 if rows == 1 or not _out_of_memory(error):
                     raise
@@ -103,6 +119,5 @@ def _area(run: Run) -> int:
 
 def _out_of_memory(error: Exception) -> bool:
     """torch has an error type for a GPU's memory, and only a message for the CPU's."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
-        error
-    )
+    kinds = MemoryError | torch.OutOfMemoryError
+    return isinstance(error, kinds) or "allocate memory" in str(error)

@@ -1,8 +1,6 @@
 """Stored adapters, checked against the model and held on its device."""
 
 import math
-import threading
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +11,6 @@ from dyme.engine.lora import Delta, Lora
 from dyme.engine.model import Model
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.errors import AdapterRefused
-from dyme_adapters.store import Store
 
 
 @dataclass(frozen=True)
@@ -42,18 +39,24 @@ class LoadedAdapter:
         }
         return cls(model, name, lora)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
-        return sum(matrix.nbytes for delta in self.lora.values() for matrix in delta)
+        """With room for the probe, which is made when a response is first asked for."""
+        probe = sum(4 * delta.down.numel() for delta in self._values())
+        return probe + sum(matrix.nbytes for delta in self.lora.values() for matrix in delta)
 
     def float32(self) -> Lora:
         return {path: Delta(down.float(), up.float()) for path, (down, up) in self.lora.items()}
 
     def response(self, states: Tensor) -> Tensor:
         """For [..., token, width]: the largest shift in any token's values, over its name's."""
-        if not self._own_shift:  # it leaves the values alone, so the text cannot tell
+        if not self.own_shift:  # it leaves the values alone, so the text cannot tell
             return states.new_full(states.shape[:-2], math.inf)
-        return self._shift(states) / self._own_shift
+        return self._shift(states) / self.own_shift
+
+    @cached_property
+    def own_shift(self) -> float:
+        return float(self._shift(self.model.text.encode([self.name]).states))
 
     def _shift(self, states: Tensor) -> Tensor:
         return (states.float() @ self._probe).norm(dim=-1).amax(-1)
@@ -61,35 +64,10 @@ class LoadedAdapter:
     @cached_property
     def _probe(self) -> Tensor:
         """[width, n], such that ‖x @ probe‖ is the size of x's shift over all value layers."""
-        layers = self.model.cross_attention_layers("v")
-        deltas = [self.lora[layer] for layer in layers if layer in self.lora]
-        blocks = [torch.linalg.qr(up.float(), mode="r").R @ down.float() for down, up in deltas]
-        nothing = torch.empty(0, self.model.layers[layers[0]].in_features, device=self.model.device)
+        blocks = [torch.linalg.qr(u.float(), mode="r").R @ d.float() for d, u in self._values()]
+        nothing = self.model.text.no_negative.states[0, :0].float()
         return torch.cat([nothing, *blocks]).T
 
-    @cached_property
-    def _own_shift(self) -> float:
-        return float(self._shift(self.model.text.encode([self.name]).states))
-
-
-class AdapterCache:
-    """By digest. The least recently used go when the rest take more than `limit` bytes."""
-
-    def __init__(self, model: Model, store: Store, limit: int) -> None:
-        self.model, self.store, self.limit = model, store, limit
-        self.nbytes = 0
-        self._held: OrderedDict[str, LoadedAdapter] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def __getitem__(self, digest: str) -> LoadedAdapter:
-        with self._lock:
-            if digest in self._held:
-                self._held.move_to_end(digest)
-                return self._held[digest]
-        adapter = LoadedAdapter.of(self.store.adapter(digest), self.model)
-        with self._lock:
-            if self._held.setdefault(digest, adapter) is adapter:
-                self.nbytes += adapter.nbytes
-            while self.nbytes > self.limit:
-                self.nbytes -= self._held.popitem(last=False)[1].nbytes
-        return adapter
+    def _values(self) -> list[Delta]:
+        layers = self.model.cross_attention_layers("v")
+        return [self.lora[layer] for layer in layers if layer in self.lora]

@@ -1,11 +1,12 @@
 """Adapters as tensors: one adapter, a set of them, and a set for each row of a batch."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 
 class Delta(NamedTuple):
@@ -17,34 +18,50 @@ class Delta(NamedTuple):
     def __call__(self, inputs: Tensor) -> Tensor:
         return inputs @ self.down.mT.to(inputs.dtype) @ self.up.mT.to(inputs.dtype)
 
-    def padded(self, rank: int) -> "Delta":
-        spare = rank - self.up.shape[-1]
-        return Delta(
-            functional.pad(self.down, (0, 0, 0, spare)), functional.pad(self.up, (0, spare))
-        )
-
 
 Lora = Mapping[str, Delta]
 """By the path of the U-Net's linear layer."""
 
 
-def summed(loras: Sequence[Lora]) -> Lora:
-    """A sum of low-rank changes is their factors side by side."""
-    if len(loras) == 1:
-        return loras[0]
-    total = {}
-    for layer in {layer for lora in loras for layer in lora}:
-        downs, ups = zip(*(lora[layer] for lora in loras if layer in lora), strict=True)
-        total[layer] = Delta(torch.cat(downs, dim=-2), torch.cat(ups, dim=-1))
-    return total
+@dataclass(frozen=True)
+class Sum:
+    """A set of adapters as one. Each layer takes the smaller of two forms."""
+
+    lora: Lora = field(default_factory=dict)
+    """The members' factors, side by side."""
+    merged: Mapping[str, Tensor] = field(default_factory=dict)
+    """The change in weight itself, [out, in], whose cost does not grow with the set."""
+
+    @classmethod
+    def of(cls, members: Sequence[Lora]) -> "Sum":
+        lora, merged = {}, {}
+        for layer in {layer for member in members for layer in member}:
+            downs, ups = zip(*(m[layer] for m in members if layer in m), strict=True)
+            down, up = torch.cat(downs, dim=-2), torch.cat(ups, dim=-1)
+            if down.numel() + up.numel() < len(up) * down.shape[1]:
+                lora[layer] = Delta(down, up)
+            else:
+                merged[layer] = up @ down
+        return cls(lora, merged)
+
+    @property
+    def nbytes(self) -> int:
+        factors = [matrix for delta in self.lora.values() for matrix in delta]
+        return sum(matrix.nbytes for matrix in (*factors, *self.merged.values()))
+
+    def applied(self, layer: str, inputs: Tensor, bare: Tensor) -> Tensor:
+        """What `layer` gives under this set, where it gave `bare` without."""
+        if layer in self.merged:
+            return bare + inputs @ self.merged[layer].T
+        return bare + self.lora[layer](inputs) if layer in self.lora else bare
 
 
 def stacked(rows: Sequence[Lora]) -> Lora:
     """One batched product for rows that each have their own adapters, or none."""
     batch = {}
-    for layer in {layer for row in rows for layer in row}:
-        widest = max((row[layer] for row in rows if layer in row), key=lambda d: len(d.down))
-        nothing = Delta(*map(torch.zeros_like, widest))
-        padded = (row[layer].padded(len(widest.down)) if layer in row else nothing for row in rows)
-        batch[layer] = Delta(*map(torch.stack, zip(*padded, strict=True)))
+    for layer, some in {layer: delta for row in rows for layer, delta in row.items()}.items():
+        nothing = Delta(some.down[:0], some.up[:, :0])
+        downs, ups = zip(*(row.get(layer, nothing) for row in rows), strict=True)
+        down = pad_sequence(list(downs), batch_first=True)
+        batch[layer] = Delta(down, pad_sequence([up.T for up in ups], batch_first=True).mT)
     return batch

@@ -1,7 +1,7 @@
 """A loaded Stable Diffusion checkpoint. Nothing in it changes, so threads can share it."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,13 +9,14 @@ import torch
 from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
 from torch import Tensor, nn
 
-from dyme.engine.attention import PROJECTIONS, RowAttention
+from dyme.engine.attention import PROJECTIONS
 from dyme.engine.checkpoint import read_checkpoint
 from dyme.engine.conditioning import Conditioning, Row
 from dyme.engine.decoder import Decoder
 from dyme.engine.lora import Lora
 from dyme.engine.request import Dtype, ModelFacts, SchedulerName
 from dyme.engine.text import Text, TextEncoder
+from dyme.engine.unet import RowUNet
 
 SCHEDULERS = {
     "ddim": DDIMScheduler,
@@ -25,18 +26,18 @@ SCHEDULERS = {
 
 
 class Model:
-    """Takes over `pipeline`, whose U-Net then runs only through `predict`."""
+    """Takes over `pipeline`, and lays its convolutions out channels-last."""
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
         self.facts = facts
-        self.unet = pipeline.unet.requires_grad_(False)
+        self.unet = pipeline.unet.requires_grad_(False).to(memory_format=torch.channels_last)
         self.device: torch.device = self.unet.device
         self.dtype: torch.dtype = self.unet.dtype
         self.text = TextEncoder(pipeline)
         self.decode = Decoder(pipeline)
+        self.row_unet = RowUNet(self.unet, self.decode.scale)
 
         blocks = [key.removesuffix(".processor") for key in self.unet.attn_processors]
-        self.unet.set_attn_processor({f"{path}.processor": RowAttention(path) for path in blocks})
         self.cross_attention = [b for b in blocks if self.unet.get_submodule(b).is_cross_attention]
         self.layers: Mapping[str, nn.Linear] = {
             f"{block}.{name}": self.unet.get_submodule(f"{block}.{name}")
@@ -45,6 +46,7 @@ class Model:
         }
         """Those that an adapter may change."""
         self.text_layers = self.cross_attention_layers("kv")
+        self.no_negative = self.row(self.text.no_negative)
 
         self._scheduler_config = pipeline.scheduler.config
         self._fresh_scheduler = lru_cache(maxsize=64)(self._build_scheduler)
@@ -65,20 +67,10 @@ class Model:
         shape = (1, self.unet.config.in_channels, height // scale, width // scale)
         return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
 
-    def rows(self, text: Text, loras: Sequence[Lora]) -> list[Row]:
-        """A row for each prompt of `text`, under its adapters."""
-        bare = {layer: self.layers[layer](text.states) for layer in self.text_layers}
-        return [
-            Row(
-                {
-                    layer: output[row] + lora[layer](states) if layer in lora else output[row]
-                    for layer, output in bare.items()
-                },
-                {layer: delta for layer, delta in lora.items() if layer not in bare},
-                text.pooled[row],
-            )
-            for row, (states, lora) in enumerate(zip(text.states, loras, strict=True))
-        ]
+    def row(self, text: Text) -> Row:
+        """One prompt, with no adapter."""
+        states = text.states[0]
+        return Row(states, text.pooled[0], {p: self.layers[p](states) for p in self.text_layers})
 
     def condition(
         self, text: Text, lora: Lora, seen: dict[str, Tensor] | None = None
@@ -88,20 +80,14 @@ class Model:
         outputs |= {p: outputs[p] + lora[p](text.states) for p in outputs if p in lora}
         return Conditioning(outputs, lora, text.pooled, seen)
 
-    def predict(self, latents: Tensor, times: Tensor, rows: Conditioning) -> Tensor:
-        """One forward pass, in float32 on the way in and out whatever the model's dtype."""
-        added = None
-        if self.unet.config.addition_embed_type == "text_time":  # SDXL
-            size = [side * self.decode.scale for side in latents.shape[2:]]
-            frame = latents.new_tensor([*size, 0, 0, *size]).expand(len(latents), -1)
-            added = {"text_embeds": rows.pooled, "time_ids": frame}
-        return self.unet(
-            latents.to(self.dtype),
-            times,
-            None,
-            cross_attention_kwargs={"rows": rows},
-            added_cond_kwargs=added,
-        ).sample.float()
+    def predict(
+        self, latents: Tensor, times: Tensor, rows: Conditioning, owners: Tensor | None = None
+    ) -> Tensor:
+        """One forward pass, in float32 on the way in and out whatever the model's dtype.
+
+        Rows may share latents and times: `owners` then gives each row's, in ascending order.
+        """
+        return self.row_unet(latents, times, rows, owners)
 
     def _build_scheduler(self, name: SchedulerName, steps: int) -> Any:
         scheduler = SCHEDULERS[name].from_config(self._scheduler_config)

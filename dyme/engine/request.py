@@ -1,6 +1,7 @@
 """What is asked of the engine, and what a model allows. A process without torch can import it."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -49,6 +50,9 @@ class ModelFacts:
     scheduler: SchedulerName = "ddim"
 
     def check(self, request: Request) -> None:
+        for param in ("prompt", "negative_prompt"):
+            if re.search("[\ud800-\udfff]", getattr(request, param)):
+                raise BadRequest(param, "holds half of a surrogate pair. Send whole characters.")
         for param, size in {"width": request.width, "height": request.height}.items():
             if size is not None and (size <= 0 or size % self.size_step):
                 raise BadRequest(param, f"must be a positive multiple of {self.size_step}.")

@@ -3,10 +3,13 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
+
+RECENT_PROMPTS = 64
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,6 @@ class Text:
 
     def __getitem__(self, prompts: list[int] | slice) -> "Text":
         return Text(self.states[prompts], self.pooled[prompts])
-
-    def __add__(self, other: "Text") -> "Text":
-        return Text(torch.cat([self.states, other.states]), torch.cat([self.pooled, other.pooled]))
 
 
 class TextEncoder:
@@ -30,6 +30,8 @@ class TextEncoder:
         self.limit: int = self.tokenizers[0].model_max_length
         # A fast tokenizer keeps its padding and truncation between calls.
         self._lock = threading.Lock()
+        self.read = lru_cache(RECENT_PROMPTS)(self._read)
+        """One prompt, and its length. A job's images share theirs, and negative prompts recur."""
         empty = self.encode([""])
         zeroed = pipeline.config.get("force_zeros_for_empty_prompt")
         self.no_negative = Text(empty.states * 0, empty.pooled * 0) if zeroed else empty
@@ -55,3 +57,6 @@ class TextEncoder:
         with self._lock:
             batch = self.tokenizers[0](list(texts), add_special_tokens=False, verbose=False)
         return [len(ids) for ids in batch.input_ids]
+
+    def _read(self, prompt: str) -> tuple[Text, int]:
+        return self.encode([prompt]), self.lengths([prompt])[0]

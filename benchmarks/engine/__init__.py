@@ -1,0 +1,1 @@
+"""The engine beside plain diffusers and peft. Run `python -m benchmarks.engine --help`."""

@@ -1,0 +1,93 @@
+"""Plain diffusers, and adapters run through peft. They share no code with the engine."""
+
+import copy
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
+from peft import PeftModel
+from torch import Tensor
+
+from dyme.engine.request import Request
+from dyme_adapters.adapter import Adapter
+from dyme_adapters.peft_format import export_adapter
+
+Under = Callable[[Sequence[str]], Tensor]
+"""This step's prediction with the named adapters active: the negative row, then the prompt's."""
+
+
+class Plain:
+    """A request must state its steps and guidance, as the pipeline's defaults are not a model's."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self.pipeline = pipeline
+        pipeline.set_progress_bar_config(disable=True)
+        config = pipeline.scheduler.config
+        self._schedulers = {
+            "ddim": DDIMScheduler.from_config(config),
+            "euler": EulerDiscreteScheduler.from_config(config),
+            "dpm++": DPMSolverMultistepScheduler.from_config(config),
+        }
+
+    def __call__(self, request: Request, output_type: str = "pil") -> Any:
+        scheduler = self._schedulers[request.scheduler or "ddim"]
+        if self.pipeline.scheduler is not scheduler:
+            self.pipeline.scheduler = scheduler
+        return self.pipeline(
+            request.prompt,
+            negative_prompt=request.negative_prompt or None,
+            num_inference_steps=request.steps,
+            guidance_scale=request.guidance_scale,
+            width=request.width,
+            height=request.height,
+            generator=torch.Generator().manual_seed(request.seed),
+            output_type=output_type,
+        ).images[0]
+
+
+class Peft:
+    """`pipeline` is left as it is: the adapters go into a U-Net that shares its weights."""
+
+    def __init__(self, pipeline: Any, adapters: Sequence[Adapter]) -> None:
+        unet = copy.deepcopy(pipeline.unet, {id(p): p for p in pipeline.unet.parameters()})
+        self._numbers = {a.manifest.concept: f"adapter{n}" for n, a in enumerate(adapters)}
+        with tempfile.TemporaryDirectory() as folder:
+            for number, adapter in enumerate(adapters):
+                export_adapter(adapter, Path(folder))
+                # peft would otherwise run a float16 model's adapters in float32, and slowly.
+                options = {"adapter_name": f"adapter{number}", "autocast_adapter_dtype": False}
+                if number == 0:
+                    self._peft = PeftModel.from_pretrained(unet, folder, **options)
+                else:
+                    self._peft.load_adapter(folder, **options)
+        self._unet, self._forward, self._active = unet, unet.forward, ["adapter0"]
+        checker = {"requires_safety_checker": False} if "safety_checker" in pipeline.config else {}
+        self._plain = Plain(type(pipeline)(**pipeline.components | {"unet": unet}, **checker))
+
+    def __call__(
+        self, request: Request, formula: Callable[[Under], Tensor], output_type: str = "pil"
+    ) -> Any:
+        """diffusers' own loop, with each step's prediction given by `formula`."""
+
+        def forward(*inputs: Any, **options: Any) -> tuple[Tensor]:
+            def under(concepts: Sequence[str]) -> Tensor:
+                if (wanted := [self._numbers[concept] for concept in concepts]) != self._active:
+                    self._peft.base_model.set_adapter(wanted, inference_mode=True)
+                    self._active = wanted
+                return self._forward(*inputs, **options)[0]
+
+            return (formula(under),)
+
+        self._unet.forward = forward
+        return self._plain(request, output_type)
+
+    def merge(self, request: Request, concepts: Sequence[str], output_type: str = "pil") -> Any:
+        return self(request, lambda under: under(concepts), output_type)
+
+    def composite(self, request: Request, concepts: Sequence[str], output_type: str = "pil") -> Any:
+        """LoRA-Composite. Guidance is linear, so the mean may be taken before it."""
+        sets = [[concept] for concept in concepts] or [[]]
+        return self(request, lambda under: sum(map(under, sets)) / len(sets), output_type)

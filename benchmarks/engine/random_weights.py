@@ -1,0 +1,68 @@
+"""Seeded models and adapters that draw nothing, and cost what trained ones cost."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from diffusers import (
+    AutoencoderKL,
+    DDIMScheduler,
+    StableDiffusionPipeline,
+    StableDiffusionXLPipeline,
+    UNet2DConditionModel,
+)
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+
+from benchmarks.engine.shapes import Shape
+from dyme import demo
+from dyme.engine.model import Model
+from dyme.erasure import Target
+from dyme_adapters.adapter import Adapter, Factors, Manifest
+from dyme_adapters.store import Store
+
+
+def random_pipeline(shape: Shape, seed: int = 0) -> Any:
+    torch.manual_seed(seed)
+    first, *second = (CLIPTextConfig(**options) for options in shape.text_encoders)
+    parts = {
+        "unet": UNet2DConditionModel(**shape.unet).eval(),
+        "vae": AutoencoderKL(**shape.vae).eval(),
+        "text_encoder": CLIPTextModel(first).eval(),
+        "tokenizer": _tokenizer(),
+        "scheduler": DDIMScheduler(**shape.scheduler),
+    }
+    if second:
+        encoder = CLIPTextModelWithProjection(second[0]).eval()
+        return StableDiffusionXLPipeline(
+            **parts, text_encoder_2=encoder, tokenizer_2=_tokenizer(pad_token="!")
+        )
+    return StableDiffusionPipeline(
+        **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
+    )
+
+
+def random_adapter(
+    model: Model,
+    name: str,
+    layers: Sequence[str] | None = None,
+    rank: int = 8,
+    strength: float = 0.5,
+) -> Adapter:
+    """Seeded by `name`. Each change in weight is about `strength` times a fresh layer's weight."""
+    rng, factors = np.random.default_rng(list(name.encode())), {}
+    for path in layers or model.cross_attention_layers("vo"):
+        outputs, inputs = model.layers[path].weight.shape
+        down = rng.standard_normal((rank, inputs), np.float32) / (3 * inputs) ** 0.5
+        up = rng.standard_normal((outputs, rank), np.float32) * strength / rank**0.5
+        factors[path] = Factors(down.astype(np.float16), up.astype(np.float16))
+    return Adapter(Manifest(name.lower(), name, model.facts.fingerprint, "composed"), factors)
+
+
+def stored(adapter: Adapter, store: Store) -> Target:
+    return Target(adapter.manifest.concept, adapter.manifest.name, store.put_adapter(adapter))
+
+
+def _tokenizer(**options: str) -> CLIPTokenizer:
+    folder = demo.BUNDLED["demo"] / "tokenizer"
+    return CLIPTokenizer.from_pretrained(folder, model_max_length=77, **options)

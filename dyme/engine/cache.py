@@ -1,0 +1,47 @@
+"""Adapters, and sums of them, on the model's device and within a number of bytes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
+
+from dyme.engine.loaded import LoadedAdapter
+from dyme.engine.lora import Sum
+from dyme.engine.model import Model
+from dyme_adapters.store import Store
+
+Held = TypeVar("Held", LoadedAdapter, Sum)
+
+
+class AdapterCache:
+    """By digest. The least recently used go when the rest take more than `limit` bytes."""
+
+    def __init__(self, model: Model, store: Store, limit: int) -> None:
+        self.model, self.store, self.limit = model, store, limit
+        self.nbytes = 0
+        self._held: OrderedDict[Hashable, Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __getitem__(self, digest: str) -> LoadedAdapter:
+        return self._get(digest, lambda: LoadedAdapter.of(self.store.adapter(digest), self.model))
+
+    def sum_of(self, members: Mapping[str, LoadedAdapter]) -> Sum:
+        """The caller holds `members`, by digest, so this never waits for the store."""
+        digests = tuple(sorted(members))
+        if len(digests) == 1:
+            return Sum(members[digests[0]].lora)
+        return self._get(digests, lambda: Sum.of([members[digest].lora for digest in digests]))
+
+    def _get(self, key: Hashable, make: Callable[[], Held]) -> Held:
+        with self._lock:
+            if key in self._held:
+                self._held.move_to_end(key)
+                return self._held[key]
+        made = make()
+        with self._lock:
+            # One that can never fit must not push out all the rest on its way through.
+            if made.nbytes <= self.limit and self._held.setdefault(key, made) is made:
+                self.nbytes += made.nbytes
+            while self.nbytes > self.limit:
+                self.nbytes -= self._held.popitem(last=False)[1].nbytes
+        return made

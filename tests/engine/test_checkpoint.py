@@ -1,0 +1,130 @@
+"""Loading a model: its fingerprint, its defaults, its safety checker, and what is refused."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from diffusers import DiffusionPipeline
+from diffusers.pipelines.stable_diffusion import StableDiffusionSafetyChecker
+from transformers import CLIPConfig, CLIPImageProcessor
+
+from benchmarks.engine.baselines import Plain
+from benchmarks.engine.random_weights import random_pipeline
+from benchmarks.engine.shapes import SD1, small
+from dyme.engine.checkpoint import BadModel
+from dyme.engine.engine import Engine
+from dyme.engine.fingerprint import fingerprint
+from dyme.engine.model import Model, load_model
+from dyme.engine.request import Request
+from dyme.erasure import Erasure
+from tests.engine.bench import Bench, ask, distance
+
+
+@pytest.fixture
+def folder(bench, tmp_path):
+    return shutil.copytree(bench.folder, tmp_path / "model")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_the_fingerprint_is_the_same_at_any_path_and_dtype(bench, folder, dtype):
+    model = load_model(str(folder), dtype)
+    assert model.dtype == getattr(torch, dtype)
+    assert model.facts.fingerprint == bench.model.facts.fingerprint
+    (run,) = Engine(model, bench.store).run_all([(ask(steps=1), bench.erasure(bench.targets))])
+    assert run.latents.dtype == torch.float32
+    assert model.decode([run.latents])[0].image.size == (32, 32)
+
+
+def test_a_models_fp16_files_have_the_fingerprint_of_its_fp32_files(bench, tmp_path):
+    half = DiffusionPipeline.from_pretrained(bench.folder, dtype=torch.float16)
+    half.save_pretrained(tmp_path, variant="fp16")
+    assert load_model(str(tmp_path), "float32").facts.fingerprint == bench.model.facts.fingerprint
+
+
+def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(bench_of):
+    model = bench_of("sdxl").model
+    networks = [model.unet, *model.text.encoders]
+    assert fingerprint(networks) == fingerprint(networks[::-1]) == model.facts.fingerprint
+    for network in networks:
+        weight = list(network.parameters())[-1].detach().view(-1)
+        before = weight[0].item()
+        weight[0] += 0.01
+        changed = fingerprint(networks)
+        weight[0] = before
+        assert changed != model.facts.fingerprint
+
+
+def test_sdxls_vae_stays_in_float32_beside_a_float16_unet(bench_of):
+    model = load_model(str(bench_of("sdxl").folder), "float16")
+    assert (model.dtype, model.decode.vae.dtype) == (torch.float16, torch.float32)
+
+
+def test_a_model_runs_with_the_defaults_in_its_dyme_json(bench, folder):
+    assert (bench.model.facts.steps, bench.model.facts.guidance_scale) == (50, 7.5)
+    stated = {"steps": 2, "guidance_scale": 3, "scheduler": "euler", "width": 48}
+    (folder / "dyme.json").write_text(json.dumps(stated), encoding="utf-8-sig")
+    engine = Engine(load_model(str(folder), "float32"), bench.store)
+    (run,) = engine.run_all([(Request("a fox"), Erasure())])
+    assert distance(bench.image(run), bench.plain(Request("a fox", height=32, **stated))) <= 1
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        ("dyme.json", {"steps": 0}, "dyme.json, steps: "),
+        ("dyme.json", {"step": 9}, "dyme.json, step: "),
+        ("model_index.json", {"_class_name": "StableDiffusionImg2ImgPipeline"}, "Img2Img"),
+        ("unet/config.json", {"act_fn": "mish"}, "unet/config.json has act_fn 'mish'"),
+    ],
+)
+def test_a_model_that_would_run_wrongly_is_refused_with_the_cause(folder, file, change, cause):
+    path = folder / file
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | change))
+    with pytest.raises(BadModel, match=cause):
+        load_model(str(folder))
+
+
+def test_a_folder_that_holds_no_model_is_refused_with_the_way_out(tmp_path):
+    with pytest.raises(BadModel, match="Give demo, or the hub id or diffusers folder"):
+        load_model(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mid_block_type": None, "resnet_time_scale_shift": "scale_shift"},
+        {"mid_block_type": "UNetMidBlock2D", "only_cross_attention": True},
+        {"mid_block_scale_factor": 2, "layers_per_block": 2, "downsample_padding": 0},
+    ],
+)
+def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, options):
+    pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | options))
+    expected = Plain(pipeline.to(bench.model.device))(ask())
+    assert (
+        distance(Bench(Model(pipeline, bench.model.facts), None, tmp_path).draw(ask()), expected)
+        <= 1
+    )
+
+
+def test_the_checkpoints_safety_checker_withholds_just_the_images_that_it_flags(bench, tmp_path):
+    work = [(ask(seed=seed), Erasure()) for seed in (1, 2)]
+    latents = [run.latents for run in bench.engine().run_all(work)]
+    images = [picture.image for picture in bench.model.decode(latents)]
+
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    vision = sizes | {"num_hidden_layers": 1, "image_size": 32, "patch_size": 8}
+    checker = StableDiffusionSafetyChecker(CLIPConfig(vision_config=vision, projection_dim=16))
+    features = CLIPImageProcessor(size=32, crop_size=32)
+    with torch.no_grad():
+        seen = checker.vision_model(features(images, return_tensors="pt").pixel_values)[1]
+        first, second = torch.nn.functional.normalize(checker.visual_projection(seen))
+        checker.concept_embeds[0], checker.concept_embeds_weights[0] = first - second, 0
+    pipeline = DiffusionPipeline.from_pretrained(bench.folder)
+    pipeline.register_modules(safety_checker=checker, feature_extractor=features)
+    pipeline.save_pretrained(tmp_path)
+
+    decode = load_model(str(tmp_path), "float32").decode
+    assert [(p.image, p.fault) for p in decode(latents)] == [(None, "unsafe"), (images[1], None)]
+    assert [picture.image for picture in decode(latents, checked=False)] == images

@@ -1,0 +1,106 @@
+"""The engine against plain diffusers and peft, within 1/255 in every pixel."""
+
+from dataclasses import replace
+from itertools import cycle
+
+import pytest
+import torch
+
+from tests.engine.bench import ask, distance
+
+THREE = ("simba", "nala", "timon")
+ALL = (*THREE, "pumbaa", "zazu", "rafiki", "scar")
+VISIBLY = 8
+
+
+@pytest.mark.parametrize("scheduler", ["ddim", "euler", "dpm++"])
+def test_an_empty_subset_gives_the_image_of_plain_diffusers(any_bench, scheduler):
+    request = ask(scheduler=scheduler, steps=4)
+    image = any_bench.draw(request)
+    assert distance(image, any_bench.plain(request)) <= 1
+    assert distance(image, any_bench.draw(replace(request, seed=8))) > VISIBLY
+
+
+def test_so_do_a_negative_prompt_and_sides_that_halve_unevenly(any_bench):
+    step = any_bench.model.facts.size_step
+    request = ask(negative_prompt="an owl", width=5 * step, height=4 * step)
+    assert distance(any_bench.draw(request), any_bench.plain(request)) <= 1
+
+
+@pytest.mark.parametrize("guidance", [0.0, 0.5, 1.0])
+def test_guidance_at_or_below_one_runs_the_conditional_row_alone(bench, guidance):
+    request, engine = ask(guidance_scale=guidance, negative_prompt="an owl"), bench.engine()
+    (run,) = engine.run_all([(request, bench.erasure())])
+    assert engine.last_batch == 1
+    assert distance(bench.image(run), bench.plain(request)) <= 1
+
+
+@pytest.mark.parametrize("concepts", [THREE, ALL], ids=["narrow", "wide"])
+def test_fused_equals_peft_with_the_same_adapters_active(any_bench, concepts):
+    image = any_bench.draw(ask(), concepts, "fused")
+    assert distance(image, any_bench.peft.merge(ask(), concepts)) <= 1
+    assert distance(image, any_bench.draw(ask(), concepts[1:], "fused")) > 1
+
+
+def test_average_equals_lora_composite_written_with_peft(any_bench):
+    image = any_bench.draw(ask(), THREE, "average")
+    assert distance(image, any_bench.peft.composite(ask(), THREE)) <= 1
+    assert distance(image, any_bench.draw(ask(), THREE, "fused")) > VISIBLY
+
+
+def additive(sets):
+    def formula(under):
+        away, bare = under([])
+        return torch.stack([away, bare + sum(under(each)[1] - bare for each in sets)])
+
+    return formula
+
+
+def test_additive_adds_each_sets_difference_and_pushes_away_from_the_names(any_bench):
+    request = ask(negative_prompt="an owl")
+    served = replace(request, negative_prompt="Simba, Nala, Timon, an owl")
+    expected = any_bench.peft(served, additive([["simba", "timon"], ["nala"]]))
+    assert distance(any_bench.draw(request, THREE), expected) <= 1
+    assert distance(any_bench.draw(request, THREE, negate_names=False), expected) > 1
+
+
+@pytest.mark.parametrize(
+    ("max_branches", "sets", "rows"),
+    [(1, [THREE], 2), (3, [[concept] for concept in THREE], 5), (9, [[c] for c in THREE], 5)],
+)
+def test_additive_deals_the_subset_into_at_most_max_branches_sets(bench, max_branches, sets, rows):
+    engine = bench.engine(max_branches=max_branches, negate_names=False)
+    (run,) = engine.run_all([(ask(), bench.erasure(THREE))])
+    assert engine.last_batch == rows
+    assert distance(bench.image(run), bench.peft(ask(), additive(sets))) <= 1
+
+
+def test_switch_runs_one_adapter_a_step_in_turn(any_bench):
+    request, turns = ask(steps=4), cycle(THREE)
+    expected = any_bench.peft(request, lambda under: under([next(turns)]))
+    assert distance(any_bench.draw(request, THREE, "switch"), expected) <= 1
+    assert distance(any_bench.draw(request, THREE[::-1], "switch"), expected) > 1
+
+
+@pytest.mark.parametrize("max_rows", [3, 96])
+def test_a_request_gives_the_same_image_alone_and_in_a_mixed_batch(any_bench, max_rows):
+    side = 3 * any_bench.model.facts.size_step
+    work = [
+        (ask(steps=4), (), "additive"),
+        (ask("a fox", seed=1, scheduler="euler"), THREE, "additive"),
+        (ask("an owl", seed=2, steps=2, width=side), ("nala",), "additive"),
+        (ask(seed=3, scheduler="dpm++", negative_prompt="snow"), ALL, "fused"),
+        (ask("a crab", seed=4, guidance_scale=1), THREE[:2], "average"),
+        (ask(seed=5, steps=2), THREE, "switch"),
+    ]
+    engine, runs = any_bench.engine(max_rows=max_rows), []
+    leaver = engine.submit(ask("a bee", steps=9), any_bench.erasure(ALL))
+    for joiners in (work[:3], work[3:5], work[5:]):
+        runs += [engine.submit(request, any_bench.erasure(*how)) for request, *how in joiners]
+        engine.step()
+    engine.cancel(leaver)
+    while engine.running:
+        engine.step()
+    assert leaver.step == 3
+    for run, alone in zip(runs, work, strict=True):
+        assert distance(any_bench.image(run), any_bench.draw(*alone)) <= 1
