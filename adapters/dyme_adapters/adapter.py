@@ -44,7 +44,7 @@ class Adapter:
         if not self.layers:
             raise AdapterRefused(f'The adapter for "{name}" changes no layer.')
         for layer, (down, up) in self.layers.items():
-            if down.ndim != 2 or up.ndim != 2 or len(down) != up.shape[1]:
+            if down.ndim != 2 or up.ndim != 2 or not 0 < len(down) == up.shape[1]:
                 raise AdapterRefused(f'The adapter for "{name}" has mismatched factors at {layer}.')
             if not (np.isfinite(down).all() and np.isfinite(up).all()):
                 raise AdapterRefused(f'The adapter for "{name}" holds NaN or infinity at {layer}.')
@@ -64,7 +64,7 @@ class Adapter:
         try:
             tensors = safetensors.numpy.load(data)
             header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-            manifest = json.loads(header["__metadata__"]["dyme"])
+            manifest = {**json.loads(header["__metadata__"]["dyme"])}
             if (version := manifest.pop("format")) != FORMAT:
                 raise AdapterRefused(f"The adapter has format {version}. Upgrade dyme to read it.")
             paths = sorted({key.rpartition(".")[0] for key in tensors})

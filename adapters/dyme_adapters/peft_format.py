@@ -71,7 +71,7 @@ def import_adapter(folder: Path, manifest: Manifest | None = None) -> Adapter:
 def _manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).exists():
         raise AdapterRefused(f"{folder} does not say which concept it erases. Name the concept.")
-    record = json.loads((folder / MANIFEST).read_bytes())
+    record = {**json.loads((folder / MANIFEST).read_bytes())}
     if (version := record.pop("format")) != FORMAT:
         raise AdapterRefused(f"{folder / MANIFEST} has format {version}. Upgrade dyme to read it.")
     return Manifest(**record)

@@ -60,13 +60,13 @@ class Store:
         key = f"{OFFERS}/{fingerprint}"
         try:
             record = json.loads(self.bucket.get(key))
+            if record["format"] != OFFERS_FORMAT:
+                raise StoreError(f"{key} has format {record['format']}. Upgrade dyme to read it.")
+            return record["releases"]
         except NotStored:
             return []
-        except ValueError as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise Corrupt(key, self.bucket) from error
-        if record["format"] != OFFERS_FORMAT:
-            raise StoreError(f"{key} has format {record['format']}. Upgrade dyme to read it.")
-        return record["releases"]
 
     def offered(self, fingerprint: str) -> Release:
         """The latest release offered for a model, or an empty one."""
