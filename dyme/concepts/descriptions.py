@@ -69,7 +69,7 @@ class Descriptions:
         found = {}
         for whole, scores in zip(wholes, vectors @ self._centres.T, strict=True):  # (classes,)
             best_word = np.max([by_word[word] for word in words_of(whole)], axis=0)
-            for column in np.flatnonzero((scores + best_word) / 2 >= ABOUT):
+            for column in np.flatnonzero((scores + best_word) / 2 >= ABOUT).tolist():
                 found[self._classes[column].id] = whole
             for noun, kinds in _nouns(words_of(whole)):
                 for column in (column for kind in kinds for column in self._by_kind.get(kind, ())):

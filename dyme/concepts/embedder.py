@@ -49,7 +49,7 @@ class Embedder:
         by_length: dict[int, list[int]] = {}
         for row, tokens in enumerate(ids):
             by_length.setdefault(len(tokens), []).append(row)
-        vectors = {}
+        vectors: dict[int, np.ndarray] = {}
         for rows in by_length.values():
             for start in range(0, len(rows), _BATCH):
                 batch = rows[start : start + _BATCH]

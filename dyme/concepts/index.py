@@ -39,7 +39,7 @@ class Index:
     def __init__(self, hierarchy: Hierarchy) -> None:
         names, symbols = defaultdict(list), defaultdict(list)
         for number, notice in enumerate(hierarchy.notices):
-            terms = []
+            terms: list[Term] = []
             for id, concept in notice.items():
                 leaf = notice.is_leaf(id)
                 terms.extend(terms_of(concept, number, leaf))

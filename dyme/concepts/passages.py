@@ -38,7 +38,8 @@ def phrases(prompt: str) -> list[str]:
     spans = list(_phrase_spans(prompt))
     step = -(-len(spans) // _MOST_PHRASES) or 1  # a long prompt gets longer phrases, not more
     groups = [spans[start : start + step] for start in range(0, len(spans), step)]
-    runs = (groups[start : start + size] for size in (1, 2, 3) for start in range(len(groups)))
+    sizes = (1, 2, 3) if step == 1 else (1, 2)
+    runs = (groups[start : start + size] for size in sizes for start in range(len(groups)))
     return list(dict.fromkeys(prompt[run[0][0][0] : run[-1][-1][1]] for run in runs))
 
 

@@ -105,6 +105,13 @@ def test_brackets_give_a_series_members_or_a_second_name():
         assert any(guess in warning for warning in listed.warnings)
 
 
+def test_brackets_that_touch_a_name_are_part_of_it():
+    assert paths("=SUM(A1)\nGoku(from Dragon Ball)", "list.txt") == [
+        "=SUM(A1)",
+        "Dragon Ball > Goku",
+    ]
+
+
 def test_a_row_for_a_series_gives_its_details():
     tree = read(
         "series,character,kind,match,substitute,description\nFrozen,Elsa,,,Absence,a; b|c\n"

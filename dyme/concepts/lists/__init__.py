@@ -55,7 +55,8 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
     entries = list(islice(_entries(data, filename, limits, warnings), limits.max_rows + 1))
     if len(entries) > limits.max_rows:
         raise too_many_rows(filename, limits)
-    concepts, places, names = [], {}, 0
+    places: dict[str, str] = {}
+    concepts, names = [], 0
     for place, concept in concepts_of(entries, limits, warnings):
         concepts.append(concept)
         places.setdefault(concept.id, place)

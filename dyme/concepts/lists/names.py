@@ -12,7 +12,8 @@ _NOISE = re.compile(
 )
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
 _PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null", re.IGNORECASE)
-_BRACKETS = re.compile(r"([^()]*[^()\s])\s*\(([^()]+)\)([^()]*)")
+# In "f(x)" the brackets are part of the name; scripts without spaces put none before them.
+_BRACKETS = re.compile(r"([^()]*[^()\s])(?: |(?<![ -~])|(?=\(from ))\(([^()]+)\)([^()]*)")
 _FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
 _AKA = re.compile(r"(?:a\.?k\.?a\.?|also known as|alias)\s+(.+)", re.IGNORECASE)
 _ETC = re.compile(r"etc\.?|others|more|\.\.\.|…", re.IGNORECASE)
