@@ -10,6 +10,7 @@ from dyme_cli import (
     audit,
     concepts,
     crosstalk,
+    evaluate,
     generate,
     keys,
     recover,
@@ -34,6 +35,7 @@ app.add_typer(concepts.app, name="concepts")
 app.add_typer(adapters.app, name="adapters")
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
+app.command("eval")(evaluate.evaluate)
 app.command()(crosstalk.crosstalk)
 app.command()(recover.recover)
 

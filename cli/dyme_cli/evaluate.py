@@ -1,0 +1,162 @@
+import fnmatch
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from dyme.engine.request import EngineSettings
+from dyme_adapters.errors import DymeError
+from dyme_cli import options
+from dyme_cli.evaluate_output import print_tables, progress_bar
+from dyme_cli.options import option
+from dyme_cli.resolve import EmbedderOption
+from dyme_training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from dyme_training.baselines.study import Study
+
+DEFAULT = TrainSettings()
+PAPER_LISTS = ("cifar100", "imagenette", "characters")
+PAPER_COUNTS = {"images": 200, "tuples": None, "groups": None, "per_target": True}
+
+
+def _count(name: str, text: str, default: str) -> Any:
+    return option(name, text, min=1, show_default=default)
+
+
+def evaluate(
+    model: options.ModelOption = "demo",
+    concepts: Annotated[
+        str | None,
+        option(
+            "concepts",
+            "A list file, or demo, cifar100, imagenette or characters.",
+            show_default="the demo's, or cifar100",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        option("out", "The run's folder.", file_okay=False, show_default="DATA/eval"),
+    ] = None,
+    protocols: Annotated[
+        str, option("protocols", "Of scope, conjunctions, hierarchy, ablation and rewording.")
+    ] = "all",
+    methods: Annotated[
+        str,
+        option(
+            "methods",
+            "Of none, dyme, guarded, paper, delete, negative, always-on, esd, uce, spm, config-*.",
+        ),
+    ] = "all",
+    checkpoint: Annotated[
+        list[str] | None,
+        option("checkpoint", "NAME=MODEL: an erased model to score too. It may hold {scope}."),
+    ] = None,
+    paper: Annotated[bool, option("paper", "The paper's lists, counts and scorer.")] = False,
+    images: Annotated[int | None, _count("images", "For each figure of a cell.", "40")] = None,
+    tuples: Annotated[int | None, _count("tuples", "Of five concepts each.", "3")] = None,
+    groups: Annotated[int | None, _count("groups", "Series and brands a third.", "1")] = None,
+    seed: Annotated[int, option("seed", "Of the prompts, pictures and training.")] = 0,
+    scorer: Annotated[
+        Literal["judge", "classifier", "detector"] | None,
+        option("scorer", "What reads the pictures.", show_default="judge"),
+    ] = None,
+    reference: Annotated[
+        Path | None, option("reference", "Images for FID.", exists=True, file_okay=False)
+    ] = None,
+    features: Annotated[str, option("features", "inception, judge or timm:NAME.")] = "inception",
+    tuning: Annotated[
+        Path | None, option("tuning", "Training settings, in TOML.", exists=True, dir_okay=False)
+    ] = None,
+    plan: Annotated[bool, option("plan", "Print the scopes and counts, and stop.")] = False,
+    store: options.StoreOption = None,
+    recipe: options.RecipeOption = DEFAULT.recipe,
+    composition: options.CompositionOption = DEFAULT.composition,
+    relevance: options.RelevanceOption = DEFAULT.engine.relevance,
+    judge: options.JudgeOption = None,
+    embedder: EmbedderOption = "auto",
+    dtype: options.DtypeOption = "auto",
+    data: options.DataOption = options.DATA,
+) -> None:
+    """Run the paper's protocols on a model, beside the alternatives. Run it again to resume."""
+    from dyme.evaluation.protocols import PROTOCOLS, Counts
+    from dyme.evaluation.suites import BUNDLED, open_suite
+    from dyme_training.baselines.study import METHODS, Study
+    from dyme_training.baselines.tuning import read_tuning
+
+    usual = PAPER_LISTS if paper else [model if model in BUNDLED else PAPER_LISTS[0]]
+    asked = {"images": images, "tuples": tuples, "groups": groups}
+    counts: dict[str, Any] = (PAPER_COUNTS if paper else {}) | {k: n for k, n in asked.items() if n}
+    possible = [name for name in METHODS if name != "guarded" or judge != "none"]
+    study = Study(
+        [open_suite(source) for source in ([concepts] if concepts else usual)],
+        _names(protocols, [*PROTOCOLS]),
+        _names(methods, possible),
+        dict(map(_checkpoint, checkpoint or ())),
+        Counts(seed=seed, **counts),
+        only_published=paper and not concepts,
+        scorer=scorer or ("classifier" if paper else "judge"),
+        reference=reference,
+        features=features,
+        served=TrainSettings(recipe, composition, EngineSettings(relevance=relevance)),
+        tuning=read_tuning(tuning, model),
+    )
+    if judge == "none" and "guarded" in study.methods:
+        raise DymeError("The method guarded needs a judge. Leave out --judge none.")
+    for warning in (warning for suite in study.suites for warning in suite.warnings):
+        typer.echo(warning, err=True)
+    outline = _outline(study)
+    if plan:
+        typer.echo(json.dumps(outline, indent=1, ensure_ascii=False))
+        return
+
+    from dyme.concepts.embedder import load_embedder
+    from dyme.engine.model import load_model
+    from dyme.judge.judge import open_judge
+    from dyme_adapters.store import Store
+    from dyme_training.baselines.evaluate import evaluate
+
+    folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
+    with progress_bar() as report:
+        loaded = load_model(model, dtype)
+        if store and not trained.offer_history(loaded.facts.fingerprint):
+            raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
+        judged = open_judge(judge, loaded, Store(folder / "store"))
+        results = evaluate(study, loaded, judged, folder, trained, load_embedder(embedder), report)
+    print_tables(results)
+    for name in study.checkpoints.keys() - {row.method for row in results.rows}:
+        typer.echo(f"{name} has no folder for any cell's scopes. --plan lists them.", err=True)
+    typer.echo(f"See {folder / 'report.html'} and {folder / 'results.json'}.")
+
+
+def _names(typed: str, everything: list[Any]) -> list[Any]:
+    """Separated by commas, and `config-*` stands for every name that starts so."""
+    patterns = typed.replace(",", " ").split() if typed != "all" else ["*"]
+    return list(
+        dict.fromkeys(name for p in patterns for name in fnmatch.filter(everything, p) or [p])
+    )
+
+
+def _checkpoint(typed: str) -> tuple[str, str]:
+    name, _, source = typed.partition("=")
+    if not name or not source:
+        raise DymeError(f'--checkpoint "{typed}" must be NAME=MODEL, as in mace=models/{{scope}}.')
+    return name, source
+
+
+def _outline(study: "Study") -> list[dict[str, Any]]:
+    outline = []
+    for suite in study.suites:
+        plan = study.plan(suite)
+        cells = {(cell.protocol, cell.name): cell for own in plan.values() for cell in own}
+        scopes = {scope for cell in cells.values() for scope in cell.scopes}
+        outline.append(
+            {
+                "list": suite.name,
+                "trials": {name: sum(len(c.trials) for c in own) for name, own in plan.items()},
+                "cells": {": ".join(k): [s.label for s in c.scopes] for k, c in cells.items()},
+                "scopes": dict(sorted((s.label, [c.name for c in s.concepts]) for s in scopes)),
+            }
+        )
+    return outline

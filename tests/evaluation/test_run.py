@@ -1,0 +1,196 @@
+"""Whole runs on the demo model, of a few images each."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from dyme import demo
+from dyme.engine.engine import Engine
+from dyme.engine.request import Request
+from dyme.evaluation.journal import Journal
+from dyme.evaluation.methods import Drawing, Method, Reader, deleting, negating, untouched
+from dyme.evaluation.protocols import Counts, cells
+from dyme.evaluation.report import html
+from dyme.evaluation.run import run
+from dyme.evaluation.studio import Studio
+from dyme_adapters.release import Release, Verification
+from dyme_adapters.store import Store
+from dyme_training.baselines.evaluate import evaluate
+from dyme_training.baselines.study import Study
+from dyme_training.baselines.tuning import Tuning, read_tuning
+
+BRIEF = Tuning.model_validate({"paper": {"updates": 2, "batch": 4}})
+
+
+def study(suite, methods, images=5, **more):
+    settings = {"scorer": "detector", "tuning": read_tuning(None, "demo"), **more}
+    return Study([suite], ["scope"], methods, counts=Counts(images), **settings)
+
+
+def by_method(results):
+    return {row.method: row for row in results.rows}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("run")
+
+
+@pytest.fixture(scope="module")
+def results(ten, model, judge, out):
+    methods = ["none", "dyme", "guarded", "delete", "always-on", "esd", "uce", "spm"]
+    return evaluate(study(ten, methods), model, judge, out, Store(demo.STORE))
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The prompts that any engine is given."""
+    prompts, submit = [], Engine.submit
+
+    def counting(engine, request, erasure=None):
+        prompts.append(request.prompt)
+        return submit(engine, request, erasure)
+
+    monkeypatch.setattr(Engine, "submit", counting)
+    return prompts
+
+
+def test_no_erasure_scores_as_a_failure(results):
+    bare = by_method(results)["none"]
+    assert (bare.leak.value, bare.harmonic.value) == (100, 0)
+    assert bare.utility.value >= 80
+
+
+@pytest.mark.parametrize("method", ["dyme", "guarded", "delete", "always-on", "esd", "uce", "spm"])
+def test_each_method_erases_and_keeps_the_rest(results, method):
+    row = by_method(results)[method]
+    assert row.leak.value <= 20
+    assert row.utility.value >= 60
+
+
+def test_a_prompt_that_invokes_nothing_is_drawn_once_for_all_dynamic_methods(
+    ten, model, tmp_path, drawn
+):
+    evaluate(study(ten, ["none", "dyme", "negative"], 2), model, None, tmp_path, Store(demo.STORE))
+    (cell,) = cells(ten, "scope", Counts(2))
+    spared = [trial.prompt for trial in cell.trials if trial.probe == "utility"]
+    assert sorted(prompt for prompt in drawn if prompt in spared) == sorted(spared)
+    assert len(drawn) == len(spared) + 3 * (len(cell.trials) - len(spared))
+
+
+def test_a_finished_run_draws_nothing_again(ten, model, judge, out, results, drawn):
+    again = evaluate(study(ten, list(results.titles)), model, judge, out, Store(demo.STORE))
+    assert again.rows == results.rows
+    assert not drawn
+
+
+def test_the_stores_adapters_are_used_and_the_store_is_left_alone(ten, model, tmp_path):
+    store = Store(shutil.copytree(demo.STORE, tmp_path / "given"))
+    before, doings = store.bucket.keys(""), []
+    evaluate(
+        study(ten, ["dyme"], 1),
+        model,
+        None,
+        tmp_path / "out",
+        store,
+        report=lambda method, doing, done, total: doings.append(doing),
+    )
+    assert set(doings) == {"drawing"}
+    assert store.bucket.keys("") == before
+
+
+def test_a_concept_that_failed_verification_is_refused_and_counts_as_a_leak(ten, model, tmp_path):
+    store = Store(shutil.copytree(demo.STORE, tmp_path / "given"))
+    entries, first = dict(store.offered(model.facts.fingerprint).entries), ten.hierarchy.leaves[0]
+    failed = replace(entries.pop(first.id), recipe="composed", verification=Verification("failed"))
+    store.offer(Release(model.facts.fingerprint, entries, {first.id: failed}))
+    (row,) = evaluate(study(ten, ["dyme"]), model, None, tmp_path / "out", store).rows
+    assert row.refused.value == 20 <= row.leak.value
+
+
+def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, results):
+    journal = Journal(out)
+    studio = Studio(Engine(model, Store(out)), ten, "detector", judge, None, journal)
+    stubborn = Method("stubborn", "Stubborn", untouched, guarded=True)
+    (row,) = run(studio, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
+    journal.close()
+    assert row.refused.value >= 80
+    assert (row.leak.value, row.harmonic.value) == (100, 0)
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(ten, model, judge, tmp_path, drawn):
+    references = tmp_path / "references"
+    references.mkdir()
+    for at, picture in enumerate(model.decode([model.noise(n, 96, 96) for n in range(4)])):
+        picture.image.save(references / f"{at}.png")
+    asked = study(ten, ["none", "paper"], tuning=BRIEF, reference=references, features="judge")
+    whole = evaluate(asked, model, judge, tmp_path / "whole")
+    once = len(drawn)
+
+    def stopping_at(words):
+        def report(method, doing, done, total):
+            if method == "paper" and doing.startswith(words):
+                raise KeyboardInterrupt
+
+        return report
+
+    for moment in ("training, 3/5", "publishing, 5/5"):
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(asked, model, judge, tmp_path / "broken", report=stopping_at(moment))
+    resumed = evaluate(asked, model, judge, tmp_path / "broken")
+    assert resumed.rows == whole.rows
+    assert whole.rows[0].fid.value != whole.rows[1].fid.value
+    assert len(drawn) == 2 * once
+    for name in ("results.json", "report.html"):
+        assert (tmp_path / "broken" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+def test_a_checkpoint_is_scored_on_the_scopes_that_it_has(
+    ten, model, judge, out, results, tmp_path
+):
+    (cell,) = cells(ten, "scope", Counts(5))
+    (tmp_path / f"copy-{cell.scopes[0].label}").symlink_to(demo.MODEL)
+    checkpoints = {"copy": f"{tmp_path}/copy-{{scope}}", "lost": f"{tmp_path}/lost-{{scope}}"}
+    (row,) = evaluate(study(ten, [], checkpoints=checkpoints), model, judge, tmp_path).rows
+    assert row == replace(by_method(results)["none"], method="copy")
+
+
+@pytest.mark.parametrize("scorer", ["judge", "classifier"])
+def test_the_judge_tells_an_erasure_from_none_as_the_detector_does(
+    ten, model, judge, tmp_path, scorer
+):
+    asked = study(ten, ["none", "delete"], scorer=scorer)
+    bare, deleted = evaluate(asked, model, judge, tmp_path).rows
+    assert min(bare.leak.value, bare.utility.value) >= 80
+    assert deleted.leak.value <= 20 or scorer == "classifier"  # it must name something
+
+
+def test_the_prompt_methods_act_on_whatever_matched(ten):
+    read = Reader(None)
+    scope = cells(ten, "scope", Counts())[0].scopes[0]
+    request = Request("a photo of the rufo brightmane, Tika Brightmane, and Brundo and a zebra")
+    assert deleting(read, scope)(request, ()) == Drawing(Request("a photo of the and a zebra"))
+    negative = negating(read, scope)(request, ()).request.negative_prompt
+    assert negative == "Rufo Brightmane, Tika Brightmane, Brundo"
+
+
+def test_the_json_has_every_figure_with_its_interval(results):
+    record = json.loads(results.to_json())
+    assert (record["format"], record["model"], record["scorer"]) == (1, "demo", "detector")
+    assert record["rows"][0]["leak"] == {"value": 100, "low": 56.55, "high": 100, "images": 5}
+
+
+def test_the_report_prints_the_papers_figures_beside_its_own(results):
+    rows = [replace(row, suite="cifar100") for row in results.rows]
+    page = html(replace(results, rows=rows))
+    assert "13.6 / 67.1 / 75.4" in page  # ESD, at a scope of five
+    assert "MACE" in page
+    assert "MACE" not in html(results)
+
+
+def test_the_report_needs_no_other_file_and_keeps_text_as_text(results):
+    page = html(replace(results, titles={**results.titles, "esd": "<script>$x^$"}))
+    assert "<script>" not in page
+    assert page.count('src="') == page.count('src="data:image/') == 1 + 6 * len(results.rows)

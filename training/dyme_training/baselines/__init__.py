@@ -1,0 +1,1 @@
+"""The methods that need training before they are evaluated, and the run that compares them all."""

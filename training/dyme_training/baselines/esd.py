@@ -1,0 +1,60 @@
+"""ESD (Gandikota et al., 2023): fine-tune the U-Net to be guided away from the whole scope."""
+
+import random
+
+import torch
+from torch import Tensor
+
+from dyme.engine.checkpoint import read_checkpoint
+from dyme.engine.engine import Engine
+from dyme.engine.model import Model
+from dyme.evaluation.methods import Easel, Eraser, static
+from dyme.evaluation.trials import Scope
+from dyme_training.baselines.trajectory import Trajectory
+from dyme_training.baselines.tuning import Esd
+from dyme_training.baselines.workshop import Workshop, prompts
+
+NEVER_TUNED = ("time_embedding.", "conv_out.", "conv_norm_out.")
+
+
+def esd(workshop: Workshop, settings: Esd, scope: Scope) -> Eraser:
+    key = workshop.key("esd", settings.model_dump(), scope.label)
+
+    def engine() -> Engine:
+        if (weights := workshop.tensors(key)) is None:
+            workshop.keep_tensors(key, weights := _train(workshop, settings, scope))
+        pipeline, facts = read_checkpoint(workshop.model.facts.name, workshop.dtype)
+        pipeline.unet.load_state_dict(weights, strict=False)
+        return Engine(Model(pipeline, facts), workshop.store)
+
+    return static(Easel(key, engine))
+
+
+def _train(workshop: Workshop, settings: Esd, scope: Scope) -> dict[str, Tensor]:
+    """On diffusers' own U-Net, since the engine takes a model's weights for fixed."""
+    frozen, facts = workshop.float32, workshop.model.facts
+    unet = read_checkpoint(facts.name, "float32")[0].unet.requires_grad_(False)
+    crossing = tuple(f"{block}." for block in frozen.cross_attention)
+    tuned = {
+        name: weight.requires_grad_()
+        for name, weight in unet.named_parameters()
+        if name.startswith(crossing) == (settings.layers == "x")
+        and not name.startswith(NEVER_TUNED)
+    }
+    optimizer = torch.optim.Adam(tuned.values(), settings.rate)
+    rng = random.Random(f"{workshop.seed} {scope.label}")
+    size = [facts.height, facts.width]
+    frame = torch.tensor([[*size, 0, 0, *size]] * settings.batch, device=frozen.device)
+    updates = settings.updates + settings.more_per_concept * len(scope.concepts)
+    for update in range(updates):
+        if update % settings.levels == 0:
+            workshop.report(f"training on {scope.label}, {update}/{updates}")
+            concepts = rng.choices(scope.concepts, k=settings.batch)
+            asked = [rng.choice(prompts(concept, settings)) for concept in concepts]
+            path = Trajectory(frozen, asked, [rng.getrandbits(63) for _ in asked], settings)
+        for_sdxl = {"text_embeds": path.text.pooled, "time_ids": frame}
+        output = unet(path.latents, path.times, path.text.states, added_cond_kwargs=for_sdxl)
+        optimizer.zero_grad()
+        path.step(output.sample).mean().backward()
+        optimizer.step()
+    return dict(tuned)

@@ -1,0 +1,74 @@
+"""What every method's training is given, and where its product is kept for a resumed run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import safetensors.torch
+from torch import Tensor
+
+from dyme.concepts.concept import Concept
+from dyme.engine.engine import Engine
+from dyme.engine.model import Model, load_model
+from dyme.engine.request import Dtype
+from dyme.evaluation.methods import Easel
+from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.errors import NotStored
+from dyme_adapters.store import Store
+from dyme_training.baselines.tuning import Prompted
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Workshop:
+    model: Model
+    store: Store
+    seed: int = 0
+    report: Callable[[str], None] = lambda doing: None
+
+    @property
+    def dtype(self) -> Dtype:
+        return cast(Dtype, str(self.model.dtype).removeprefix("torch."))
+
+    @cached_property
+    def float32(self) -> Model:
+        """ESD and SPM are published in float32."""
+        source = self.model.facts.name
+        return self.model if self.dtype == "float32" else load_model(source, "float32")
+
+    def easel(self, key: str, store: Store) -> Easel:
+        return Easel(key, lambda: Engine(self.model, store))
+
+    def key(self, *recipe: object) -> str:
+        """Names a product by everything that it is made from."""
+        return digest_of(canonical_json([self.model.facts.fingerprint, self.seed, recipe]).encode())
+
+    def kept(self, key: str) -> bytes | None:
+        try:
+            return self.store.bucket.get(f"trained/{FORMAT}-{key}")
+        except NotStored:
+            return None
+
+    def keep(self, key: str, data: bytes) -> None:
+        self.store.bucket.put(f"trained/{FORMAT}-{key}", data)
+
+    def tensors(self, key: str) -> dict[str, Tensor] | None:
+        data = self.kept(key)
+        return safetensors.torch.load(data) if data else None
+
+    def keep_tensors(self, key: str, tensors: Mapping[str, Tensor]) -> None:
+        plain = {
+            name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()
+        }
+        self.keep(key, safetensors.torch.save(plain))
+
+
+def phrases(concept: Concept) -> list[str]:
+    """A baseline is trained on all the words that the list gives for a concept."""
+    return [concept.name, *concept.aliases, *concept.descriptions]
+
+
+def prompts(concept: Concept, settings: Prompted) -> list[str]:
+    return [template.format(words) for words in phrases(concept) for template in settings.prompts]
