@@ -147,6 +147,11 @@ class Postgres(Program):
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def drop_database(self, url):
+        """At once, before its files have reached the disk and become slow to remove."""
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
 
 class S3(Program):
     """moto. It keeps objects in memory, so an outage is a pause and not a restart."""

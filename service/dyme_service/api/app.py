@@ -9,10 +9,12 @@ from fastapi import APIRouter, FastAPI
 from dyme_service.api import generate, jobs, openai, policy_routes, probes
 from dyme_service.api.errors import MEANINGS, answer_errors, documented
 from dyme_service.api.middleware import BodyLimit, Observed
+from dyme_service.console import routes as console
 from dyme_service.health import Health
 from dyme_service.services import Services
 
 ROUTERS = [generate.router, jobs.router, openai.router, *policy_routes.routers, probes.router]
+ROUTERS += console.routers
 
 
 class Application(FastAPI):

@@ -22,6 +22,13 @@ WINDOW = timedelta(minutes=1)
 RESERVE = 0.01
 """The share of the queue's limit that a tenant can always use, however full others keep it."""
 
+_INSERT = insert(jobs)
+_WAITING = (
+    select(jobs.c.tenant, func.count(), func.min(jobs.c.turn), func.max(jobs.c.turn))
+    .where(jobs.c.status == "queued")
+    .group_by(jobs.c.tenant)
+)
+
 
 class Intake:
     def __init__(self, database: Database, max_queued: int) -> None:
@@ -39,36 +46,28 @@ class Intake:
             moment = now(tx)
             _check_rate(tx, caller, moment)
             seed = secrets.randbits(31) if order.seed is None else order.seed
-            names = {
-                "id": uuid.uuid4().hex,
-                "tenant": caller.tenant,
-                "key_id": caller.id,
-                "request_id": request_id,
-                "link_secret": secrets.token_hex(32),
-            }
-            job = Job(order=replace(order, seed=seed), created_at=moment, **names)  # type: ignore[arg-type]
-            row = {
+            job = Job(
+                id=uuid.uuid4().hex,
+                tenant=caller.tenant,
+                key_id=caller.id,
+                request_id=request_id,
+                link_secret=secrets.token_hex(32),
+                order=replace(order, seed=seed),
+                created_at=moment,
+            )
+            row = {name: value for name, value in vars(job).items() if name in jobs.c} | {
                 "idempotency_key": digest_of(idempotency_key.encode()) if idempotency_key else None,
                 "body_digest": _digest(order),
                 "request": to_record(job.order),
-                "status": job.status,
                 "turn": self._last_turn(tx, caller.tenant) + order.n,
-                "attempt": 0,
-                "deliveries": 0,
-                "created_at": moment,
             }
-            tx.execute(insert(jobs), names | row)
+            tx.execute(_INSERT, row)
             return job
 
     def _last_turn(self, tx: Connection, tenant: str) -> int:
         """Fair queueing, counted in images: a job goes behind its own tenant's, not everyone's."""
-        waiting = (
-            select(jobs.c.tenant, func.count(), func.min(jobs.c.turn), func.max(jobs.c.turn))
-            .where(jobs.c.status == "queued")
-            .group_by(jobs.c.tenant)
-        )
         queued, own, front, last = 0, 0, [], None
-        for name, count, lowest, highest in tx.execute(waiting):
+        for name, count, lowest, highest in tx.execute(_WAITING):
             queued += count
             front.append(lowest)
             if name == tenant:

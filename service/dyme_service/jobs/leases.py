@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, bindparam, or_, select, tuple_, update
 
 from dyme_service.db.database import Database, now
 from dyme_service.jobs.job import Job, Result
@@ -17,10 +17,23 @@ MAX_DELIVERIES = 3
 """One in a batch, then two alone: a job fails when its worker is lost for the third time."""
 
 _running = jobs.c.status == "running"
+_held = _running & (jobs.c.id == bindparam("job")) & (jobs.c.attempt == bindparam("number"))
+
+# Every job runs these, and building a statement takes longer than running it.
+_NEXT = (
+    select(jobs)
+    .where(jobs.c.status == "queued")
+    .where(or_(jobs.c.model.is_(None), jobs.c.model == bindparam("fingerprint")))
+    .order_by(jobs.c.turn, jobs.c.created_at)
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
+_CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
+_CHANGE_IF_HELD = update(jobs).where(_held)
 
 
-def _held(job: Job) -> ColumnElement[bool]:
-    return _running & (jobs.c.id == job.id) & (jobs.c.attempt == job.attempt)
+def _hold(job: Job) -> dict[str, Any]:
+    return {"job": job.id, "number": job.attempt}
 
 
 class Leases:
@@ -29,16 +42,8 @@ class Leases:
 
     def claim(self, worker: str, fingerprint: str) -> Job | None:
         """The job whose turn it is, with its earlier deliveries. A first one is counted here."""
-        first = (
-            select(jobs)
-            .where(jobs.c.status == "queued")
-            .where(or_(jobs.c.model.is_(None), jobs.c.model == fingerprint))
-            .order_by(jobs.c.turn, jobs.c.created_at)
-            .limit(1)
-            .with_for_update(skip_locked=True)
-        )
         with self._database.write() as tx:
-            row = tx.execute(first).first()
+            row = tx.execute(_NEXT, {"fingerprint": fingerprint}).first()
             if row is None:
                 return None
             claimed = {
@@ -48,7 +53,7 @@ class Leases:
                 "attempt": row.attempt + 1,
                 "deliveries": row.deliveries or 1,
             }
-            tx.execute(update(jobs).where(jobs.c.id == row.id), claimed)
+            tx.execute(_CHANGE, {"job": row.id, **claimed})
         return replace(Job.from_row(row), status="running", attempt=row.attempt + 1)
 
     def deliver(self, job: Job) -> None:
@@ -66,18 +71,18 @@ class Leases:
     def succeed(self, tx: Connection, job: Job, result: Result, moment: datetime) -> bool:
         """Inside the final transaction. False if the attempt no longer holds the job."""
         ending = {"status": "succeeded", "ended_at": moment, "result": to_record(result)}
-        return bool(tx.execute(update(jobs).where(_held(job)), ending).rowcount)
+        return bool(tx.execute(_CHANGE_IF_HELD, _hold(job) | ending).rowcount)
 
     def fail(self, job: Job, problem: Problem) -> None:
         with self._database.write() as tx:
-            _fail(tx, _held(job), problem)
+            tx.execute(_CHANGE_IF_HELD, _hold(job) | _failure(tx, problem))
 
     def hand_back(self, job: Job, model: str | None = None) -> None:
         """Queue it again in its old place, blameless. With `model`, for that model's workers."""
         self._change(job, status="queued", deliveries=job.deliveries, model=model)
 
     def lose(self, job: Job) -> int:
-        return self._take_back(_held(job))
+        return self._take_back(_running & (jobs.c.id == job.id) & (jobs.c.attempt == job.attempt))
 
     def take_back_from(self, worker: str) -> int:
         return self._take_back(_running & (jobs.c.worker == worker))
@@ -97,14 +102,15 @@ class Leases:
 
     def _take_back(self, lost: ColumnElement[bool]) -> int:
         with self._database.write() as tx:
-            failed = _fail(tx, lost & (jobs.c.deliveries >= MAX_DELIVERIES), WORKER_LOST)
+            spent = update(jobs).where(lost, jobs.c.deliveries >= MAX_DELIVERIES)
+            failed = tx.execute(spent, _failure(tx, WORKER_LOST)).rowcount
             return failed + tx.execute(update(jobs).where(lost).values(status="queued")).rowcount
 
     def _change(self, job: Job, **columns: Any) -> None:
         with self._database.write() as tx:
-            tx.execute(update(jobs).where(_held(job)).values(columns))
+            tx.execute(_CHANGE_IF_HELD, _hold(job) | columns)
 
 
-def _fail(tx: Connection, which: ColumnElement[bool], problem: Problem) -> int:
-    ending = {"status": "failed", "ended_at": now(tx), "error": to_record(problem)}
-    return tx.execute(update(jobs).where(which).values(idempotency_key=None, **ending)).rowcount
+def _failure(tx: Connection, problem: Problem) -> dict[str, Any]:
+    error = to_record(problem)
+    return {"status": "failed", "ended_at": now(tx), "error": error, "idempotency_key": None}

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from dyme_service.db.database import Database, now
 from dyme_service.jobs.job import UNFINISHED, Job
@@ -13,6 +13,7 @@ from dyme_service.jobs.tables import jobs
 from dyme_service.policy.errors import NotFound
 
 _unfinished = jobs.c.status.in_(UNFINISHED)
+_FIND = select(jobs).where(jobs.c.id == bindparam("job"))
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Ledger:
         if not re.fullmatch(r"[0-9a-f]{32}", job_id):
             return None
         with self._database.read() as tx:
-            row = tx.execute(select(jobs).where(jobs.c.id == job_id)).first()
+            row = tx.execute(_FIND, {"job": job_id}).first()
         return Job.from_row(row) if row else None
 
     def get(self, job_id: str, tenant: str) -> Job:

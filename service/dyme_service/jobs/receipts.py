@@ -13,12 +13,13 @@ from dyme_service.jobs.tables import jobs, receipts
 
 MOST = 1000
 """One seed gives one image, so a hash can have any number of receipts."""
+_INSERT = insert(receipts)
 
 
 def write_receipts(tx: Connection, written: Sequence[Receipt]) -> None:
     indexed = ("id", "job_id", "tenant", "sha256", "created_at")
     rows = [{c: getattr(r, c) for c in indexed} | {"record": to_record(r)} for r in written]
-    tx.execute(insert(receipts), rows)
+    tx.execute(_INSERT, rows)
 
 
 class Receipts:

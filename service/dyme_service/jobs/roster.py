@@ -1,5 +1,6 @@
 """The generating workers, and what each can run. It is all that the API knows about models."""
 
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -15,6 +16,7 @@ from dyme_service.jobs.tables import workers
 from dyme_service.policy.policy import Policy
 
 REMEMBERED = timedelta(hours=1)
+FRESH_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Ability:
 class Roster:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._expected: list[Ability] = []
+        self._read_at = 0.0
 
     def report(self, worker: str, ability: Ability, seconds: float) -> None:
         """Count this worker as taking jobs for so many seconds more. Zero signs it off."""
@@ -51,8 +55,10 @@ class Roster:
 
     def expected(self) -> list[Ability]:
         """What the live workers can run or, with none, what the last one could."""
-        live, gone = self._read()
-        return list(dict.fromkeys(live)) or gone[:1]
+        if not self._expected or time.monotonic() - self._read_at > FRESH_SECONDS:
+            live, gone = self._read()
+            self._expected, self._read_at = list(dict.fromkeys(live)) or gone[:1], time.monotonic()
+        return self._expected
 
     def _read(self) -> tuple[list[Ability], list[Ability]]:
         with self._database.read() as tx:

@@ -1,8 +1,8 @@
 """What a caller can do with jobs. The routes and the console both come through here."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import structlog
@@ -11,7 +11,7 @@ from dyme.concepts.resolution import Resolution
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.admission import Admission
 from dyme_service.jobs.intake import Intake
-from dyme_service.jobs.job import Job, Progress
+from dyme_service.jobs.job import Job
 from dyme_service.jobs.ledger import Ledger
 from dyme_service.jobs.news import Inbox, News
 from dyme_service.jobs.order import Order
@@ -53,10 +53,14 @@ class Jobs:
         self, order: Order, caller: Actor, idempotency_key: str | None = None
     ) -> Job:
         """Submit, and wait for the pictures. Giving up cancels a job that has no key."""
-        job = await self.submit(order, caller, idempotency_key)
+        job = await asyncio.to_thread(self._accept, order, caller, idempotency_key)
         try:
-            async with asyncio.timeout(self.settings.wait_seconds):
-                return await self._succeeded(job.id, caller)
+            with self.news.about(job.id) as inbox:
+                if job.status == "queued":
+                    await self.tickets.issue()
+                async with asyncio.timeout(self.settings.wait_seconds):
+                    async for state in self._states(job, inbox, caller):
+                        job = state
         except (asyncio.CancelledError, TimeoutError) as error:
             if not idempotency_key:
                 with suppress(DatabaseUnavailable):
@@ -67,6 +71,9 @@ class Jobs:
                     'Send it with "Prefer: respond-async" to wait longer.'
                 ) from None
             raise
+        if job.result is None:
+            raise JobFailed(job.error or CANCELLED)
+        return job
 
     async def get(self, job_id: str, caller: Actor) -> Job:
         return await asyncio.to_thread(
@@ -81,37 +88,31 @@ class Jobs:
     async def follow(self, job_id: str, caller: Actor) -> AsyncGenerator[Job, None]:
         """The job as it is now and after each change, ending with its last state."""
         with self.news.about(job_id) as inbox:
-            while True:
-                with suppress(DatabaseUnavailable):  # The job outlasts an outage, and so do we.
-                    job = await self.get(job_id, caller)
-                    yield job
-                    if job.ended:
-                        return
-                    async for progress in _progress(inbox):
-                        yield replace(job, status="running", progress=progress)
-                    continue
-                await asyncio.sleep(1)
+            async for job in self._states(await self.get(job_id, caller), inbox, caller):
+                yield job
+
+    async def _states(self, job: Job, inbox: Inbox, caller: Actor) -> AsyncIterator[Job]:
+        yield job
+        while not job.ended:
+            progress = None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(QUIET_SECONDS):
+                    progress = await inbox.get()
+            if progress:
+                job = replace(job, status="running", progress=progress)
+            else:
+                with suppress(
+                    DatabaseUnavailable
+                ):  # The job outlasts an outage. So can its caller.
+                    job = await self.get(job.id, caller)
+            yield job
 
     def _accept(self, order: Order, caller: Actor, idempotency_key: str | None) -> Job:
         if idempotency_key and (first := self.intake.repeated(order, caller, idempotency_key)):
-            return self.results.cleared(first, slice(0))
+            return self.results.cleared(first)
         self.admission.check(order, caller)
         request_id = structlog.contextvars.get_contextvars().get("request_id", "")
         job = self.intake.add(order, caller, idempotency_key, request_id)
         prompt = {"prompt": order.prompt} if self.settings.log_prompts else {}
         log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
         return job
-
-    async def _succeeded(self, job_id: str, caller: Actor) -> Job:
-        async with aclosing(self.follow(job_id, caller)) as states:
-            async for job in states:
-                if job.result:
-                    return job
-        raise JobFailed(job.error or CANCELLED)
-
-
-async def _progress(inbox: Inbox) -> AsyncGenerator[Progress, None]:
-    """Until the job's row changes, or things have been quiet for a while."""
-    with suppress(TimeoutError):
-        while progress := await asyncio.wait_for(inbox.get(), QUIET_SECONDS):
-            yield progress
