@@ -9,7 +9,9 @@ file with no server. `erase` times the demo's first concepts until all are erase
 """
 
 import argparse
+import math
 import random
+import re
 import secrets
 import socket
 import statistics
@@ -54,6 +56,12 @@ def ready(api: httpx.Client) -> bool:
     return False
 
 
+def cpu_seconds(api: httpx.Client) -> float:
+    """The server's, which other load on the machine does not stretch as it does the clock."""
+    line = re.search(r"^process_cpu_seconds_total (.+)", api.get("/metrics").text, re.MULTILINE)
+    return float(line[1]) if line else math.nan
+
+
 def made_up_list(rows: int, seed: int) -> tuple[bytes, str]:
     """A CSV file of three levels with an alias a row, and its last name."""
     rng = random.Random(seed)
@@ -75,18 +83,20 @@ def force(api: httpx.Client, rows: int, repeats: int) -> None:
         file, name = made_up_list(rows, seed)
         start = time.perf_counter()
         Resolver(read_list(file, "list.csv").hierarchy).resolve(name)
-        baseline, start = time.perf_counter() - start, time.perf_counter()
+        baseline, used = time.perf_counter() - start, cpu_seconds(api)
+        start = time.perf_counter()
         notice = api.post("/takedowns", files={"file": ("list.csv", file)}).raise_for_status()
         answered = time.perf_counter() - start
         reply = api.post("/generate", json={"prompt": f"{name} and a zebra"}).json()
-        timings.append((answered, time.perf_counter() - start, baseline))
+        timings.append((answered, time.perf_counter() - start, baseline, cpu_seconds(api) - used))
         if reply.get("error", {}).get("code") != "concept_blocked":
             sys.exit(f"The list was not in force: {reply}")
         api.post(f"/takedowns/{notice.json()['id']}/withdraw").raise_for_status()
-    answered, refused, baseline = map(statistics.median, zip(*timings, strict=True))
+    answered, refused, baseline, cpu = map(statistics.median, zip(*timings, strict=True))
     print(f"{rows:,} rows, median of {repeats}")
     print(f"answered, and in force  {answered:.2f} s (slowest {max(timings)[0]:.2f} s)")
     print(f"first prompt refused    {refused:.2f} s ({refused / baseline:.1f} times the baseline)")
+    print(f"server CPU until then   {cpu:.2f} s")
     print(f"baseline                {baseline:.2f} s")
 
 
@@ -94,13 +104,14 @@ def erase(api: httpx.Client, rows: int) -> None:
     # Without their brand and series they have other ids, so no bundled adapter is adopted.
     leaves = read_list_file(demo.CONCEPTS).hierarchy.leaves[:rows]
     file = "\n".join(["name,kind", *(f"{leaf.name},{leaf.kind}" for leaf in leaves)]).encode()
-    start = time.perf_counter()
+    used, start = cpu_seconds(api), time.perf_counter()
     notice = api.post("/takedowns", files={"file": ("list.csv", file)}).raise_for_status().json()
     while any(c["state"] != "erased" and not c["problem"] for c in notice["concepts"]):
         time.sleep(0.5)
         notice = api.get(f"/takedowns/{notice['id']}").json()
     erased = sum(concept["state"] == "erased" for concept in notice["concepts"])
     print(f"{erased} of {len(leaves)} concepts erased in {time.perf_counter() - start:.1f} s")
+    print(f"server CPU {cpu_seconds(api) - used:.1f} s")
     for concept in notice["concepts"]:
         if concept["problem"]:
             print(f"{concept['name']}: {concept['problem']}")

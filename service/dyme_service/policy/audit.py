@@ -71,4 +71,4 @@ def _entry(row: Row[Any]) -> AuditEntry:
         details = dict(json.loads(row.details))
     except (TypeError, ValueError):  # An altered log must still be shown, and fail on its hash.
         details = {"unreadable": row.details}
-    return replace(AuditEntry(*row), details=details)
+    return replace(AuditEntry(**row._asdict()), details=details)
