@@ -1916,6 +1916,50 @@ paths:
           content: *id001
       security:
       - HTTPBearer: []
+  /takedowns/{notice_id}/report:
+    get:
+      tags:
+      - takedowns
+      summary: Get Takedown Report
+      description: The evidence for the claimant, as one self-contained HTML file.
+      operationId: get_takedown_report
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/html:
+              schema:
+                type: string
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
 components:
   schemas:
     Accepted:

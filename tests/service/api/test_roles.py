@@ -31,6 +31,7 @@ ALLOWED = {
     "GET /takedowns/{notice_id}": READERS,
     "GET /takedowns/{notice_id}/timeline": READERS,
     "GET /takedowns/{notice_id}/file": READERS,
+    "GET /takedowns/{notice_id}/report": READERS,
     "POST /takedowns/{notice_id}/withdraw": OFFICERS,
     "GET /concepts": READERS,
     "GET /concepts/{concept_id}": READERS,

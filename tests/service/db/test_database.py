@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
 
 from dyme_adapters.errors import DymeError
+from dyme_service.console.tables import sessions
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.schema import metadata
 from dyme_service.jobs.tables import jobs
@@ -25,7 +26,7 @@ def database(database_url):
 
 
 def test_the_migrations_build_exactly_the_tables_that_the_code_declares(database):
-    assert {jobs, head} <= set(metadata.tables.values())
+    assert {jobs, head, sessions} <= set(metadata.tables.values())
     with database.read() as tx:
         assert compare_metadata(MigrationContext.configure(tx), metadata) == []
 

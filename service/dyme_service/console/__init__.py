@@ -1,0 +1,1 @@
+"""The web console and the evidence report. Pages are rendered here, and hold no rule of policy."""

@@ -1,0 +1,1 @@
+"""One module a page, with the forms that the page sends."""

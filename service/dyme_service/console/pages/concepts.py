@@ -1,0 +1,58 @@
+"""The hierarchy with its search, and one concept with its test pictures."""
+
+from typing import Annotated, Literal
+
+from fastapi import Form, Path, Query, Response
+
+from dyme_service.console.paging import PageNumber, page_of
+from dyme_service.console.routing import console_router
+from dyme_service.console.visit import Officer, Reader, go
+
+Filter = Literal["", "erased", "blocked", "scheduled", "failed"]
+router = console_router()
+
+
+@router.get("/concepts")
+def list_concepts(
+    visit: Reader,
+    search: Annotated[str, Query(max_length=200)] = "",
+    state: Filter = "",
+    page: PageNumber = 1,
+) -> Response:
+    found = visit.desk.concepts.search(search)
+    if state:
+        found = [s for s in found if (s.problem if state == "failed" else s.state == state)]
+    found.sort(key=lambda standing: standing.concept.id.split("/"))
+    return visit.page("concepts.html", search=search, state=state, page=page_of(found, page))
+
+
+@router.get("/concepts/{concept_id:path}")
+def show_concept(concept_id: str, visit: Reader, page: PageNumber = 1) -> Response:
+    desk = visit.desk
+    standing, states = desk.concepts.get(concept_id), desk.concepts.states()
+    listed = states.policy.scope.upcoming
+    above = listed.ancestors(concept_id)
+    line = {concept_id, *(ancestor.id for ancestor in above)}
+    return visit.page(
+        "concept.html",
+        standing=standing,
+        above=above,
+        rejected=states.release.rejected,
+        notices=[
+            notice for notice in states.policy.scope.notices if concept_id in notice.hierarchy
+        ],
+        licences=[x for x in desk.licences.all() if x.status == "active" and x.concept in line],
+        page=page_of([states.of(child) for child in listed.children(concept_id)], page),
+    )
+
+
+@router.post("/retry")
+def retry_concept(visit: Officer, concept: Annotated[str, Form()] = "") -> Response:
+    """With no concept, everything that has failed."""
+    visit.desk.concepts.retry(visit.actor, [concept] if concept else None)
+    return go(f"/concepts/{concept}" if concept else "/concepts", done="retried")
+
+
+@router.get("/samples/{digest}")
+def sample(digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], visit: Reader) -> Response:
+    return Response(visit.desk.concepts.sample(digest), media_type="image/png")

@@ -1,0 +1,36 @@
+"""What the output guard caught, for an officer to turn into an alias or to dismiss."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import Form, Response
+
+from dyme_service.console.paging import PageNumber, page_from
+from dyme_service.console.routing import console_router
+from dyme_service.console.visit import Officer, Reader, go
+from dyme_service.policy.reviews import ReviewStatus
+
+router = console_router("/reviews")
+
+
+@router.get("")
+def list_reviews(visit: Reader, status: ReviewStatus = "open", page: PageNumber = 1) -> Response:
+    found = page_from(partial(visit.desk.reviews.newest, status), page, 20)
+    return visit.page("reviews.html", status=status, page=found)
+
+
+@router.get("/{review_id}/picture")
+def review_picture(review_id: str, visit: Reader) -> Response:
+    return Response(visit.desk.reviews.picture(review_id), media_type="image/jpeg")
+
+
+@router.post("/{review_id}/alias")
+def add_alias(review_id: str, visit: Officer, alias: Annotated[str, Form()] = "") -> Response:
+    visit.desk.reviews.add_alias(review_id, visit.actor, alias)
+    return go("/reviews", done="aliased")
+
+
+@router.post("/{review_id}/dismiss")
+def dismiss_review(review_id: str, visit: Officer) -> Response:
+    visit.desk.reviews.dismiss(review_id, visit.actor)
+    return go("/reviews", done="dismissed")

@@ -1,0 +1,29 @@
+"""How far a list has come, from blocked to erased."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_service.policy.states import States
+
+
+@dataclass(frozen=True)
+class Progress:
+    concepts: Counter[str]
+    """Unit concepts, by state."""
+    groups: Counter[str]
+    """The brands and series above them, whose own names are erased too."""
+    stuck: frozenset[str]
+    """The ids of those that wait for a retry."""
+
+    @classmethod
+    def of(cls, listed: Hierarchy, states: States) -> "Progress":
+        concepts = Counter[str](states.state(leaf.id) for leaf in listed.leaves)
+        groups = Counter[str](states.state(id) for id in listed if not listed.is_leaf(id))
+        troubled = (listed.get(id) for id in (*states.holds, *states.release.rejected))
+        stuck = frozenset(c.id for c in troubled if c and states.of(c).problem)
+        return cls(concepts, groups, stuck)
+
+    @property
+    def blocked(self) -> int:
+        return self.concepts["blocked"] + self.groups["blocked"]

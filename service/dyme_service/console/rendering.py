@@ -1,0 +1,55 @@
+"""Templates, and how times and numbers are written in them. Everything is escaped."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dyme_service.console import wording
+from dyme_service.db.schema import storable
+
+UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def render(template: str, **facts: Any) -> str:
+    return storable(_environment().get_template(template).render(facts))
+
+
+def when(moment: datetime | str, seconds: bool = False) -> str:
+    """An audit entry's time is text, and an altered log must still be shown."""
+    if isinstance(moment, str):
+        try:
+            moment = datetime.fromisoformat(moment)
+        except ValueError:
+            return str(moment)
+    utc = moment.astimezone(UTC)
+    return f"{utc.day} {utc:%b %Y}, {utc:{'%H:%M:%S' if seconds else '%H:%M'}} UTC"
+
+
+def count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".rstrip()
+
+
+def span(length: timedelta) -> str:
+    """In its two largest units: "2 minutes 5 seconds"."""
+    left, parts = round(length.total_seconds()), []
+    for unit, size in UNITS:
+        number, left = divmod(left, size)
+        if number or parts:
+            parts.append(count(number, unit) if number else "")
+    return " ".join(parts[:2]).strip() or "under a second"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(when=when, count=count, span=span)
+    environment.globals["words"] = wording
+    return environment

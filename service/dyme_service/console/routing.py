@@ -1,0 +1,70 @@
+"""What every console route shares: its headers, and failures that are pages rather than JSON."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from dyme_adapters.errors import DymeError
+from dyme_service.console.rendering import render
+from dyme_service.console.visit import same_site
+from dyme_service.jobs.problem import Problem
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; "
+        "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except DymeError as error:
+                response = _refusal(request, Problem.of(error))
+            except HTTPException as error:
+                response = _refusal(request, Problem(error.status_code, "", error.detail))
+            except RequestValidationError as error:
+                first = error.errors()[0]
+                message = f"{first['loc'][-1]}: {first['msg']}. Go back and correct it."
+                response = _refusal(request, Problem(400, "", message))
+            for name, value in HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return answer
+
+
+def console_router(prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=f"/console{prefix}",
+        route_class=PageRoute,
+        dependencies=[Depends(same_site)],
+        include_in_schema=False,
+    )
+
+
+def sign_in_page(message: str = "", then: str = "", status: int = 401) -> HTMLResponse:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return HTMLResponse(render("sign_in.html", message=message, then=then), status, headers)
+
+
+def _refusal(request: Request, problem: Problem) -> HTMLResponse:
+    if problem.status == 401:
+        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        return sign_in_page(problem.message, then=here if request.method == "GET" else "")
+    visit = getattr(request.state, "visit", None)
+    return HTMLResponse(render("refusal.html", visit=visit, problem=problem), problem.status)

@@ -1,0 +1,59 @@
+// Every page works without this script, but for the sign-in link.
+
+// The key is in the fragment, which reaches no server's log. It leaves the history too.
+function signInByLink() {
+  const form = document.querySelector("#sign-in");
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!form || !key) return;
+  history.replaceState(null, "", location.pathname);
+  form.elements.key.value = key;
+  form.requestSubmit();
+}
+
+// A form that takes a while says so, and is not sent twice.
+function markBusy(event) {
+  if (event.target.ariaBusy) event.preventDefault();
+  else if (event.target.matches("[data-slow]")) event.target.ariaBusy = "true";
+}
+
+function clearBusy() {
+  for (const form of document.forms) form.ariaBusy = null;
+}
+
+// Each [data-live] part is fetched again while <main> has data-changing. A slow page is asked less.
+async function keepLive() {
+  const sources = new Map([...document.querySelectorAll("[data-live]")].map((p) => [p, p.innerHTML]));
+  for (let changing = document.querySelector("[data-changing]"), took = 0; changing; ) {
+    await new Promise((resolve) => setTimeout(resolve, Math.max(1500, 4 * took)));
+    if (document.hidden) continue;
+    const started = performance.now();
+    const reply = await fetch(location.href).catch(() => null);
+    if (reply?.status === 401) return location.reload();
+    const text = reply?.ok && (await reply.text().catch(() => null));
+    took = performance.now() - started;
+    document.querySelector("#stale").hidden = Boolean(text);
+    if (!text) continue;
+    const fresh = new DOMParser().parseFromString(text, "text/html");
+    for (const [part, source] of sources) {
+      const next = fresh.getElementById(part.id);
+      if (!next || next.innerHTML === source) continue;
+      sources.set(part, next.innerHTML);
+      refill(part, next);
+    }
+    changing = fresh.querySelector("[data-changing]");
+  }
+}
+
+// Whoever is on the keyboard keeps their place.
+function refill(part, next) {
+  const controls = () => [...part.querySelectorAll("a, button")];
+  const place = controls().indexOf(document.activeElement);
+  part.replaceChildren(...next.childNodes);
+  controls()[place]?.focus({ preventScroll: true });
+}
+
+addEventListener("submit", markBusy);
+addEventListener("pageshow", clearBusy);
+addEventListener("hashchange", signInByLink);
+signInByLink();
+keepLive();

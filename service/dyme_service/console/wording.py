@@ -1,0 +1,93 @@
+"""The service's terms, in the words of someone who is not an engineer."""
+
+from dyme_service.jobs.problem import Problem
+
+STATES = {
+    "erased": "Pictures are made without it.",
+    "blocked": "Prompts that ask for it are refused until it can be erased.",
+    "scheduled": "Its notice has not taken effect yet.",
+    "lifted": "No notice covers it any more.",
+}
+STATUSES = {"in_force": "In force", "replaced": "Amended", "aliased": "Alias added"}
+RECIPES = {"instant": "quick", "composed": "trained", "paper": "trained"}
+STAGES = {
+    "starting": "getting ready",
+    "solving": "making adapters",
+    "training": "training adapters",
+    "verifying": "checking test pictures",
+}
+REASONS = {
+    "name": "by its name",
+    "alias": "by another of its names",
+    "typo": "by a misspelling",
+    "ancestor": "through its brand or series",
+    "description": "by its description",
+    "requested": "because the caller asked",
+    "always": "because it is erased from every picture",
+    "guard": "because the guard saw it in a first attempt",
+}
+MATCHES = {
+    "named": "When a prompt names or describes it",
+    "context": "Only beside the name of its brand, its series or a relative",
+    "always": "From every picture",
+}
+GUARD = {
+    "passed": "Saw nothing that is listed",
+    "retried": "Saw a listed concept, so the picture was made again without it",
+    "observed": "Saw a listed concept, and was set only to report it",
+    "off": "Was off: nothing looked at this picture",
+}
+OUTCOMES = {
+    "retried": "The picture was made again without it.",
+    "refused": "It showed twice, so the request was refused.",
+    "observed": "The picture was delivered, as the guard is set only to report.",
+}
+ACTIONS = {
+    "notice.received": "Notice received",
+    "notice.effective": "Notice took effect",
+    "notice.replaced": "Notice amended",
+    "notice.withdrawn": "Notice withdrawn",
+    "release.published": "Adapters published",
+    "release.adopted": "Ready-made adapters published",
+    "release.imported": "Adapters imported",
+    "release.rolled_back": "Adapters rolled back",
+    "release.retried": "Erasure tried again",
+    "training.failed": "Erasure failed",
+    "review.aliased": "Alias added",
+}
+DONE = {
+    "uploaded": "The notice is recorded. You can leave this page: the rest happens by itself.",
+    "repeated": "This list was uploaded before, as the notice below. Nothing has changed.",
+    "withdrawn": "The notice is withdrawn.",
+    "retried": "What had failed will be tried again.",
+    "aliased": "The alias is in force. Prompts that use it are now treated like the listed name.",
+    "dismissed": "The review is dismissed.",
+    "granted": "The licence is granted.",
+    "revoked": "The licence is revoked.",
+}
+TROUBLES = {
+    403: "That is not allowed",
+    404: "There is nothing here",
+    413: "That is too large",
+    429: "Too many requests",
+    503: "The service cannot answer just now",
+}
+FIELDS = {
+    "effective_at": "the effective date",
+    "ends_at": "the end date",
+    "replaces must be the id of": "what you amend must be",
+}
+
+
+def action(name: str) -> str:
+    return ACTIONS.get(name) or name.replace(".", " ").capitalize()
+
+
+def plainly(problem: Problem) -> str:
+    """A message about a field starts with the field's name in the API."""
+    message = problem.message
+    if problem.param in (None, "file"):
+        return message
+    for name, words in FIELDS.items():
+        message = message.replace(name, words, 1)
+    return message[:1].upper() + message[1:]

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.service.console.visitor import Visitor, new_key
+
+
+@pytest.fixture
+def server(serve):
+    return serve(roles=())
+
+
+@pytest.fixture
+def desk(server):
+    return server.services.desk
+
+
+@pytest.fixture
+def officer(server):
+    return Visitor(server, new_key(server, "compliance", name="legal"))

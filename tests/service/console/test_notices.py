@@ -1,0 +1,126 @@
+"""From choosing a file to withdrawing its notice."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from dyme_service.console import drafts
+from tests.service.console.visitor import Visitor, png
+from tests.service.desks import FAILED, KING, MODEL, SIMBA, TIMON, entries, invoked, upload
+
+
+def test_a_preview_changes_nothing_and_confirming_needs_no_second_upload(officer, desk):
+    upload(desk, "brand,series,character\nDisney,The Lion King,Timon\n")
+    officer.preview(KING + "Disney,The Lion King,Scar\n", reference="C-7", claimant="Disney")
+    assert "2 New" in officer.text and "1 Already covered" in officer.text
+    assert "Scar It is a common word" in officer.text
+    assert invoked(desk, "Simba") == []
+
+    officer.press("Put it in force")
+    notice = desk.notices.newest()[0]
+    assert invoked(desk, "Simba") == ["Simba"]
+    assert (notice.reference, notice.claimant) == ("C-7", "Disney")
+    assert notice.received_by.startswith("legal")
+    assert officer.press("list.csv").page.reply.content.decode().startswith(KING)
+
+
+def test_a_workbook_comes_back_byte_for_byte(officer, shared):
+    workbook = (shared / "lists/merged-cells.xlsx").read_bytes()
+    officer.upload(workbook, name="Übersicht.xlsx")
+    assert officer.press("Übersicht.xlsx").page.reply.content == workbook
+
+
+def test_confirming_twice_makes_one_notice_and_says_so(officer, desk):
+    preview = officer.preview().page
+    assert "The notice is recorded" in officer.press("Put it in force").text
+    officer.page = preview
+    assert "Nothing has changed" in officer.press("Put it in force").text
+    assert len(desk.notices.newest()) == 1
+
+
+def test_details_can_be_changed_without_choosing_the_file_again(officer, desk):
+    officer.preview(claimant="Disney").press("Change something")
+    officer.press("Preview", day="2999-01-31", time="09:30").press("Schedule it")
+    (notice,) = desk.notices.newest()
+    assert notice.effective_at == datetime(2999, 1, 31, 9, 30, tzinfo=UTC)
+    assert (notice.claimant, invoked(desk, "Simba")) == ("Disney", [])
+    assert "Takes effect on 31 Jan 2999, 09:30 UTC" in officer.text
+
+
+def test_a_bad_file_is_explained_and_what_was_typed_is_kept(officer):
+    officer.preview("name,parent\nSimba,Simba\n", reference="C-7")
+    assert officer.page.status == 400
+    assert "list.csv, row 2" in officer.text
+    assert "C-7" in officer.press("Preview", {"file": ("list.csv", KING)}).text
+
+
+@pytest.mark.parametrize("typed", [{"day": "31/01/2030"}, {"time": "09:00"}, {"day": "0001-01-01"}])
+def test_a_bad_date_is_explained_and_the_file_is_kept(officer, typed):
+    officer.preview(**typed)
+    assert officer.page.status == 400
+    assert "effective date" in officer.text
+    assert "2 concepts on the list" in officer.press("Preview", day="", time="").text
+
+
+@pytest.mark.parametrize("size", [2_000, 20_000])
+def test_a_file_past_the_limit_gets_a_page_that_says_so(serve, size):
+    server = serve(roles=(), max_list_bytes=1_000, max_body_bytes=5_000)
+    visitor = Visitor(server, server.admin_key).preview("x" * size)
+    assert visitor.page.status == 413
+    assert "Split it" in visitor.text
+
+
+def test_a_preview_is_its_own_keys_and_old_ones_make_way(server, officer, monkeypatch):
+    monkeypatch.setattr(drafts, "KEPT_FOR_A_KEY", 2)
+    previews = [officer.preview().page.url for _ in range(3)]
+    assert [officer.open(url).page.status for url in previews] == [404, 200, 200]
+    assert server.admin.get(previews[-1]).status_code == 404
+
+
+def test_an_amendment_shows_what_it_lifts_before_it_does(officer, desk):
+    officer.upload(reference="C-7").press("Amend")
+    officer.press("Preview", {"file": ("new.csv", KING.replace("Timon", "Nala"))})
+    assert "lifts 1 concept, which could then be drawn again: Timon." in officer.text
+    assert invoked(desk, "Timon") == ["Timon"]
+    officer.press("Put it in force").press("An earlier notice")
+    assert invoked(desk, "Timon and Nala") == ["Nala"]
+    assert "C-7 Amended" in officer.text
+
+
+def test_withdrawing_first_shows_what_no_other_notice_covers(officer, desk):
+    upload(desk, "brand,series,character\nDisney,The Lion King,Timon\n")
+    officer.upload().press("Withdraw")
+    assert "1 concept could be drawn again, at once Simba." in officer.text
+    assert invoked(desk, "Simba") == ["Simba"]
+    officer.press("Withdraw the notice")
+    assert invoked(desk, "Simba and Timon") == ["Timon"]
+    assert "Withdraw" not in officer.page.controls
+
+
+def test_a_notice_is_not_called_done_until_its_brands_name_is_erased_too(officer, desk):
+    url = officer.upload().page.url
+    assert "No training worker is running" in officer.text
+
+    desk.releases.publish(MODEL, entries(desk, SIMBA, TIMON))
+    assert "2 of 2 concepts erased Still blocked: 2 brand or series names" in officer.open(url).text
+    assert officer.page.all("main", "data-changing")
+
+    desk.releases.publish(MODEL, entries(desk))
+    assert "Everything was erased" in officer.open(url).text
+    assert not officer.page.all("main", "data-changing")
+
+
+@pytest.mark.parametrize("start", ["notice", "concept", "list"])
+def test_a_failure_shows_its_reason_and_pictures_and_can_be_retried(officer, desk, start):
+    url = officer.upload().page.url
+    failed = replace(FAILED, sample=desk.store.put_sample(png("red")))
+    desk.releases.publish(MODEL, entries(desk, SIMBA, verification=failed))
+    if start == "list":
+        officer.open("/console").press("See why, and retry").press("Try them all again")
+    else:
+        officer.open(url if start == "notice" else f"/console/concepts/{SIMBA}")
+        assert FAILED.reason in officer.text
+        assert officer.client.get(officer.page.all("img", "src")[-1]).content == png("red")
+        officer.press("Try again")
+    assert desk.concepts.get(SIMBA).problem is None

@@ -1,0 +1,134 @@
+"""The hierarchy, reviews, licences and the audit log, and what holds on every page."""
+
+import csv
+import io
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import update
+
+from dyme_service.console.rendering import span
+from dyme_service.policy.audit_export import read_export
+from dyme_service.policy.tables import audit
+from tests.service.console.visitor import Visitor, catch, new_key
+from tests.service.desks import FAILED, MODEL, OFFICER, SIMBA, entries, invoked, upload
+
+PLACES = ["", "/upload", "/notices", "/concepts", "/reviews", "/licences", "/try", "/audit"]
+
+
+def listed(visitor):
+    links = visitor.page.all("a", "href")
+    return [link.rpartition("/")[2] for link in links if link.startswith("/console/concepts/")]
+
+
+def test_the_hierarchy_is_paged_and_a_search_lasts_from_page_to_page(officer, desk):
+    upload(desk, "brand,name\n" + "".join(f"Brand{n % 2},Zork{n:03}\n" for n in range(120)))
+    officer.open("/console/concepts?search=brand1")
+    assert "1 to 50 of 61" in officer.text
+    found = listed(officer) + listed(officer.press("Next"))
+    assert found == ["brand1", *(f"zork{n:03}" for n in range(1, 120, 2))]
+    assert "Next" not in officer.page.controls
+    assert "101 to 122 of 122" in officer.open("/console/concepts?page=99").text
+    assert "Nothing matches" in officer.press("Erased").text
+
+
+def test_one_click_turns_a_review_into_an_alias(officer, desk):
+    upload(desk)
+    catch(desk, SIMBA, "a picture of Zimbolino at dawn")
+    officer.open("/console").press("Review 1")
+    picture = officer.client.get(officer.page.all("img", "src")[-1])
+    assert picture.headers["content-type"] == "image/jpeg"
+    assert "Nothing to review" in officer.press("Add as an alias").text
+    assert invoked(desk, "Zimbolino") == ["Simba"]
+
+    officer.press("Alias added").press("its notice").press("Withdraw").press("Withdraw the notice")
+    assert invoked(desk, "Zimbolino") == []
+
+
+def test_dismissing_a_review_adds_nothing(officer, desk):
+    upload(desk)
+    catch(desk, SIMBA, "Zimbolino")
+    assert "Zimbolino" in officer.open("/console/reviews").press("Dismiss").press("Dismissed").text
+    assert invoked(desk, "Zimbolino") == []
+
+
+def test_a_licence_is_granted_and_revoked(officer, desk):
+    upload(desk)
+    officer.open(f"/console/concepts/{SIMBA}").press("Grant a licence")
+    officer.press("Grant the licence", tenant="acme", day="2001-01-01")
+    assert "The end date has passed" in officer.text
+    officer.press("Grant the licence", day="2999-01-01")
+    assert desk.licences.all()[0].ends_at == datetime(2999, 1, 1, tzinfo=UTC)
+    assert invoked(desk, "Simba and Timon", "acme") == ["Timon"]
+    officer.press("Revoke it")
+    assert invoked(desk, "Simba", "acme") == ["Simba"]
+
+
+def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, desk):
+    upload(desk)
+    export = officer.open("/console/audit").press("Export to verify").page.reply.content
+    head = read_export(export, "export").head
+    assert (
+        "still holds the head" in officer.open(f"/console/audit/verify?head= {head.upper()}").text
+    )
+    assert "tail was cut" in officer.open(f"/console/audit/verify?head={'a' * 64}").text
+    assert officer.open("/console/audit/verify?head=abc").page.status == 400
+
+    with desk.database.write() as tx:
+        tx.execute(update(audit).filter_by(number=2).values(at="never", details="["))
+    assert "Entry 2 was edited" in officer.open("/console/audit/verify").text
+    assert "never" in officer.open("/console/audit").text
+
+
+@pytest.mark.parametrize("judge", ["none", None])
+def test_every_page_says_when_there_is_no_judge(serve, judge):
+    server = serve(roles=())
+    object.__setattr__(server.settings, "judge", judge)
+    visitor = Visitor(server, server.admin_key)
+    for place in [*PLACES, "/receipts", "/audit/verify", "/nowhere"]:
+        warned = "Pictures are not being checked" in visitor.open(f"/console{place}").text
+        assert warned == (judge == "none"), place
+
+
+@pytest.mark.parametrize("name", ['"><script>alert(1)</script>', "=SUM(A1)", "'; --x", "{{7*7}}"])
+def test_what_people_type_stays_text_on_every_page(server, desk, name):
+    visitor = Visitor(server, new_key(server, "compliance", name=name, tenant=name))
+    file = io.StringIO()
+    csv.writer(file).writerows([["brand", "name", "description", "substitute"], [name] * 4])
+    pages = [visitor.preview(file.getvalue(), reference=name, claimant=name).page]
+    notice = visitor.press("Put it in force").page.url.path
+    concept = desk.policies.current().hierarchy.leaves[0].id
+    desk.releases.publish(MODEL, entries(desk, concept, verification=replace(FAILED, reason=name)))
+    desk.licences.grant(name, concept, OFFICER, reference=name)
+    catch(desk, concept, name, tenant=name)
+
+    paths = [notice, f"{notice}/withdraw", f"{notice}/report", f"/console/concepts/{concept}"]
+    pages += [visitor.open(path).page for path in paths + [f"/console{p}" for p in PLACES]]
+    for page in pages:
+        assert page.status == 200 and name in page.text, page.url
+        assert all(found.get("src") for tag, found in page.elements if tag == "script"), page.url
+    for place, field in [("concepts", "search"), ("receipts", "reference"), ("try", "prompt")]:
+        visitor.open(page.url.copy_with(path=f"/console/{place}", params={field: name}))
+        assert name in visitor.page.all("input", "value")
+    sheet = visitor.open("/console/audit").press("Export for Excel").page.reply.text
+    assert not [cell for row in csv.reader(io.StringIO(sheet)) for cell in row if cell[:1] == "="]
+
+
+@pytest.mark.parametrize("query", ["page=0", "page=x", f"page={10**30}", "state=x"])
+def test_a_mistyped_address_gets_a_page_that_explains(officer, query):
+    assert officer.open(f"/console/concepts?{query}").page.status == 400
+    assert "Back to the console" in officer.page.controls
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"),
+    [
+        (0.2, "under a second"),
+        (61, "1 minute 1 second"),
+        (3605, "1 hour"),
+        (180_000, "2 days 2 hours"),
+    ],
+)
+def test_a_wait_is_given_in_its_largest_units(seconds, words):
+    assert span(timedelta(seconds=seconds)) == words
