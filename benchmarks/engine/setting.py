@@ -1,0 +1,83 @@
+"""What the benchmarks run on: a model, a scratch folder, and invented concepts and prompts."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count, product
+from pathlib import Path
+from typing import Any
+
+from diffusers import DiffusionPipeline
+
+from benchmarks.engine.random_weights import random_adapter, random_pipeline
+from benchmarks.engine.shapes import SHAPES
+from dyme import demo
+from dyme.concepts.nouns import common_nouns
+from dyme.engine.model import Model, load_model
+from dyme.engine.request import Dtype, Request
+from dyme_adapters.release import Entry, Release, Verification
+from dyme_adapters.store import Store
+
+SUBSETS = (0, 1, 2, 5)
+"""How many concepts the prompts of mixed traffic name, in equal shares."""
+
+
+@dataclass
+class Setting:
+    source: str
+    scratch: Path
+    dtype: Dtype
+    size: int | None
+    steps: int | None
+    rounds: int
+
+    def __post_init__(self) -> None:
+        self._seeds = count()
+
+    @cached_property
+    def folder(self) -> str:
+        if self.source not in SHAPES:
+            return str(demo.BUNDLED.get(self.source, self.source))
+        folder = self.scratch / "model"
+        random_pipeline(SHAPES[self.source]).save_pretrained(folder, max_shard_size="1GB")
+        return str(folder)
+
+    @cached_property
+    def model(self) -> Model:
+        model = load_model(self.folder, self.dtype)
+        if self.size:
+            model.facts = replace(model.facts, width=self.size, height=self.size)
+        return model
+
+    def pipeline(self) -> Any:
+        """A second copy of the model, as diffusers loads it."""
+        pipeline = DiffusionPipeline.from_pretrained(self.folder, dtype=self.model.dtype)
+        return pipeline.to(self.model.device)
+
+    def request(self, named: Sequence[str] = ()) -> Request:
+        """A new prompt and seed each time, so that no cache of prompts can help."""
+        facts, seed = self.model.facts, next(self._seeds)
+        first, second = random.Random(seed).sample(common_nouns(), 2)
+        prompt = " and ".join([*named, f"a {first} near a {second}"])
+        steps = self.steps or facts.steps
+        return Request(prompt, "", seed, steps, facts.guidance_scale, facts.width, facts.height)
+
+    def mixed(self, scope: Sequence[str], requests: int) -> list[Request]:
+        rng = random.Random(next(self._seeds))
+        sizes = (SUBSETS[at % len(SUBSETS)] for at in range(requests))
+        return [self.request(rng.sample(scope, size)) for size in sizes]
+
+    def release(self, scope: Sequence[str], store: Store) -> Release:
+        """Random adapters of the default recipe's shape, marked so that a server runs them."""
+        verdict, entries = Verification("unconfirmed", ("additive",), ("additive",)), {}
+        for name in scope:
+            digest = store.put_adapter(random_adapter(self.model, name, strength=0.1))
+            entries[name.lower()] = Entry(digest, name, "composed", verdict, "character")
+        return Release(self.model.facts.fingerprint, entries)
+
+
+def invented(names: int) -> list[str]:
+    syllables = ["".join(pair) for pair in product("bdfgklmnprstvz", "aeiou")]
+    words = ["".join(three).title() + "x" for three in product(syllables, repeat=3)]
+    return random.Random(0).sample(words, names)
