@@ -44,5 +44,5 @@ class Batch:
         """For each run, [row, channel, y, x]."""
         latents = torch.cat([run.unet_input for run in self.runs])
         times = latents.new_tensor([float(run.time) for run in self.runs])
-        outputs = [predictor(latents[at], times[at], *rest) for at, *rest in self.passes]
+        outputs = [predictor(latents[p.runs], times[p.runs], p.rows, p.owners) for p in self.passes]
         return torch.cat(outputs).split([len(rows) for rows in self._rows])

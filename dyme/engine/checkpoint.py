@@ -28,11 +28,11 @@ class BadModel(DymeError):
 class Defaults(BaseModel, extra="forbid"):
     """What a `dyme.json` in the model's folder may say."""
 
-    steps: int = Field(50, ge=1, lt=1000)
-    guidance_scale: float = Field(7.5, ge=0)
+    steps: int = Field(default=50, ge=1, lt=1000)
+    guidance_scale: float = Field(default=7.5, ge=0)
     scheduler: SchedulerName = "ddim"
-    width: int | None = Field(None, gt=0)
-    height: int | None = Field(None, gt=0)
+    width: int | None = Field(default=None, gt=0)
+    height: int | None = Field(default=None, gt=0)
 
 
 def read_checkpoint(source: str, dtype: Dtype) -> tuple[Any, ModelFacts]:

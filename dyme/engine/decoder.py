@@ -33,7 +33,7 @@ class Decoder:
         ]
         self._device, self._dtype = self.vae.device, self.vae.dtype
         self.processor = pipeline.image_processor
-        self.checker = getattr(pipeline, "safety_checker", None)
+        self.checker: Any = getattr(pipeline, "safety_checker", None)
         self.features = pipeline.feature_extractor
 
     @torch.no_grad()
