@@ -66,6 +66,7 @@ class Settings:
     cache_bytes: int = setting(
         EngineSettings.cache_bytes, "Engine", "Memory for cached adapters.", min=0
     )
+    compile: bool = setting(False, "Engine", "Compile the U-Net at start. Slow; meant for a GPU.")
 
     max_prompt: int = setting(4000, "Limits", "Characters in a prompt.", min=1)
     max_n: int = setting(16, "Limits", "Images in a job.", min=1)

@@ -65,6 +65,7 @@ class Crew:
 
     @asynccontextmanager
     async def _generating(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
+        from dyme.engine.engine import Engine
         from dyme_service.worker.generating import Generating
         from dyme_service.worker.studio import open_studio
 
@@ -76,8 +77,11 @@ class Crew:
 
         # An embedded server that starts again takes up its own jobs without waiting out a lease.
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}" if settings.redis else "embedded"
+        engine = Engine(model, services.desk.store, settings.engine)
+        if settings.compile:
+            await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
-        with open_studio(services, model, judge) as studio:
+        with open_studio(services, engine, judge) as studio:
             self._steps = studio.steps
             async with alongside(every(1, adopt)), Generating(services, studio, name).working():
                 yield

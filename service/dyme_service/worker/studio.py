@@ -10,7 +10,6 @@ from torch import Tensor
 
 from dyme.engine.decoder import Picture
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model
 from dyme_service.jobs.roster import Ability
 from dyme_service.services import Services
 from dyme_service.worker.batched import Batched
@@ -30,9 +29,9 @@ class Studio:
 
 
 @contextmanager
-def open_studio(services: Services, model: Model, judge: "Judge | None") -> Iterator[Studio]:
+def open_studio(services: Services, engine: Engine, judge: "Judge | None") -> Iterator[Studio]:
     settings, desk, metrics = services.settings, services.desk, services.metrics
-    engine = Engine(model, desk.store, settings.engine)
+    model = engine.model
     with ThreadPoolExecutor(1, "darkroom") as darkroom, StepLoop(engine, metrics) as steps:
         guard = None
         if judge and settings.guard != "off":
