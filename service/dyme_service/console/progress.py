@@ -18,9 +18,11 @@ class Progress:
 
     @classmethod
     def of(cls, listed: Hierarchy, states: States) -> "Progress":
-        concepts = Counter[str](states.state(leaf.id) for leaf in listed.leaves)
-        groups = Counter[str](states.state(id) for id in listed if not listed.is_leaf(id))
-        troubled = (listed.get(id) for id in (*states.holds, *states.release.rejected))
+        state = {id: states.state(id) for id in listed}
+        concepts = Counter[str](state[leaf.id] for leaf in listed.leaves)
+        groups = Counter[str](state.values()) - concepts
+        unusable = (id for id in listed if id in states.release.entries and state[id] == "blocked")
+        troubled = (listed.get(id) for id in (*states.holds, *states.release.rejected, *unusable))
         stuck = frozenset(c.id for c in troubled if c and states.of(c).problem)
         return cls(concepts, groups, stuck)
 

@@ -33,12 +33,12 @@ def count(number: int, noun: str = "") -> str:
 
 def span(length: timedelta) -> str:
     """In its two largest units: "2 minutes 5 seconds"."""
-    left, parts = round(length.total_seconds()), []
+    left, parts = max(1, round(length.total_seconds())), []
     for unit, size in UNITS:
         number, left = divmod(left, size)
         if number or parts:
             parts.append(count(number, unit) if number else "")
-    return " ".join(parts[:2]).strip() or "under a second"
+    return " ".join(parts[:2]).strip()
 
 
 @cache

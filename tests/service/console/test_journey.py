@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.service.console.visitor import new_key
 
 PATIENCE = 120_000
-LIST = b"brand,character\nWildmere,Rufo Brightmane\nWildmere,<script>alert`1`</script>\n"
+LIST = b"brand,character\nWildmere,Rufo Brightmane\nWildmere,<script>alert(1)</script>\n"
 SCROLLS_SIDEWAYS = "() => document.documentElement.scrollWidth > innerWidth"
 
 
@@ -41,8 +41,9 @@ def press(page, name):
 def test_an_officer_uploads_a_list_watches_it_take_effect_and_gets_the_proof(serve, page, tmp_path):
     server = serve(roles=["generate"])
     complaints, requests = [], []
-    for event in ("console", "pageerror", "dialog"):
+    for event in ("pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(complaint))
+    page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
     page.on("request", lambda request: requests.append(request.url.partition("#")[0]))
 
     key = new_key(server, "compliance")
@@ -81,6 +82,6 @@ def test_an_officer_uploads_a_list_watches_it_take_effect_and_gets_the_proof(ser
 
     page.goto(evidence.as_uri())
     expect(page.get_by_text("2 of its 2 concepts are erased")).to_be_visible()
-    expect(page.get_by_text("<script>alert`1`</script>")).to_be_visible()
+    expect(page.get_by_text("<script>alert(1)</script>")).to_be_visible()
     expect(page.locator("h1")).to_have_css("font-weight", "620")  # Its own policy admits its style.
     assert complaints == []

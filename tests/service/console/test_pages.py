@@ -33,6 +33,12 @@ def test_the_hierarchy_is_paged_and_a_search_lasts_from_page_to_page(officer, de
     assert "Nothing matches" in officer.press("Erased").text
 
 
+def test_every_column_of_the_example_list_is_understood(server, officer):
+    example = server.client().get("/console/static/example.csv").content
+    assert "2 concepts on the list" in officer.preview(example).text
+    assert "ignored" not in officer.text
+
+
 def test_one_click_turns_a_review_into_an_alias(officer, desk):
     upload(desk)
     catch(desk, SIMBA, "a picture of Zimbolino at dawn")
@@ -84,7 +90,7 @@ def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, desk):
 @pytest.mark.parametrize("judge", ["none", None])
 def test_every_page_says_when_there_is_no_judge(serve, judge):
     server = serve(roles=())
-    object.__setattr__(server.settings, "judge", judge)
+    object.__setattr__(server.settings, "judge", judge)  # The fixture's `judge` is a loaded one.
     visitor = Visitor(server, server.admin_key)
     for place in [*PLACES, "/receipts", "/audit/verify", "/nowhere"]:
         warned = "Pictures are not being checked" in visitor.open(f"/console{place}").text
@@ -124,7 +130,7 @@ def test_a_mistyped_address_gets_a_page_that_explains(officer, query):
 @pytest.mark.parametrize(
     ("seconds", "words"),
     [
-        (0.2, "under a second"),
+        (0.2, "1 second"),
         (61, "1 minute 1 second"),
         (3605, "1 hour"),
         (180_000, "2 days 2 hours"),

@@ -83,7 +83,7 @@ def test_it_owns_up_to_licences_without_naming_customers_or_other_notices(desk, 
     desk.licences.grant("acme", "Disney", OFFICER, reference="L-1")
     desk.licences.grant("acme", "Yoda", OFFICER, reference="L-2")
     text = read(notice).text
-    assert "but for the licences below" in text and "Disney L-1" in text
+    assert "except under the licences below" in text and "Disney L-1" in text
     assert not [word for word in ("acme", "Yoda", "L-2") if word in text]
 
 

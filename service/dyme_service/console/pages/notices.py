@@ -45,7 +45,8 @@ def show_notice(notice_id: str, visit: Reader, page: PageNumber = 1) -> Response
 @router.post("/{notice_id}/retry")
 def retry_notice(notice_id: str, visit: Officer) -> Response:
     notice = visit.desk.notices.get(notice_id)
-    visit.desk.releases.retry(visit.actor, notice.hierarchy.keys())
+    stuck = Progress.of(notice.hierarchy, visit.desk.concepts.states()).stuck
+    visit.desk.releases.retry(visit.actor, stuck)
     return go(f"/notices/{notice.id}", done="retried")
 
 
