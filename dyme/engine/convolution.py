@@ -18,7 +18,8 @@ def normalised(norm: Any, image: Tensor) -> Tensor:
     On flat colour at 512×512 that is out by 2%, so a large image is summed a band at a time.
     """
     if not image.is_cpu or image.shape[2] * image.shape[3] < BANDED_FROM:
-        return norm(image)
+        # The module itself refuses one value a group, which a shared row of 1×1 latents can have.
+        return torch.group_norm(image, norm.num_groups, norm.weight, norm.bias, norm.eps)
     bands = (band.float() for band in image.flatten(2).mT.split(BAND, dim=1))
     sums = torch.stack([torch.stack([band.sum(1), band.square().sum(1)]) for band in bands])
     grouped = sums.double().sum(0).unflatten(-1, (norm.num_groups, -1))  # [2, image, group, ...]

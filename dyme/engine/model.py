@@ -90,8 +90,12 @@ class Model:
         return self.row_unet(latents, times, rows, owners)
 
     def _build_scheduler(self, name: SchedulerName, steps: int) -> Any:
-        scheduler = SCHEDULERS[name].from_config(self._scheduler_config)
+        # A checkpoint may name the stochastic solver, whose noise would not follow the seed.
+        options = {"algorithm_type": "dpmsolver++"} if name == "dpm++" else {}
+        scheduler = SCHEDULERS[name].from_config(self._scheduler_config, **options)
         scheduler.set_timesteps(steps)
+        if name == "ddim":  # trailing spacing can round its way to an extra, ruinous step at −1
+            scheduler.timesteps = scheduler.timesteps[:steps]
         return scheduler
 
 

@@ -108,6 +108,23 @@ def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, o
     )
 
 
+def test_the_smallest_image_runs_on_a_model_with_one_channel_a_group(bench, tmp_path):
+    pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | {"norm_num_groups": 16}))
+    model = Model(pipeline.to(bench.model.device), bench.model.facts)
+    assert Bench(model, None, tmp_path).draw(ask(width=8, height=8), ["simba"]).size == (8, 8)
+
+
+def test_the_seed_decides_the_image_where_a_checkpoint_names_a_stochastic_solver(bench, folder):
+    file = folder / "scheduler" / "scheduler_config.json"
+    solver = {"algorithm_type": "sde-dpmsolver++"}
+    file.write_text(json.dumps(json.loads(file.read_text()) | solver))
+    noisy, request = (
+        Bench(load_model(str(folder), "float32"), folder, folder),
+        ask(scheduler="dpm++"),
+    )
+    assert noisy.draw(request) == bench.draw(request)
+
+
 def test_the_checkpoints_safety_checker_withholds_just_the_images_that_it_flags(bench, tmp_path):
     work = [(ask(seed=seed), Erasure()) for seed in (1, 2)]
     latents = [run.latents for run in bench.engine().run_all(work)]

@@ -116,6 +116,12 @@ def test_run_all_keeps_the_order_asked_for_and_the_batch_within_its_room(bench):
     assert max(crowds) == 2
 
 
+def test_ddim_takes_just_the_steps_asked_for_and_none_at_a_negative_time(model):
+    for steps in range(1, 151):
+        times = model.scheduler("ddim", steps).timesteps
+        assert (len(times), times.min() >= 0) == (steps, True)
+
+
 def limit_memory(monkeypatch, model, most_rows, error):
     predict, passes = model.predict, []
 
