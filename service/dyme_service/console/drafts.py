@@ -38,7 +38,7 @@ class Drafts:
         return draft_id
 
     def get(self, draft_id: str) -> Submission:
-        query = select(drafts.c[FIELDS]).filter_by(id=draft_id, key_id=self.owner.id)
+        query = select(*drafts.c[FIELDS]).filter_by(id=draft_id, key_id=self.owner.id)
         with self.database.read() as tx:
             row = tx.execute(query.where(drafts.c.created_at > now(tx) - LIFETIME)).first()
         if row is None:

@@ -33,7 +33,8 @@ def count(number: int, noun: str = "") -> str:
 
 def span(length: timedelta) -> str:
     """In its two largest units: "2 minutes 5 seconds"."""
-    left, parts = max(1, round(length.total_seconds())), []
+    left = max(1, round(length.total_seconds()))
+    parts: list[str] = []
     for unit, size in UNITS:
         number, left = divmod(left, size)
         if number or parts:
