@@ -10,6 +10,8 @@ from dyme_service.settings import Settings
 if TYPE_CHECKING:
     from dyme_service.services import Services
 
+PORT = 8000
+
 
 @with_settings
 def serve(settings: Settings) -> None:
@@ -22,7 +24,7 @@ def serve(settings: Settings) -> None:
     from dyme_service.worker.crew import Crew
 
     log_as_json()
-    listener = bind(settings)
+    listener = bind(settings.host, PORT if settings.port is None else settings.port)
     services = Services.open(settings)
     crew = None if settings.redis else Crew(services, ("generate", "train"))
 

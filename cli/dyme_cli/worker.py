@@ -24,6 +24,6 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
     from dyme_service.worker.crew import Crew
 
     log_as_json()
-    listener = bind(settings)
+    listener = None if settings.port is None else bind(settings.host, settings.port)
     services = Services.open(settings)
     asyncio.run(run_worker(services, listener, Crew(services, [role]), signalled))

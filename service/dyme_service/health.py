@@ -34,6 +34,7 @@ class Health:
             await self.services.jobs.tickets.outstanding()
         except (RedisError, TimeoutError) as error:
             raise Unavailable(f"Redis cannot be reached: {error!r}") from error
+        await asyncio.to_thread(self.services.jobs.results.check_reachable)
 
     def scrape(self) -> bytes:
         metrics, desk = self.services.metrics, self.services.desk

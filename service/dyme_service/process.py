@@ -23,18 +23,17 @@ Until = Callable[[], Awaitable[object]]
 SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-def bind(settings: Settings) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     """Done first, so that a port in use is heard of before a model has been loaded."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        listener.bind((settings.host, settings.port))
+        listener.bind((host, port))
     except OSError as error:
         listener.close()
         raise DymeError(
-            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
-            "Give another --host or --port."
+            f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port."
         ) from error
     return listener
 
@@ -53,13 +52,13 @@ async def run_server(
 
 
 async def run_worker(
-    services: Services, listener: socket.socket, crew: "Crew", until: Until
+    services: Services, listener: socket.socket | None, crew: "Crew", until: Until
 ) -> None:
     """A worker's probes answer while its model loads and while it drains."""
-    health = Health(services, crew.broken, crew.idle)
+    probes = create_probes(services, Health(services, crew.broken, crew.idle))
     async with (
         services.running(),
-        _serving(create_probes(services, health), listener, services.settings),
+        _serving(probes, listener, services.settings) if listener else nullcontext(),
         crew.working(),
     ):
         await until()

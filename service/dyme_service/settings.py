@@ -32,7 +32,14 @@ class Settings:
     relevance: float = EngineSettings.relevance
 
     host: str = setting("127.0.0.1", "Server", "The address to listen on.")
-    port: int = setting(8000, "Server", "The port to listen on.", min=0, max=65535)
+    port: int | None = setting(
+        None,
+        "Server",
+        "The port to listen on.",
+        min=0,
+        max=65535,
+        show_default="8000; a worker has none",
+    )
     admin_key: str | None = setting(
         None, "Server", "A key with the admin role.", show_default="made at the first start"
     )

@@ -21,7 +21,7 @@ class Server:
         self.services = Services.open(self.settings)
         self.admin_key = self.settings.admin_key
         self._crew = Crew(self.services, roles, (model, judge)) if roles else None
-        self._listener = bind(self.settings)
+        self._listener = bind(self.settings.host, self.settings.port)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._clients = []
         self.admin = self.client(self.admin_key)

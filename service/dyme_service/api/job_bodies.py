@@ -31,7 +31,8 @@ class Asking(BaseModel):
     def order(self) -> Order:
         shared = type(self).model_fields.keys() & {field.name for field in fields(Order)}
         given = self.model_dump(include=shared, exclude_none=True)
-        return Order(**given | {"erase": tuple(self.erase or ())})
+        given["erase"] = tuple(self.erase or ())
+        return Order(**given)
 
 
 class GenerationRequest(Asking):

@@ -1,5 +1,6 @@
 """Frozen values as versioned JSON, for the tables' JSON columns."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from dyme_service.jobs.problem import Unavailable
 T = TypeVar("T")
 FORMAT = 1
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_record(value: object) -> dict[str, Any]:

@@ -20,6 +20,10 @@ class Results:
     def __init__(self, desk: Desk, ledger: Ledger, bucket: Bucket) -> None:
         self._desk, self._ledger, self._bucket = desk, ledger, bucket
 
+    def check_reachable(self) -> None:
+        with suppress(NotStored):
+            self._bucket.get("probe")
+
     def put(self, job: Job, picture: bytes) -> str:
         """Named by its hash, so that a worker which has lost the job overwrites nothing."""
         key = f"{job.id}/{digest_of(picture)}.{job.order.format}"

@@ -1,6 +1,7 @@
 """The workers of one process, around one loaded model. Importing this does not import torch."""
 
 import asyncio
+import gc
 import secrets
 import socket
 import threading
@@ -61,7 +62,9 @@ class Crew:
 
         settings = self._services.settings
         model = load_model(settings.model, settings.dtype)
-        return model, open_judge(settings.judge, model, self._services.desk.store)
+        judge = open_judge(settings.judge, model, self._services.desk.store)
+        gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
+        return model, judge
 
     @asynccontextmanager
     async def _generating(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
