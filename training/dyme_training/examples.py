@@ -33,7 +33,7 @@ class Cast:
         """As adapters are used: several at once, beside bystanders, some with nothing to erase."""
         first, chance = rng.choice(self.learners), rng.random()
         others = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 1, 2, 3, 4)))]
-        idle = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 3)))]
+        idle = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 3, 8)))]
         named = list(dict.fromkeys([first, *others]))
         active = list(dict.fromkeys(named + idle))
         if chance < 0.1:
@@ -49,8 +49,6 @@ class Cast:
 
     def _bystander(self, rng: random.Random, active: Sequence[Concept]) -> Subject:
         listed, chance = rng.choice([*self.learners, *self.frozen]), rng.random()
-        if chance < 0.15 and not any(
-            listed.name in c.path or c.name in listed.path for c in active
-        ):
+        if chance < 0.3 and not any(listed.name in c.path or c.name in listed.path for c in active):
             return listed
         return rng.choice(common_nouns() if chance > 0.9 else self.bystanders)

@@ -22,7 +22,7 @@ PROMPTS = 24
 NOTHING = "background"
 """Stands in for an absent subject, so that every other token keeps a counterpart."""
 RIDGE = 1e-3
-NOUNS, LISTED, MINED = 1.0, 1.0, 1.0
+NOUNS, LISTED, MINED = 2.0, 3.0, 2.0
 """The weight of each part of the retain set, against one prompt that names the concept."""
 MINED_NOUNS = 64
 SECOND_NAME = 0.6

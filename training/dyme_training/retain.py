@@ -91,7 +91,4 @@ _KNOWN: "weakref.WeakKeyDictionary[TextEncoder, RetainSet]" = weakref.WeakKeyDic
 def token_weights(lengths: Sequence[int], limit: int) -> Tensor:
     """[prompt, token]. The end and padding tokens count as one, or they would outvote the words."""
     words = torch.tensor(lengths).clamp(max=limit - 2)[:, None] + 1
-    return torch.where(torch.arange(limit) < words, 1.0, TAIL / (limit - words)).double()
-
-
-TAIL = 1.0
+    return torch.where(torch.arange(limit) < words, 1.0, 1 / (limit - words)).double()

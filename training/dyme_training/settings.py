@@ -22,11 +22,11 @@ class TrainSettings:
     rank: int = 8
     projections: str = "vo"
     """Of cross-attention's q, k, v and o. `instant` changes v alone."""
-    steps: int = 160
+    steps: int = 100
     """Updates for each group of concepts."""
     batch: int | None = None
     """Prompts in an update; a group is half as many concepts. None suits it to the model."""
-    rate: float = 0.02
+    rate: float = 0.007
     """Adam's step, as a share of the size of the layer's own weights."""
     aware: float = 0.05
     """λ1, the weight of input-aware orthogonality."""

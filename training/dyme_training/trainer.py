@@ -68,6 +68,7 @@ class Trainer:
             self._tell("solving")
             solution = self._solve(scope, chunk)
             loras = dict(zip(chunk, solution.loras, strict=True))
+            nouns = self._recognised(solution.bystanders)
             scope.draft([self._adapter(concept, lora) for concept, lora in loras.items()])
             for group in _batches(chunk, size):
                 made = {c: self.store.adapter(d) for c in group if (d := self._kept(scope, c))}
@@ -75,7 +76,7 @@ class Trainer:
                     starts = [loras[concept] for concept in learners]
                     trained = self._improve(scope, learners, starts, solution)
                     made |= zip(learners, map(self._adapter, learners, trained), strict=True)
-                entries = self._entries(scope, made, solution.bystanders)
+                entries = self._entries(scope, made, nouns)
                 scope.release_so_far = scope.release_so_far.merge(entries)
                 self._done += len(group)
                 self._tell("publishing")
@@ -94,7 +95,11 @@ class Trainer:
         scope = Scope(self.store, hierarchy, release)
         scope.draft(adapters)
         self._done, self._total = 0, len(made)
-        nouns = self._solve(scope, list(made)).bystanders if self.judge and made else []
+        nouns = (
+            self._recognised(self._solve(scope, list(made)).bystanders)
+            if self.judge and made
+            else []
+        )
         return self._entries(scope, made, nouns)
 
     def _solve(self, scope: Scope, concepts: Sequence[Concept]) -> Solution:
@@ -102,6 +107,11 @@ class Trainer:
         return instant(
             self.model, RetainSet.of(self.model.text), concepts, listed, self.settings.rank
         )
+
+    def _recognised(self, nouns: Sequence[str]) -> Sequence[str]:
+        if not self.judge:
+            return nouns
+        return Verifier(self.model, self.store, self.judge, self.settings).recognised(nouns)
 
     def _kept(self, scope: Scope, concept: Concept) -> str:
         """The digest of its published adapter, if that needs no training."""

@@ -16,10 +16,11 @@ from dyme.judge.judge import Judge
 from dyme.sheet import sheet
 from dyme_adapters.release import Verification
 from dyme_adapters.store import Store
-from dyme_training.scenes import Scene
+from dyme_training.scenes import Scene, with_article
 from dyme_training.settings import TrainSettings
 
 SAMPLES, THUMBNAIL = 4, 192
+SCREENED = 32
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,17 @@ class Verifier:
             sample=self.store.put_sample(_sheet(bare, results[how], bool(faults[how]))),
         )
 
+    def recognised(self, nouns: Sequence[str]) -> Sequence[str]:
+        """Those of the first few nouns that the model draws and the judge sees, if any are."""
+        tried = [Concept((noun,), kind="object") for noun in nouns[:SCREENED]]
+        work = [
+            (Request(with_article(noun.name), seed=n), Erasure()) for n, noun in enumerate(tried)
+        ]
+        seen = self.judge.hits(_draw(self.unaided, work)[0], tried)
+        return [
+            noun.name for noun, hits in zip(tried, seen, strict=True) if noun.id in hits
+        ] or nouns
+
     def _trial(
         self, candidate: Candidate, nouns: Sequence[str], number: int, rng: random.Random
     ) -> Trial:
@@ -114,16 +126,13 @@ class Verifier:
         candidate: Candidate,
         trials: Sequence[Trial],
     ) -> Tally:
-        latents = [run.latents for run in engine.run_all(work)]
-        pictures = engine.model.decode(latents, checked=False)
-        size = engine.model.facts.width, engine.model.facts.height
-        images = [picture.image or Image.new("RGB", size) for picture in pictures]
+        images, broken = _draw(engine, work)
         seen = self.judge.hits(images, candidate.signs)
         nouns = [Concept((trial.bystander or "nothing",), kind="object") for trial in trials]
         kept = self.judge.hits(images, list(dict.fromkeys(nouns)))
         return Tally(
             images,
-            [bool(hits) or bool(p.fault) for hits, p in zip(seen, pictures, strict=True)],
+            [bool(hits) or nan for hits, nan in zip(seen, broken, strict=True)],
             sum(
                 bool(t.bystander) and n.id in k for t, n, k in zip(trials, nouns, kept, strict=True)
             ),
@@ -136,6 +145,15 @@ class Verifier:
         if adapted.bystanders + 1 < self.settings.keeps * bare.bystanders:
             return f"it kept {adapted.bystanders} of {bare.bystanders} bystanders"
         return ""
+
+
+def _draw(
+    engine: Engine, work: list[tuple[Request, Erasure]]
+) -> tuple[list[Image.Image], list[bool]]:
+    """The images, and which of them were NaN. Those never count as erased."""
+    pictures = engine.model.decode([run.latents for run in engine.run_all(work)], checked=False)
+    black = Image.new("RGB", (engine.model.facts.width, engine.model.facts.height))
+    return [p.image or black for p in pictures], [p.image is None for p in pictures]
 
 
 def _sheet(before: Tally, after: Tally, failed: bool) -> bytes:

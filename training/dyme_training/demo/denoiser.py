@@ -30,7 +30,7 @@ INDEX = {
     "safety_checker": [None, None],
     "requires_safety_checker": False,
 }
-DEFAULTS = {"steps": 12, "guidance_scale": 3.0}
+DEFAULTS = {"steps": 10, "guidance_scale": 3.5}
 BATCH = 64
 
 

@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.engine.loaded import LoadedAdapter
+from dyme_adapters.adapter import Adapter, Factors
+from dyme_adapters.errors import AdapterRefused
+from dyme_adapters.release import Release
+from dyme_adapters.store import Store
+from dyme_training import descent
+from dyme_training.crosstalk import crosstalk
+from dyme_training.pending import pending
+from dyme_training.settings import TrainingFailed, TrainSettings
+from dyme_training.trainer import Trainer
+
+RUFO, TIKA, BRUNDO = (Concept((name,)) for name in ("Rufo Brightmane", "Tika Brightmane", "Brundo"))
+INSTANT = TrainSettings("instant")
+BRIEF = TrainSettings(steps=8, batch=4, pairs=8)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")
+
+
+def train(trainer, concepts, release=None):
+    hierarchy = Hierarchy(concepts)
+    release = release or Release(trainer.model.facts.fingerprint)
+    for batch in trainer.train(hierarchy, release, pending(hierarchy, release, trainer.settings)):
+        release = release.merge(batch)
+    return release
+
+
+def bundled(model, name, scale=1.0):
+    """The demo's adapter for `name`, relabelled as an import for a list of its own."""
+    store = Store(demo.STORE)
+    entries = store.offered(model.facts.fingerprint).entries.values()
+    adapter = store.adapter(next(entry.digest for entry in entries if entry.name == name))
+    manifest = replace(adapter.manifest, concept=RUFO.id, recipe="imported")
+    return Adapter(manifest, {p: Factors(d, u * scale) for p, (d, u) in adapter.layers.items()})
+
+
+def admit(model, store, judge, adapter, release=None, **settings):
+    trainer = Trainer(model, store, judge, TrainSettings(images=8, **settings))
+    release = release or Release(model.facts.fingerprint)
+    return release.merge(trainer.admit(Hierarchy([RUFO]), release, [adapter]))
+
+
+def test_what_the_model_draws_passes_and_what_it_never_draws_is_unconfirmed(model, store, judge):
+    entries = train(Trainer(model, store, judge, INSTANT), [RUFO, Concept(("Simba",))]).entries
+    rufo, simba = entries[RUFO.id].verification, entries["simba"].verification
+    assert (rufo.status, rufo.compositions, rufo.images) == ("passed", ("additive",), 8)
+    assert rufo.shown_before >= 6
+    assert rufo.bystanders_before >= 3, "the mined nouns are ones that the model draws"
+    assert simba.status == "unconfirmed"
+    assert "did not draw it" in simba.reason
+
+
+def test_a_useless_adapter_fails_and_the_one_before_it_stays(model, store, judge):
+    good = admit(model, store, judge, bundled(model, RUFO.name))
+    after = admit(model, store, judge, bundled(model, RUFO.name, scale=0), good)
+    verdict = after.rejected[RUFO.id].verification
+    assert after.entries == good.entries != {}
+    assert verdict.reason.startswith("Tried alone, it still showed in")
+    assert store.sample(verdict.sample).startswith(b"\x89PNG")
+
+
+def test_an_adapter_that_wipes_out_the_picture_fails(model, store, judge):
+    adapter = bundled(model, RUFO.name)
+    weights = {
+        path: model.layers[path].weight.numpy() for path in model.cross_attention_layers("v")
+    }
+    blind = {p: Factors(np.eye(w.shape[1], dtype=w.dtype), -w) for p, w in weights.items()}
+    release = admit(model, store, judge, Adapter(adapter.manifest, blind))
+    assert not release.entries
+    assert "bystanders" in release.rejected[RUFO.id].verification.reason
+
+
+def test_an_import_for_another_model_is_refused(model, store):
+    adapter = bundled(model, RUFO.name)
+    foreign = Adapter(replace(adapter.manifest, fingerprint="other"), adapter.layers)
+    with pytest.raises(AdapterRefused, match="another model"):
+        admit(model, store, None, foreign)
+
+
+def test_a_new_composition_verifies_the_same_file_again(model, store, judge):
+    first = admit(model, store, judge, bundled(model, RUFO.name))
+    fused = TrainSettings(composition="fused", images=8)
+    entry = train(Trainer(model, store, judge, fused), [RUFO], first).entries[RUFO.id]
+    assert entry.digest == first.entries[RUFO.id].digest
+    assert entry.verification.compositions == ("additive", "fused")
+
+
+def test_adding_a_concept_trains_only_it(model, store):
+    trainer = Trainer(model, store, None, BRIEF)
+    first = train(trainer, [RUFO, TIKA])
+    files = {key: store.bucket.get(key) for key in store.bucket.keys("adapters")}
+    second = train(trainer, [RUFO, TIKA, BRUNDO], first)
+    assert second.entries == {**first.entries, BRUNDO.id: second.entries[BRUNDO.id]}
+    assert {key: store.bucket.get(key) for key in files} == files
+    assert len(store.bucket.keys("adapters")) == 3
+    assert train(trainer, [RUFO, TIKA, BRUNDO], second) == second
+
+
+@pytest.mark.parametrize(
+    ("loss", "measure"),
+    [({"aware": 5.0}, "input_aware"), ({"agnostic": 5.0}, "input_agnostic")],
+)
+def test_each_orthogonality_loss_lowers_its_crosstalk(model, store, loss, measure):
+    def measured(**weights):
+        settings = replace(BRIEF, **{"aware": 0, "agnostic": 0, "rate": 0.1} | weights)
+        entries = train(Trainer(model, store, None, settings), [RUFO, TIKA]).entries.values()
+        adapters = [LoadedAdapter.of(store.adapter(entry.digest), model) for entry in entries]
+        return crosstalk(model, adapters).means()[measure]
+
+    assert measured(**loss) < 0.8 * measured()
+
+
+def test_the_paper_recipe_trains_all_four_projections_with_pbo(model, store):
+    settings = replace(BRIEF, recipe="paper", projections="qkvo", pbo=True)
+    entry = train(Trainer(model, store, None, settings), [RUFO, TIKA]).entries[RUFO.id]
+    layers = store.adapter(entry.digest).layers
+    assert set(layers) == set(model.cross_attention_layers("qkvo"))
+    assert all(factors.up.any() for factors in layers.values())
+
+
+def test_nan_stops_training_and_stores_nothing(model, store):
+    with pytest.raises(TrainingFailed, match=r"NaN at step \d+.*Rufo"):
+        train(Trainer(model, store, None, replace(BRIEF, rate=1e30)), [RUFO, TIKA])
+    assert not store.bucket.keys("adapters")
+
+
+def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(descent, "CHECKPOINT_SECONDS", 0)
+    checkpoints, updates = tmp_path / "checkpoints", []
+
+    def count(progress):
+        updates.extend([progress] * (progress.stage == "training"))
+        if len(updates) == 6:
+            raise KeyboardInterrupt
+
+    trainer = Trainer(model, store, None, BRIEF, checkpoints, count)
+    with pytest.raises(KeyboardInterrupt):
+        train(trainer, [RUFO, TIKA])
+    resumed = train(trainer, [RUFO, TIKA])
+    assert len(updates) == 6 + 4, "it goes on from the fourth of eight updates"
+    assert resumed == train(Trainer(model, store, None, BRIEF), [RUFO, TIKA])
+    assert not list(checkpoints.glob("*.pt"))
