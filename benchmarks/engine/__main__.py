@@ -1,6 +1,7 @@
 """The engine beside plain diffusers, peft and the usual server, on a GPU if there is one.
 
   single     one request at a time, against diffusers and peft's LoRA-Composite
+  decoding   latents to a picture
   first-use  an adapter that is not yet in the cache
   traffic    16 clients over HTTP, against one pipeline behind a lock
   scope      a list of 10 concepts against one of 10,000
@@ -8,7 +9,7 @@
   update     one training update, and its peak memory
   parity     pixels against diffusers and peft
 
-With no arguments it runs the first four on the demo model, then the first two on sd1.
+With no arguments it runs the first five on the demo model, then the first three on sd1.
 """
 
 import argparse
@@ -23,13 +24,14 @@ from benchmarks.engine.fit import commands, parity, update
 from benchmarks.engine.scope import scope
 from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
-from benchmarks.engine.single import first_use, single
+from benchmarks.engine.single import decoding, first_use, single
 from benchmarks.engine.traffic import traffic
 from dyme.engine.request import Dtype
 
 Options = argparse.Namespace
 TASKS: dict[str, Callable[[Setting, Options], None]] = {
     "single": lambda setting, o: single(setting, o.whole or not _slow(setting.source), o.compile),
+    "decoding": lambda setting, _: decoding(setting),
     "first-use": lambda setting, _: first_use(setting),
     "traffic": lambda setting, options: traffic(setting, options.judge),
     "scope": lambda setting, _: scope(setting),
@@ -46,11 +48,11 @@ def main() -> None:
     everything = not (options.model or options.tasks)
     for source in ["demo", "sd1"] if everything else [options.model or "demo"]:
         print(f"\n== {source}, on {device} with {options.threads} thread(s)", flush=True)
-        steps, rounds = (1, 2) if _slow(source) else (None, 5)
+        steps, rounds = (1, 3) if _slow(source) else (None, 5)
         steps, rounds = options.steps or steps, options.rounds or rounds
         with tempfile.TemporaryDirectory() as scratch:
             setting = Setting(source, Path(scratch), options.dtype, options.size, steps, rounds)
-            for task in options.tasks or list(TASKS)[: 4 if source == "demo" else 2]:
+            for task in options.tasks or list(TASKS)[: 5 if source == "demo" else 3]:
                 TASKS[task](setting, options)
 
 
@@ -71,7 +73,7 @@ def _parsed() -> Options:
     add("--threads", type=int, default=1, help="for every side")
     add("--size", type=int, help="pixels a side; by default the model's own")
     add("--steps", type=int, help="by default the model's own, or 1 for a large model on a CPU")
-    add("--rounds", type=int, help="by default 5, or 2 for a large model on a CPU")
+    add("--rounds", type=int, help="by default 5, or 3 for a large model on a CPU")
     add("--whole", action="store_true", help="single: run all 62 of peft's branches on a CPU too")
     add("--compile", action="store_true", help="single: add compiled diffusers and compiled dyme")
     add("--judge", help="traffic: as for dyme serve; none turns the guard off")

@@ -78,4 +78,4 @@ def parity(setting: Setting) -> None:
         "fused, against no adapter": (fused, bare),
     }.items():
         one, other = (np.asarray(image, int) for image in pair)
-        print(f"{name:52} {np.abs(one - other).max():4}/255")
+        print(f"{name:44} {np.abs(one - other).max():4}/255")

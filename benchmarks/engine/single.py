@@ -73,14 +73,13 @@ def single(setting: Setting, whole_composite: bool, compiled: bool) -> None:
     request = setting.request()
     print_costs(f"Text and {request.steps} step(s) at {request.width}×{request.height}", costs)
     print(f"{MANY} adapters and their sums take {engine.adapters.nbytes / MB:.0f} MB of the cache")
-    _decoding(setting, pipeline)
 
 
 def first_use(setting: Setting) -> None:
     """What a request pays for an adapter that is in a local store and not yet in the cache."""
     model, store = setting.model, Store(setting.scratch / "first")
     targets = [stored(random_adapter(model, name), store) for name in invented(20)]
-    print(f"\n{'First use of an adapter, median of 20':52} {'ms more':>8}")
+    print(f"\n{'First use of an adapter, median of 20':44} {'ms more':>8}")
     for how, direct in {"named": True, "through an ancestor": False}.items():
         engine, extra = Engine(model, store), []
         for target in targets:
@@ -90,12 +89,12 @@ def first_use(setting: Setting) -> None:
             with measured() as warm:
                 engine.fetch(erasure)
             extra.append(cold.seconds - warm.seconds)
-        print(f"{how:52} {1000 * median(extra):8.1f}")
+        print(f"{how:44} {1000 * median(extra):8.1f}")
 
 
 @torch.no_grad()
-def _decoding(setting: Setting, pipeline: Any) -> None:
-    model = setting.model
+def decoding(setting: Setting) -> None:
+    model, pipeline = setting.model, setting.pipeline()
     latents = model.noise(0, model.facts.width, model.facts.height)
     vae = torch.nn.Module.to(pipeline.vae, model.decode.vae.dtype)  # as the pipeline upcasts it
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import median
 
 import psutil
 import torch
@@ -38,23 +39,25 @@ def measured() -> Iterator[Cost]:
 
 
 def in_turns(sides: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[Cost]]:
-    """Each side's costs, the quickest first. Every other round runs them in reverse."""
+    """Each side's costs, round by round. Every other round runs them in reverse."""
     costs: dict[str, list[Cost]] = {name: [] for name in sides}
     for number in range(rounds):
         for name in reversed(list(sides)) if number % 2 else sides:
             with measured() as cost:
                 sides[name]()
             costs[name].append(cost)
-    return {name: sorted(each, key=lambda cost: cost.seconds) for name, each in costs.items()}
+    return costs
 
 
 def print_costs(title: str, costs: Mapping[str, list[Cost]]) -> None:
-    """The first side is the baseline."""
-    baseline = next(iter(costs.values()))[0].seconds
-    print(f"\n{title:52} {'best s':>8} {'worst s':>8} {'ratio':>7} {'peak MB':>8}")
+    """Medians. A ratio is to the first side in the same round, and comes with its range."""
+    baseline = next(iter(costs.values()))
+    print(f"\n{title:44} {'seconds':>8} {'ratio':>7} {'least':>7} {'most':>7} {'peak MB':>8}")
     for name, each in costs.items():
-        best, worst, peak = each[0].seconds, each[-1].seconds, max(c.peak_bytes for c in each)
-        print(f"{name:52} {best:8.3f} {worst:8.3f} {best / baseline:7.2f} {peak / MB:8.0f}")
+        ratios = [cost.seconds / base.seconds for cost, base in zip(each, baseline, strict=True)]
+        spread = " ".join(f"{summary(ratios):7.2f}" for summary in (median, min, max))
+        seconds, peak = median(c.seconds for c in each), max(c.peak_bytes for c in each)
+        print(f"{name:44} {seconds:8.3f} {spread} {peak / MB:8.0f}")
 
 
 @contextmanager
