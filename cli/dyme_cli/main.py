@@ -10,6 +10,7 @@ from dyme_cli import (
     audit,
     concepts,
     crosstalk,
+    doctor,
     evaluate,
     generate,
     keys,
@@ -38,6 +39,7 @@ app.add_typer(audit.app, name="audit")
 app.command("eval")(evaluate.evaluate)
 app.command()(crosstalk.crosstalk)
 app.command()(recover.recover)
+app.command()(doctor.doctor)
 
 
 def main() -> None:

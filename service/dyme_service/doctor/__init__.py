@@ -1,0 +1,1 @@
+"""What an operator would trip on, found out without changing anything."""

@@ -1,0 +1,116 @@
+"""Can the database, the stores and Redis be used? None of them is made, migrated or filled."""
+
+import asyncio
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from redis import RedisError
+
+from dyme_adapters.bucket import Bucket
+from dyme_adapters.errors import DymeError, StoreError
+from dyme_service.db import migrations
+from dyme_service.db.database import Database, DatabaseUnavailable
+from dyme_service.doctor.finding import Finding
+from dyme_service.jobs.tickets import Tickets, open_docket
+
+ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
+
+
+def revision(database: Database) -> str | None:
+    """The last migration that it has had. None until a server has started on it."""
+    if database.is_absent:
+        return None
+    with database.read() as tx:
+        return MigrationContext.configure(tx).get_current_revision()
+
+
+def check_database(url: str) -> Finding:
+    database = Database(url)
+    if database.url.get_backend_name() == "sqlite":
+        file = Path(str(database.url.database))
+        _try_folder(file.parent, "--data")
+        if file.exists() and not os.access(file, os.W_OK):
+            raise DymeError(f"{file} is read-only for this user. Change its owner or its mode.")
+    elif "@" in f"{database.url.host}{database.url.database}":
+        raise DymeError(f"--database has a second @. {ENCODE}")
+    try:
+        current = revision(database)
+    except DatabaseUnavailable as error:
+        raise DymeError(f"{error}. Check --database, and that it is running.") from error
+    finally:
+        database.close()
+    scripts = ScriptDirectory(Path(migrations.__file__).parent).walk_revisions()
+    newest, *older = (script.revision for script in scripts)
+    if current is None:
+        return Finding("ok", f"{url} is new. The first start sets it up.")
+    if current == newest:
+        return Finding("ok", f"{url}, at migration {current}.")
+    if current in older:
+        advice = f"The next start takes it to {newest} for good: back it up first."
+        return Finding("warn", f"{url} is at migration {current}. {advice}")
+    raise DymeError(f"A newer dyme wrote {url} (migration {current}). Upgrade dyme.")
+
+
+def is_absent(location: str) -> bool:
+    """A folder that opening a bucket would make."""
+    return "://" not in location and not Path(location).expanduser().exists()
+
+
+def check_bucket(location: str, option: str) -> Finding:
+    if "://" not in location:
+        _try_folder(Path(location).expanduser(), option)
+        if is_absent(location):
+            return Finding("ok", f"{location} is new. The first start makes it.")
+    else:
+        _try_bucket(Bucket(location), option)
+    return Finding("ok", f"{location} can be read and written.")
+
+
+def check_redis(url: str | None) -> Finding:
+    if not url:
+        return Finding("skip", "No --redis: `dyme serve` runs its own workers.")
+    if "@" in url and "@" not in urlsplit(url).netloc:
+        raise DymeError(f"--redis has an @ after its host. {ENCODE}")
+
+    async def count() -> int:
+        async with open_docket(url) as docket:
+            return await Tickets(docket).outstanding()
+
+    try:
+        return Finding("ok", f"{url} answers. Jobs queued or running: {asyncio.run(count())}.")
+    except (RedisError, TimeoutError, ValueError) as error:
+        cause = str(error).rstrip(".") or "it does not answer"
+        advice = "Check --redis, and that it is running."
+        raise DymeError(f"{url} cannot be used: {cause}. {advice}") from error
+
+
+def _try_folder(folder: Path, option: str) -> None:
+    """Or, if it has yet to be made, the folder that it would be made in."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if nearest == folder:
+            next(folder.iterdir(), None)
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        advice = f"Let this user read and write there, or give another {option}."
+        raise DymeError(f"{folder} cannot be used: {error.strerror}. {advice}") from error
+
+
+def _try_bucket(bucket: Bucket, option: str) -> None:
+    """Only a write shows that S3 allows one. The object is deleted at once."""
+    key = f"doctor/{secrets.token_hex(8)}"
+    try:
+        bucket.keys("doctor")
+        bucket.put(key, b"")
+        try:
+            bucket.get(key)
+        finally:
+            bucket.delete(key)
+    except StoreError as error:
+        advice = f"Check {option} and the AWS_* variables: dyme lists, gets, puts and deletes."
+        raise DymeError(f"{str(error)[:400]}. {advice}") from error

@@ -1,0 +1,77 @@
+"""Every check, in order. One that rests on a failed one is skipped, so a fault is told once."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dyme.concepts.lists import read_list
+from dyme_service.db.database import Database, database_url
+from dyme_service.doctor import backends, machine
+from dyme_service.doctor.finding import Finding, begin, outcome
+from dyme_service.doctor.records import Records
+from dyme_service.settings import Settings
+
+Findings = Iterator[tuple[str, Finding]]
+
+
+def examine(settings: Settings) -> Findings:
+    url = database_url(settings.database, settings.data)
+    # Side by side, so that an outage of them all costs one wait.
+    begun = {
+        "database": begin(partial(backends.check_database, url)),
+        "store": begin(partial(backends.check_bucket, settings.store_url, "--store")),
+        "images": begin(partial(backends.check_bucket, settings.images_url, "--images")),
+        "redis": begin(partial(backends.check_redis, settings.redis)),
+    }
+    found = {name: finish() for name, finish in begun.items()}
+    yield from found.items()
+    if settings.concepts:
+        yield "list", outcome(partial(_check_list, settings.concepts, settings))
+    if found["database"].verdict == "ok":
+        yield from _records(settings, url, found["store"].verdict == "ok")
+    else:
+        for name in ("marker", "workers", "adapters", "concepts"):
+            yield name, Finding("skip", "Needs the database, at the newest migration.")
+    yield from _machine(settings)
+
+
+def _check_list(file: Path, settings: Settings) -> Finding:
+    listed = read_list(file.read_bytes(), file.name, settings.list_limits)
+    text = f"{file} lists {len(listed.hierarchy.leaves)} concepts."
+    if listed.warnings:
+        return Finding("warn", f"{text} `dyme concepts check` shows its warnings.")
+    return Finding("ok", text)
+
+
+def _records(settings: Settings, url: str, store_answers: bool) -> Findings:
+    """What the first start would make is stood in for by a scratch one, and judged the same way."""
+    with TemporaryDirectory() as scratch, closing(Database(url)) as database:
+        if backends.revision(database) is None:
+            database = Database(database_url(None, Path(scratch)))
+            database.migrate()
+        usable = store_answers and not backends.is_absent(settings.store_url)
+        records = Records(settings, database, settings.store_url if usable else scratch)
+        no_store = Finding("skip", "Needs the store.")
+        yield "marker", outcome(records.check_marker) if store_answers else no_store
+        yield "workers", outcome(records.check_workers)
+        yield "adapters", outcome(records.check_adapters) if store_answers else no_store
+        yield "concepts", outcome(records.check_concepts)
+        database.close()
+
+
+def _machine(settings: Settings) -> Findings:
+    if find_spec("torch"):
+        yield "model", outcome(partial(machine.check_model, settings.model))
+        yield "judge", outcome(partial(machine.check_judge, settings.judge, settings.model))
+        yield "device", outcome(partial(machine.check_device, settings.dtype, settings.model))
+        return
+    for name in ("model", "judge"):
+        yield name, Finding("skip", "Run `dyme doctor` where the workers are.")
+    if settings.redis:
+        yield "device", Finding("skip", "No torch here, and the API alone needs none.")
+    else:
+        advice = "Install dyme with its dependencies, or give --redis to run the API alone."
+        yield "device", Finding("fail", f"torch is not installed. {advice}")

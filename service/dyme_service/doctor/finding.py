@@ -1,0 +1,58 @@
+"""The outcome of one check, and how a check is run so that it always has one."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Literal
+
+from dyme_adapters.errors import DymeError
+
+PATIENCE = 8.0
+"""Seconds to wait for another machine."""
+_PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|([?&]\w*password=)[^&\s]*")
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warn", "fail", "skip"]
+    text: str
+
+    @property
+    def line(self) -> str:
+        """On one line, and fit to paste into a ticket."""
+        hidden = _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", self.text)
+        return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(hidden.split()))
+
+
+Check = Callable[[], Finding]
+
+
+def outcome(check: Check) -> Finding:
+    try:
+        return check()
+    except DymeError as error:
+        return Finding("fail", str(error))
+    except Exception as error:  # One broken part must not hide the state of the others.
+        return Finding("fail", repr(error)[:300])
+
+
+def begin(check: Check) -> Callable[[], Finding]:
+    """Start a check that may hang. What this returns waits for it, but not past the deadline."""
+    result, deadline = Future[Finding](), time.monotonic() + PATIENCE
+    threading.Thread(target=lambda: result.set_result(outcome(check)), daemon=True).start()
+
+    def finish() -> Finding:
+        if wait([result], max(0, deadline - time.monotonic())).done:
+            return result.result()
+        advice = "Check its address, and the network between."
+        return Finding("fail", f"No answer in {PATIENCE:g} seconds. {advice}")
+
+    return finish
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(f'"{name}"' for name in names[:3]) + more

@@ -1,0 +1,189 @@
+"""`dyme doctor`, against real stores and servers."""
+
+import os
+import shutil
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import redis
+from typer.testing import CliRunner
+
+from dyme import demo
+from dyme.engine.request import ModelFacts
+from dyme_adapters.bucket import Bucket
+from dyme_cli.main import app
+from dyme_service.doctor import finding
+from dyme_service.jobs.roster import Ability, Roster
+from dyme_service.policy.lease import Lease
+from tests.service.desks import (
+    FAILED,
+    KING,
+    MODEL,
+    OFFICER,
+    SIMBA,
+    TIMON,
+    desk_at,
+    entries,
+    upload,
+)
+from tests.service.programs import free_port
+
+SQLITE = "sqlite:///.dyme/dyme.db"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("DYME_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def no_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+
+
+def doctor(*words):
+    """Each check's line, as "verdict text"."""
+    result = CliRunner().invoke(app, ["doctor", *map(str, words)], catch_exceptions=False)
+    rows = [line.split(maxsplit=2) for line in result.stdout.splitlines()]
+    lines = {name: f"{verdict} {text}" for verdict, name, text in rows}
+    assert result.exit_code == bool(failures(lines)), result.output
+    return lines
+
+
+def failures(lines):
+    return {name for name, line in lines.items() if line.startswith("fail")}
+
+
+def files():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def served(url=SQLITE, store=".dyme/store"):
+    """A deployment with a list in force, and an adapter for each of its concepts."""
+    desk = desk_at(url, store)
+    upload(desk)
+    desk.releases.serve(MODEL, "additive")
+    desk.releases.admit(MODEL, entries(desk, store=desk.store), OFFICER)
+    return desk
+
+
+def test_a_fresh_machine_passes_and_is_left_as_it_was():
+    lines = doctor("--concepts", demo.CONCEPTS)
+    assert {line.split()[0] for name, line in lines.items() if name != "redis"} == {"ok"}
+    assert files() == {}
+
+
+def test_a_deployment_is_left_as_it_was_even_where_a_server_would_write():
+    served().database.close()
+    shutil.rmtree(".dyme/store/policy")
+    before = files()
+    lines = doctor()
+    assert lines["adapters"].startswith("ok All 4") and lines["concepts"].startswith("ok 2 in")
+    assert files() == before
+
+
+def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no_torch):
+    desk = served(postgres_url, f"{s3_url}/store")
+    fleet = ["--database", postgres_url, "--redis", redis_url]
+    fleet += ["--store", f"{s3_url}/store", "--images", f"{s3_url}/images"]
+    before = Bucket(s3_url).keys("")
+    assert failures(doctor(*fleet)) == {"workers"}
+
+    worker = Ability(ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip")
+    Roster(desk.database).report("one", worker, 60)
+    assert "--role train" in doctor(*fleet)["workers"]
+    Lease(desk.database, MODEL).renew()
+    lines = doctor(*fleet)
+    assert not failures(lines) and lines["workers"].startswith('ok 1 generating, on "tiny"')
+    assert Bucket(s3_url).keys("") == before
+    assert redis.Redis.from_url(redis_url).dbsize() == 0
+    assert "AWS_*" in doctor(*fleet, "--images", "s3://never-made")["images"]
+
+
+def test_without_torch_only_the_api_alone_can_run(no_torch):
+    lines = doctor()
+    assert failures(lines) == {"device"} and "--redis" in lines["device"]
+
+
+def test_a_lost_and_a_corrupt_adapter_are_named():
+    published = served().policies.current().release(MODEL).entries
+    Path(f".dyme/store/adapters/{published[SIMBA].digest}.safetensors").unlink()
+    Path(f".dyme/store/adapters/{published[TIMON].digest}.safetensors").write_bytes(b"half")
+    lines = doctor()
+    assert failures(lines) == {"adapters"}
+    assert all(part in lines["adapters"] for part in ("2 of 4", "Simba", "Timon"))
+    assert "Give the --store" in doctor("--store", "mistyped")["adapters"]
+
+
+def test_a_blocked_concept_fails_only_if_nothing_will_train_it(redis_url):
+    desk = served()
+    upload(desk, "name\nShrek\n")
+    assert doctor()["concepts"].startswith('warn 1 blocked: "Shrek"')
+    assert doctor("--redis", redis_url)["concepts"].startswith("fail")
+    desk.releases.admit(MODEL, entries(desk, "shrek", verification=FAILED), OFFICER)
+    line = doctor()["concepts"]
+    assert line.startswith("fail") and FAILED.reason in line
+
+
+def test_a_restored_or_lost_database_is_behind_the_store():
+    desk_at(SQLITE, ".dyme/store").database.close()
+    shutil.copy(".dyme/dyme.db", "backup.db")
+    served().database.close()
+    for database in ("sqlite:///backup.db", "sqlite:///new.db"):
+        lines = doctor("--database", database)
+        assert failures(lines) == {"marker"} and "dyme recover" in lines["marker"]
+    Path("list.csv").write_text(KING)
+    assert not failures(doctor("--database", "sqlite:///new.db", "--concepts", "list.csv"))
+
+
+@pytest.mark.parametrize(("revision", "verdict"), [("0001", "warn"), ("9999", "fail")])
+def test_another_versions_database_is_reported_and_not_migrated(revision, verdict):
+    served().database.close()
+    with closing(sqlite3.connect(".dyme/dyme.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = ?", [revision])
+    before, lines = files(), doctor()
+    assert lines["database"].startswith(verdict) and lines["adapters"].startswith("skip")
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}://me:hunter2@{}/0",
+        "{}://me:x@hunter2@{}/0",
+        "{}://me:hunter2/x@{}/0",
+        "{}://{}/0?password=hunter2",
+    ],
+)
+def test_what_is_down_fails_without_showing_its_password(form):
+    address = f"127.0.0.1:{free_port()}"
+    urls = [form.format(scheme, address) for scheme in ("postgresql", "redis")]
+    lines = doctor("--database", urls[0], "--redis", urls[1])
+    assert failures(lines) == {"database", "redis"}
+    assert "hunter2" not in str(lines)
+
+
+def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(finding, "PATIENCE", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        lines = doctor("--database", f"postgresql://me@127.0.0.1:{silent.getsockname()[1]}/dyme")
+    assert lines["database"].startswith("fail No answer")
+
+
+def test_wrong_paths_and_names_each_get_their_own_line():
+    Path("file").write_text("parent,name\nSimba,Simba\n")
+    shutil.copytree(demo.MODEL, "clone", ignore=shutil.ignore_patterns("*.safetensors"))
+    Path("clone/unet/diffusion_pytorch_model.safetensors").write_text("version git-lfs")
+    lines = doctor(
+        *("--store", "file/store", "--images", "gs://images", "--concepts", "file"),
+        *("--model", "clone", "--judge", "ViT-B-32:nobody"),
+    )
+    assert failures(lines) == {"store", "images", "list", "model", "judge"}
+    assert "git lfs pull" in lines["model"] and "another --store" in lines["store"]
+    assert "neither a folder" in doctor("--model", "./no/such/folder", "--judge", "none")["model"]
