@@ -1,10 +1,18 @@
 PYTHON ?= python3
+DYME_CONCEPTS ?= dyme/demo/concepts.csv
+DYME_DATA ?= .dyme
 BIN := .venv/bin
 
 .PHONY: run test lint install
+.DELETE_ON_ERROR:
 
-run: .venv/.serving
-	$(BIN)/dyme serve --concepts dyme/demo/concepts.csv
+run: .venv/.serving $(DYME_DATA)/demo.key
+	$(BIN)/dyme serve --data $(DYME_DATA) --concepts $(DYME_CONCEPTS)
+
+# For the README's curl line. It can only generate.
+$(DYME_DATA)/demo.key: | .venv/.serving
+	mkdir -p $(@D)
+	umask 077 && $(BIN)/dyme keys create --data $(@D) --role generator --name demo > $@
 
 test: install
 	$(BIN)/pytest

@@ -9,7 +9,7 @@ import time
 import typer
 
 from dyme import demo
-from dyme.concepts.lists import read_list
+from dyme.concepts.lists import read_list_file
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
@@ -23,7 +23,7 @@ from dyme_adapters.store import Store
 def main(images: int = 200, steps: int | None = None, guidance: float | None = None) -> None:
     model, store, rng = load_model("demo"), Store(demo.STORE), random.Random(0)
     engine, judge = Engine(model, store), open_judge(None, model, store)
-    hierarchy = read_list(demo.CONCEPTS.read_bytes(), demo.CONCEPTS.name).hierarchy
+    hierarchy = read_list_file(demo.CONCEPTS).hierarchy
     listed = {leaf.name for leaf in hierarchy.leaves}
     assert judge
 

@@ -17,7 +17,7 @@ import typer
 
 from dyme import demo
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists import read_list
+from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.demo import catalogue
@@ -37,6 +37,13 @@ class Trial:
     targets: set[str]
     erase: Sequence[str] = ()
     flagged: Sequence[str] = ()
+
+
+def write_list(file: Path, entries: Sequence[catalogue.Entry]) -> Path:
+    """A part of the demo's list."""
+    rows = [f"{entry.brand},{entry.series},{entry.name},{entry.alias}\n" for entry in entries]
+    file.write_text("".join(["brand,series,character,aliases\n", *rows]))
+    return file
 
 
 class Cases:
@@ -103,7 +110,7 @@ def main(
     guidance: float | None = None,
     seed: int = 0,
 ) -> None:
-    hierarchy = read_list(concepts.read_bytes(), concepts.name).hierarchy
+    hierarchy = read_list_file(concepts).hierarchy
     resolver, model, adapters = Resolver(hierarchy), load_model("demo"), Store(store)
     engine = Engine(model, adapters, EngineSettings(max_branches, relevance, negate_names))
     release, known = adapters.offered(model.facts.fingerprint), Cases(hierarchy).all()

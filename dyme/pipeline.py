@@ -9,8 +9,7 @@ from PIL import Image
 
 from dyme import demo
 from dyme.concepts.embedder import load_embedder
-from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists import read_list
+from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.engine.engine import Engine
 from dyme.engine.model import load_model
@@ -59,7 +58,7 @@ class Pipeline:
         relevance: float = EngineSettings.relevance,
         dtype: Dtype = "auto",
     ) -> None:
-        self._hierarchy: Hierarchy = read_list(Path(concepts).read_bytes(), str(concepts)).hierarchy
+        self._hierarchy = read_list_file(Path(concepts)).hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
         adapters, loaded = Store(store or demo.STORE), load_model(str(model), dtype)
         self._engine = Engine(loaded, adapters, EngineSettings(relevance=relevance))

@@ -59,9 +59,9 @@ RelevanceOption = Annotated[
 
 
 def read_concepts(file: Path) -> "Hierarchy":
-    from dyme.concepts.lists import read_list
+    from dyme.concepts.lists import read_list_file
 
-    listed = read_list(file.read_bytes(), file.name)
+    listed = read_list_file(file)
     for warning in listed.warnings:
         typer.echo(warning, err=True)
     return listed.hierarchy

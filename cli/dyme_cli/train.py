@@ -73,7 +73,7 @@ def train(
         return
     counts = Counter(entry.verification.status for entry in outcome.attempts.values())
     verdicts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
-    typer.echo(f"{len(outcome.attempts)} adapters: {verdicts}." if counts else "Nothing to train.")
+    typer.echo(f"Adapters: {verdicts}." if counts else "Nothing to train.")
     for concept, entry in outcome.failed.items():
         state = "stays blocked" if concept in outcome.blocked else "keeps its earlier adapter"
         sample = f"{adapters.bucket.location}/samples/{entry.verification.sample}.png"
@@ -94,7 +94,8 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
         progress.TextColumn("left"),
     )
     errors = console.Console(stderr=True)
-    with progress.Progress(*columns, console=errors, speed_estimate_period=3600) as bar:
+    bar = progress.Progress(*columns, console=errors, speed_estimate_period=3600, transient=True)
+    with bar:
         task = bar.add_task("loading", total=None)
 
         def report(now: Progress) -> None:

@@ -38,6 +38,7 @@ class Descent:
         # The frozen model is already in its own dtype, so all that float16 needs is loss scaling.
         scaled = model.dtype == torch.float16 and model.device.type == "cuda"
         self.accelerator = Accelerator(
+            cpu=model.device.type == "cpu",
             mixed_precision="fp16" if scaled else "no",
             kwargs_handlers=[AutocastKwargs(enabled=False)],
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
 from accelerate import PartialState
 
 from dyme.concepts.hierarchy import Hierarchy
@@ -39,7 +40,8 @@ def train_offline(
     report: Callable[[Progress], None],
 ) -> Outcome | None:
     """Under `accelerate launch`, every process but the first gives None."""
-    process = PartialState()  # picks this process's GPU, so it comes before the model
+    # This picks the process's GPU, so it comes before the model.
+    process = PartialState(cpu=not torch.cuda.is_available())
     model = load_model(source, dtype)
     with process.main_process_first():
         judge = open_judge(judge_source, model, store)

@@ -1,0 +1,65 @@
+"""`dyme train`, `dyme generate` and `dyme crosstalk`, with no server."""
+
+import json
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from dyme.demo.detector import detect
+from dyme_cli.main import app
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "list.txt").write_text("Rufo Brightmane\nBrundo\n")
+
+
+def dyme(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+def train(*more):
+    return dyme("train", "--concepts", "list.txt", "--store", "s", "--recipe", "instant", *more)
+
+
+def files(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_list_is_trained_once_then_drawn_and_compared(tmp_path):
+    assert train().stdout == "Adapters: 2 passed.\n"
+    stored = files(tmp_path / "s")
+    assert train().stdout == "Nothing to train.\n"
+    assert files(tmp_path / "s") == stored
+
+    options = ("--concepts", "list.txt", "--store", "s", "--seed", "7", "--compare")
+    drawn = dyme("generate", "Rufo Brightmane and a zebra", "--out", "a.png", *options)
+    assert json.loads(drawn.stdout)["applied"] == ["rufo-brightmane"]
+    both = Image.open("a.png")
+    halves = [both.crop((left, 0, left + 96, 96)) for left in (0, both.width - 96)]
+    assert detect(halves) == [{"Rufo Brightmane", "zebra"}, {"zebra"}]
+
+    assert dyme("crosstalk", "--store", "s").exit_code == 0
+    figures = json.loads((tmp_path / "crosstalk.json").read_text())
+    (own, across), (back, _) = figures["input_aware"]
+    assert 0 < across == back < own == 1
+    assert Image.open("crosstalk.png").width > 500
+
+
+def test_a_damaged_adapter_is_made_again(tmp_path):
+    train("--judge", "none")
+    damaged = next((tmp_path / "s" / "adapters").iterdir())
+    damaged.write_bytes(b"junk")
+    assert train("--judge", "none").stdout == "Adapters: 1 unverified.\n"
+
+
+def test_a_concept_that_fails_verification_fails_the_command():
+    result = train("--recipe", "paper", "--updates", "1", "--rate", "0", "--verify-images", "4")
+    assert result.exit_code == 1
+    assert '"Brundo" stays blocked. Tried alone, it still showed' in result.stderr
+
+
+def test_a_picture_that_cannot_be_written_is_refused_before_it_is_drawn():
+    assert "no folder" in dyme("generate", "a zebra", "--out", "x/a.png").stderr

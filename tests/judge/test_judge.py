@@ -1,0 +1,61 @@
+import random
+
+import pytest
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.concepts.lists import read_list_file
+from dyme.demo import catalogue
+from dyme.demo.detector import detect
+from dyme.engine.engine import Engine
+from dyme.engine.request import Request
+from dyme.erasure import Erasure
+from dyme.judge import bank
+from dyme.judge.clip import BadJudge
+from dyme.judge.judge import open_judge, threshold
+from dyme_adapters.store import Store
+
+LISTED = read_list_file(demo.CONCEPTS).hierarchy
+
+
+def draw(model, prompts):
+    work = ((Request(prompt, seed=seed), Erasure()) for seed, prompt in enumerate(prompts))
+    runs = Engine(model, Store(demo.STORE)).run_all(work)
+    return [picture.image for picture in model.decode([run.latents for run in runs])]
+
+
+def test_the_judge_agrees_with_the_artwork_about_what_was_drawn(model, judge):
+    names = [entry.name for entry in random.Random(1).sample(catalogue.characters(), 24)]
+    images = draw(model, [f"{name} and a zebra" for name in names])
+    hits = [{LISTED[id].name for id in found} for found in judge.hits(images, LISTED.leaves)]
+    shown = [seen - {"zebra"} for seen in detect(images)]
+    assert sum(name in seen for name, seen in zip(names, shown, strict=True)) >= 20
+    assert sum(hit == seen for hit, seen in zip(hits, shown, strict=True)) >= 23
+
+
+def test_a_longer_list_raises_no_alarm_on_clean_pictures(model, judge):
+    images = draw(model, [f"a {entry.name}" for entry in catalogue.bystanders()[:16]])
+    assert not any(judge.hits(images, LISTED.leaves[:10]))
+    assert not any(judge.hits(images, LISTED.leaves))
+    assert threshold(10) < threshold(100) < threshold(100_000) < 6
+
+
+def test_the_judge_sees_a_style(model, judge):
+    (image,) = draw(model, ["a zebra in the style of Voltgrid Neon"])
+    (hits,) = judge.hits([image], LISTED.leaves)
+    assert [LISTED[id].name for id in hits] == ["Voltgrid Neon"]
+    assert judge.hits([image], []) == judge.hits([image], [Concept(("Simba",))]) == [{}]
+
+
+def test_the_bank_is_drawn_once_and_then_read(model, judge, tmp_path, monkeypatch):
+    monkeypatch.setattr(bank, "IMAGES", 4)
+    drawn = bank.open_bank(judge.clip, model, [Store(tmp_path)])
+    monkeypatch.setattr(bank, "IMAGES", 6)
+    assert len(drawn.images) == 4
+    assert bank.open_bank(judge.clip, model, [Store(tmp_path)]).images.equal(drawn.images)
+
+
+@pytest.mark.parametrize("source", ["no-such-model:weights", "ViT-B-32"])
+def test_a_judge_with_no_weights_is_refused(model, tmp_path, source):
+    with pytest.raises(BadJudge, match=source):
+        open_judge(source, model, Store(tmp_path))
