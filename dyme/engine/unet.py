@@ -4,16 +4,22 @@ A request's rows have the same latents and time, so they run as one until they f
 is usually the first cross-attention. diffusers' own forward pass cannot grow its batch on the way.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from dyme.engine.attention import Spread, Transformer
 from dyme.engine.conditioning import Conditioning
 from dyme.engine.convolution import Upsampler, activated, resnet
+
+RECOMPUTED_FROM = 64 * 64
+"""Latent positions in a pass. From here, training computes activations again and keeps few."""
 
 
 class Level:
@@ -43,10 +49,13 @@ class RowUNet:
         def spread(shared: Tensor) -> Tensor:
             return shared if shared.shape[0] == len(rows) else shared[owners]
 
-        def through(block: Any, transformer: Transformer | None, image: Tensor) -> Tensor:
+        def layer(block: Any, transformer: Transformer | None, image: Tensor) -> Tensor:
             image = resnet(block, image, time if len(time) == len(image) else spread(time))
             return transformer(image, rows, spread) if transformer else image
 
+        through: Callable[..., Tensor] = layer
+        if torch.is_grad_enabled() and len(rows) * latents[0, 0].numel() >= RECOMPUTED_FROM:
+            through = partial(checkpoint, layer, use_reentrant=False)
         time = self._embedded(times, latents, rows, spread)
         latents = latents.to(self.dtype).contiguous(memory_format=torch.channels_last)
         image = self.module.conv_in(spread(latents) if self.reads_pooled else latents)

@@ -65,7 +65,12 @@ def test_each_family_trains_by_both_recipes_and_serves_what_it_trained(bench_of,
         assert distance(*images[-2:]) > 1
 
 
-def test_training_sees_what_is_served_and_gets_the_gradient_that_diffusers_gives(any_bench):
+@pytest.mark.parametrize("recomputed", [False, True])
+def test_training_sees_what_is_served_and_gets_diffusers_gradient(
+    any_bench, monkeypatch, recomputed
+):
+    if recomputed:
+        monkeypatch.setattr("dyme.engine.unet.RECOMPUTED_FROM", 0)
     model, adapter = any_bench.model, any_bench.adapters[-1]
     lora = LoadedAdapter.of(adapter, model).lora
     text, latents = model.text.encode(["a fox"]), model.noise(0, 64, 64)
