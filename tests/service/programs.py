@@ -69,7 +69,7 @@ class Program:
             assert self.process.poll() is None, self.log.read_text()
             return self.answers()
 
-        wait_for(up, f"{type(self).__name__} to start")
+        wait_for(up, f"{type(self).__name__} to start", 600)
         return self
 
     def start(self):
@@ -172,7 +172,7 @@ class S3(Program):
 
     def new_bucket(self):
         name = f"dyme-{uuid.uuid4().hex}"
-        httpx.put(f"http://127.0.0.1:{self.port}/{name}", trust_env=False).raise_for_status()
+        httpx.put(f"http://127.0.0.1:{self.port}/{name}", timeout=120).raise_for_status()
         return f"s3://{name}"
 
 

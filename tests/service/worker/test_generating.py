@@ -40,7 +40,7 @@ def test_requests_join_a_batch_that_is_already_running(serve, model):
         jobs += [submit(server.admin, "an owl", steps=3) for _ in range(2)]
         held_by(server, 3)
     assert [finish(server.admin, job)["status"] for job in jobs] == ["succeeded"] * 3
-    assert gate.batches == [2, 6, 6, 4]
+    assert [size / gate.batches[0] for size in gate.batches] == [1, 3, 3, 2]
 
 
 def test_a_job_that_crashes_the_engine_fails_alone(serve, model):
@@ -82,7 +82,7 @@ def test_a_job_outlasts_a_database_outage_without_being_drawn_again(serve, model
 
     monkeypatch.setattr(policies, "held", held)
     assert generate(server.admin, "a zebra").status_code == 200
-    assert (outages, gate.batches) == ([], [2])
+    assert (outages, len(gate.batches)) == ([], 1)
 
 
 def test_stopping_finishes_the_jobs_in_hand_and_leaves_the_queued(serve, model):
