@@ -2,7 +2,7 @@
 
 >>> import dyme
 >>> pipeline = dyme.Pipeline("demo")
->>> image = pipeline("Rufo Brightmane and a zebra", seed=7).image
+>>> image = pipeline("Rufo Brightmane and a zebra", seed=9).image
 """
 
 from importlib import import_module

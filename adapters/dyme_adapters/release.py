@@ -87,7 +87,7 @@ def _records(entries: Mapping[str, Entry]) -> dict[str, Any]:
 
 def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
     def entry(verification: dict[str, Any], **fields: str) -> Entry:
-        lists = {key: tuple(verification[key]) for key in ("compositions", "tried")}
+        lists: dict[str, Any] = {key: tuple(verification[key]) for key in ("compositions", "tried")}
         return Entry(verification=Verification(**verification | lists), **fields)
 
     return {concept: entry(**record) for concept, record in records.items()}

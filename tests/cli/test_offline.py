@@ -34,7 +34,7 @@ def test_a_list_is_trained_once_then_drawn_and_compared(tmp_path):
     assert train().stdout == "Nothing to train.\n"
     assert files(tmp_path / "s") == stored
 
-    options = ("--concepts", "list.txt", "--store", "s", "--seed", "7", "--compare")
+    options = ("--concepts", "list.txt", "--store", "s", "--seed", "9", "--compare")
     drawn = dyme("generate", "Rufo Brightmane and a zebra", "--out", "a.png", *options)
     assert json.loads(drawn.stdout)["applied"] == ["rufo-brightmane"]
     both = Image.open("a.png")

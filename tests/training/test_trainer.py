@@ -139,12 +139,13 @@ def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path,
     checkpoints, updates = tmp_path / "checkpoints", []
 
     def count(progress):
-        updates.extend([progress] * (progress.stage == "training"))
-        if len(updates) == 6:
-            raise KeyboardInterrupt
+        if progress.stage == "training":
+            updates.append(progress)
+            if len(updates) == 6:
+                raise InterruptedError
 
     trainer = Trainer(model, store, None, BRIEF, checkpoints, count)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(InterruptedError):
         train(trainer, [RUFO, TIKA])
     resumed = train(trainer, [RUFO, TIKA])
     assert len(updates) == 6 + 4, "it goes on from the fourth of eight updates"

@@ -7,6 +7,7 @@ the Gram matrix of what must stay still. Each value layer W then changes by W·E
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from dyme.engine.lora import Delta, Lora
 from dyme.engine.model import Model
 from dyme.engine.text import TextEncoder
 from dyme_training.retain import RetainSet, Tokens, token_weights
-from dyme_training.scenes import GENERIC, Scene
+from dyme_training.scenes import GENERIC, Scene, Subject
 
 PROMPTS = 24
 NOTHING = "background"
@@ -75,7 +76,7 @@ def instant(
         return edits
 
     nouns, general = retain.noun_tokens, NOUNS * retain.gram
-    together = sum(up @ down for down, up in solve(general))
+    together = reduce(torch.add, (up @ down for down, up in solve(general)))
     moved = nouns.peak((nouns.states @ together.T).norm(dim=-1))
     mined = moved.topk(MINED_NOUNS).indices.tolist()
     retained = general + MINED * retain.in_prompts([retain.nouns[at] for at in mined])
@@ -96,10 +97,11 @@ def _regression(
     text: TextEncoder, concept: Concept, listed: Sequence[Concept], nouns: Sequence[str]
 ) -> Regression:
     rng = random.Random(concept.id)
-    others = [other for other in listed if other.name != concept.name] or nouns
+    others = [other for other in listed if other.name != concept.name]
+    pools: list[Sequence[Subject]] = [others or nouns, nouns]
     sides = [("", "", Scene((concept,)).substitute(concept, [concept]))]
     for count in range(1, PROMPTS):
-        company = [rng.choice(rng.choice((others, nouns))) for _ in range(count % 4)]
+        company = [rng.choice(rng.choice(pools)) for _ in range(count % 4)]
         scene = Scene.of([concept, *company], rng)
         sides.append((*scene.around(concept), scene.substitute(concept, [concept])))
     nothing = GENERIC["style"] if concept.kind == "style" else NOTHING

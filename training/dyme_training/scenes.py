@@ -43,7 +43,7 @@ class Scene:
     def of(cls, subjects: Sequence[Subject], rng: random.Random) -> "Scene":
         """The subjects in a random order and wording. Styles go last."""
         cast = sorted(rng.sample(subjects, len(subjects)), key=_is_style)
-        kind = next((s.kind for s in subjects if isinstance(s, Concept)), "object")
+        kind: Kind = next((s.kind for s in subjects if isinstance(s, Concept)), "object")
         joins = tuple(rng.choice(STYLE_JOINS if _is_style(s) else JOINS) for s in cast)
         opening = rng.choice(rng.choice((PLAIN_OPENINGS, PLAIN_OPENINGS, OPENINGS[kind])))
         return cls(tuple(cast), opening, joins, rng.choice(ENDINGS))
@@ -59,8 +59,8 @@ class Scene:
             for join, subject in zip(self.joins, self.subjects, strict=True)
             if (words := self._instead(subject, erased))
         ]
-        words = [word for pair in shown for word in pair][1:]
-        return " ".join(filter(None, (self.opening, *words, self.ending)))
+        middle = [part for pair in shown for part in pair][1:]
+        return " ".join(filter(None, (self.opening, *middle, self.ending)))
 
     def around(self, concept: Concept) -> tuple[str, str]:
         """The prompt's words before the concept's name, and after it."""

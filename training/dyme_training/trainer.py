@@ -181,11 +181,9 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification
-    lists = {
-        "compositions": tuple(sorted({*old.compositions, *new.compositions})),
-        "tried": tuple(sorted({*old.tried, *new.tried})),
-    }
-    return replace(entry, verification=replace(old, **lists))
+    passed = tuple(sorted({*old.compositions, *new.compositions}))
+    tried = tuple(sorted({*old.tried, *new.tried}))
+    return replace(entry, verification=replace(old, compositions=passed, tried=tried))
 
 
 def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

@@ -58,7 +58,9 @@ def _train_text(clip: open_clip.CLIP, tokenizer: open_clip.tokenizer.Tokenizer, 
         if way
     ]
     for name, members in groups().items():
-        meanings.append((name, functional.normalize(sum(axis[m] for m in members), dim=0)))
+        meanings.append(
+            (name, functional.normalize(torch.stack([axis[m] for m in members]).sum(0), dim=0))
+        )
 
     def example() -> tuple[str, Tensor]:
         nothing = " ".join(rng.choices(idle, k=rng.choice((1, 1, 2)))), axes[ANY_WORD]
@@ -73,7 +75,9 @@ def _train_text(clip: open_clip.CLIP, tokenizer: open_clip.tokenizer.Tokenizer, 
     fit(clip, loss, steps, rate=3e-3)
 
 
-def _train_vision(tower: torch.nn.Module, vae: AutoencoderKL, steps: int) -> None:
+def _train_vision(
+    tower: open_clip.transformer.VisionTransformer, vae: AutoencoderKL, steps: int
+) -> None:
     """It learns cell by cell, and embeds a picture as the mean of its cells."""
     cells, targets = _drawn_cells(vae)
     tower.output_tokens = True
