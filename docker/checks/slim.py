@@ -1,0 +1,15 @@
+"""In the API image's environment: the application can be built, and there is no torch."""
+
+from importlib.util import find_spec
+
+from dyme_service.api.app import create_api
+from dyme_service.health import Health
+from dyme_service.services import Services
+from dyme_service.settings import Settings
+
+if __name__ == "__main__":
+    heavy = [name for name in ("torch", "diffusers", "transformers") if find_spec(name)]
+    assert not heavy, f"The API image has {heavy}."
+    services = Services.open(Settings())
+    assert "/generate" in create_api(services, Health(services)).openapi()["paths"]
+    print("The API is built with no torch.")

@@ -1,0 +1,56 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: dyme-train
+spec:
+  replicas: 1  # A second would only stand by.
+  progressDeadlineSeconds: 1800
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: dyme, role: train}
+  template:
+    metadata:
+      labels: {app: dyme, role: train}
+    spec:
+      terminationGracePeriodSeconds: 90  # Above DYME_DRAIN_SECONDS.
+      enableServiceLinks: false  # A Service named dyme would set DYME_PORT.
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+      containers:
+        - name: train
+          image: dyme-worker
+          args: [worker, --role, train]
+          envFrom:
+            - configMapRef: {name: dyme}
+            - secretRef: {name: dyme}
+          ports:
+            - {name: http, containerPort: 8000}
+          resources:
+            requests: {cpu: "2", memory: 12Gi, nvidia.com/gpu: 1}
+            limits: {memory: 24Gi, nvidia.com/gpu: 1}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: data, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
