@@ -30,7 +30,7 @@ class Fidelity:
         try:
             from torchmetrics.image.fid import FrechetInceptionDistance
         except ImportError as error:
-            raise DymeError("FID needs torchmetrics: pip install 'dyme[eval]'.") from error
+            raise DymeError("FID needs torchmetrics. Install dyme with its eval extra.") from error
         files = sorted(file for file in reference.rglob("*") if file.suffix.lower() in SUFFIXES)
         if len(files) < 2:
             raise DymeError(f"{reference} must hold two or more PNG, JPEG or WebP images for FID.")

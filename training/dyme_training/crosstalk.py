@@ -49,7 +49,7 @@ class Crosstalk:
             axes.set_xticks(range(len(matrix)), self.names, rotation=90, size=8, parse_math=False)
             axes.set_yticks(range(len(matrix)), self.names, size=8, parse_math=False)
         figure.colorbar(heat, ax=figure.axes, shrink=0.7)
-        figure.savefig(file, dpi=110)
+        figure.savefig(file, dpi=110, bbox_inches="tight")
 
     def _matrices(self) -> dict[str, Tensor]:
         return {"input_aware": self.input_aware, "input_agnostic": self.input_agnostic}
