@@ -1,5 +1,6 @@
 """Transactions, locks and the clock, with one meaning on SQLite and on PostgreSQL."""
 
+import re
 import sqlite3
 import threading
 import time
@@ -16,6 +17,7 @@ from dyme_service.db.schema import Instant
 
 PATIENCE = 30
 """Seconds that a writer waits for its turn at a SQLite file."""
+ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
 
 
 class DatabaseUnavailable(DymeError):
@@ -103,7 +105,8 @@ class Database:
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise DatabaseUnavailable(f"The database {self.url} cannot be used: {cause}") from error
+            name = self.url.set(query={})  # A query may hold a password too.
+            raise DatabaseUnavailable(f"The database {name} cannot be used: {cause}") from error
 
 
 def now(tx: Connection) -> datetime:
@@ -128,6 +131,8 @@ def lock(tx: Connection, name: str, *, shared: bool = False) -> None:
 
 def _parse(text: str) -> URL:
     usage = "Give sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
+    if re.match(r"[\w+]+://[^:/]*:[^@]*@.*@", text):  # The password's tail would pass for a host.
+        raise DymeError(f"--database has a second @. {ENCODE}")
     try:
         url = make_url(text)
     except (exc.ArgumentError, ValueError) as error:
@@ -136,7 +141,7 @@ def _parse(text: str) -> URL:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url
-    raise DymeError(f"--database {url} is not a database that dyme can use. {usage}")
+    raise DymeError(f"--database is not a database that dyme can use. {usage}")
 
 
 def _sqlite(url: URL) -> Engine:

@@ -5,7 +5,6 @@ import os
 import secrets
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -17,8 +16,6 @@ from dyme_service.db import migrations
 from dyme_service.db.database import Database, DatabaseUnavailable
 from dyme_service.doctor.finding import Finding
 from dyme_service.jobs.tickets import Tickets, open_docket
-
-ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
 
 
 def revision(database: Database) -> str | None:
@@ -36,8 +33,6 @@ def check_database(url: str) -> Finding:
         _try_folder(file.parent, "--data")
         if file.exists() and not os.access(file, os.W_OK):
             raise DymeError(f"{file} is read-only for this user. Change its owner or its mode.")
-    elif "@" in f"{database.url.host}{database.url.database}":
-        raise DymeError(f"--database has a second @. {ENCODE}")
     try:
         current = revision(database)
     except DatabaseUnavailable as error:
@@ -74,8 +69,6 @@ def check_bucket(location: str, option: str) -> Finding:
 def check_redis(url: str | None) -> Finding:
     if not url:
         return Finding("skip", "No --redis: `dyme serve` runs its own workers.")
-    if "@" in url and "@" not in urlsplit(url).netloc:
-        raise DymeError(f"--redis has an @ after its host. {ENCODE}")
 
     async def count() -> int:
         async with open_docket(url) as docket:

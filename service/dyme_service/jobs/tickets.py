@@ -9,11 +9,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from docket import Docket, Worker
 from redis import RedisError
 
 from dyme_adapters.errors import DymeError
+from dyme_service.db.database import ENCODE
 
 PATIENCE = 2
 """Seconds to wait for Redis. docket sets no timeout of its own."""
@@ -22,6 +24,8 @@ PATIENCE = 2
 def open_docket(url: str | None) -> Docket:
     if url and not url.startswith(("redis://", "rediss://", "redis+", "rediss+", "unix://")):
         raise DymeError("--redis takes a URL, such as redis://localhost:6379/0.")
+    if url and "@" in url and "@" not in urlsplit(url).netloc:
+        raise DymeError(f"--redis has an @ after its host. {ENCODE}")
     if url and "max_connections" not in url:
         url += f"{'&' if '?' in url else '?'}max_connections=4096"
     return Docket("dyme", url or "memory://", execution_ttl=timedelta(0))

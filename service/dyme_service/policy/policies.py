@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dyme.concepts.embedder import Embedder
 from sqlalchemy import Connection, Row, select
 
+from dyme.concepts.embedder import Embedder
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.release import Release
 from dyme_service.db.database import Database, lock, now

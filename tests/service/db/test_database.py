@@ -94,8 +94,16 @@ def test_any_text_and_any_zone_can_be_stored(database):
         assert abs(now(tx) - datetime.now(UTC)) < timedelta(minutes=1)
 
 
-def test_an_unreachable_database_is_named_without_its_password():
-    database = Database(f"postgresql://dyme:hunter2@127.0.0.1:{free_port()}/dyme")
+@pytest.mark.parametrize("password", ["x@hunter2", "x@hunter2/y", "x@hunter2?y", "x@y:hunter2"])
+def test_a_password_with_an_at_sign_is_refused_unseen(password):
+    with pytest.raises(DymeError, match="%40") as raised:
+        Database(f"postgresql://dyme:{password}@127.0.0.1/dyme")
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("form", ["dyme:hunter2@{}/dyme", "{}/dyme?password=hunter2"])
+def test_an_unreachable_database_is_named_without_its_password(form):
+    database = Database("postgresql://" + form.format(f"127.0.0.1:{free_port()}"))
     with pytest.raises(DatabaseUnavailable, match=r"127\.0\.0\.1") as raised:
         database.migrate()
     assert "hunter2" not in str(raised.value)
