@@ -38,7 +38,7 @@ class Scope:
         self._embedder = embedder
         self._building = threading.Lock()
         self._resolver: Resolver | None = None
-        self._unlicensed = {frozenset[str](): self.hierarchy.leaves}
+        self._unlicensed: dict[frozenset[str], tuple[Concept, ...]] = {}
 
     @cached_property
     def upcoming(self) -> Hierarchy:
@@ -57,9 +57,13 @@ class Scope:
             return self._resolver
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
+        """Each notice's own leaves: one that gains children from another is still looked for."""
         if nodes not in self._unlicensed:
-            inside = {c.id for n in nodes if n in self.hierarchy for c in self.hierarchy.under(n)}
-            self._unlicensed[nodes] = tuple(c for c in self.hierarchy.leaves if c.id not in inside)
+            tree = self.hierarchy
+            leaves = {c.id for notice in tree.notices for c in notice.leaves}
+            for node in nodes & tree.keys():  # A picture of it may well pass for its parent.
+                leaves -= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
+            self._unlicensed[nodes] = tuple(c for c in tree.values() if c.id in leaves)
         return self._unlicensed[nodes]
 
 

@@ -60,6 +60,16 @@ def test_a_licence_frees_one_tenant_until_it_is_revoked(desk):
         desk.licences.revoke("lic_0", OFFICER)
 
 
+def test_the_guard_still_looks_for_a_concept_that_gains_children(desk):
+    def guarded(tenant):
+        return [concept.name for concept in desk.policies.current().guarded(tenant)]
+
+    upload(desk, "Simba"), upload(desk, "series,character\nSimba,Young Simba\nFrozen,Elsa\n")
+    desk.licences.grant("studio", "Young Simba", OFFICER)
+    assert guarded("other") == ["Simba", "Young Simba", "Elsa"]
+    assert guarded("studio") == ["Elsa"]
+
+
 def test_a_licence_ends_by_the_clock_alone(desk):
     upload(desk)
     licence = desk.licences.grant("studio", SIMBA, OFFICER, ends_at=clock(desk, 1))
