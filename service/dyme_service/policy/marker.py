@@ -53,10 +53,12 @@ class Gap:
 
     def __str__(self) -> str:
         cause = "was restored from a backup" if self.restored else "is new, and the store is not"
+        elsewhere = "" if self.restored else "; for a separate deployment, give another --store"
         return (
             f"The database is behind the store: it is at policy version {self.database_version}, "
             f"and the store has seen {self.store_version}. It {cause}, so takedowns may be "
-            "missing. Use the newest database, or run `dyme recover` to see what was lost."
+            f"missing. Use the newest database{elsewhere}. Or run `dyme recover`, with this "
+            "server's --data, --database and --store, to see what was lost and to resume."
         )
 
 

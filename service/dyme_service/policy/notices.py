@@ -51,7 +51,8 @@ class Notices:
         draft, gap = self.read(Submission(file, path.name)), self._policies.marker.gap()
         # A new database on a used store lacks nothing if this list is all that was in force.
         if gap and (gap.restored or any(lost.digest != digest for lost in gap.missing)):
-            log.error("policy_behind", error=str(gap))
+            advice = f"{path.name} was not uploaded: start the server again afterwards."
+            log.error("policy_behind", error=f"{gap} {advice}")
             return
         with self._policies.change(COMMAND_LINE, despite=gap) as change:
             if not change.tx.scalar(had):

@@ -63,11 +63,20 @@ def test_a_new_database_on_a_used_store_must_be_given_the_lists_that_were_in_for
     path = tmp_path / "list.csv"
     path.write_text("Elsa")
     new.notices.upload_once(path)
-    with pytest.raises(PolicyBehind, match="is new"):
+    with pytest.raises(PolicyBehind, match=r"is new.*another --store.*dyme recover"):
         new.policies.current()
     path.write_text(KING)
     new.notices.upload_once(path)
     assert invoked(new, "Simba and Elsa") == ["Simba"]
+
+
+def test_any_number_of_new_databases_can_start_on_one_store_with_the_same_list(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text(KING)
+    desks = [desk_at(f"sqlite:///{tmp_path}/{n}.db", tmp_path / "store") for n in range(3)]
+    for desk in desks:
+        desk.notices.upload_once(path)
+    assert [invoked(desk, "Simba") for desk in desks] == [["Simba"]] * 3
 
 
 def test_a_takedown_lands_while_the_store_is_away_and_is_marked_when_it_is_back(desk, tmp_path):
