@@ -73,12 +73,15 @@ class Notices:
         return self.get(notice_id)
 
     def get(self, notice_id: str) -> Notice:
-        known = self._policies.current().scope.notices
+        scope = self._policies.current().scope
         with self._policies.database.read() as tx:
-            found = load(tx, select(notices).filter_by(id=notice_id), known)
+            found = load(tx, select(notices).filter_by(id=notice_id), scope.notices)
         if not found:
             raise NotFound("No notice has that id. The list of takedowns shows their ids.")
-        return found[0]
+        notice = found[0]
+        if scope.warnings and any(c.descriptions for c in notice.hierarchy.values()):
+            return replace(notice, warnings=tuple(dict.fromkeys(scope.warnings + notice.warnings)))
+        return notice
 
     def newest(self, limit: int = 100, offset: int = 0) -> list[Notice]:
         known = self._policies.current().scope.notices
@@ -103,7 +106,7 @@ class Notices:
             replaces=label("replaces", submission.replaces or "") or None,
         )
         found = read_list(checked.file, checked.filename, self.limits)
-        # One description is enough to learn whether descriptions can be matched.
+        # An embedder may have to be downloaded, so it is not tried here: `get` tells if it failed.
         described = Hierarchy(islice((c for c in found.hierarchy.values() if c.descriptions), 1))
-        unmatched = Resolver(described, self._policies.embedder).warnings
+        unmatched = () if self._policies.embedder else Resolver(described).warnings
         return Draft(checked, found.hierarchy, (*unmatched, *found.warnings))

@@ -56,6 +56,11 @@ class Scope:
                 self._resolver = Resolver(self.hierarchy, self._embedder)
             return self._resolver
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The resolver's, once a prompt has had it built."""
+        return self._resolver.warnings if self._resolver else ()
+
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
         """Each notice's own leaves: one that gains children from another is still looked for."""
         if nodes not in self._unlicensed:

@@ -81,10 +81,11 @@ class Previews:
         )
 
     def _reach(self, listed: Hierarchy) -> Reach:
+        """By names alone: embedding thousands of prompts would hold up the takedown."""
         prompts = Counter(self.recent_prompts(RECENT_PROMPTS))
         if not prompts:
             return Reach(0, 0, (), {})
-        resolver = Resolver(listed, self.policies.embedder)
+        resolver = Resolver(Hierarchy(replace(c, descriptions=()) for c in listed.values()))
         matched, by_concept = Counter[str](), Counter[str]()
         for prompt, times in prompts.items():
             if members := resolver.resolve(prompt).members:

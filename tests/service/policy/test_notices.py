@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from dyme.concepts.embedder import EmbedderUnavailable
 from dyme.concepts.lists import BadList
 from dyme_service.policy.errors import Conflict, Invalid, NotFound
 from dyme_service.policy.notice import Submission
@@ -124,6 +125,23 @@ def test_a_list_given_at_start_is_never_uploaded_again(desk, open_process, tmp_p
 def test_descriptions_that_cannot_be_matched_are_a_warning(desk):
     notice = upload(desk, "name,description\nSimba,a lion cub who would be king\n")
     assert "descriptions are not" in notice.warnings[0]
+
+
+def test_neither_an_upload_nor_its_dry_run_waits_for_the_embedder(open_process):
+    asked = []
+
+    class Unreachable:
+        def embed_listed(self, texts):
+            asked.append(texts)
+            raise EmbedderUnavailable("the hub is away.")
+
+    desk = open_process(embedder=Unreachable(), recent_prompts=lambda limit: ["Simba"])
+    text = "name,description\nSimba,a lion cub who would be king\n"
+    assert desk.previews.of(Submission(text.encode(), "list.csv")).recent_prompts.matched == 1
+    notice = upload(desk, text)
+    assert asked == []
+    assert invoked(desk, "Simba") == ["Simba"]
+    assert "the hub is away" in desk.notices.get(notice.id).warnings[0]
 
 
 def test_a_dry_run_says_what_would_change_and_changes_nothing(open_process):
