@@ -8,9 +8,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, Select, create_engine, exc, func, make_url, select
 
 from dyme_adapters.errors import DymeError
 from dyme_service.db.schema import Instant
@@ -18,6 +20,10 @@ from dyme_service.db.schema import Instant
 PATIENCE = 30
 """Seconds that a writer waits for its turn at a SQLite file."""
 ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
+_CLOCKS = {
+    "sqlite": select(func.strftime("%Y-%m-%d %H:%M:%f", "now", type_=Instant)),
+    "postgresql": select(func.clock_timestamp(type_=Instant)),
+}
 
 
 class DatabaseUnavailable(DymeError):
@@ -52,6 +58,14 @@ class Database:
             else:
                 tx.execution_options(isolation_level="REPEATABLE READ")
             yield tx
+
+    @contextmanager
+    def glance(self) -> Iterator[Connection]:
+        """For reads that need no common snapshot. It saves the round trips of a transaction."""
+        with self._connection() as connection:
+            if not self._sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -111,11 +125,7 @@ class Database:
 
 def now(tx: Connection) -> datetime:
     """The database's clock: the one that every process agrees on."""
-    if tx.dialect.name == "sqlite":
-        clock = func.strftime("%Y-%m-%d %H:%M:%f", "now", type_=Instant)
-    else:
-        clock = func.clock_timestamp(type_=Instant)
-    moment: datetime = tx.execute(select(clock)).scalar_one()
+    moment: datetime = tx.execute(_CLOCKS[tx.dialect.name]).scalar_one()
     return moment
 
 
@@ -125,8 +135,13 @@ def lock(tx: Connection, name: str, *, shared: bool = False) -> None:
     Advisory locks queue in order of arrival. Row locks would let sharers starve a writer.
     """
     if tx.dialect.name == "postgresql":
-        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-        tx.execute(select(take(zlib.crc32(f"dyme.{name}".encode()))))
+        tx.execute(_locking(name, shared))
+
+
+@cache
+def _locking(name: str, shared: bool) -> Select[Any]:
+    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    return select(take(zlib.crc32(f"dyme.{name}".encode())))
 
 
 def _parse(text: str) -> URL:

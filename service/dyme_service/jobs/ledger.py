@@ -30,7 +30,7 @@ class Ledger:
     def find(self, job_id: str) -> Job | None:
         if not re.fullmatch(r"[0-9a-f]{32}", job_id):
             return None
-        with self._database.read() as tx:
+        with self._database.glance() as tx:
             row = tx.execute(_FIND, {"job": job_id}).first()
         return Job.from_row(row) if row else None
 

@@ -3,8 +3,9 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, insert, select, update
 
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.database import Database, lock, now
@@ -30,6 +31,8 @@ class Key:
 
 
 _KEYS = select(*(column for column in keys.c if column is not keys.c.digest))
+_BY_DIGEST = _KEYS.where(keys.c.digest == bindparam("wanted"))
+_BY_ID = _KEYS.where(keys.c.id == bindparam("wanted"))
 
 
 class Keys:
@@ -41,13 +44,13 @@ class Keys:
         digest = _digest(secret)
         if secrets.compare_digest(digest, self._admin):
             return CONFIGURED
-        return self._actor(keys.c.digest == digest)
+        return self._actor(_BY_DIGEST, digest)
 
     def actor(self, key_id: str) -> Actor:
         """The holder of a key that was shown earlier, if the key is still good."""
         if self._admin and key_id == CONFIGURED.id:
             return CONFIGURED
-        return self._actor(keys.c.id == key_id)
+        return self._actor(_BY_ID, key_id)
 
     def create(
         self,
@@ -91,9 +94,9 @@ class Keys:
             raise NotFound("No key has that id. The list of keys shows their ids.")
         return Key(*row)
 
-    def _actor(self, which: ColumnElement[bool]) -> Actor:
-        with self._database.read() as tx:
-            key = tx.execute(_KEYS.where(which)).first()
+    def _actor(self, query: Select[*tuple[Any, ...]], wanted: str) -> Actor:
+        with self._database.glance() as tx:
+            key = tx.execute(query, {"wanted": wanted}).first()
         if key is None or key.revoked_at:
             raise Unauthenticated("The API key is unknown or revoked. Ask an admin for a new one.")
         return Actor(key.id, key.name, key.role, key.tenant, key.rate_limit)

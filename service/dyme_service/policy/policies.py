@@ -8,6 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
@@ -23,6 +24,8 @@ from dyme_service.policy.marker import Gap, Marker
 from dyme_service.policy.policy import Policy, Scope
 from dyme_service.policy.tables import head, licences, releases
 
+_HEAD = select(head)
+
 
 class Policies:
     def __init__(self, database: Database, bucket: Bucket, embedder: Embedder | None) -> None:
@@ -36,8 +39,11 @@ class Policies:
     def current(self) -> Policy:
         while True:
             self.marker.watch()
-            with self.database.read() as tx:
-                policy = self._read(tx)
+            with self.database.glance() as tx:
+                policy = self._read(tx, load=False)
+            if not policy:
+                with self.database.read() as tx:
+                    policy = self._read(tx)
             if policy:
                 return policy
             with self.change(SYSTEM):
@@ -46,13 +52,14 @@ class Policies:
     @contextmanager
     def held(self) -> Iterator[tuple[Connection, Policy]]:
         """A write transaction, and the policy that stays in force until it has committed."""
-        while True:
-            self.current()  # Whatever is slow to load, load it before taking the lock.
+        self.marker.watch()
+        for tries in count():
             with self.database.write() as tx:
                 lock(tx, "policy", shared=True)
-                if policy := self._read(tx):
+                if policy := self._read(tx, load=tries > 0):
                     yield tx, policy
                     return
+            self.current()  # Whatever is slow to load, load it without the lock.
 
     @contextmanager
     def change(self, by: Actor, *, despite: Gap | None = None) -> Iterator[Change]:
@@ -61,7 +68,7 @@ class Policies:
         store_answers = despite or self.marker.check()
         with self.database.write() as tx:
             lock(tx, "policy")
-            row, moment = tx.execute(select(head)).one(), now(tx)
+            row, moment = tx.execute(_HEAD).one(), now(tx)
             version = max(row.version, despite.store_version if despite else 0)
             dates = Change(tx, SYSTEM, version + 1, moment)
             if row.next_date and row.next_date <= moment:
@@ -75,14 +82,16 @@ class Policies:
         if store_answers:
             self.marker.refresh()
 
-    def _read(self, tx: Connection) -> Policy | None:
-        """None if a date has come that is not yet in force, or if the version went backwards."""
+    def _read(self, tx: Connection, *, load: bool = True) -> Policy | None:
+        """None if a date is due, the version went backwards, or it is new and `load` is off."""
         seen = self._newest
-        row = tx.execute(select(head)).one()
+        row = tx.execute(_HEAD).one()
         if row.next_date and row.next_date <= now(tx):
             return None
         if row.version == seen.version:
             return seen
+        if not load:
+            return None
         with self._loading:
             if row.version < seen.version:
                 self._newest = Policy(0, 0, Scope(0, (), self.embedder))

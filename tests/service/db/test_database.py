@@ -78,6 +78,13 @@ def test_a_failed_transaction_leaves_nothing(database):
         assert tx.scalar(select(head.c.version)) == 0
 
 
+def test_a_glance_leaves_its_connection_fit_for_a_transaction(database):
+    with database.glance() as tx:
+        assert tx.scalar(select(head.c.version)) == 0
+    test_a_failed_transaction_leaves_nothing(database)
+    test_a_read_is_one_snapshot(database)
+
+
 def test_a_read_is_one_snapshot(database):
     with database.read() as reading:
         before = reading.scalar(select(head.c.version))
