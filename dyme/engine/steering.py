@@ -50,7 +50,8 @@ def steer(
     default = model.facts.guidance_scale
     asked = default if request.guidance_scale is None else request.guidance_scale
     guidance = asked
-    if any(target.negated for target in running):
+    # Verification shows that one adapter erases unaided. Several at once need the negative prompt.
+    if len(names) > 1 or any(target.negated for target in running):
         guidance = max(asked, default if default > 1 else LEAST_GUIDANCE)
     elif names and asked <= 1 < default:
         guidance = default

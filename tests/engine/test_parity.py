@@ -57,7 +57,7 @@ def additive(sets):
 
 
 def test_additive_adds_each_sets_difference_and_pushes_away_from_the_names(any_bench):
-    request = ask(negative_prompt="an owl")
+    request = ask(negative_prompt="an owl", guidance_scale=8)
     served = replace(request, negative_prompt="Simba, Nala, Timon, an owl")
     expected = any_bench.peft(served, additive([["simba", "timon"], ["nala"]]))
     assert distance(any_bench.draw(request, THREE), expected) <= 1

@@ -97,6 +97,11 @@ def test_turning_guidance_off_does_not_shed_the_negated_names(bench, asked, serv
     assert (run.guidance_scale, len(run.rows), bool(run.warnings)) == (served, 2, asked != served)
 
 
+def test_weak_guidance_is_raised_where_several_concepts_are_erased_at_once(bench):
+    run = bench.engine().submit(ask(guidance_scale=1.1), bench.erasure(["simba", "nala"]))
+    assert (run.guidance_scale, len(run.warnings)) == (7.5, 1)
+
+
 def test_a_model_that_runs_unguided_gets_guidance_where_erasure_relies_on_it(bench):
     turbo = copy.copy(bench.model)
     turbo.facts = replace(turbo.facts, guidance_scale=0)
