@@ -40,3 +40,8 @@ def test_a_new_substitute_or_composition_or_judge_reopens_a_concept():
     assert owed(("composed", PASSED), composition="fused")
     assert not owed(("composed", UNVERIFIED))
     assert owed(("composed", UNVERIFIED), judged=True)
+
+
+def test_a_failed_import_does_not_stand_in_for_training():
+    assert owed(("imported", FAILED), recipe="instant")
+    assert owed(("instant", PASSED), ("imported", FAILED), recipe="composed")

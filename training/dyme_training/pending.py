@@ -21,11 +21,12 @@ def pending(
             )
         )
 
+    # A failed import says nothing of what training can do.
+    attempted = {id: e for id, e in release.rejected.items() if e.recipe != "imported"}
     return [
         concept
         for id, concept in hierarchy.items()
-        if not settles(release.entries.get(id), concept)
-        and not settles(release.rejected.get(id), concept)
+        if not settles(release.entries.get(id), concept) and not settles(attempted.get(id), concept)
     ]
 
 
