@@ -63,9 +63,10 @@ class Scope(Store):
         return self._draft_digests.get(concept.id, "")
 
     def usable(self, digest: str) -> bool:
+        """Whether the stored file is. A draft may have the same digest as a damaged one."""
         if digest not in self._usable:
             try:
-                self._usable[digest] = bool(self.adapter(digest))
+                self._usable[digest] = bool(super().adapter(digest))
             except AdapterRefused:
                 self._usable[digest] = False
         return self._usable[digest]
