@@ -58,7 +58,7 @@ class Descent:
             self.model, learners, frozen, None if retained is None else _clear_of(retained)
         )
         optimizer = torch.optim.Adam(group.parameters(), settings.rate, (0.9, 0.99), eps=1e-12)
-        key = self._checkpoint_key(cast)
+        key = self._checkpoint_key(cast, group)
         first_step, saved = self._resume(key, group, optimizer), time.monotonic()
         stack, optimizer = accelerator.prepare(group, optimizer)
         numbers = {c.id: number for number, c in enumerate([*cast.learners, *cast.frozen])}
@@ -103,8 +103,10 @@ class Descent:
             lora[path] = start.get(path, Delta(down, down.new_zeros(outputs, rank)))
         return lora
 
-    def _checkpoint_key(self, cast: Cast) -> str:
-        run = [self.model.facts.fingerprint, asdict(self.settings), [*map(asdict, cast.learners)]]
+    def _checkpoint_key(self, cast: Cast, group: Group) -> str:
+        """Factors are padded to the widest frozen adapter's rank, so their shapes count too."""
+        learners, shapes = [*map(asdict, cast.learners)], [p.shape for p in group.parameters()]
+        run = [self.model.facts.fingerprint, asdict(self.settings), learners, shapes]
         return f"{CHECKPOINT_FORMAT}-{digest_of(canonical_json(run).encode())}.pt"
 
     def _save(self, key: str, step: int, group: Group, optimizer: torch.optim.Optimizer) -> None:
@@ -120,7 +122,10 @@ class Descent:
             data = self.checkpoints.get(key)
         except NotStored:
             return 0
-        step, weights, moments = torch.load(io.BytesIO(data), self.model.device, weights_only=True)
+        try:
+            step, weights, moments = torch.load(io.BytesIO(data), "cpu", weights_only=True)
+        except Exception:  # a damaged file raises a dozen kinds, and costs only this group's start
+            return 0
         group.load_state_dict(weights)
         optimizer.load_state_dict(moments)
         return step
