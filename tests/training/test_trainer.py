@@ -30,7 +30,8 @@ def store(tmp_path):
 def train(trainer, concepts, release=None):
     hierarchy = Hierarchy(concepts)
     release = release or Release(trainer.model.facts.fingerprint)
-    for batch in trainer.train(hierarchy, release, pending(hierarchy, release, trainer.settings)):
+    owed = pending(hierarchy, release, trainer.settings, judged=trainer.judge is not None)
+    for batch in trainer.train(hierarchy, release, owed):
         release = release.merge(batch)
     return release
 
@@ -151,3 +152,26 @@ def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path,
     assert len(updates) == 6 + 4, "it goes on from the fourth of eight updates"
     assert resumed == train(Trainer(model, store, None, BRIEF), [RUFO, TIKA])
     assert not list(checkpoints.glob("*.pt"))
+
+
+def test_a_damaged_checkpoint_starts_its_group_again(model, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(descent.Descent, "_checkpoint_key", lambda *_: "group.pt")
+    (tmp_path / "group.pt").write_bytes(b"junk")
+    assert train(Trainer(model, store, None, replace(BRIEF, steps=1), tmp_path), [RUFO]).entries
+    assert not (tmp_path / "group.pt").exists()
+
+
+def test_a_rank_wider_than_the_text_and_an_overlong_name_are_trained(model, store):
+    names = [Concept(("ライオン・キング " * 20,)), Concept(("Ukiyo-e",), kind="style")]
+    settings = replace(BRIEF, steps=1, rank=128)
+    assert len(train(Trainer(model, store, None, settings), names).entries) == 2
+
+
+@pytest.mark.filterwarnings("error::UserWarning:dyme_training.crosstalk")
+def test_crosstalk_plots_any_name_and_adapters_with_no_value_layers(model, tmp_path):
+    adapter = bundled(model, RUFO.name)
+    outputs = {path: adapter.layers[path] for path in model.cross_attention_layers("o")}
+    manifests = (replace(adapter.manifest, name=name) for name in ("皮卡丘", "Long " * 60))
+    result = crosstalk(model, [LoadedAdapter.of(Adapter(m, outputs), model) for m in manifests])
+    result.plot(tmp_path / "crosstalk.png")
+    assert result.means()["input_aware"] > 0.9, "they are one adapter under two names"

@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import Path
 
 import torch
+from anyascii import anyascii
 from matplotlib.figure import Figure
 from torch import Tensor
 
@@ -18,6 +19,7 @@ from dyme_training.losses import cosine, input_agnostic
 from dyme_training.shifts import output_shift, sampled, value_map
 
 PAIRS_AT_ONCE = 16
+LONGEST_LABEL = 32
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Crosstalk:
         return {"format": 1, "names": self.names, "mean": self.means(), **matrices}
 
     def plot(self, file: Path) -> None:
+        labels = [_label(name) for name in self.names]
         side = 4 + 0.17 * len(self.names)
         figure = Figure((2 * side + 1, side), layout="constrained")
         titles = ("Input-aware: |cos| of the shifts", "Input-agnostic: overlap of the weights")
@@ -46,8 +49,8 @@ class Crosstalk:
         for axes, title, (name, matrix) in panels:
             heat = axes.imshow(matrix, vmin=0, vmax=1, cmap="magma_r")
             axes.set_title(f"{title}\nmean off the diagonal {self.means()[name]:.3f}")
-            axes.set_xticks(range(len(matrix)), self.names, rotation=90, size=8, parse_math=False)
-            axes.set_yticks(range(len(matrix)), self.names, size=8, parse_math=False)
+            axes.set_xticks(range(len(matrix)), labels, rotation=90, size=8, parse_math=False)
+            axes.set_yticks(range(len(matrix)), labels, size=8, parse_math=False)
         figure.colorbar(heat, ax=figure.axes, shrink=0.7)
         figure.savefig(file, dpi=110, bbox_inches="tight")
 
@@ -81,3 +84,9 @@ def crosstalk(model: Model, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
             i, j = pairs.T
             matrix[i, j] = matrix[j, i] = torch.stack(values).mean(0).cpu()
     return Crosstalk(names, aware, agnostic)
+
+
+def _label(name: str) -> str:
+    """matplotlib's font lacks most scripts, and a long label leaves the plot no room."""
+    label = anyascii(name)
+    return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…"

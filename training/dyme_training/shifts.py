@@ -32,4 +32,7 @@ def output_shift(model: Model, block: str, image: Tensor, text: Tensor, lora: Lo
 def value_map(model: Model, block: str, lora: Lora) -> Delta:
     v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
     w_v, w_o = (model.layers[path].weight.float() for path in (v, o))
-    return through(w_v, w_o, lora[v], lora.get(o))
+    rows = next(iter(lora.values())).down.shape[:-2]
+    # An imported adapter may leave the values alone.
+    nothing = Delta(w_v.new_zeros(*rows, 1, w_v.shape[1]), w_v.new_zeros(*rows, len(w_v), 1))
+    return through(w_v, w_o, lora.get(v, nothing), lora.get(o))
