@@ -71,13 +71,22 @@ def train(
         )
     if outcome is None:
         return
-    counts = Counter(entry.verification.status for entry in outcome.attempts.values())
+    counts = Counter(
+        "failed" if concept in outcome.unfit else entry.verification.status
+        for concept, entry in outcome.attempts.items()
+    )
     verdicts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     typer.echo(f"Adapters: {verdicts}." if counts else "Nothing to train.")
     for concept, entry in outcome.failed.items():
         state = "stays blocked" if concept in outcome.blocked else "keeps its earlier adapter"
         sample = f"{adapters.bucket.location}/samples/{entry.verification.sample}.png"
         typer.echo(f'"{entry.name}" {state}. {entry.verification.reason} See {sample}', err=True)
+    for entry in outcome.unfit.values():
+        passed = " and ".join(entry.verification.compositions)
+        typer.echo(
+            f'"{entry.name}" stays blocked under {composition}. It passed only under {passed}.',
+            err=True,
+        )
     if outcome.blocked:
         raise typer.Exit(1)
 

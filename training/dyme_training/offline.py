@@ -25,6 +25,8 @@ class Outcome:
     """Those of this run."""
     failed: dict[str, Entry]
     """Listed concepts whose latest attempt failed verification, in this run or an earlier one."""
+    unfit: dict[str, Entry]
+    """Those whose adapter is published, and failed under the composition asked for."""
     blocked: set[str]
 
 
@@ -48,10 +50,14 @@ def train_offline(
     release = store.offered(model.facts.fingerprint)
     process.wait_for_everyone()
 
+    def fits(entry: Entry) -> bool:
+        return judge is None or settings.composition in entry.verification.compositions
+
     usable = Scope(store, hierarchy, release).usable
+    sound = {id: e for id, e in release.entries.items() if id in hierarchy and usable(e.digest)}
     standing = replace(
         release,
-        entries={id: entry for id, entry in release.entries.items() if usable(entry.digest)},
+        entries={id: entry for id, entry in sound.items() if fits(entry) or not retry},
         rejected={} if retry else release.rejected,
     )
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
@@ -63,5 +69,8 @@ def train_offline(
             release = store.offered(release.fingerprint).merge(batch)
             store.offer(release)
     failed = {id: entry for id, entry in release.rejected.items() if id in hierarchy}
-    outcome = Outcome(attempts, failed, failed.keys() - release.entries.keys())
+    sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}
+    published = {id: entry for id, entry in sound.items() if id in release.entries}
+    unfit = {id: entry for id, entry in published.items() if not fits(entry)}
+    outcome = Outcome(attempts, failed, unfit, (failed.keys() - published.keys()) | unfit.keys())
     return outcome if process.is_main_process else None
