@@ -47,3 +47,7 @@ def main() -> None:
         app()
     except DymeError as error:
         sys.exit(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"{error.filename} cannot be used: {error.strerror}.")

@@ -1,5 +1,6 @@
 """Options that several commands share. Each is also an environment variable, DYME_<OPTION>."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,6 +28,8 @@ def _writable_picture(file: Path) -> Path:
         raise typer.BadParameter("its name must end in .png, .jpg or .webp.")
     if not file.parent.is_dir():
         raise typer.BadParameter(f"there is no folder {file.parent}.")
+    if not os.access(file if file.exists() else file.parent, os.W_OK):
+        raise typer.BadParameter(f"there is no permission to write {file}.")
     return file
 
 
