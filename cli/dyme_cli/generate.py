@@ -49,7 +49,7 @@ def generate(
     pipeline = Pipeline(
         model,
         concepts or demo.CONCEPTS,
-        options.trained_store(store, data, model),
+        options.trained_store(store, data, model) if concepts else store,
         judge=judge,
         composition=composition,
         relevance=relevance,

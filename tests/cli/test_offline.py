@@ -7,7 +7,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from dyme.demo.detector import detect
-from dyme_cli.main import app
+from dyme_adapters.release import Verification
+from dyme_cli.main import app, main
+from dyme_training.verification import Verifier
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +50,9 @@ def test_a_list_is_trained_once_then_drawn_and_compared(tmp_path):
     assert Image.open("crosstalk.png").width > 500
 
 
-def test_a_damaged_adapter_is_made_again(tmp_path):
+@pytest.mark.parametrize("names", ["Brundo", "Rufo Brightmane\nBrundo"])
+def test_a_damaged_adapter_is_made_again(tmp_path, names):
+    (tmp_path / "list.txt").write_text(names)
     train("--judge", "none")
     damaged = next((tmp_path / "s" / "adapters").iterdir())
     damaged.write_bytes(b"junk")
@@ -63,3 +67,30 @@ def test_a_concept_that_fails_verification_fails_the_command():
 
 def test_a_picture_that_cannot_be_written_is_refused_before_it_is_drawn():
     assert "no folder" in dyme("generate", "a zebra", "--out", "x/a.png").stderr
+
+
+def test_an_adapter_that_fails_under_another_composition_fails_the_command(monkeypatch):
+    def additive_only(verifier, *_):
+        tried = (verifier.settings.composition,)
+        passed = tried == ("additive",)
+        return Verification("passed" if passed else "failed", tried * passed, tried)
+
+    monkeypatch.setattr(Verifier, "__call__", additive_only)
+    monkeypatch.setattr(Verifier, "recognised", lambda _, nouns: nouns)
+    assert train().exit_code == 0
+    result = train("--composition", "fused")
+    assert (result.exit_code, result.stdout) == (1, "Adapters: 2 failed.\n")
+    assert '"Brundo" stays blocked under fused. It passed only under additive.' in result.stderr
+
+
+def test_with_no_list_the_demo_keeps_its_own_adapters(tmp_path):
+    (tmp_path / ".dyme" / "store" / "offers").mkdir(parents=True)
+    drawn = dyme("generate", "Rufo Brightmane", "--out", "a.png", "--steps", "1", "--judge", "none")
+    assert len(json.loads(drawn.stdout)["applied"]) == 1
+
+
+def test_a_file_that_cannot_be_written_is_named_with_no_traceback(tmp_path, monkeypatch):
+    (tmp_path / "crosstalk.json").mkdir()
+    monkeypatch.setattr("sys.argv", ["dyme", "crosstalk", "--most", "2"])
+    with pytest.raises(SystemExit, match=r"crosstalk\.json cannot be used"):
+        main()
