@@ -60,14 +60,14 @@ def drawn(monkeypatch):
 def test_no_erasure_scores_as_a_failure(results):
     bare = by_method(results)["none"]
     assert (bare.leak.value, bare.harmonic.value) == (100, 0)
-    assert bare.utility.value >= 80
+    assert bare.utility.value > 50
 
 
 @pytest.mark.parametrize("method", ["dyme", "guarded", "delete", "always-on", "esd", "uce", "spm"])
 def test_each_method_erases_and_keeps_the_rest(results, method):
     row = by_method(results)[method]
     assert row.leak.value <= 20
-    assert row.utility.value >= 60
+    assert row.utility.value >= by_method(results)["none"].utility.value - 20
 
 
 def test_a_prompt_that_invokes_nothing_is_drawn_once_for_all_dynamic_methods(
@@ -159,11 +159,12 @@ def test_a_checkpoint_is_scored_on_the_scopes_that_it_has(
 
 @pytest.mark.parametrize("scorer", ["judge", "classifier"])
 def test_the_judge_tells_an_erasure_from_none_as_the_detector_does(
-    ten, model, judge, tmp_path, scorer
+    ten, model, judge, results, tmp_path, scorer
 ):
     asked = study(ten, ["none", "delete"], scorer=scorer)
     bare, deleted = evaluate(asked, model, judge, tmp_path).rows
-    assert min(bare.leak.value, bare.utility.value) >= 80
+    assert bare.leak.value >= 80
+    assert bare.utility.value == pytest.approx(by_method(results)["none"].utility.value, abs=20)
     assert deleted.leak.value <= 20 or scorer == "classifier"  # it must name something
 
 

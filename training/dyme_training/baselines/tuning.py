@@ -71,12 +71,16 @@ class Recipe(Section):
     agnostic: float | None = Field(default=None, ge=0)
 
 
+class Paper(Recipe):
+    projections: str | None = "qkvo"
+
+
 class Tuning(Section):
     esd: Esd = Esd()
     uce: Uce = Uce()
     spm: Spm = Spm()
     composed: Recipe = Recipe()
-    paper: Recipe = Recipe()
+    paper: Paper = Paper()
 
 
 def read_tuning(file: Path | None, model: str) -> Tuning:
