@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.embedder import Embedder
-
 from dyme.concepts.lists import ListLimits
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
