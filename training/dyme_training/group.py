@@ -80,7 +80,14 @@ class Group(nn.Module):
 
 
 def pick(adapters: Lora, which: Tensor | slice) -> Lora:
-    return {path: Delta(down[which], up[which]) for path, (down, up) in adapters.items()}
+    def rows(matrix: Tensor) -> Tensor:
+        if isinstance(which, slice):
+            return matrix[which]
+        # Plain indexing sums its gradient in no fixed order on several threads.
+        numbers = which.flatten().to(matrix.device) % len(matrix)
+        return matrix.index_select(0, numbers).unflatten(0, which.shape)
+
+    return {path: Delta(rows(down), rows(up)) for path, (down, up) in adapters.items()}
 
 
 def for_rows(adapters: Lora, sets: Sequence[Sequence[int]]) -> Lora:
