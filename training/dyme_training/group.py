@@ -47,18 +47,13 @@ class Group(nn.Module):
         self.ranks = {path: len(delta.down) for path, delta in learners[0].items()}
         self.count = len(learners)
         everyone = stacked([*learners, *frozen, {}])
-        self.layers = nn.ModuleList(
-            Layer(
-                pick(everyone, slice(self.count))[path],
-                model.layers[path].weight,
-                basis if path in model.text_layers else None,
-            )
-            for path in self.ranks
-        )
-        self.rest = {
-            **everyone,
-            **pick({p: everyone[p] for p in self.ranks}, slice(self.count, None)),
-        }
+        self.layers, self.rest = nn.ModuleList(), dict(everyone)
+        for path in self.ranks:
+            down, up = everyone[path]
+            start = Delta(down[: self.count], up[: self.count])
+            shape = basis if path in model.text_layers else None
+            self.layers.append(Layer(start, model.layers[path].weight, shape))
+            self.rest[path] = Delta(down[self.count :], up[self.count :])
 
     def forward(self) -> Lora:
         """[adapter, ...] at each layer."""
@@ -79,10 +74,8 @@ class Group(nn.Module):
         ]
 
 
-def pick(adapters: Lora, which: Tensor | slice) -> Lora:
+def pick(adapters: Lora, which: Tensor) -> Lora:
     def rows(matrix: Tensor) -> Tensor:
-        if isinstance(which, slice):
-            return matrix[which]
         # Plain indexing sums its gradient in no fixed order on several threads.
         numbers = which.flatten().to(matrix.device) % len(matrix)
         return matrix.index_select(0, numbers).unflatten(0, which.shape)
