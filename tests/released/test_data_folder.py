@@ -1,0 +1,103 @@
+"""A server opens the data folder that release 0.1.0 wrote, and serves from it."""
+
+import base64
+import io
+import json
+import shutil
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.service.programs import Dyme, wait_for
+
+FOLDER = Path(__file__).parent / "0.1.0"
+RECORDED = json.loads((FOLDER / "recorded.json").read_text())
+FOR_EVER = 500 * 365 * 86400
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """Calls the server with the key of one of the release's holders."""
+    data = shutil.copytree(FOLDER / "data", tmp_path_factory.mktemp("released") / "data")
+    options = ["--data", data, "--recipe", "instant", "--keep-seconds", FOR_EVER]
+    with Dyme("serve", *options) as server, httpx.Client(timeout=180) as client:
+        server.start()
+
+        def call(holder, path, body=None):
+            key = {"authorization": f"Bearer {RECORDED['keys'][holder]}"}
+            method = "POST" if body else "GET"
+            return client.request(method, server.url + path, json=body, headers=key)
+
+        yield call
+
+
+def as_released(today, released):
+    """Today's JSON without the fields that have been added since."""
+    if isinstance(today, dict) and isinstance(released, dict):
+        return {key: as_released(today[key], released[key]) for key in released if key in today}
+    if isinstance(today, list) and isinstance(released, list) and len(today) == len(released):
+        return [as_released(*pair) for pair in zip(today, released, strict=True)]
+    return today
+
+
+def distance(job, other):
+    """The mean difference between two jobs' pictures, in levels of 255."""
+    first, second = (
+        np.asarray(Image.open(io.BytesIO(base64.b64decode(each["images"][0]["b64_json"]))), float)
+        for each in (job, other)
+    )
+    return np.abs(first - second).mean()
+
+
+def assert_erased_as_it_was(job):
+    erased, bare = RECORDED["jobs"]["public"], RECORDED["jobs"]["licensee"]
+    assert as_released(job["erasure"], erased["erasure"]) == erased["erasure"] | {
+        "policy_version": job["erasure"]["policy_version"]
+    }
+    assert distance(job, erased) < 0.1 * distance(bare, erased)
+
+
+@pytest.mark.parametrize("path", RECORDED["replies"])
+def test_keys_licences_notices_releases_receipts_and_the_audit_log_read_whole(api, path):
+    today, released = api("admin", path).json(), RECORDED["replies"][path]
+    if path in ("/audit", "/releases"):  # Histories, newest first, which a server may add to.
+        today = today[-len(released) :]
+    assert as_released(today, released) == released
+
+
+def test_the_audit_log_chain_verifies(api):
+    released = RECORDED["replies"]["/audit"]
+    verdict = api("admin", f"/audit/verify?head={released[0]['hash']}").json()
+    assert verdict["problem"] is None and verdict["entries"] >= len(released)
+
+
+def test_a_revoked_key_stays_revoked_and_a_role_stays_a_role(api):
+    assert api("revoked", "/generate", RECORDED["request"]).status_code == 401
+    assert api("public", "/keys").status_code == 403
+
+
+@pytest.mark.parametrize("holder", RECORDED["jobs"])
+def test_a_finished_job_still_gives_its_image(api, holder):
+    released = RECORDED["jobs"][holder]
+    assert as_released(api(holder, f"/jobs/{released['id']}").json(), released) == released
+
+
+def test_the_concept_is_erased_by_the_adapter_that_the_release_made(api):
+    assert_erased_as_it_was(api("public", "/generate", RECORDED["request"]).json())
+
+
+def test_a_job_that_was_left_in_the_queue_is_drawn(api):
+    def ended():
+        job = api("public", f"/jobs/{RECORDED['queued']}").json()
+        return job["status"] not in ("queued", "running") and job
+
+    assert_erased_as_it_was(wait_for(ended, "the job"))
+
+
+def test_the_licence_holds(api):
+    job = api("licensee", "/generate", RECORDED["request"]).json()
+    assert job["erasure"]["concepts"] == []
+    assert distance(job, RECORDED["jobs"]["licensee"]) < 0.1
