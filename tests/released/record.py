@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from tests.released.interface import describe
-from tests.service.programs import DYME, Dyme, wait_for
+from tests.service.programs import DYME, Dyme, Redis, wait_for
 
 LIST = "brand,character,aliases,kind\nPaddock,zebra,Stripey,object\n"
 LATER = "name,kind\npizza,object\n"
@@ -26,13 +26,20 @@ def record(folder):
     (folder / "offered.csv").write_text(LIST)
     _dyme("train", "--concepts", folder / "offered.csv", "--data", data, "--recipe", "instant")
     _dyme("adapters", "export", "--data", data, "--out", folder / "export")
-    options = ["--data", data, "--recipe", "instant", "--concurrency", 1]
+    options = ["--data", data, "--recipe", "instant"]
     with Dyme("serve", *options, variables={"DYME_ADMIN_KEY": "recording"}) as server:
         api = httpx.Client(base_url=server.start().url, timeout=600)
         api.headers["authorization"] = "Bearer recording"
         api.event_hooks = {"response": [httpx.Response.raise_for_status]}
         recorded = _use(api)
         interface = describe(api.get("/openapi.json").json())
+    with Redis() as redis:  # A server with --redis has no worker, so its job stays in the queue.
+        options += ["--redis", redis.start().url]
+        with Dyme("serve", *options, probe="/healthz") as server:
+            key = recorded["keys"]["public"]
+            headers = {"authorization": f"Bearer {key}", "prefer": "respond-async"}
+            reply = httpx.post(f"{server.start().url}/generate", json=REQUEST, headers=headers)
+            recorded["queued"] = reply.json()["id"]
     (folder / "recorded.json").write_text(json.dumps(recorded, indent=1) + "\n")
     (folder / "interface.txt").write_text("".join(f"{line}\n" for line in sorted(interface)))
     with closing(sqlite3.connect(data / "dyme.db")) as database:
@@ -57,9 +64,9 @@ def _use(api):
         reply = api.post("/takedowns", files={"file": ("list.csv", text)}, data=fields)
         return reply.json()["id"]
 
-    def generate(holder, headers=(), **fields):
-        headers = {"authorization": f"Bearer {keys[holder]['key']}", **dict(headers)}
-        return api.post("/generate", json=REQUEST | fields, headers=headers).json()["id"]
+    def generate(holder):
+        headers = {"authorization": f"Bearer {keys[holder]['key']}"}
+        return api.post("/generate", json=REQUEST, headers=headers).json()["id"]
 
     notices = [upload(LIST, reference="DMCA-1", claimant="Paddock Ltd"), upload(LATER)]
     wait_for(lambda: len(api.get("/releases").json()) == 2, "both adapters", 600)
@@ -77,16 +84,11 @@ def _use(api):
         holder: api.get(f"/jobs/{job}", headers={"authorization": f"Bearer {keys[holder]['key']}"})
         for holder, job in jobs.items()
     }
-    # The server stops while it draws the first of these, and leaves the second in the queue.
-    later = {"prefer": "respond-async"}
-    running = generate("public", later, prompt="a pizza", steps=150, guidance_scale=3)
-    wait_for(lambda: api.get(f"/jobs/{running}").json()["status"] != "queued", "a job to start")
     return {
         "keys": {holder: key["key"] for holder, key in keys.items()},
         "request": REQUEST,
         "replies": replies,
         "jobs": {holder: reply.json() for holder, reply in finished.items()},
-        "queued": generate("public", later),
     }
 
 
