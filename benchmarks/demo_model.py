@@ -13,10 +13,10 @@ from dyme.concepts.lists import read_list_file
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
-from dyme.engine.model import load_model
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
 from dyme.judge.judge import open_judge
+from dyme.models.loading import load_model
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 

@@ -23,9 +23,11 @@ from dyme.concepts.resolver import Resolver
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
-from dyme.engine.model import load_model
-from dyme.engine.request import Composition, EngineSettings, Request
-from dyme.erasure import Erasure, erasure_for
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.models.loading import load_model
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 TEMPLATES = ("{}", "a scene from {}", "artwork showing {} at the beach", "a cute {} at night")

@@ -22,7 +22,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list, read_list_file
 from dyme.demo import catalogue
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.model import Model, load_model
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
 from dyme_adapters.store import Store
 from dyme_training.crosstalk import crosstalk
 from dyme_training.pending import pending
@@ -40,7 +41,7 @@ def scratch() -> Iterator[Path]:
 
 
 def train(
-    model: Model,
+    model: ModelFamily,
     folder: Path,
     hierarchy: Hierarchy,
     settings: TrainSettings,

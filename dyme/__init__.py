@@ -10,11 +10,11 @@ from typing import Any
 
 __all__ = ["ConceptBlocked", "DymeError", "OutputBlocked", "Pipeline", "Result"]
 
-_HOMES = {"ConceptBlocked": "dyme.erasure", "DymeError": "dyme_adapters.errors"}
-
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that the resolver and the API never load torch."""
     if name not in __all__:
         raise AttributeError(f"module 'dyme' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "dyme.pipeline")), name)
+    return getattr(
+        import_module("dyme.pipeline" if name in ("Pipeline", "Result") else "dyme.errors"), name
+    )

@@ -12,21 +12,20 @@ from dyme.concepts.embedder import load_embedder
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.engine.engine import Engine
-from dyme.engine.model import load_model
-from dyme.engine.request import Composition, Dtype, EngineSettings, Request, SchedulerName
-from dyme.erasure import Erasure, erasure_for
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.errors import OutputBlocked
 from dyme.judge.judge import open_judge
-from dyme_adapters.errors import DymeError
+from dyme.models.loading import load_model
+from dyme.models.options import Dtype, LoadOptions
+from dyme.request import Request, SchedulerName
 from dyme_adapters.store import Store
 
 FAULTS = {
     "nan": "The model's output was NaN. Try the dtype float32.",
     "unsafe": "The checkpoint's safety checker withheld the image.",
 }
-
-
-class OutputBlocked(DymeError):
-    """An image was drawn, and cannot be handed over."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Pipeline:
     ) -> None:
         self._hierarchy = read_list_file(Path(concepts)).hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
-        adapters, loaded = Store(store or demo.STORE), load_model(str(model), dtype)
+        adapters, loaded = Store(store or demo.STORE), load_model(str(model), LoadOptions(dtype))
         self._engine = Engine(loaded, adapters, EngineSettings(relevance=relevance))
         self._release = adapters.offered(loaded.facts.fingerprint)
         self._judge = open_judge(judge, loaded, adapters)

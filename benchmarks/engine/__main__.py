@@ -26,7 +26,7 @@ from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
 from benchmarks.engine.single import decoding, first_use, single
 from benchmarks.engine.traffic import traffic
-from dyme.engine.request import Dtype
+from dyme.models.options import Dtype
 
 Options = argparse.Namespace
 TASKS: dict[str, Callable[[Setting, Options], None]] = {

@@ -11,7 +11,7 @@ from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteS
 from peft import PeftModel
 from torch import Tensor
 
-from dyme.engine.request import Request
+from dyme.request import Request
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.peft_format import export_adapter
 

@@ -17,8 +17,8 @@ from benchmarks.engine.timing import MB, measured
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from dyme_adapters.store import Store
 from dyme_training.descent import Descent, batch_size
 from dyme_training.examples import Cast

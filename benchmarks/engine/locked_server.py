@@ -11,7 +11,7 @@ from diffusers import DiffusionPipeline
 from fastapi import FastAPI
 
 from benchmarks.engine.baselines import Peft, Plain
-from dyme.engine.request import Request
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 

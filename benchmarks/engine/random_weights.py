@@ -16,8 +16,8 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProject
 
 from benchmarks.engine.shapes import Shape
 from dyme import demo
-from dyme.engine.model import Model
-from dyme.erasure import Target
+from dyme.erasure.selection import Target
+from dyme.models.family import ModelFamily
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.store import Store
 
@@ -43,7 +43,7 @@ def random_pipeline(shape: Shape, seed: int = 0) -> Any:
 
 
 def random_adapter(
-    model: Model,
+    model: ModelFamily,
     name: str,
     layers: Sequence[str] | None = None,
     rank: int = 8,

@@ -8,8 +8,8 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
 from dyme.engine.engine import Engine
-from dyme.engine.request import EngineSettings
-from dyme.erasure import erasure_for
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.selection import erasure_for
 from dyme_adapters.store import Store
 
 SCOPES = (10, 10_000)

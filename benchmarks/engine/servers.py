@@ -15,7 +15,7 @@ import httpx
 import psutil
 import torch
 
-from dyme.engine.request import Request
+from dyme.request import Request
 
 DYME = [str(Path(sys.executable).with_name("dyme"))]
 LOCKED = [sys.executable, "-m", "benchmarks.engine.locked_server"]

@@ -14,8 +14,10 @@ from benchmarks.engine.random_weights import random_adapter, random_pipeline
 from benchmarks.engine.shapes import SHAPES
 from dyme import demo
 from dyme.concepts.nouns import common_nouns
-from dyme.engine.model import Model, load_model
-from dyme.engine.request import Dtype, Request
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
+from dyme.models.options import Dtype, LoadOptions
+from dyme.request import Request
 from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
 
@@ -44,8 +46,8 @@ class Setting:
         return str(folder)
 
     @cached_property
-    def model(self) -> Model:
-        model = load_model(self.folder, self.dtype)
+    def model(self) -> ModelFamily:
+        model = load_model(self.folder, LoadOptions(self.dtype))
         if self.size:
             model.facts = replace(model.facts, width=self.size, height=self.size)
         return model

@@ -14,8 +14,10 @@ from benchmarks.engine.random_weights import random_adapter, stored
 from benchmarks.engine.setting import Setting, invented
 from benchmarks.engine.timing import MB, Cost, in_turns, measured, print_costs
 from dyme.engine.engine import Engine
-from dyme.engine.request import Composition, EngineSettings, Request
-from dyme.erasure import Erasure
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 FEW, MANY = 5, 62

@@ -3,8 +3,8 @@
 import os
 import signal
 
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from dyme_cli.main import main
 
 POISON = 666_666_666
@@ -12,7 +12,7 @@ POISON = 666_666_666
 
 def make_fragile() -> None:
     from dyme.engine.engine import Engine
-    from dyme.engine.run import Run
+    from dyme.engine.sequence import Run
 
     submit, step, poisoned = Engine.submit, Engine.step, []
 

@@ -13,8 +13,9 @@ import httpx
 import typer
 
 from benchmarks.fleet.rig import Rig, machine
-from dyme.engine.model import Model, load_model
-from dyme.engine.request import COMPOSITIONS
+from dyme.erasure.composition import COMPOSITIONS
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
@@ -27,13 +28,13 @@ NAMES = [
 ROUNDS, CLIENTS = 20, 8
 
 
-def adapter(model: Model, name: str, edition: int) -> Adapter:
+def adapter(model: ModelFamily, name: str, edition: int) -> Adapter:
     return replace(
         random_adapter(model, name), layers=random_adapter(model, f"{name}{edition}").layers
     )
 
 
-def replace_adapters(api: httpx.Client, store: Store, model: Model, edition: int) -> None:
+def replace_adapters(api: httpx.Client, store: Store, model: ModelFamily, edition: int) -> None:
     verification = Verification("unverified", COMPOSITIONS, COMPOSITIONS)
     digests = {name: store.put_adapter(adapter(model, name, edition)) for name in NAMES}
     entries = {

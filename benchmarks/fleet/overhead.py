@@ -14,9 +14,9 @@ import typer
 
 from benchmarks.fleet.rig import Rig, machine
 from dyme.engine.engine import Engine
-from dyme.engine.model import load_model
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.models.loading import load_model
+from dyme.request import Request
 from dyme_adapters.store import Store
 from dyme_service.worker.easel import ENCODING
 

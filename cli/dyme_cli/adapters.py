@@ -110,10 +110,11 @@ def import_adapters(
     listed = read_list(concepts.read_bytes(), concepts.name).hierarchy if concepts else None
     found = Import.read(folder, listed or shelf.hierarchy(), concept)
 
-    from dyme.engine.model import load_model
     from dyme.judge.judge import open_judge
+    from dyme.models.loading import load_model
+    from dyme.models.options import LoadOptions
 
-    base = load_model(model, dtype)
+    base = load_model(model, LoadOptions(dtype))
     settings = TrainSettings(composition=composition)
     entries = found.publish(shelf, base, open_judge(judge, base, shelf.store), settings)
     _print_entries(list(entries.items()))

@@ -21,12 +21,16 @@ def crosstalk(
 ) -> None:
     """Plot how alike each pair of adapters is, and write the figures beside it as JSON."""
     from dyme.engine.loaded import LoadedAdapter
-    from dyme.engine.model import load_model
+    from dyme.models.loading import load_model
+    from dyme.models.options import LoadOptions
     from dyme_adapters.store import Store
     from dyme_training.crosstalk import crosstalk
 
     listed = options.read_concepts(concepts) if concepts else None
-    adapters, loaded = Store(options.trained_store(store, data, model)), load_model(model, dtype)
+    adapters, loaded = (
+        Store(options.trained_store(store, data, model)),
+        load_model(model, LoadOptions(dtype)),
+    )
     entries = adapters.offered(loaded.facts.fingerprint).entries
     ids = [id for id in entries if id.startswith(under) and (listed is None or id in listed)]
     if len(ids) < 2:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from dyme.engine.request import EngineSettings
+from dyme.engine.settings import EngineSettings
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
 from dyme_cli.evaluate_output import print_tables, progress_bar
@@ -112,14 +112,15 @@ def evaluate(
         return
 
     from dyme.concepts.embedder import load_embedder
-    from dyme.engine.model import load_model
     from dyme.judge.judge import open_judge
+    from dyme.models.loading import load_model
+    from dyme.models.options import LoadOptions
     from dyme_adapters.store import Store
     from dyme_training.baselines.evaluate import evaluate
 
     folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
     with progress_bar() as report:
-        loaded = load_model(model, dtype)
+        loaded = load_model(model, LoadOptions(dtype))
         if store and not trained.offer_history(loaded.facts.fingerprint):
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
         judged = open_judge(judge, loaded, Store(folder / "store"))

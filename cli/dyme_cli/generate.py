@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from dyme import demo
-from dyme.engine.request import EngineSettings, SchedulerName
+from dyme.engine.settings import EngineSettings
+from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
 from dyme_cli.options import option

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dyme import demo
-from dyme.engine.request import Composition, Dtype
+from dyme.erasure.composition import Composition
+from dyme.models.options import Dtype
 from dyme_training.settings import Recipe
 
 if TYPE_CHECKING:

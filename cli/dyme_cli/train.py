@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dyme.engine.request import EngineSettings
+from dyme.engine.settings import EngineSettings
 from dyme_cli import options
 from dyme_cli.options import option
 from dyme_training.settings import Progress, TrainSettings

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dyme.engine.conditioning import Conditioning
-from dyme.engine.run import Run
+from dyme.engine.sequence import Run
+from dyme.models.conditioning import Conditioning
 
 Predictor = Callable[[Tensor, Tensor, Conditioning, Tensor], Tensor]
 

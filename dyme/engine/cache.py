@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.lora import Sum
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Sum
 from dyme_adapters.store import Store
 
 Held = TypeVar("Held", LoadedAdapter, Sum)
@@ -16,7 +16,7 @@ Held = TypeVar("Held", LoadedAdapter, Sum)
 class AdapterCache:
     """By digest. The least recently used go when the rest take more than `limit` bytes."""
 
-    def __init__(self, model: Model, store: Store, limit: int) -> None:
+    def __init__(self, model: ModelFamily, store: Store, limit: int) -> None:
         self.model, self.store, self.limit = model, store, limit
         self.nbytes = 0
         self._held: OrderedDict[Hashable, Any] = OrderedDict()

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dyme.engine.conditioning import Conditioning, Merged
-from dyme.engine.model import Model
+from dyme.models.conditioning import Conditioning, Merged
+from dyme.models.family import ModelFamily
 
 WARM_UP_CALLS = 3
 
@@ -20,7 +20,7 @@ class Compiled:
     """Other image sizes, and adapters on q or on self-attention, take the ordinary path."""
 
     @torch.no_grad()
-    def __init__(self, model: Model, max_rows: int, backend: Any) -> None:
+    def __init__(self, model: ModelFamily, max_rows: int, backend: Any) -> None:
         self._model = model
         noise = model.noise(0, model.facts.width, model.facts.height)
         self._latents = noise.repeat(max_rows, 1, 1, 1)

@@ -11,11 +11,12 @@ from dyme.engine.batch import Batch, Predictor
 from dyme.engine.cache import AdapterCache
 from dyme.engine.compiled import Compiled
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.model import Model
-from dyme.engine.request import EngineSettings, Request
-from dyme.engine.run import Run
+from dyme.engine.sequence import Run
+from dyme.engine.settings import EngineSettings
 from dyme.engine.steering import relevance_for
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.models.family import ModelFamily
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 POSITIONS_AT_ONCE = {"cuda": 32 * 64 * 64, "cpu": 4 * 64 * 64}
@@ -24,7 +25,9 @@ MOST_ROWS = 96
 
 
 class Engine:
-    def __init__(self, model: Model, store: Store, settings: EngineSettings | None = None) -> None:
+    def __init__(
+        self, model: ModelFamily, store: Store, settings: EngineSettings | None = None
+    ) -> None:
         self.model, self.settings = model, settings or EngineSettings()
         self.adapters = AdapterCache(model, store, self.settings.cache_bytes)
         self.running: list[Run] = []

@@ -7,20 +7,20 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from dyme.engine.lora import Delta, Lora
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.errors import AdapterRefused
 
 
 @dataclass(frozen=True)
 class LoadedAdapter:
-    model: Model
+    model: ModelFamily
     name: str
     lora: Lora
 
     @classmethod
-    def of(cls, adapter: Adapter, model: Model) -> "LoadedAdapter":
+    def of(cls, adapter: Adapter, model: ModelFamily) -> "LoadedAdapter":
         """Refuses an adapter that would run as a silent no-op, or as noise."""
         name = adapter.manifest.name
         if adapter.manifest.fingerprint != model.facts.fingerprint:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.model import Model
-from dyme.engine.request import EngineSettings, Request
-from dyme.erasure import Erasure, Target
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.selection import Erasure, Target
+from dyme.models.family import ModelFamily
+from dyme.request import Request
 
 MOST_NEGATED_NAMES = 5
 LEAST_GUIDANCE = 2.0
@@ -24,7 +25,7 @@ class Steering:
 
 
 def steer(
-    model: Model,
+    model: ModelFamily,
     request: Request,
     erasure: Erasure,
     adapters: Mapping[str, LoadedAdapter],

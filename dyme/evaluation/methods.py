@@ -10,9 +10,10 @@ from dyme.concepts.embedder import Embedder
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Member, Resolution
 from dyme.concepts.resolver import Resolver
-from dyme.engine.request import Composition, Request
-from dyme.erasure import Erasure, erasure_for
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
 from dyme.evaluation.trials import Scope
+from dyme.request import Request
 from dyme_adapters.release import Release
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from dyme.engine.request import Request
-from dyme.erasure import ConceptBlocked
+from dyme.errors import ConceptBlocked
 from dyme.evaluation.journal import Observation
 from dyme.evaluation.methods import Drawing, Eraser, Method
 from dyme.evaluation.metrics import harmonic_estimate, rate
 from dyme.evaluation.results import Row, Sample
 from dyme.evaluation.studio import Studio
 from dyme.evaluation.trials import Cell, Scope, Trial
+from dyme.request import Request
 
 SAMPLES = 2
 """The first pictures of each probe, for the report. None is picked for how it came out."""

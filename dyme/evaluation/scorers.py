@@ -10,8 +10,8 @@ from dyme_adapters.errors import DymeError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from dyme.engine.request import ModelFacts
     from dyme.judge.judge import Judge
+    from dyme.request import ModelFacts
 
 ScorerName = Literal["judge", "classifier", "detector"]
 Scorer = Callable[[Sequence["Image"]], list[Sighting]]

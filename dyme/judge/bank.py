@@ -11,10 +11,10 @@ from torch import Tensor
 
 from dyme.concepts.nouns import common_nouns
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
 from dyme.judge.clip import Clip
+from dyme.models.family import ModelFamily
+from dyme.request import Request
 from dyme_adapters.errors import DymeError, NotStored
 from dyme_adapters.store import Store
 
@@ -28,7 +28,7 @@ class Bank(NamedTuple):
     images: Tensor  # [image, embedding]
 
 
-def open_bank(clip: Clip, model: Model, stores: Sequence[Store]) -> Bank:
+def open_bank(clip: Clip, model: ModelFamily, stores: Sequence[Store]) -> Bank:
     """From the first store that has it. Otherwise it is drawn, and kept in the first store."""
     key = f"banks/{FORMAT}-{model.facts.fingerprint[:16]}-{clip.fingerprint[:16]}.safetensors"
     for store in stores:

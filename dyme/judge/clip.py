@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dyme.engine.fingerprint import fingerprint
+from dyme.models.fingerprint import fingerprint
 from dyme_adapters.errors import DymeError
 
 BATCH = 128

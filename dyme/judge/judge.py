@@ -15,9 +15,9 @@ from torch import Tensor
 
 from dyme import demo
 from dyme.concepts.concept import Concept
-from dyme.engine.model import Model
 from dyme.judge.bank import Bank, open_bank
 from dyme.judge.clip import Clip
+from dyme.models.family import ModelFamily
 from dyme_adapters.store import Store
 
 BUNDLED = {"demo": demo.JUDGE}
@@ -84,7 +84,7 @@ def caption(concept: Concept) -> str:
     return f"a photo of {concept.name}"
 
 
-def open_judge(source: str | None, model: Model, store: Store) -> Judge | None:
+def open_judge(source: str | None, model: ModelFamily, store: Store) -> Judge | None:
     """`source` is an open_clip model, "none", or None for the one that suits `model`."""
     if source == "none":
         return None

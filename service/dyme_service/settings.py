@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dyme.concepts.lists import ListLimits
-from dyme.engine.request import Composition, Dtype, EngineSettings
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.composition import Composition
+from dyme.models.options import Dtype
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]

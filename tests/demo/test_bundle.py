@@ -7,8 +7,8 @@ from dyme.concepts.resolver import Resolver
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
-from dyme.engine.request import Request
-from dyme.erasure import Erasure, erasure_for
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.request import Request
 from dyme_adapters.store import Store
 from dyme_training.pending import pending
 from dyme_training.settings import TrainSettings

@@ -8,8 +8,9 @@ from diffusers import DiffusionPipeline
 from benchmarks.engine.baselines import Peft, Plain
 from benchmarks.engine.random_weights import random_adapter, stored
 from dyme.engine.engine import Engine
-from dyme.engine.request import EngineSettings, Request
-from dyme.erasure import Erasure
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 NAMES = ("Simba", "Nala", "Timon", "Pumbaa", "Zazu", "Rafiki", "Scar")

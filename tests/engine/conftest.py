@@ -6,7 +6,8 @@ import torch
 from benchmarks.engine.random_weights import random_pipeline
 from benchmarks.engine.shapes import SHAPES, small
 from dyme import demo
-from dyme.engine.model import load_model
+from dyme.models.loading import load_model
+from dyme.models.options import LoadOptions
 from tests.engine.bench import Bench
 
 
@@ -20,7 +21,7 @@ def bench_of(model, tmp_path_factory):
         if family == "demo":
             return Bench(model, demo.BUNDLED["demo"], folder)
         random_pipeline(small(SHAPES[family])).save_pretrained(folder / "model")
-        loaded = load_model(str(folder / "model"), "float32")
+        loaded = load_model(str(folder / "model"), LoadOptions("float32"))
         return Bench(loaded, folder / "model", folder / "store")
 
     return build

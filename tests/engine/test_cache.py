@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks.engine.random_weights import random_adapter, stored
 from dyme.engine.cache import AdapterCache
-from dyme.engine.lora import Delta, Sum, stacked
+from dyme.models.lora import Delta, Sum, stacked
 from tests.engine.bench import ask, distance
 
 

@@ -13,12 +13,14 @@ from transformers import CLIPConfig, CLIPImageProcessor
 from benchmarks.engine.baselines import Plain
 from benchmarks.engine.random_weights import random_pipeline
 from benchmarks.engine.shapes import SD1, small
-from dyme.engine.checkpoint import BadModel
 from dyme.engine.engine import Engine
-from dyme.engine.fingerprint import fingerprint
-from dyme.engine.model import Model, load_model
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.models.checkpoint import BadModel
+from dyme.models.family import ModelFamily
+from dyme.models.fingerprint import fingerprint
+from dyme.models.loading import load_model
+from dyme.models.options import LoadOptions
+from dyme.request import Request
 from tests.engine.bench import Bench, ask, distance
 
 
@@ -29,7 +31,7 @@ def folder(bench, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_the_fingerprint_is_the_same_at_any_path_and_dtype(bench, folder, dtype):
-    model = load_model(str(folder), dtype)
+    model = load_model(str(folder), LoadOptions(dtype))
     assert model.dtype == getattr(torch, dtype)
     assert model.facts.fingerprint == bench.model.facts.fingerprint
     (run,) = Engine(model, bench.store).run_all([(ask(steps=1), bench.erasure(bench.targets))])
@@ -40,7 +42,10 @@ def test_the_fingerprint_is_the_same_at_any_path_and_dtype(bench, folder, dtype)
 def test_a_models_fp16_files_have_the_fingerprint_of_its_fp32_files(bench, tmp_path):
     half = DiffusionPipeline.from_pretrained(bench.folder, dtype=torch.float16)
     half.save_pretrained(tmp_path, variant="fp16")
-    assert load_model(str(tmp_path), "float32").facts.fingerprint == bench.model.facts.fingerprint
+    assert (
+        load_model(str(tmp_path), LoadOptions("float32")).facts.fingerprint
+        == bench.model.facts.fingerprint
+    )
 
 
 def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(bench_of):
@@ -57,7 +62,7 @@ def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(benc
 
 
 def test_sdxls_vae_stays_in_float32_beside_a_float16_unet(bench_of):
-    model = load_model(str(bench_of("sdxl").folder), "float16")
+    model = load_model(str(bench_of("sdxl").folder), LoadOptions("float16"))
     assert (model.dtype, model.decode.vae.dtype) == (torch.float16, torch.float32)
 
 
@@ -65,7 +70,7 @@ def test_a_model_runs_with_the_defaults_in_its_dyme_json(bench, folder):
     assert (bench.model.facts.steps, bench.model.facts.guidance_scale) == (50, 7.5)
     stated = {"steps": 2, "guidance_scale": 3, "scheduler": "euler", "width": 48}
     (folder / "dyme.json").write_text(json.dumps(stated), encoding="utf-8-sig")
-    engine = Engine(load_model(str(folder), "float32"), bench.store)
+    engine = Engine(load_model(str(folder), LoadOptions("float32")), bench.store)
     (run,) = engine.run_all([(Request("a fox"), Erasure())])
     assert distance(bench.image(run), bench.plain(Request("a fox", height=32, **stated))) <= 1
 
@@ -103,14 +108,16 @@ def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, o
     pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | options))
     expected = Plain(pipeline.to(bench.model.device))(ask())
     assert (
-        distance(Bench(Model(pipeline, bench.model.facts), None, tmp_path).draw(ask()), expected)
+        distance(
+            Bench(ModelFamily(pipeline, bench.model.facts), None, tmp_path).draw(ask()), expected
+        )
         <= 1
     )
 
 
 def test_the_smallest_image_runs_on_a_model_with_one_channel_a_group(bench, tmp_path):
     pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | {"norm_num_groups": 16}))
-    model = Model(pipeline.to(bench.model.device), bench.model.facts)
+    model = ModelFamily(pipeline.to(bench.model.device), bench.model.facts)
     assert Bench(model, None, tmp_path).draw(ask(width=8, height=8), ["simba"]).size == (8, 8)
 
 
@@ -119,7 +126,7 @@ def test_the_seed_decides_the_image_where_a_checkpoint_names_a_stochastic_solver
     solver = {"algorithm_type": "sde-dpmsolver++"}
     file.write_text(json.dumps(json.loads(file.read_text()) | solver))
     noisy, request = (
-        Bench(load_model(str(folder), "float32"), folder, folder),
+        Bench(load_model(str(folder), LoadOptions("float32")), folder, folder),
         ask(scheduler="dpm++"),
     )
     assert noisy.draw(request) == bench.draw(request)
@@ -142,6 +149,6 @@ def test_the_checkpoints_safety_checker_withholds_just_the_images_that_it_flags(
     pipeline.register_modules(safety_checker=checker, feature_extractor=features)
     pipeline.save_pretrained(tmp_path)
 
-    decode = load_model(str(tmp_path), "float32").decode
+    decode = load_model(str(tmp_path), LoadOptions("float32")).decode
     assert [(p.image, p.fault) for p in decode(latents)] == [(None, "unsafe"), (images[1], None)]
     assert [picture.image for picture in decode(latents, checked=False)] == images

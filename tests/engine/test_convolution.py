@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from dyme.engine.convolution import normalised
+from dyme.models.convolution import normalised
 from tests.engine.bench import ask, distance
 
 

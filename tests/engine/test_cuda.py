@@ -7,7 +7,8 @@ import torch
 from benchmarks.engine.shapes import SHAPES
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.engine.model import load_model
+from dyme.models.loading import load_model
+from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
@@ -19,11 +20,15 @@ pytestmark = pytest.mark.cuda
 @pytest.fixture(params=["demo", *SHAPES])
 def half(request, bench_of, tmp_path):
     folder = bench_of(request.param).folder
-    return Bench(load_model(str(folder), "float16"), folder, tmp_path)
+    return Bench(load_model(str(folder), LoadOptions("float16")), folder, tmp_path)
 
 
 def test_float16_is_no_further_from_float32_than_plain_float16_diffusers(half):
-    exact = Bench(load_model(str(half.folder), "float32"), half.folder, half.store.bucket.location)
+    exact = Bench(
+        load_model(str(half.folder), LoadOptions("float32")),
+        half.folder,
+        half.store.bucket.location,
+    )
     exact.model.noise = half.model.noise  # a seed gives other noise in another dtype
     ours = theirs = 0.0
     for request in (ask(seed=seed, steps=12) for seed in range(16)):

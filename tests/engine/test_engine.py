@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from benchmarks.engine.random_weights import random_adapter, stored
-from dyme.engine.request import BadRequest
-from dyme.erasure import Erasure, Target
+from dyme.erasure.selection import Erasure, Target
+from dyme.errors import BadRequest
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import ADAPTER

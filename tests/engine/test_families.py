@@ -12,10 +12,10 @@ from benchmarks.engine.shapes import SHAPES
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
-from dyme.engine.conditioning import Conditioning
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.lora import Delta, Sum, stacked
-from dyme.erasure import erasure_for
+from dyme.erasure.selection import erasure_for
+from dyme.models.conditioning import Conditioning
+from dyme.models.lora import Delta, Sum, stacked
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
@@ -70,7 +70,7 @@ def test_training_sees_what_is_served_and_gets_diffusers_gradient(
     any_bench, monkeypatch, recomputed
 ):
     if recomputed:
-        monkeypatch.setattr("dyme.engine.unet.RECOMPUTED_FROM", 0)
+        monkeypatch.setattr("dyme.models.unet.RECOMPUTED_FROM", 0)
     model, adapter = any_bench.model, any_bench.adapters[-1]
     lora = LoadedAdapter.of(adapter, model).lora
     text, latents = model.text.encode(["a fox"]), model.noise(0, 64, 64)

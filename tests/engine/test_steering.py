@@ -9,7 +9,7 @@ import torch
 from benchmarks.engine.random_weights import random_adapter, stored
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
 from dyme_adapters.adapter import Adapter, Factors
 from tests.engine.bench import NAMES, ask, distance
 

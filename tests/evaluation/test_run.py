@@ -8,13 +8,13 @@ import pytest
 
 from dyme import demo
 from dyme.engine.engine import Engine
-from dyme.engine.request import Request
 from dyme.evaluation.journal import Journal
 from dyme.evaluation.methods import Drawing, Method, Reader, deleting, negating, untouched
 from dyme.evaluation.protocols import Counts, cells
 from dyme.evaluation.report import html
 from dyme.evaluation.run import run
 from dyme.evaluation.studio import Studio
+from dyme.request import Request
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
 from dyme_training.baselines.evaluate import evaluate

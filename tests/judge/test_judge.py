@@ -8,11 +8,11 @@ from dyme.concepts.lists import read_list_file
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
 from dyme.judge import bank
 from dyme.judge.clip import BadJudge
 from dyme.judge.judge import open_judge, threshold
+from dyme.request import Request
 from dyme_adapters.store import Store
 
 LISTED = read_list_file(demo.CONCEPTS).hierarchy

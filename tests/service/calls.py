@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from dyme.engine.request import COMPOSITIONS
+from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.release import Entry, Verification
 from tests.service.programs import wait_for

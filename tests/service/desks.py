@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from dyme.engine.request import COMPOSITIONS
+from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import Entry, Verification

@@ -13,7 +13,7 @@ import redis
 from typer.testing import CliRunner
 
 from dyme import demo
-from dyme.engine.request import ModelFacts
+from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
 from dyme_service.doctor import finding

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dyme.engine.attention import attend
-from dyme.engine.lora import Delta
+from dyme.models.attention import attend
+from dyme.models.lora import Delta
 from dyme_training.losses import (
     EPSILON,
     input_agnostic,

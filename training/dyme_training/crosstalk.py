@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.lora import stacked
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
+from dyme.models.lora import stacked
 from dyme_training.group import pick
 from dyme_training.losses import cosine, input_agnostic
 from dyme_training.shifts import output_shift, sampled, value_map
@@ -59,7 +59,7 @@ class Crosstalk:
 
 
 @torch.no_grad()
-def crosstalk(model: Model, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
+def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
     names = [adapter.name for adapter in adapters]
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))

@@ -12,8 +12,8 @@ from accelerate import Accelerator
 from accelerate.utils import AutocastKwargs
 from torch import Tensor
 
-from dyme.engine.lora import Delta, Lora
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import NotStored
@@ -26,14 +26,16 @@ CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 20.0
 
 
-def batch_size(model: Model, settings: TrainSettings) -> int:
+def batch_size(model: ModelFamily, settings: TrainSettings) -> int:
     """4 for Stable Diffusion, and up to 32 for a model of smaller pictures."""
     positions = model.facts.width * model.facts.height // model.decode.scale**2
     return settings.batch or min(32, max(4, 64 * 64 // positions))
 
 
 class Descent:
-    def __init__(self, model: Model, settings: TrainSettings, checkpoints: Bucket | None) -> None:
+    def __init__(
+        self, model: ModelFamily, settings: TrainSettings, checkpoints: Bucket | None
+    ) -> None:
         self.model, self.settings, self.checkpoints = model, settings, checkpoints
         # The frozen model is already in its own dtype, so all that float16 needs is loss scaling.
         scaled = model.dtype == torch.float16 and model.device.type == "cuda"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from dyme.engine.lora import Delta, Lora, stacked
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora, stacked
 
 
 class Layer(nn.Module):
@@ -41,7 +41,11 @@ class Group(nn.Module):
     """Adapters are numbered: the learners, then the frozen, and last of all none."""
 
     def __init__(
-        self, model: Model, learners: Sequence[Lora], frozen: Sequence[Lora], basis: Tensor | None
+        self,
+        model: ModelFamily,
+        learners: Sequence[Lora],
+        frozen: Sequence[Lora],
+        basis: Tensor | None,
     ) -> None:
         super().__init__()
         self.ranks = {path: len(delta.down) for path, delta in learners[0].items()}

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from dyme.concepts.concept import Concept
-from dyme.engine.lora import Delta, Lora
-from dyme.engine.model import Model
-from dyme.engine.text import TextEncoder
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora
+from dyme.models.text import TextEncoder
 from dyme_training.retain import RetainSet, Tokens, token_weights
 from dyme_training.scenes import GENERIC, Scene, Subject
 
@@ -56,7 +56,7 @@ class Solution:
 
 
 def instant(
-    model: Model,
+    model: ModelFamily,
     retain: RetainSet,
     concepts: Sequence[Concept],
     listed: Sequence[Concept],

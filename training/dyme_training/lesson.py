@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from dyme.concepts.concept import Concept
-from dyme.engine.composition import plan
-from dyme.engine.lora import Lora
-from dyme.engine.model import Model
-from dyme.engine.text import Text
+from dyme.erasure.composition import plan
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Lora
+from dyme.models.text import Text
 from dyme_training.examples import Example
 from dyme_training.group import for_rows, pick
 from dyme_training.losses import input_agnostic, input_aware, up_projection_overlap
@@ -28,7 +28,7 @@ class Lesson:
 
     def __init__(
         self,
-        model: Model,
+        model: ModelFamily,
         examples: Sequence[Example],
         numbers: Mapping[str, int],
         settings: TrainSettings,

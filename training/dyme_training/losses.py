@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dyme.engine.lora import Delta
+from dyme.models.lora import Delta
 
 EPSILON = 1e-6
 """Adapters start at zero."""

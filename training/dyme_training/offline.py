@@ -8,9 +8,9 @@ import torch
 from accelerate import PartialState
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.engine.model import load_model
-from dyme.engine.request import Dtype
 from dyme.judge.judge import open_judge
+from dyme.models.loading import load_model
+from dyme.models.options import Dtype, LoadOptions
 from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
 from dyme_training.pending import pending
@@ -44,7 +44,7 @@ def train_offline(
     """Under `accelerate launch`, every process but the first gives None."""
     # This picks the process's GPU, so it comes before the model.
     process = PartialState(cpu=not torch.cuda.is_available())
-    model = load_model(source, dtype)
+    model = load_model(source, LoadOptions(dtype))
     with process.main_process_first():
         judge = open_judge(judge_source, model, store)
     release = store.offered(model.facts.fingerprint)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dyme.concepts.nouns import common_nouns
-from dyme.engine.text import TextEncoder
+from dyme.models.text import TextEncoder
 from dyme_training.scenes import Scene, with_article
 
 PROMPTS = 128

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.erasure import Target
+from dyme.erasure.selection import Target
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused

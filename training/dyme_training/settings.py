@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from dyme.engine.request import Composition, EngineSettings
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.composition import Composition
 from dyme_adapters.errors import DymeError
 
 Recipe = Literal["instant", "composed", "paper"]

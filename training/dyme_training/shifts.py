@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from dyme.engine.attention import PROJECTIONS, attend
-from dyme.engine.lora import Delta, Lora
-from dyme.engine.model import Model
+from dyme.models.attention import PROJECTIONS, attend
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora
 from dyme_training.losses import through
 
 POSITIONS = 16
@@ -15,7 +15,7 @@ def sampled(image: Tensor) -> Tensor:
     return image[:, :: image.shape[1] // POSITIONS + 1]
 
 
-def output_shift(model: Model, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
+def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
     """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
     q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
     heads = model.unet.get_submodule(block).heads
@@ -29,7 +29,7 @@ def output_shift(model: Model, block: str, image: Tensor, text: Tensor, lora: Lo
     return shift + lora[o](after) if o in lora else shift
 
 
-def value_map(model: Model, block: str, lora: Lora) -> Delta:
+def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
     v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
     w_v, w_o = (model.layers[path].weight.float() for path in (v, o))
     rows = next(iter(lora.values())).down.shape[:-2]

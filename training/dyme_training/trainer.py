@@ -10,11 +10,11 @@ from accelerate.utils import gather_object
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.lora import Lora
-from dyme.engine.model import Model
-from dyme.engine.request import COMPOSITIONS
-from dyme.erasure import Target
+from dyme.erasure.composition import COMPOSITIONS
+from dyme.erasure.selection import Target
 from dyme.judge.judge import Judge
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Lora
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import AdapterRefused
@@ -40,7 +40,7 @@ Item = TypeVar("Item")
 class Trainer:
     def __init__(
         self,
-        model: Model,
+        model: ModelFamily,
         store: Store,
         judge: Judge | None,
         settings: TrainSettings,

@@ -9,10 +9,10 @@ from PIL import Image
 
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model
-from dyme.engine.request import Request
-from dyme.erasure import Erasure, Target
+from dyme.erasure.selection import Erasure, Target
 from dyme.judge.judge import Judge
+from dyme.models.family import ModelFamily
+from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Verification
 from dyme_adapters.store import Store
@@ -48,7 +48,9 @@ class Tally:
 
 
 class Verifier:
-    def __init__(self, model: Model, store: Store, judge: Judge, settings: TrainSettings) -> None:
+    def __init__(
+        self, model: ModelFamily, store: Store, judge: Judge, settings: TrainSettings
+    ) -> None:
         self.store, self.judge, self.settings = store, judge, settings
         self.served = Engine(model, store, settings.engine)
         # With its name in the negative prompt, an adapter that does nothing could pass.

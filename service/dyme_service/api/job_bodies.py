@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dyme.engine.request import SEEDS, Composition, SchedulerName
+from dyme.erasure.composition import Composition
+from dyme.request import SEEDS, SchedulerName
 from dyme_service.api.errors import Error
 from dyme_service.jobs.job import ErasureSummary, Job, Progress
 from dyme_service.jobs.order import ImageFormat, Order

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from dyme import demo
-from dyme.engine.request import Dtype
+from dyme.models.options import Dtype
 from dyme_adapters.errors import DymeError
 from dyme_service.doctor.finding import PATIENCE, Finding, begin
 

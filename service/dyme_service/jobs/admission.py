@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from dyme import demo
 from dyme.concepts.resolution import Resolution
-from dyme.erasure import ConceptBlocked, erasure_for
+from dyme.erasure.selection import erasure_for
+from dyme.errors import ConceptBlocked
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store

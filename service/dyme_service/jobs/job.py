@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Row
 
-from dyme.engine.request import Composition
+from dyme.erasure.composition import Composition
 from dyme_service.jobs.coverage import Coverage
 from dyme_service.jobs.order import Order
 from dyme_service.jobs.problem import Problem

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dyme.engine.request import SEEDS, BadRequest, Composition, ModelFacts, Request, SchedulerName
+from dyme.erasure.composition import Composition
+from dyme.errors import BadRequest
+from dyme.request import SEEDS, ModelFacts, Request, SchedulerName
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.resolver import UnknownConcept
-from dyme.engine.request import BadRequest
-from dyme.erasure import ConceptBlocked
+from dyme.errors import BadRequest, ConceptBlocked
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.policy.errors import Refusal

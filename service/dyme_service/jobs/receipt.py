@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Literal
 
 from dyme.concepts.resolution import Reason
-from dyme.engine.request import Composition, Request
+from dyme.erasure.composition import Composition
+from dyme.request import Request
 
 GuardVerdict = Literal["off", "passed", "observed", "retried"]
 """`observed`: the guard saw a listed concept, and is set only to report that."""

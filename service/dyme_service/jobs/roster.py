@@ -7,8 +7,9 @@ from datetime import timedelta
 from sqlalchemy import delete, insert, select, update
 
 from dyme.concepts.resolution import Resolution
-from dyme.engine.request import Composition, ModelFacts
-from dyme.erasure import Erasure, erasure_for
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.request import ModelFacts
 from dyme_service.db.database import Database, now
 from dyme_service.jobs.order import Order
 from dyme_service.jobs.records import from_record, to_record

@@ -6,7 +6,7 @@ import structlog
 
 from dyme import demo
 from dyme.concepts.concept import Concept
-from dyme.engine.request import Composition
+from dyme.erasure.composition import Composition
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store

@@ -6,7 +6,7 @@ from itertools import product
 
 from sqlalchemy import select, update
 
-from dyme.engine.request import Composition
+from dyme.erasure.composition import Composition
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store

@@ -17,8 +17,8 @@ from dyme_service.services import Services
 from dyme_service.settings import Role
 
 if TYPE_CHECKING:
-    from dyme.engine.model import Model
     from dyme.judge.judge import Judge
+    from dyme.models.family import ModelFamily
     from dyme_service.worker.step_loop import StepLoop
 
 log = structlog.get_logger(__name__)
@@ -29,7 +29,7 @@ class Crew:
         self,
         services: Services,
         roles: Collection[Role],
-        loaded: "tuple[Model, Judge | None] | None" = None,
+        loaded: "tuple[ModelFamily, Judge | None] | None" = None,
     ) -> None:
         self._services, self._roles, self._loaded = services, roles, loaded
         self._steps: StepLoop | None = None
@@ -56,18 +56,19 @@ class Crew:
             yield
             self._idle = "The worker is finishing its jobs, and will then stop."
 
-    def _load(self) -> "tuple[Model, Judge | None]":
-        from dyme.engine.model import load_model
+    def _load(self) -> "tuple[ModelFamily, Judge | None]":
         from dyme.judge.judge import open_judge
+        from dyme.models.loading import load_model
+        from dyme.models.options import LoadOptions
 
         settings = self._services.settings
-        model = load_model(settings.model, settings.dtype)
+        model = load_model(settings.model, LoadOptions(settings.dtype))
         judge = open_judge(settings.judge, model, self._services.desk.store)
         gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
         return model, judge
 
     @asynccontextmanager
-    async def _generating(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
+    async def _generating(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.worker.generating import Generating
         from dyme_service.worker.studio import open_studio
@@ -90,7 +91,7 @@ class Crew:
                 yield
 
     @asynccontextmanager
-    async def _training(self, model: "Model", judge: "Judge | None") -> AsyncIterator[None]:
+    async def _training(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
         desk, settings, stop = self._services.desk, self._services.settings, threading.Event()
 
         def run() -> None:

@@ -9,8 +9,9 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
-from dyme.engine.request import Request
-from dyme.erasure import ConceptBlocked, Erasure
+from dyme.erasure.selection import Erasure
+from dyme.errors import ConceptBlocked
+from dyme.request import Request
 from dyme_adapters.canonical import digest_of
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.job import Job

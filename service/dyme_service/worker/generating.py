@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from dyme.engine.request import BadRequest
-from dyme.erasure import ConceptBlocked
+from dyme.errors import BadRequest, ConceptBlocked
 from dyme_adapters.errors import DymeError
 from dyme_service.background import alongside, every
 from dyme_service.db.database import DatabaseUnavailable

@@ -15,8 +15,8 @@ from dyme_service.policy.shelves import Shelf
 from dyme_training.settings import TrainSettings
 
 if TYPE_CHECKING:
-    from dyme.engine.model import Model
     from dyme.judge.judge import Judge
+    from dyme.models.family import ModelFamily
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Import:
         return cls(listed, tuple(adapters))
 
     def publish(
-        self, shelf: Shelf, model: "Model", judge: "Judge | None", settings: TrainSettings
+        self, shelf: Shelf, model: "ModelFamily", judge: "Judge | None", settings: TrainSettings
     ) -> dict[str, Entry]:
         from dyme_training.trainer import Trainer
 

@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from dyme.engine.engine import Engine
-from dyme.engine.request import Request
-from dyme.engine.run import Run
-from dyme.erasure import Erasure
+from dyme.engine.sequence import Run
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from dyme_service.metrics import Metrics
 
 RETEST_SECONDS = 5

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from dyme.engine.decoder import Picture
 from dyme.engine.engine import Engine
+from dyme.models.decoder import Picture
 from dyme_service.jobs.roster import Ability
 from dyme_service.services import Services
 from dyme_service.worker.batched import Batched

@@ -23,8 +23,8 @@ from dyme_service.worker.syllabus import Assignment, next_assignment
 from dyme_training.settings import Progress, TrainSettings
 
 if TYPE_CHECKING:
-    from dyme.engine.model import Model
     from dyme.judge.judge import Judge
+    from dyme.models.family import ModelFamily
 
 Train = Callable[[Assignment, Callable[[Progress], None]], Iterable[dict[str, Entry]]]
 OUTAGES = (StoreError, DatabaseUnavailable, PolicyBehind)
@@ -35,7 +35,7 @@ log = structlog.get_logger()
 
 def run_training(
     desk: Desk,
-    model: "Model",
+    model: "ModelFamily",
     judge: "Judge | None",
     settings: TrainSettings,
     checkpoints: Path,

@@ -6,7 +6,7 @@ import pytest
 
 from dyme import demo
 from dyme.demo.detector import detect
-from dyme.engine.decoder import Picture
+from dyme.models.decoder import Picture
 from dyme_adapters.errors import StoreError
 from tests.service.calls import generate, pictures, publish, random_adapter, refusal, upload
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from dyme.engine.engine import Engine
-from dyme.engine.request import Request
-from dyme.erasure import Erasure
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
 from tests.service.calls import (
     QUICK,
     erased,

@@ -10,7 +10,7 @@ from PIL import Image
 
 from dyme import demo
 from dyme.demo.detector import detect
-from dyme.engine.request import ModelFacts
+from dyme.request import ModelFacts
 from dyme_service.jobs.order import Order, nearest_size
 from dyme_service.settings import Settings
 from tests.service.calls import refusal, upload

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from PIL import Image
 
-from dyme.engine.request import Request
+from dyme.request import Request
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.jobs.receipts import write_receipts
 from tests.service.desks import FAILED, KING, MODEL, SIMBA, TIMON, entries

@@ -5,11 +5,11 @@ import random
 import torch
 from torch import Tensor
 
-from dyme.engine.checkpoint import read_checkpoint
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model
 from dyme.evaluation.methods import Easel, Eraser, static
 from dyme.evaluation.trials import Scope
+from dyme.models.checkpoint import read_checkpoint
+from dyme.models.family import ModelFamily
 from dyme_training.baselines.trajectory import Trajectory
 from dyme_training.baselines.tuning import Esd
 from dyme_training.baselines.workshop import Workshop, prompts
@@ -25,7 +25,7 @@ def esd(workshop: Workshop, settings: Esd, scope: Scope) -> Eraser:
             workshop.keep_tensors(key, weights := _train(workshop, settings, scope))
         pipeline, facts = read_checkpoint(workshop.model.facts.name, workshop.dtype)
         pipeline.unet.load_state_dict(weights, strict=False)
-        return Engine(Model(pipeline, facts), workshop.store)
+        return Engine(ModelFamily(pipeline, facts), workshop.store)
 
     return static(Easel(key, engine))
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from dyme.concepts.embedder import Embedder
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model
 from dyme.evaluation.fidelity import Fidelity
 from dyme.evaluation.journal import Journal
 from dyme.evaluation.methods import Reader
@@ -17,6 +16,7 @@ from dyme.evaluation.results import Results, Row
 from dyme.evaluation.run import run
 from dyme.evaluation.studio import Studio
 from dyme.judge.judge import Judge
+from dyme.models.family import ModelFamily
 from dyme_adapters.store import Store
 from dyme_training.baselines.lineup import Lineup
 from dyme_training.baselines.study import Study
@@ -48,7 +48,7 @@ class Tracker:
 
 def evaluate(
     study: Study,
-    model: Model,
+    model: ModelFamily,
     judge: Judge | None,
     out: Path,
     trained: Store | None = None,
@@ -82,7 +82,7 @@ def evaluate(
 
 def _setup(
     study: Study,
-    model: Model,
+    model: ModelFamily,
     judge: Judge | None,
     fidelity: Fidelity | None,
     trained: Store | None,

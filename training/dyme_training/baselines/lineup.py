@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dyme.engine.engine import Engine
-from dyme.engine.model import load_model
-from dyme.engine.request import Composition
+from dyme.erasure.composition import Composition
 from dyme.evaluation import methods
 from dyme.evaluation.methods import Easel, Eraser, Method, Reader
 from dyme.evaluation.suites import Suite
 from dyme.evaluation.trials import Scope
+from dyme.models.loading import load_model
+from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.baselines.adapters import release_for
@@ -97,7 +98,7 @@ class Lineup:
         source = pattern.replace("{scope}", scope.label)
         if source != pattern and not Path(source).expanduser().is_dir():
             return None
-        model = load_model(source, self.workshop.dtype)
+        model = load_model(source, LoadOptions(self.workshop.dtype))
         return methods.static(
             Easel(model.facts.fingerprint, lambda: Engine(model, self.workshop.store))
         )

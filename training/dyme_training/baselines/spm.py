@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from dyme.concepts.concept import Concept
-from dyme.engine.lora import Delta, Lora, stacked
-from dyme.engine.request import Request
-from dyme.engine.text import Text
-from dyme.erasure import Erasure, Target
+from dyme.erasure.selection import Erasure, Target
 from dyme.evaluation.methods import Drawing, Eraser
 from dyme.evaluation.trials import Scope
+from dyme.models.lora import Delta, Lora, stacked
+from dyme.models.text import Text
+from dyme.request import Request
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.store import Store
 from dyme_training.baselines.trajectory import Trajectory, distance

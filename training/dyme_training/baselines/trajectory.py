@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from dyme.engine.model import Model
+from dyme.models.family import ModelFamily
 from dyme_training.baselines.tuning import Guided
 from dyme_training.settings import TrainingFailed
 
@@ -18,7 +18,7 @@ DRAWING_GUIDANCE = 3.0
 
 class Trajectory:
     def __init__(
-        self, frozen: Model, prompts: Sequence[str], seeds: Sequence[int], settings: Guided
+        self, frozen: ModelFamily, prompts: Sequence[str], seeds: Sequence[int], settings: Guided
     ) -> None:
         self.frozen, self.guidance = frozen, settings.guidance
         self.text = frozen.text.encode(prompts)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
-from dyme.erasure import Erasure, Target
+from dyme.erasure.selection import Erasure, Target
 from dyme.evaluation.methods import Eraser, static
 from dyme.evaluation.trials import Scope
 from dyme_adapters.adapter import Adapter, Factors, Manifest

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
-from dyme.engine.model import Model, load_model
-from dyme.engine.request import Dtype
 from dyme.evaluation.methods import Easel
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
+from dyme.models.options import Dtype, LoadOptions
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import NotStored
 from dyme_adapters.store import Store
@@ -23,7 +24,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Workshop:
-    model: Model
+    model: ModelFamily
     store: Store
     seed: int = 0
     report: Callable[[str], None] = lambda doing: None
@@ -33,10 +34,10 @@ class Workshop:
         return cast(Dtype, str(self.model.dtype).removeprefix("torch."))
 
     @cached_property
-    def float32(self) -> Model:
+    def float32(self) -> ModelFamily:
         """ESD and SPM are published in float32."""
         source = self.model.facts.name
-        return self.model if self.dtype == "float32" else load_model(source, "float32")
+        return self.model if self.dtype == "float32" else load_model(source, LoadOptions("float32"))
 
     def easel(self, key: str, store: Store) -> Easel:
         return Easel(key, lambda: Engine(self.model, store))

@@ -6,12 +6,13 @@ from dataclasses import replace
 from torch import Tensor
 
 from dyme.engine.cache import AdapterCache
-from dyme.engine.composition import BARE, Branch, Plan, plan
-from dyme.engine.conditioning import Row
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.request import EngineSettings, Request
+from dyme.engine.settings import EngineSettings
 from dyme.engine.steering import steer
-from dyme.erasure import Erasure
+from dyme.erasure.composition import BARE, Branch, Plan, plan
+from dyme.erasure.selection import Erasure
+from dyme.models.conditioning import Row
+from dyme.request import Request
 
 
 class Run:

@@ -1,26 +1,15 @@
 """From the concepts that a prompt invokes to the adapters that erase them, or to a refusal."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
-from dyme.engine.request import Composition
-from dyme_adapters.errors import DymeError
+from dyme.erasure.composition import Composition
+from dyme.errors import ConceptBlocked
 from dyme_adapters.release import Release
 
 UNNAMED = ("description", "guard")
 """Reasons for which the prompt lacks the tokens that the adapter acts on."""
-
-
-class ConceptBlocked(DymeError):
-    """Listed concepts have no usable adapter, so the prompt is refused."""
-
-    def __init__(self, names: Sequence[str], cause: str) -> None:
-        listed = ", ".join(f'"{name}"' for name in names[:5])
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        super().__init__(f"The prompt invokes {listed}{more}, which cannot be erased yet: {cause}")
-        self.names = tuple(names)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from dyme.engine.request import Composition
-
+Composition = Literal["additive", "average", "fused", "switch"]
+COMPOSITIONS: tuple[Composition, ...] = get_args(Composition)
 AdapterId = str
 
 

@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field, ValidationError
 from torch import nn
 
 from dyme import demo
-from dyme.engine.architecture import unsupported
-from dyme.engine.fingerprint import fingerprint
-from dyme.engine.request import Dtype, ModelFacts, SchedulerName
+from dyme.models.architecture import unsupported
+from dyme.models.fingerprint import fingerprint
+from dyme.models.options import Dtype
+from dyme.request import ModelFacts, SchedulerName
 from dyme_adapters.errors import DymeError
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dyme.engine.lora import Lora, Sum, stacked
+from dyme.models.lora import Lora, Sum, stacked
 
 
 class Row(NamedTuple):

@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from dyme.engine.attention import Spread, Transformer
-from dyme.engine.conditioning import Conditioning
-from dyme.engine.convolution import Upsampler, activated, resnet
+from dyme.models.attention import Spread, Transformer
+from dyme.models.conditioning import Conditioning
+from dyme.models.convolution import Upsampler, activated, resnet
 
 RECOMPUTED_FROM = 64 * 64
 """Latent positions in a pass. From here, training computes activations again and keeps few."""

@@ -5,19 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from dyme_adapters.errors import DymeError
+from dyme.errors import BadRequest
 
 SchedulerName = Literal["ddim", "euler", "dpm++"]
-Composition = Literal["additive", "average", "fused", "switch"]
-Dtype = Literal["auto", "float32", "bfloat16", "float16"]
-COMPOSITIONS: tuple[Composition, ...] = get_args(Composition)
 SEEDS = range(2**63)
-
-
-class BadRequest(DymeError):
-    def __init__(self, param: str, problem: str) -> None:
-        super().__init__(f"{param} {problem}")
-        self.param = param
 
 
 @dataclass(frozen=True)
@@ -64,16 +55,3 @@ class ModelFacts:
             raise BadRequest("scheduler", f"must be one of {', '.join(get_args(SchedulerName))}.")
         if not SEEDS.start <= request.seed < SEEDS.stop:
             raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")
-
-
-@dataclass(frozen=True)
-class EngineSettings:
-    max_branches: int = 2
-    """The most adapter sets that `additive` deals a subset into."""
-    relevance: float = 0.6
-    """The response from which a member that came only through an ancestor runs."""
-    negate_names: bool = True
-    """Under `additive`, lead the negative prompt with the names of the running members."""
-    max_rows: int | None = None
-    """U-Net rows in one forward pass. None suits the number to the image size and the device."""
-    cache_bytes: int = 1 << 30

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dyme.engine.convolution import Upsampler, activated, resnet
+from dyme.models.convolution import Upsampler, activated, resnet
 
 PIXELS_AT_ONCE = {"cuda": 512 * 512, "cpu": 192 * 192}
 """Small pictures are decoded together; on a CPU, only as many as stay in its cache."""

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 from torch.nn import functional
 
-from dyme.engine.conditioning import Conditioning
-from dyme.engine.convolution import normalised
+from dyme.models.conditioning import Conditioning
+from dyme.models.convolution import normalised
 
 PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
 Spread = Callable[[Tensor], Tensor]

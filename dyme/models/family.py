@@ -9,14 +9,13 @@ import torch
 from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
 from torch import Tensor, nn
 
-from dyme.engine.attention import PROJECTIONS
-from dyme.engine.checkpoint import read_checkpoint
-from dyme.engine.conditioning import Conditioning, Row
-from dyme.engine.decoder import Decoder
-from dyme.engine.lora import Lora
-from dyme.engine.request import Dtype, ModelFacts, SchedulerName
-from dyme.engine.text import Text, TextEncoder
-from dyme.engine.unet import RowUNet
+from dyme.models.attention import PROJECTIONS
+from dyme.models.conditioning import Conditioning, Row
+from dyme.models.decoder import Decoder
+from dyme.models.lora import Lora
+from dyme.models.text import Text, TextEncoder
+from dyme.models.unet import RowUNet
+from dyme.request import ModelFacts, SchedulerName
 
 SCHEDULERS = {
     "ddim": DDIMScheduler,
@@ -25,7 +24,7 @@ SCHEDULERS = {
 }
 
 
-class Model:
+class ModelFamily:
     """Takes over `pipeline`, and lays its convolutions out channels-last."""
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
@@ -97,8 +96,3 @@ class Model:
         if name == "ddim":  # trailing spacing can round its way to an extra, ruinous step at −1
             scheduler.timesteps = scheduler.timesteps[:steps]
         return scheduler
-
-
-def load_model(source: str, dtype: Dtype = "auto") -> Model:
-    """`source` is "demo", a hub id or a diffusers folder."""
-    return Model(*read_checkpoint(source, dtype))

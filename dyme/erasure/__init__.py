@@ -1,0 +1,1 @@
+"""What to erase from a request, and how: decided here, with no torch, and run by the engine."""

@@ -1,0 +1,1 @@
+"""Model families on diffusers' own modules, per-row LoRA layers, and loading checkpoints."""

@@ -1,0 +1,20 @@
+"""How a checkpoint is loaded. A process without torch can import it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dyme.request import SchedulerName
+
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    """Where a model runs, and the sampling defaults that override its own."""
+
+    dtype: Dtype = "auto"
+    device: str = "auto"
+    """auto, cuda, cuda:N, mps or cpu."""
+    steps: int | None = None
+    guidance_scale: float | None = None
+    scheduler: SchedulerName | None = None
