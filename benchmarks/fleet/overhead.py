@@ -18,7 +18,7 @@ from dyme.erasure.selection import Erasure
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.store import Store
-from dyme_service.worker.easel import ENCODING
+from dyme_service.workers.generation.image_task import ENCODING
 
 WARM_UP = 10
 

@@ -23,7 +23,7 @@ from dyme_cli.options import (
 from dyme_cli.records import JsonOption, open_database, print_json, print_table
 
 if TYPE_CHECKING:
-    from dyme_service.policy.shelves import Shelf
+    from dyme_service.releases.repository import ReleaseRepository
 
 app = typer.Typer(help="List, export, import and roll back adapters.", no_args_is_help=True)
 FingerprintOption = Annotated[
@@ -40,11 +40,13 @@ def list_adapters(
     as_json: JsonOption = False,
 ) -> None:
     """Show each model's adapters, and what verification saw."""
-    shelf = _shelf(store, data, database)
-    releases = shelf.releases()
+    repository = _repository(store, data, database)
+    releases = repository.releases()
     if history:
         releases = [
-            shelf.store.release(id) for r in releases for id in shelf.history(r.fingerprint)
+            repository.store.release(id)
+            for r in releases
+            for id in repository.history(r.fingerprint)
         ]
     if as_json:
         print_json({"id": release.id, **asdict(release)} for release in releases)
@@ -52,7 +54,7 @@ def list_adapters(
         rows = ((r.id[:12], r.fingerprint[:12], len(r.entries), len(r.rejected)) for r in releases)
         print_table(("RELEASE", "MODEL", "ADAPTERS", "REJECTED"), rows)
     elif not releases:
-        typer.echo(f"{shelf.store.bucket.location} has no adapters. `dyme train` makes some.")
+        typer.echo(f"{repository.store.bucket.location} has no adapters. `dyme train` makes some.")
     else:
         for release in releases:
             typer.echo(f"Release {release.id[:12]}, for the model {release.fingerprint[:12]}")
@@ -73,12 +75,12 @@ def export(
     """Write adapters in peft's format: one concept in OUT, several in OUT/<id>."""
     from dyme_adapters.peft_format import export_adapter
 
-    shelf = _shelf(store, data, database)
-    release = _release(shelf, fingerprint)
+    repository = _repository(store, data, database)
+    release = _release(repository, fingerprint)
     for id in [_id(release, name) for name in concepts] if concepts else release.entries:
         folder = out if concepts and len(concepts) == 1 else out / id
         try:
-            export_adapter(shelf.store.adapter(release.entries[id].digest), folder)
+            export_adapter(repository.store.adapter(release.entries[id].digest), folder)
         except OSError as error:
             raise DymeError(f"{folder} cannot be written: {error.strerror}.") from error
         typer.echo(folder)
@@ -103,12 +105,12 @@ def import_adapters(
 ) -> None:
     """Check peft adapters against the model, verify them, and publish those that pass."""
     from dyme.concepts.lists import read_list
-    from dyme_service.worker.importing import Import
+    from dyme_service.workers.importing import Import
     from dyme_training.settings import TrainSettings
 
-    shelf = _shelf(store, data, database, create=True)
+    repository = _repository(store, data, database, create=True)
     listed = read_list(concepts.read_bytes(), concepts.name).hierarchy if concepts else None
-    found = Import.read(folder, listed or shelf.hierarchy(), concept)
+    found = Import.read(folder, listed or repository.hierarchy(), concept)
 
     from dyme.judge.judge import open_judge
     from dyme.models.loading import load_model
@@ -116,7 +118,7 @@ def import_adapters(
 
     base = load_model(model, LoadOptions(dtype))
     settings = TrainSettings(composition=composition)
-    entries = found.publish(shelf, base, open_judge(judge, base, shelf.store), settings)
+    entries = found.publish(repository, base, open_judge(judge, base, repository.store), settings)
     _print_entries(list(entries.items()))
     if failed := sum(entry.verification.status == "failed" for entry in entries.values()):
         raise DymeError(f"{failed} of {len(entries)} failed verification, and were not published.")
@@ -133,9 +135,9 @@ def rollback(
     database: DatabaseOption = None,
 ) -> None:
     """Return to an earlier release. A concept that loses its adapter is blocked, not lifted."""
-    shelf = _shelf(store, data, database)
-    before = _release(shelf, fingerprint)
-    after = shelf.store.release(shelf.rollback(before.fingerprint, to))
+    repository = _repository(store, data, database)
+    before = _release(repository, fingerprint)
+    after = repository.store.release(repository.rollback(before.fingerprint, to))
     typer.echo(f"Rolled back from release {before.id[:12]} to {after.id[:12]}.")
     changed = [id for id, entry in before.entries.items() if after.entries.get(id) != entry]
     now = {id: entry.recipe for id, entry in after.entries.items()}
@@ -143,28 +145,34 @@ def rollback(
     print_table(("CONCEPT", "WAS", "NOW"), rows)
 
 
-def _shelf(store: str | None, data: Path, database: str | None, create: bool = False) -> "Shelf":
+def _repository(
+    store: str | None, data: Path, database: str | None, create: bool = False
+) -> "ReleaseRepository":
     """The server's releases if a database was named, or the one in DATA uses this store."""
     from dyme_adapters.store import Store
     from dyme_service.db.database import Database, database_url
     from dyme_service.policy.desk import open_desk
-    from dyme_service.policy.shelves import InForce, OnOffer
+    from dyme_service.releases.repository import InForce, OnOffer
 
     location = store or str(data / "store")
     if not (create or "://" in location or Path(location).expanduser().is_dir()):
         raise DymeError(f"There is no store at {location}. Give --store, or the server's --data.")
     if database or not Database(database_url(None, data)).is_absent:
         desk = open_desk(open_database(database, data), Store(location))
-        if database or desk.policies.marker.own():
+        if database or desk.policies.watermark.own():
             return InForce(desk)
     return OnOffer(Store(location))
 
 
-def _release(shelf: "Shelf", fingerprint: str | None) -> Release:
-    releases = [release for release in shelf.releases() if shelf.history(release.fingerprint)]
+def _release(repository: "ReleaseRepository", fingerprint: str | None) -> Release:
+    releases = [
+        release for release in repository.releases() if repository.history(release.fingerprint)
+    ]
     found = [release for release in releases if release.fingerprint.startswith(fingerprint or "")]
     if not releases:
-        raise DymeError(f"{shelf.store.bucket.location} has no adapters. `dyme train` makes some.")
+        raise DymeError(
+            f"{repository.store.bucket.location} has no adapters. `dyme train` makes some."
+        )
     if len(found) != 1:
         models = ", ".join(release.fingerprint[:12] for release in releases)
         raise DymeError(f"Choose one model with --fingerprint: {models}.")

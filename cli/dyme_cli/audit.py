@@ -27,10 +27,10 @@ def export(
     database: DatabaseOption = None,
 ) -> None:
     """Write the log. Keep a copy elsewhere: its head shows if the log's tail is later cut."""
-    from dyme_service.policy import audit_export
-    from dyme_service.policy.audit import Audit
+    from dyme_service.audit import export as audit_export
+    from dyme_service.audit.log import AuditLog
 
-    lines = audit_export.export(Audit(open_database(database, data)), format)
+    lines = audit_export.export(AuditLog(open_database(database, data)), format)
     try:
         with out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
             file.writelines(line.encode() for line in lines)
@@ -51,23 +51,23 @@ def verify(
     database: DatabaseOption = None,
 ) -> None:
     """Find an edited, removed or reordered entry, and with --head a cut tail."""
-    from dyme_service.policy import chain
-    from dyme_service.policy.audit import Audit
-    from dyme_service.policy.audit_export import read_export
+    from dyme_service.audit import chain
+    from dyme_service.audit.export import read_export
+    from dyme_service.audit.log import AuditLog
 
     heads = [_head(head)] if head else []
     if file:
         exported = read_export(file.read_bytes(), str(file))
         verdict = chain.verify(exported.entries, [*heads, exported.head])
     else:
-        verdict = Audit(open_database(database, data)).verify(heads)
+        verdict = AuditLog(open_database(database, data)).verify(heads)
     if verdict.problem:
         raise DymeError(verdict.problem)
     typer.echo(f"The log is intact: {verdict.entries} entries, with the head {verdict.head}.")
 
 
 def _head(given: str) -> str:
-    from dyme_service.policy.audit_export import read_export
+    from dyme_service.audit.export import read_export
 
     if re.fullmatch("[0-9a-fA-F]{64}", given):
         return given.lower()

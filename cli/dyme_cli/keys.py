@@ -6,7 +6,7 @@ import typer
 
 from dyme_cli.options import DATA, DatabaseOption, DataOption, option
 from dyme_cli.records import JsonOption, open_database, print_json, print_table
-from dyme_service.policy.actor import COMMAND_LINE, DEFAULT_TENANT, Role
+from dyme_service.auth.actor import COMMAND_LINE, DEFAULT_TENANT, Role
 
 app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
@@ -21,7 +21,7 @@ def create(
     database: DatabaseOption = None,
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from dyme_service.policy.keys import Keys
+    from dyme_service.auth.keys import Keys
 
     records = open_database(database, data, create=True)
     key, secret = Keys(records).create(
@@ -36,7 +36,7 @@ def list_keys(
     data: DataOption = DATA, database: DatabaseOption = None, as_json: JsonOption = False
 ) -> None:
     """Show every key, without its secret."""
-    from dyme_service.policy.keys import Keys
+    from dyme_service.auth.keys import Keys
 
     found = Keys(open_database(database, data)).all()
     if as_json:
@@ -56,7 +56,7 @@ def revoke(
     database: DatabaseOption = None,
 ) -> None:
     """Make a key fail from its next request."""
-    from dyme_service.policy.keys import Keys
+    from dyme_service.auth.keys import Keys
 
     revoked = Keys(open_database(database, data)).revoke(key, COMMAND_LINE)
     typer.echo(f"Revoked {revoked.id}.")

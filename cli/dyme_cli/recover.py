@@ -22,22 +22,22 @@ def recover(
 ) -> None:
     """Show the takedowns that a restored database has lost, put them back, and resume."""
     from dyme_adapters.store import Store
+    from dyme_service.auth.actor import COMMAND_LINE
     from dyme_service.policy import recovery
-    from dyme_service.policy.actor import COMMAND_LINE
     from dyme_service.policy.desk import open_desk
-    from dyme_service.policy.notice import Submission
+    from dyme_service.policy.notices.notice import Submission
 
     desk = open_desk(open_database(database, data), Store(store or data / "store"))
-    gap = desk.policies.marker.gap()
-    if gap is None:
+    conflict = desk.policies.watermark.conflict()
+    if conflict is None:
         typer.echo("The database is not behind the store. Nothing was changed.")
         return
     given = [Submission(file.read_bytes(), file.name) for file in files or ()]
     typer.echo(
-        f"The database is at policy version {gap.database_version}; "
-        f"the store has seen {gap.store_version}."
+        f"The database is at policy version {conflict.database_version}; "
+        f"the store has seen {conflict.store_version}."
     )
-    if missing := recovery.still_missing(gap, given):
+    if missing := recovery.still_missing(conflict, given):
         typer.echo("These lists were live, and are lost:")
         rows = ((x.filename, x.reference, x.claimant, x.effective_at, x.digest) for x in missing)
         print_table(("FILE", "REFERENCE", "CLAIMANT", "EFFECTIVE", "SHA-256"), rows)
@@ -46,5 +46,5 @@ def recover(
             "Nothing was changed. To resume, run `dyme recover --accept`, followed by the lost "
             "lists' files. Then revoke again any key or licence that was revoked since the backup."
         )
-    version = recovery.recover(desk, gap, given, COMMAND_LINE)
+    version = recovery.recover(desk, conflict, given, COMMAND_LINE)
     typer.echo(f"Resumed at policy version {version}.")

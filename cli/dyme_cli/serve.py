@@ -8,7 +8,7 @@ from dyme_cli.server_options import with_settings
 from dyme_service.settings import Settings
 
 if TYPE_CHECKING:
-    from dyme_service.services import Services
+    from dyme_service.wiring import Services
 
 PORT = 8000
 
@@ -20,19 +20,19 @@ def serve(settings: Settings) -> None:
 
     from dyme_service.logs import log_as_json
     from dyme_service.process import bind, run_server, signalled
-    from dyme_service.services import Services
-    from dyme_service.worker.crew import Crew
+    from dyme_service.runtime import WorkerRuntime
+    from dyme_service.wiring import Services
 
     log_as_json()
     listener = bind(settings.host, PORT if settings.port is None else settings.port)
     services = Services.open(settings)
-    crew = None if settings.redis else Crew(services, ("generate", "train"))
+    runtime = None if settings.redis else WorkerRuntime(services, ("generate", "train"))
 
     async def welcome_and_wait() -> None:
         print(_welcome(services, listener.getsockname()[1]), flush=True)
         await signalled()
 
-    asyncio.run(run_server(services, listener, crew, welcome_and_wait))
+    asyncio.run(run_server(services, listener, runtime, welcome_and_wait))
 
 
 def _welcome(services: "Services", port: int) -> str:

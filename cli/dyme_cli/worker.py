@@ -5,9 +5,9 @@ from typing import Annotated
 from dyme_adapters.errors import DymeError
 from dyme_cli.options import option
 from dyme_cli.server_options import with_settings
-from dyme_service.settings import Role, Settings
+from dyme_service.settings import Settings, WorkerRole
 
-RoleOption = Annotated[Role, option("role", "Generate images, or train adapters.")]
+RoleOption = Annotated[WorkerRole, option("role", "Generate images, or train adapters.")]
 
 
 @with_settings
@@ -20,10 +20,10 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
 
     from dyme_service.logs import log_as_json
     from dyme_service.process import bind, run_worker, signalled
-    from dyme_service.services import Services
-    from dyme_service.worker.crew import Crew
+    from dyme_service.runtime import WorkerRuntime
+    from dyme_service.wiring import Services
 
     log_as_json()
     listener = None if settings.port is None else bind(settings.host, settings.port)
     services = Services.open(settings)
-    asyncio.run(run_worker(services, listener, Crew(services, [role]), signalled))
+    asyncio.run(run_worker(services, listener, WorkerRuntime(services, [role]), signalled))

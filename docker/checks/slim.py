@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from dyme_service.api.app import create_api
+from dyme_service.app import create_api
 from dyme_service.health import Health
-from dyme_service.services import Services
 from dyme_service.settings import Settings
+from dyme_service.wiring import Services
 
 if __name__ == "__main__":
     heavy = [name for name in ("torch", "diffusers", "transformers") if find_spec(name)]

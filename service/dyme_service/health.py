@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from redis import RedisError
 
 from dyme_service.jobs.problem import Unavailable
-from dyme_service.services import Services
+from dyme_service.wiring import Services
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class Health:
         if self.idle and (reason := self.idle()):
             raise Unavailable(reason)
         await asyncio.to_thread(self.services.desk.policies.current)
-        if not self.idle and not await asyncio.to_thread(self.services.roster.live):
+        if not self.idle and not await asyncio.to_thread(self.services.registry.live):
             raise Unavailable("No worker is taking jobs. Start one with `dyme worker`.")
         try:
-            await self.services.jobs.tickets.outstanding()
+            await self.services.jobs.wakeups.outstanding()
         except (RedisError, TimeoutError) as error:
             raise Unavailable(f"Redis cannot be reached: {error!r}") from error
         await asyncio.to_thread(self.services.jobs.results.check_reachable)
 
     def scrape(self) -> bytes:
         metrics, desk = self.services.metrics, self.services.desk
-        backlog = self.services.jobs.ledger.backlog()
+        backlog = self.services.jobs.repository.backlog()
         metrics.queue_depth.set(backlog.queued)
         metrics.queue_age.set(backlog.oldest_seconds)
         metrics.running.set(backlog.running)
-        metrics.workers.set(len(self.services.roster.live()))
+        metrics.workers.set(len(self.services.registry.live()))
         metrics.policy_version.set(desk.policies.current().version)
         for state, count in desk.concepts.counts().items():
             metrics.concepts.labels(state).set(count)

@@ -11,13 +11,13 @@ import uvicorn
 from fastapi import FastAPI
 
 from dyme_adapters.errors import DymeError
-from dyme_service.api.app import create_api, create_probes
+from dyme_service.app import create_api, create_probes
 from dyme_service.health import Health
-from dyme_service.services import Services
 from dyme_service.settings import Settings
+from dyme_service.wiring import Services
 
 if TYPE_CHECKING:
-    from dyme_service.worker.crew import Crew
+    from dyme_service.runtime import WorkerRuntime
 
 Until = Callable[[], Awaitable[object]]
 SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -39,27 +39,27 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 async def run_server(
-    services: Services, listener: socket.socket, crew: "Crew | None", until: Until
+    services: Services, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
     """The API, with or without workers. It stops first, as its callers need the workers."""
-    health = Health(services, crew.broken) if crew else Health(services)
+    health = Health(services, runtime.broken) if runtime else Health(services)
     async with (
         services.running(),
-        crew.working() if crew else nullcontext(),
+        runtime.working() if runtime else nullcontext(),
         _serving(create_api(services, health), listener, services.settings),
     ):
         await until()
 
 
 async def run_worker(
-    services: Services, listener: socket.socket | None, crew: "Crew", until: Until
+    services: Services, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
 ) -> None:
     """A worker's probes answer while its model loads and while it drains."""
-    probes = create_probes(services, Health(services, crew.broken, crew.idle))
+    probes = create_probes(services, Health(services, runtime.broken, runtime.idle))
     async with (
         services.running(),
         _serving(probes, listener, services.settings) if listener else nullcontext(),
-        crew.working(),
+        runtime.working(),
     ):
         await until()
 

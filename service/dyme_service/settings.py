@@ -11,7 +11,7 @@ from dyme.models.options import Dtype
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]
-Role = Literal["generate", "train"]
+WorkerRole = Literal["generate", "train"]
 
 
 def setting(default: Any, panel: str, text: str, **details: Any) -> Any:

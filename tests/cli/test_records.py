@@ -12,8 +12,8 @@ from dyme_adapters.peft_format import import_adapter
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
-from dyme_service.policy.errors import Unauthenticated
-from tests.service.desks import MODEL, SIMBA, desk_at, entries, entry, invoked, state, upload
+from dyme_service.errors import Unauthenticated
+from tests.service.records import MODEL, SIMBA, desk_at, entries, entry, invoked, state, upload
 
 
 @pytest.fixture(autouse=True)

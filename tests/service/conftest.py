@@ -6,6 +6,7 @@ import pytest
 import structlog
 
 from tests.service.programs import S3, Postgres, Redis
+from tests.service.records import desk_at
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,3 +86,22 @@ def _servers(request, tmp_path_factory):
 
     with ExitStack() as running:
         yield start
+
+
+@pytest.fixture
+def open_process(database_url, tmp_path):
+    """Each call gives what another process on the same database and store would have."""
+    desks = []
+
+    def open_one(**options):
+        desks.append(desk_at(database_url, tmp_path / "store", **options))
+        return desks[-1]
+
+    yield open_one
+    for desk in desks:
+        desk.database.close()
+
+
+@pytest.fixture
+def desk(open_process):
+    return open_process()

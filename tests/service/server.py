@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from dyme_service.process import bind, run_server
-from dyme_service.services import Services
+from dyme_service.runtime import WorkerRuntime
 from dyme_service.settings import Settings
-from dyme_service.worker.crew import Crew
+from dyme_service.wiring import Services
 
 ADMIN_KEY = "admin-key-for-tests"
 
@@ -20,7 +20,7 @@ class Server:
         self.settings = Settings(**usual | settings)
         self.services = Services.open(self.settings)
         self.admin_key = self.settings.admin_key
-        self._crew = Crew(self.services, roles, (model, judge)) if roles else None
+        self._runtime = WorkerRuntime(self.services, roles, (model, judge)) if roles else None
         self._listener = bind(self.settings.host, self.settings.port)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._clients = []
@@ -48,7 +48,7 @@ class Server:
             self._started.set()
             await asyncio.to_thread(self._stopping.wait)
 
-        running = run_server(self.services, self._listener, self._crew, until_stopped)
+        running = run_server(self.services, self._listener, self._runtime, until_stopped)
         self._running = self._thread.submit(asyncio.run, running)
         self._running.add_done_callback(lambda _: self._started.set())
         self._started.wait()

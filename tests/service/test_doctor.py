@@ -17,9 +17,10 @@ from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
 from dyme_service.doctor import finding
-from dyme_service.jobs.roster import Ability, Roster
-from dyme_service.policy.lease import Lease
-from tests.service.desks import (
+from dyme_service.workers.registry import WorkerCapabilities, WorkerRegistry
+from dyme_service.workers.training.lease import TrainingLease
+from tests.service.programs import free_port
+from tests.service.records import (
     FAILED,
     KING,
     MODEL,
@@ -30,7 +31,6 @@ from tests.service.desks import (
     entries,
     upload,
 )
-from tests.service.programs import free_port
 
 SQLITE = "sqlite:///.dyme/dyme.db"
 
@@ -95,10 +95,10 @@ def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no
     before = Bucket(s3_url).keys("")
     assert failures(doctor(*fleet)) == {"workers"}
 
-    worker = Ability(ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip")
-    Roster(desk.database).report("one", worker, 60)
+    worker = WorkerCapabilities(ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip")
+    WorkerRegistry(desk.database).report("one", worker, 60)
     assert "--role train" in doctor(*fleet)["workers"]
-    Lease(desk.database, MODEL).renew()
+    TrainingLease(desk.database, MODEL).renew()
     lines = doctor(*fleet)
     assert not failures(lines) and lines["workers"].startswith('ok 1 generating, on "tiny"')
     assert Bucket(s3_url).keys("") == before

@@ -9,7 +9,6 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
 
-from dyme_service.api.auth import AnyKey, Generator
 from dyme_service.api.errors import documented
 from dyme_service.api.job_bodies import (
     Accepted,
@@ -20,11 +19,12 @@ from dyme_service.api.job_bodies import (
     Succeeded,
     body_of,
 )
-from dyme_service.api.wiring import ServicesDep
+from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.order import ImageFormat
+from dyme_service.jobs.params import ImageFormat
 from dyme_service.jobs.problem import CANCELLED, JobFailed
-from dyme_service.policy.errors import Invalid
+from dyme_service.web.auth import AnyKey, Generator
+from dyme_service.web.dependencies import ServicesDep
 
 router = APIRouter(tags=["Generate"])
 
@@ -62,23 +62,23 @@ async def generate(
     prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
 ) -> JobBody | Response:
     """Generate images, with every listed concept that the prompt invokes erased."""
-    order = body.order()
+    params = body.params()
     if "respond-async" in prefer.lower():
-        job = await services.jobs.submit(order, caller, idempotency_key)
+        job = await services.jobs.submit(params, caller, idempotency_key)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
         return JSONResponse({"id": job.id, "status": job.status}, 202, headers)
-    if format := _accepted_image(request.headers.get("accept", ""), order.format):
-        if order.n > 1:
+    if format := _accepted_image(request.headers.get("accept", ""), params.format):
+        if params.n > 1:
             raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
-        order = replace(order, format=format)
-    job = await while_connected(request, services.jobs.generate(order, caller, idempotency_key))
+        params = replace(params, format=format)
+    job = await while_connected(request, services.jobs.generate(params, caller, idempotency_key))
     return image_response(job) if format else body_of(job)
 
 
 @router.post("/resolve")
 def resolve(body: Asking, caller: AnyKey, services: ServicesDep) -> Subset:
     """The concepts that a prompt invokes for this key's tenant, without generating."""
-    subset = services.jobs.resolve(body.order(), caller)
+    subset = services.jobs.resolve(body.params(), caller)
     return Subset.model_validate({"concepts": [member.record() for member in subset.concepts]})
 
 
@@ -92,7 +92,7 @@ def image_response(job: Job, index: int = 0) -> Response:
         "x-seed": str(image.seed),
         "cache-control": "no-store",
     }
-    return Response(job.pictures[0], headers=headers, media_type=f"image/{job.order.format}")
+    return Response(job.pictures[0], headers=headers, media_type=f"image/{job.params.format}")
 
 
 async def while_connected(request: Request, waiting: Coroutine[Any, Any, Job]) -> Job:

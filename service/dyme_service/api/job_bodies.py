@@ -10,7 +10,7 @@ from dyme.erasure.composition import Composition
 from dyme.request import SEEDS, SchedulerName
 from dyme_service.api.errors import Error
 from dyme_service.jobs.job import ErasureSummary, Job, Progress
-from dyme_service.jobs.order import ImageFormat, Order
+from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.jobs.receipt import ErasedConcept
 
 Text = Annotated[str, Field(min_length=0)]  # With a length to check, lone surrogates are refused.
@@ -29,11 +29,11 @@ class Asking(BaseModel):
         None, description="Listed concepts, by name or id, to erase whatever the prompt says."
     )
 
-    def order(self) -> Order:
-        shared = type(self).model_fields.keys() & {field.name for field in fields(Order)}
+    def params(self) -> GenerationParams:
+        shared = type(self).model_fields.keys() & {field.name for field in fields(GenerationParams)}
         given = self.model_dump(include=shared, exclude_none=True)
         given["erase"] = tuple(self.erase or ())
-        return Order(**given)
+        return GenerationParams(**given)
 
 
 class GenerationRequest(Asking):

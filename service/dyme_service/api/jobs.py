@@ -7,11 +7,11 @@ from fastapi import APIRouter, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 
 from dyme_adapters.errors import DymeError
-from dyme_service.api.auth import Generator
 from dyme_service.api.errors import Error, ErrorBody
 from dyme_service.api.job_bodies import JobBody, body_of
-from dyme_service.api.wiring import ServicesDep
 from dyme_service.jobs.problem import Problem
+from dyme_service.web.auth import Generator
+from dyme_service.web.dependencies import ServicesDep
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"])
 

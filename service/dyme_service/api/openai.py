@@ -10,7 +10,6 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, ConfigDict, Field
 
-from dyme_service.api.auth import Generator
 from dyme_service.api.generate import (
     GENERATION_ERRORS,
     IMAGE_CONTENT,
@@ -19,12 +18,13 @@ from dyme_service.api.generate import (
     while_connected,
 )
 from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, encoded
-from dyme_service.api.wiring import ServicesDep
 from dyme_service.db.schema import storable
+from dyme_service.errors import Unauthenticated
 from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.links import Link
-from dyme_service.jobs.order import ImageFormat, Order
-from dyme_service.policy.errors import Unauthenticated
+from dyme_service.jobs.params import GenerationParams, ImageFormat
+from dyme_service.web.auth import Generator
+from dyme_service.web.dependencies import ServicesDep
 
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
@@ -44,8 +44,8 @@ class ImagesRequest(Asking):
     steps: Count | None = None
     guidance_scale: Guidance | None = None
 
-    def order(self) -> Order:
-        return replace(super().order(), format=self.output_format or "png")
+    def params(self) -> GenerationParams:
+        return replace(super().params(), format=self.output_format or "png")
 
 
 class ImageData(BaseModel):
@@ -78,13 +78,15 @@ async def create_images(
     idempotency_key: IdempotencyKey = None,
 ) -> Images | Response:
     """Generate images as OpenAI's API does, at the nearest size that the model makes."""
-    order = body.order()
+    params = body.params()
     warnings = [storable(f"{name} was ignored.") for name in body.model_extra or ()]
     if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
         admission = services.jobs.admission
-        order, changes = await asyncio.to_thread(admission.sized, order, int(size[1]), int(size[2]))
+        params, changes = await asyncio.to_thread(
+            admission.sized, params, int(size[1]), int(size[2])
+        )
         warnings += changes
-    job = await while_connected(request, services.jobs.generate(order, caller, idempotency_key))
+    job = await while_connected(request, services.jobs.generate(params, caller, idempotency_key))
     assert job.result
     base = services.settings.public_url or str(request.base_url)
     data = [
@@ -102,7 +104,7 @@ async def create_images(
         id=job.id,
         created=int(job.created_at.timestamp()),
         data=data,
-        output_format=order.format,
+        output_format=params.format,
         warnings=[*warnings, *job.result.warnings],
         erasure=job.result.erasure,
     )

@@ -7,8 +7,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
-from dyme_service.api.auth import AnyKey
-from dyme_service.api.wiring import HealthDep
+from dyme_service.web.auth import AnyKey
+from dyme_service.web.dependencies import HealthDep
 
 router = APIRouter(tags=["Operations"])
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, time
 
-from dyme_service.policy.errors import Invalid
+from dyme_service.errors import Invalid
 
 
 def moment_of(param: str, day: str, clock: str) -> datetime | None:

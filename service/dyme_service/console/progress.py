@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_service.policy.states import States
+from dyme_service.releases.status import ConceptStatuses
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Progress:
     """The ids of those that wait for a retry."""
 
     @classmethod
-    def of(cls, listed: Hierarchy, states: States) -> "Progress":
+    def of(cls, listed: Hierarchy, states: ConceptStatuses) -> "Progress":
         state = {id: states.state(id) for id in listed}
         concepts = Counter[str](state[leaf.id] for leaf in listed.leaves)
         groups = Counter[str](state.values()) - concepts

@@ -9,18 +9,18 @@ from importlib.resources import files
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from dyme_service.api.auth import Reader
-from dyme_service.api.wiring import ServicesDep
+from dyme_service.console.context import unjudged
 from dyme_service.console.progress import Progress
 from dyme_service.console.rendering import render
-from dyme_service.console.visit import unjudged
 from dyme_service.db.database import now
-from dyme_service.policy.concepts import History
+from dyme_service.errors import NotFound
 from dyme_service.policy.desk import Desk
-from dyme_service.policy.errors import NotFound
 from dyme_service.policy.licences import Licence
-from dyme_service.policy.notice import Notice
-from dyme_service.services import Services
+from dyme_service.policy.notices.notice import Notice
+from dyme_service.releases.concepts import History
+from dyme_service.web.auth import Reader
+from dyme_service.web.dependencies import ServicesDep
+from dyme_service.wiring import Services
 
 MOST_SAMPLES, MOST_SAMPLE_BYTES = 500, 10 << 20
 """So that the report of a long list can still be sent by email. Figures are given for all."""
@@ -71,13 +71,13 @@ def _samples(desk: Desk, concepts: Iterable[History]) -> dict[str, str]:
     """PNGs in base64, by concept id."""
     found: dict[str, str] = {}
     size = 0
-    for standing in (history.standing for history in concepts):
+    for status in (history.status for history in concepts):
         if len(found) == MOST_SAMPLES or size > MOST_SAMPLE_BYTES:
             break
-        if standing.adapter and (digest := standing.adapter.verification.sample):
+        if status.adapter and (digest := status.adapter.verification.sample):
             with suppress(NotFound):
-                found[standing.concept.id] = _base64(desk.concepts.sample(digest))
-                size += len(found[standing.concept.id])
+                found[status.concept.id] = _base64(desk.concepts.sample(digest))
+                size += len(found[status.concept.id])
     return found
 
 

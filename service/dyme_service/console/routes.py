@@ -4,16 +4,16 @@ from dyme_service.console import report
 from dyme_service.console.pages import (
     audit,
     concepts,
-    entrance,
     licences,
+    login,
     notices,
     overview,
+    playground,
     receipts,
     reviews,
-    trial,
     upload,
 )
 
 # The entrance is last, as it answers for every address that the others do not.
-PAGES = (overview, upload, notices, concepts, trial, reviews, licences, receipts, audit, entrance)
+PAGES = (overview, upload, notices, concepts, playground, reviews, licences, receipts, audit, login)
 routers = [report.router, *(page.router for page in PAGES)]

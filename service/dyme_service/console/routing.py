@@ -10,8 +10,8 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from dyme_adapters.errors import DymeError
+from dyme_service.console.context import same_site
 from dyme_service.console.rendering import render
-from dyme_service.console.visit import same_site
 from dyme_service.jobs.problem import Problem
 
 HEADERS = {
@@ -66,5 +66,5 @@ def _refusal(request: Request, problem: Problem) -> HTMLResponse:
     if problem.status == 401:
         here = f"{request.url.path}?{request.url.query}".removesuffix("?")
         return sign_in_page(problem.message, then=here if request.method == "GET" else "")
-    visit = getattr(request.state, "visit", None)
-    return HTMLResponse(render("refusal.html", visit=visit, problem=problem), problem.status)
+    context = getattr(request.state, "context", None)
+    return HTMLResponse(render("refusal.html", context=context, problem=problem), problem.status)

@@ -60,7 +60,7 @@ class Database:
             yield tx
 
     @contextmanager
-    def glance(self) -> Iterator[Connection]:
+    def read_once(self) -> Iterator[Connection]:
         """For reads that need no common snapshot. It saves the round trips of a transaction."""
         with self._connection() as connection:
             if not self._sqlite:

@@ -15,7 +15,7 @@ from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.db import migrations
 from dyme_service.db.database import Database, DatabaseUnavailable
 from dyme_service.doctor.finding import Finding
-from dyme_service.jobs.tickets import Tickets, open_docket
+from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 
 
 def revision(database: Database) -> str | None:
@@ -72,7 +72,7 @@ def check_redis(url: str | None) -> Finding:
 
     async def count() -> int:
         async with open_docket(url) as docket:
-            return await Tickets(docket).outstanding()
+            return await WakeupQueue(docket).outstanding()
 
     try:
         return Finding("ok", f"{url} answers. Jobs queued or running: {asyncio.run(count())}.")

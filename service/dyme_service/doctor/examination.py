@@ -55,7 +55,7 @@ def _records(settings: Settings, url: str, store_answers: bool) -> Findings:
         usable = store_answers and not backends.is_absent(settings.store_url)
         records = Records(settings, database, settings.store_url if usable else scratch)
         no_store = Finding("skip", "Needs the store.")
-        yield "marker", outcome(records.check_marker) if store_answers else no_store
+        yield "marker", outcome(records.check_watermark) if store_answers else no_store
         yield "workers", outcome(records.check_workers)
         yield "adapters", outcome(records.check_adapters) if store_answers else no_store
         yield "concepts", outcome(records.check_concepts)

@@ -11,17 +11,19 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
+from dyme_service.db.tables import head, releases
 from dyme_service.doctor.backends import is_absent
 from dyme_service.doctor.finding import Finding, some
-from dyme_service.jobs.roster import Roster
-from dyme_service.policy import holds, lease, notice
-from dyme_service.policy.marker import Marker
+from dyme_service.policy.notices import notice
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.policy import Policy, Scope
-from dyme_service.policy.releases import Releases, readable
-from dyme_service.policy.states import States
-from dyme_service.policy.tables import head, releases
+from dyme_service.policy.snapshot import Policy, Scope
+from dyme_service.policy.watermark import PolicyWatermark
+from dyme_service.releases import holds
+from dyme_service.releases.in_force import Releases, readable
+from dyme_service.releases.status import ConceptStatuses
 from dyme_service.settings import Settings
+from dyme_service.workers.registry import WorkerRegistry
+from dyme_service.workers.training import lease
 
 READERS = 16
 
@@ -37,18 +39,18 @@ class Records:
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings, self._database, self._location = settings, database, store
 
-    def check_marker(self) -> Finding:
-        gap = Marker(self._database, _Unwritten(self._location)).gap()
-        if gap is None:
+    def check_watermark(self) -> Finding:
+        conflict = PolicyWatermark(self._database, _Unwritten(self._location)).conflict()
+        if conflict is None:
             return Finding("ok", "The database is not behind the store.")
         given = self._settings.concepts
         digest = digest_of(given.read_bytes()) if given else None
-        if not gap.restored and all(lost.digest == digest for lost in gap.missing):
+        if not conflict.restored and all(lost.digest == digest for lost in conflict.missing):
             return Finding("ok", "The database is new, and --concepts is all that it lacks.")
-        return Finding("fail", str(gap))
+        return Finding("fail", str(conflict))
 
     def check_workers(self) -> Finding:
-        live, fleet = Roster(self._database).live(), self._settings.redis
+        live, fleet = WorkerRegistry(self._database).live(), self._settings.redis
         if not live and fleet:
             advice = "Run `dyme worker` with the same --redis and --database."
             return Finding("fail", f"None is taking jobs. {advice}")
@@ -64,7 +66,7 @@ class Records:
         return Finding("ok", f"{text} One is training.")
 
     def check_adapters(self) -> Finding:
-        models = {worker.facts.fingerprint for worker in Roster(self._database).live()}
+        models = {worker.facts.fingerprint for worker in WorkerRegistry(self._database).live()}
         in_force = map(self._states.policy.release, models | {self._states.release.fingerprint})
         entries = [entry for release in in_force for entry in release.entries.values()]
         if not entries:
@@ -86,8 +88,8 @@ class Records:
         blocked = [self._states.of(c) for c in listed.values() if not self._states.can_erase(c)]
         if not blocked:
             return Finding("ok", f"{len(listed.leaves)} in force, and none is blocked.")
-        text = f"{len(blocked)} blocked: {some([standing.concept.name for standing in blocked])}."
-        if stuck := next((standing for standing in blocked if standing.problem), None):
+        text = f"{len(blocked)} blocked: {some([status.concept.name for status in blocked])}."
+        if stuck := next((status for status in blocked if status.problem), None):
             cause = f'"{stuck.concept.name}": {stuck.problem}'
             return Finding("fail", f"{text} {cause} POST /training/retry tries again.")
         if self._training:
@@ -101,7 +103,7 @@ class Records:
         return lease.activity(self._database, self._states.release.fingerprint) is not None
 
     @cached_property
-    def _states(self) -> States:
+    def _states(self) -> ConceptStatuses:
         """Not by `Policies.current`, which puts due dates in force and so writes."""
         store = Store(self._location)
         served = Releases(Policies(self._database, store.bucket, None), store).served()
@@ -111,4 +113,4 @@ class Records:
             in_force = map(Release.from_bytes, tx.scalars(select(releases.c.body)))
             by_model = {release.fingerprint: release for release in in_force}
         policy = Policy(row.version, row.scope_version, scope, releases=by_model)
-        return States(policy, policy.release(served.fingerprint), served.composition, held)
+        return ConceptStatuses(policy, policy.release(served.fingerprint), served.composition, held)

@@ -11,55 +11,61 @@ from dyme.errors import ConceptBlocked
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
-from dyme_service.jobs.order import Order, nearest_size
-from dyme_service.jobs.roster import Ability, Roster
-from dyme_service.policy.actor import Actor
+from dyme_service.auth.actor import Actor
+from dyme_service.errors import Forbidden
+from dyme_service.jobs.params import GenerationParams, nearest_size
 from dyme_service.policy.desk import Desk
-from dyme_service.policy.errors import Forbidden
-from dyme_service.policy.policy import Policy
+from dyme_service.policy.snapshot import Policy
 from dyme_service.settings import Settings
+from dyme_service.workers.registry import WorkerCapabilities, WorkerRegistry
 
 
 class Admission:
-    def __init__(self, desk: Desk, roster: Roster, settings: Settings) -> None:
-        self._desk, self._roster, self._settings = desk, roster, settings
+    def __init__(self, desk: Desk, registry: WorkerRegistry, settings: Settings) -> None:
+        self._desk, self._registry, self._settings = desk, registry, settings
 
-    def check(self, order: Order, caller: Actor) -> None:
+    def check(self, params: GenerationParams, caller: Actor) -> None:
         """Raises unless some worker could run the order under the policy in force."""
-        if order.composition is not None and caller.role != "admin":
+        if params.composition is not None and caller.role != "admin":
             refusal = Forbidden("Only an admin key may choose the composition. Leave it out.")
             refusal.param = "composition"
             raise refusal
-        order.check(self._settings)
+        params.check(self._settings)
         policy = self._desk.policies.current()
-        subset = policy.resolve(order.prompt, caller.tenant, order.erase)
+        subset = policy.resolve(params.prompt, caller.tenant, params.erase)
         with self.noting_demand(subset):
-            if abilities := self._roster.expected():
-                self.first_able(abilities, order, subset, policy)
+            if workers := self._registry.expected():
+                self.first_able(workers, params, subset, policy)
             elif subset.members:
                 self._check_any_release(subset, policy)
 
-    def sized(self, order: Order, width: int, height: int) -> tuple[Order, list[str]]:
+    def sized(
+        self, params: GenerationParams, width: int, height: int
+    ) -> tuple[GenerationParams, list[str]]:
         """The order at the nearest size that can be made, with a warning if that is another."""
-        if not (abilities := self._roster.expected()):
-            return order, ["size was ignored, since no worker has said yet what its model makes."]
-        made = nearest_size(width, height, abilities[0].facts, self._settings)
+        if not (workers := self._registry.expected()):
+            return params, ["size was ignored, since no worker has said yet what its model makes."]
+        made = nearest_size(width, height, workers[0].facts, self._settings)
         warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
-        return replace(order, width=made[0], height=made[1]), [warning] * (made != (width, height))
+        return replace(params, width=made[0], height=made[1]), [warning] * (made != (width, height))
 
     def first_able(
-        self, abilities: list[Ability], order: Order, subset: Resolution, policy: Policy
-    ) -> Ability:
+        self,
+        workers: list[WorkerCapabilities],
+        params: GenerationParams,
+        subset: Resolution,
+        policy: Policy,
+    ) -> WorkerCapabilities:
         """A fleet that is changing model has several. If none will do, the first says why."""
         refusals = []
-        for ability in abilities:
+        for capabilities in workers:
             try:
-                order.check_fit(ability.facts, self._settings)
-                ability.erasure(order, subset, policy)
+                params.check_fit(capabilities.facts, self._settings)
+                capabilities.erasure(params, subset, policy)
             except DymeError as refusal:
                 refusals.append(refusal)
             else:
-                return ability
+                return capabilities
         raise refusals[0]
 
     @contextmanager

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.resolution import Resolution
-from dyme_service.jobs.order import Order
-from dyme_service.policy.policy import Policy
+from dyme_service.jobs.params import GenerationParams
+from dyme_service.policy.snapshot import Policy
 
 
-def subset_of(order: Order, tenant: str, policy: Policy, flagged: Sequence[str] = ()) -> Resolution:
+def subset_of(
+    params: GenerationParams, tenant: str, policy: Policy, flagged: Sequence[str] = ()
+) -> Resolution:
     """For an accepted job. What it asked to erase may have been withdrawn since."""
-    erase = [name for name in order.erase if policy.hierarchy.find(name)]
+    erase = [name for name in params.erase if policy.hierarchy.find(name)]
     return policy.resolve(
-        order.prompt, tenant, erase, [c for c in flagged if c in policy.hierarchy]
+        params.prompt, tenant, erase, [c for c in flagged if c in policy.hierarchy]
     )
 
 
@@ -31,11 +33,11 @@ class Coverage:
         members = {member.concept.id: member.direct for member in resolution.members}
         return cls(policy.scope_version, resolution.prompt, members)
 
-    def holds(self, order: Order, tenant: str, policy: Policy) -> bool:
+    def holds(self, params: GenerationParams, tenant: str, policy: Policy) -> bool:
         """False once the policy asks for more. A subset that shrank is still covered."""
         if policy.scope_version == self.scope_version:
             return True
-        needed = subset_of(order, tenant, policy)
+        needed = subset_of(params, tenant, policy)
         if any(self.members.get(m.concept.id, -1) < m.direct for m in needed.members):
             return False
         # A new alias of a member leaves the subset as it was, but its adapter never saw that word.

@@ -9,14 +9,14 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, func, insert, select
 
 from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, lock, now
+from dyme_service.db.tables import jobs
+from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.order import Order
+from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Throttled
 from dyme_service.jobs.records import to_record
-from dyme_service.jobs.tables import jobs
-from dyme_service.policy.actor import Actor
-from dyme_service.policy.errors import Invalid
 
 WINDOW = timedelta(minutes=1)
 RESERVE = 0.01
@@ -30,36 +30,38 @@ _WAITING = (
 )
 
 
-class Intake:
+class JobIntake:
     def __init__(self, database: Database, max_queued: int) -> None:
         self._database, self._max_queued = database, max_queued
 
-    def repeated(self, order: Order, caller: Actor, idempotency_key: str) -> Job | None:
+    def repeated(self, params: GenerationParams, caller: Actor, idempotency_key: str) -> Job | None:
         with self._database.read() as tx:
-            return _repeated(tx, order, caller, idempotency_key)
+            return _repeated(tx, params, caller, idempotency_key)
 
-    def add(self, order: Order, caller: Actor, idempotency_key: str | None, request_id: str) -> Job:
+    def add(
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None, request_id: str
+    ) -> Job:
         with self._database.write() as tx:
             lock(tx, "intake")
-            if idempotency_key and (first := _repeated(tx, order, caller, idempotency_key)):
+            if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
                 return first
             moment = now(tx)
             _check_rate(tx, caller, moment)
-            seed = secrets.randbits(31) if order.seed is None else order.seed
+            seed = secrets.randbits(31) if params.seed is None else params.seed
             job = Job(
                 id=uuid.uuid4().hex,
                 tenant=caller.tenant,
                 key_id=caller.id,
                 request_id=request_id,
                 link_secret=secrets.token_hex(32),
-                order=replace(order, seed=seed),
+                params=replace(params, seed=seed),
                 created_at=moment,
             )
             row = {name: value for name, value in vars(job).items() if name in jobs.c} | {
                 "idempotency_key": digest_of(idempotency_key.encode()) if idempotency_key else None,
-                "body_digest": _digest(order),
-                "request": to_record(job.order),
-                "turn": self._last_turn(tx, caller.tenant) + order.n,
+                "body_digest": _digest(params),
+                "request": to_record(job.params),
+                "turn": self._last_turn(tx, caller.tenant) + params.n,
             }
             tx.execute(_INSERT, row)
             return job
@@ -77,14 +79,16 @@ class Intake:
         return min(front, default=0) if last is None else last
 
 
-def _digest(order: Order) -> str:
-    return digest_of(canonical_json(to_record(order)).encode())
+def _digest(params: GenerationParams) -> str:
+    return digest_of(canonical_json(to_record(params)).encode())
 
 
-def _repeated(tx: Connection, order: Order, caller: Actor, idempotency_key: str) -> Job | None:
+def _repeated(
+    tx: Connection, params: GenerationParams, caller: Actor, idempotency_key: str
+) -> Job | None:
     same_key = jobs.c.idempotency_key == digest_of(idempotency_key.encode())
     row = tx.execute(select(jobs).where(jobs.c.tenant == caller.tenant, same_key)).first()
-    if row and row.body_digest != _digest(order):
+    if row and row.body_digest != _digest(params):
         problem = "Idempotency-Key was first used with another body. Give this request its own."
         raise Invalid("Idempotency-Key", problem)
     return Job.from_row(row) if row else None

@@ -8,7 +8,7 @@ from sqlalchemy import Row
 
 from dyme.erasure.composition import Composition
 from dyme_service.jobs.coverage import Coverage
-from dyme_service.jobs.order import Order
+from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
 from dyme_service.jobs.receipt import ErasedConcept, GuardVerdict
 from dyme_service.jobs.records import from_record
@@ -38,7 +38,7 @@ class ErasureSummary:
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
     images: tuple[StoredImage, ...]
     warnings: tuple[str, ...]
     erasure: ErasureSummary
@@ -60,12 +60,12 @@ class Job:
     key_id: str
     request_id: str
     link_secret: str
-    order: Order
+    params: GenerationParams
     created_at: datetime
     status: Status = "queued"
     attempt: int = 0
     deliveries: int = 0
-    result: Result | None = None
+    result: JobResult | None = None
     error: Problem | None = None
     progress: Progress | None = None
     """Known only to someone who is following the job."""
@@ -84,11 +84,11 @@ class Job:
             key_id=row.key_id,
             request_id=row.request_id,
             link_secret=row.link_secret,
-            order=from_record(Order, row.request),
+            params=from_record(GenerationParams, row.request),
             created_at=row.created_at,
             status=row.status,
             attempt=row.attempt,
             deliveries=row.deliveries,
-            result=row.result and from_record(Result, row.result),
+            result=row.result and from_record(JobResult, row.result),
             error=row.error and from_record(Problem, row.error),
         )

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, or_, select, tuple_, update
 
 from dyme_service.db.database import Database, now
-from dyme_service.jobs.job import Job, Result
+from dyme_service.db.tables import jobs
+from dyme_service.jobs.job import Job, JobResult
 from dyme_service.jobs.problem import WORKER_LOST, Problem
 from dyme_service.jobs.records import to_record
-from dyme_service.jobs.tables import jobs
 
 MAX_DELIVERIES = 3
 """One in a batch, then two alone: a job fails when its worker is lost for the third time."""
@@ -36,7 +36,7 @@ def _hold(job: Job) -> dict[str, Any]:
     return {"job": job.id, "number": job.attempt}
 
 
-class Leases:
+class JobLeases:
     def __init__(self, database: Database, seconds: float) -> None:
         self._database, self._term = database, timedelta(seconds=seconds)
 
@@ -68,7 +68,7 @@ class Leases:
             renewal = wanted.values(lease_until=now(tx) + self._term)
             return {(id, n) for id, n in tx.execute(renewal.returning(jobs.c.id, jobs.c.attempt))}
 
-    def succeed(self, tx: Connection, job: Job, result: Result, moment: datetime) -> bool:
+    def succeed(self, tx: Connection, job: Job, result: JobResult, moment: datetime) -> bool:
         """Inside the final transaction. False if the attempt no longer holds the job."""
         ending = {"status": "succeeded", "ended_at": moment, "result": to_record(result)}
         return bool(tx.execute(_CHANGE_IF_HELD, _hold(job) | ending).rowcount)

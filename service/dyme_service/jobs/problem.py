@@ -7,7 +7,7 @@ from dyme.concepts.resolver import UnknownConcept
 from dyme.errors import BadRequest, ConceptBlocked
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
-from dyme_service.policy.errors import Refusal
+from dyme_service.errors import Refusal
 
 
 class PastLimit(Refusal):

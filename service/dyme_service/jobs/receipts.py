@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, insert, or_, select
 
 from dyme_service.db.database import Database
-from dyme_service.jobs.order import Order
+from dyme_service.db.tables import jobs, receipts
+from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.jobs.records import from_record, to_record
-from dyme_service.jobs.tables import jobs, receipts
 
 MOST = 1000
 """One seed gives one image, so a hash can have any number of receipts."""
@@ -45,4 +45,4 @@ class Receipts:
             found = tx.scalars(
                 select(jobs.c.request).order_by(jobs.c.created_at.desc()).limit(limit)
             )
-            return [from_record(Order, record).prompt for record in found]
+            return [from_record(GenerationParams, record).prompt for record in found]

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import structlog
 
 from dyme.concepts.resolution import Resolution
+from dyme_service.auth.actor import Actor
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.admission import Admission
-from dyme_service.jobs.intake import Intake
+from dyme_service.jobs.events import Inbox, JobEvents
+from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.ledger import Ledger
-from dyme_service.jobs.news import Inbox, News
-from dyme_service.jobs.order import Order
+from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
-from dyme_service.jobs.results import Results
-from dyme_service.jobs.tickets import Tickets
-from dyme_service.policy.actor import Actor
+from dyme_service.jobs.repository import JobRepository
+from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.policy.desk import Desk
 from dyme_service.settings import Settings
 
@@ -32,39 +32,41 @@ class Jobs:
     settings: Settings
     desk: Desk
     admission: Admission
-    intake: Intake
-    ledger: Ledger
-    results: Results
-    tickets: Tickets
-    news: News
+    intake: JobIntake
+    repository: JobRepository
+    results: ImageStore
+    wakeups: WakeupQueue
+    events: JobEvents
 
-    def resolve(self, order: Order, caller: Actor) -> Resolution:
-        order.check(self.settings)
-        return self.desk.policies.current().resolve(order.prompt, caller.tenant, order.erase)
+    def resolve(self, params: GenerationParams, caller: Actor) -> Resolution:
+        params.check(self.settings)
+        return self.desk.policies.current().resolve(params.prompt, caller.tenant, params.erase)
 
-    async def submit(self, order: Order, caller: Actor, idempotency_key: str | None = None) -> Job:
+    async def submit(
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
+    ) -> Job:
         """Once this returns, the job will end exactly once, whichever process dies."""
-        job = await asyncio.to_thread(self._accept, order, caller, idempotency_key)
+        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
         if job.status == "queued":
-            await self.tickets.issue()
+            await self.wakeups.issue()
         return job
 
     async def generate(
-        self, order: Order, caller: Actor, idempotency_key: str | None = None
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
     ) -> Job:
         """Submit, and wait for the pictures. Giving up cancels a job that has no key."""
-        job = await asyncio.to_thread(self._accept, order, caller, idempotency_key)
+        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
         try:
-            with self.news.about(job.id) as inbox:
+            with self.events.about(job.id) as inbox:
                 if job.status == "queued":
-                    await self.tickets.issue()
+                    await self.wakeups.issue()
                 async with asyncio.timeout(self.settings.wait_seconds):
                     async for state in self._states(job, inbox, caller):
                         job = state
         except (asyncio.CancelledError, TimeoutError) as error:
             if not idempotency_key:
                 with suppress(DatabaseUnavailable):
-                    await asyncio.to_thread(self.ledger.cancel, job)
+                    await asyncio.to_thread(self.repository.cancel, job)
             if isinstance(error, TimeoutError):
                 raise Unavailable(
                     f"The job did not finish in {self.settings.wait_seconds:g} s. "
@@ -77,17 +79,19 @@ class Jobs:
 
     async def get(self, job_id: str, caller: Actor) -> Job:
         return await asyncio.to_thread(
-            lambda: self.results.cleared(self.ledger.get(job_id, caller.tenant))
+            lambda: self.results.cleared(self.repository.get(job_id, caller.tenant))
         )
 
     async def cancel(self, job_id: str, caller: Actor) -> Job:
-        await asyncio.to_thread(lambda: self.ledger.cancel(self.ledger.get(job_id, caller.tenant)))
-        await self.news.tell({job_id: None})
+        await asyncio.to_thread(
+            lambda: self.repository.cancel(self.repository.get(job_id, caller.tenant))
+        )
+        await self.events.tell({job_id: None})
         return await self.get(job_id, caller)
 
     async def follow(self, job_id: str, caller: Actor) -> AsyncGenerator[Job, None]:
         """The job as it is now and after each change, ending with its last state."""
-        with self.news.about(job_id) as inbox:
+        with self.events.about(job_id) as inbox:
             async for job in self._states(await self.get(job_id, caller), inbox, caller):
                 yield job
 
@@ -107,12 +111,12 @@ class Jobs:
                     job = await self.get(job.id, caller)
             yield job
 
-    def _accept(self, order: Order, caller: Actor, idempotency_key: str | None) -> Job:
-        if idempotency_key and (first := self.intake.repeated(order, caller, idempotency_key)):
+    def _accept(self, params: GenerationParams, caller: Actor, idempotency_key: str | None) -> Job:
+        if idempotency_key and (first := self.intake.repeated(params, caller, idempotency_key)):
             return self.results.cleared(first)
-        self.admission.check(order, caller)
+        self.admission.check(params, caller)
         request_id = structlog.contextvars.get_contextvars().get("request_id", "")
-        job = self.intake.add(order, caller, idempotency_key, request_id)
-        prompt = {"prompt": order.prompt} if self.settings.log_prompts else {}
+        job = self.intake.add(params, caller, idempotency_key, request_id)
+        prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
         log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
         return job

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, func, select, update
 
-from dyme_service.policy import audit
-from dyme_service.policy.actor import Actor
-from dyme_service.policy.notice import LIVE
-from dyme_service.policy.tables import head, licences, notices
+from dyme_service.audit import log as audit
+from dyme_service.auth.actor import Actor
+from dyme_service.db.tables import head, licences, notices
+from dyme_service.policy.notices.notice import LIVE
 
 Part = Literal["hierarchy", "licences", "releases"]
 

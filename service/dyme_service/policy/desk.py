@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from dyme.concepts.embedder import Embedder
 from dyme.concepts.lists import ListLimits
 from dyme_adapters.store import Store
+from dyme_service.audit.log import AuditLog
+from dyme_service.auth.keys import Keys
 from dyme_service.db.database import Database
-from dyme_service.policy.audit import Audit
-from dyme_service.policy.concepts import Concepts
-from dyme_service.policy.demand import Demand
-from dyme_service.policy.keys import Keys
 from dyme_service.policy.licences import Licences
-from dyme_service.policy.notices import Notices
+from dyme_service.policy.notices.preview import Previews
+from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.preview import Previews
-from dyme_service.policy.releases import Releases
 from dyme_service.policy.reviews import Reviews
+from dyme_service.releases.concepts import Concepts
+from dyme_service.releases.demand import Demand
+from dyme_service.releases.in_force import Releases
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Desk:
     reviews: Reviews
     demand: Demand
     keys: Keys
-    audit: Audit
+    audit: AuditLog
 
 
 def open_desk(
@@ -59,5 +59,5 @@ def open_desk(
         Reviews(policies),
         Demand(database),
         Keys(database, admin_key),
-        Audit(database),
+        AuditLog(database),
     )

@@ -7,11 +7,11 @@ from typing import Literal
 
 from sqlalchemy import insert, select, update
 
-from dyme_service.policy.actor import Actor
-from dyme_service.policy.errors import Invalid, NotFound
-from dyme_service.policy.fields import label, moment, one_concept
+from dyme_service.auth.actor import Actor
+from dyme_service.db.tables import licences
+from dyme_service.errors import Invalid, NotFound
+from dyme_service.fields import label, moment, one_concept
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.tables import licences
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ from sqlalchemy import Connection, Row, select
 from dyme.concepts.embedder import Embedder
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.release import Release
+from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
-from dyme_service.policy import notice
-from dyme_service.policy.actor import SYSTEM, Actor
+from dyme_service.db.tables import head, licences, releases
 from dyme_service.policy.change import Change, apply_dates
-from dyme_service.policy.marker import Gap, Marker
-from dyme_service.policy.policy import Policy, Scope
-from dyme_service.policy.tables import head, licences, releases
+from dyme_service.policy.notices import notice
+from dyme_service.policy.snapshot import Policy, Scope
+from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
 _HEAD = select(head)
 
@@ -31,15 +31,15 @@ class Policies:
     def __init__(self, database: Database, bucket: Bucket, embedder: Embedder | None) -> None:
         self.database = database
         self.embedder = embedder
-        self.marker = Marker(database, bucket)
+        self.watermark = PolicyWatermark(database, bucket)
         self._newest = Policy(0, 0, Scope(0, (), embedder))
         self._releases: dict[str, Release] = {}
         self._loading = threading.Lock()
 
     def current(self) -> Policy:
         while True:
-            self.marker.watch()
-            with self.database.glance() as tx:
+            self.watermark.watch()
+            with self.database.read_once() as tx:
                 policy = self._read(tx, load=False)
             if not policy:
                 with self.database.read() as tx:
@@ -52,7 +52,7 @@ class Policies:
     @contextmanager
     def held(self) -> Iterator[tuple[Connection, Policy]]:
         """A write transaction, and the policy that stays in force until it has committed."""
-        self.marker.watch()
+        self.watermark.watch()
         for tries in count():
             with self.database.write() as tx:
                 lock(tx, "policy", shared=True)
@@ -62,10 +62,10 @@ class Policies:
             self.current()  # Whatever is slow to load, load it without the lock.
 
     @contextmanager
-    def change(self, by: Actor, *, despite: Gap | None = None) -> Iterator[Change]:
+    def change(self, by: Actor, *, despite: RestoreConflict | None = None) -> Iterator[Change]:
         """Make the next version. It waits for those who hold the policy, and they for it."""
         # A restored database must not catch up with the marker by making changes of its own.
-        store_answers = despite or self.marker.check()
+        store_answers = despite or self.watermark.check()
         with self.database.write() as tx:
             lock(tx, "policy")
             row, moment = tx.execute(_HEAD).one(), now(tx)
@@ -78,9 +78,9 @@ class Policies:
             yield change
             change.seal()
         if despite:
-            self.marker.accept()
+            self.watermark.accept()
         if store_answers:
-            self.marker.refresh()
+            self.watermark.refresh()
 
     def _read(self, tx: Connection, *, load: bool = True) -> Policy | None:
         """None if a date is due, the version went backwards, or it is new and `load` is off."""
@@ -95,7 +95,7 @@ class Policies:
         with self._loading:
             if row.version < seen.version:
                 self._newest = Policy(0, 0, Scope(0, (), self.embedder))
-                self.marker.distrust()
+                self.watermark.distrust()
                 return None
             if row.version == self._newest.version:
                 return self._newest

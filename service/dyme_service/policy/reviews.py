@@ -13,18 +13,18 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme_service.audit import log as audit
+from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
-from dyme_service.policy import audit
-from dyme_service.policy.actor import Actor
-from dyme_service.policy.errors import Conflict, Invalid, NotFound
-from dyme_service.policy.fields import label
-from dyme_service.policy.intake import Draft, enter
-from dyme_service.policy.notice import Submission
+from dyme_service.db.tables import reviews
+from dyme_service.errors import Conflict, Invalid, NotFound
+from dyme_service.fields import label
+from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.risk import suggest_alias
-from dyme_service.policy.tables import reviews
 
-Outcome = Literal["retried", "refused", "observed"]
+GuardOutcome = Literal["retried", "refused", "observed"]
 ReviewStatus = Literal["open", "dismissed", "aliased"]
 PICTURE_SIDE = 512
 MAX_OPEN = 10_000
@@ -40,7 +40,7 @@ class Review:
     tenant: str
     job_id: str
     score: float
-    outcome: Outcome
+    outcome: GuardOutcome
     times: int
     """How often this prompt has shown this concept. The other facts are of the latest time."""
     seen_at: datetime
@@ -64,7 +64,7 @@ class Reviews:
         tenant: str,
         job_id: str,
         hits: Mapping[str, float],
-        outcome: Outcome,
+        outcome: GuardOutcome,
         image: Image,
     ) -> None:
         listed, alias = self._policies.current().hierarchy, suggest_alias(prompt)
@@ -126,7 +126,7 @@ class Reviews:
         file = json.dumps({"concepts": [{"path": concept.path, "aliases": [alias]}]}).encode()
         submission = Submission(file, "alias.json", reference=review.id, kind="alias")
         with self._policies.change(by) as change:
-            notice_id = enter(change, Draft(submission, named))
+            notice_id = enter(change, ParsedNotice(submission, named))
             _close(change.tx, review, status="aliased", alias=alias, notice_id=notice_id)
             change.record("hierarchy", "review.aliased", review.id, concept=concept.id, alias=alias)
         return self.get(review_id)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_ordinary
-from dyme_service.policy.fields import MAX_LABEL
+from dyme_service.fields import MAX_LABEL
 
 
 @dataclass(frozen=True)

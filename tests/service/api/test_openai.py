@@ -11,7 +11,7 @@ from PIL import Image
 from dyme import demo
 from dyme.demo.detector import detect
 from dyme.request import ModelFacts
-from dyme_service.jobs.order import Order, nearest_size
+from dyme_service.jobs.params import GenerationParams, nearest_size
 from dyme_service.settings import Settings
 from tests.service.calls import refusal, upload
 
@@ -86,5 +86,5 @@ def test_a_takedown_closes_a_link_that_was_handed_out_before_it(server, images):
 def test_the_nearest_size_can_always_be_made_and_is_its_own_nearest(width, height, step):
     facts, limits = ModelFacts("model", "", 512, 512, step, 77), Settings()
     size = nearest_size(width, height, facts, limits)
-    Order("a zebra", width=size[0], height=size[1]).check_fit(facts, limits)
+    GenerationParams("a zebra", width=size[0], height=size[1]).check_fit(facts, limits)
     assert nearest_size(*size, facts, limits) == size

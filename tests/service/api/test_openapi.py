@@ -35,7 +35,7 @@ def schema():
 
 
 def test_openapi_yaml_is_what_the_server_publishes(server):
-    remedy = "Run: python -m dyme_service.api > openapi.yaml"
+    remedy = "Run: python -m dyme_service.app > openapi.yaml"
     assert server.client().get("/openapi.json").json() == DOCUMENT, remedy
     assert server.client().get("/docs").status_code == 200
 

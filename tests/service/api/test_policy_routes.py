@@ -8,7 +8,7 @@ from PIL import Image
 from dyme.request import Request
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.jobs.receipts import write_receipts
-from tests.service.desks import FAILED, KING, MODEL, SIMBA, TIMON, entries
+from tests.service.records import FAILED, KING, MODEL, SIMBA, TIMON, entries
 
 
 @pytest.fixture

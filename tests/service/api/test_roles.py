@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dyme_service.policy.actor import ROLES
+from dyme_service.auth.actor import ROLES
 
 OPEN = "open"
 SIGNED = "A link's signature stands for the key, and no key stands for it."

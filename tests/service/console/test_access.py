@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from dyme_service.console import sessions
+from dyme_service.auth import sessions
+from dyme_service.auth.actor import ROLES
 from dyme_service.console.routes import PAGES
-from dyme_service.policy.actor import ROLES
 from tests.service.console.visitor import Page, Visitor, new_key
-from tests.service.desks import OFFICER, SIMBA, upload
+from tests.service.records import OFFICER, SIMBA, upload
 
 OPEN = {"GET /login", "POST /login", "GET /static/{name}"}
 EVERYONE = set(ROLES)

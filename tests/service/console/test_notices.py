@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dyme_service.console import drafts
+from dyme_service.policy.notices import pending_uploads
 from tests.service.console.visitor import Visitor, png
-from tests.service.desks import FAILED, KING, MODEL, SIMBA, TIMON, entries, invoked, upload
+from tests.service.records import FAILED, KING, MODEL, SIMBA, TIMON, entries, invoked, upload
 
 
 def test_a_preview_changes_nothing_and_confirming_needs_no_second_upload(officer, desk):
@@ -72,7 +72,7 @@ def test_a_file_past_the_limit_gets_a_page_that_says_so(serve, size):
 
 
 def test_a_preview_is_its_own_keys_and_old_ones_make_way(server, officer, monkeypatch):
-    monkeypatch.setattr(drafts, "KEPT_FOR_A_KEY", 2)
+    monkeypatch.setattr(pending_uploads, "KEPT_FOR_A_KEY", 2)
     previews = [officer.preview().page.url for _ in range(3)]
     assert [officer.open(url).page.status for url in previews] == [404, 200, 200]
     assert server.admin.get(previews[-1]).status_code == 404

@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
+from dyme_service.audit.export import read_export
 from dyme_service.console.rendering import span
-from dyme_service.policy.audit_export import read_export
-from dyme_service.policy.tables import audit
+from dyme_service.db.tables import audit
 from tests.service.console.visitor import Visitor, catch, new_key
-from tests.service.desks import FAILED, MODEL, OFFICER, SIMBA, entries, invoked, upload
+from tests.service.records import FAILED, MODEL, OFFICER, SIMBA, entries, invoked, upload
 
 PLACES = ["", "/upload", "/notices", "/concepts", "/reviews", "/licences", "/try", "/audit"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.service.calls import generate, publish, upload
 from tests.service.console.visitor import Visitor, new_key, png
-from tests.service.desks import OFFICER
+from tests.service.records import OFFICER
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from sqlalchemy import update
 
 from dyme_adapters.release import Verification
 from dyme_service.console import report
-from dyme_service.policy.tables import audit
+from dyme_service.db.tables import audit
 from tests.service.console.visitor import Page, png
-from tests.service.desks import KING, MODEL, OFFICER, PASSED, SIMBA, TIMON, clock, entries, upload
+from tests.service.records import KING, MODEL, OFFICER, PASSED, SIMBA, TIMON, clock, entries, upload
 
 
 @pytest.fixture

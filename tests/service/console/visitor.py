@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from PIL import Image
 
-from tests.service.desks import KING, OFFICER
+from tests.service.records import KING, OFFICER
 
 
 class Page(HTMLParser):

@@ -9,11 +9,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
 
 from dyme_adapters.errors import DymeError
-from dyme_service.console.tables import sessions
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.schema import metadata
-from dyme_service.jobs.tables import jobs
-from dyme_service.policy.tables import demand, head
+from dyme_service.db.tables import demand, head, jobs, sessions
 from tests.service.programs import free_port
 
 
@@ -79,7 +77,7 @@ def test_a_failed_transaction_leaves_nothing(database):
 
 
 def test_a_glance_leaves_its_connection_fit_for_a_transaction(database):
-    with database.glance() as tx:
+    with database.read_once() as tx:
         assert tx.scalar(select(head.c.version)) == 0
     test_a_failed_transaction_leaves_nothing(database)
     test_a_read_is_one_snapshot(database)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dyme_service.worker.attempt import Attempt
+from dyme_service.workers.generation.completion import Attempt
 from tests.service.calls import (
     Gate,
     erased,
@@ -156,7 +156,7 @@ def race(server, gate, model):
             if held := name == "Aldwyck":  # One round has a certain outcome. The rest are a race.
                 notice = upload(server.admin, name)
         notice = notice if held else upload(server.admin, name)
-        unfinished = server.services.jobs.ledger.unfinished(jobs)
+        unfinished = server.services.jobs.repository.unfinished(jobs)
         publish(server, model, name)
         for job in jobs:
             ending = finish(server.admin, job)

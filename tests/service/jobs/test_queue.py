@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
-from dyme_service.jobs.intake import Intake
-from dyme_service.jobs.leases import Leases
-from dyme_service.jobs.ledger import Ledger
-from dyme_service.jobs.order import Order
+from dyme_service.jobs.intake import JobIntake
+from dyme_service.jobs.leases import JobLeases
+from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import CANCELLED, Throttled
 from dyme_service.jobs.receipts import Receipts
-from dyme_service.policy.actor import Actor
+from dyme_service.jobs.repository import JobRepository
 
 
 @pytest.fixture
@@ -24,11 +24,11 @@ def database(database_url):
 
 def add(database, tenant="one", *, n=1, key=None, rate=None, limit=1000, prompt="a zebra"):
     caller = Actor(f"key-{tenant}", "", "generator", tenant, rate)
-    return Intake(database, limit).add(Order(prompt, n=n), caller, key, "")
+    return JobIntake(database, limit).add(GenerationParams(prompt, n=n), caller, key, "")
 
 
 def claim(database, model="model", seconds=60):
-    return Leases(database, seconds).claim("worker", model)
+    return JobLeases(database, seconds).claim("worker", model)
 
 
 def claims(database):
@@ -69,9 +69,9 @@ def test_racing_requests_cannot_pass_a_rate_limit_or_double_an_idempotent_job(da
 
 def test_failure_and_cancellation_free_an_idempotency_key(database):
     cancelled = add(database, key="k")
-    Ledger(database).cancel(cancelled)
+    JobRepository(database).cancel(cancelled)
     failed = add(database, key="k")
-    Leases(database, 60).fail(claim(database), CANCELLED)
+    JobLeases(database, 60).fail(claim(database), CANCELLED)
     assert len({cancelled.id, failed.id, add(database, key="k").id}) == 3
 
 
@@ -83,7 +83,7 @@ def test_racing_workers_claim_each_job_once(database):
 
 
 def test_a_worker_whose_lease_ran_out_can_no_longer_touch_the_job(database):
-    leases = Leases(database, 60)
+    leases = JobLeases(database, 60)
     add(database), add(database)
     silent, healthy = claim(database, seconds=-1), claim(database, seconds=-1)
     leases.renew([healthy])
@@ -92,22 +92,22 @@ def test_a_worker_whose_lease_ran_out_can_no_longer_touch_the_job(database):
     leases.fail(silent, CANCELLED)
     leases.hand_back(silent)
     assert leases.renew([silent, successor]) == {(silent.id, successor.attempt)}
-    assert Ledger(database).find(silent.id).status == "running"
+    assert JobRepository(database).find(silent.id).status == "running"
 
 
 def test_a_job_fails_at_its_third_lost_worker_and_handing_back_does_not_count(database):
-    leases, job, statuses = Leases(database, 60), add(database), []
+    leases, job, statuses = JobLeases(database, 60), add(database), []
     for _ in range(3):
         leases.hand_back(claim(database))
         if (claimed := claim(database)).deliveries:
             leases.deliver(claimed)
         leases.take_back_from("worker")
-        statuses.append(Ledger(database).find(job.id).status)
+        statuses.append(JobRepository(database).find(job.id).status)
     assert statuses == ["queued", "queued", "failed"]
 
 
 def test_a_job_kept_for_one_model_is_anyones_once_that_model_has_gone(database):
-    leases, job = Leases(database, 60), add(database)
+    leases, job = JobLeases(database, 60), add(database)
     leases.hand_back(claim(database, "new"), model="old")
     leases.unpin(live={"old", "new"})
     assert claim(database, "new") is None
@@ -117,4 +117,4 @@ def test_a_job_kept_for_one_model_is_anyones_once_that_model_has_gone(database):
 
 def test_a_prompt_is_stored_exactly(database):
     add(database, prompt=(prompt := "'; -- \0 🦓 \\u0000"))
-    assert Receipts(database).recent_prompts() == [claim(database).order.prompt] == [prompt]
+    assert Receipts(database).recent_prompts() == [claim(database).params.prompt] == [prompt]

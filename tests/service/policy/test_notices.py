@@ -5,9 +5,9 @@ import pytest
 
 from dyme.concepts.embedder import EmbedderUnavailable
 from dyme.concepts.lists import BadList
-from dyme_service.policy.errors import Conflict, Invalid, NotFound
-from dyme_service.policy.notice import Submission
-from tests.service.desks import (
+from dyme_service.errors import Conflict, Invalid, NotFound
+from dyme_service.policy.notices.notice import Submission
+from tests.service.records import (
     KING,
     MODEL,
     OFFICER,
@@ -157,7 +157,7 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(open_process):
 
     assert names(preview.new) == ["Scar", "Elsa"]
     assert (names(preview.covered), names(preview.lifted)) == (["Simba"], ["Timon"])
-    assert [standing.state for standing in preview.concepts] == ["erased", "blocked", "blocked"]
+    assert [status.state for status in preview.concepts] == ["erased", "blocked", "blocked"]
     assert "Scar" in names(preview.risky) and "Simba" not in names(preview.risky)
     assert (preview.recent_prompts.checked, preview.recent_prompts.matched) == (5, 3)
     assert preview.recent_prompts.by_concept["disney/frozen/elsa"] == 2

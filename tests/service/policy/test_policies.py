@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dyme_service.policy.errors import Invalid, NotFound
-from tests.service.desks import (
+from dyme_service.errors import Invalid, NotFound
+from tests.service.records import (
     MODEL,
     OFFICER,
     SIMBA,

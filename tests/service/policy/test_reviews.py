@@ -3,10 +3,10 @@ import io
 import pytest
 from PIL import Image
 
+from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.policy import reviews
-from dyme_service.policy.errors import Conflict, Invalid, NotFound
 from dyme_service.policy.risk import suggest_alias
-from tests.service.desks import OFFICER, SIMBA, actions, invoked, upload
+from tests.service.records import OFFICER, SIMBA, actions, invoked, upload
 
 PROMPT = "young Kimbazu and a zebra"
 

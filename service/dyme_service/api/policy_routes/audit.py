@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from dyme_service.api.auth import DeskDep, Reader
 from dyme_service.api.policy_routes.wire import Limit, Offset, attachment, media
-from dyme_service.policy.audit_export import ExportFormat, export
-from dyme_service.policy.chain import AuditEntry, Verdict
+from dyme_service.audit.chain import AuditEntry, Verdict
+from dyme_service.audit.export import ExportFormat, export
+from dyme_service.web.auth import DeskDep, Reader
 
 router = APIRouter(prefix="/audit", tags=["audit"])
 MEDIA = {"jsonl": "application/x-ndjson", "csv": "text/csv"}

@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 from dyme.concepts.concept import Kind, Match
 from dyme_adapters.release import Entry
-from dyme_service.api.auth import DeskDep, Officer, Reader
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset
-from dyme_service.policy.lease import Activity
-from dyme_service.policy.states import Standing, State
+from dyme_service.releases.status import ConceptStatus, State
+from dyme_service.web.auth import DeskDep, Officer, Reader
+from dyme_service.workers.training.lease import Activity
 
 router = APIRouter(tags=["concepts"])
 
@@ -28,8 +28,8 @@ class ListedConcept(BaseModel):
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
 
     @classmethod
-    def of(cls, standing: Standing) -> Self:
-        return cls(name=standing.concept.name, **asdict(standing.concept), **vars(standing))
+    def of(cls, status: ConceptStatus) -> Self:
+        return cls(name=status.concept.name, **asdict(status.concept), **vars(status))
 
 
 class Training(BaseModel):

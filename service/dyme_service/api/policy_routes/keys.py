@@ -3,10 +3,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 from pydantic import Field
 
-from dyme_service.api.auth import Admin, DeskDep
 from dyme_service.api.policy_routes.wire import Body
-from dyme_service.policy.actor import DEFAULT_TENANT, Role
-from dyme_service.policy.keys import MAX_RATE, Key
+from dyme_service.auth.actor import DEFAULT_TENANT, Role
+from dyme_service.auth.keys import MAX_RATE, Key
+from dyme_service.web.auth import Admin, DeskDep
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 

@@ -3,9 +3,9 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import Field
 
-from dyme_service.api.auth import DeskDep, Officer, Reader
 from dyme_service.api.policy_routes.wire import Body
 from dyme_service.policy.licences import Licence
+from dyme_service.web.auth import DeskDep, Officer, Reader
 
 router = APIRouter(prefix="/licences", tags=["licences"])
 

@@ -1,8 +1,8 @@
 from fastapi import APIRouter, Request
 
-from dyme_service.api.auth import AnyKey
+from dyme_service.errors import NotFound
 from dyme_service.jobs.receipt import Receipt
-from dyme_service.policy.errors import NotFound
+from dyme_service.web.auth import AnyKey
 
 router = APIRouter(prefix="/receipts", tags=["receipts"])
 
@@ -10,7 +10,7 @@ router = APIRouter(prefix="/receipts", tags=["receipts"])
 @router.get("")
 def find_receipts(reference: str, actor: AnyKey, request: Request) -> list[Receipt]:
     """All the receipts of a job, or of the images that have this SHA-256, oldest first."""
-    found: list[Receipt] = request.app.state.receipts.find(reference, actor.horizon)
+    found: list[Receipt] = request.app.state.receipts.find(reference, actor.visible_tenant)
     return found
 
 

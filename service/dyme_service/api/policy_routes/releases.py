@@ -4,9 +4,9 @@ from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field
 
 from dyme_adapters.release import Entry
-from dyme_service.api.auth import Admin, DeskDep, Reader
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
-from dyme_service.policy.ledger import ReleaseRecord
+from dyme_service.releases.history import ReleaseRecord
+from dyme_service.web.auth import Admin, DeskDep, Reader
 
 router = APIRouter(tags=["releases"])
 

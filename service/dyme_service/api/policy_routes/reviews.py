@@ -1,9 +1,9 @@
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from dyme_service.api.auth import DeskDep, Officer, Reader
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
 from dyme_service.policy.reviews import Review, ReviewStatus
+from dyme_service.web.auth import DeskDep, Officer, Reader
 
 router = APIRouter(prefix="/reviews", tags=["reviews"])
 

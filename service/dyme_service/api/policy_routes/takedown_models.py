@@ -6,12 +6,12 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from dyme_adapters.release import Entry
-from dyme_service.policy.concepts import Timeline
-from dyme_service.policy.ledger import Publication
-from dyme_service.policy.notice import Notice, NoticeKind, NoticeStatus
-from dyme_service.policy.preview import Preview, Reach
+from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeStatus
+from dyme_service.policy.notices.preview import Preview, Reach
 from dyme_service.policy.risk import Risk
-from dyme_service.policy.states import Standing, State, States
+from dyme_service.releases.concepts import Timeline
+from dyme_service.releases.history import Publication
+from dyme_service.releases.status import ConceptStatus, ConceptStatuses, State
 
 
 class TakedownConcept(BaseModel):
@@ -21,9 +21,9 @@ class TakedownConcept(BaseModel):
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
 
     @classmethod
-    def of(cls, standing: Standing) -> Self:
-        concept = standing.concept
-        return cls(id=concept.id, name=concept.name, state=standing.state, problem=standing.problem)
+    def of(cls, status: ConceptStatus) -> Self:
+        concept = status.concept
+        return cls(id=concept.id, name=concept.name, state=status.state, problem=status.problem)
 
 
 class Takedown(BaseModel):
@@ -45,7 +45,7 @@ class Takedown(BaseModel):
     warnings: list[str]
 
     @classmethod
-    def of(cls, notice: Notice, states: States) -> Self:
+    def of(cls, notice: Notice, states: ConceptStatuses) -> Self:
         concepts = [TakedownConcept.of(states.of(leaf)) for leaf in notice.hierarchy.leaves]
         return cls(concepts=concepts, **vars(notice))
 
@@ -65,7 +65,7 @@ class DryRun(BaseModel):
     @classmethod
     def of(cls, preview: Preview) -> Self:
         ids = {n: [c.id for c in getattr(preview, n)] for n in ("new", "covered", "lifted")}
-        concepts = [TakedownConcept.of(standing) for standing in preview.concepts]
+        concepts = [TakedownConcept.of(status) for status in preview.concepts]
         return cls.model_validate(vars(preview) | ids | {"concepts": concepts})
 
 
@@ -88,9 +88,9 @@ class TakedownTimeline(BaseModel):
     def of(cls, timeline: Timeline) -> Self:
         concepts = [
             ConceptTimeline(
-                **vars(TakedownConcept.of(history.standing)),
+                **vars(TakedownConcept.of(history.status)),
                 erased_at=history.erased_at,
-                adapter=history.standing.adapter,
+                adapter=history.status.adapter,
                 publications=list(history.publications),
             )
             for history in timeline.concepts

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from dyme_service.api.auth import DeskDep, Officer, Reader
 from dyme_service.api.policy_routes.takedown_models import DryRun, Takedown, TakedownTimeline
 from dyme_service.api.policy_routes.wire import Limit, Offset, attachment, media
-from dyme_service.policy.notice import Submission
+from dyme_service.policy.notices.notice import Submission
+from dyme_service.web.auth import DeskDep, Officer, Reader
 
 router = APIRouter(prefix="/takedowns", tags=["takedowns"])
 BYTES = "application/octet-stream"

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from fastapi import Depends, Form, Response
 
+from dyme_service.console.context import Officer, PageContext, Reader, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.console.visit import Officer, Reader, Visit, go
+from dyme_service.errors import Invalid
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.errors import Invalid
 
 SUGGESTIONS = 500
 router = console_router("/licences")
@@ -27,35 +27,37 @@ class Terms:
 
 
 @router.get("")
-def list_licences(visit: Reader, concept: str = "", page: PageNumber = 1) -> Response:
-    return _page(visit, Terms(concept=concept), page)
+def list_licences(context: Reader, concept: str = "", page: PageNumber = 1) -> Response:
+    return _page(context, Terms(concept=concept), page)
 
 
 @router.post("")
-def grant_licence(visit: Officer, terms: Annotated[Terms, Depends()]) -> Response:
+def grant_licence(context: Officer, terms: Annotated[Terms, Depends()]) -> Response:
     try:
-        visit.desk.licences.grant(
+        context.desk.licences.grant(
             terms.tenant,
             terms.concept.strip(),
-            visit.actor,
+            context.actor,
             ends_at=moment_of("ends_at", terms.day, terms.time),
             reference=terms.reference,
         )
     except Invalid as error:
-        return _page(visit, terms, 1, Problem.of(error))
+        return _page(context, terms, 1, Problem.of(error))
     return go("/licences", done="granted")
 
 
 @router.post("/{licence_id}/revoke")
-def revoke_licence(licence_id: str, visit: Officer) -> Response:
-    visit.desk.licences.revoke(licence_id, visit.actor)
+def revoke_licence(licence_id: str, context: Officer) -> Response:
+    context.desk.licences.revoke(licence_id, context.actor)
     return go("/licences", done="revoked")
 
 
-def _page(visit: Visit, terms: Terms, number: int, problem: Problem | None = None) -> Response:
-    desk = visit.desk
+def _page(
+    context: PageContext, terms: Terms, number: int, problem: Problem | None = None
+) -> Response:
+    desk = context.desk
     listed = desk.policies.current().scope.upcoming
-    return visit.page(
+    return context.page(
         "licences.html",
         problem.status if problem else 200,
         page=page_of(desk.licences.all(), number),

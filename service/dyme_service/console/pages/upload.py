@@ -6,22 +6,22 @@ from typing import Annotated
 from fastapi import Depends, Form, Response, UploadFile
 
 from dyme_adapters.errors import DymeError
+from dyme_service.console.context import Officer, PageContext, go
 from dyme_service.console.dates import moment_of
-from dyme_service.console.drafts import Drafts
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.console.visit import Officer, Visit, go
 from dyme_service.db.database import now
+from dyme_service.errors import Invalid
+from dyme_service.fields import moment
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.errors import Invalid
-from dyme_service.policy.fields import moment
-from dyme_service.policy.notice import Notice, Submission
+from dyme_service.policy.notices.notice import Notice, Submission
+from dyme_service.policy.notices.pending_uploads import PendingUploads
 
 router = console_router("/upload")
 
 
 @dataclass(frozen=True)
-class Entries:
+class UploadForm:
     """The form as it was typed, so that a mistake loses none of it."""
 
     reference: Annotated[str, Form()] = ""
@@ -33,7 +33,7 @@ class Entries:
     """The one whose file is used unless another is chosen."""
 
     @classmethod
-    def of(cls, submission: Submission, draft: str) -> "Entries":
+    def of(cls, submission: Submission, draft: str) -> "UploadForm":
         at = submission.effective_at
         day, time = (f"{at:%Y-%m-%d}", f"{at:%H:%M}") if at else ("", "")
         replaces = submission.replaces or ""
@@ -51,47 +51,49 @@ class Entries:
 
 
 @router.get("")
-def upload_form(visit: Officer, draft: str = "", amend: str = "") -> Response:
+def upload_form(context: Officer, draft: str = "", amend: str = "") -> Response:
     if draft:
-        return _form(visit, Entries.of(_drafts(visit).get(draft), draft))
+        return _form(context, UploadForm.of(_drafts(context).get(draft), draft))
     if amend:
-        notice = visit.desk.notices.get(amend)
-        return _form(visit, Entries(notice.reference, notice.claimant, replaces=notice.id))
-    return _form(visit, Entries())
+        notice = context.desk.notices.get(amend)
+        return _form(context, UploadForm(notice.reference, notice.claimant, replaces=notice.id))
+    return _form(context, UploadForm())
 
 
 @router.post("")
 def keep_upload(
-    visit: Officer, entries: Annotated[Entries, Depends()], file: UploadFile | None = None
+    context: Officer, entries: Annotated[UploadForm, Depends()], file: UploadFile | None = None
 ) -> Response:
-    drafts = _drafts(visit)
+    drafts = _drafts(context)
     if file and file.filename:
-        chosen = Submission(file.file.read(visit.desk.notices.limits.max_bytes + 1), file.filename)
+        chosen = Submission(
+            file.file.read(context.desk.notices.limits.max_bytes + 1), file.filename
+        )
     elif entries.draft:
         chosen = drafts.get(entries.draft)
     else:
-        return _form(visit, entries, Problem.of(Invalid("file", "Choose the list's file.")))
+        return _form(context, entries, Problem.of(Invalid("file", "Choose the list's file.")))
     try:
         return go(f"/upload/{drafts.keep(entries.on(chosen))}")
     except Invalid as error:
-        return _form(visit, replace(entries, draft=drafts.keep(chosen)), Problem.of(error))
+        return _form(context, replace(entries, draft=drafts.keep(chosen)), Problem.of(error))
 
 
 @router.get("/{draft}")
-def preview_upload(draft: str, visit: Officer, page: PageNumber = 1) -> Response:
-    submission = _drafts(visit).get(draft)
+def preview_upload(draft: str, context: Officer, page: PageNumber = 1) -> Response:
+    submission = _drafts(context).get(draft)
     try:
-        preview = visit.desk.previews.of(submission)
+        preview = context.desk.previews.of(submission)
     except DymeError as error:
-        return _form(visit, Entries.of(submission, draft), Problem.of(error))
-    with visit.desk.database.read() as tx:
+        return _form(context, UploadForm.of(submission, draft), Problem.of(error))
+    with context.desk.database.read() as tx:
         later = submission.effective_at is not None and submission.effective_at > now(tx)
-    return visit.page(
+    return context.page(
         "preview.html",
         draft=draft,
         submission=submission,
         later=later,
-        amended=submission.replaces and visit.desk.notices.get(submission.replaces),
+        amended=submission.replaces and context.desk.notices.get(submission.replaces),
         preview=preview,
         covered={concept.id for concept in preview.covered},
         page=page_of(preview.concepts, page),
@@ -99,29 +101,29 @@ def preview_upload(draft: str, visit: Officer, page: PageNumber = 1) -> Response
 
 
 @router.post("/{draft}")
-def confirm_upload(draft: str, visit: Officer) -> Response:
-    notices = visit.desk.notices
-    notice = notices.upload(_drafts(visit).get(draft), visit.actor)
+def confirm_upload(draft: str, context: Officer) -> Response:
+    notices = context.desk.notices
+    notice = notices.upload(_drafts(context).get(draft), context.actor)
     repeated = notice.warnings != notices.get(notice.id).warnings
     return go(f"/notices/{notice.id}", done="repeated" if repeated else "uploaded")
 
 
-def _form(visit: Visit, entries: Entries, problem: Problem | None = None) -> Response:
+def _form(context: PageContext, entries: UploadForm, problem: Problem | None = None) -> Response:
     usable = entries.draft and not (problem and problem.param == "file")
-    return visit.page(
+    return context.page(
         "upload.html",
         problem.status if problem else 200,
         entries=entries,
-        kept=_drafts(visit).get(entries.draft).filename if usable else None,
-        amendable=_amendable(visit),
-        limits=visit.desk.notices.limits,
+        kept=_drafts(context).get(entries.draft).filename if usable else None,
+        amendable=_amendable(context),
+        limits=context.desk.notices.limits,
         problem=problem,
     )
 
 
-def _amendable(visit: Visit) -> list[Notice]:
-    return [n for n in reversed(visit.desk.policies.current().scope.notices) if n.kind == "list"]
+def _amendable(context: PageContext) -> list[Notice]:
+    return [n for n in reversed(context.desk.policies.current().scope.notices) if n.kind == "list"]
 
 
-def _drafts(visit: Visit) -> Drafts:
-    return Drafts(visit.desk.database, visit.actor)
+def _drafts(context: PageContext) -> PendingUploads:
+    return PendingUploads(context.desk.database, context.actor)

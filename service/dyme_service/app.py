@@ -1,0 +1,68 @@
+"""The applications: the whole API for `dyme serve`, and the probes alone for `dyme worker`."""
+
+import sys
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+import yaml
+from fastapi import APIRouter, FastAPI
+
+from dyme_service.api import generate, jobs, openai, policy_routes, probes
+from dyme_service.api.errors import MEANINGS, answer_errors, documented
+from dyme_service.api.middleware import BodyLimit, Observed
+from dyme_service.console import routes as console
+from dyme_service.health import Health
+from dyme_service.wiring import Services
+
+ROUTERS = [generate.router, jobs.router, openai.router, *policy_routes.routers, probes.router]
+ROUTERS += console.routers
+
+
+class Application(FastAPI):
+    def __init__(self, routers: Iterable[APIRouter] = ROUTERS) -> None:
+        super().__init__(
+            title="dyme",
+            summary="Stable Diffusion with listed concepts erased.",
+            version=version("dyme"),
+            responses=documented(MEANINGS),
+            generate_unique_id_function=lambda route: route.name,
+            redoc_url=None,
+        )
+        for router in routers:
+            self.include_router(router)
+        answer_errors(self)
+
+    def openapi(self) -> dict[str, Any]:
+        """Without the 422s that FastAPI assumes, and with JSON errors whatever a route gives."""
+        document = super().openapi()
+        error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
+        for operation in (each for path in document["paths"].values() for each in path.values()):
+            operation["responses"].pop("422", None)
+            for status, response in operation["responses"].items():
+                if int(status) >= 400:
+                    response["content"] = error
+        for unused in ("HTTPValidationError", "ValidationError"):
+            document["components"]["schemas"].pop(unused, None)
+        return document
+
+
+def create_api(services: Services, health: Health) -> FastAPI:
+    return _wired(Application(), services, health)
+
+
+def create_probes(services: Services, health: Health) -> FastAPI:
+    return _wired(Application([probes.router]), services, health)
+
+
+def _wired(app: FastAPI, services: Services, health: Health) -> FastAPI:
+    app.state.services, app.state.health = services, health
+    app.state.desk, app.state.receipts = services.desk, services.receipts
+    app.add_middleware(BodyLimit, settings=services.settings)
+    app.add_middleware(Observed, metrics=services.metrics)
+    return app
+
+
+if __name__ == "__main__":  # python -m dyme_service.app > openapi.yaml
+    document = Application().openapi()
+    yaml.safe_dump(document, sys.stdout, sort_keys=False, allow_unicode=True, width=100)

@@ -1,0 +1,71 @@
+"""The audit log as a file: JSON Lines to verify, CSV to read in a spreadsheet."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from dyme_adapters.errors import DymeError
+from dyme_service.audit.chain import FORMAT, AuditEntry
+from dyme_service.audit.log import AuditLog
+
+ExportFormat = Literal["jsonl", "csv"]
+
+
+def export(audit: AuditLog, format: ExportFormat = "jsonl") -> Iterator[str]:
+    """The log as it stands now, a line at a time."""
+    count, head = audit.head()
+    entries = audit.through(count)
+    return _csv(entries) if format == "csv" else _jsonl(entries, count, head)
+
+
+def _jsonl(entries: Iterable[AuditEntry], count: int, head: str) -> Iterator[str]:
+    yield json.dumps({"format": FORMAT, "entries": count, "head": head}) + "\n"
+    for entry in entries:
+        yield json.dumps(vars(entry)) + "\n"
+
+
+def _csv(entries: Iterable[AuditEntry]) -> Iterator[str]:
+    # The byte order mark tells Excel that this is UTF-8.
+    yield "\ufeff" + csv_line(field.name for field in fields(AuditEntry))
+    for entry in entries:
+        details = json.dumps(entry.details, ensure_ascii=False)
+        yield csv_line((vars(entry) | {"details": details}).values())
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """A row in which no cell is a formula: one that starts like one gets an apostrophe."""
+    texts = (f"'{t}" if t.lstrip().startswith(tuple("=+-@")) else t for t in map(str, cells))
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(texts)
+    return line.getvalue()
+
+
+@dataclass(frozen=True)
+class Export:
+    head: str
+    entries: tuple[AuditEntry, ...]
+
+
+def read_export(data: bytes, filename: str) -> Export:
+    lines = [(n, line) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
+    try:
+        header = json.loads(lines[0][1])
+        version, head = header["format"], str(header["head"])
+    except (IndexError, KeyError, TypeError, ValueError) as error:
+        raise DymeError(
+            f"{filename}, line 1: this does not start as an audit export does. "
+            "Give the JSON Lines file that `dyme audit export` writes, unchanged."
+        ) from error
+    if version != FORMAT:
+        raise DymeError(f"{filename} has format {version}. Upgrade dyme to read it.")
+    return Export(head, tuple(_entry(line, f"{filename}, line {n}") for n, line in lines[1:]))
+
+
+def _entry(line: bytes, place: str) -> AuditEntry:
+    try:
+        return AuditEntry(**json.loads(line))
+    except (TypeError, ValueError) as error:
+        raise DymeError(f"{place}: this is not an audit entry. The file was altered.") from error

@@ -1,0 +1,74 @@
+"""The audit log. An entry commits with the change that it describes, or neither does."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select
+
+from dyme_service.audit import chain
+from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
+from dyme_service.auth.actor import Actor
+from dyme_service.db.database import Database, lock, now
+from dyme_service.db.schema import storable
+from dyme_service.db.tables import audit
+
+PAGE = 1000
+
+
+def append(tx: Connection, by: Actor, action: str, subject: str, **details: Any) -> None:
+    lock(tx, "audit")
+    number, previous = _head(tx)
+    text = storable(json.dumps(details, ensure_ascii=False, default=lambda at: at.isoformat()))
+    at, actor, subject = now(tx).isoformat(), storable(str(by)), storable(subject)
+    entry = AuditEntry(number + 1, at, actor, action, subject, json.loads(text), previous)
+    tx.execute(insert(audit).values(vars(replace(entry, hash=entry.digest())) | {"details": text}))
+
+
+class AuditLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def head(self) -> tuple[int, str]:
+        """The number and hash of the newest entry."""
+        with self._database.read() as tx:
+            return _head(tx)
+
+    def newest(
+        self, limit: int = 100, offset: int = 0, subject: str | None = None
+    ) -> list[AuditEntry]:
+        query = select(audit).order_by(audit.c.number.desc()).limit(limit).offset(offset)
+        if subject is not None:
+            query = query.where(audit.c.subject == subject)
+        with self._database.read() as tx:
+            return [_entry(row) for row in tx.execute(query)]
+
+    def through(self, last: int) -> Iterator[AuditEntry]:
+        """Oldest first, a page at a time, so that a slow reader holds no transaction open."""
+        query = select(audit).where(audit.c.number <= last).order_by(audit.c.number).limit(PAGE)
+        page = query
+        while True:
+            with self._database.read() as tx:
+                rows = tx.execute(page).all()
+            yield from map(_entry, rows)
+            if len(rows) < PAGE:
+                return
+            page = query.where(audit.c.number > rows[-1].number)
+
+    def verify(self, heads: Iterable[str] = ()) -> Verdict:
+        return chain.verify(self.through(self.head()[0]), heads)
+
+
+def _head(tx: Connection) -> tuple[int, str]:
+    newest = select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1)
+    row = tx.execute(newest).first()
+    return (row.number, row.hash) if row else (0, GENESIS)
+
+
+def _entry(row: Row[Any]) -> AuditEntry:
+    try:
+        details = dict(json.loads(row.details))
+    except (TypeError, ValueError):  # An altered log must still be shown, and fail on its hash.
+        details = {"unreadable": row.details}
+    return replace(AuditEntry(**row._asdict()), details=details)

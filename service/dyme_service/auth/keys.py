@@ -1,0 +1,115 @@
+"""API keys. Only a key's hash is stored: it is 256 random bits, so a fast hash is enough."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, insert, select, update
+
+from dyme_adapters.canonical import digest_of
+from dyme_service.audit import log as audit
+from dyme_service.auth.actor import DEFAULT_TENANT, SYSTEM, Actor, Role
+from dyme_service.db.database import Database, lock, now
+from dyme_service.db.tables import keys
+from dyme_service.errors import NotFound, Unauthenticated
+from dyme_service.fields import label, within
+
+MAX_RATE = 1_000_000
+CONFIGURED = Actor("DYME_ADMIN_KEY", "", "admin")
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    name: str
+    role: Role
+    tenant: str
+    rate_limit: int | None
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+_KEYS = select(*(column for column in keys.c if column is not keys.c.digest))
+_BY_DIGEST = _KEYS.where(keys.c.digest == bindparam("wanted"))
+_BY_ID = _KEYS.where(keys.c.id == bindparam("wanted"))
+
+
+class Keys:
+    def __init__(self, database: Database, admin_key: str | None = None) -> None:
+        self._database = database
+        self._admin = _digest(admin_key.strip()) if admin_key and admin_key.strip() else ""
+
+    def authenticate(self, secret: str) -> Actor:
+        digest = _digest(secret)
+        if secrets.compare_digest(digest, self._admin):
+            return CONFIGURED
+        return self._actor(_BY_DIGEST, digest)
+
+    def actor(self, key_id: str) -> Actor:
+        """The holder of a key that was shown earlier, if the key is still good."""
+        if self._admin and key_id == CONFIGURED.id:
+            return CONFIGURED
+        return self._actor(_BY_ID, key_id)
+
+    def create(
+        self,
+        role: Role,
+        by: Actor,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        name: str = "",
+        rate_limit: int | None = None,
+    ) -> tuple[Key, str]:
+        """A key and its secret, which cannot be shown again."""
+        tenant, name = label("tenant", tenant, required=True), label("name", name)
+        if rate_limit is not None:
+            within("rate_limit", rate_limit, 1, MAX_RATE)
+        with self._database.write() as tx:
+            return _create(tx, by, Actor("", name, role, tenant, rate_limit))
+
+    def first_admin(self) -> str | None:
+        """The secret of a new admin key, if there has never been one."""
+        if self._admin:
+            return None
+        with self._database.write() as tx:
+            lock(tx, "first key")
+            if tx.execute(_KEYS.where(keys.c.role == "admin")).first():
+                return None
+            return _create(tx, SYSTEM, Actor("", "first admin", "admin"))[1]
+
+    def all(self) -> list[Key]:
+        with self._database.read() as tx:
+            return [Key(*row) for row in tx.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))]
+
+    def revoke(self, key: str, by: Actor) -> Key:
+        """By its id, or by its secret, which is all that the finder of a leaked key has."""
+        with self._database.write() as tx:
+            key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
+            live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
+            if tx.execute(live.values(revoked_at=now(tx))).rowcount:
+                audit.append(tx, by, "key.revoked", key_id)
+            row = tx.execute(_KEYS.where(keys.c.id == key_id)).first()
+        if row is None:
+            raise NotFound("No key has that id. The list of keys shows their ids.")
+        return Key(*row)
+
+    def _actor(self, query: Select[*tuple[Any, ...]], wanted: str) -> Actor:
+        with self._database.read_once() as tx:
+            key = tx.execute(query, {"wanted": wanted}).first()
+        if key is None or key.revoked_at:
+            raise Unauthenticated("The API key is unknown or revoked. Ask an admin for a new one.")
+        return Actor(key.id, key.name, key.role, key.tenant, key.rate_limit)
+
+
+def _create(tx: Connection, by: Actor, holder: Actor) -> tuple[Key, str]:
+    secret = f"dyme_{secrets.token_urlsafe(32)}"
+    grant = {name: value for name, value in vars(holder).items() if name != "id"}
+    key = Key(f"key_{secrets.token_hex(6)}", **grant, created_at=now(tx), revoked_at=None)
+    tx.execute(insert(keys).values(digest=_digest(secret), **vars(key)))
+    audit.append(tx, by, "key.created", key.id, **grant)
+    return key, secret
+
+
+def _digest(secret: str) -> str:
+    return digest_of(secret.encode(errors="surrogatepass"))

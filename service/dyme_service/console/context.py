@@ -1,0 +1,122 @@
+"""Who is asking for a page, whether they may, and the frame that every page is shown in."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Depends, Form, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.security.utils import get_authorization_scheme_param
+
+from dyme_service.auth.actor import GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
+from dyme_service.auth.sessions import COOKIE, Sessions, form_token
+from dyme_service.console.rendering import render
+from dyme_service.console.wording import DONE
+from dyme_service.errors import Forbidden, Unauthenticated
+from dyme_service.policy.desk import Desk
+from dyme_service.web.dependencies import ServicesDep
+from dyme_service.wiring import Services
+
+MOST_COUNTED = 100
+"""Open reviews, for the badge."""
+
+
+@dataclass(frozen=True)
+class PageContext:
+    request: Request
+    services: Services
+    actor: Actor
+    form_token: str
+    """Empty for a caller with a bearer key, which no browser sends unasked."""
+    unjudged: bool
+    open_reviews: int
+
+    @property
+    def desk(self) -> Desk:
+        return self.services.desk
+
+    @property
+    def reads(self) -> bool:
+        return self.actor.role in READERS
+
+    @property
+    def acts(self) -> bool:
+        return self.actor.role in OFFICERS
+
+    @property
+    def generates(self) -> bool:
+        return self.actor.role in GENERATORS
+
+    @property
+    def done(self) -> str | None:
+        """What the form that led here did."""
+        return DONE.get(self.request.query_params.get("done", ""))
+
+    def link(self, **changes: object) -> str:
+        """This page again, from its first row, with some of its query changed."""
+        query = {**self.request.query_params, "page": None, "done": None, **changes}
+        return "?" + urlencode({name: value for name, value in query.items() if value})
+
+    def page(self, template: str, status: int = 200, /, **facts: Any) -> HTMLResponse:
+        return HTMLResponse(render(template, context=self, **facts), status)
+
+
+def go(path: str, **query: object) -> RedirectResponse:
+    """After a form, so that reloading the page does not send it again."""
+    return RedirectResponse(f"/console{path}" + (f"?{urlencode(query)}" if query else ""), 303)
+
+
+def unjudged(services: Services) -> bool:
+    """In a fleet it is the workers that have a judge or lack one."""
+    if workers := services.registry.expected():
+        return any(capabilities.judge is None for capabilities in workers)
+    return services.settings.judge == "none"
+
+
+def same_site(request: Request, services: ServicesDep) -> None:
+    """Browsers say where a form came from. Over plain HTTP they give only its origin."""
+    if request.method == "GET":
+        return
+    if site := request.headers.get("sec-fetch-site"):
+        foreign = site not in ("same-origin", "none")
+    else:
+        own = (request.url.netloc, urlsplit(services.settings.public_url or "//-").netloc)
+        origin = request.headers.get("origin")
+        foreign = origin is not None and origin.partition("://")[2] not in own
+    if foreign:
+        raise Forbidden("This form was sent by another site, so nothing was done.")
+
+
+def _context(request: Request, services: ServicesDep) -> PageContext:
+    scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
+    if scheme.lower() == "bearer":
+        actor, token = services.desk.keys.authenticate(key), ""
+    elif cookie := request.cookies.get(COOKIE):
+        actor, token = Sessions(services).actor(cookie), form_token(cookie)
+    else:
+        raise Unauthenticated("")
+    reviews = services.desk.reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
+    request.state.context = PageContext(
+        request, services, actor, token, unjudged(services), len(reviews)
+    )
+    return request.state.context
+
+
+def _for(roles: tuple[Role, ...]) -> Any:
+    def authorize(
+        context: Annotated[PageContext, Depends(_context)], csrf: Annotated[str, Form()] = ""
+    ) -> PageContext:
+        context.actor.require(roles)
+        needs_token = context.request.method != "GET" and context.form_token
+        if needs_token and not hmac.compare_digest(csrf.encode(), context.form_token.encode()):
+            raise Forbidden("This form is out of date, so nothing was done. Reload its page.")
+        return context
+
+    return Depends(authorize)
+
+
+Anyone = Annotated[PageContext, _for(ROLES)]
+Generator = Annotated[PageContext, _for(GENERATORS)]
+Reader = Annotated[PageContext, _for(READERS)]
+Officer = Annotated[PageContext, _for(OFFICERS)]

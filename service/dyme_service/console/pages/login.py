@@ -1,0 +1,63 @@
+"""Signing in and out, the files that need no key, and addresses that lead nowhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Form, Request, Response
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+
+from dyme_service.auth.sessions import COOKIE, Sessions
+from dyme_service.console.context import Anyone, go
+from dyme_service.console.routing import console_router, sign_in_page
+from dyme_service.errors import NotFound, Unauthenticated
+from dyme_service.web.dependencies import ServicesDep
+
+STATIC = Path(__file__).parents[1] / "static"
+router = console_router()
+
+
+@router.get("/login")
+def sign_in_form() -> Response:
+    return sign_in_page(status=200)
+
+
+@router.post("/login")
+def sign_in(
+    request: Request,
+    services: ServicesDep,
+    key: Annotated[str, Form()] = "",
+    then: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        actor = services.desk.keys.authenticate(key.strip())
+    except Unauthenticated:
+        return sign_in_page("That key is unknown or revoked. Ask an admin for a new one.", then)
+    # No address that starts so can be another site's.
+    response = RedirectResponse(then if then.startswith("/console/") else "/console", 303)
+    secure = (services.settings.public_url or str(request.url)).startswith("https:")
+    token = Sessions(services).start(actor)
+    response.set_cookie(COOKIE, token, path="/console", secure=secure, httponly=True)
+    return response
+
+
+@router.post("/logout")
+def sign_out(context: Anyone) -> Response:
+    Sessions(context.services).end(context.request.cookies.get(COOKIE, ""))
+    response = go("/login")
+    response.delete_cookie(COOKIE, path="/console")
+    return response
+
+
+@router.get("/static/{name}")
+async def static_file(name: str, request: Request) -> Response:
+    response = await StaticFiles(directory=STATIC).get_response(name, request.scope)
+    response.headers["Cache-Control"] = "no-cache"  # Kept, and checked against its ETag.
+    return response
+
+
+@router.api_route("/{rest:path}", methods=["GET", "POST"])
+def nowhere(rest: str, context: Anyone) -> Response:
+    if rest:
+        raise NotFound("The console has no page at this address.")
+    return go("")

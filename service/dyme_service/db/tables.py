@@ -1,0 +1,244 @@
+"""Every table. A change here needs a migration, and a test fails until it has one."""
+
+from sqlalchemy import JSON, BigInteger, Column, Float, Index, Integer, LargeBinary, Table, Text
+
+from dyme_service.db.schema import FreeText, Instant, metadata
+
+# One row. `version` counts every change; the other two are the versions of the latest change
+# to the hierarchy, and to either the hierarchy or the licences.
+head = Table(
+    "policy_head",
+    metadata,
+    Column("database_id", FreeText, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("hierarchy_version", Integer, nullable=False),
+    Column("scope_version", Integer, nullable=False),
+    Column("next_date", Instant),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", FreeText, nullable=False, unique=True),
+    Column("kind", FreeText, nullable=False),
+    Column("status", FreeText, nullable=False),
+    Column("policy_version", Integer, nullable=False),
+    Column("filename", FreeText, nullable=False),
+    Column("digest", FreeText, nullable=False),
+    Column("reference", FreeText, nullable=False),
+    Column("claimant", FreeText, nullable=False),
+    Column("received_at", Instant, nullable=False),
+    Column("received_by", FreeText, nullable=False),
+    Column("effective_at", Instant, nullable=False),
+    Column("ended_at", Instant),
+    Column("replaces", FreeText),
+    Column("replaced_by", FreeText),
+)
+
+# What is large and never changes is kept apart from what is scanned.
+notice_files = Table(
+    "notice_files",
+    metadata,
+    Column("notice_id", FreeText, primary_key=True),
+    Column("listing", FreeText, nullable=False),
+    Column("original", LargeBinary, nullable=False),
+)
+
+licences = Table(
+    "licences",
+    metadata,
+    Column("id", FreeText, primary_key=True),
+    Column("tenant", FreeText, nullable=False),
+    Column("concept", FreeText, nullable=False),
+    Column("name", FreeText, nullable=False),
+    Column("reference", FreeText, nullable=False),
+    Column("status", FreeText, nullable=False),
+    Column("granted_at", Instant, nullable=False),
+    Column("granted_by", FreeText, nullable=False),
+    Column("ends_at", Instant),
+)
+
+# The release in force for each model. Its body is here, so that the policy loads with no store.
+releases = Table(
+    "releases",
+    metadata,
+    Column("fingerprint", FreeText, primary_key=True),
+    Column("release_id", FreeText, nullable=False),
+    Column("served_at", Instant),
+    Column("served_under", FreeText),
+    Column("body", LargeBinary, nullable=False),
+)
+
+release_history = Table(
+    "release_history",
+    metadata,
+    Column("policy_version", Integer, primary_key=True, autoincrement=False),
+    Column("fingerprint", FreeText, nullable=False),
+    Column("release_id", FreeText, nullable=False),
+    Column("previous", FreeText),
+    Column("action", FreeText, nullable=False),
+    Column("adapters", Integer, nullable=False),
+    Column("changed", Integer, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("actor", FreeText, nullable=False),
+)
+
+publications = Table(
+    "publications",
+    metadata,
+    Column("fingerprint", FreeText, primary_key=True),
+    Column("concept", FreeText, primary_key=True),
+    Column("policy_version", Integer, primary_key=True),
+    Column("outcome", FreeText, nullable=False),
+    Column("digest", FreeText, nullable=False),
+    Column("recipe", FreeText, nullable=False),
+    Column("at", Instant, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("fingerprint", FreeText, primary_key=True),
+    Column("concept", FreeText, primary_key=True),
+    Column("cause", FreeText, primary_key=True),
+    Column("digest", FreeText, nullable=False),
+    Column("reason", FreeText, nullable=False),
+)
+
+demand = Table(
+    "demand",
+    metadata,
+    Column("concept", FreeText, primary_key=True),
+    Column("asked_at", Instant, nullable=False),
+)
+
+trainers = Table(
+    "trainers",
+    metadata,
+    Column("fingerprint", FreeText, primary_key=True),
+    Column("holder", FreeText, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+    Column("recipe", FreeText, nullable=False),
+    Column("stage", FreeText, nullable=False),
+    Column("done", Float, nullable=False),
+    Column("total", Integer, nullable=False),
+)
+
+keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", FreeText, primary_key=True),
+    Column("digest", FreeText, nullable=False, unique=True),
+    Column("name", FreeText, nullable=False),
+    Column("role", FreeText, nullable=False),
+    Column("tenant", FreeText, nullable=False),
+    Column("rate_limit", Integer),
+    Column("created_at", Instant, nullable=False),
+    Column("revoked_at", Instant),
+)
+
+# Every column but the first is text, exactly as it was hashed.
+audit = Table(
+    "audit",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("at", FreeText, nullable=False),
+    Column("actor", FreeText, nullable=False),
+    Column("action", FreeText, nullable=False),
+    Column("subject", FreeText, nullable=False, index=True),
+    Column("details", FreeText, nullable=False),
+    Column("previous", FreeText, nullable=False),
+    Column("hash", FreeText, nullable=False),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", FreeText, primary_key=True),
+    Column("status", FreeText, nullable=False, index=True),
+    Column("concept", FreeText, nullable=False),
+    Column("name", FreeText, nullable=False),
+    Column("prompt", FreeText, nullable=False),
+    Column("tenant", FreeText, nullable=False),
+    Column("job_id", FreeText, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("outcome", FreeText, nullable=False),
+    Column("times", Integer, nullable=False),
+    Column("seen_at", Instant, nullable=False),
+    Column("alias", FreeText),
+    Column("notice_id", FreeText),
+    Column("picture", LargeBinary),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("key_id", Text, nullable=False),
+    Column("request_id", Text, nullable=False),
+    Column("idempotency_key", Text),  # Its digest. Cleared on failure and cancellation.
+    Column("body_digest", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("link_secret", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("turn", BigInteger, nullable=False),  # The lowest is claimed first.
+    Column("model", Text),  # A fingerprint, once a worker has found that it takes another model.
+    Column("attempt", Integer, nullable=False),  # Only the latest claim may end the job.
+    Column("deliveries", Integer, nullable=False),  # Attempts that may have killed a worker.
+    Column("worker", Text),
+    Column("lease_until", Instant),
+    Column("created_at", Instant, nullable=False),
+    Column("ended_at", Instant),
+    Column("result", JSON(none_as_null=True)),
+    Column("error", JSON(none_as_null=True)),
+    Index("jobs_by_turn", "status", "turn", "created_at"),
+    Index("jobs_by_key", "key_id", "created_at"),
+    Index("jobs_by_age", "created_at"),
+    Index("jobs_by_idempotency_key", "tenant", "idempotency_key", unique=True),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("job_id", Text, nullable=False),  # No foreign key: a receipt outlives its job.
+    Column("tenant", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("record", JSON, nullable=False),
+    Index("receipts_by_job", "job_id"),
+    Index("receipts_by_image", "sha256"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("ability", JSON, nullable=False),
+    Column("alive_until", Instant, nullable=False),
+)
+
+sessions = Table(
+    "console_sessions",
+    metadata,
+    Column("digest", FreeText, primary_key=True),
+    Column("key_id", FreeText, nullable=False),
+    Column("seal", FreeText, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+)
+
+drafts = Table(
+    "console_drafts",
+    metadata,
+    Column("id", FreeText, primary_key=True),
+    Column("key_id", FreeText, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("filename", FreeText, nullable=False),
+    Column("reference", FreeText, nullable=False),
+    Column("claimant", FreeText, nullable=False),
+    Column("effective_at", Instant),
+    Column("replaces", FreeText),
+    Column("file", LargeBinary, nullable=False),
+)

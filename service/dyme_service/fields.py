@@ -1,0 +1,44 @@
+"""Checks on what people type, the same for the API, the console and the command line."""
+
+from datetime import datetime
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_service.db.schema import in_utc, storable
+from dyme_service.errors import Invalid
+
+MAX_LABEL = 200
+
+
+def label(param: str, text: str, *, required: bool = False) -> str:
+    text = text.strip()
+    if required and not text:
+        raise Invalid(param, f"{param} must not be empty.")
+    if len(text) > MAX_LABEL:
+        raise Invalid(param, f"{param} must be at most {MAX_LABEL} characters.")
+    if storable(text) != text:
+        raise Invalid(param, f"{param} holds a NUL or half a character. Type it again.")
+    return text
+
+
+def moment(param: str, value: datetime) -> datetime:
+    # The first and last years have moments that UTC, or the database's zone, cannot express.
+    within(f"The year of {param}", value.year, 1900, 9998, param=param)
+    return in_utc(value)
+
+
+def within(what: str, value: int, least: int, most: int, *, param: str = "") -> None:
+    if not least <= value <= most:
+        raise Invalid(param or what, f"{what} must be from {least} to {most}.")
+
+
+def one_concept(param: str, hierarchy: Hierarchy, name: str) -> Concept:
+    """The node that has this id, or the only one that has this name."""
+    found = (hierarchy[name],) if name in hierarchy else hierarchy.find(name)
+    shown = storable(name[:MAX_LABEL])
+    if not found:
+        raise Invalid(param, f'"{shown}" is not listed. Give the id or name of a listed concept.')
+    if len(found) > 1:
+        ids = ", ".join(concept.id for concept in found[:5])
+        raise Invalid(param, f'Several concepts are called "{shown}". Give an id: {ids}.')
+    return found[0]

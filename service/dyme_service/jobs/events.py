@@ -1,0 +1,63 @@
+"""Word of a job's progress and of its end, to whichever process is waiting on it."""
+
+import asyncio
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import astuple
+
+from docket import Docket
+from redis import RedisError
+
+from dyme_service.jobs.job import Progress
+from dyme_service.jobs.repository import JobRepository
+from dyme_service.jobs.wakeups import PATIENCE
+
+CHANNEL = "dyme:news"
+Inbox = asyncio.Queue[Progress | None]
+"""None means that the job's row has changed."""
+
+
+class JobEvents:
+    def __init__(self, docket: Docket, repository: JobRepository) -> None:
+        self._docket, self._repository = docket, repository
+        self._inboxes: dict[str, set[Inbox]] = {}
+
+    async def tell(self, events: Mapping[str, Progress | None]) -> None:
+        message = json.dumps({job_id: item and astuple(item) for job_id, item in events.items()})
+        with suppress(RedisError, TimeoutError):
+            async with asyncio.timeout(PATIENCE), self._docket.redis() as redis:
+                await redis.publish(CHANNEL, message)
+
+    @contextmanager
+    def about(self, job_id: str) -> Iterator[Inbox]:
+        inbox = Inbox()
+        self._inboxes.setdefault(job_id, set()).add(inbox)
+        try:
+            yield inbox
+        finally:
+            self._inboxes[job_id].remove(inbox)
+            if not self._inboxes[job_id]:
+                del self._inboxes[job_id]
+
+    async def listen(self) -> None:
+        """Until the connection breaks."""
+        async with self._docket.redis() as redis, aclosing(redis.pubsub()) as subscription:
+            await subscription.subscribe(CHANNEL)
+            while True:
+                message = await subscription.get_message(timeout=1)
+                if message is None:
+                    await asyncio.sleep(0.001)  # A dead connection answers without waiting.
+                elif message["type"] == "message":
+                    for job_id, item in json.loads(message["data"]).items():
+                        self._deliver(job_id, item and Progress(*item))
+
+    async def catch_up(self) -> None:
+        """News can be lost. One query finds every awaited job that has ended unannounced."""
+        if awaited := set(self._inboxes):
+            for job_id in awaited - await asyncio.to_thread(self._repository.unfinished, awaited):
+                self._deliver(job_id, None)
+
+    def _deliver(self, job_id: str, item: Progress | None) -> None:
+        for inbox in self._inboxes.get(job_id, ()):
+            inbox.put_nowait(item)

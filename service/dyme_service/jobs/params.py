@@ -1,0 +1,86 @@
+"""What a caller asks for, and the limits on it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dyme.erasure.composition import Composition
+from dyme.errors import BadRequest
+from dyme.request import SEEDS, ModelFacts, Request, SchedulerName
+from dyme_service.jobs.problem import PastLimit
+from dyme_service.settings import Settings
+
+ImageFormat = Literal["png", "jpeg", "webp"]
+
+
+@dataclass(frozen=True)
+class GenerationParams:
+    """What is left as None takes the model's default. A job's seed is drawn when it is queued."""
+
+    prompt: str
+    negative_prompt: str = ""
+    n: int = 1
+    seed: int | None = None
+    steps: int | None = None
+    guidance_scale: float | None = None
+    width: int | None = None
+    height: int | None = None
+    scheduler: SchedulerName | None = None
+    format: ImageFormat = "png"
+    erase: tuple[str, ...] = ()
+    composition: Composition | None = None
+
+    def request(self, index: int, prompt: str, facts: ModelFacts) -> Request:
+        """For one of the `n` images, with every default filled in."""
+        return Request(
+            prompt=prompt,
+            negative_prompt=self.negative_prompt,
+            seed=(self.seed or 0) + index,
+            steps=facts.steps if self.steps is None else self.steps,
+            guidance_scale=(
+                facts.guidance_scale if self.guidance_scale is None else self.guidance_scale
+            ),
+            width=facts.width if self.width is None else self.width,
+            height=facts.height if self.height is None else self.height,
+            scheduler=self.scheduler or facts.scheduler,
+        )
+
+    def check(self, limits: Settings) -> None:
+        """What can be told without knowing the model."""
+        if not self.prompt.strip():
+            raise BadRequest("prompt", "is empty. Say what to draw.")
+        if self.n < 1:
+            raise BadRequest("n", "must be 1 or more.")
+        for param, asked, limit, unit in [
+            ("prompt", len(self.prompt), limits.max_prompt, " characters"),
+            ("negative_prompt", len(self.negative_prompt), limits.max_prompt, " characters"),
+            ("n", self.n, limits.max_n, ""),
+            ("steps", self.steps, limits.max_steps, ""),
+            ("guidance_scale", self.guidance_scale, limits.max_guidance, ""),
+        ]:
+            if asked is not None and asked > limit:
+                raise PastLimit(param, f"{param} is {asked:,}{unit}, and the limit is {limit:,g}.")
+        if self.seed is not None and not 0 <= self.seed <= SEEDS.stop - self.n:
+            raise BadRequest("seed", f"must be from 0 to {SEEDS.stop - self.n}.")
+
+    def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
+        width, height = self.width or facts.width, self.height or facts.height
+        if width * height > (most := most_pixels(facts, limits)):
+            raise PastLimit(
+                "width" if width >= height else "height",
+                f"width × height is {width}×{height}, and the limit is {most:,} pixels.",
+            )
+        facts.check(self.request(0, self.prompt, facts))
+
+
+def most_pixels(facts: ModelFacts, limits: Settings) -> int:
+    return int(facts.width * facts.height * limits.max_area)
+
+
+def nearest_size(width: int, height: int, facts: ModelFacts, limits: Settings) -> tuple[int, int]:
+    """The closest size to this one that the model makes and the limits allow."""
+    step = facts.size_step
+    cells = most_pixels(facts, limits) // step**2
+    shrink = min(1.0, (cells * step**2 / (width * height)) ** 0.5)
+    across = min(max(1, round(width * shrink / step)), cells)
+    down = min(max(1, round(height * shrink / step)), cells // across)
+    return across * step, down * step

@@ -1,0 +1,83 @@
+"""A takedown notice, and how it is kept in SQL."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, Select, select
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_adapters.errors import DymeError
+from dyme_service.db.tables import notice_files, notices
+
+FORMAT = 1
+NoticeKind = Literal["list", "alias"]
+NoticeStatus = Literal["scheduled", "in_force", "withdrawn", "replaced"]
+LIVE: tuple[NoticeStatus, ...] = ("scheduled", "in_force")
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What an officer hands in."""
+
+    file: bytes
+    filename: str
+    reference: str = ""
+    claimant: str = ""
+    effective_at: datetime | None = None
+    replaces: str | None = None
+    kind: NoticeKind = "list"
+
+
+@dataclass(frozen=True)
+class Notice:
+    number: int
+    id: str
+    kind: NoticeKind
+    status: NoticeStatus
+    policy_version: int
+    """The one that its upload made."""
+    filename: str
+    digest: str
+    """The SHA-256 of the original file."""
+    reference: str
+    claimant: str
+    received_at: datetime
+    received_by: str
+    effective_at: datetime
+    ended_at: datetime | None
+    replaces: str | None
+    replaced_by: str | None
+    hierarchy: Hierarchy
+    warnings: tuple[str, ...]
+
+
+def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
+    """The file as it was read on the day, so that no upgrade changes what is in force."""
+    return json.dumps(
+        {"format": FORMAT, "concepts": hierarchy.to_records(), "warnings": [*warnings]}
+    )
+
+
+def load(tx: Connection, query: Select, known: Iterable[Notice] = ()) -> list[Notice]:
+    """Run a query on `notices`. The lists of those already known are not read again."""
+    read = {notice.id: (notice.hierarchy, notice.warnings) for notice in known}
+    found = []
+    for row in tx.execute(query).all():
+        hierarchy, warnings = read.get(row.id) or _listing(tx, row.id)
+        found.append(Notice(**row._asdict(), hierarchy=hierarchy, warnings=warnings))
+    return found
+
+
+def live() -> Select:
+    return select(notices).where(notices.c.status.in_(LIVE)).order_by(notices.c.number)
+
+
+def _listing(tx: Connection, notice_id: str) -> tuple[Hierarchy, tuple[str, ...]]:
+    query = select(notice_files.c.listing).where(notice_files.c.notice_id == notice_id)
+    record = json.loads(tx.execute(query).scalar_one())
+    if record["format"] != FORMAT:
+        raise DymeError(f"Notice {notice_id} has format {record['format']}. Upgrade dyme.")
+    return Hierarchy.from_records(record["concepts"]), tuple(record["warnings"])

@@ -1,0 +1,46 @@
+"""An upload between its preview and its confirmation, so that the file is chosen only once."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select
+
+from dyme_service.auth.actor import Actor
+from dyme_service.db.database import Database, now
+from dyme_service.db.tables import drafts
+from dyme_service.errors import NotFound
+from dyme_service.policy.notices.notice import Submission
+
+LIFETIME = timedelta(hours=12)
+KEPT_FOR_A_KEY = 10
+FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces")
+
+
+@dataclass(frozen=True)
+class PendingUploads:
+    database: Database
+    owner: Actor
+
+    def keep(self, submission: Submission) -> str:
+        """A draft never changes, so what is confirmed is what was previewed."""
+        draft_id = secrets.token_hex(12)
+        row = {name: getattr(submission, name) for name in FIELDS}
+        own = select(drafts.c.id).filter_by(key_id=self.owner.id)
+        surplus = own.order_by(drafts.c.created_at.desc()).offset(KEPT_FOR_A_KEY - 1)
+        with self.database.write() as tx:
+            moment = now(tx)
+            expired = drafts.c.created_at <= moment - LIFETIME
+            tx.execute(delete(drafts).where(expired | drafts.c.id.in_(surplus)))
+            tx.execute(
+                insert(drafts).values(id=draft_id, key_id=self.owner.id, created_at=moment, **row)
+            )
+        return draft_id
+
+    def get(self, draft_id: str) -> Submission:
+        query = select(*drafts.c[FIELDS]).filter_by(id=draft_id, key_id=self.owner.id)
+        with self.database.read() as tx:
+            row = tx.execute(query.where(drafts.c.created_at > now(tx) - LIFETIME)).first()
+        if row is None:
+            raise NotFound("This preview has expired. Upload the list again.")
+        return Submission(**row._asdict())

@@ -1,0 +1,104 @@
+"""The dry run: what a list would do, found without changing anything."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolver import Resolver
+from dyme_service.db.database import now
+from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.notices.recording import check_amendable
+from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.policies import Policies
+from dyme_service.policy.risk import Risk, risks
+from dyme_service.policy.snapshot import hierarchy_of
+from dyme_service.releases.concepts import Concepts
+from dyme_service.releases.status import ConceptStatus, ConceptStatuses
+
+RECENT_PROMPTS = 2000
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How a list would have met the most recent prompts."""
+
+    checked: int
+    matched: int
+    examples: tuple[str, ...]
+    by_concept: dict[str, int]
+    """Prompts that invoke each node itself, most first."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    policy_version: int
+    concepts: tuple[ConceptStatus, ...]
+    """Its unit concepts, each in the state that the upload would leave it in."""
+    new: tuple[Concept, ...]
+    covered: tuple[Concept, ...]
+    """Those that are in force already."""
+    lifted: tuple[Concept, ...]
+    """What an amendment would stop covering."""
+    risky: tuple[Risk, ...]
+    recent_prompts: Reach
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Previews:
+    policies: Policies
+    notices: Notices
+    concepts: Concepts
+    recent_prompts: Callable[[int], Sequence[str]]
+
+    def of(self, submission: Submission) -> Preview:
+        parsed, states = self.notices.read(submission), self.concepts.states()
+        listed, before, replaces = (
+            parsed.hierarchy,
+            states.policy.hierarchy,
+            parsed.submission.replaces,
+        )
+        with self.policies.database.read() as tx:
+            moment = now(tx)
+            if replaces:
+                check_amendable(tx, replaces)
+        scheduled = (parsed.submission.effective_at or moment) > moment
+        kept = before
+        if replaces:
+            kept = hierarchy_of([n for n in states.policy.scope.in_force if n.id != replaces])
+        return Preview(
+            states.policy.version,
+            tuple(_after_upload(states, concept, scheduled) for concept in listed.leaves),
+            new=tuple(c for c in listed.leaves if c.id not in before),
+            covered=tuple(c for c in listed.leaves if c.id in before),
+            lifted=tuple(c for c in before.leaves if c.id not in kept and c.id not in listed),
+            risky=risks(listed),
+            recent_prompts=self._reach(listed),
+            warnings=parsed.warnings,
+        )
+
+    def _reach(self, listed: Hierarchy) -> Reach:
+        """By names alone: embedding thousands of prompts would hold up the takedown."""
+        prompts = Counter(self.recent_prompts(RECENT_PROMPTS))
+        if not prompts:
+            return Reach(0, 0, (), {})
+        resolver = Resolver(Hierarchy(replace(c, descriptions=()) for c in listed.values()))
+        matched, by_concept = Counter[str](), Counter[str]()
+        for prompt, times in prompts.items():
+            if members := resolver.resolve(prompt).members:
+                matched[prompt] = times
+                by_concept.update({m.concept.id: times for m in members if m.direct})
+        examples = tuple(matched)[:EXAMPLES]
+        return Reach(prompts.total(), matched.total(), examples, dict(by_concept.most_common()))
+
+
+def _after_upload(states: ConceptStatuses, concept: Concept, scheduled: bool) -> ConceptStatus:
+    status = states.of(concept)
+    if concept.id in states.policy.hierarchy:
+        return status
+    if scheduled:
+        return replace(status, state="scheduled")
+    return replace(status, state="erased" if states.can_erase(concept) else "blocked")

@@ -1,0 +1,81 @@
+"""Entering a list as a notice, inside a policy change."""
+
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, insert, select
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_adapters.canonical import digest_of
+from dyme_service.db.tables import notice_files, notices
+from dyme_service.errors import Conflict, Invalid
+from dyme_service.policy.change import Change, supersede
+from dyme_service.policy.notices.notice import LIVE, Submission, listing
+
+
+@dataclass(frozen=True)
+class ParsedNotice:
+    """A submission that has been checked and read."""
+
+    submission: Submission
+    hierarchy: Hierarchy
+    warnings: tuple[str, ...] = ()
+
+
+def twin_of(change: Change, submission: Submission) -> str | None:
+    """The live notice that already does all that this one would."""
+    same = select(notices).filter_by(
+        digest=digest_of(submission.file),
+        reference=submission.reference,
+        claimant=submission.claimant,
+    )
+    wanted = max(submission.effective_at or change.now, change.now)
+    for notice in change.tx.execute(same.where(notices.c.status.in_(LIVE))).all():
+        if notice.effective_at <= wanted and submission.replaces in (None, notice.replaces):
+            return str(notice.id)
+    return None
+
+
+def enter(change: Change, parsed: ParsedNotice) -> str:
+    """Make a draft a notice. A date in the past means now: the record claims nothing earlier."""
+    tx, submission, notice_id = change.tx, parsed.submission, f"ntc_{secrets.token_hex(8)}"
+    if submission.replaces:
+        check_amendable(tx, submission.replaces)
+    effective_at = max(submission.effective_at or change.now, change.now)
+    scheduled = effective_at > change.now
+    facts = {
+        "kind": submission.kind,
+        "filename": submission.filename,
+        "digest": digest_of(submission.file),
+        "reference": submission.reference,
+        "claimant": submission.claimant,
+        "effective_at": effective_at,
+        "replaces": submission.replaces,
+    }
+    entry = insert(notices).values(
+        id=notice_id,
+        status="scheduled" if scheduled else "in_force",
+        policy_version=change.version,
+        received_at=change.now,
+        received_by=str(change.by),
+        **facts,
+    )
+    tx.execute(entry)
+    read = listing(parsed.hierarchy, parsed.warnings)
+    tx.execute(
+        insert(notice_files).values(notice_id=notice_id, listing=read, original=submission.file)
+    )
+    leaves = len(parsed.hierarchy.leaves)
+    change.record("hierarchy", "notice.received", notice_id, concepts=leaves, **facts)
+    # What is in force stays so until the amendment's own date.
+    ending = ("scheduled",) if scheduled else LIVE
+    supersede(change, submission.replaces, notice_id, change.now, ending)
+    return notice_id
+
+
+def check_amendable(tx: Connection, notice_id: str) -> None:
+    live = select(notices.c.id).where(notices.c.status.in_(LIVE))
+    if not tx.scalar(live.where(notices.c.id == notice_id)):
+        raise Invalid("replaces", "replaces must be the id of a notice that has not ended.")
+    if waiting := tx.scalar(live.where(notices.c.replaces == notice_id)):
+        raise Conflict(f"An amendment is already scheduled. Amend notice {waiting} instead.")

@@ -1,0 +1,117 @@
+"""Upload, amend and withdraw takedown notices. Each is one policy version, or nothing."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+
+import structlog
+from sqlalchemy import select, update
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists import ListLimits, read_list
+from dyme.concepts.resolver import Resolver
+from dyme_adapters.canonical import digest_of
+from dyme_service.auth.actor import COMMAND_LINE, Actor
+from dyme_service.db.schema import storable
+from dyme_service.db.tables import notice_files, notices
+from dyme_service.errors import Conflict, NotFound
+from dyme_service.fields import MAX_LABEL, label, moment
+from dyme_service.policy.notices.notice import LIVE, Notice, Submission, load
+from dyme_service.policy.notices.recording import ParsedNotice, enter, twin_of
+from dyme_service.policy.policies import Policies
+
+log = structlog.get_logger()
+
+
+class Notices:
+    def __init__(self, policies: Policies, limits: ListLimits) -> None:
+        self._policies = policies
+        self.limits = limits
+
+    def upload(self, submission: Submission, by: Actor) -> Notice:
+        """In force on return, or on its date. A repeat returns the first notice, with a warning."""
+        parsed = self.read(submission)
+        with self._policies.change(by) as change:
+            twin = twin_of(change, parsed.submission)
+            notice_id = twin or enter(change, parsed)
+        notice = self.get(notice_id)
+        if twin:
+            repeat = f"This file was already uploaded, as notice {twin}. Nothing has changed."
+            return replace(notice, warnings=(repeat, *notice.warnings))
+        return notice
+
+    def upload_once(self, path: Path) -> None:
+        """Upload a list given at start, unless this database has ever had it."""
+        file = path.read_bytes()
+        digest = digest_of(file)
+        had = select(notices.c.id).filter_by(digest=digest)
+        with self._policies.database.read() as tx:
+            if tx.scalar(had):
+                return
+        parsed, conflict = (
+            self.read(Submission(file, path.name)),
+            self._policies.watermark.conflict(),
+        )
+        # A new database on a used store lacks nothing if this list is all that was in force.
+        if conflict and (
+            conflict.restored or any(lost.digest != digest for lost in conflict.missing)
+        ):
+            advice = f"{path.name} was not uploaded: start the server again afterwards."
+            log.error("policy_behind", error=f"{conflict} {advice}")
+            return
+        with self._policies.change(COMMAND_LINE, despite=conflict) as change:
+            if not change.tx.scalar(had):
+                enter(change, parsed)
+        for warning in parsed.warnings:
+            log.warning("list_warning", warning=warning)
+
+    def withdraw(self, notice_id: str, by: Actor) -> Notice:
+        """Lift what no other notice covers. Doing it twice does no harm."""
+        with self._policies.change(by) as change:
+            row = change.tx.execute(select(notices).filter_by(id=notice_id)).first()
+            if row and row.status == "replaced":
+                raise Conflict(f"This notice was amended. Withdraw notice {row.replaced_by}.")
+            if row and row.status in LIVE:
+                ended = {"status": "withdrawn", "ended_at": change.now}
+                change.tx.execute(update(notices).filter_by(id=row.id).values(ended))
+                change.record("hierarchy", "notice.withdrawn", row.id, reference=row.reference)
+        return self.get(notice_id)
+
+    def get(self, notice_id: str) -> Notice:
+        scope = self._policies.current().scope
+        with self._policies.database.read() as tx:
+            found = load(tx, select(notices).filter_by(id=notice_id), scope.notices)
+        if not found:
+            raise NotFound("No notice has that id. The list of takedowns shows their ids.")
+        notice = found[0]
+        if scope.warnings and any(c.descriptions for c in notice.hierarchy.values()):
+            return replace(notice, warnings=tuple(dict.fromkeys(scope.warnings + notice.warnings)))
+        return notice
+
+    def newest(self, limit: int = 100, offset: int = 0) -> list[Notice]:
+        known = self._policies.current().scope.notices
+        query = select(notices).order_by(notices.c.number.desc()).limit(limit).offset(offset)
+        with self._policies.database.read() as tx:
+            return load(tx, query, known)
+
+    def original(self, notice: Notice) -> bytes:
+        """The file, byte for byte as it was uploaded."""
+        with self._policies.database.read() as tx:
+            query = select(notice_files.c.original).filter_by(notice_id=notice.id)
+            return bytes(tx.execute(query).scalar_one())
+
+    def read(self, submission: Submission) -> ParsedNotice:
+        effective_at = submission.effective_at
+        checked = replace(
+            submission,
+            filename=storable(PureWindowsPath(submission.filename).name)[-MAX_LABEL:] or "list",
+            reference=label("reference", submission.reference),
+            claimant=label("claimant", submission.claimant),
+            effective_at=effective_at and moment("effective_at", effective_at),
+            replaces=label("replaces", submission.replaces or "") or None,
+        )
+        found = read_list(checked.file, checked.filename, self.limits)
+        # An embedder may have to be downloaded, so it is not tried here: `get` tells if it failed.
+        described = Hierarchy(islice((c for c in found.hierarchy.values() if c.descriptions), 1))
+        unmatched = () if self._policies.embedder else Resolver(described).warnings
+        return ParsedNotice(checked, found.hierarchy, (*unmatched, *found.warnings))

@@ -1,0 +1,103 @@
+"""One numbered, immutable state of everything that decides what may be drawn."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.embedder import Embedder
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolution import Resolution
+from dyme.concepts.resolver import Resolver
+from dyme_adapters.release import Release
+from dyme_service.policy.notices.notice import Notice
+
+
+def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
+    """What some notices list. An alias notice adds names to a concept, and never lists one."""
+    listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
+    added = [
+        Hierarchy([*listed.ancestors(c.id), replace(listed[c.id], aliases=c.aliases)])
+        for notice in oldest_first
+        if notice.kind == "alias"
+        for c in notice.hierarchy.leaves
+        if c.id in listed
+    ]
+    return Hierarchy.merge([listed, *added]) if added else listed
+
+
+class Scope:
+    """What follows from the live notices. Policies share it for as long as those stand."""
+
+    def __init__(self, version: int, notices: Sequence[Notice], embedder: Embedder | None) -> None:
+        self.version = version
+        self.notices = tuple(notices)
+        self.in_force = tuple(notice for notice in notices if notice.status == "in_force")
+        self.hierarchy = hierarchy_of(self.in_force)
+        self._embedder = embedder
+        self._building = threading.Lock()
+        self._resolver: Resolver | None = None
+        self._unlicensed: dict[frozenset[str], tuple[Concept, ...]] = {}
+
+    @cached_property
+    def upcoming(self) -> Hierarchy:
+        """With the scheduled notices too, so that their adapters are ready on the day."""
+        scheduled = [n.hierarchy for n in self.notices if n.status == "scheduled"]
+        if not scheduled:
+            return self.hierarchy
+        later = [c for c in Hierarchy.merge(scheduled).values() if c.id not in self.hierarchy]
+        return Hierarchy([*self.hierarchy.values(), *later])
+
+    @property
+    def resolver(self) -> Resolver:
+        with self._building:
+            if self._resolver is None:
+                self._resolver = Resolver(self.hierarchy, self._embedder)
+            return self._resolver
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The resolver's, once a prompt has had it built."""
+        return self._resolver.warnings if self._resolver else ()
+
+    def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
+        """Each notice's own leaves: one that gains children from another is still looked for."""
+        if nodes not in self._unlicensed:
+            tree = self.hierarchy
+            leaves = {c.id for notice in tree.notices for c in notice.leaves}
+            for node in nodes & tree.keys():  # A picture of it may well pass for its parent.
+                leaves -= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
+            self._unlicensed[nodes] = tuple(c for c in tree.values() if c.id in leaves)
+        return self._unlicensed[nodes]
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    version: int
+    scope_version: int
+    """That of the latest change to the hierarchy or the licences: a release leaves it alone."""
+    scope: Scope
+    licences: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By tenant, the nodes that it may draw, with all that is under them."""
+    releases: Mapping[str, Release] = field(default_factory=dict)
+    """By the base model's fingerprint."""
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        return self.scope.hierarchy
+
+    def release(self, fingerprint: str) -> Release:
+        return self.releases.get(fingerprint) or Release(fingerprint)
+
+    def licensed(self, tenant: str) -> frozenset[str]:
+        return self.licences.get(tenant, frozenset())
+
+    def resolve(
+        self, prompt: str, tenant: str, erase: Sequence[str] = (), flagged: Sequence[str] = ()
+    ) -> Resolution:
+        return self.scope.resolver.resolve(prompt, erase, self.licensed(tenant), flagged)
+
+    def guarded(self, tenant: str) -> tuple[Concept, ...]:
+        """The unit concepts that must not show in this tenant's images."""
+        return self.scope.leaves_outside(self.licensed(tenant))

@@ -1,0 +1,1 @@
+"""Which adapters are in force: publishing, adoption, rollback, and each concept's status."""

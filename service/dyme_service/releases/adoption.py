@@ -1,0 +1,129 @@
+"""Put in force the adapters that `dyme train` left in the store, or that ship with dyme."""
+
+from dataclasses import dataclass
+
+import structlog
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.erasure.composition import Composition
+from dyme_adapters.errors import DymeError
+from dyme_adapters.release import Entry, Release
+from dyme_adapters.store import Store
+from dyme_service.auth.actor import SYSTEM
+from dyme_service.policy.desk import Desk
+from dyme_service.releases import history
+from dyme_service.releases.holds import ROLLBACK, Holds
+from dyme_service.releases.in_force import Swap, admitting, readable
+from dyme_service.releases.status import acts_on
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Source:
+    store: Store
+    own: bool
+    """What an operator leaves in the server's own store is a request. The bundled is a default."""
+    offer: Release
+    offer_id: str = ""
+    settled: int | None = None
+    """The policy version under which the offer had nothing more to give."""
+
+    def refresh(self) -> None:
+        """A release can be megabytes, so it is read only when the offer names another."""
+        for latest in self.store.offer_history(self.offer.fingerprint)[-1:]:
+            if latest != self.offer_id:
+                self.offer, self.offer_id, self.settled = self.store.release(latest), latest, None
+
+
+class Adoption:
+    def __init__(
+        self,
+        desk: Desk,
+        fingerprint: str,
+        composition: Composition = "additive",
+        bundled: Store | None = None,
+    ) -> None:
+        self._desk, self._fingerprint, self._composition = desk, fingerprint, composition
+        if bundled is None and demo.STORE.is_dir():
+            bundled = Store(demo.STORE)
+        stores = filter(None, (desk.store, bundled))
+        self._sources = [_Source(s, s is desk.store, Release(fingerprint)) for s in stores]
+        self._unannounced = False
+        self._trouble = ""
+
+    def start(self) -> None:
+        """For a worker that is about to generate with this model."""
+        self._unannounced = True
+        self.run()
+
+    def run(self) -> None:
+        trouble = ""
+        for source in self._sources:
+            try:
+                if self._unannounced:
+                    self._desk.releases.serve(self._fingerprint, self._composition)
+                    self._unannounced = False
+                self._adopt(source)
+            except DymeError as error:
+                trouble = str(error)
+        if trouble and trouble != self._trouble:
+            log.warning("adoption_failed", error=trouble)
+        self._trouble = trouble
+
+    def _adopt(self, source: _Source) -> None:
+        source.refresh()
+        policy = self._desk.policies.current()
+        if not source.offer.entries or source.settled == policy.version:
+            return
+        listed = policy.scope.upcoming
+
+        def plan(old: Release, held: Holds) -> Swap:
+            offers = {c: entry for c, entry in source.offer.entries.items() if c in listed}
+            gains = {c: self._gain(e, old.entries.get(c), listed[c]) for c, e in offers.items()}
+            wanted = {
+                c for c, gain in gains.items() if gain > 0 and ROLLBACK not in held.get(c, ())
+            }
+            if source.own:
+                unseen = self._unseen({c: e for c, e in offers.items() if gains[c] >= 0})
+                wanted = unseen | {c for c in wanted - unseen if readable(source.store, offers[c])}
+            else:
+                for concept in wanted:
+                    self._copy(offers[concept], source.store)
+            return admitting({concept: offers[concept] for concept in wanted}, old, held)
+
+        self._desk.releases.swap(self._fingerprint, plan, "adopted", SYSTEM)
+        source.settled = policy.version
+
+    def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
+        """1 if the offer is better than what is published, 0 if as good, -1 if of no use."""
+        if not acts_on(offered, concept):
+            return -1
+        if published is None:
+            return 1
+        if offered.digest == published.digest and self._composition in published.verification.tried:
+            return -1
+        new, old = self._merit(offered, concept), self._merit(published, concept)
+        return -1 if offered == published else (new > old) - (new < old)
+
+    def _merit(self, entry: Entry, concept: Concept) -> tuple[bool, ...]:
+        return (
+            acts_on(entry, concept),
+            self._composition in entry.verification.compositions,
+            (entry.kind, entry.substitute) == (concept.kind, concept.substitute),
+            entry.recipe != "instant",
+        )
+
+    def _unseen(self, entries: dict[str, Entry]) -> set[str]:
+        """Those that were never published. The others have been replaced or rolled back."""
+        if not entries:
+            return set()
+        with self._desk.database.read() as tx:
+            past = history.by_concept(tx, self._fingerprint)
+        return {c for c, e in entries.items() if all(p.digest != e.digest for p in past.get(c, ()))}
+
+    def _copy(self, entry: Entry, source: Store) -> None:
+        self._desk.store.put_adapter(source.adapter(entry.digest))
+        if entry.verification.sample:
+            self._desk.store.put_sample(source.sample(entry.verification.sample))

@@ -1,0 +1,38 @@
+"""Which concepts callers have been refused lately, so that those are trained first."""
+
+import time
+from collections.abc import Iterable
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select
+
+from dyme_service.db.database import Database, lock, now
+from dyme_service.db.tables import demand
+
+RECENT = timedelta(hours=1)
+QUIET = 60
+"""Seconds for which a process does not repeat a concept."""
+
+
+class Demand:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._noted: dict[str, float] = {}
+
+    def note(self, concepts: Iterable[str]) -> None:
+        clock = time.monotonic()
+        new = {c: clock + QUIET for c in concepts if self._noted.get(c, 0) <= clock}
+        if not new:
+            return
+        with self._database.write() as tx:
+            lock(tx, "demand")
+            moment = now(tx)
+            tx.execute(delete(demand).where(demand.c.asked_at < moment - RECENT))
+            if unknown := new.keys() - set(tx.scalars(select(demand.c.concept))):
+                tx.execute(insert(demand), [{"concept": c, "asked_at": moment} for c in unknown])
+        self._noted |= new
+
+    def asked_for(self) -> frozenset[str]:
+        with self._database.read() as tx:
+            recent = select(demand.c.concept).where(demand.c.asked_at >= now(tx) - RECENT)
+            return frozenset(tx.scalars(recent))

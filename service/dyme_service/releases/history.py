@@ -1,0 +1,107 @@
+"""The record of releases: which is in force, which came before, and what each changed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import Connection, insert, select, update
+
+from dyme_adapters.release import Release
+from dyme_service.db.database import lock
+from dyme_service.db.tables import publications, release_history, releases
+from dyme_service.policy.change import Change
+
+Action = Literal["published", "adopted", "imported", "rolled_back", "retried"]
+PublicationOutcome = Literal["published", "rejected", "removed"]
+
+
+@dataclass(frozen=True)
+class Served:
+    fingerprint: str
+    composition: str | None = None
+    """None until a worker has generated with the model."""
+
+
+@dataclass(frozen=True)
+class ReleaseRecord:
+    policy_version: int
+    fingerprint: str
+    release_id: str
+    previous: str | None
+    """The release that a rollback from this one returns to."""
+    action: Action
+    adapters: int
+    changed: int
+    at: datetime
+    actor: str
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What one release did for one concept."""
+
+    policy_version: int
+    outcome: PublicationOutcome
+    digest: str
+    recipe: str
+    at: datetime
+
+
+def install(change: Change, old: Release, new: Release, action: Action) -> ReleaseRecord:
+    tx, fingerprint = change.tx, new.fingerprint
+    register(tx, fingerprint)
+    in_force = update(releases).filter_by(fingerprint=fingerprint)
+    tx.execute(in_force.values(release_id=new.id, body=new.to_bytes()))
+    rows = [{**row, "policy_version": change.version, "at": change.now} for row in _diff(old, new)]
+    if rows:
+        tx.execute(insert(publications).values(fingerprint=fingerprint), rows)
+    changed = sum(row["outcome"] != "rejected" for row in rows)
+    if action == "rolled_back":
+        previous = predecessor(tx, new)
+    else:
+        previous = old.id if changed else predecessor(tx, old)
+    sizes = len(new.entries), changed
+    record = ReleaseRecord(
+        change.version, fingerprint, new.id, previous, action, *sizes, change.now, str(change.by)
+    )
+    tx.execute(insert(release_history).values(vars(record)))
+    concepts: dict[str, list[str]] = {}
+    for row in rows:
+        concepts.setdefault(row["outcome"], []).append(row["concept"])
+    change.record("releases", f"release.{action}", new.id, fingerprint=fingerprint, **concepts)
+    return record
+
+
+def register(tx: Connection, fingerprint: str) -> None:
+    """Give a model its row, which names the empty release, if it has none."""
+    lock(tx, "policy")
+    if not tx.scalar(select(releases.c.release_id).filter_by(fingerprint=fingerprint)):
+        empty = Release(fingerprint)
+        row = {"fingerprint": fingerprint, "release_id": empty.id, "body": empty.to_bytes()}
+        tx.execute(insert(releases).values(row))
+
+
+def predecessor(tx: Connection, release: Release) -> str | None:
+    query = select(release_history.c.previous).filter_by(release_id=release.id)
+    return tx.scalar(query.order_by(release_history.c.policy_version.desc()).limit(1))
+
+
+def by_concept(tx: Connection, fingerprint: str) -> dict[str, list[Publication]]:
+    """Oldest first."""
+    found: dict[str, list[Publication]] = {}
+    query = select(publications).filter_by(fingerprint=fingerprint).order_by("policy_version")
+    for _, concept, *publication in tx.execute(query):
+        found.setdefault(concept, []).append(Publication(*publication))
+    return found
+
+
+def _diff(old: Release, new: Release) -> list[dict[str, Any]]:
+    outcomes = {
+        **{c: ("rejected", e) for c, e in new.rejected.items() if old.rejected.get(c) != e},
+        **{c: ("removed", e) for c, e in old.entries.items() if c not in new.entries},
+        **{c: ("published", e) for c, e in new.entries.items() if old.entries.get(c) != e},
+    }
+    return [
+        {"concept": concept, "outcome": outcome, "digest": entry.digest, "recipe": entry.recipe}
+        for concept, (outcome, entry) in outcomes.items()
+    ]

@@ -1,0 +1,37 @@
+"""Bearer keys and roles, as dependencies. A route names the one that it needs."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from dyme_service.auth.actor import ADMINS, GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
+from dyme_service.errors import Unauthenticated
+from dyme_service.policy.desk import Desk
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+DeskDep = Annotated[Desk, Depends(_desk)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def _key_for(roles: tuple[Role, ...]) -> Any:
+    def authorize(bearer: _Bearer, desk: DeskDep) -> Actor:
+        if bearer is None:
+            raise Unauthenticated("Send an API key, in the header Authorization: Bearer KEY.")
+        actor = desk.keys.authenticate(bearer.credentials)
+        actor.require(roles)
+        return actor
+
+    return Depends(authorize)
+
+
+AnyKey = Annotated[Actor, _key_for(ROLES)]
+Generator = Annotated[Actor, _key_for(GENERATORS)]
+Reader = Annotated[Actor, _key_for(READERS)]
+Officer = Annotated[Actor, _key_for(OFFICERS)]
+Admin = Annotated[Actor, _key_for(ADMINS)]

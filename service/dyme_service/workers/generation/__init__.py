@@ -1,0 +1,1 @@
+"""The worker that claims jobs and draws their images."""

@@ -1,0 +1,47 @@
+"""Putting right what failures leave behind. Every process does it, so that none is special."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+import structlog
+
+from dyme_service.jobs.leases import JobLeases
+from dyme_service.jobs.service import Jobs
+from dyme_service.metrics import Metrics
+from dyme_service.settings import Settings
+from dyme_service.workers.registry import WorkerRegistry
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass
+class Maintenance:
+    settings: Settings
+    jobs: Jobs
+    leases: JobLeases
+    registry: WorkerRegistry
+    metrics: Metrics
+    _connected_since: float | None = None
+
+    async def take_back_lost_jobs(self) -> None:
+        connected_since, self._connected_since = self._connected_since or time.monotonic(), None
+        live = await asyncio.to_thread(self.registry.live)
+        self._connected_since = connected_since
+        # While the database was away nobody could renew a lease, so they all get time to.
+        if time.monotonic() - connected_since < self.settings.lease_seconds / 2:
+            return
+        if lost := await asyncio.to_thread(self.leases.take_back_expired):
+            self.metrics.lost.inc(lost)
+            log.warning("jobs taken back from a silent worker", jobs=lost)
+        if live:
+            await asyncio.to_thread(self.leases.unpin, {each.facts.fingerprint for each in live})
+
+    async def replace_lost_wakeups(self) -> None:
+        backlog = await asyncio.to_thread(self.jobs.repository.backlog)
+        if backlog.queued:
+            await self.jobs.wakeups.top_up(backlog.queued + backlog.running)
+
+    async def expire_images(self) -> None:
+        while await asyncio.to_thread(self.jobs.results.expire, self.settings.keep_seconds):
+            pass

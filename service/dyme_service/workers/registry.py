@@ -1,0 +1,70 @@
+"""The generating workers, and what each can run. It is all that the API knows about models."""
+
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select, update
+
+from dyme.concepts.resolution import Resolution
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.request import ModelFacts
+from dyme_service.db.database import Database, now
+from dyme_service.db.tables import workers
+from dyme_service.jobs.params import GenerationParams
+from dyme_service.jobs.records import from_record, to_record
+from dyme_service.policy.snapshot import Policy
+
+REMEMBERED = timedelta(hours=1)
+FRESH_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class WorkerCapabilities:
+    facts: ModelFacts
+    composition: Composition
+    judge: str | None
+
+    def erasure(self, params: GenerationParams, subset: Resolution, policy: Policy) -> Erasure:
+        release = policy.release(self.facts.fingerprint)
+        composition = params.composition or self.composition
+        return erasure_for(subset, release, composition, any_composition=self.judge is None)
+
+
+class WorkerRegistry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._expected: list[WorkerCapabilities] = []
+        self._read_at = 0.0
+
+    def report(self, worker: str, capabilities: WorkerCapabilities, seconds: float) -> None:
+        """Count this worker as taking jobs for so many seconds more. Zero signs it off."""
+        with self._database.write() as tx:
+            moment = now(tx)
+            row = {
+                "ability": to_record(capabilities),
+                "alive_until": moment + timedelta(seconds=seconds),
+            }
+            if not tx.execute(update(workers).where(workers.c.id == worker).values(row)).rowcount:
+                tx.execute(insert(workers).values(id=worker, **row))
+                tx.execute(delete(workers).where(workers.c.alive_until < moment - REMEMBERED))
+
+    def live(self) -> list[WorkerCapabilities]:
+        """One for each worker that is taking jobs."""
+        return self._read()[0]
+
+    def expected(self) -> list[WorkerCapabilities]:
+        """What the live workers can run or, with none, what the last one could."""
+        if not self._expected or time.monotonic() - self._read_at > FRESH_SECONDS:
+            live, gone = self._read()
+            self._expected, self._read_at = list(dict.fromkeys(live)) or gone[:1], time.monotonic()
+        return self._expected
+
+    def _read(self) -> tuple[list[WorkerCapabilities], list[WorkerCapabilities]]:
+        with self._database.read() as tx:
+            moment = now(tx)
+            rows = tx.execute(select(workers).order_by(workers.c.alive_until.desc())).all()
+        known = [from_record(WorkerCapabilities, row.ability) for row in rows]
+        live = sum(row.alive_until > moment for row in rows)
+        return known[:live], known[live:]

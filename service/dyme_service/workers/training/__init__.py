@@ -1,0 +1,1 @@
+"""The worker that trains adapters for whatever is listed."""

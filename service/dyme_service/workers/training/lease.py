@@ -1,0 +1,74 @@
+"""One trainer at a time works for a model. Its lease also says what it is doing."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, insert, select
+
+from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
+from dyme_service.db.tables import trainers
+
+TERM = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Activity:
+    recipe: str = ""
+    """Empty while there is nothing to train."""
+    stage: str = ""
+    done: float = 0
+    total: int = 0
+
+
+class TrainingLease:
+    """It only saves work. Publishing is safe even if two trainers believe that they hold it."""
+
+    def __init__(self, database: Database, fingerprint: str, term: timedelta = TERM) -> None:
+        self._database, self._fingerprint, self._term = database, fingerprint, term
+        self._holder = secrets.token_hex(8)
+        self.held = False
+        self.activity = Activity()
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Hold the lease, or stand by for it, from a thread that training cannot hold up."""
+        done = threading.Event()
+
+        def keep() -> None:
+            while not done.wait(self._term.total_seconds() / 5):
+                self.renew()
+
+        self.renew()
+        keeper = threading.Thread(target=keep, name="training-lease", daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            done.set()
+            keeper.join()
+            with suppress(DatabaseUnavailable), self._database.write() as tx:
+                tx.execute(delete(trainers).filter_by(holder=self._holder))
+
+    def renew(self) -> None:
+        with suppress(DatabaseUnavailable), self._database.write() as tx:
+            lock(tx, "trainers")
+            moment = now(tx)
+            last = tx.execute(select(trainers).filter_by(fingerprint=self._fingerprint)).first()
+            self.held = not last or last.holder == self._holder or last.expires_at <= moment
+            if self.held:
+                tx.execute(delete(trainers).filter_by(fingerprint=self._fingerprint))
+                row = {"fingerprint": self._fingerprint, "holder": self._holder}
+                row |= vars(self.activity)
+                tx.execute(insert(trainers).values(expires_at=moment + self._term, **row))
+
+
+def activity(database: Database, fingerprint: str) -> Activity | None:
+    """What the model's trainer is doing, or None if it has no trainer."""
+    with database.read() as tx:
+        live = select(trainers).filter_by(fingerprint=fingerprint)
+        row = tx.execute(live.where(trainers.c.expires_at > now(tx))).first()
+    return Activity(row.recipe, row.stage, row.done, row.total) if row else None

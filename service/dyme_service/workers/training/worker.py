@@ -1,0 +1,186 @@
+"""The training worker: from an upload to erased, with nobody watching."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from dyme.concepts.concept import Concept
+from dyme_adapters.errors import DymeError, StoreError
+from dyme_adapters.release import Entry
+from dyme_service.db.database import DatabaseUnavailable
+from dyme_service.errors import PolicyBehind
+from dyme_service.policy.desk import Desk
+from dyme_service.releases.adoption import Adoption
+from dyme_service.workers.training.lease import Activity, TrainingLease
+from dyme_service.workers.training.queue import Assignment, next_assignment
+from dyme_training.settings import Progress, TrainSettings
+
+if TYPE_CHECKING:
+    from dyme.judge.judge import Judge
+    from dyme.models.family import ModelFamily
+
+Train = Callable[[Assignment, Callable[[Progress], None]], Iterable[dict[str, Entry]]]
+OUTAGES = (StoreError, DatabaseUnavailable, PolicyBehind)
+LONGEST_WAIT = 120
+"""Seconds for which a finished adapter may wait for others, to be published with them."""
+log = structlog.get_logger()
+
+
+def run_training(
+    desk: Desk,
+    model: "ModelFamily",
+    judge: "Judge | None",
+    settings: TrainSettings,
+    checkpoints: Path,
+    stop: threading.Event,
+) -> None:
+    """Train whatever is pending until `stop` is set."""
+    from dyme_training.trainer import Trainer
+
+    def train(work: Assignment, report: Callable[[Progress], None]) -> Iterable[dict[str, Entry]]:
+        trainer = Trainer(model, desk.store, judge, work.settings, checkpoints, report)
+        return trainer.train(work.hierarchy, work.release, work.concepts)
+
+    TrainingWorker(
+        desk, model.facts.fingerprint, settings, train, stop, judged=judge is not None
+    ).run()
+
+
+class _Interrupted(Exception):
+    """Raised through the trainer, to stop it or to turn it to something more urgent."""
+
+
+class TrainingWorker:
+    def __init__(
+        self,
+        desk: Desk,
+        fingerprint: str,
+        settings: TrainSettings,
+        train: Train,
+        stop: threading.Event,
+        *,
+        judged: bool = False,
+        poll: float = 0.5,
+    ) -> None:
+        self._desk, self._fingerprint, self._settings = desk, fingerprint, settings
+        self._train, self._stop, self._judged, self._poll = train, stop, judged, poll
+        self._adoption = Adoption(desk, fingerprint, settings.composition)
+        self._lease = TrainingLease(desk.database, fingerprint)
+        self._idle_under: int | None = None
+        self._width = sys.maxsize
+        """The most concepts in one attempt. Failures halve it, until the culprit stands alone."""
+
+    def run(self) -> None:
+        trouble = ""
+        with self._lease.kept():
+            while not self._stop.is_set():
+                try:
+                    busy, trouble = self._lease.held and self.advance(), ""
+                except Exception as error:
+                    if str(error) != trouble:
+                        foreseen = isinstance(error, DymeError)
+                        log.warning("training_paused", error=str(error), exc_info=not foreseen)
+                    busy, trouble = False, str(error)
+                if not busy:
+                    self._stop.wait(self._poll * (4 if trouble else 1))
+
+    def advance(self) -> bool:
+        """Work on the most urgent concepts until others are. False if there are none."""
+        self._adoption.run()
+        version = self._desk.policies.current().version
+        work = None if version == self._idle_under else self._next()
+        if work is None:
+            self._idle_under, self._width = version, sys.maxsize
+            return False
+        work = replace(work, concepts=work.concepts[: self._width])
+        remaining = list(work.concepts)
+        self._lease.activity = Activity(work.recipe, "starting", 0, len(remaining))
+        log.info("training_started", recipe=work.recipe, concepts=len(remaining))
+        try:
+            self._carry_out(work, remaining)
+            self._width *= 2
+        except _Interrupted:
+            log.info("training_interrupted", recipe=work.recipe)
+        except OUTAGES:
+            raise
+        except Exception as error:
+            foreseen = isinstance(error, DymeError)
+            log.error("training_failed", error=str(error), exc_info=not foreseen)
+            self._width = max(1, len(remaining) // 2)
+            if len(remaining) == 1:
+                self._fail(work, remaining, str(error) if foreseen else repr(error))
+        finally:
+            self._lease.activity = Activity()
+        return True
+
+    def _carry_out(self, work: Assignment, remaining: list[Concept]) -> None:
+        """Publish each batch as it comes, and strike its concepts from `remaining`."""
+        for batch in self._gathered(work):
+            self._desk.releases.publish(self._fingerprint, batch)
+            failed = [c for c, entry in batch.items() if entry.verification.status == "failed"]
+            log.info("training_published", recipe=work.recipe, concepts=len(batch), failed=failed)
+            done = {concept for concept in remaining if concept.id in batch}
+            remaining[:] = [concept for concept in remaining if concept.id not in batch]
+            after = self._next()
+            due = after.concepts if after and after.recipe == work.recipe else ()
+            # Whatever is still due would be trained again and again.
+            self._fail(work, done.intersection(due), "Its adapter did not satisfy the recipe.")
+            if list(due[: len(remaining)]) != remaining:
+                return
+        self._fail(work, remaining, "It made no adapter.")
+
+    def _gathered(self, work: Assignment) -> Iterator[dict[str, Entry]]:
+        """Each release is written whole, so a huge list is published a hundredth at a time.
+
+        Nothing is held back while a caller is waiting, or for long, or when training stops.
+        """
+        gathered: dict[str, Entry] = {}
+        asked, deadline = self._desk.demand.asked_for(), time.monotonic() + LONGEST_WAIT
+        try:
+            for batch in self._train(work, self._watcher(work)):
+                gathered |= batch
+                before, asked = asked, self._desk.demand.asked_for()
+                urgent = asked != before or asked & batch.keys() or time.monotonic() > deadline
+                if urgent or len(gathered) >= len(work.hierarchy) // 100:
+                    yield gathered
+                    gathered, deadline = {}, time.monotonic() + LONGEST_WAIT
+        except Exception:
+            if gathered:
+                yield gathered
+            raise
+        if gathered:
+            yield gathered
+
+    def _watcher(self, work: Assignment) -> Callable[[Progress], None]:
+        """A new upload does not wait for a long run to end."""
+        checked, version = time.monotonic(), None
+
+        def report(progress: Progress) -> None:
+            nonlocal checked, version
+            self._lease.activity = Activity(work.recipe, **vars(progress))
+            if self._stop.is_set():
+                raise _Interrupted
+            if work.recipe == "instant" or time.monotonic() < checked + self._poll:
+                return
+            checked = time.monotonic()
+            with suppress(*OUTAGES):
+                if (latest := self._desk.policies.current().version) != version:
+                    urgent, version = self._next(), latest
+                    if urgent is None or urgent.recipe != work.recipe:
+                        raise _Interrupted
+
+        return report
+
+    def _fail(self, work: Assignment, concepts: Iterable[Concept], reason: str) -> None:
+        for concept in concepts:
+            self._desk.releases.fail(self._fingerprint, concept.id, work.recipe, reason)
+
+    def _next(self) -> Assignment | None:
+        return next_assignment(self._desk, self._fingerprint, self._settings, self._judged)

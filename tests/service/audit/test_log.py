@@ -1,0 +1,84 @@
+import csv
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import text
+
+from dyme_service.audit import chain
+from dyme_service.audit import log as audit
+from dyme_service.audit.export import export, read_export
+from dyme_service.auth.actor import Actor
+from tests.service.records import OFFICER, upload
+
+TAMPERING = {
+    "Entry 2 was edited": ["UPDATE audit SET actor = 'someone else' WHERE number = 2"],
+    "Entry 3 was edited": ["UPDATE audit SET details = 'not json' WHERE number = 3"],
+    "Entry 2 was removed": ["DELETE FROM audit WHERE number = 2"],
+    "Entry 1 was edited or moved": [
+        "UPDATE audit SET number = -number WHERE number < 3",
+        "UPDATE audit SET number = 3 + number WHERE number < 0",
+    ],
+}
+
+
+@pytest.fixture
+def logged(desk):
+    for name in ("Simba", "Timon", "Pumbaa", "Mufasa"):
+        upload(desk, name)
+    return desk
+
+
+def tamper(desk, *statements):
+    with desk.database.write() as tx:
+        for statement in statements:
+            tx.execute(text(statement))
+
+
+@pytest.mark.parametrize("problem", TAMPERING)
+def test_an_edited_removed_or_reordered_entry_is_found(logged, problem):
+    assert logged.audit.verify().intact
+    tamper(logged, *TAMPERING[problem])
+    assert logged.audit.verify().problem.startswith(problem)
+
+
+def test_a_cut_tail_is_found_against_an_exported_head_even_after_the_log_has_grown(logged):
+    exported = read_export("".join(export(logged.audit)).encode(), "audit.jsonl")
+    upload(logged, "Elsa")
+    assert logged.audit.verify([exported.head]).intact
+    tamper(logged, "DELETE FROM audit WHERE number > 3")
+    upload(logged, "Olaf"), upload(logged, "Rafiki")
+    assert logged.audit.verify().intact
+    assert "tail was cut" in logged.audit.verify([exported.head]).problem
+
+
+def test_an_edit_with_its_hash_made_good_breaks_the_next_link(logged):
+    entries = list(logged.audit.through(4))
+    forged = replace(entries[1], actor="someone else")
+    entries[1] = replace(forged, hash=forged.digest())
+    assert chain.verify(entries).problem.startswith("Entry 3 does not follow")
+
+
+def test_writers_that_race_make_one_chain(desk, open_process, monkeypatch):
+    monkeypatch.setattr(audit, "PAGE", 5)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda d: d.keys.create("auditor", OFFICER), [desk, open_process()] * 6))
+    verdict = desk.audit.verify()
+    assert (verdict.intact, verdict.entries) == (True, 12)
+
+
+def test_names_stay_text_in_both_exports(desk):
+    names = ["=SUM(A1)", "@cmd", "<script>", "'; --", 'a "b",\r\n=c', "é\u2028\ud800\0"]
+    with desk.database.write() as tx:
+        for name in names:
+            audit.append(tx, Actor("k", name, "admin"), "key.created", name, name=name)
+    kept = [*names[:-1], "é\u2028\ufffd\ufffd"]
+    exported = read_export("".join(export(desk.audit)).encode(), "audit.jsonl")
+    assert [entry.subject for entry in exported.entries] == kept
+    assert chain.verify(exported.entries, [exported.head]).intact
+
+    rows = list(csv.DictReader(export(desk.audit, "csv")))
+    assert [row["subject"] for row in rows] == ["'=SUM(A1)", "'@cmd", *kept[2:]]
+    assert json.loads(rows[0]["details"]) == {"name": "=SUM(A1)"}
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())

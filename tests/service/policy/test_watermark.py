@@ -1,0 +1,103 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from dyme_adapters.errors import StoreError
+from dyme_service.errors import PolicyBehind
+from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.recovery import recover
+from tests.service.records import KING, OFFICER, actions, desk_at, invoked, upload
+
+
+def back_up(desk):
+    """The URL of a copy of the database as it is now."""
+    url = desk.database.url
+    desk.database.close()
+    if url.get_backend_name() == "sqlite":
+        shutil.copy(url.database, f"{url.database}_copy")
+    else:
+        server = url.set(drivername="postgresql", database="postgres")
+        with psycopg.connect(str(server), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {url.database}_copy TEMPLATE {url.database}")
+    return f"{url}".replace(url.database, f"{url.database}_copy")
+
+
+def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(desk, tmp_path):
+    upload(desk)
+    backup = back_up(desk)
+    upload(desk, "Elsa", reference="DMCA-2"), upload(desk, "Mufasa")
+    restored = desk_at(backup, tmp_path / "store")
+    for attempt in (restored.policies.current, lambda: upload(restored, "Pumbaa")):
+        with pytest.raises(PolicyBehind, match=r"version 1, and the store has seen 3.*recover"):
+            attempt()
+
+    conflict = restored.policies.watermark.conflict()
+    assert [lost.reference for lost in conflict.missing] == ["DMCA-2", ""]
+    assert recover(restored, conflict, [Submission(b"Elsa", "found.csv")], OFFICER) == 4
+    assert invoked(restored, "Simba, Elsa, Mufasa") == ["Simba", "Elsa"]
+    assert restored.notices.newest()[0].reference == "DMCA-2"
+    (recovered,) = restored.audit.newest(1)
+    assert (recovered.action, len(recovered.details["abandoned"])) == ("policy.recovered", 1)
+    restored.database.close()
+
+
+def test_a_restore_under_a_running_process_is_seen_at_once(tmp_path):
+    desk = desk_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    back_up(desk)
+    upload(desk)
+    with (
+        closing(sqlite3.connect(tmp_path / "dyme.db_copy")) as backup,
+        closing(sqlite3.connect(tmp_path / "dyme.db")) as live,
+    ):
+        backup.backup(live)
+    with pytest.raises(PolicyBehind), desk.policies.held():
+        pass
+
+
+def test_a_new_database_on_a_used_store_must_be_given_the_lists_that_were_in_force(tmp_path):
+    upload(desk_at(f"sqlite:///{tmp_path}/lost.db", tmp_path / "store"))
+    new = desk_at(f"sqlite:///{tmp_path}/new.db", tmp_path / "store")
+    path = tmp_path / "list.csv"
+    path.write_text("Elsa")
+    new.notices.upload_once(path)
+    with pytest.raises(PolicyBehind, match=r"is new.*another --store.*dyme recover"):
+        new.policies.current()
+    path.write_text(KING)
+    new.notices.upload_once(path)
+    assert invoked(new, "Simba and Elsa") == ["Simba"]
+
+
+def test_any_number_of_new_databases_can_start_on_one_store_with_the_same_list(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text(KING)
+    desks = [desk_at(f"sqlite:///{tmp_path}/{n}.db", tmp_path / "store") for n in range(3)]
+    for desk in desks:
+        desk.notices.upload_once(path)
+    assert [invoked(desk, "Simba") for desk in desks] == [["Simba"]] * 3
+
+
+def test_a_takedown_lands_while_the_store_is_away_and_is_marked_when_it_is_back(desk, tmp_path):
+    store = tmp_path / "store"
+    upload(desk)
+    store.rename(tmp_path / "away")
+    store.write_text("")
+    upload(desk, "Elsa")
+    assert invoked(desk, "Elsa") == ["Elsa"]
+    store.unlink()
+    (tmp_path / "away").rename(store)
+    desk.policies.watermark.refresh()
+    assert desk.policies.watermark.own().version == 2
+
+
+def test_a_process_that_cannot_read_the_marker_serves_nothing(desk, open_process, tmp_path):
+    upload(desk)
+    (watermark,) = (tmp_path / "store" / "policy").iterdir()
+    watermark.write_text("{")
+    with pytest.raises(StoreError, match="delete that file"):
+        open_process().policies.current()
+    watermark.unlink()
+    assert invoked(open_process(), "Simba") == ["Simba"]
+    assert actions(desk) == ["notice.received"]

@@ -1,0 +1,200 @@
+"""The worker's decisions, with a scripted trainer. The last test runs the real one."""
+
+import threading
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+
+from dyme_adapters.errors import DymeError, StoreError
+from dyme_adapters.release import Release
+from dyme_service.workers.training.lease import Activity, TrainingLease
+from dyme_service.workers.training.worker import TrainingWorker
+from dyme_training.settings import Progress, TrainSettings
+from tests.service.programs import wait_for
+from tests.service.records import (
+    FAILED,
+    MODEL,
+    OFFICER,
+    PASSED,
+    SIMBA,
+    TIMON,
+    clock,
+    desk_at,
+    entries,
+    entry,
+    sleep_until,
+    state,
+    upload,
+)
+
+
+class Script:
+    """One concept a batch, after `before(recipe, name)`, which may raise or give a verdict."""
+
+    def __init__(self, before=lambda recipe, name: None):
+        self.before, self.made = before, []
+
+    def __call__(self, work, report):
+        for done, concept in enumerate(work.concepts):
+            verdict = self.before(work.recipe, concept.name) or PASSED
+            report(Progress("training", done, len(work.concepts)))
+            self.made.append((work.recipe, concept.name))
+            yield {concept.id: entry(concept, work.recipe, verdict)}
+
+
+@pytest.fixture
+def desk(database_url, tmp_path):
+    desk = desk_at(database_url, tmp_path / "store")
+    desk.releases.serve(MODEL)
+    upload(desk)
+    yield desk
+    desk.database.close()
+
+
+def worker(desk, script, recipe="composed", stop=None, poll=0):
+    return TrainingWorker(
+        desk, MODEL, TrainSettings(recipe), script, stop or threading.Event(), poll=poll
+    )
+
+
+def finish(training):
+    assert any(not training.advance() for _ in range(50)), "It never ran out of work."
+
+
+@contextmanager
+def running(desk, script, recipe="composed"):
+    stop = threading.Event()
+    thread = threading.Thread(target=worker(desk, script, recipe, stop, poll=0.01).run)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_everything_gets_instant_first_beginning_with_what_is_asked_for(desk):
+    upload(desk, "Elsa", effective_at=clock(desk, 3600))
+    desk.demand.note([TIMON])
+    finish(worker(desk, script := Script()))
+    params = ["Timon", "Disney", "The Lion King", "Simba", "Elsa"]
+    assert script.made == [(recipe, name) for recipe in ("instant", "composed") for name in params]
+    assert (state(desk, SIMBA), state(desk, "elsa")) == ("erased", "scheduled")
+
+
+def test_a_refusal_during_training_moves_its_concept_to_the_front(desk):
+    finish(worker(desk, script := Script(lambda *_: desk.demand.note([TIMON])), "instant"))
+    assert [name for _, name in script.made] == ["Disney", "Timon", "The Lion King", "Simba"]
+
+
+def test_a_huge_list_is_published_in_larger_batches_but_what_is_asked_for_at_once(desk):
+    upload(desk, "\n".join(f"Hero {n}x" for n in range(1000)))
+    desk.demand.note(["hero-500x"])
+    stop = threading.Event()
+    script = Script(lambda *_: len(script.made) == 25 and stop.set())
+    worker(desk, script, stop=stop).run()
+    assert [record.changed for record in reversed(desk.releases.history())] == [1, 10, 10, 4]
+
+
+def test_an_upload_interrupts_a_long_run(desk):
+    script = Script(lambda *at: at == ("composed", "Simba") and upload(desk, "Elsa") and None)
+    finish(worker(desk, script))
+    assert script.made.index(("instant", "Elsa")) < script.made.index(("composed", "Simba"))
+    assert len(script.made) == len(set(script.made)) == 10
+
+
+def test_a_restart_resumes_where_the_last_worker_stopped(desk):
+    stop = threading.Event()
+    first = Script(lambda *at: at == ("composed", "Simba") and stop.set())
+    worker(desk, first, stop=stop).run()
+    finish(worker(desk, second := Script()))
+    assert second.made == [("composed", "Simba"), ("composed", "Timon")]
+
+
+def test_one_concept_that_breaks_the_trainer_fails_alone_with_its_reason_until_retried(desk):
+    broken = {"The Lion King"}
+
+    def train(work, report):
+        if broken & {concept.name for concept in work.concepts}:
+            raise DymeError("The loss is NaN.")
+        return Script()(work, report)
+
+    finish(training := worker(desk, train))
+    problems = {s.concept.name: s.problem for s in desk.concepts.search() if s.state == "blocked"}
+    assert list(problems) == ["The Lion King"] and "The loss is NaN." in problems["The Lion King"]
+
+    broken.clear()
+    assert not training.advance()
+    desk.concepts.retry(OFFICER)
+    finish(training)
+    assert {(s.adapter.recipe, s.problem) for s in desk.concepts.search()} == {("composed", None)}
+
+
+def test_a_failed_verification_is_not_repeated_and_the_next_recipe_is_still_tried(desk):
+    script = Script(lambda *at: at in (("instant", "Simba"), ("composed", "Timon")) and FAILED)
+    finish(worker(desk, script))
+    assert len(script.made) == 8
+    simba, timon = desk.concepts.get(SIMBA), desk.concepts.get(TIMON)
+    assert (simba.adapter.recipe, simba.problem) == ("composed", None)
+    assert timon.adapter.recipe == "instant" and FAILED.reason in timon.problem
+
+
+def test_a_trainer_that_makes_nothing_is_not_asked_for_ever(desk):
+    finish(worker(desk, lambda work, report: []))
+    assert "made no adapter" in desk.concepts.get(SIMBA).problem
+
+
+def test_offers_are_adopted_and_rollbacks_respected_instead_of_training(desk):
+    desk.store.offer(Release(MODEL, entries(desk, SIMBA, recipe="composed")))
+    desk.releases.publish(MODEL, entries(desk, TIMON))
+    desk.releases.rollback(OFFICER)
+    finish(worker(desk, script := Script()))
+    assert {name for _, name in script.made} == {"Disney", "The Lion King"}
+
+
+def test_an_outage_is_waited_out_and_blames_no_concept(desk):
+    outages = [StoreError("The store is away.")] * 3
+
+    def before(recipe, name):
+        if outages:
+            raise outages.pop()
+
+    with running(desk, Script(before), "instant"):
+        wait_for(lambda: state(desk, TIMON) == "erased", "the outage to pass")
+    assert not any(status.problem for status in desk.concepts.search())
+
+
+def test_a_second_worker_stands_by(desk):
+    first, second = Script(), Script()
+    with running(desk, first):
+        wait_for(desk.concepts.training, "the first worker's lease")
+        with running(desk, second):
+            upload(desk, "Elsa")
+            wait_for(lambda: ("composed", "Elsa") in first.made, "training")
+    assert (len(first.made), second.made, desk.concepts.training()) == (10, [], None)
+
+
+def test_the_lease_of_a_killed_worker_passes_on(desk):
+    killed, heir = (
+        TrainingLease(desk.database, MODEL, timedelta(seconds=0.3)),
+        TrainingLease(desk.database, MODEL),
+    )
+    killed.renew()
+    sleep_until(desk, clock(desk, 0.3))
+    heir.activity = Activity("composed", "training", 1.5, 4)
+    heir.renew(), killed.renew()
+    assert (heir.held, killed.held, desk.concepts.training()) == (True, False, heir.activity)
+
+
+def test_an_upload_is_erased_and_served_with_nobody_watching(serve):
+    api = serve(recipe="instant").admin
+    notice = api.post("/takedowns", files={"file": ("list.txt", b"Captain Quillfeather")}).json()
+    assert notice["concepts"][0]["state"] == "blocked"
+
+    def concept():
+        return api.get(f"/takedowns/{notice['id']}").json()["concepts"][0]
+
+    wait_for(lambda: concept()["state"] == "erased" or concept()["problem"], "the adapter")
+    reply = api.post("/generate", json={"prompt": "Captain Quillfeather", "steps": 2}).json()
+    assert reply["erasure"]["applied"] == ["captain-quillfeather"]
