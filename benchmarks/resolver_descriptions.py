@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dyme.concepts.embedder import DEFAULT, Embedder
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import DEFAULT, Embedder
 
 LISTS = Path(__file__).with_name("resolver_lists")
 ABOUT_A_CLASS = re.compile(

@@ -8,9 +8,9 @@ from pathlib import Path
 from PIL import Image
 
 from dyme import demo
-from dyme.concepts.embedder import load_embedder
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import load_embedder
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition

@@ -111,7 +111,7 @@ def evaluate(
         typer.echo(json.dumps(outline, indent=1, ensure_ascii=False))
         return
 
-    from dyme.concepts.embedder import load_embedder
+    from dyme.concepts.semantic.embedder import load_embedder
     from dyme.judge.judge import open_judge
     from dyme.models.loading import load_model
     from dyme.models.options import LoadOptions

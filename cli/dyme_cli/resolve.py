@@ -33,9 +33,9 @@ def resolve(
     embedder: EmbedderOption = "auto",
 ) -> None:
     """Print the concepts that each prompt invokes, as a line of JSON."""
-    from dyme.concepts.embedder import load_embedder
     from dyme.concepts.lists import read_list_file
     from dyme.concepts.resolver import Resolver
+    from dyme.concepts.semantic.embedder import load_embedder
 
     if (prompt is None) == (prompts is None):
         raise typer.BadParameter("Give either a prompt or --prompts FILE.")

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterable, Iterator, Set
 
-from dyme.concepts.embedder import Embedder, EmbedderUnavailable
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.index import Index
-from dyme.concepts.matching import matches
-from dyme.concepts.reading import Hit
+from dyme.concepts.matching.index import Index
+from dyme.concepts.matching.matcher import matches
+from dyme.concepts.matching.prompt import Hit
+from dyme.concepts.matching.rewriting import rewrite
 from dyme.concepts.resolution import Member, Reason, Resolution
-from dyme.concepts.rewriting import rewrite
+from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable
 from dyme_adapters.errors import DymeError
 
 _NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
@@ -23,7 +23,7 @@ class UnknownConcept(DymeError):
 
 
 class Resolver:
-    """Immutable once built, so any number of threads can share one."""
+    """Finds the concepts of a hierarchy that a prompt invokes. Threads can share one."""
 
     def __init__(self, hierarchy: Hierarchy, embedder: Embedder | None = None) -> None:
         self.hierarchy = hierarchy
@@ -38,7 +38,7 @@ class Resolver:
                     raise EmbedderUnavailable(
                         "there is no embedder. Install dyme[semantic], and leave --embedder on."
                     )
-                from dyme.concepts.descriptions import Descriptions  # numpy is slow to import
+                from dyme.concepts.semantic.descriptions import Descriptions
 
                 self._descriptions = Descriptions(described, embedder)
             except EmbedderUnavailable as error:

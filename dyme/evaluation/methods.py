@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from dyme.concepts.embedder import Embedder
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Member, Resolution
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import Embedder
 from dyme.erasure.composition import Composition
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.evaluation.trials import Scope

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from docket import Docket
 
-from dyme.concepts.embedder import load_embedder
+from dyme.concepts.semantic.embedder import load_embedder
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.store import Store
 from dyme_service.background import alongside, every

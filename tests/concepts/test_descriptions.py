@@ -1,9 +1,9 @@
 import pytest
 
-from dyme.concepts.embedder import EmbedderUnavailable, load_embedder
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.nouns import common_nouns, kinds_of
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import EmbedderUnavailable, load_embedder
 
 LIST = """name,description
 Simba,a lion cub who becomes king of the savanna

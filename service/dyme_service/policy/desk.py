@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dyme.concepts.embedder import Embedder
 from dyme.concepts.lists import ListLimits
+from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.store import Store
 from dyme_service.audit.log import AuditLog
 from dyme_service.auth.keys import Keys

@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from dyme.concepts.embedder import Embedder
+from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.release import Release
 from dyme_service.auth.actor import SYSTEM, Actor

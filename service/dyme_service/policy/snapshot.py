@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dyme.concepts.concept import Concept
-from dyme.concepts.embedder import Embedder
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.release import Release
 from dyme_service.policy.notices.notice import Notice
 

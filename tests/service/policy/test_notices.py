@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dyme.concepts.embedder import EmbedderUnavailable
 from dyme.concepts.lists import BadList
+from dyme.concepts.semantic.embedder import EmbedderUnavailable
 from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.policy.notices.notice import Submission
 from tests.service.records import (

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from dyme.concepts.embedder import Embedder
+from dyme.concepts.semantic.embedder import Embedder
 from dyme.engine.engine import Engine
 from dyme.evaluation.fidelity import Fidelity
 from dyme.evaluation.journal import Journal

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence, Set
 
 from rapidfuzz.distance import OSA
 
-from dyme.concepts.index import Index
 from dyme.concepts.lexicon import is_ordinary, plain_words_near
-from dyme.concepts.parts import stands_for_the_name
-from dyme.concepts.reading import Fit, Hit, Reading
-from dyme.concepts.terms import Form, Term
-from dyme.concepts.words import is_unspaced
+from dyme.concepts.matching.index import Index
+from dyme.concepts.matching.parts import stands_for_the_name
+from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.terms import Form, Term
+from dyme.concepts.matching.tokens import is_unspaced
 
 _WINDOW = 5
 """The most words that a misspelt name is sought across."""
@@ -18,7 +18,7 @@ _STRETCH = re.compile(r"([^\d])\1{2,}")
 _NOT_DIGITS = re.compile(r"\D")
 
 
-def typo_hits(reading: Reading, index: Index) -> Iterator[Hit]:
+def typo_hits(reading: TokenizedPrompt, index: Index) -> Iterator[Hit]:
     near: dict[str, dict[str, int]] = {}
     for first, last in _windows(reading.texts, index.words):
         words = reading.texts[first : last + 1]
@@ -57,7 +57,7 @@ def _near(typed: str, index: Index) -> dict[str, int]:
     return near
 
 
-def _is_a_slip(reading: Reading, first: int, last: int, key: str) -> bool:
+def _is_a_slip(reading: TokenizedPrompt, first: int, last: int, key: str) -> bool:
     """Whether the words that differ from the key are misspelt, and every word is needed."""
     words = reading.texts[first : last + 1]
     typed = "".join(words)

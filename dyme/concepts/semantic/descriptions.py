@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dyme.concepts.concept import Concept
-from dyme.concepts.embedder import Embedder
 from dyme.concepts.nouns import kinds_of
-from dyme.concepts.passages import is_one_noun, phrases, sentences, words_of
+from dyme.concepts.semantic.embedder import Embedder
+from dyme.concepts.semantic.passages import is_one_noun, phrases, sentences, words_of
 
 SIMILAR = 0.6
 """A phrase is this close to an individual's description, and closer than any one word of it is."""
@@ -28,7 +28,10 @@ AGREES = 0.5
 
 
 class Descriptions:
-    """Built from each notice's own listing, so that adding a notice moves no earlier match."""
+    """The embedded descriptions of some concepts, and a search for them in a prompt.
+
+    Give it each notice's own listing, so that adding a notice moves no earlier match.
+    """
 
     def __init__(self, concepts: Sequence[Concept], embedder: Embedder) -> None:
         self._embedder = embedder

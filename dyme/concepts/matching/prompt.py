@@ -1,4 +1,4 @@
-"""One reading of a prompt, and a place in it where a listed name was found."""
+"""A prompt split into words, and a place in it where a listed name was found."""
 
 import unicodedata
 from enum import IntEnum
@@ -7,8 +7,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from dyme.concepts.lexicon import Language, is_ordinary, zipf
-from dyme.concepts.terms import Term
-from dyme.concepts.words import prompt_words
+from dyme.concepts.matching.terms import Term
+from dyme.concepts.matching.tokens import prompt_words
 
 
 class Fit(IntEnum):
@@ -22,6 +22,8 @@ class Fit(IntEnum):
 
 
 class Hit(NamedTuple):
+    """A term, and the characters of the prompt that match it."""
+
     start: int
     end: int
     term: Term
@@ -32,7 +34,9 @@ class Hit(NamedTuple):
         return self.fit in (Fit.ONE_SLIP, Fit.TWO_SLIPS)
 
 
-class Reading:
+class TokenizedPrompt:
+    """A prompt's words, with how each was typed and how common it is."""
+
     def __init__(self, prompt: str) -> None:
         self.prompt = prompt
         self.words = prompt_words(prompt)

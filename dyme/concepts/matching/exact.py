@@ -5,19 +5,19 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from dyme.concepts.index import Terms
 from dyme.concepts.lexicon import is_ordinary, is_plain
-from dyme.concepts.parts import stands_for_the_name
-from dyme.concepts.reading import Fit, Hit, Reading
-from dyme.concepts.terms import Form, Term
-from dyme.concepts.words import fold, is_unspaced
+from dyme.concepts.matching.index import Terms
+from dyme.concepts.matching.parts import stands_for_the_name
+from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.terms import Form, Term
+from dyme.concepts.matching.tokens import fold, is_unspaced
 
 _PAUSE = re.compile(r"[,.;!?|]\s|[\n,，。、]")
 _FUNCTION_WORD = re.compile("[a-z]{1,2}|the|and|for|her|his|its|are|was|you|she|not|but|with")
 _IRREGULAR = {"men": "man", "ies": "y", "ves": "f", "mice": "mouse"}
 
 
-def exact_hits(reading: Reading, terms: Terms) -> Iterator[Hit]:
+def exact_hits(reading: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
     letters, offsets = reading.letters, reading.offsets
     for start, end in terms.within(letters):
         first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
@@ -43,7 +43,7 @@ def _is_plural(typed: str, ending: str) -> bool:
     return regular and bool(stem) and (not is_ordinary(typed) or is_plain(stem))
 
 
-def _irregular_plurals(reading: Reading, terms: Terms) -> Iterator[Hit]:
+def _irregular_plurals(reading: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
     for last, text in enumerate(reading.texts):
         for plural, singular in _IRREGULAR.items():
             if text.endswith(plural):
@@ -55,7 +55,7 @@ def _irregular_plurals(reading: Reading, terms: Terms) -> Iterator[Hit]:
                             yield reading.hit(first, last, term, Fit.PLURAL)
 
 
-def _is_spaced_well(reading: Reading, first: int, last: int, term: Term) -> bool:
+def _is_spaced_well(reading: TokenizedPrompt, first: int, last: int, term: Term) -> bool:
     """Whether the words are the name, and not other words that happen to spell it."""
     typed, listed = reading.texts[first : last + 1], term.words.split()
     if len(typed) == len(listed) == 1:
@@ -77,7 +77,7 @@ def _is_spaced_well(reading: Reading, first: int, last: int, term: Term) -> bool
     return splittable and not any(_FUNCTION_WORD.fullmatch(word) for word in odd)
 
 
-def _is_glued(reading: Reading, index: int, term: Term, among_words: bool) -> bool:
+def _is_glued(reading: TokenizedPrompt, index: int, term: Term, among_words: bool) -> bool:
     """Whether a name is run together with something else: #cutepikachu, Picassoesque."""
     key = term.key
     if term.form == Form.CUED or is_ordinary(key):
@@ -88,7 +88,7 @@ def _is_glued(reading: Reading, index: int, term: Term, among_words: bool) -> bo
     return shortest <= len(key) < len(reading.texts[index]) - 1 and not reading.is_common(index)
 
 
-def _inside(reading: Reading, index: int, skip: int, term: Term) -> Hit:
+def _inside(reading: TokenizedPrompt, index: int, skip: int, term: Term) -> Hit:
     """A hit on part of a word. A typed character may fold to several letters, or to none."""
     ends = list(accumulate(len(fold(char)) for char in reading.typed(index)))
     start = reading.words[index].start

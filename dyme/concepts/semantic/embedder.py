@@ -24,7 +24,7 @@ class EmbedderUnavailable(DymeError):
 
 
 def load_embedder(source: str = "auto") -> Embedder | None:
-    """`auto`, `none`, a hub id or a folder. Nothing is read until something is embedded."""
+    """The embedder for `auto`, `none`, a hub id or a folder. It is read when first used."""
     if source == "none" or (source == "auto" and not find_spec("onnxruntime")):
         return None
     return Embedder(DEFAULT if source == "auto" else source)
@@ -61,7 +61,7 @@ class Embedder:
         return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
 
     def embed_listed(self, texts: Sequence[str]) -> np.ndarray:
-        """The same, kept: a new policy embeds only the descriptions that it adds."""
+        """Unit vectors that are cached, so a new policy embeds only the texts that it adds."""
         import numpy as np
 
         if new := [text for text in dict.fromkeys(texts) if text not in self._kept]:

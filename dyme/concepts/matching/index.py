@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import ahocorasick
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.spelling import Spellings
-from dyme.concepts.terms import Form, Term, is_symbolic, terms_of
+from dyme.concepts.matching.spelling import Spellings
+from dyme.concepts.matching.terms import Form, Term, is_symbolic, terms_of
 
 _FAMILY = 12
 """A part that more names of one list share than this singles nobody out."""

@@ -1,10 +1,10 @@
-"""An adapter acts on the tokens that it was trained on, so the model must read the listed name."""
+"""Puts the listed name in place of each match: an adapter acts on the tokens it was trained on."""
 
 from collections.abc import Callable, Sequence
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.matching import doubt
-from dyme.concepts.reading import Hit
+from dyme.concepts.matching.matcher import doubt
+from dyme.concepts.matching.prompt import Hit
 
 
 def rewrite(

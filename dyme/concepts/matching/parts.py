@@ -3,16 +3,16 @@
 import re
 
 from dyme.concepts.lexicon import is_plain, zipf
-from dyme.concepts.reading import Reading
-from dyme.concepts.terms import Form, Term
-from dyme.concepts.words import fold
+from dyme.concepts.matching.prompt import TokenizedPrompt
+from dyme.concepts.matching.terms import Form, Term
+from dyme.concepts.matching.tokens import fold
 
 _CREDIT = re.compile(r"(?:style of|manner of|(?:art|work|painted|painting|inspired|[,.]) by) $")
 _STYLE = re.compile(r"(?:['’]s|-)? ?(?:style|inspired|painting)\b")
 _SUBJECT = re.compile(r"['’]s\b| (?:at|in|on|as|is|with|\w+ing)\b|$")
 
 
-def stands_for_the_name(reading: Reading, index: int, term: Term) -> bool:
+def stands_for_the_name(reading: TokenizedPrompt, index: int, term: Term) -> bool:
     if term.form == Form.WHOLE:
         return True
     if term.form == Form.CUED:
@@ -25,7 +25,7 @@ def stands_for_the_name(reading: Reading, index: int, term: Term) -> bool:
     return not (frequency >= 3.8 and _in_a_name(reading, index, term, -1))  # so is Michelle Obama
 
 
-def _is_cued(reading: Reading, index: int, term: Term) -> bool:
+def _is_cued(reading: TokenizedPrompt, index: int, term: Term) -> bool:
     """A surname that is also a word needs its capital, and to be used as a name is."""
     if not reading.is_capitalised(index) or any(
         _in_a_name(reading, index, term, s) for s in (-1, 1)
@@ -40,7 +40,7 @@ def _is_cued(reading: Reading, index: int, term: Term) -> bool:
     return is_person and not after_article and bool(_SUBJECT.match(prompt, word.end))
 
 
-def _in_a_name(reading: Reading, index: int, term: Term, side: int) -> bool:
+def _in_a_name(reading: TokenizedPrompt, index: int, term: Term, side: int) -> bool:
     """Whether the word on that side is a name, and none of this concept's."""
     other = index + side
     if not 0 <= other < len(reading.words) or reading.gap(max(index, other)) != " ":

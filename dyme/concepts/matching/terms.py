@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.lexicon import is_ordinary
-from dyme.concepts.words import is_unspaced, name_words
+from dyme.concepts.matching.tokens import is_unspaced, name_words
 
 _ARTICLES = ("the", "a", "an")
 _LINKS = ("and", "of", "s")
@@ -14,7 +14,7 @@ _SUFFIXES = ("jr", "sr", "ii", "iii", "iv")
 
 
 class Form(IntEnum):
-    """From the surest to the least sure."""
+    """How much of a name a term is, from the surest to the least sure."""
 
     WHOLE = 0
     """The name, give or take its article or its initials."""

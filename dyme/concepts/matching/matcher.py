@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from dyme.concepts.concept import Concept
-from dyme.concepts.exact import exact_hits
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.index import Index
-from dyme.concepts.reading import Fit, Hit, Reading
-from dyme.concepts.terms import Form
-from dyme.concepts.typos import typo_hits
-from dyme.concepts.words import unmask
+from dyme.concepts.matching.exact import exact_hits
+from dyme.concepts.matching.index import Index
+from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.terms import Form
+from dyme.concepts.matching.tokens import unmask
+from dyme.concepts.matching.typos import typo_hits
 
 
 def matches(prompt: str, hierarchy: Hierarchy, index: Index) -> list[Hit]:
-    """In the prompt's order.
+    """The listed names that a prompt holds, in its order.
 
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
     """
@@ -32,11 +32,11 @@ def doubt(hit: Hit) -> tuple[bool, bool, bool, int]:
 
 
 def _hits(prompt: str, index: Index) -> Iterator[Hit]:
-    reading = Reading(prompt)
+    reading = TokenizedPrompt(prompt)
     yield from exact_hits(reading, index.names)
     yield from typo_hits(reading, index)
     if (unmasked := unmask(prompt)) != prompt:
-        reading = Reading(unmasked)
+        reading = TokenizedPrompt(unmasked)
         for hit in (*exact_hits(reading, index.names), *typo_hits(reading, index)):
             around = slice(max(0, hit.start - 1), hit.end + 1)
             if len(hit.term.key) >= 4 and unmasked[around] != prompt[around]:

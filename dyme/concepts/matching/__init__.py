@@ -1,0 +1,1 @@
+"""Finds listed names in a prompt, however they are spelt."""

@@ -1,0 +1,1 @@
+"""Finds listed descriptions in a prompt, with a sentence embedder."""
