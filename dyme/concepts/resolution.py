@@ -11,6 +11,8 @@ Reason = Literal["name", "alias", "typo", "ancestor", "description", "requested"
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """A concept that a prompt invokes, and why."""
+
     concept: Concept
     reason: Reason = "name"
     matched: str = ""
@@ -30,10 +32,14 @@ class Member:
 
 @dataclass(frozen=True)
 class Resolution:
+    """What one prompt invokes."""
+
     prompt: str
     """What the model reads: the prompt with each match rewritten to its listed name."""
     members: tuple[Member, ...] = ()
     """Every node whose adapter is needed."""
+    candidates: tuple[Member, ...] = ()
+    """Doubtful matches, none a member and none licensed. They rewrite nothing and block nothing."""
 
     @cached_property
     def concepts(self) -> tuple[Member, ...]:
