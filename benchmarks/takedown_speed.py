@@ -1,9 +1,9 @@
 """How soon an uploaded list is in force, and how soon its concepts are erased.
 
-python benchmarks/takedown_speed.py force [--rows N] [--repeats N] [SERVE OPTIONS]
-python benchmarks/takedown_speed.py erase [--rows N] [SERVE OPTIONS]
+python -m benchmarks.takedown_speed force [--rows N] [--repeats N] [SERVE OPTIONS]
+python -m benchmarks.takedown_speed erase [--rows N] [SERVE OPTIONS]
 
-Each starts `dyme serve` on loopback, with a new data folder. `force` times a made-up list from
+Each starts `dyme serve` on one thread, with a new data folder. `force` times a made-up list from
 the start of its upload to the first refusal, beside the baseline of reading and indexing the same
 file with no server. `erase` times the demo's first concepts until all are erased.
 """
@@ -12,48 +12,29 @@ import argparse
 import math
 import random
 import re
-import secrets
-import socket
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 
 from dyme import demo
 from dyme.concepts.lists import read_list, read_list_file
 from dyme.concepts.resolver import Resolver
+from tests.service.programs import serving
 
 
 @contextmanager
 def server(options: list[str]) -> Iterator[httpx.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port, key = probe.getsockname()[1], secrets.token_hex()
-    with tempfile.TemporaryDirectory() as data:
-        serve = ["serve", "--data", data, "--port", str(port), "--admin-key", key, *options]
-        command = [sys.executable, "-c", "from dyme_cli.main import main; main()", *serve]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        headers = {"Authorization": f"Bearer {key}"}
-        api = httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=300)
-        try:
-            while not ready(api):
-                if process.poll() is not None:
-                    sys.exit("dyme serve stopped. Run it with the same options to see why.")
-                time.sleep(0.5)
-            yield api
-        finally:
-            process.terminate()
-            process.wait()
-
-
-def ready(api: httpx.Client) -> bool:
-    with suppress(httpx.TransportError):
-        return api.get("/readyz").is_success
-    return False
+    with (
+        tempfile.TemporaryDirectory() as data,
+        serving("serve", "--data", data, *options, cwd=Path.cwd()) as (_, api),
+    ):
+        yield api
 
 
 def cpu_seconds(api: httpx.Client) -> float:

@@ -3,6 +3,7 @@
 import base64
 import io
 import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from PIL import Image
 
 from benchmarks.engine.baselines import Peft, Plain
 from benchmarks.engine.random_weights import random_adapter, stored
-from benchmarks.engine.servers import DYME, environment, flags, serving
+from benchmarks.engine.servers import flags, serving, threads
 from benchmarks.engine.setting import Setting, invented
 from benchmarks.engine.timing import MB, measured
 from dyme.concepts.concept import Concept
@@ -23,6 +24,7 @@ from dyme_adapters.store import Store
 from dyme_training.descent import Descent, batch_size
 from dyme_training.examples import Cast
 from dyme_training.settings import TrainSettings
+from tests.service.programs import DYME, environment
 
 
 def commands(setting: Setting) -> None:
@@ -31,10 +33,11 @@ def commands(setting: Setting) -> None:
     options = flags(model=setting.folder, dtype=setting.dtype, concepts=listed)
     options += flags(data=setting.scratch / "commands", recipe="instant", judge="none")
     started = time.perf_counter()
-    subprocess.run([*DYME, "train", *options], env=environment(), check=True)
+    command = [sys.executable, *DYME, "train", *options]
+    subprocess.run(command, env=environment() | threads(), check=True)
     print(f"\ndyme train took {time.perf_counter() - started:.0f} s")
     request = Request("Simba and a zebra", "", 7, setting.steps, None, setting.size, setting.size)
-    with serving([*DYME, "serve", *options], setting.scratch / "commands.log") as server:
+    with serving("serve", *options) as server:
         answer = server.generate(request).raise_for_status().json()
     image = Image.open(io.BytesIO(base64.b64decode(answer["images"][0]["b64_json"])))
     if not (applied := answer["erasure"]["applied"]):

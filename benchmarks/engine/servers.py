@@ -1,13 +1,7 @@
-"""Servers in processes of their own, on loopback."""
+"""Servers in processes of their own, with as many threads as this one."""
 
-import os
-import secrets
-import socket
-import subprocess
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,9 +10,10 @@ import psutil
 import torch
 
 from dyme.request import Request
+from tests.service import programs
 
-DYME = [str(Path(sys.executable).with_name("dyme"))]
-LOCKED = [sys.executable, "-m", "benchmarks.engine.locked_server"]
+LOCKED = ("-m", "benchmarks.engine.locked_server")
+DAY = 86400
 
 
 @dataclass(frozen=True)
@@ -34,10 +29,8 @@ class Server:
         return sum(self.process.cpu_times()[:2])
 
 
-def environment() -> dict[str, str]:
-    """With this process's thread count, and no setting that would name a real database or store."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DYME_")}
-    return inherited | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+def threads() -> dict[str, str]:
+    return {"OMP_NUM_THREADS": str(torch.get_num_threads())}
 
 
 def flags(**options: object) -> list[str]:
@@ -45,32 +38,7 @@ def flags(**options: object) -> list[str]:
 
 
 @contextmanager
-def serving(command: list[str], log: Path) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    key = secrets.token_urlsafe(32)
-    url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {key}"}
-    with (
-        log.open("w") as file,
-        httpx.Client(base_url=url, headers=headers, timeout=None, trust_env=False) as client,
-        subprocess.Popen(
-            [*command, f"--port={port}"],
-            env=environment() | {"DYME_ADMIN_KEY": key},
-            stdout=file,
-            stderr=file,
-        ) as process,
-    ):
-        try:
-            while not _ready(client):
-                if process.poll() is not None:
-                    raise SystemExit(f"The server stopped:\n{log.read_text()}")
-                time.sleep(0.5)
-            yield Server(client, psutil.Process(process.pid))
-        finally:
-            process.terminate()
-
-
-def _ready(client: httpx.Client) -> bool:
-    with suppress(httpx.TransportError):
-        return client.get("/readyz", timeout=5).is_success
-    return False
+def serving(*arguments: str, entry: Sequence[str] = programs.DYME) -> Iterator[Server]:
+    details = {"variables": threads(), "entry": entry, "cwd": Path.cwd(), "patience": DAY}
+    with programs.serving(*arguments, **details) as (server, client):
+        yield Server(client, psutil.Process(server.process.pid))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.engine.baselines import Plain
-from benchmarks.engine.servers import DYME, LOCKED, Server, flags, serving
+from benchmarks.engine.servers import LOCKED, Server, flags, serving
 from benchmarks.engine.setting import SUBSETS, Setting, invented
 from benchmarks.engine.timing import MB
 from dyme_adapters.store import Store
@@ -55,8 +55,8 @@ def traffic(setting: Setting, judge: str | None) -> None:
         return Round(images / seconds, cpu / images, server.process.memory_info().rss)
 
     with (
-        serving([*DYME, "serve", *common, *own], scratch / "dyme.log") as ours,
-        serving([*LOCKED, *common, *flags(model=setting.folder)], scratch / "locked.log") as locked,
+        serving("serve", *common, *own) as ours,
+        serving(*common, *flags(model=setting.folder), entry=LOCKED) as locked,
     ):
         for server in (ours, locked):
             crowd(server, len(SUBSETS))

@@ -35,8 +35,7 @@ class Rig(ExitStack):
         return self.enter_context(Dyme(command, variables=self.variables, **details)).launch()
 
     def client(self, server: Dyme) -> httpx.Client:
-        headers = {"Authorization": f"Bearer {KEY}"}
-        return self.enter_context(httpx.Client(base_url=server.url, headers=headers, timeout=300))
+        return self.enter_context(server.client(KEY))
 
 
 def machine() -> str:

@@ -2,13 +2,7 @@
 
 import base64
 import io
-import os
-import secrets
-import socket
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -19,36 +13,15 @@ from dyme import demo
 
 PACKAGES = ("dyme", "dyme_adapters", "dyme_cli", "dyme_service", "dyme_training")
 LISTED = "Rufo Brightmane"
-PATIENCE = 300
-
-
-def wait_until_ready(server: subprocess.Popen[bytes], client: httpx.Client) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if client.get("/readyz").is_success:
-                return
-        time.sleep(0.5)
-    sys.exit("dyme serve never became ready.")
 
 
 def generate(prompt: str) -> httpx.Response:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port, key = probe.getsockname()[1], secrets.token_hex()
-    command = [Path(sys.prefix, "bin/dyme"), "serve", "--concepts", demo.CONCEPTS]
-    variables = {"DYME_PORT": str(port), "DYME_ADMIN_KEY": key, "DYME_EMBEDDER": "none"}
-    client = httpx.Client(
-        base_url=f"http://127.0.0.1:{port}",
-        headers={"Authorization": f"Bearer {key}"},
-        timeout=PATIENCE,
-        trust_env=False,
-    )
-    with client, subprocess.Popen(command, env=os.environ | variables) as server:
-        try:
-            wait_until_ready(server, client)
-            return client.post("/generate", json={"prompt": prompt, "seed": 7})
-        finally:
-            server.kill()
+    sys.path.append(str(Path(__file__).parents[2]))  # Last, so that it hides nothing installed.
+    from tests.service.programs import serving
+
+    options = ("--concepts", demo.CONCEPTS, "--embedder", "none")
+    with serving("serve", *options, entry=[Path(sys.prefix, "bin/dyme")]) as (_, api):
+        return api.post("/generate", json={"prompt": prompt, "seed": 7})
 
 
 def main() -> None:

@@ -1,6 +1,10 @@
-"""Redis, PostgreSQL, an S3 mock and dyme itself, as processes on loopback that can be killed."""
+"""Redis, PostgreSQL, an S3 mock and dyme itself, as processes on loopback that can be killed.
+
+Tests, benchmarks and the checks of what ships all start their servers from here.
+"""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -9,6 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -21,6 +26,11 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def environment():
+    """This process's variables, less any setting that could name a real database or store."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("DYME_")}
 
 
 def wait_for(condition, what, seconds=180):
@@ -37,12 +47,13 @@ class Program:
 
     stop_signal = signal.SIGTERM
     user = None
+    patience = 600
 
     def __init__(self):
         self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp(prefix="dyme-test-"))
+        self.cwd = self.folder = Path(tempfile.mkdtemp(prefix="dyme-test-"))
         self.log = self.folder / "log"
-        self.environment = dict(os.environ)
+        self.environment = environment()
         self.process = None
 
     def command(self):
@@ -56,7 +67,7 @@ class Program:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [str(word) for word in self.command()],
-                cwd=self.folder,
+                cwd=self.cwd,
                 env=self.environment,
                 user=self.user,
                 stdout=log,
@@ -69,7 +80,7 @@ class Program:
             assert self.process.poll() is None, self.log.read_text()
             return self.answers()
 
-        wait_for(up, f"{type(self).__name__} to start", 600)
+        wait_for(up, f"{type(self).__name__} to start", self.patience)
         return self
 
     def start(self):
@@ -177,11 +188,17 @@ class S3(Program):
 
 
 class Dyme(Program):
-    """`dyme serve` or `dyme worker`. It counts as up once it answers `probe`."""
+    """`dyme serve` or `dyme worker`, on one thread. It counts as up once it answers `probe`.
 
-    def __init__(self, *arguments, variables=(), probe="/readyz", entry=DYME):
+    It runs in a folder of its own, unless its arguments are paths relative to `cwd`.
+    """
+
+    def __init__(
+        self, *arguments, variables=(), probe="/readyz", entry=DYME, cwd=None, patience=600
+    ):
         super().__init__()
         self.arguments, self.probe, self.entry = arguments, probe, entry
+        self.cwd, self.patience = cwd or self.folder, patience
         self.environment |= {"OMP_NUM_THREADS": "1", **dict(variables)}
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -189,4 +206,23 @@ class Dyme(Program):
         return [sys.executable, *self.entry, *self.arguments, "--port", self.port]
 
     def answers(self):
-        return super().answers() and httpx.get(self.url + self.probe, timeout=60).is_success
+        if not super().answers():
+            return False
+        return httpx.get(self.url + self.probe, timeout=60, trust_env=False).is_success
+
+    def client(self, key):
+        headers = {"Authorization": f"Bearer {key}"}
+        return httpx.Client(
+            base_url=self.url, headers=headers, timeout=self.patience, trust_env=False
+        )
+
+
+@contextmanager
+def serving(*arguments, variables=(), **details):
+    """A `Dyme` that is ready, and a client with its admin key."""
+    key = secrets.token_hex()
+    with (
+        Dyme(*arguments, variables={"DYME_ADMIN_KEY": key, **dict(variables)}, **details) as server,
+        server.start().client(key) as api,
+    ):
+        yield server, api

@@ -7,7 +7,6 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
-import httpx
 import pytest
 from PIL import Image
 from typer.main import get_command
@@ -18,10 +17,6 @@ from tests.service.calls import erased, finish, generate, publish, status_of, su
 from tests.service.programs import DYME, Dyme, wait_for
 
 SECRET = "a prompt that must stay out of the log"
-
-
-def client(url, key):
-    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=180)
 
 
 @pytest.mark.parametrize("command", ["serve", "worker"])
@@ -44,7 +39,7 @@ def test_the_embedded_server_killed_and_restarted_finishes_the_jobs_it_had_accep
         subprocess.run(curl, shell=True, cwd=tmp_path, check=True, capture_output=True)
         assert Image.open(tmp_path / "zebra.png").format == "PNG"
 
-        api = client(first.url, key)
+        api = first.client(key)
         jobs = [submit(api, SECRET, steps=steps) for steps in (100, 100, 1, 1)]
         wait_for(lambda: status_of(api, jobs[0]) == "running", "a job to start")
         first.kill()
@@ -77,7 +72,7 @@ def test_a_fleet_on_redis_postgresql_and_s3(serve, model, redis_server, postgres
         Dyme("worker", variables=variables) as worker,
     ):
         # Queued before there is any worker, and before the list. Then Redis forgets it.
-        api = client(front.start().url, officer.admin_key)
+        api = front.start().client(officer.admin_key)
         early = submit(api, "Quillon and a zebra")
         assert api.get("/readyz").status_code == 503
         upload(officer.admin, "Quillon", "Varnak")
