@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, Literal, get_args
@@ -13,7 +14,7 @@ Kind = Literal["character", "object", "style", "person"]
 Match = Literal["context", "named", "always"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MATCHES: tuple[Match, ...] = get_args(Match)
-"""From the loosest to the strictest."""
+"""The values of `match`, from the loosest to the strictest."""
 
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _PUNCTUATION = re.compile(r"""[\s\-_.,:;!?'"()\[\]/‐-―‘-„]+""")
@@ -47,6 +48,10 @@ class Concept:
     """What to draw instead, "absence", or empty for the default."""
     kind: Kind = "character"
     match: Match = "named"
+    exceptions: tuple[str, ...] = ()
+    """Phrases inside which its names do not count: "on the rock"."""
+    context_aliases: tuple[str, ...] = ()
+    """Those of `aliases` that count only in context, as if their match were "context"."""
     id: str = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -62,21 +67,41 @@ class Concept:
         return self.id.rpartition("/")[0]
 
     def record(self) -> dict[str, Any]:
-        """As JSON, without the fields that are at their default."""
+        """The concept as JSON, without the fields that are at their default."""
         return {
             f.name: list(value) if isinstance(value, tuple) else value
             for f in fields(self)
             if f.init and (value := getattr(self, f.name)) != f.default
         }
 
-    def unite(self, newer: "Concept") -> "Concept":
-        """One concept from two listings of it. Whatever invoked either invokes the result."""
-        names = dict.fromkeys((self.name, *self.aliases, newer.name, *newer.aliases))
-        return replace(
-            self,
-            aliases=tuple(name for name in names if name.lower() != self.name.lower()),
-            descriptions=tuple(dict.fromkeys(self.descriptions + newer.descriptions)),
-            substitute=newer.substitute or self.substitute,
-            kind=self.kind if newer.kind == "character" else newer.kind,
-            match=max(self.match, newer.match, key=MATCHES.index),
-        )
+
+def unite(oldest_first: Sequence[Concept]) -> Concept:
+    """One concept from several listings of it, with the names and exceptions of them all.
+
+    The strictest match and the newest substitute apply. An alias needs context only if every
+    listing that has it says so.
+    """
+    first, *newer = oldest_first
+    if not newer:
+        return first
+    names = _unique((c.name, *c.aliases) for c in oldest_first)
+    aliases = tuple(name for name in names if name.lower() != first.name.lower())
+    anywhere = {
+        name.lower()
+        for c in oldest_first
+        for name in {c.name, *c.aliases}.difference(c.context_aliases)
+    }
+    return replace(
+        first,
+        aliases=aliases,
+        descriptions=_unique(c.descriptions for c in oldest_first),
+        substitute=next((c.substitute for c in reversed(newer) if c.substitute), first.substitute),
+        kind=next((c.kind for c in reversed(newer) if c.kind != "character"), first.kind),
+        match=max((c.match for c in oldest_first), key=MATCHES.index),
+        exceptions=_unique(c.exceptions for c in oldest_first),
+        context_aliases=tuple(alias for alias in aliases if alias.lower() not in anywhere),
+    )
+
+
+def _unique(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text for group in groups for text in group))

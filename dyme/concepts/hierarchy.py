@@ -1,12 +1,12 @@
 """A tree of concepts of any depth. Its leaves are the paper's unit concepts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dyme.concepts.concept import Concept, slug
+from dyme.concepts.concept import Concept, slug, unite
 
 
 class Hierarchy(Mapping[str, Concept]):
@@ -16,10 +16,7 @@ class Hierarchy(Mapping[str, Concept]):
     """
 
     def __init__(self, concepts: Iterable[Concept] = ()) -> None:
-        listed: dict[str, Concept] = {}
-        for concept in concepts:
-            older = listed.get(concept.id)
-            listed[concept.id] = older.unite(concept) if older else concept
+        listed = {id: unite(listings) for id, listings in _by_id(concepts).items()}
         self._notices: tuple[Hierarchy, ...] = ()
         self._nodes: dict[str, Concept] = {}
         self._children: dict[str, list[Concept]] = {}
@@ -40,10 +37,12 @@ class Hierarchy(Mapping[str, Concept]):
 
     @classmethod
     def merge(cls, oldest_first: Iterable["Hierarchy"]) -> "Hierarchy":
+        """All that several notices list. Where they differ, what protects more wins."""
         notices = tuple(notice for hierarchy in oldest_first for notice in hierarchy.notices)
         if len(notices) == 1:
             return notices[0]
-        merged = cls(concept for notice in notices for concept in notice.values())
+        listed = _by_id(concept for notice in notices for concept in notice.values())
+        merged = cls(map(_unite_notices, listed.values()))
         merged._notices = notices
         return merged
 
@@ -125,3 +124,21 @@ class Hierarchy(Mapping[str, Concept]):
             notice = fields.pop("notice", 0)
             notices[notice].append(Concept(**fields))
         return cls.merge(map(cls, notices.values()))
+
+
+def _by_id(concepts: Iterable[Concept]) -> dict[str, list[Concept]]:
+    listings = defaultdict(list)
+    for concept in concepts:
+        listings[concept.id].append(concept)
+    return listings
+
+
+def _unite_notices(listings: Sequence[Concept]) -> Concept:
+    """One concept from each notice's listing of it, with only the exceptions that all make."""
+    united = unite(listings)
+    if not united.exceptions:
+        return united
+    agreed = set.intersection(*({phrase.lower() for phrase in c.exceptions} for c in listings))
+    return replace(
+        united, exceptions=tuple(p for p in listings[0].exceptions if p.lower() in agreed)
+    )

@@ -69,3 +69,28 @@ def test_records_keep_everything_and_each_notice_apart():
     restored = Hierarchy.from_records(json.loads(json.dumps(merged.to_records())))
     assert restored == merged
     assert restored.notices == merged.notices
+
+
+def test_a_concept_with_no_exceptions_or_context_aliases_has_no_keys_for_them():
+    assert Concept(SIMBA, ("Kimba",)).record() == {"path": list(SIMBA), "aliases": ["Kimba"]}
+
+
+def test_records_keep_exceptions_and_context_aliases():
+    simba = Concept(SIMBA, ("the cub",), exceptions=("simba chips",), context_aliases=("the cub",))
+    records = json.loads(json.dumps(Hierarchy([simba]).to_records()))
+    assert Hierarchy.from_records(records).leaves == (simba,)
+
+
+def test_rows_add_exceptions_and_notices_keep_only_those_that_all_make():
+    one, two = Concept(SIMBA, exceptions=("a", "b")), Concept(SIMBA, exceptions=("B", "c"))
+    assert Hierarchy([one, two]).leaves[0].exceptions == ("a", "b", "B", "c")
+    notices = [Hierarchy([one]), Hierarchy([two])]
+    assert Hierarchy.merge(notices).leaves[0].exceptions == ("b",)
+    assert Hierarchy.merge([*notices, Hierarchy([Concept(SIMBA)])]).leaves[0].exceptions == ()
+
+
+def test_an_alias_needs_context_until_a_notice_lists_it_plainly():
+    careful = Concept(SIMBA, ("the cub", "the king"), context_aliases=("the cub", "the king"))
+    notices = [Hierarchy([careful]), Hierarchy([Concept(SIMBA, ("The King",))])]
+    for order in (notices, notices[::-1]):
+        assert Hierarchy.merge(order).leaves[0].context_aliases == ("the cub",)

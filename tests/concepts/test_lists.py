@@ -121,6 +121,28 @@ def test_a_row_for_a_series_gives_its_details():
     assert tree["frozen/elsa"] == Concept(("Frozen", "Elsa"), (), ("a; b", "c"), "absence")
 
 
+ROCK = Concept(
+    ("Dwayne Johnson",),
+    ("Rocky Maivia", "The Rock"),
+    exceptions=("on the rock", "the rock, paper"),
+    context_aliases=("The Rock",),
+)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "Name,Aliases,Context aliases,Except\n"
+        'Dwayne Johnson,Rocky Maivia,The Rock,"on the rock; the rock, paper"',
+        "Name\tAlias\tAlias (in context)\tExceptions\nDwayne Johnson\tRocky Maivia\t\ton the rock\n"
+        "Dwayne Johnson\t\tThe Rock\tthe rock, paper",
+        json.dumps([ROCK.record()]),
+    ],
+)
+def test_exceptions_and_context_aliases_are_read(data):
+    assert read(data).hierarchy.leaves == (ROCK,)
+
+
 def test_a_character_may_share_the_name_of_its_series():
     text = "name,parent\nBatman,DC\nBatman,Batman\nRobin,Batman\nShazam,Shazam!"
     assert paths(text) == ["DC > Batman > Batman", "DC > Batman > Robin", "Shazam! > Shazam"]

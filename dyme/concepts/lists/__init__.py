@@ -10,13 +10,13 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_ordinary
-from dyme.concepts.lists.columns import Entry
+from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.delimited import text_rows
-from dyme.concepts.lists.entries import concepts_of
+from dyme.concepts.lists.items import concepts_of
+from dyme.concepts.lists.json_items import json_items
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge, too_many_rows
-from dyme.concepts.lists.nested import json_entries
-from dyme.concepts.lists.table import table_entries
-from dyme.concepts.lists.workbook import SIGNATURES, workbook_entries
+from dyme.concepts.lists.table import table_items
+from dyme.concepts.lists.workbook import SIGNATURES, workbook_items
 
 __all__ = ["BadList", "ConceptList", "ListLimits", "ListTooLarge", "read_list", "read_list_file"]
 
@@ -52,15 +52,15 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
             f"the file is over {limits.max_bytes / 2**20:.3g} MB. Split it into several lists.",
         )
     warnings: list[str] = []
-    entries = list(islice(_entries(data, filename, limits, warnings), limits.max_rows + 1))
-    if len(entries) > limits.max_rows:
+    items = list(islice(_items(data, filename, limits, warnings), limits.max_rows + 1))
+    if len(items) > limits.max_rows:
         raise too_many_rows(filename, limits)
     places: dict[str, str] = {}
     concepts, names = [], 0
-    for place, concept in concepts_of(entries, limits, warnings):
+    for place, concept in concepts_of(items, limits, warnings):
         concepts.append(concept)
         places.setdefault(concept.id, place)
-        names += 1 + len(concept.aliases) + len(concept.descriptions)
+        names += 1 + len(concept.aliases) + len(concept.descriptions) + len(concept.exceptions)
         if names > (most := _NAMES_A_ROW * max(limits.max_rows, 1000)):
             raise ListTooLarge(
                 place, f"more than {most:,} names, aliases and descriptions. Split the list."
@@ -75,11 +75,11 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
     return ConceptList(hierarchy, tuple(unique))
 
 
-def _entries(
+def _items(
     data: bytes, filename: str, limits: ListLimits, warnings: list[str]
-) -> Iterator[Entry]:
+) -> Iterator[ListItem]:
     if data.startswith(SIGNATURES):
-        return workbook_entries(data, filename, limits, warnings)
+        return workbook_items(data, filename, limits, warnings)
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
     decoded = min(readings, key=_unlikeliness, default=None)
     text = str(decoded).lstrip("\ufeff")
@@ -95,8 +95,8 @@ def _entries(
     if max(map(text.count, "{[" if is_json else "\r\n")) > _EXCEL_ROWS + limits.max_rows:
         raise too_many_rows(filename, limits)
     if is_json:
-        return json_entries(text, filename, limits, warnings)
-    return table_entries(text_rows(text, filename), filename, warnings)
+        return json_items(text, filename, limits, warnings)
+    return table_items(text_rows(text, filename), filename, warnings)
 
 
 def _unlikeliness(reading: CharsetMatch) -> tuple[bool, float, int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from dyme.concepts.lists.limits import BadList
-from dyme.concepts.lists.table import TITLE_ROWS, Row, find_header
+from dyme.concepts.lists.table import TITLE_ROWS, TableRow, find_header
 
 _SEPARATORS = ",;\t"
 _ONE_COLUMN = "\x1f"
@@ -15,7 +15,7 @@ _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 
 
-def text_rows(text: str, filename: str) -> Iterator[Row]:
+def text_rows(text: str, filename: str) -> Iterator[TableRow]:
     """The rows that are not blank. The separator is the one that reveals the widest header."""
     lines = _FENCE.sub("", re.sub("\r\n?", "\n", text)).split("\n")
     if declared := _SEP_LINE.match(lines[0]):
@@ -31,20 +31,20 @@ def text_rows(text: str, filename: str) -> Iterator[Row]:
         separator = max(samples, key=lambda s: sum(len(row.cells) for row in samples[s]))
         return _parse(lines, separator, filename)
     return (
-        Row(number, _BULLET.sub("", line).strip().split("\t"))
+        TableRow(number, _BULLET.sub("", line).strip().split("\t"))
         for number, line in enumerate(lines, 1)
         if line.strip() and not line.startswith("# ")
     )
 
 
-def _sample(lines: Sequence[str], separator: str) -> list[Row]:
+def _sample(lines: Sequence[str], separator: str) -> list[TableRow]:
     def cells(line: str) -> list[str]:
         return next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True))
 
-    return [Row(number, cells(line)) for number, line in enumerate(lines, 1)]
+    return [TableRow(number, cells(line)) for number, line in enumerate(lines, 1)]
 
 
-def _parse(lines: Sequence[str], separator: str, filename: str) -> Iterator[Row]:
+def _parse(lines: Sequence[str], separator: str, filename: str) -> Iterator[TableRow]:
     def reader(source: Sequence[str], *, strict: bool) -> Iterator[list[str]]:
         ended = (f"{line}\n" for line in source)
         return csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -58,7 +58,7 @@ def _parse(lines: Sequence[str], separator: str, filename: str) -> Iterator[Row]
                 list(reader(lines[start:end], strict=True))
             number, start = number + 1, end
             if any(map(str.strip, cells)):
-                yield Row(number, cells)
+                yield TableRow(number, cells)
     except csv.Error:
         raise BadList(
             f"{filename}, row {number + 1}",

@@ -34,7 +34,7 @@ def clean_name(text: str) -> str:
     return name
 
 
-class Annotated(NamedTuple):
+class BracketedName(NamedTuple):
     """A name apart from its brackets, which hold one of the other fields."""
 
     name: str
@@ -48,25 +48,25 @@ class Annotated(NamedTuple):
     """Mercury (planet)"""
 
 
-def read_brackets(name: str) -> Annotated:
+def read_brackets(name: str) -> BracketedName:
     found = _BRACKETS.fullmatch(name)
     if not found or not found[2].strip():
-        return Annotated(name)
+        return BracketedName(name)
     before, inside, after = map(str.strip, found.groups())
     if after:  # H. R. (Hans Ruedi) Giger
-        return Annotated(f"{before} {after}", alias=f"{inside} {after}")
+        return BracketedName(f"{before} {after}", alias=f"{inside} {after}")
     if source := _FROM.fullmatch(inside):
-        return Annotated(before, series=source[1])
+        return BracketedName(before, series=source[1])
     if other := _AKA.fullmatch(inside):
-        return Annotated(before, alias=other[1])
+        return BracketedName(before, alias=other[1])
     if "," in inside:
         listed = map(str.strip, re.split(r",|\band\b|&", inside))
         members = tuple(m for m in listed if m and not _ETC.fullmatch(m))
         if len(members) > 1 and all(map(_could_be_a_name, members)):
-            return Annotated(before, members=members)
+            return BracketedName(before, members=members)
     elif _could_be_a_name(inside) and not all(map(is_plain, inside.lower().split())):
-        return Annotated(before, alias=inside)
-    return Annotated(before, note=inside)
+        return BracketedName(before, alias=inside)
+    return BracketedName(before, note=inside)
 
 
 def _could_be_a_name(text: str) -> bool:

@@ -5,38 +5,38 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dyme.concepts.concept import slug
-from dyme.concepts.lists.columns import Entry
+from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
 from dyme.concepts.lists.names import clean_name
 
 
-def follow_parents(entries: Sequence[Entry], limits: ListLimits) -> Sequence[Entry]:
-    if not any("parent" in entry.cells for entry in entries):
-        return entries
-    family = _Family(entries)
-    return [replace(entry, path=family.path(entry, limits)) for entry in entries]
+def follow_parents(items: Sequence[ListItem], limits: ListLimits) -> Sequence[ListItem]:
+    if not any("parent" in item.cells for item in items):
+        return items
+    parents = _ParentIndex(items)
+    return [replace(item, path=parents.path(item, limits)) for item in items]
 
 
-def _parent(entry: Entry) -> tuple[str, ...]:
+def _parent(item: ListItem) -> tuple[str, ...]:
     """One name, or a path such as "Disney > Frozen"."""
-    return tuple(filter(None, map(clean_name, entry.cells.get("parent", "").split(">"))))
+    return tuple(filter(None, map(clean_name, item.cells.get("parent", "").split(">"))))
 
 
-class _Family:
-    def __init__(self, entries: Sequence[Entry]) -> None:
+class _ParentIndex:
+    def __init__(self, items: Sequence[ListItem]) -> None:
         # For each name, one row for each place that it is listed in.
-        self._places: dict[str, dict[tuple[str, ...], Entry]] = defaultdict(dict)
-        for entry in entries:
-            name, above = slug(entry.path[-1]), (*entry.path[:-1], *_parent(entry))
+        self._places: dict[str, dict[tuple[str, ...], ListItem]] = defaultdict(dict)
+        for item in items:
+            name, above = slug(item.path[-1]), (*item.path[:-1], *_parent(item))
             if not above or slug(above[-1]) != name:
-                self._places[name].setdefault(tuple(map(slug, above)), entry)
+                self._places[name].setdefault(tuple(map(slug, above)), item)
         for places in self._places.values():
             if len(places) > 1:  # a row without a parent only adds details to the others
                 places.pop((), None)
 
-    def path(self, entry: Entry, limits: ListLimits) -> tuple[str, ...]:
-        trail = {entry.place: entry}
-        top = entry
+    def path(self, item: ListItem, limits: ListLimits) -> tuple[str, ...]:
+        trail = {item.place: item}
+        top = item
         while above := self._above(top):
             if above.place in trail:
                 loop = " > ".join(e.path[-1] for e in [above, *reversed(trail.values())][:12])
@@ -51,25 +51,25 @@ class _Family:
         if levels[-1:] == parent:
             parent = ()
         if len(path := (*levels, *parent, *names)) > limits.max_depth:
-            raise too_deep(entry.place, limits)
+            raise too_deep(item.place, limits)
         return path
 
-    def _above(self, entry: Entry) -> Entry | None:
+    def _above(self, item: ListItem) -> ListItem | None:
         """The row that lists this row's parent, if the parent is one name and has a row."""
-        parent = _parent(entry)
+        parent = _parent(item)
         if len(parent) != 1:
             return None
         rows = list(self._places.get(slug(parent[0]), {}).values())
         if len(rows) > 1:
             first, second = (row.place.rpartition(", ")[2] for row in rows[:2])
             raise BadList(
-                entry.place,
+                item.place,
                 f'the parent "{parent[0]}" is listed in two places ({first} and {second}). '
                 f'Write the whole path of the one you mean, as in "Brand > {parent[0]}".',
             )
-        if not rows and parent[0].casefold() == entry.path[-1].casefold():
+        if not rows and parent[0].casefold() == item.path[-1].casefold():
             raise BadList(
-                entry.place,
+                item.place,
                 f'"{parent[0]}" is listed as its own parent. '
                 "Clear the parent cell or name its series.",
             )

@@ -1,18 +1,18 @@
-"""From rows of cells to entries: titles, the header, and cells that continue the row above."""
+"""From rows of cells to items: titles, the header, and cells that continue the row above."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from dyme.concepts.lists.columns import LEVELS, LISTS, Entry, column_of
+from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of
 from dyme.concepts.lists.limits import BadList
 
 TITLE_ROWS = 30
 """How far down a header is looked for."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     number: int
     cells: list[str]
 
@@ -22,8 +22,8 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Header:
-    row: Row
+class TableHeader:
+    row: TableRow
     columns: dict[int, str]
     """The columns that are understood, by position."""
 
@@ -32,7 +32,7 @@ class Header:
         return self.row.cells
 
 
-def find_header(top: Sequence[Row]) -> Header | None:
+def find_header(top: Sequence[TableRow]) -> TableHeader | None:
     """The row that names the most columns, one of them a level of the path."""
     headers = [
         header
@@ -44,15 +44,15 @@ def find_header(top: Sequence[Row]) -> Header | None:
     return max(headers, key=lambda header: len(set(header.columns.values())), default=None)
 
 
-def _as_header(row: Row) -> Header:
+def _as_header(row: TableRow) -> TableHeader:
     cells = list(enumerate(row.cells[:1000]))
     exact = {i: column for i, cell in cells if (column := column_of(cell, synonyms=False))}
-    taken = set(exact.values()).difference(LISTS)
+    taken = set(exact.values()).difference(MULTIPLE)
     loose = {i: column for i, cell in cells if (column := column_of(cell)) and column not in taken}
-    return Header(row, dict(sorted((loose | exact).items())))
+    return TableHeader(row, dict(sorted((loose | exact).items())))
 
 
-def table_entries(rows: Iterable[Row], source: str, warnings: list[str]) -> Iterator[Entry]:
+def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
     rows = iter(rows)
     top = list(islice(rows, TITLE_ROWS))
     header = find_header(top)
@@ -84,10 +84,10 @@ def table_entries(rows: Iterable[Row], source: str, warnings: list[str]) -> Iter
             raise BadList(place, "the row has no name. Fill one in, or delete the row.")
         if not any(levels):
             warnings.append(f"{place}: the row has no name, so it adds to the row above.")
-        yield Entry(place, tuple(filter(None, above)), cells)
+        yield ListItem(place, tuple(filter(None, above)), cells)
 
 
-def _check(header: Header, source: str, warnings: list[str]) -> None:
+def _check(header: TableHeader, source: str, warnings: list[str]) -> None:
     place = f"{source}, row {header.row.number}"
     seen: dict[str, str] = {}
     for index, cell in enumerate(map(str.strip, header.cells)):
@@ -95,7 +95,7 @@ def _check(header: Header, source: str, warnings: list[str]) -> None:
         if column is None:
             if cell:
                 warnings.append(f'{place}: the column "{cell[:60]}" is ignored.')
-        elif column in seen and column not in LISTS:
+        elif column in seen and column not in MULTIPLE:
             raise BadList(
                 place, f'the columns "{seen[column]}" and "{cell}" mean the same. Rename one.'
             )
@@ -103,7 +103,7 @@ def _check(header: Header, source: str, warnings: list[str]) -> None:
             seen[column] = cell
 
 
-def _cells(row: Row, header: Header, place: str) -> dict[str, str]:
+def _cells(row: TableRow, header: TableHeader, place: str) -> dict[str, str]:
     if any(map(str.strip, row.cells[len(header.cells) :])):
         raise BadList(
             place,
@@ -117,7 +117,7 @@ def _cells(row: Row, header: Header, place: str) -> dict[str, str]:
     return cells
 
 
-def _lone_name(row: Row, source: str) -> Entry:
+def _lone_name(row: TableRow, source: str) -> ListItem:
     place = f"{source}, row {row.number}"
     names = tuple(filter(None, map(str.strip, row.cells)))
     if len(names) > 1:
@@ -126,4 +126,4 @@ def _lone_name(row: Row, source: str) -> Entry:
             "there are several columns, and no header says which holds the names. Add a first "
             'row with "name", or with "brand", "series" and "character".',
         )
-    return Entry(place, names)
+    return ListItem(place, names)

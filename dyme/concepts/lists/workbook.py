@@ -8,9 +8,9 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from dyme.concepts.lists.columns import Entry
+from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
-from dyme.concepts.lists.table import TITLE_ROWS, Row, find_header, table_entries
+from dyme.concepts.lists.table import TITLE_ROWS, TableRow, find_header, table_items
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 """How XLSX and ODS files start, and XLS files."""
@@ -23,23 +23,23 @@ _UNREADABLE = (
 )
 
 
-def workbook_entries(
+def workbook_items(
     data: bytes, filename: str, limits: ListLimits, warnings: list[str]
-) -> Iterator[Entry]:
+) -> Iterator[ListItem]:
     """Every visible sheet that has a header; if none has, every visible sheet is names."""
     sheets = {}
     for sheet in _unpack(data, filename, limits):
         if sheet["rows"] and sheet["hidden"]:
             warnings.append(f'{filename}: the hidden sheet "{sheet["name"]}" is ignored.')
         elif sheet["rows"]:
-            sheets[sheet["name"]] = [Row(*row) for row in sheet["rows"]]
+            sheets[sheet["name"]] = [TableRow(*row) for row in sheet["rows"]]
     headed = [name for name, rows in sheets.items() if find_header(rows[:TITLE_ROWS])]
     for name, rows in sheets.items():
         if headed and name not in headed:
             warnings.append(f'{filename}: the sheet "{name}" has no header, and is ignored.')
         else:
             source = f'{filename}, sheet "{name}"' if len(sheets) > 1 else filename
-            yield from table_entries(rows, source, warnings)
+            yield from table_items(rows, source, warnings)
 
 
 def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:

@@ -18,7 +18,9 @@ def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
     """What some notices list. An alias notice adds names to a concept, and never lists one."""
     listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
     added = [
-        Hierarchy([*listed.ancestors(c.id), replace(listed[c.id], aliases=c.aliases)])
+        Hierarchy(
+            [*listed.ancestors(c.id), replace(listed[c.id], aliases=c.aliases, context_aliases=())]
+        )
         for notice in oldest_first
         if notice.kind == "alias"
         for c in notice.hierarchy.leaves

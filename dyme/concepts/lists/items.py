@@ -1,4 +1,4 @@
-"""From entries to concepts: what each cell means, and what is doubtful about it."""
+"""From items to concepts: what each cell means, and what is doubtful about it."""
 
 import re
 from collections import Counter
@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from dyme.concepts.concept import KINDS, MATCHES, Concept, slug
 from dyme.concepts.lexicon import is_ordinary
-from dyme.concepts.lists.columns import Entry
+from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
-from dyme.concepts.lists.names import Annotated, clean, clean_name, read_brackets
+from dyme.concepts.lists.names import BracketedName, clean, clean_name, read_brackets
 from dyme.concepts.lists.parents import follow_parents
 
 MAX_NAME = 300
@@ -20,25 +20,25 @@ Choice = TypeVar("Choice", bound=str)
 
 
 def concepts_of(
-    entries: Iterable[Entry], limits: ListLimits, warnings: list[str]
+    items: Iterable[ListItem], limits: ListLimits, warnings: list[str]
 ) -> Iterator[tuple[str, Concept]]:
     """Each concept, with the place where it is listed."""
     named = []
-    for entry in entries:
-        if path := tuple(filter(None, (_name(name, entry.place) for name in entry.path))):
-            named.append(Entry(entry.place, path, entry.cells))
+    for item in items:
+        if path := tuple(filter(None, (_name(name, item.place) for name in item.path))):
+            named.append(ListItem(item.place, path, item.cells))
         else:
-            warnings.append(f"{entry.place}: the row has no name, and is skipped.")
+            warnings.append(f"{item.place}: the row has no name, and is skipped.")
     rows = follow_parents(named, limits)
     shared = _shared_brackets(rows)
-    for entry in rows:
-        concepts = [_concept(entry)]
-        if any(")" in name for name in entry.path):
-            concepts = list(_open_brackets(concepts[0], shared, entry.place, warnings))
+    for item in rows:
+        concepts = [_concept(item)]
+        if any(")" in name for name in item.path):
+            concepts = list(_open_brackets(concepts[0], shared, item.place, warnings))
         for concept in concepts:
             if len(concept.path) > limits.max_depth:
-                raise too_deep(entry.place, limits)
-            yield entry.place, concept
+                raise too_deep(item.place, limits)
+            yield item.place, concept
 
 
 def _name(text: str, place: str) -> str:
@@ -51,11 +51,11 @@ def _name(text: str, place: str) -> str:
     return clean_name(text)
 
 
-def _concept(entry: Entry) -> Concept:
-    cells, place = entry.cells, entry.place
+def _concept(item: ListItem) -> Concept:
+    cells, place = item.cells, item.place
     if not cells:
-        return Concept(entry.path)
-    aliases = (_name(alias, place) for alias in re.split(r"[|;；｜\n]", cells.get("aliases", "")))
+        return Concept(item.path)
+    in_context = _phrases(item, "context aliases")
     descriptions = tuple(filter(None, map(clean, cells.get("description", "").split("|"))))
     substitute = clean(cells.get("substitute", ""))
     if any(len(text) > MAX_DESCRIPTION for text in (*descriptions, substitute)):
@@ -63,29 +63,36 @@ def _concept(entry: Entry) -> Concept:
             place, f"a description or substitute is over {MAX_DESCRIPTION} characters. Shorten it."
         )
     return Concept(
-        entry.path,
-        aliases=tuple(dict.fromkeys(filter(None, aliases))),
+        item.path,
+        aliases=tuple(dict.fromkeys(_phrases(item, "aliases") + in_context)),
         descriptions=descriptions,
         substitute="absence" if substitute.lower() == "absence" else substitute,
-        kind=_choice(entry, "kind", KINDS, "character"),
-        match=_choice(entry, "match", MATCHES, "named"),
+        kind=_choice(item, "kind", KINDS, "character"),
+        match=_choice(item, "match", MATCHES, "named"),
+        exceptions=_phrases(item, "except"),
+        context_aliases=in_context,
     )
 
 
-def _choice(entry: Entry, column: str, choices: Sequence[Choice], default: Choice) -> Choice:
-    typed = clean(entry.cells.get(column, ""))
+def _phrases(item: ListItem, column: str) -> tuple[str, ...]:
+    typed = re.split(r"[|;；｜\n]", item.cells.get(column, ""))
+    return tuple(dict.fromkeys(filter(None, (_name(text, item.place) for text in typed))))
+
+
+def _choice(item: ListItem, column: str, choices: Sequence[Choice], default: Choice) -> Choice:
+    typed = clean(item.cells.get(column, ""))
     for choice in choices:
         if (typed.lower() or default) in (choice, f"{choice}s"):
             return choice
     raise BadList(
-        entry.place,
+        item.place,
         f'"{typed[:60]}" is not a {column}. Use {", ".join(choices)}, or leave the cell empty.',
     )
 
 
-def _shared_brackets(entries: Sequence[Entry]) -> set[str]:
+def _shared_brackets(items: Sequence[ListItem]) -> set[str]:
     """What several names have in brackets is where they come from, and not a second name."""
-    names = {name for entry in entries for name in entry.path if name.endswith(")")}
+    names = {name for item in items for name in item.path if name.endswith(")")}
     counts = Counter(read_brackets(name).alias for name in names)
     return {text for text, count in counts.items() if text and count > 1}
 
@@ -98,7 +105,7 @@ def _open_brackets(
         read = read_brackets(written)
         above = set(map(slug, path))
         if read.alias and (read.alias in shared or slug(read.alias) in above):
-            read = Annotated(read.name, series=read.alias)
+            read = BracketedName(read.name, series=read.alias)
         if read.series and slug(read.series) not in above:
             path += (read.series,)
         path += (read.name,)

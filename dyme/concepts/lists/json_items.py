@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dyme.concepts.lists.columns import LEVELS, LISTS, Entry, column_of
+from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of
 from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
 
 _CONTAINERS = ("children", "members", "items", "rows", "data", "list")
@@ -15,12 +15,12 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object as its pairs, so that a repeated key loses nothing."""
 
 
-def json_entries(
+def json_items(
     text: str, filename: str, limits: ListLimits, warnings: list[str]
-) -> Iterator[Entry]:
+) -> Iterator[ListItem]:
     try:
         document = json.loads(text, object_pairs_hook=_Object, parse_int=str, parse_float=str)
-        yield from _Walk(filename, limits, warnings).entries(document, (), "")
+        yield from _JsonReader(filename, limits, warnings).items(document, (), "")
     except json.JSONDecodeError as error:
         raise BadList(
             f"{filename}, line {error.lineno}",
@@ -31,12 +31,12 @@ def json_entries(
 
 
 @dataclass(frozen=True)
-class _Walk:
+class _JsonReader:
     filename: str
     limits: ListLimits
     warnings: list[str]
 
-    def entries(self, value: Any, path: tuple[str, ...], where: str) -> Iterator[Entry]:
+    def items(self, value: Any, path: tuple[str, ...], where: str) -> Iterator[ListItem]:
         place = f"{self.filename}, {where.strip() or 'top level'}"
         if len(path) > self.limits.max_depth:
             raise too_deep(place, self.limits)
@@ -47,16 +47,16 @@ class _Walk:
                 yield from self._tree(value, path, where, place)
         elif isinstance(value, list):
             for number, item in enumerate(value, 1):
-                yield from self.entries(item, path, f"{where} item {number}")
+                yield from self.items(item, path, f"{where} item {number}")
         elif isinstance(value, str):
             if value.strip():
-                yield Entry(place, (*path, value))
+                yield ListItem(place, (*path, value))
         elif value is not None:
             raise BadList(place, f"{json.dumps(value)} is not a name. Put it in quotation marks.")
 
     def _tree(
         self, pairs: _Object, path: tuple[str, ...], where: str, place: str
-    ) -> Iterator[Entry]:
+    ) -> Iterator[ListItem]:
         """{"Disney": {"The Lion King": ["Simba", "Timon"]}}"""
         for name, below in pairs:
             if below and not isinstance(below, list):
@@ -66,12 +66,12 @@ class _Walk:
                     'keys "name", or "brand", "series" and "character".',
                 )
             if not below:
-                yield Entry(place, (*path, name))
-            yield from self.entries(below or None, (*path, name), f'{where} "{name[:60]}"')
+                yield ListItem(place, (*path, name))
+            yield from self.items(below or None, (*path, name), f'{where} "{name[:60]}"')
 
     def _record(
         self, pairs: _Object, path: tuple[str, ...], where: str, place: str
-    ) -> Iterator[Entry]:
+    ) -> Iterator[ListItem]:
         cells: dict[str, str] = {}
         nested = []
         for key, value in pairs:
@@ -85,16 +85,16 @@ class _Walk:
             elif column is None:
                 self.warnings.append(f'{self.filename}: the key "{key[:60]}" is ignored.')
             elif text := "|".join(self._texts(value, key, place)):
-                if column in cells and column not in LISTS:
+                if column in cells and column not in MULTIPLE:
                     raise BadList(place, f'two keys both give the "{column}". Remove one.')
                 cells[column] = f"{cells[column]}|{text}" if column in cells else text
         path += tuple(cells.pop(level) for level in LEVELS if level in cells)
         if path and (cells or not any(value for _, value in nested)):
-            yield Entry(place, path, cells)
+            yield ListItem(place, path, cells)
         elif cells and not nested:
             raise BadList(place, 'the record has no name. Give it a "name", or remove it.')
         for key, value in nested:
-            yield from self.entries(value, path, f'{where} "{key}"')
+            yield from self.items(value, path, f'{where} "{key}"')
 
     def _texts(self, value: Any, key: str, place: str) -> list[str]:
         values = value if type(value) is list else [value]
