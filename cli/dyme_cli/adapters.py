@@ -14,9 +14,13 @@ from dyme_cli.options import (
     ConceptsOption,
     DatabaseOption,
     DataOption,
+    DeviceOption,
     DtypeOption,
+    GuidanceOption,
     JudgeOption,
     ModelOption,
+    SchedulerOption,
+    StepsOption,
     StoreOption,
     option,
 )
@@ -27,7 +31,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, export, import and roll back adapters.", no_args_is_help=True)
 FingerprintOption = Annotated[
-    str | None, option("fingerprint", "The start of a model's, where there are several.")
+    str | None,
+    option("fingerprint", "The start of a model's fingerprint, where there are several."),
 ]
 
 
@@ -65,7 +70,8 @@ def list_adapters(
 def export(
     out: Annotated[Path, option("out", "The folder to write.", file_okay=False)],
     concepts: Annotated[
-        list[str] | None, typer.Argument(help="Ids or names.", show_default="all")
+        list[str] | None,
+        typer.Argument(help="The concepts to export, by id or name.", show_default="all"),
     ] = None,
     fingerprint: FingerprintOption = None,
     store: StoreOption = None,
@@ -98,6 +104,10 @@ def import_adapters(
     model: ModelOption = "demo",
     judge: JudgeOption = None,
     dtype: DtypeOption = "auto",
+    device: DeviceOption = "auto",
+    steps: StepsOption = None,
+    guidance: GuidanceOption = None,
+    scheduler: SchedulerOption = None,
     composition: CompositionOption = "additive",
     store: StoreOption = None,
     data: DataOption = DATA,
@@ -116,7 +126,7 @@ def import_adapters(
     from dyme.models.loading import load_model
     from dyme.models.options import LoadOptions
 
-    base = load_model(model, LoadOptions(dtype))
+    base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
     settings = TrainSettings(composition=composition)
     entries = found.publish(repository, base, open_judge(judge, base, repository.store), settings)
     _print_entries(list(entries.items()))
@@ -127,7 +137,12 @@ def import_adapters(
 @app.command()
 def rollback(
     to: Annotated[
-        str | None, option("to", "A release's id, or its start.", show_default="the one before")
+        str | None,
+        option(
+            "to",
+            "The release to return to: its id, or the start of it.",
+            show_default="the one before",
+        ),
     ] = None,
     fingerprint: FingerprintOption = None,
     store: StoreOption = None,

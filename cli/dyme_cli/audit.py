@@ -21,7 +21,8 @@ def export(
         Path | None, option("out", "The file to write.", show_default="standard output")
     ] = None,
     format: Annotated[
-        Literal["jsonl", "csv"], option("format", "jsonl can be verified; csv is for reading.")
+        Literal["jsonl", "csv"],
+        option("format", "The format: jsonl can be verified, and csv is for reading."),
     ] = "jsonl",
     data: DataOption = DATA,
     database: DatabaseOption = None,

@@ -1,4 +1,4 @@
-"""dyme doctor"""
+"""`dyme doctor`: checks a deployment before it is started."""
 
 import typer
 

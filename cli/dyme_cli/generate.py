@@ -1,3 +1,5 @@
+"""`dyme generate`: one image, with no server."""
+
 import json
 from functools import partial
 from typing import Annotated
@@ -6,17 +8,28 @@ import typer
 
 from dyme import demo
 from dyme.engine.settings import EngineSettings
-from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
-from dyme_cli.options import option
+from dyme_cli.options import OWN, option
+
+GuidanceOption = Annotated[
+    float | None,
+    typer.Option(
+        "--guidance-scale",
+        "--guidance",
+        envvar=["DYME_GUIDANCE_SCALE", "DYME_GUIDANCE"],
+        help="The guidance scale: how closely the picture follows the prompt.",
+        show_default=OWN,
+    ),
+]
 
 
 def generate(
-    prompt: Annotated[str, typer.Argument(help="What to draw.")],
+    prompt: Annotated[str, typer.Argument(help="The prompt: what to draw.")],
     out: options.PictureOption,
     compare: Annotated[
-        bool, option("compare", "Without erasure on the left, with it on the right.")
+        bool,
+        option("compare", "Draw two pictures: without erasure on the left, with it on the right."),
     ] = False,
     model: options.ModelOption = "demo",
     concepts: options.ConceptsOption = None,
@@ -29,13 +42,19 @@ def generate(
     erase: Annotated[
         list[str] | None, option("erase", "A listed concept to erase as well.")
     ] = None,
-    negative_prompt: Annotated[str, option("negative-prompt", "What not to draw.")] = "",
-    seed: Annotated[int | None, option("seed", "Of the noise.", show_default="random")] = None,
-    steps: Annotated[int | None, option("steps", "Of denoising.")] = None,
-    guidance_scale: Annotated[float | None, option("guidance-scale", "Of CFG.")] = None,
-    width: Annotated[int | None, option("width", "In pixels.")] = None,
-    height: Annotated[int | None, option("height", "In pixels.")] = None,
-    scheduler: Annotated[SchedulerName | None, option("scheduler", "The sampler.")] = None,
+    negative_prompt: Annotated[
+        str, option("negative-prompt", "The negative prompt: what not to draw.")
+    ] = "",
+    seed: Annotated[
+        int | None, option("seed", "Seed of the starting noise.", show_default="random")
+    ] = None,
+    steps: options.StepsOption = None,
+    guidance_scale: GuidanceOption = None,
+    width: Annotated[int | None, option("width", "The width in pixels.", show_default=OWN)] = None,
+    height: Annotated[
+        int | None, option("height", "The height in pixels.", show_default=OWN)
+    ] = None,
+    scheduler: options.SchedulerOption = None,
 ) -> None:
     """Draw one image with no server, and print what was erased.
 

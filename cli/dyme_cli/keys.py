@@ -13,10 +13,15 @@ app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True
 
 @app.command()
 def create(
-    role: Annotated[Role, option("role", "What the key may do.")],
-    tenant: Annotated[str, option("tenant", "Whose jobs and licences it has.")] = DEFAULT_TENANT,
-    name: Annotated[str, option("name", "Who holds it, for the audit log.")] = "",
-    rate_limit: Annotated[int | None, option("rate-limit", "Requests a minute.", min=1)] = None,
+    role: Annotated[Role, option("role", "The role, which decides what the key may do.")],
+    tenant: Annotated[
+        str, option("tenant", "The tenant whose jobs and licences the key has.")
+    ] = DEFAULT_TENANT,
+    name: Annotated[str, option("name", "The key's holder, as the audit log names them.")] = "",
+    rate_limit: Annotated[
+        int | None,
+        option("rate-limit", "The most requests that the key may make in a minute.", min=1),
+    ] = None,
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:

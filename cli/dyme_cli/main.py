@@ -1,6 +1,7 @@
 """The `dyme` command. Each command imports what is heavy when it runs, so that help is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -40,6 +41,23 @@ app.command("eval")(evaluate.evaluate)
 app.command()(crosstalk.crosstalk)
 app.command()(recover.recover)
 app.command()(doctor.doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"dyme {version('dyme')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print dyme's version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

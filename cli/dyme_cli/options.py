@@ -9,12 +9,14 @@ import typer
 from dyme import demo
 from dyme.erasure.composition import Composition
 from dyme.models.options import Dtype
+from dyme.request import SchedulerName
 from dyme_training.settings import Recipe
 
 if TYPE_CHECKING:
     from dyme.concepts.hierarchy import Hierarchy
 
 DATA = Path(".dyme")
+OWN = "the model's own"
 
 
 def option(name: str, text: str, **details: Any) -> Any:
@@ -34,13 +36,38 @@ def _writable_picture(file: Path) -> Path:
     return file
 
 
-ModelOption = Annotated[str, option("model", "demo, a hub id or a diffusers folder.")]
-DtypeOption = Annotated[Dtype, option("dtype", "auto is float16 on CUDA and float32 on a CPU.")]
+ModelOption = Annotated[
+    str, option("model", "The model: demo, a hub id, a diffusers folder or a .safetensors file.")
+]
+# These five are the fields of LoadOptions, in its order.
+DtypeOption = Annotated[
+    Dtype, option("dtype", "The model's precision. auto is float16 on CUDA, and float32 elsewhere.")
+]
+DeviceOption = Annotated[
+    str, option("device", "Where the model runs: auto, cuda, cuda:N, mps or cpu.")
+]
+StepsOption = Annotated[
+    int | None, option("steps", "The number of denoising steps.", show_default=OWN, min=1)
+]
+GuidanceOption = Annotated[
+    float | None,
+    option("guidance", "The guidance scale.", show_default=OWN, min=0),
+]
+SchedulerOption = Annotated[
+    SchedulerName | None,
+    option("scheduler", "The scheduler that samples the picture.", show_default=OWN),
+]
 JudgeOption = Annotated[
     str | None,
-    option("judge", "An open_clip model, or none.", show_default="the demo's, or a public CLIP"),
+    option(
+        "judge",
+        "The open_clip model that verifies adapters and guards the output, or none.",
+        show_default="the demo's, or a public CLIP",
+    ),
 ]
-_CONCEPTS = option("concepts", "A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False)
+_CONCEPTS = option(
+    "concepts", "The list of concepts: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False
+)
 ConceptsOption = Annotated[Path | None, _CONCEPTS]
 RequiredConceptsOption = Annotated[Path, _CONCEPTS]
 PictureOption = Annotated[
@@ -52,13 +79,18 @@ StoreOption = Annotated[
     option("store", "The adapter store: a folder or an s3:// URL.", show_default="DATA/store"),
 ]
 DatabaseOption = Annotated[
-    str | None, option("database", "A SQLAlchemy URL.", show_default="SQLite, in DATA")
+    str | None,
+    option("database", "The database, as a SQLAlchemy URL.", show_default="SQLite, in DATA"),
 ]
 RecipeOption = Annotated[Recipe, option("recipe", "How adapters are trained.")]
 CompositionOption = Annotated[Composition, option("composition", "How adapters are combined.")]
 RelevanceOption = Annotated[
     float,
-    option("relevance", "The response from which a brand's member runs; 0 runs all.", min=0),
+    option(
+        "relevance",
+        "The response to a prompt from which the adapter of a brand's member runs. 0 runs all.",
+        min=0,
+    ),
 ]
 
 

@@ -13,7 +13,7 @@ from dyme_cli.records import open_database, print_table
 def recover(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Lost lists, to put back.", exists=True, dir_okay=False),
+        typer.Argument(help="The files of lost lists, to put back.", exists=True, dir_okay=False),
     ] = None,
     accept: Annotated[bool, option("accept", "Resume, giving up whatever is still lost.")] = False,
     data: DataOption = DATA,

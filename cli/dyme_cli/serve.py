@@ -1,4 +1,4 @@
-"""dyme serve"""
+"""`dyme serve`: the API and the console, with or without workers."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""dyme worker"""
+"""`dyme worker`: one worker of a fleet."""
 
 from typing import Annotated
 
@@ -7,7 +7,9 @@ from dyme_cli.options import option
 from dyme_cli.server_options import with_settings
 from dyme_service.settings import Settings, WorkerRole
 
-RoleOption = Annotated[WorkerRole, option("role", "Generate images, or train adapters.")]
+RoleOption = Annotated[
+    WorkerRole, option("role", "The worker's job: generate images, or train adapters.")
+]
 
 
 @with_settings

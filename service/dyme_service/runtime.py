@@ -59,10 +59,9 @@ class WorkerRuntime:
     def _load(self) -> "tuple[ModelFamily, Judge | None]":
         from dyme.judge.judge import open_judge
         from dyme.models.loading import load_model
-        from dyme.models.options import LoadOptions
 
         settings = self._services.settings
-        model = load_model(settings.model, LoadOptions(settings.dtype))
+        model = load_model(settings.model, settings.loading)
         judge = open_judge(settings.judge, model, self._services.desk.store)
         gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
         return model, judge

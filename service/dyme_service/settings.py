@@ -7,7 +7,8 @@ from typing import Any, Literal
 from dyme.concepts.lists import ListLimits
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
-from dyme.models.options import Dtype
+from dyme.models.options import Dtype, LoadOptions
+from dyme.request import SchedulerName
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]
@@ -29,6 +30,10 @@ class Settings:
     database: str | None = None
     judge: str | None = None
     dtype: Dtype = "auto"
+    device: str = "auto"
+    steps: int | None = None
+    guidance: float | None = None
+    scheduler: SchedulerName | None = None
     recipe: Recipe = TrainSettings.recipe
     composition: Composition = TrainSettings.composition
     relevance: float = EngineSettings.relevance
@@ -43,10 +48,16 @@ class Settings:
         show_default="8000; a worker has none",
     )
     admin_key: str | None = setting(
-        None, "Server", "A key with the admin role.", show_default="made at the first start"
+        None,
+        "Server",
+        "A key with the admin role, which is never stored.",
+        show_default="made at the first start",
     )
     redis: str | None = setting(
-        None, "Server", "A redis:// URL, for a fleet.", show_default="workers run in the server"
+        None,
+        "Server",
+        "The redis:// URL of a fleet's queue.",
+        show_default="workers run in the server",
     )
     images: str | None = setting(
         None, "Server", "Where images go: a folder or an s3:// URL.", show_default="DATA/images"
@@ -58,42 +69,58 @@ class Settings:
 
     guard: GuardMode = setting("enforce", "Engine", "What the output guard does about a hit.")  # noqa: RUF009
     embedder: str = setting(
-        "auto", "Engine", "Matches descriptions: auto, none, a hub id or a folder."
+        "auto", "Engine", "The model that matches descriptions: auto, none, a hub id or a folder."
     )
     concurrency: int | None = setting(
-        None, "Engine", "Jobs that a worker holds at once.", min=1, show_default="a full batch"
+        None,
+        "Engine",
+        "The most jobs that a worker holds at once.",
+        min=1,
+        show_default="a full batch",
     )
     max_rows: int | None = setting(
-        None, "Engine", "U-Net rows in a forward pass.", min=1, show_default="suits the device"
+        None, "Engine", "The most rows in one forward pass.", min=1, show_default="suits the device"
     )
     max_branches: int = setting(
-        EngineSettings.max_branches, "Engine", "Adapter sets that additive may use.", min=1
+        EngineSettings.max_branches, "Engine", "The most adapter sets that additive may use.", min=1
     )
     negate_names: bool = setting(
         EngineSettings.negate_names, "Engine", "Lead the negative prompt with the erased names."
     )
     cache_bytes: int = setting(
-        EngineSettings.cache_bytes, "Engine", "Memory for cached adapters.", min=0
+        EngineSettings.cache_bytes, "Engine", "Bytes of memory for cached adapters.", min=0
     )
     compile: bool = setting(False, "Engine", "Compile the U-Net at start. Slow; meant for a GPU.")
 
-    max_prompt: int = setting(4000, "Limits", "Characters in a prompt.", min=1)
-    max_n: int = setting(16, "Limits", "Images in a job.", min=1)
-    max_steps: int = setting(150, "Limits", "Denoising steps.", min=1)
-    max_guidance: float = setting(20.0, "Limits", "The guidance scale.", min=0)
-    max_area: float = setting(4.0, "Limits", "Pixels, in multiples of the model's own.", min=1)
-    max_queued: int = setting(1000, "Limits", "Jobs waiting for a worker.", min=1)
-    max_body_bytes: int = setting(1 << 20, "Limits", "A request, apart from its file.", min=1)
-    max_list_bytes: int = setting(ListLimits.max_bytes, "Limits", "An uploaded list.", min=1)
-    max_list_rows: int = setting(ListLimits.max_rows, "Limits", "Rows in a list.", min=1)
-    max_depth: int = setting(ListLimits.max_depth, "Limits", "Levels in the hierarchy.", min=1)
+    max_prompt: int = setting(4000, "Limits", "The most characters in a prompt.", min=1)
+    max_n: int = setting(16, "Limits", "The most images in a job.", min=1)
+    max_steps: int = setting(150, "Limits", "The most denoising steps.", min=1)
+    max_guidance: float = setting(20.0, "Limits", "The highest guidance scale.", min=0)
+    max_area: float = setting(
+        4.0, "Limits", "The largest image, as a multiple of the model's own area.", min=1
+    )
+    max_queued: int = setting(1000, "Limits", "The most jobs that may wait for a worker.", min=1)
+    max_body_bytes: int = setting(
+        1 << 20, "Limits", "The largest request, apart from its file.", min=1
+    )
+    max_list_bytes: int = setting(
+        ListLimits.max_bytes, "Limits", "The largest list that may be uploaded.", min=1
+    )
+    max_list_rows: int = setting(ListLimits.max_rows, "Limits", "The most rows in a list.", min=1)
+    max_depth: int = setting(
+        ListLimits.max_depth, "Limits", "The most levels in the hierarchy.", min=1
+    )
 
     wait_seconds: float = setting(600.0, "Timing", "How long a request waits for its job.", min=0)
     keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
     link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
-    lease_seconds: float = setting(15.0, "Timing", "Silence after which a worker is lost.", min=1)
+    lease_seconds: float = setting(
+        15.0, "Timing", "How long a worker may be silent before it counts as lost.", min=1
+    )
     outage_seconds: float = setting(20.0, "Timing", "How long a job waits for the store.", min=0)
-    drain_seconds: float = setting(60.0, "Timing", "Time to finish jobs after SIGTERM.", min=0)
+    drain_seconds: float = setting(
+        60.0, "Timing", "How long jobs have to finish after SIGTERM.", min=0
+    )
 
     @property
     def store_url(self) -> str:
@@ -102,6 +129,10 @@ class Settings:
     @property
     def images_url(self) -> str:
         return self.images or str(self.data / "images")
+
+    @property
+    def loading(self) -> LoadOptions:
+        return LoadOptions(self.dtype, self.device, self.steps, self.guidance, self.scheduler)
 
     @property
     def engine(self) -> EngineSettings:
