@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.erasure.composition import Composition
+from dyme.erasure.eligibility import eligibility
 from dyme.errors import ConceptBlocked
 from dyme_adapters.release import Release
 
@@ -38,22 +38,19 @@ def erasure_for(
     *,
     any_composition: bool = False,
 ) -> Erasure:
-    """Every member needs a published adapter that passed under `composition`."""
+    """Find each member's adapter, or raise ConceptBlocked if one may not serve."""
     members = sorted(resolution.members, key=lambda m: (not m.direct, m.reason == "always"))
-    if missing := [m.concept.name for m in members if not _published(m.concept, release)]:
-        raise ConceptBlocked(missing, "no adapter has been published.")
+    refused: dict[str, list[str]] = {}
+    for concept in (member.concept for member in members):
+        entry = release.entries.get(concept.id)
+        found = eligibility(entry, concept, composition, judged=not any_composition)
+        if not found.servable:
+            refused.setdefault(found.reason, []).append(concept.name)
+    for reason, names in refused.items():
+        raise ConceptBlocked(names, reason)
     entries = [(member, release.entries[member.concept.id]) for member in members]
-    untried = [e.name for _, e in entries if composition not in e.verification.compositions]
-    if untried and not any_composition:
-        raise ConceptBlocked(untried, f"no adapter has passed verification under {composition}.")
     targets = (
         Target(m.concept.id, e.name, e.digest, m.direct, m.direct and m.reason in UNNAMED)
         for m, e in entries
     )
     return Erasure(tuple(targets), composition)
-
-
-def _published(concept: Concept, release: Release) -> bool:
-    """An adapter acts on the tokens of its name, and an id can outlive a change of spelling."""
-    entry = release.entries.get(concept.id)
-    return entry is not None and entry.name.lower() == concept.name.lower()

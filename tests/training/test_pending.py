@@ -37,7 +37,8 @@ def test_a_failed_attempt_is_not_repeated(recipe):
 def test_a_new_substitute_or_composition_or_judge_reopens_a_concept():
     assert not owed(("composed", PASSED))
     assert owed(("composed", PASSED), concept=replace(SIMBA, substitute="a lion"))
-    assert owed(("composed", PASSED), composition="fused")
+    assert owed(("composed", PASSED), composition="fused", judged=True)
+    assert not owed(("composed", PASSED), composition="fused")  # Nothing could verify it.
     assert not owed(("composed", UNVERIFIED))
     assert owed(("composed", UNVERIFIED), judged=True)
 

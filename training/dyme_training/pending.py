@@ -2,6 +2,7 @@
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.erasure.eligibility import eligibility
 from dyme_adapters.release import Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -9,17 +10,13 @@ from dyme_training.settings import Recipe, TrainSettings
 def pending(
     hierarchy: Hierarchy, release: Release, settings: TrainSettings, *, judged: bool = False
 ) -> list[Concept]:
-    """A failed attempt is not repeated. With a judge, what was never verified is owed too."""
+    """The concepts to train or, with a judge, to verify. A failed attempt is not repeated."""
 
     def settles(entry: Entry | None, concept: Concept) -> bool:
-        return (
-            entry is not None
-            and suits(entry, concept, settings.recipe)
-            and (
-                settings.composition in entry.verification.tried
-                or (entry.verification.status == "unverified" and not judged)
-            )
-        )
+        if entry is None or not suits(entry, concept, settings.recipe):
+            return False
+        status = eligibility(entry, concept, settings.composition, judged=judged).status
+        return status in ("passed", "failed") or (status == "unverified" and not judged)
 
     # A failed import says nothing of what training can do.
     attempted = {id: e for id, e in release.rejected.items() if e.recipe != "imported"}
