@@ -31,14 +31,14 @@ class Health:
         if not self.idle and not await asyncio.to_thread(self.services.registry.live):
             raise Unavailable("No worker is taking jobs. Start one with `dyme worker`.")
         try:
-            await self.services.jobs.wakeups.outstanding()
+            await self.services.wakeups.outstanding()
         except (RedisError, TimeoutError) as error:
             raise Unavailable(f"Redis cannot be reached: {error!r}") from error
-        await asyncio.to_thread(self.services.jobs.results.check_reachable)
+        await asyncio.to_thread(self.services.images.check_reachable)
 
     def scrape(self) -> bytes:
         metrics, desk = self.services.metrics, self.services.desk
-        backlog = self.services.jobs.repository.backlog()
+        backlog = self.services.repository.backlog()
         metrics.queue_depth.set(backlog.queued)
         metrics.queue_age.set(backlog.oldest_seconds)
         metrics.running.set(backlog.running)

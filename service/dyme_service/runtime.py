@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
@@ -70,6 +71,7 @@ class WorkerRuntime:
     async def _generating(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.workers.generation.context import open_inference
+        from dyme_service.workers.generation.image_task import ImageTask
         from dyme_service.workers.generation.worker import GenerationWorker
 
         services, settings = self._services, self._services.settings
@@ -84,12 +86,31 @@ class WorkerRuntime:
         if settings.compile:
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
-        with open_inference(services, engine, judge) as inference:
+        with open_inference(
+            engine, judge, settings, services.desk.reviews, services.metrics
+        ) as inference:
             self._steps = inference.steps
-            async with (
-                alongside(every(1, adopt)),
-                GenerationWorker(services, inference, name).working(),
-            ):
+            new_task = partial(
+                ImageTask,
+                inference=inference,
+                limits=settings,
+                demand=services.desk.demand,
+                images=services.images,
+                metrics=services.metrics,
+            )
+            worker = GenerationWorker(
+                name,
+                settings,
+                inference,
+                new_task,
+                services.desk.policies,
+                services.leases,
+                services.registry,
+                services.wakeups,
+                services.events,
+                services.metrics,
+            )
+            async with alongside(every(1, adopt)), worker.working():
                 yield
 
     @asynccontextmanager

@@ -13,14 +13,13 @@ from dyme_adapters.bucket import Bucket
 from dyme_adapters.store import Store
 from dyme_service.background import alongside, every
 from dyme_service.db.database import Database, database_url
-from dyme_service.jobs.admission import Admission
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.repository import JobRepository
-from dyme_service.jobs.service import Jobs
+from dyme_service.jobs.tracker import JobTracker
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 from dyme_service.metrics import Metrics
 from dyme_service.policy.desk import Desk, open_desk
@@ -36,7 +35,12 @@ THREADS = 128
 class Services:
     settings: Settings
     desk: Desk
-    jobs: Jobs
+    intake: JobIntake
+    tracker: JobTracker
+    repository: JobRepository
+    images: ImageStore
+    wakeups: WakeupQueue
+    events: JobEvents
     receipts: Receipts
     registry: WorkerRegistry
     leases: JobLeases
@@ -66,31 +70,47 @@ class Services:
             desk.notices.upload_once(settings.concepts)
         metrics = Metrics()
         desk.releases.on_erased.append(metrics.upload_to_erased.observe)
-        jobs = Jobs(
+        wakeups, events = WakeupQueue(docket), JobEvents(docket, repository)
+        images = ImageStore(desk.policies, repository, Bucket(settings.images_url))
+        intake = JobIntake(
+            settings, database, desk.store, desk.policies, desk.demand, wakeups, registry.expected
+        )
+        tracker = JobTracker(repository, images, events, settings.wait_seconds)
+        leases = JobLeases(database, settings.lease_seconds)
+        return cls(
             settings,
             desk,
-            Admission(desk, registry, settings),
-            JobIntake(database, settings.max_queued),
+            intake,
+            tracker,
             repository,
-            ImageStore(desk, repository, Bucket(settings.images_url)),
-            WakeupQueue(docket),
-            JobEvents(docket, repository),
+            images,
+            wakeups,
+            events,
+            receipts,
+            registry,
+            leases,
+            metrics,
+            docket,
         )
-        leases = JobLeases(database, settings.lease_seconds)
-        return cls(settings, desk, jobs, receipts, registry, leases, metrics, docket)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connected to Redis, listening for news, and doing this process's share of the upkeep."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
         maintenance = Maintenance(
-            self.settings, self.jobs, self.leases, self.registry, self.metrics
+            self.settings,
+            self.repository,
+            self.images,
+            self.wakeups,
+            self.leases,
+            self.registry,
+            self.metrics,
         )
         async with (
             self.docket,
             alongside(
-                every(1, self.jobs.events.listen),
-                every(1, self.jobs.events.catch_up),
+                every(1, self.events.listen),
+                every(1, self.events.catch_up),
                 every(1, maintenance.take_back_lost_jobs),
                 every(1, maintenance.replace_lost_wakeups),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_images),

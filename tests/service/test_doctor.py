@@ -17,7 +17,8 @@ from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
 from dyme_service.doctor import finding
-from dyme_service.workers.registry import WorkerCapabilities, WorkerRegistry
+from dyme_service.releases.capabilities import WorkerCapabilities
+from dyme_service.workers.registry import WorkerRegistry
 from dyme_service.workers.training.lease import TrainingLease
 from tests.service.programs import free_port
 from tests.service.records import (

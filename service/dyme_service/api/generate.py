@@ -64,21 +64,23 @@ async def generate(
     """Generate images, with every listed concept that the prompt invokes erased."""
     params = body.params()
     if "respond-async" in prefer.lower():
-        job = await services.jobs.submit(params, caller, idempotency_key)
+        job = await services.intake.submit(params, caller, idempotency_key)
+        job = await services.tracker.cleared(job)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
         return JSONResponse({"id": job.id, "status": job.status}, 202, headers)
     if format := _accepted_image(request.headers.get("accept", ""), params.format):
         if params.n > 1:
             raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
         params = replace(params, format=format)
-    job = await while_connected(request, services.jobs.generate(params, caller, idempotency_key))
+    job = await services.intake.submit(params, caller, idempotency_key)
+    job = await while_connected(request, services.tracker.wait(job, idempotency_key))
     return image_response(job) if format else body_of(job)
 
 
 @router.post("/resolve")
 def resolve(body: Asking, caller: AnyKey, services: ServicesDep) -> Subset:
     """The concepts that a prompt invokes for this key's tenant, without generating."""
-    subset = services.jobs.resolve(body.params(), caller)
+    subset = services.intake.resolve(body.params(), caller)
     return Subset.model_validate({"concepts": [member.record() for member in subset.concepts]})
 
 

@@ -19,13 +19,13 @@ router = APIRouter(prefix="/jobs", tags=["Jobs"])
 @router.get("/{id}", response_model_exclude_defaults=True)
 async def get_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
     """The job's status and, if it has succeeded and no later takedown covers it, its images."""
-    return body_of(await services.jobs.get(id, caller))
+    return body_of(await services.tracker.get(id, caller.tenant))
 
 
 @router.delete("/{id}", response_model_exclude_defaults=True)
 async def cancel_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
     """Cancel a job. One that has ended stays as it is."""
-    return body_of(await services.jobs.cancel(id, caller))
+    return body_of(await services.tracker.cancel(id, caller.tenant))
 
 
 @router.get(
@@ -33,7 +33,7 @@ async def cancel_job(id: str, caller: Generator, services: ServicesDep) -> JobBo
 )
 async def follow_job(id: str, caller: Generator, services: ServicesDep) -> EventSourceResponse:
     """Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress."""
-    states = services.jobs.follow(id, caller)
+    states = services.tracker.follow(id, caller.tenant)
     first = await anext(states)  # Before the stream starts, an unknown job can still be a 404.
 
     async def events() -> AsyncIterator[bytes]:

@@ -81,12 +81,13 @@ async def create_images(
     params = body.params()
     warnings = [storable(f"{name} was ignored.") for name in body.model_extra or ()]
     if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
-        admission = services.jobs.admission
+        admission = services.intake
         params, changes = await asyncio.to_thread(
             admission.sized, params, int(size[1]), int(size[2])
         )
         warnings += changes
-    job = await while_connected(request, services.jobs.generate(params, caller, idempotency_key))
+    job = await services.intake.submit(params, caller, idempotency_key)
+    job = await while_connected(request, services.tracker.wait(job, idempotency_key))
     assert job.result
     base = services.settings.public_url or str(request.base_url)
     data = [
@@ -122,7 +123,7 @@ def open_link(
     if not token:
         raise Unauthenticated("The link has lost its token. Use the whole of the url.")
     link = Link(id, index, token)
-    return image_response(services.jobs.results.open(link), int(index))
+    return image_response(services.images.open(link), int(index))
 
 
 def _url(base: str, link: Link) -> str:

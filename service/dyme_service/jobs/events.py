@@ -23,7 +23,7 @@ class JobEvents:
         self._docket, self._repository = docket, repository
         self._inboxes: dict[str, set[Inbox]] = {}
 
-    async def tell(self, events: Mapping[str, Progress | None]) -> None:
+    async def publish(self, events: Mapping[str, Progress | None]) -> None:
         message = json.dumps({job_id: item and astuple(item) for job_id, item in events.items()})
         with suppress(RedisError, TimeoutError):
             async with asyncio.timeout(PATIENCE), self._docket.redis() as redis:

@@ -11,14 +11,14 @@ from dyme_service.jobs.job import Job
 from dyme_service.jobs.links import Link
 from dyme_service.jobs.problem import WITHHELD, JobFailed
 from dyme_service.jobs.repository import JobRepository
-from dyme_service.policy.desk import Desk
+from dyme_service.policy.policies import Policies
 
 EXPIRY_BATCH = 200
 
 
 class ImageStore:
-    def __init__(self, desk: Desk, repository: JobRepository, bucket: Bucket) -> None:
-        self._desk, self._repository, self._bucket = desk, repository, bucket
+    def __init__(self, policies: Policies, repository: JobRepository, bucket: Bucket) -> None:
+        self._policies, self._repository, self._bucket = policies, repository, bucket
 
     def check_reachable(self) -> None:
         with suppress(NotStored):
@@ -38,7 +38,7 @@ class ImageStore:
             pictures = tuple(self._bucket.get(image.key) for image in job.result.images[which])
         except NotStored as error:
             raise NotFound("The job's images have expired. Send it as a new request.") from error
-        if job.result.coverage.holds(job.params, job.tenant, self._desk.policies.current()):
+        if job.result.coverage.holds(job.params, job.tenant, self._policies.current()):
             return replace(job, pictures=pictures)
         return replace(job, status="withheld", result=None, error=WITHHELD)
 

@@ -1,22 +1,39 @@
-"""A job's place in the queue: idempotency, rate limits, the queue's limit, and tenants' turns."""
+"""Accept a job: refuse what no worker could run, then give the rest a fair place in the queue."""
 
+import asyncio
 import math
 import secrets
 import uuid
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+import structlog
 from sqlalchemy import Connection, func, insert, select
 
+from dyme import demo
+from dyme.concepts.resolution import Resolution
+from dyme.erasure.selection import erasure_for
+from dyme.errors import ConceptBlocked
 from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.errors import DymeError
+from dyme_adapters.release import Release
+from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import jobs
-from dyme_service.errors import Invalid
+from dyme_service.errors import Forbidden, Invalid
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.params import GenerationParams
+from dyme_service.jobs.params import GenerationParams, nearest_size
 from dyme_service.jobs.problem import Throttled
 from dyme_service.jobs.records import to_record
+from dyme_service.jobs.wakeups import WakeupQueue
+from dyme_service.policy.policies import Policies
+from dyme_service.policy.snapshot import Policy
+from dyme_service.releases.capabilities import WorkerCapabilities
+from dyme_service.releases.demand import Demand
+from dyme_service.settings import Settings
 
 WINDOW = timedelta(minutes=1)
 RESERVE = 0.01
@@ -30,53 +47,149 @@ _WAITING = (
 )
 
 
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
 class JobIntake:
-    def __init__(self, database: Database, max_queued: int) -> None:
-        self._database, self._max_queued = database, max_queued
+    """Takes requests from the routes and the console. A refusal comes at once, from here."""
 
-    def repeated(self, params: GenerationParams, caller: Actor, idempotency_key: str) -> Job | None:
-        with self._database.read() as tx:
-            return _repeated(tx, params, caller, idempotency_key)
+    settings: Settings
+    database: Database
+    store: Store
+    policies: Policies
+    demand: Demand
+    wakeups: WakeupQueue
+    expected_workers: Callable[[], list[WorkerCapabilities]]
 
-    def add(
-        self, params: GenerationParams, caller: Actor, idempotency_key: str | None, request_id: str
+    async def submit(
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
     ) -> Job:
-        with self._database.write() as tx:
-            lock(tx, "intake")
-            if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
-                return first
-            moment = now(tx)
-            _check_rate(tx, caller, moment)
-            seed = secrets.randbits(31) if params.seed is None else params.seed
-            job = Job(
-                id=uuid.uuid4().hex,
-                tenant=caller.tenant,
-                key_id=caller.id,
-                request_id=request_id,
-                link_secret=secrets.token_hex(32),
-                params=replace(params, seed=seed),
-                created_at=moment,
-            )
-            row = {name: value for name, value in vars(job).items() if name in jobs.c} | {
-                "idempotency_key": digest_of(idempotency_key.encode()) if idempotency_key else None,
-                "body_digest": _digest(params),
-                "request": to_record(job.params),
-                "turn": self._last_turn(tx, caller.tenant) + params.n,
-            }
-            tx.execute(_INSERT, row)
-            return job
+        """Queue a job, and wake a worker. It will then end exactly once, whichever process dies.
 
-    def _last_turn(self, tx: Connection, tenant: str) -> int:
-        """Fair queueing, counted in images: a job goes behind its own tenant's, not everyone's."""
-        queued, own, front, last = 0, 0, [], None
-        for name, count, lowest, highest in tx.execute(_WAITING):
-            queued += count
-            front.append(lowest)
-            if name == tenant:
-                own, last = count, highest
-        if queued >= self._max_queued and own >= RESERVE * self._max_queued:
-            raise Throttled("queue_full", f"{queued:,} jobs are waiting. Try again shortly.", 5)
-        return min(front, default=0) if last is None else last
+        A repeated key gives its first job as stored: only `JobTracker` clears images to leave.
+        """
+        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
+        if job.status == "queued":
+            await self.wakeups.issue()
+        return job
+
+    def resolve(self, params: GenerationParams, caller: Actor) -> Resolution:
+        """The concepts that a request invokes for its caller's tenant."""
+        params.check(self.settings)
+        return self.policies.current().resolve(params.prompt, caller.tenant, params.erase)
+
+    def sized(
+        self, params: GenerationParams, width: int, height: int
+    ) -> tuple[GenerationParams, list[str]]:
+        """The parameters at the nearest size that can be made, with a warning if it is another."""
+        if not (workers := self.expected_workers()):
+            return params, ["size was ignored, since no worker has said yet what its model makes."]
+        made = nearest_size(width, height, workers[0].facts, self.settings)
+        warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
+        return replace(params, width=made[0], height=made[1]), [warning] * (made != (width, height))
+
+    def _accept(self, params: GenerationParams, caller: Actor, idempotency_key: str | None) -> Job:
+        if idempotency_key:
+            with self.database.read() as tx:
+                if first := _repeated(tx, params, caller, idempotency_key):
+                    return first
+        self._check(params, caller)
+        job = enqueue(self.database, params, caller, idempotency_key, self.settings.max_queued)
+        prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
+        log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
+        return job
+
+    def _check(self, params: GenerationParams, caller: Actor) -> None:
+        """Raise unless some worker could run the job under the policy in force."""
+        if params.composition is not None and caller.role != "admin":
+            refusal = Forbidden("Only an admin key may choose the composition. Leave it out.")
+            refusal.param = "composition"
+            raise refusal
+        params.check(self.settings)
+        policy = self.policies.current()
+        subset = policy.resolve(params.prompt, caller.tenant, params.erase)
+        with self.demand.noting_refusal(subset):
+            if workers := self.expected_workers():
+                first_able(workers, params, subset, policy, self.settings)
+            elif subset.members:
+                self._check_any_release(subset, policy)
+
+    def _check_any_release(self, subset: Resolution, policy: Policy) -> None:
+        """Raise unless some release covers the subset: the first worker may adopt any offer."""
+        offers = [*self.store.offers(), *Store(demo.STORE).offers()]
+        for release in [*policy.releases.values(), *offers]:
+            with suppress(ConceptBlocked):
+                erasure_for(subset, release, any_composition=True)
+                return
+        erasure_for(subset, Release(fingerprint=""))
+
+
+def first_able(
+    workers: list[WorkerCapabilities],
+    params: GenerationParams,
+    subset: Resolution,
+    policy: Policy,
+    limits: Settings,
+) -> WorkerCapabilities:
+    """The first worker that can run a job. If none can, the first one's refusal is raised."""
+    refusals = []
+    for worker in workers:
+        try:
+            params.check_fit(worker.facts, limits)
+            worker.erasure(subset, policy, params.composition)
+        except DymeError as refusal:
+            refusals.append(refusal)
+        else:
+            return worker
+    raise refusals[0]
+
+
+def enqueue(
+    database: Database,
+    params: GenerationParams,
+    caller: Actor,
+    idempotency_key: str | None,
+    max_queued: int,
+) -> Job:
+    """Write a job's row, within its key's rate limit and the queue's limit."""
+    with database.write() as tx:
+        lock(tx, "intake")
+        if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
+            return first
+        moment = now(tx)
+        _check_rate(tx, caller, moment)
+        seed = secrets.randbits(31) if params.seed is None else params.seed
+        job = Job(
+            id=uuid.uuid4().hex,
+            tenant=caller.tenant,
+            key_id=caller.id,
+            request_id=structlog.contextvars.get_contextvars().get("request_id", ""),
+            link_secret=secrets.token_hex(32),
+            params=replace(params, seed=seed),
+            created_at=moment,
+        )
+        row = {name: value for name, value in vars(job).items() if name in jobs.c} | {
+            "idempotency_key": digest_of(idempotency_key.encode()) if idempotency_key else None,
+            "body_digest": _digest(params),
+            "request": to_record(job.params),
+            "turn": _last_turn(tx, caller.tenant, max_queued) + params.n,
+        }
+        tx.execute(_INSERT, row)
+        return job
+
+
+def _last_turn(tx: Connection, tenant: str, max_queued: int) -> int:
+    """The turn, counted in images, that a job goes behind: its own tenant's, not everyone's."""
+    queued, own, front, last = 0, 0, [], None
+    for name, count, lowest, highest in tx.execute(_WAITING):
+        queued += count
+        front.append(lowest)
+        if name == tenant:
+            own, last = count, highest
+    if queued >= max_queued and own >= RESERVE * max_queued:
+        raise Throttled("queue_full", f"{queued:,} jobs are waiting. Try again shortly.", 5)
+    return min(front, default=0) if last is None else last
 
 
 def _digest(params: GenerationParams) -> str:

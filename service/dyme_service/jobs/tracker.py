@@ -1,67 +1,44 @@
-"""What a caller can do with jobs. The routes and the console both come through here."""
+"""What a caller can do with a queued job: read it, follow it, wait for it and cancel it."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import structlog
-
-from dyme.concepts.resolution import Resolution
-from dyme_service.auth.actor import Actor
 from dyme_service.db.database import DatabaseUnavailable
-from dyme_service.jobs.admission import Admission
 from dyme_service.jobs.events import Inbox, JobEvents
 from dyme_service.jobs.images import ImageStore
-from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
 from dyme_service.jobs.repository import JobRepository
-from dyme_service.jobs.wakeups import WakeupQueue
-from dyme_service.policy.desk import Desk
-from dyme_service.settings import Settings
 
 QUIET_SECONDS = 10
 """A follower hears at least this often, so that no proxy takes the stream for dead."""
-log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
-class Jobs:
-    settings: Settings
-    desk: Desk
-    admission: Admission
-    intake: JobIntake
+class JobTracker:
+    """Gives jobs to their tenants, each with its images if the policy in force lets them leave."""
+
     repository: JobRepository
-    results: ImageStore
-    wakeups: WakeupQueue
+    images: ImageStore
     events: JobEvents
+    wait_seconds: float
 
-    def resolve(self, params: GenerationParams, caller: Actor) -> Resolution:
-        params.check(self.settings)
-        return self.desk.policies.current().resolve(params.prompt, caller.tenant, params.erase)
+    async def get(self, job_id: str, tenant: str) -> Job:
+        return await self.cleared(await asyncio.to_thread(self.repository.get, job_id, tenant))
 
-    async def submit(
-        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
-    ) -> Job:
-        """Once this returns, the job will end exactly once, whichever process dies."""
-        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
-        if job.status == "queued":
-            await self.wakeups.issue()
-        return job
+    async def cleared(self, job: Job) -> Job:
+        """A job as it was stored, now with its images or withheld."""
+        return await asyncio.to_thread(self.images.cleared, job) if job.result else job
 
-    async def generate(
-        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
-    ) -> Job:
-        """Submit, and wait for the pictures. Giving up cancels a job that has no key."""
-        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
+    async def wait(self, job: Job, idempotency_key: str | None = None) -> Job:
+        """The job once it has succeeded. Giving up cancels one that has no key to find it by."""
         try:
             with self.events.about(job.id) as inbox:
-                if job.status == "queued":
-                    await self.wakeups.issue()
-                async with asyncio.timeout(self.settings.wait_seconds):
-                    async for state in self._states(job, inbox, caller):
+                job = await self.cleared(job)
+                async with asyncio.timeout(self.wait_seconds):
+                    async for state in self._states(job, inbox):
                         job = state
         except (asyncio.CancelledError, TimeoutError) as error:
             if not idempotency_key:
@@ -69,7 +46,7 @@ class Jobs:
                     await asyncio.to_thread(self.repository.cancel, job)
             if isinstance(error, TimeoutError):
                 raise Unavailable(
-                    f"The job did not finish in {self.settings.wait_seconds:g} s. "
+                    f"The job did not finish in {self.wait_seconds:g} s. "
                     'Send it with "Prefer: respond-async" to wait longer.'
                 ) from None
             raise
@@ -77,25 +54,19 @@ class Jobs:
             raise JobFailed(job.error or CANCELLED)
         return job
 
-    async def get(self, job_id: str, caller: Actor) -> Job:
-        return await asyncio.to_thread(
-            lambda: self.results.cleared(self.repository.get(job_id, caller.tenant))
-        )
-
-    async def cancel(self, job_id: str, caller: Actor) -> Job:
-        await asyncio.to_thread(
-            lambda: self.repository.cancel(self.repository.get(job_id, caller.tenant))
-        )
-        await self.events.tell({job_id: None})
-        return await self.get(job_id, caller)
-
-    async def follow(self, job_id: str, caller: Actor) -> AsyncGenerator[Job, None]:
+    async def follow(self, job_id: str, tenant: str) -> AsyncGenerator[Job, None]:
         """The job as it is now and after each change, ending with its last state."""
         with self.events.about(job_id) as inbox:
-            async for job in self._states(await self.get(job_id, caller), inbox, caller):
+            async for job in self._states(await self.get(job_id, tenant), inbox):
                 yield job
 
-    async def _states(self, job: Job, inbox: Inbox, caller: Actor) -> AsyncIterator[Job]:
+    async def cancel(self, job_id: str, tenant: str) -> Job:
+        job = await asyncio.to_thread(self.repository.get, job_id, tenant)
+        await asyncio.to_thread(self.repository.cancel, job)
+        await self.events.publish({job_id: None})
+        return await self.get(job_id, tenant)
+
+    async def _states(self, job: Job, inbox: Inbox) -> AsyncIterator[Job]:
         yield job
         while not job.ended:
             progress = None
@@ -105,18 +76,6 @@ class Jobs:
             if progress:
                 job = replace(job, status="running", progress=progress)
             else:
-                with suppress(
-                    DatabaseUnavailable
-                ):  # The job outlasts an outage. So can its caller.
-                    job = await self.get(job.id, caller)
+                with suppress(DatabaseUnavailable):  # The job outlasts an outage, and so may we.
+                    job = await self.get(job.id, job.tenant)
             yield job
-
-    def _accept(self, params: GenerationParams, caller: Actor, idempotency_key: str | None) -> Job:
-        if idempotency_key and (first := self.intake.repeated(params, caller, idempotency_key)):
-            return self.results.cleared(first)
-        self.admission.check(params, caller)
-        request_id = structlog.contextvars.get_contextvars().get("request_id", "")
-        job = self.intake.add(params, caller, idempotency_key, request_id)
-        prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
-        log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
-        return job

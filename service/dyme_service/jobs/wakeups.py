@@ -56,7 +56,7 @@ class WakeupQueue:
         async with asyncio.timeout(PATIENCE):
             await self._docket.add_many(self._docket.call("ticket")() for _ in range(missing))
 
-    def taker(self, serve: Callable[[], Awaitable[None]], at_once: int, lease: float) -> Worker:
+    def consumer(self, serve: Callable[[], Awaitable[None]], at_once: int, lease: float) -> Worker:
         """A docket worker that calls `serve` for each ticket that it gets."""
         self._docket.register(serve, names=["ticket"])
         return Worker(

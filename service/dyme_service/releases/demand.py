@@ -1,11 +1,14 @@
 """Which concepts callers have been refused lately, so that those are trained first."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
+from dyme.concepts.resolution import Resolution
+from dyme.errors import ConceptBlocked
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import demand
 
@@ -36,3 +39,12 @@ class Demand:
         with self._database.read() as tx:
             recent = select(demand.c.concept).where(demand.c.asked_at >= now(tx) - RECENT)
             return frozenset(tx.scalars(recent))
+
+    @contextmanager
+    def noting_refusal(self, subset: Resolution) -> Iterator[None]:
+        """Note the subset's concepts if the block raises ConceptBlocked."""
+        try:
+            yield
+        except ConceptBlocked:
+            self.note(member.concept.id for member in subset.members)
+            raise

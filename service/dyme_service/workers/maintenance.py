@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import structlog
 
+from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.leases import JobLeases
-from dyme_service.jobs.service import Jobs
+from dyme_service.jobs.repository import JobRepository
+from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.metrics import Metrics
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
@@ -18,7 +20,9 @@ log = structlog.get_logger(__name__)
 @dataclass
 class Maintenance:
     settings: Settings
-    jobs: Jobs
+    repository: JobRepository
+    images: ImageStore
+    wakeups: WakeupQueue
     leases: JobLeases
     registry: WorkerRegistry
     metrics: Metrics
@@ -38,10 +42,10 @@ class Maintenance:
             await asyncio.to_thread(self.leases.unpin, {each.facts.fingerprint for each in live})
 
     async def replace_lost_wakeups(self) -> None:
-        backlog = await asyncio.to_thread(self.jobs.repository.backlog)
+        backlog = await asyncio.to_thread(self.repository.backlog)
         if backlog.queued:
-            await self.jobs.wakeups.top_up(backlog.queued + backlog.running)
+            await self.wakeups.top_up(backlog.queued + backlog.running)
 
     async def expire_images(self) -> None:
-        while await asyncio.to_thread(self.jobs.results.expire, self.settings.keep_seconds):
+        while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
             pass

@@ -1,35 +1,17 @@
 """The generating workers, and what each can run. It is all that the API knows about models."""
 
 import time
-from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import delete, insert, select, update
 
-from dyme.concepts.resolution import Resolution
-from dyme.erasure.composition import Composition
-from dyme.erasure.selection import Erasure, erasure_for
-from dyme.request import ModelFacts
 from dyme_service.db.database import Database, now
 from dyme_service.db.tables import workers
-from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.records import from_record, to_record
-from dyme_service.policy.snapshot import Policy
+from dyme_service.releases.capabilities import WorkerCapabilities
 
 REMEMBERED = timedelta(hours=1)
 FRESH_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class WorkerCapabilities:
-    facts: ModelFacts
-    composition: Composition
-    judge: str | None
-
-    def erasure(self, params: GenerationParams, subset: Resolution, policy: Policy) -> Erasure:
-        release = policy.release(self.facts.fingerprint)
-        composition = params.composition or self.composition
-        return erasure_for(subset, release, composition, any_composition=self.judge is None)
 
 
 class WorkerRegistry:

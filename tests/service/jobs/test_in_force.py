@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dyme_service.workers.generation.completion import Attempt
+from dyme_service.workers.generation.completion import JobCompletion
 from tests.service.calls import (
     Gate,
     erased,
@@ -156,7 +156,7 @@ def race(server, gate, model):
             if held := name == "Aldwyck":  # One round has a certain outcome. The rest are a race.
                 notice = upload(server.admin, name)
         notice = notice if held else upload(server.admin, name)
-        unfinished = server.services.jobs.repository.unfinished(jobs)
+        unfinished = server.services.repository.unfinished(jobs)
         publish(server, model, name)
         for job in jobs:
             ending = finish(server.admin, job)
@@ -176,5 +176,5 @@ def test_no_image_that_was_unfinished_at_the_answer_leaves_without_the_list(
 
 
 def test_that_race_is_lost_without_the_final_check(serve, gate, model, monkeypatch):
-    monkeypatch.setattr(Attempt, "_check", lambda *_: None)
+    monkeypatch.setattr(JobCompletion, "_check", lambda *_: None)
     assert race(serve(roles=["generate"], model=gate.model), gate, model)

@@ -6,7 +6,7 @@ import pytest
 
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
-from dyme_service.jobs.intake import JobIntake
+from dyme_service.jobs.intake import enqueue
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import CANCELLED, Throttled
@@ -24,7 +24,7 @@ def database(database_url):
 
 def add(database, tenant="one", *, n=1, key=None, rate=None, limit=1000, prompt="a zebra"):
     caller = Actor(f"key-{tenant}", "", "generator", tenant, rate)
-    return JobIntake(database, limit).add(GenerationParams(prompt, n=n), caller, key, "")
+    return enqueue(database, GenerationParams(prompt, n=n), caller, key, limit)
 
 
 def claim(database, model="model", seconds=60):

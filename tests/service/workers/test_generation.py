@@ -88,7 +88,7 @@ def test_a_job_outlasts_a_database_outage_without_being_drawn_again(serve, model
 def test_stopping_finishes_the_jobs_in_hand_and_leaves_the_queued(serve, model):
     gate = Gate(model)
     server = serve(roles=["generate"], model=gate.model, concurrency=1, drain_seconds=120)
-    repository = server.services.jobs.repository
+    repository = server.services.repository
     with ThreadPoolExecutor(1) as pool, gate:
         jobs = [submit(server.admin, "a zebra", steps=3) for _ in range(2)]
         gate.reached()
@@ -100,7 +100,7 @@ def test_stopping_finishes_the_jobs_in_hand_and_leaves_the_queued(serve, model):
 def test_a_job_that_cannot_finish_in_time_is_handed_back_blameless(serve, model):
     gate = Gate(model)
     server = serve(roles=["generate"], model=gate.model, drain_seconds=0)
-    repository = server.services.jobs.repository
+    repository = server.services.repository
     with ThreadPoolExecutor(1) as pool, gate:
         job = submit(server.admin, "a zebra")
         gate.reached()

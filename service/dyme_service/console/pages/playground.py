@@ -33,7 +33,8 @@ async def try_prompt(context: Generator, prompt: Annotated[str, Form()] = "") ->
     params = GenerationParams(prompt)
     try:
         params.check(context.services.settings)
-        job = await while_connected(context.request, context.services.jobs.generate(params, caller))
+        job = await context.services.intake.submit(params, caller)
+        job = await while_connected(context.request, context.services.tracker.wait(job))
     except DymeError as error:
         problem = Problem.of(error)
         return page(problem.status, problem=problem, result=None)

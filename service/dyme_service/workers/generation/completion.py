@@ -1,87 +1,64 @@
-"""One worker's attempt at one job, up to the transaction that lets its images leave."""
+"""End a job: the transaction that checks the policy once more and writes the receipts."""
 
-import asyncio
-import time
 from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
 
-from dyme_adapters.errors import StoreError
-from dyme_service.background import together
-from dyme_service.db.database import DatabaseUnavailable, now
+from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, subset_of
-from dyme_service.jobs.job import ErasureSummary, Job, JobResult, Progress, StoredImage
+from dyme_service.jobs.job import ErasureSummary, Job, JobResult, StoredImage
+from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.receipt import ErasedConcept, GuardVerdict, Receipt
 from dyme_service.jobs.receipts import write_receipts
+from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
-from dyme_service.wiring import Services
-from dyme_service.workers.generation.context import InferenceContext
-from dyme_service.workers.generation.image_task import ImageTask, RenderedImage
+from dyme_service.releases.capabilities import WorkerCapabilities
+from dyme_service.workers.generation.image_task import RenderedImage
 
 
 class PolicyChanged(Exception):
     """A takedown, a date or a licence changed the policy while the images were being made."""
 
 
-class Attempt:
-    def __init__(self, services: Services, inference: InferenceContext, job: Job) -> None:
-        self.job, self._services, self._capabilities = job, services, inference.capabilities
-        self._tasks = [ImageTask(services, inference, job, index) for index in range(job.params.n)]
+class JobCompletion:
+    """Lets the images of one worker's jobs leave."""
 
-    @property
-    def progress(self) -> Progress:
-        steps = self.job.params.steps or self._capabilities.facts.steps
-        return Progress(sum(task.step for task in self._tasks), steps * len(self._tasks))
+    def __init__(
+        self, policies: Policies, leases: JobLeases, capabilities: WorkerCapabilities
+    ) -> None:
+        self._policies, self._leases, self._capabilities = policies, leases, capabilities
 
-    async def run(self) -> bool:
-        """False if the job was cancelled or given to another worker meanwhile.
+    def commit(self, job: Job, images: Sequence[RenderedImage], settled_under: Policy) -> bool:
+        """Mark the job succeeded, or raise PolicyChanged. False if it is no longer this worker's.
 
-        It waits for the database for as long as it takes, and for the store for a while.
+        No policy change can commit between the check and the end of the transaction.
         """
-        deadline = None
-        while True:
-            try:
-                policy = await asyncio.to_thread(self._services.desk.policies.current)
-                images = await together(task.settle(policy) for task in self._tasks)
-                return await asyncio.to_thread(self._commit, images, policy)
-            except PolicyChanged:
-                continue
-            except (DatabaseUnavailable, StoreError) as outage:
-                if isinstance(outage, StoreError):
-                    deadline = deadline or time.monotonic() + self._services.settings.outage_seconds
-                    if time.monotonic() >= deadline:
-                        raise
-                await asyncio.sleep(0.5)
-
-    def _commit(self, images: Sequence[RenderedImage], settled_under: Policy) -> bool:
-        """The final transaction. No policy change can commit between its check and its end."""
-        job = self.job
         coverage = Coverage.of(subset_of(job.params, job.tenant, settled_under), settled_under)
-        with self._services.desk.policies.held() as (tx, policy):
-            self._check(images, settled_under, policy)
+        with self._policies.held() as (tx, policy):
+            self._check(job, images, settled_under, policy)
             moment = now(tx)
             receipts = [
-                self._receipt(i, rendered, policy, moment) for i, rendered in enumerate(images)
+                self._receipt(job, i, rendered, policy, moment) for i, rendered in enumerate(images)
             ]
             result = _result(images, receipts, coverage)
-            if held := self._services.leases.succeed(tx, job, result, moment):
+            if held := self._leases.succeed(tx, job, result, moment):
                 write_receipts(tx, receipts)
         return held
 
     def _check(
-        self, images: Sequence[RenderedImage], settled_under: Policy, policy: Policy
+        self, job: Job, images: Sequence[RenderedImage], settled_under: Policy, policy: Policy
     ) -> None:
         if policy.scope_version != settled_under.scope_version:
             raise PolicyChanged
         release = policy.release(self._capabilities.facts.fingerprint)
         for rendered in images:
             if rendered.release != release.id:  # A better adapter is no matter. A rollback may be.
-                self._capabilities.erasure(self.job.params, rendered.subset, policy)
+                self._capabilities.erasure(rendered.subset, policy, job.params.composition)
 
     def _receipt(
-        self, index: int, rendered: RenderedImage, policy: Policy, moment: datetime
+        self, job: Job, index: int, rendered: RenderedImage, policy: Policy, moment: datetime
     ) -> Receipt:
-        job, capabilities = self.job, self._capabilities
+        capabilities = self._capabilities
         return Receipt(
             id=f"{job.id}-{index}",
             job_id=job.id,
@@ -101,7 +78,7 @@ class Attempt:
             composition=rendered.erasure.composition,
             policy_version=policy.version,
             release=rendered.release,
-            guard=self._tasks[index].verdict,
+            guard=rendered.verdict,
             judge=capabilities.judge,
             warnings=rendered.warnings,
         )

@@ -10,11 +10,13 @@ from torch import Tensor
 
 from dyme.engine.engine import Engine
 from dyme.models.decoder import Picture
-from dyme_service.wiring import Services
+from dyme_service.metrics import Metrics
+from dyme_service.policy.reviews import Reviews
+from dyme_service.releases.capabilities import WorkerCapabilities
+from dyme_service.settings import Settings
 from dyme_service.workers.generation.batched import Batched
 from dyme_service.workers.generation.guard import Guard
 from dyme_service.workers.generation.step_loop import StepLoop
-from dyme_service.workers.registry import WorkerCapabilities
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
@@ -30,9 +32,8 @@ class InferenceContext:
 
 @contextmanager
 def open_inference(
-    services: Services, engine: Engine, judge: "Judge | None"
+    engine: Engine, judge: "Judge | None", settings: Settings, reviews: Reviews, metrics: Metrics
 ) -> Iterator[InferenceContext]:
-    settings, desk, metrics = services.settings, services.desk, services.metrics
     model = engine.model
     with (
         ThreadPoolExecutor(1, "postprocessing") as postprocessing,
@@ -40,7 +41,7 @@ def open_inference(
     ):
         guard = None
         if judge and settings.guard != "off":
-            guard = Guard(judge, settings.guard == "enforce", desk, metrics, postprocessing)
+            guard = Guard(judge, settings.guard == "enforce", reviews, metrics, postprocessing)
         capabilities = WorkerCapabilities(
             model.facts, settings.composition, judge.name if judge else None
         )

@@ -10,8 +10,7 @@ from PIL.Image import Image
 from dyme.concepts.concept import Concept
 from dyme_service.jobs.job import Job
 from dyme_service.metrics import Metrics
-from dyme_service.policy.desk import Desk
-from dyme_service.policy.reviews import GuardOutcome
+from dyme_service.policy.reviews import GuardOutcome, Reviews
 from dyme_service.workers.generation.batched import Batched
 
 if TYPE_CHECKING:
@@ -23,10 +22,10 @@ Hits = Mapping[str, float]
 
 class Guard:
     def __init__(
-        self, judge: "Judge", enforces: bool, desk: Desk, metrics: Metrics, executor: Executor
+        self, judge: "Judge", enforces: bool, reviews: Reviews, metrics: Metrics, executor: Executor
     ) -> None:
         self.enforces = enforces
-        self._judge, self._desk, self._metrics = judge, desk, metrics
+        self._judge, self._reviews, self._metrics = judge, reviews, metrics
         self._look = Batched(self._look_at_all, executor)
 
     async def hits(self, image: Image, concepts: Sequence[Concept]) -> Hits:
@@ -35,7 +34,7 @@ class Guard:
     async def report(self, job: Job, image: Image, hits: Hits, outcome: GuardOutcome) -> None:
         """To the review list, where an officer can turn the prompt's words into an alias."""
         await asyncio.to_thread(
-            self._desk.reviews.record,
+            self._reviews.record,
             prompt=job.params.prompt,
             tenant=job.tenant,
             job_id=job.id,

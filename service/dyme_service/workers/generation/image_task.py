@@ -14,12 +14,15 @@ from dyme.errors import ConceptBlocked
 from dyme.request import Request
 from dyme_adapters.canonical import digest_of
 from dyme_service.jobs.coverage import Coverage, subset_of
+from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.jobs.problem import BrokenOutput, OutputBlocked, UnsafeOutput
 from dyme_service.jobs.receipt import GuardVerdict
+from dyme_service.metrics import Metrics
 from dyme_service.policy.snapshot import Policy
-from dyme_service.wiring import Services
+from dyme_service.releases.demand import Demand
+from dyme_service.settings import Settings
 from dyme_service.workers.generation.context import InferenceContext
 from dyme_service.workers.generation.guard import Guard, Hits
 from dyme_service.workers.generation.step_loop import Denoising
@@ -46,17 +49,27 @@ class RenderedImage:
     key: str = ""
     """Where its file is, once it is stored."""
     sha256: str = ""
+    verdict: GuardVerdict = "off"
 
 
 class ImageTask:
     def __init__(
-        self, services: Services, inference: InferenceContext, job: Job, index: int
+        self,
+        job: Job,
+        index: int,
+        *,
+        inference: InferenceContext,
+        limits: Settings,
+        demand: Demand,
+        images: ImageStore,
+        metrics: Metrics,
     ) -> None:
-        self._services, self._inference, self._job, self._index = services, inference, job, index
+        self._job, self._index, self._inference, self._limits = job, index, inference, limits
+        self._demand, self._images, self._metrics = demand, images, metrics
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
         self._flagged: tuple[str, ...] = ()
-        self.verdict: GuardVerdict = "passed" if inference.guard else "off"
+        self._verdict: GuardVerdict = "passed" if inference.guard else "off"
 
     @property
     def step(self) -> int:
@@ -68,14 +81,14 @@ class ImageTask:
         if (rendered := self._rendered) is None:
             rendered = await self._draw(policy)
         elif not await asyncio.to_thread(rendered.coverage.holds, job.params, job.tenant, policy):
-            self._services.metrics.redraws.inc()
+            self._metrics.redraws.inc()
             rendered = await self._draw(policy)
         if guard := self._inference.guard:
             rendered = await self._guarded(rendered, guard, policy)
         self._rendered = rendered
         if not rendered.key:
             self._rendered = await asyncio.to_thread(self._stored, rendered)
-        return self._rendered
+        return replace(self._rendered, verdict=self._verdict)
 
     async def _guarded(
         self, rendered: RenderedImage, guard: Guard, policy: Policy
@@ -86,7 +99,7 @@ class ImageTask:
         while hits := await guard.hits(rendered.image, in_force):
             if not guard.enforces:
                 await guard.report(self._job, rendered.image, hits, "observed")
-                self.verdict = "observed"
+                self._verdict = "observed"
                 break
             if self._flagged:
                 await guard.report(self._job, rendered.image, hits, "refused")
@@ -97,7 +110,7 @@ class ImageTask:
                 await guard.report(self._job, rendered.image, hits, "refused")
                 raise _blocked(hits, policy, "which cannot be erased yet. Try later.") from error
             await guard.report(self._job, rendered.image, hits, "retried")
-            self._flagged, self._rendered, self.verdict = tuple(hits), None, "retried"
+            self._flagged, self._rendered, self._verdict = tuple(hits), None, "retried"
             rendered = await self._render(*plan, policy)
         return replace(rendered, looked_for=in_force)
 
@@ -107,10 +120,10 @@ class ImageTask:
 
     def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, Erasure]:
         params, capabilities = self._job.params, self._inference.capabilities
-        params.check_fit(capabilities.facts, self._services.settings)
+        params.check_fit(capabilities.facts, self._limits)
         subset = subset_of(params, self._job.tenant, policy, flagged)
-        with self._services.jobs.admission.noting_demand(subset):
-            erasure = capabilities.erasure(params, subset, policy)
+        with self._demand.noting_refusal(subset):
+            erasure = capabilities.erasure(subset, policy, params.composition)
         # What the guard saw may be a member already, and idle or missing from the negative prompt.
         seen = [
             replace(t, direct=True, negated=True) for t in erasure.targets if t.concept in flagged
@@ -122,7 +135,7 @@ class ImageTask:
     async def _render(self, subset: Resolution, erasure: Erasure, policy: Policy) -> RenderedImage:
         facts = self._inference.capabilities.facts
         request = self._job.params.request(self._index, subset.prompt, facts)
-        self._services.metrics.subset_size.observe(len(subset.concepts))
+        self._metrics.subset_size.observe(len(subset.concepts))
         self._denoising = self._inference.steps.submit(request, erasure, self._index)
         run = await self._denoising.finished()
         picture = await self._inference.decode(run.latents)
@@ -144,7 +157,7 @@ class ImageTask:
     def _stored(self, rendered: RenderedImage) -> RenderedImage:
         file, format = io.BytesIO(), self._job.params.format
         rendered.image.save(file, format, **ENCODING[format])
-        key = self._services.jobs.results.put(self._job, file.getvalue())
+        key = self._images.put(self._job, file.getvalue())
         return replace(rendered, key=key, sha256=digest_of(file.getvalue()))
 
 
