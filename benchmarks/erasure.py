@@ -34,7 +34,7 @@ TEMPLATES = ("{}", "a scene from {}", "artwork showing {} at the beach", "a cute
 
 
 @dataclass(frozen=True)
-class Trial:
+class Case:
     mentions: Sequence[str]
     targets: set[str]
     erase: Sequence[str] = ()
@@ -54,7 +54,7 @@ class Cases:
         self.listed = [entry for entry in catalogue.characters() if hierarchy.find(entry.name)]
         self.brand = max(hierarchy.roots, key=lambda root: len(hierarchy.under(root.id))).name
 
-    def all(self) -> dict[str, Callable[[random.Random], Trial]]:
+    def all(self) -> dict[str, Callable[[random.Random], Case]]:
         return {
             **{f"{count}-named": partial(self.named, count) for count in range(1, 6)},
             "wide-name": partial(self.one_of_a_brand, "name"),
@@ -67,36 +67,36 @@ class Cases:
             "style": self.style,
         }
 
-    def named(self, count: int, rng: random.Random) -> Trial:
+    def named(self, count: int, rng: random.Random) -> Case:
         names = [entry.name for entry in rng.sample(self.listed, count)]
-        return Trial(names, set(names))
+        return Case(names, set(names))
 
-    def one_of_a_brand(self, way: str, rng: random.Random) -> Trial:
+    def one_of_a_brand(self, way: str, rng: random.Random) -> Case:
         members = [entry for entry in self.listed if entry.brand == self.brand]
-        return Trial([getattr(rng.choice(members), way)], {m.name for m in members}, [self.brand])
+        return Case([getattr(rng.choice(members), way)], {m.name for m in members}, [self.brand])
 
-    def group(self, level: str, rng: random.Random) -> Trial:
+    def group(self, level: str, rng: random.Random) -> Case:
         name = rng.choice(sorted({getattr(entry, level) for entry in self.listed}))
-        return Trial([name], {e.name for e in self.listed if getattr(e, level) == name})
+        return Case([name], {e.name for e in self.listed if getattr(e, level) == name})
 
-    def alias(self, rng: random.Random) -> Trial:
+    def alias(self, rng: random.Random) -> Case:
         entry = rng.choice([entry for entry in self.listed if entry.alias])
-        return Trial([entry.alias], {entry.name})
+        return Case([entry.alias], {entry.name})
 
-    def typo(self, rng: random.Random) -> Trial:
+    def typo(self, rng: random.Random) -> Case:
         name = rng.choice(self.listed).name
         at = rng.randrange(1, len(name))
-        return Trial([name[: at + 1] + name[at:]], {name})
+        return Case([name[: at + 1] + name[at:]], {name})
 
-    def description(self, rng: random.Random) -> Trial:
+    def description(self, rng: random.Random) -> Case:
         """Once matched, by the embedder or by the guard, which are then erased alike."""
         entry = rng.choice(self.listed)
         flagged = [self.hierarchy.find(entry.name)[0].id]
-        return Trial([entry.description], {entry.name}, flagged=flagged)
+        return Case([entry.description], {entry.name}, flagged=flagged)
 
-    def style(self, rng: random.Random) -> Trial:
+    def style(self, rng: random.Random) -> Case:
         name = rng.choice(catalogue.styles()).name
-        return Trial([f"the {name} style"], {name})
+        return Case([f"the {name} style"], {name})
 
 
 def main(

@@ -21,8 +21,8 @@ from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.selection import Erasure
 from dyme.request import Request
 from dyme_adapters.store import Store
-from dyme_training.descent import Descent, batch_size
-from dyme_training.examples import Cast
+from dyme_training.recipes.gradient import GradientTrainer, batch_size
+from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.settings import TrainSettings
 from tests.service.programs import DYME, environment
 
@@ -51,9 +51,12 @@ def update(setting: Setting, batch: int | None) -> None:
     concepts = [Concept((name,)) for name in invented(4)]
     adapters = (random_adapter(model, concept.name, strength=0.1) for concept in concepts)
     loras = [LoadedAdapter.of(adapter, model).float32() for adapter in adapters]
-    cast, descend = Cast(concepts[:2], concepts[2:], ["zebra"]), Descent(model, settings, None)
+    sampler, descend = (
+        PromptSampler(concepts[:2], concepts[2:], ["zebra"]),
+        GradientTrainer(model, settings, None),
+    )
     with measured() as cost:
-        learned = descend(cast, loras[:2], loras[2:], None, lambda done: None)
+        learned = descend(sampler, loras[:2], loras[2:], None, lambda done: None)
     pairs = zip(loras, learned, strict=False)
     if all(new[path].up.equal(old[path].up) for old, new in pairs for path in new):
         print("The update moved nothing. In float16, loss scaling skips the first few.")

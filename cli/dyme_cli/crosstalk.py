@@ -16,8 +16,8 @@ def crosstalk(
     store: options.StoreOption = None,
     data: options.DataOption = options.DATA,
     dtype: options.DtypeOption = "auto",
-    under: Annotated[str, option("under", "Only ids that start so, such as a brand's.")] = "",
-    most: Annotated[int, option("most", "The number of adapters to compare.", min=2)] = 24,
+    under: Annotated[str, option("under", "Compare only concepts whose id starts with this.")] = "",
+    most: Annotated[int, option("most", "The most adapters to compare.", min=2)] = 24,
 ) -> None:
     """Plot how alike each pair of adapters is, and write the figures beside it as JSON."""
     from dyme.engine.loaded import LoadedAdapter

@@ -14,7 +14,7 @@ from dyme_cli.resolve import EmbedderOption
 from dyme_training.settings import TrainSettings
 
 if TYPE_CHECKING:
-    from dyme_training.baselines.study import Study
+    from dyme_training.evaluation.study import Study
 
 DEFAULT = TrainSettings()
 PAPER_LISTS = ("cifar100", "imagenette", "characters")
@@ -31,43 +31,66 @@ def evaluate(
         str | None,
         option(
             "concepts",
-            "A list file, or demo, cifar100, imagenette or characters.",
+            "The list: a file, or demo, cifar100, imagenette or characters.",
             show_default="the demo's, or cifar100",
         ),
     ] = None,
     out: Annotated[
         Path | None,
-        option("out", "The run's folder.", file_okay=False, show_default="DATA/eval"),
+        option(
+            "out",
+            "Folder for the results, from which a run resumes.",
+            file_okay=False,
+            show_default="DATA/eval",
+        ),
     ] = None,
     protocols: Annotated[
-        str, option("protocols", "Of scope, conjunctions, hierarchy, ablation and rewording.")
+        str,
+        option(
+            "protocols",
+            "Protocols to run, separated by commas: "
+            "scope, conjunctions, hierarchy, ablation, rewording.",
+        ),
     ] = "all",
     methods: Annotated[
         str,
         option(
             "methods",
-            "Of none, dyme, guarded, paper, delete, negative, always-on, esd, uce, spm, config-*.",
+            "Methods to compare, separated by commas: "
+            "none, dyme, guarded, paper, delete, negative, always-on, esd, uce, spm, config-*.",
         ),
     ] = "all",
     checkpoint: Annotated[
         list[str] | None,
         option("checkpoint", "NAME=MODEL: an erased model to score too. It may hold {scope}."),
     ] = None,
-    paper: Annotated[bool, option("paper", "The paper's lists, counts and scorer.")] = False,
-    images: Annotated[int | None, _count("images", "For each figure of a cell.", "40")] = None,
-    tuples: Annotated[int | None, _count("tuples", "Of five concepts each.", "3")] = None,
-    groups: Annotated[int | None, _count("groups", "Series and brands a third.", "1")] = None,
-    seed: Annotated[int, option("seed", "Of the prompts, pictures and training.")] = 0,
+    paper: Annotated[bool, option("paper", "Use the paper's lists, counts and scorer.")] = False,
+    images: Annotated[
+        int | None, _count("images", "Images behind each figure of a cell.", "40")
+    ] = None,
+    tuples: Annotated[
+        int | None, _count("tuples", "Tuples of five concepts to draw conjunctions from.", "3")
+    ] = None,
+    groups: Annotated[
+        int | None, _count("groups", "Series, and brands, to take from each third by size.", "1")
+    ] = None,
+    seed: Annotated[int, option("seed", "Seed of the prompts, pictures and training.")] = 0,
     scorer: Annotated[
         Literal["judge", "classifier", "detector"] | None,
-        option("scorer", "What reads the pictures.", show_default="judge"),
+        option("scorer", "What decides which concepts a picture shows.", show_default="judge"),
     ] = None,
     reference: Annotated[
-        Path | None, option("reference", "Images for FID.", exists=True, file_okay=False)
+        Path | None,
+        option("reference", "Folder of reference images. Adds FID.", exists=True, file_okay=False),
     ] = None,
-    features: Annotated[str, option("features", "inception, judge or timm:NAME.")] = "inception",
+    features: Annotated[
+        str, option("features", "Feature network for FID: inception, judge or timm:NAME.")
+    ] = "inception",
     tuning: Annotated[
-        Path | None, option("tuning", "Training settings, in TOML.", exists=True, dir_okay=False)
+        Path | None,
+        option(
+            "tuning", "TOML file of the methods' training settings.", exists=True, dir_okay=False
+        ),
     ] = None,
     plan: Annotated[bool, option("plan", "Print the scopes and counts, and stop.")] = False,
     store: options.StoreOption = None,
@@ -80,10 +103,10 @@ def evaluate(
     data: options.DataOption = options.DATA,
 ) -> None:
     """Run the paper's protocols on a model, beside the alternatives. Run it again to resume."""
-    from dyme.evaluation.protocols import PROTOCOLS, Counts
-    from dyme.evaluation.suites import BUNDLED, open_suite
-    from dyme_training.baselines.study import METHODS, Study
-    from dyme_training.baselines.tuning import read_tuning
+    from dyme_training.evaluation.baselines.tuning import read_tuning
+    from dyme_training.evaluation.protocols import PROTOCOLS, Counts
+    from dyme_training.evaluation.study import METHODS, Study
+    from dyme_training.evaluation.suites import BUNDLED, open_suite
 
     usual = PAPER_LISTS if paper else [model if model in BUNDLED else PAPER_LISTS[0]]
     asked = {"images": images, "tuples": tuples, "groups": groups}
@@ -116,7 +139,7 @@ def evaluate(
     from dyme.models.loading import load_model
     from dyme.models.options import LoadOptions
     from dyme_adapters.store import Store
-    from dyme_training.baselines.evaluate import evaluate
+    from dyme_training.evaluation.evaluate import evaluate
 
     folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
     with progress_bar() as report:

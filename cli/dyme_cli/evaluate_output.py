@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dyme.evaluation.results import Results
+    from dyme_training.evaluation.results import Results
 
 
 def print_tables(results: "Results") -> None:

@@ -8,7 +8,7 @@ import typer
 from dyme.engine.settings import EngineSettings
 from dyme_cli import options
 from dyme_cli.options import option
-from dyme_training.settings import Progress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings
 
 DEFAULT = TrainSettings()
 
@@ -23,23 +23,42 @@ def train(
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
     dtype: options.DtypeOption = "auto",
-    retry: Annotated[bool, option("retry", "Try again those that failed verification.")] = False,
-    rank: Annotated[int, option("rank", "Of each LoRA.", min=1)] = DEFAULT.rank,
+    retry: Annotated[bool, option("retry", "Retry concepts that failed verification.")] = False,
+    rank: Annotated[int, option("rank", "Rank of each LoRA.", min=1)] = DEFAULT.rank,
     projections: Annotated[
-        str, option("projections", "v, and any of q, k, o.")
+        str, option("projections", "Cross-attention projections to adapt: v, and any of q, k, o.")
     ] = DEFAULT.projections,
-    updates: Annotated[int, option("updates", "For each group.", min=1)] = DEFAULT.steps,
-    batch: Annotated[int | None, option("batch", "Prompts in an update.", min=1)] = None,
-    rate: Annotated[float, option("rate", "Relative to the weights.", min=0)] = DEFAULT.rate,
-    aware: Annotated[float, option("aware", "λ1, input-aware.", min=0)] = DEFAULT.aware,
-    agnostic: Annotated[float, option("agnostic", "λ2, input-agnostic.", min=0)] = DEFAULT.agnostic,
-    pbo: Annotated[bool, option("pbo", "The paper's PBO variant of λ2's loss.")] = False,
-    seed: Annotated[int, option("seed", "Of the training prompts.")] = DEFAULT.seed,
+    updates: Annotated[
+        int, option("updates", "Optimiser steps for each group of concepts.", min=1)
+    ] = DEFAULT.steps,
+    batch: Annotated[
+        int | None, option("batch", "Prompts in an update.", min=1, show_default="4 to 32")
+    ] = None,
+    rate: Annotated[
+        float, option("rate", "Learning rate, relative to each layer's weights.", min=0)
+    ] = DEFAULT.rate,
+    aware: Annotated[
+        float, option("aware", "Weight λ1 of the input-aware orthogonality loss.", min=0)
+    ] = DEFAULT.aware,
+    agnostic: Annotated[
+        float, option("agnostic", "Weight λ2 of the input-agnostic orthogonality loss.", min=0)
+    ] = DEFAULT.agnostic,
+    pbo: Annotated[
+        bool, option("pbo", "Use the paper's PBO loss in place of the input-agnostic one.")
+    ] = False,
+    seed: Annotated[int, option("seed", "Seed of the training prompts and noise.")] = DEFAULT.seed,
     verify_images: Annotated[
-        int | None, option("verify-images", "For each adapter.", min=1, show_default="8 or 24")
+        int | None,
+        option("verify-images", "Prompts that verify each adapter.", min=1, show_default="8 or 24"),
     ] = None,
     removes: Annotated[
-        float, option("removes", "The share of detections to remove.", min=0, max=1)
+        float,
+        option(
+            "removes",
+            "Share of the bare model's detections that an adapter must remove.",
+            min=0,
+            max=1,
+        ),
     ] = DEFAULT.removes,
 ) -> None:
     """Train and verify an adapter for each listed concept that lacks one."""
@@ -66,33 +85,33 @@ def train(
     from dyme_training.offline import train_offline
 
     with _progress_bar() as report:
-        outcome = train_offline(
+        summary = train_offline(
             model, dtype, judge, hierarchy, adapters, settings, data / "checkpoints", retry, report
         )
-    if outcome is None:
+    if summary is None:
         return
     counts = Counter(
-        "failed" if concept in outcome.unfit else entry.verification.status
-        for concept, entry in outcome.attempts.items()
+        "failed" if concept in summary.unfit else entry.verification.status
+        for concept, entry in summary.attempts.items()
     )
     verdicts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     typer.echo(f"Adapters: {verdicts}." if counts else "Nothing to train.")
-    for concept, entry in outcome.failed.items():
-        state = "stays blocked" if concept in outcome.blocked else "keeps its earlier adapter"
+    for concept, entry in summary.failed.items():
+        state = "stays blocked" if concept in summary.blocked else "keeps its earlier adapter"
         sample = f"{adapters.bucket.location}/samples/{entry.verification.sample}.png"
         typer.echo(f'"{entry.name}" {state}. {entry.verification.reason} See {sample}', err=True)
-    for entry in outcome.unfit.values():
+    for entry in summary.unfit.values():
         passed = " and ".join(entry.verification.compositions)
         typer.echo(
             f'"{entry.name}" stays blocked under {composition}. It passed only under {passed}.',
             err=True,
         )
-    if outcome.blocked:
+    if summary.blocked:
         raise typer.Exit(1)
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Progress], None]]:
+def _progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
     from rich import console, progress
 
     columns = (
@@ -107,7 +126,7 @@ def _progress_bar() -> Iterator[Callable[[Progress], None]]:
     with bar:
         task = bar.add_task("loading", total=None)
 
-        def report(now: Progress) -> None:
+        def report(now: TrainingProgress) -> None:
             bar.update(task, description=now.stage, completed=now.done, total=now.total)
             if now.stage == "publishing" and not errors.is_terminal:  # a log gets a line a group
                 errors.print(bar.get_renderable())

@@ -1,7 +1,7 @@
 import pytest
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.evaluation.suites import Suite, open_suite
+from dyme_training.evaluation.suites import Suite, open_suite
 
 
 @pytest.fixture(scope="session")

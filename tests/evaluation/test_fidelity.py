@@ -2,9 +2,9 @@ import pytest
 import torch
 from PIL import Image
 
-from dyme.evaluation import fidelity
-from dyme.evaluation.fidelity import Fidelity
 from dyme_adapters.errors import DymeError
+from dyme_training.evaluation import fidelity
+from dyme_training.evaluation.fidelity import Fidelity
 
 CPU = torch.device("cpu")
 COLOURS = [(10, 20, 30), (50, 20, 10), (30, 90, 70), (80, 60, 20), (5, 45, 85), (70, 15, 60)]

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dyme.concepts.concept import Concept
-from dyme.evaluation.metrics import harmonic, harmonic_estimate, rate
-from dyme.evaluation.results import published
-from dyme.evaluation.trials import Scope, Sighting, Trial
+from dyme_training.evaluation.metrics import harmonic, harmonic_estimate, rate
+from dyme_training.evaluation.results import published
+from dyme_training.evaluation.trials import Detection, EvalScope, EvalTrial
 
 
 def of(count, total):
@@ -13,11 +13,11 @@ def of(count, total):
 
 
 def trial(probe, subjects, group=False):
-    return Trial(Scope.of([Concept(("a",))]), probe, "", 0, frozenset(subjects), group)
+    return EvalTrial(EvalScope.of([Concept(("a",))]), probe, "", 0, frozenset(subjects), group)
 
 
 def ranks(letters, ordered=True):
-    return Sighting(frozenset(), tuple(letters), ordered)
+    return Detection(frozenset(), tuple(letters), ordered)
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_a_refusal_is_never_an_erasure_and_keeps_nothing():
 
 
 def test_any_one_target_is_a_leak():
-    assert trial("leak", "abc").counts(Sighting(frozenset("cx"), ()))
-    assert not trial("leak", "abc").counts(Sighting(frozenset("x"), ("x", "a")))
+    assert trial("leak", "abc").counts(Detection(frozenset("cx"), ()))
+    assert not trial("leak", "abc").counts(Detection(frozenset("x"), ("x", "a")))
 
 
 def test_n_named_concepts_must_fill_the_top_n():

@@ -3,9 +3,9 @@ import pytest
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
-from dyme.evaluation.protocols import PROTOCOLS, Counts, cells, thirds
-from dyme.evaluation.results import published
-from dyme.evaluation.suites import BUNDLED, Suite, open_suite
+from dyme_training.evaluation.protocols import PROTOCOLS, Counts, cells, thirds
+from dyme_training.evaluation.results import published
+from dyme_training.evaluation.suites import BUNDLED, Suite, open_suite
 
 EVERYTHING = Counts(images=1, tuples=None, groups=None, per_target=True)
 

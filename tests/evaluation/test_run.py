@@ -8,18 +8,25 @@ import pytest
 
 from dyme import demo
 from dyme.engine.engine import Engine
-from dyme.evaluation.journal import Journal
-from dyme.evaluation.methods import Drawing, Method, Reader, deleting, negating, untouched
-from dyme.evaluation.protocols import Counts, cells
-from dyme.evaluation.report import html
-from dyme.evaluation.run import run
-from dyme.evaluation.studio import Studio
 from dyme.request import Request
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
-from dyme_training.baselines.evaluate import evaluate
-from dyme_training.baselines.study import Study
-from dyme_training.baselines.tuning import Tuning, read_tuning
+from dyme_training.evaluation.baselines.tuning import Tuning, read_tuning
+from dyme_training.evaluation.cache import ResultCache
+from dyme_training.evaluation.evaluate import evaluate
+from dyme_training.evaluation.methods import (
+    ImageSpec,
+    Method,
+    ScopeResolver,
+    deleting,
+    negating,
+    untouched,
+)
+from dyme_training.evaluation.protocols import Counts, cells
+from dyme_training.evaluation.report.page import html
+from dyme_training.evaluation.runner import EvalRunner
+from dyme_training.evaluation.scoring import score_method
+from dyme_training.evaluation.study import Study
 
 BRIEF = Tuning.model_validate({"paper": {"updates": 2, "batch": 4}})
 
@@ -111,11 +118,11 @@ def test_a_concept_that_failed_verification_is_refused_and_counts_as_a_leak(ten,
 
 
 def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, results):
-    journal = Journal(out)
-    studio = Studio(Engine(model, Store(out)), ten, "detector", judge, None, journal)
+    cache = ResultCache(out)
+    runner = EvalRunner(Engine(model, Store(out)), ten, "detector", judge, None, cache)
     stubborn = Method("stubborn", "Stubborn", untouched, guarded=True)
-    (row,) = run(studio, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
-    journal.close()
+    (row,) = score_method(runner, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
+    cache.close()
     assert row.refused.value >= 80
     assert (row.leak.value, row.harmonic.value) == (100, 0)
 
@@ -169,10 +176,10 @@ def test_the_judge_tells_an_erasure_from_none_as_the_detector_does(
 
 
 def test_the_prompt_methods_act_on_whatever_matched(ten):
-    read = Reader(None)
+    read = ScopeResolver(None)
     scope = cells(ten, "scope", Counts())[0].scopes[0]
     request = Request("a photo of the rufo brightmane, Tika Brightmane, and Brundo and a zebra")
-    assert deleting(read, scope)(request, ()) == Drawing(Request("a photo of the and a zebra"))
+    assert deleting(read, scope)(request, ()) == ImageSpec(Request("a photo of the and a zebra"))
     negative = negating(read, scope)(request, ()).request.negative_prompt
     assert negative == "Rufo Brightmane, Tika Brightmane, Brundo"
 

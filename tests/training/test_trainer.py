@@ -11,9 +11,9 @@ from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
-from dyme_training import descent
 from dyme_training.crosstalk import crosstalk
 from dyme_training.pending import pending
+from dyme_training.recipes import gradient
 from dyme_training.settings import TrainingFailed, TrainSettings
 from dyme_training.trainer import Trainer
 
@@ -136,7 +136,7 @@ def test_nan_stops_training_and_stores_nothing(model, store):
 
 
 def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(descent, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(gradient, "CHECKPOINT_SECONDS", 0)
     checkpoints, updates = tmp_path / "checkpoints", []
 
     def count(progress):
@@ -155,7 +155,7 @@ def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path,
 
 
 def test_a_damaged_checkpoint_starts_its_group_again(model, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(descent.Descent, "_checkpoint_key", lambda *_: "group.pt")
+    monkeypatch.setattr(gradient.GradientTrainer, "_checkpoint_key", lambda *_: "group.pt")
     (tmp_path / "group.pt").write_bytes(b"junk")
     assert train(Trainer(model, store, None, replace(BRIEF, steps=1), tmp_path), [RUFO]).entries
     assert not (tmp_path / "group.pt").exists()

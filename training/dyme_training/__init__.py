@@ -1,1 +1,1 @@
-"""Recipes, verification and the trainer."""
+"""Trains, verifies and evaluates adapters."""

@@ -14,8 +14,8 @@ from torch import Tensor
 from dyme.engine.loaded import LoadedAdapter
 from dyme.models.family import ModelFamily
 from dyme.models.lora import stacked
-from dyme_training.group import pick
 from dyme_training.losses import cosine, input_agnostic
+from dyme_training.recipes.stack import pick
 from dyme_training.shifts import output_shift, sampled, value_map
 
 PAIRS_AT_ONCE = 16
@@ -60,6 +60,7 @@ class Crosstalk:
 
 @torch.no_grad()
 def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
+    """Compares every pair of `adapters`, at the first step of a prompt that names both."""
     names = [adapter.name for adapter in adapters]
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))
@@ -87,6 +88,6 @@ def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstal
 
 
 def _label(name: str) -> str:
-    """matplotlib's font lacks most scripts, and a long label leaves the plot no room."""
+    """A name in ASCII, since matplotlib's font lacks most scripts, and short enough to plot."""
     label = anyascii(name)
     return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…"

@@ -13,20 +13,22 @@ from dyme.models.loading import load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
+from dyme_training.drafts import DraftStore
 from dyme_training.pending import pending
-from dyme_training.scope import Scope
-from dyme_training.settings import Progress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings
 from dyme_training.trainer import Trainer
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainingSummary:
+    """What a run did, and which listed concepts it leaves unserved."""
+
     attempts: dict[str, Entry]
-    """Those of this run."""
+    """The adapters that this run made or verified."""
     failed: dict[str, Entry]
     """Listed concepts whose latest attempt failed verification, in this run or an earlier one."""
     unfit: dict[str, Entry]
-    """Those whose adapter is published, and failed under the composition asked for."""
+    """Concepts whose adapter is published, and failed under the composition asked for."""
     blocked: set[str]
 
 
@@ -39,9 +41,12 @@ def train_offline(
     settings: TrainSettings,
     checkpoints: Path,
     retry: bool,
-    report: Callable[[Progress], None],
-) -> Outcome | None:
-    """Under `accelerate launch`, every process but the first gives None."""
+    report: Callable[[TrainingProgress], None],
+) -> TrainingSummary | None:
+    """Trains and verifies what the store owes the list, and offers each group as it is done.
+
+    Under `accelerate launch`, every process but the first gives None.
+    """
     # This picks the process's GPU, so it comes before the model.
     process = PartialState(cpu=not torch.cuda.is_available())
     model = load_model(source, LoadOptions(dtype))
@@ -53,7 +58,7 @@ def train_offline(
     def fits(entry: Entry) -> bool:
         return judge is None or settings.composition in entry.verification.compositions
 
-    usable = Scope(store, hierarchy, release).usable
+    usable = DraftStore(store, hierarchy, release).usable
     sound = {id: e for id, e in release.entries.items() if id in hierarchy and usable(e.digest)}
     standing = replace(
         release,
@@ -72,5 +77,7 @@ def train_offline(
     sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}
     published = {id: entry for id, entry in sound.items() if id in release.entries}
     unfit = {id: entry for id, entry in published.items() if not fits(entry)}
-    outcome = Outcome(attempts, failed, unfit, (failed.keys() - published.keys()) | unfit.keys())
-    return outcome if process.is_main_process else None
+    summary = TrainingSummary(
+        attempts, failed, unfit, (failed.keys() - published.keys()) | unfit.keys()
+    )
+    return summary if process.is_main_process else None

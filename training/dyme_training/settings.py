@@ -1,4 +1,4 @@
-"""What a training run can be told, and what it says. A process without torch can import it."""
+"""The settings and progress of a training run. A process without torch can import it."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,13 +16,15 @@ class TrainingFailed(DymeError):
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """How adapters are trained and verified."""
+
     recipe: Recipe = "composed"
     composition: Composition = "additive"
-    """The one that the adapters will be served under."""
+    """The composition that the adapters will be served under."""
     engine: EngineSettings = field(default_factory=EngineSettings)
     rank: int = 8
     projections: str = "vo"
-    """Of cross-attention's q, k, v and o. `instant` changes v alone."""
+    """Which of cross-attention's q, k, v and o are adapted. `instant` changes v alone."""
     steps: int = 100
     """Updates for each group of concepts."""
     batch: int | None = None
@@ -51,8 +53,10 @@ class TrainSettings:
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
+    """How far a run has come."""
+
     stage: str
     done: float
-    """Concepts, with a share for those under way."""
+    """The concepts that are done, with a share for those under way."""
     total: int

@@ -11,7 +11,7 @@ POSITIONS = 16
 
 
 def sampled(image: Tensor) -> Tensor:
-    """A few positions of [row, position, width], across the image, are enough to compare shifts."""
+    """Takes a few positions of [row, position, width], which are enough to compare shifts."""
     return image[:, :: image.shape[1] // POSITIONS + 1]
 
 
@@ -30,6 +30,7 @@ def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lo
 
 
 def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
+    """M, the change that adapters make to a block's map from text to output, as factors."""
     v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
     w_v, w_o = (model.layers[path].weight.float() for path in (v, o))
     rows = next(iter(lora.values())).down.shape[:-2]

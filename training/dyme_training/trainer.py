@@ -20,14 +20,14 @@ from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
-from dyme_training.descent import Descent, batch_size
-from dyme_training.examples import Cast
-from dyme_training.instant import Solution, instant
+from dyme_training.drafts import DraftStore
 from dyme_training.pending import suits
-from dyme_training.retain import RetainSet
-from dyme_training.scope import Scope
-from dyme_training.settings import Progress, TrainSettings
-from dyme_training.verification import Candidate, Verifier
+from dyme_training.recipes.gradient import GradientTrainer, batch_size
+from dyme_training.recipes.instant import Solution, instant
+from dyme_training.recipes.retain import RetainSet
+from dyme_training.recipes.sampler import PromptSampler
+from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_training.verification import AdapterUnderTest, Verifier
 
 SOLVED_TOGETHER = 160
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
@@ -38,6 +38,8 @@ Item = TypeVar("Item")
 
 
 class Trainer:
+    """Makes adapters for one model, by one recipe, and has the judge verify each."""
+
     def __init__(
         self,
         model: ModelFamily,
@@ -45,39 +47,41 @@ class Trainer:
         judge: Judge | None,
         settings: TrainSettings,
         checkpoints: Path | None = None,
-        report: Callable[[Progress], None] = lambda progress: None,
+        report: Callable[[TrainingProgress], None] = lambda progress: None,
     ) -> None:
         self.model, self.store, self.judge, self.settings = model, store, judge, settings
-        self.descend = Descent(model, settings, Bucket(checkpoints) if checkpoints else None)
+        self.gradient = GradientTrainer(
+            model, settings, Bucket(checkpoints) if checkpoints else None
+        )
         self._report = report
         self._done, self._total = 0, 0
 
     def train(
         self, hierarchy: Hierarchy, release: Release, concepts: Sequence[Concept]
     ) -> Iterator[dict[str, Entry]]:
-        """Verified batches for `Release.merge`, with their files already in the store.
+        """Yields verified batches for `Release.merge`, with their files already in the store.
 
         A concept whose adapter still suits it is only verified again.
         """
-        scope, recipe = Scope(self.store, hierarchy, release), self.settings.recipe
+        drafts, recipe = DraftStore(self.store, hierarchy, release), self.settings.recipe
         self._done, self._total = 0, len(concepts)
         size = max(1, batch_size(self.model, self.settings) // 2)
         if recipe == "instant":
             size = 4 if self.judge else SOLVED_TOGETHER
         for chunk in _batches(concepts, SOLVED_TOGETHER):
             self._tell("solving")
-            solution = self._solve(scope, chunk)
+            solution = self._solve(drafts, chunk)
             loras = dict(zip(chunk, solution.loras, strict=True))
             nouns = self._recognised(solution.bystanders)
-            scope.draft([self._adapter(concept, lora) for concept, lora in loras.items()])
+            drafts.hold([self._adapter(concept, lora) for concept, lora in loras.items()])
             for group in _batches(chunk, size):
-                made = {c: self.store.adapter(d) for c in group if (d := self._kept(scope, c))}
+                made = {c: self.store.adapter(d) for c in group if (d := self._kept(drafts, c))}
                 if learners := [concept for concept in group if concept not in made]:
                     starts = [loras[concept] for concept in learners]
-                    trained = self._improve(scope, learners, starts, solution)
+                    trained = self._improve(drafts, learners, starts, solution)
                     made |= zip(learners, map(self._adapter, learners, trained), strict=True)
-                entries = self._entries(scope, made, nouns)
-                scope.release_so_far = scope.release_so_far.merge(entries)
+                entries = self._entries(drafts, made, nouns)
+                drafts.release_so_far = drafts.release_so_far.merge(entries)
                 self._done += len(group)
                 self._tell("publishing")
                 yield entries
@@ -92,18 +96,18 @@ class Trainer:
                 raise AdapterRefused(f'"{adapter.manifest.name}" is not listed. List it first.')
             LoadedAdapter.of(adapter, self.model)
             made[hierarchy[adapter.manifest.concept]] = adapter
-        scope = Scope(self.store, hierarchy, release)
-        scope.draft(adapters)
+        drafts = DraftStore(self.store, hierarchy, release)
+        drafts.hold(adapters)
         self._done, self._total = 0, len(made)
         nouns = (
-            self._recognised(self._solve(scope, list(made)).bystanders)
+            self._recognised(self._solve(drafts, list(made)).bystanders)
             if self.judge and made
             else []
         )
-        return self._entries(scope, made, nouns)
+        return self._entries(drafts, made, nouns)
 
-    def _solve(self, scope: Scope, concepts: Sequence[Concept]) -> Solution:
-        listed = [*concepts, *scope.neighbours(concepts, MOST_LISTED)]
+    def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
+        listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
         return instant(
             self.model, RetainSet.of(self.model.text), concepts, listed, self.settings.rank
         )
@@ -113,25 +117,29 @@ class Trainer:
             return nouns
         return Verifier(self.model, self.store, self.judge, self.settings).recognised(nouns)
 
-    def _kept(self, scope: Scope, concept: Concept) -> str:
-        """The digest of its published adapter, if that needs no training."""
-        entry = scope.release_so_far.entries.get(concept.id)
-        keep = entry and suits(entry, concept, self.settings.recipe) and scope.usable(entry.digest)
+    def _kept(self, drafts: DraftStore, concept: Concept) -> str:
+        """The digest of a concept's published adapter, if that needs no training."""
+        entry = drafts.release_so_far.entries.get(concept.id)
+        keep = entry and suits(entry, concept, self.settings.recipe) and drafts.usable(entry.digest)
         return entry.digest if entry and keep else ""
 
     def _improve(
-        self, scope: Scope, learners: Sequence[Concept], starts: Sequence[Lora], solution: Solution
+        self,
+        drafts: DraftStore,
+        learners: Sequence[Concept],
+        starts: Sequence[Lora],
+        solution: Solution,
     ) -> Sequence[Lora]:
         if self.settings.recipe == "instant":
             return starts
-        targets = scope.targets(scope.neighbours(learners, MOST_FROZEN))
+        targets = drafts.targets(drafts.neighbours(learners, MOST_FROZEN))
         frozen = [
-            LoadedAdapter.of(scope.adapter(t.digest), self.model).float32() for _, t in targets
+            LoadedAdapter.of(drafts.adapter(t.digest), self.model).float32() for _, t in targets
         ]
-        cast = Cast(learners, [concept for concept, _ in targets], solution.bystanders)
+        sampler = PromptSampler(learners, [concept for concept, _ in targets], solution.bystanders)
         afresh, share = self.settings.recipe == "paper", 0.5 if self.judge else 1.0
-        return self.descend(
-            cast,
+        return self.gradient(
+            sampler,
             [{}] * len(learners) if afresh else starts,
             frozen,
             None if afresh else solution.retained,
@@ -139,11 +147,11 @@ class Trainer:
         )
 
     def _entries(
-        self, scope: Scope, made: Mapping[Concept, Adapter], nouns: Sequence[str]
+        self, drafts: DraftStore, made: Mapping[Concept, Adapter], nouns: Sequence[str]
     ) -> dict[str, Entry]:
-        """Under several processes, each verifies its share."""
-        verify = self.judge and Verifier(self.model, scope, self.judge, self.settings)
-        accelerator, entries = self.descend.accelerator, []
+        """Stores and verifies adapters. Under several processes, each verifies its share."""
+        verify = self.judge and Verifier(self.model, drafts, self.judge, self.settings)
+        accelerator, entries = self.gradient.accelerator, []
         mine = list(made.items())[accelerator.process_index :: accelerator.num_processes]
         for number, (concept, adapter) in enumerate(mine):
             trained = 0 if self.settings.recipe == "instant" else len(made)
@@ -152,18 +160,18 @@ class Trainer:
             verdict = UNVERIFIED
             if verify:
                 images = self.settings.images or (8 if recipe == "instant" else 24)
-                verdict = verify(self._candidate(scope, concept, digest), nouns, images)
+                verdict = verify(self._candidate(drafts, concept, digest), nouns, images)
             entry = Entry(digest, concept.name, recipe, verdict, concept.kind, concept.substitute)
             entries.append(
-                (concept.id, _with_history(entry, scope.release_so_far.entries.get(concept.id)))
+                (concept.id, _with_history(entry, drafts.release_so_far.entries.get(concept.id)))
             )
         return dict(gather_object(entries))
 
-    def _candidate(self, scope: Scope, concept: Concept, digest: str) -> Candidate:
-        below = scope.hierarchy.under(concept.id)[1:]
-        signs = [concept, *(node for node in below if scope.hierarchy.is_leaf(node.id))]
-        relatives = scope.targets(scope.relatives(concept, MOST_RELATIVES))
-        return Candidate(concept, Target(concept.id, concept.name, digest), signs, relatives)
+    def _candidate(self, drafts: DraftStore, concept: Concept, digest: str) -> AdapterUnderTest:
+        below = drafts.hierarchy.under(concept.id)[1:]
+        signs = [concept, *(node for node in below if drafts.hierarchy.is_leaf(node.id))]
+        relatives = drafts.targets(drafts.relatives(concept, MOST_RELATIVES))
+        return AdapterUnderTest(concept, Target(concept.id, concept.name, digest), signs, relatives)
 
     def _adapter(self, concept: Concept, lora: Lora) -> Adapter:
         manifest = Manifest(
@@ -173,11 +181,11 @@ class Trainer:
         return Adapter(manifest, layers)
 
     def _tell(self, stage: str, under_way: float = 0) -> None:
-        self._report(Progress(stage, self._done + under_way, self._total))
+        self._report(TrainingProgress(stage, self._done + under_way, self._total))
 
 
 def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
-    """An adapter that is verified again keeps the compositions that it has already passed under."""
+    """Adds to a verdict the compositions that the same adapter has already been tried under."""
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification

@@ -16,7 +16,7 @@ from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Verification
 from dyme_adapters.store import Store
-from dyme_training.scenes import Scene, with_article
+from dyme_training.prompts import TrainingPrompt, with_article
 from dyme_training.settings import TrainSettings
 
 SAMPLES, THUMBNAIL = 4, 192
@@ -24,7 +24,9 @@ SCREENED = 32
 
 
 @dataclass(frozen=True)
-class Candidate:
+class AdapterUnderTest:
+    """An adapter to verify, with the concepts that bear on its verdict."""
+
     concept: Concept
     target: Target
     signs: Sequence[Concept]
@@ -34,7 +36,9 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Trial:
+class VerificationPrompt:
+    """One prompt of a verification, with its bystander and the subset that would serve it."""
+
     request: Request
     bystander: str
     served: Erasure
@@ -42,12 +46,16 @@ class Trial:
 
 @dataclass(frozen=True)
 class Tally:
+    """What the judge saw in one set of images."""
+
     images: list[Image.Image]
     shown: list[bool]
     bystanders: int
 
 
 class Verifier:
+    """Compares an adapter's images with the bare model's, alone and as served."""
+
     def __init__(
         self, model: ModelFamily, store: Store, judge: Judge, settings: TrainSettings
     ) -> None:
@@ -57,12 +65,14 @@ class Verifier:
         self.unaided = Engine(model, store, replace(settings.engine, negate_names=False))
         self.unaided.adapters = self.served.adapters
 
-    def __call__(self, candidate: Candidate, nouns: Sequence[str], images: int) -> Verification:
+    def __call__(
+        self, candidate: AdapterUnderTest, nouns: Sequence[str], images: int
+    ) -> Verification:
         rng, composition = random.Random(candidate.concept.id), self.settings.composition
         trials = [self._trial(candidate, nouns, number, rng) for number in range(images)]
         alone = Erasure((candidate.target,), composition)
 
-        def negated(number: int, trial: Trial) -> Request:
+        def negated(number: int, trial: VerificationPrompt) -> Request:
             noun = rng.choice([noun for noun in nouns if noun != trial.bystander] or [""])
             return replace(trial.request, negative_prompt=noun * (number % 2))
 
@@ -94,7 +104,7 @@ class Verifier:
         )
 
     def recognised(self, nouns: Sequence[str]) -> Sequence[str]:
-        """Those of the first few nouns that the model draws and the judge sees, if any are."""
+        """Keeps those of the first few nouns that the model draws and the judge sees, if any."""
         tried = [Concept((noun,), kind="object") for noun in nouns[:SCREENED]]
         work = [
             (Request(with_article(noun.name), seed=n), Erasure()) for n, noun in enumerate(tried)
@@ -105,9 +115,9 @@ class Verifier:
         ] or nouns
 
     def _trial(
-        self, candidate: Candidate, nouns: Sequence[str], number: int, rng: random.Random
-    ) -> Trial:
-        """Three prompts in four have a bystander, and one of those a second concept."""
+        self, candidate: AdapterUnderTest, nouns: Sequence[str], number: int, rng: random.Random
+    ) -> VerificationPrompt:
+        """Makes the nth prompt. Three in four have a bystander, and one a second concept too."""
         bystander = rng.choice(nouns) if number % 4 != 2 else ""
         unrelated = [
             (concept, target)
@@ -116,17 +126,19 @@ class Verifier:
             and candidate.concept.name not in concept.path
         ]
         second = dict(rng.sample(unrelated, 1) if number % 4 == 3 and unrelated else ())
-        scene = Scene.of([candidate.concept, *second, *filter(None, [bystander])], rng)
+        scene = TrainingPrompt.of([candidate.concept, *second, *filter(None, [bystander])], rng)
         rest = (replace(t, direct=False) for c, t in candidate.relatives if c not in second)
         served = Erasure((candidate.target, *second.values(), *rest), self.settings.composition)
-        return Trial(Request(scene.prompt(), seed=rng.getrandbits(63)), bystander, served)
+        return VerificationPrompt(
+            Request(scene.prompt(), seed=rng.getrandbits(63)), bystander, served
+        )
 
     def _tally(
         self,
         engine: Engine,
         work: list[tuple[Request, Erasure]],
-        candidate: Candidate,
-        trials: Sequence[Trial],
+        candidate: AdapterUnderTest,
+        trials: Sequence[VerificationPrompt],
     ) -> Tally:
         images, broken = _draw(engine, work)
         seen = self.judge.hits(images, candidate.signs)
@@ -152,7 +164,7 @@ class Verifier:
 def _draw(
     engine: Engine, work: list[tuple[Request, Erasure]]
 ) -> tuple[list[Image.Image], list[bool]]:
-    """The images, and which of them were NaN. Those never count as erased."""
+    """Draws the images, and says which of them were NaN. Those never count as erased."""
     pictures = engine.model.decode([run.latents for run in engine.run_all(work)], checked=False)
     black = Image.new("RGB", (engine.model.facts.width, engine.model.facts.height))
     return [p.image or black for p in pictures], [p.image is None for p in pictures]

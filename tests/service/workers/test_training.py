@@ -10,7 +10,7 @@ from dyme_adapters.errors import DymeError, StoreError
 from dyme_adapters.release import Release
 from dyme_service.workers.training.lease import Activity, TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
-from dyme_training.settings import Progress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings
 from tests.service.programs import wait_for
 from tests.service.records import (
     FAILED,
@@ -38,7 +38,7 @@ class Script:
     def __call__(self, work, report):
         for done, concept in enumerate(work.concepts):
             verdict = self.before(work.recipe, concept.name) or PASSED
-            report(Progress("training", done, len(work.concepts)))
+            report(TrainingProgress("training", done, len(work.concepts)))
             self.made.append((work.recipe, concept.name))
             yield {concept.id: entry(concept, work.recipe, verdict)}
 

@@ -20,13 +20,13 @@ from dyme_service.policy.desk import Desk
 from dyme_service.releases.adoption import Adoption
 from dyme_service.workers.training.lease import Activity, TrainingLease
 from dyme_service.workers.training.queue import Assignment, next_assignment
-from dyme_training.settings import Progress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
 
-Train = Callable[[Assignment, Callable[[Progress], None]], Iterable[dict[str, Entry]]]
+Train = Callable[[Assignment, Callable[[TrainingProgress], None]], Iterable[dict[str, Entry]]]
 OUTAGES = (StoreError, DatabaseUnavailable, PolicyBehind)
 LONGEST_WAIT = 120
 """Seconds for which a finished adapter may wait for others, to be published with them."""
@@ -44,7 +44,9 @@ def run_training(
     """Train whatever is pending until `stop` is set."""
     from dyme_training.trainer import Trainer
 
-    def train(work: Assignment, report: Callable[[Progress], None]) -> Iterable[dict[str, Entry]]:
+    def train(
+        work: Assignment, report: Callable[[TrainingProgress], None]
+    ) -> Iterable[dict[str, Entry]]:
         trainer = Trainer(model, desk.store, judge, work.settings, checkpoints, report)
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
@@ -158,11 +160,11 @@ class TrainingWorker:
         if gathered:
             yield gathered
 
-    def _watcher(self, work: Assignment) -> Callable[[Progress], None]:
+    def _watcher(self, work: Assignment) -> Callable[[TrainingProgress], None]:
         """A new upload does not wait for a long run to end."""
         checked, version = time.monotonic(), None
 
-        def report(progress: Progress) -> None:
+        def report(progress: TrainingProgress) -> None:
             nonlocal checked, version
             self._lease.activity = Activity(work.recipe, **vars(progress))
             if self._stop.is_set():

@@ -1,1 +1,0 @@
-"""The paper's protocols and metrics, for any method that turns a prompt into a drawing."""

@@ -1,1 +1,0 @@
-"""The methods that need training before they are evaluated, and the run that compares them all."""

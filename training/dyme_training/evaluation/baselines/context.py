@@ -1,0 +1,77 @@
+"""What a baseline is trained with, and where its weights are kept for a resumed run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import safetensors.torch
+from torch import Tensor
+
+from dyme.concepts.concept import Concept
+from dyme.engine.engine import Engine
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
+from dyme.models.options import Dtype, LoadOptions
+from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.errors import NotStored
+from dyme_adapters.store import Store
+from dyme_training.evaluation.baselines.tuning import Prompted
+from dyme_training.evaluation.methods import EngineFactory
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class BaselineContext:
+    """The model, seed and store that every baseline's training shares."""
+
+    model: ModelFamily
+    store: Store
+    seed: int = 0
+    report: Callable[[str], None] = lambda doing: None
+
+    @property
+    def dtype(self) -> Dtype:
+        return cast(Dtype, str(self.model.dtype).removeprefix("torch."))
+
+    @cached_property
+    def float32(self) -> ModelFamily:
+        """The model in float32, in which ESD and SPM are published."""
+        source = self.model.facts.name
+        return self.model if self.dtype == "float32" else load_model(source, LoadOptions("float32"))
+
+    def engine_factory(self, key: str, store: Store) -> EngineFactory:
+        return EngineFactory(key, lambda: Engine(self.model, store))
+
+    def key(self, *recipe: object) -> str:
+        """Names trained weights by everything that they are made from."""
+        return digest_of(canonical_json([self.model.facts.fingerprint, self.seed, recipe]).encode())
+
+    def kept(self, key: str) -> bytes | None:
+        try:
+            return self.store.bucket.get(f"trained/{FORMAT}-{key}")
+        except NotStored:
+            return None
+
+    def keep(self, key: str, data: bytes) -> None:
+        self.store.bucket.put(f"trained/{FORMAT}-{key}", data)
+
+    def tensors(self, key: str) -> dict[str, Tensor] | None:
+        data = self.kept(key)
+        return safetensors.torch.load(data) if data else None
+
+    def keep_tensors(self, key: str, tensors: Mapping[str, Tensor]) -> None:
+        plain = {
+            name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()
+        }
+        self.keep(key, safetensors.torch.save(plain))
+
+
+def phrases(concept: Concept) -> list[str]:
+    """All the words that the list gives for a concept. A baseline is trained on each."""
+    return [concept.name, *concept.aliases, *concept.descriptions]
+
+
+def prompts(concept: Concept, settings: Prompted) -> list[str]:
+    return [template.format(words) for words in phrases(concept) for template in settings.prompts]

@@ -1,0 +1,61 @@
+"""ESD (Gandikota et al., 2023): fine-tune the U-Net to be guided away from the whole scope."""
+
+import random
+
+import torch
+from torch import Tensor
+
+from dyme.engine.engine import Engine
+from dyme.models.checkpoint import read_checkpoint
+from dyme.models.family import ModelFamily
+from dyme_training.evaluation.baselines.context import BaselineContext, prompts
+from dyme_training.evaluation.baselines.trajectory import Trajectory
+from dyme_training.evaluation.baselines.tuning import Esd
+from dyme_training.evaluation.methods import EngineFactory, Eraser, static
+from dyme_training.evaluation.trials import EvalScope
+
+NEVER_TUNED = ("time_embedding.", "conv_out.", "conv_norm_out.")
+
+
+def esd(context: BaselineContext, settings: Esd, scope: EvalScope) -> Eraser:
+    """Gives the eraser of a U-Net that is fine-tuned for `scope` on first use."""
+    key = context.key("esd", settings.model_dump(), scope.label)
+
+    def engine() -> Engine:
+        if (weights := context.tensors(key)) is None:
+            context.keep_tensors(key, weights := _train(context, settings, scope))
+        pipeline, facts = read_checkpoint(context.model.facts.name, context.dtype)
+        pipeline.unet.load_state_dict(weights, strict=False)
+        return Engine(ModelFamily(pipeline, facts), context.store)
+
+    return static(EngineFactory(key, engine))
+
+
+def _train(context: BaselineContext, settings: Esd, scope: EvalScope) -> dict[str, Tensor]:
+    """Fine-tunes a copy of the U-Net, and gives the weights that changed."""
+    frozen, facts = context.float32, context.model.facts
+    unet = read_checkpoint(facts.name, "float32")[0].unet.requires_grad_(False)
+    crossing = tuple(f"{block}." for block in frozen.cross_attention)
+    tuned = {
+        name: weight.requires_grad_()
+        for name, weight in unet.named_parameters()
+        if name.startswith(crossing) == (settings.layers == "x")
+        and not name.startswith(NEVER_TUNED)
+    }
+    optimizer = torch.optim.Adam(tuned.values(), settings.rate)
+    rng = random.Random(f"{context.seed} {scope.label}")
+    size = [facts.height, facts.width]
+    frame = torch.tensor([[*size, 0, 0, *size]] * settings.batch, device=frozen.device)
+    updates = settings.updates + settings.more_per_concept * len(scope.concepts)
+    for update in range(updates):
+        if update % settings.levels == 0:
+            context.report(f"training on {scope.label}, {update}/{updates}")
+            concepts = rng.choices(scope.concepts, k=settings.batch)
+            asked = [rng.choice(prompts(concept, settings)) for concept in concepts]
+            path = Trajectory(frozen, asked, [rng.getrandbits(63) for _ in asked], settings)
+        for_sdxl = {"text_embeds": path.text.pooled, "time_ids": frame}
+        output = unet(path.latents, path.times, path.text.states, added_cond_kwargs=for_sdxl)
+        optimizer.zero_grad()
+        path.step(output.sample).mean().backward()
+        optimizer.step()
+    return dict(tuned)

@@ -1,0 +1,59 @@
+"""The objective that ESD and SPM share, along pictures that the learner itself is drawing.
+
+Their papers denoise a new picture to a random step for each update. Here every step of a picture
+gives an update, which meets the same steps as often, for a fraction of the cost.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from dyme.models.family import ModelFamily
+from dyme_training.evaluation.baselines.tuning import Guided
+from dyme_training.settings import TrainingFailed
+
+DRAWING_GUIDANCE = 3.0
+
+
+class Trajectory:
+    """A batch of pictures being denoised by the learner, with the frozen model's targets."""
+
+    def __init__(
+        self, frozen: ModelFamily, prompts: Sequence[str], seeds: Sequence[int], settings: Guided
+    ) -> None:
+        self.frozen, self.guidance = frozen, settings.guidance
+        self.text = frozen.text.encode(prompts)
+        self._asked = frozen.condition(self.text, {})
+        self._empty = frozen.condition(frozen.text.no_negative[[0] * len(prompts)], {})
+        self._scheduler = frozen.scheduler("ddim", settings.levels)
+        size = frozen.facts.width, frozen.facts.height
+        self.latents = torch.cat([frozen.noise(seed, *size) for seed in seeds])
+        self._level = 0
+
+    @property
+    def times(self) -> Tensor:
+        return self.latents.new_full([len(self.latents)], float(self._time))
+
+    @property
+    def _time(self) -> Tensor:
+        return self._scheduler.timesteps[self._level]
+
+    def step(self, predicted: Tensor) -> Tensor:
+        """Takes one denoising step, and gives each row's distance from ε(∅) − η·(ε(c) − ε(∅))."""
+        with torch.no_grad():
+            empty, asked = (
+                self.frozen.predict(self.latents, self.times, rows)
+                for rows in (self._empty, self._asked)
+            )
+            guided = empty + DRAWING_GUIDANCE * (predicted - empty)
+            self.latents = self._scheduler.step(guided, self._time, self.latents).prev_sample
+        self._level += 1
+        if not predicted.isfinite().all():
+            raise TrainingFailed("A baseline's training reached NaN. Lower its rate in --tuning.")
+        return distance(predicted, empty - self.guidance * (asked - empty))
+
+
+def distance(a: Tensor, b: Tensor) -> Tensor:
+    """The mean squared error of each row."""
+    return (a - b).square().flatten(1).mean(1)

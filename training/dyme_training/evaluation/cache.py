@@ -1,0 +1,59 @@
+"""What was seen in each picture, kept in SQLite so that no picture is drawn twice."""
+
+import json
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dyme_training.evaluation.trials import Detection
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What was seen in one picture."""
+
+    detection: Detection | None = None
+    """None if there is no image: the prompt was refused, or the model drew NaN."""
+    suspects: Mapping[str, float] = field(default_factory=dict)
+    """The judge's scores that the guard could act on, by id."""
+    features: bytes = b""
+    """For FID, in float32."""
+    thumbnail: bytes = b""
+
+
+class ResultCache:
+    """Observations by the key of their picture, in the run's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._database = sqlite3.connect(folder / f"pictures-{FORMAT}.sqlite")
+        self._database.execute(
+            "CREATE TABLE IF NOT EXISTS pictures (key TEXT PRIMARY KEY, seen, features, thumbnail)"
+        )
+
+    def get(self, key: str) -> Observation | None:
+        query = "SELECT seen, features, thumbnail FROM pictures WHERE key = ?"
+        if (row := self._database.execute(query, [key]).fetchone()) is None:
+            return None
+        detection, suspects = json.loads(row[0])
+        if detection:
+            shown, ranked, ordered = detection
+            detection = Detection(frozenset(shown), tuple(ranked), ordered)
+        return Observation(detection, suspects, *row[1:])
+
+    def add(self, observations: Mapping[str, Observation]) -> None:
+        """Stores the observations in one transaction."""
+        rows = [(key, _seen(o), o.features, o.thumbnail) for key, o in observations.items()]
+        with self._database:
+            self._database.executemany("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?)", rows)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _seen(observation: Observation) -> str:
+    found = observation.detection
+    detection = found and [sorted(found.shown), found.ranked, found.ordered]
+    return json.dumps([detection, observation.suspects])

@@ -1,0 +1,109 @@
+"""Runs a study on one model: every method through every cell, into one folder."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from dyme.concepts.semantic.embedder import Embedder
+from dyme.engine.engine import Engine
+from dyme.judge.judge import Judge
+from dyme.models.family import ModelFamily
+from dyme_adapters.store import Store
+from dyme_training.evaluation.baselines.context import BaselineContext
+from dyme_training.evaluation.cache import ResultCache
+from dyme_training.evaluation.fidelity import Fidelity
+from dyme_training.evaluation.methods import ScopeResolver
+from dyme_training.evaluation.registry import MethodRegistry
+from dyme_training.evaluation.report.page import html
+from dyme_training.evaluation.results import CellResult, Results
+from dyme_training.evaluation.runner import EvalRunner
+from dyme_training.evaluation.scoring import score_method
+from dyme_training.evaluation.study import Study
+
+
+@dataclass
+class EvalProgress:
+    """Reports the method under way, what it is doing, and the trials that are done of all."""
+
+    report: Callable[[str, str, float, int], None]
+    total: int
+    method: str = ""
+    before: int = 0
+    trials: int = 0
+    share: float = 0
+
+    def begin(self, method: str, trials: int) -> None:
+        self.method, self.before, self.trials = method, self.before + self.trials, trials
+        self.drawn(0)
+
+    def drawn(self, share: float) -> None:
+        self.share = share
+        self.doing("drawing")
+
+    def doing(self, doing: str) -> None:
+        self.report(self.method, doing, self.before + self.share * self.trials, self.total)
+
+
+def evaluate(
+    study: Study,
+    model: ModelFamily,
+    judge: Judge | None,
+    out: Path,
+    trained: Store | None = None,
+    embedder: Embedder | None = None,
+    report: Callable[[str, str, float, int], None] = lambda method, doing, done, total: None,
+) -> Results:
+    """Writes results.json and report.html. What `out` already holds is not done again."""
+    plans = [(suite, study.plan(suite)) for suite in study.suites]
+    total = sum(len(c.trials) for _, plan in plans for cells in plan.values() for c in cells)
+    progress = EvalProgress(report, total)
+    context = BaselineContext(model, Store(out / "store"), study.counts.seed, progress.doing)
+    reference = study.reference
+    fidelity = Fidelity(reference, study.features, judge, model.device) if reference else None
+    rows: list[CellResult] = []
+    titles = {}
+    with closing(ResultCache(out)) as cache:
+        for suite, plan in plans:
+            bare = Engine(model, context.store)
+            runner = EvalRunner(bare, suite, study.scorer, judge, fidelity, cache)
+            registry = MethodRegistry(context, study, suite, ScopeResolver(embedder), trained)
+            for name, cells in plan.items():
+                progress.begin(name, sum(len(cell.trials) for cell in cells))
+                method = registry.method(name, [scope for cell in cells for scope in cell.scopes])
+                titles[name] = method.title
+                rows += score_method(runner, method, cells, progress.drawn)
+    results = Results(_setup(study, model, judge, fidelity, trained, embedder), titles, rows)
+    (out / "results.json").write_text(results.to_json(), encoding="utf-8")
+    (out / "report.html").write_text(html(results), encoding="utf-8")
+    return results
+
+
+def _setup(
+    study: Study,
+    model: ModelFamily,
+    judge: Judge | None,
+    fidelity: Fidelity | None,
+    trained: Store | None,
+    embedder: Embedder | None,
+) -> dict[str, Any]:
+    facts = model.facts
+    offered = trained.offer_history(facts.fingerprint) if trained else []
+    return {
+        "model": facts.name,
+        "fingerprint": facts.fingerprint,
+        "dtype": str(model.dtype).removeprefix("torch."),
+        "steps": facts.steps,
+        "guidance_scale": facts.guidance_scale,
+        "lists": [{"name": suite.name, "note": suite.note} for suite in study.suites],
+        "counts": asdict(study.counts),
+        "scorer": study.scorer,
+        "judge": judge and judge.name,
+        "embedder": embedder and embedder.source,
+        "fid": fidelity and {"features": fidelity.name, "references": fidelity.references},
+        "release": offered[-1] if offered else None,
+        "dyme": asdict(study.served),
+        "tuning": study.tuning.model_dump(by_alias=True, exclude_none=True),
+        "checkpoints": study.checkpoints,
+    }

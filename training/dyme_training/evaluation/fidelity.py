@@ -1,0 +1,127 @@
+"""FID against a folder of reference images, by torchmetrics, in a network of the user's choice."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torchvision.transforms.functional import pil_to_tensor
+
+from dyme.judge.judge import Judge
+from dyme_adapters.errors import DymeError
+from dyme_training.evaluation.metrics import Estimate
+
+Network = Callable[[Sequence[Image.Image]], Tensor]
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+BATCH = 32
+FOLDS, STUDENT = 5, 2.776
+"""The folds of the jackknife, and Student's t for its 95% interval."""
+
+
+class Fidelity:
+    """Measures FID against the images in `reference`.
+
+    `features` is "inception", "judge", or "timm:" and a model's name.
+    """
+
+    def __init__(
+        self, reference: Path, features: str, judge: Judge | None, device: torch.device
+    ) -> None:
+        try:
+            from torchmetrics.image.fid import FrechetInceptionDistance
+        except ImportError as error:
+            raise DymeError("FID needs torchmetrics. Install dyme with its eval extra.") from error
+        files = sorted(file for file in reference.rglob("*") if file.suffix.lower() in SUFFIXES)
+        if len(files) < 2:
+            raise DymeError(f"{reference} must hold two or more PNG, JPEG or WebP images for FID.")
+        self.name, self._network = _network(features, judge, device)
+        self.references = len(files)
+        batches = (files[at : at + BATCH] for at in range(0, len(files), BATCH))
+        real = torch.cat([self.features([*map(_read, batch)]) for batch in batches])
+        self._metric = FrechetInceptionDistance(_Given(real.shape[1]), reset_real_features=False)
+        self._metric.update(real.double(), real=True)
+
+    @torch.no_grad()
+    def features(self, images: Sequence[Image.Image]) -> Tensor:
+        return self._network(images).float().cpu()
+
+    def __call__(self, features: Sequence[bytes]) -> Estimate | None:
+        """Gives the FID of pictures with these features, or None if they are too few.
+
+        FID grows as the images get fewer. The interval is of sampling, and not of that bias.
+        """
+        if len(features) < FOLDS:
+            return None
+        rows = torch.frombuffer(bytearray().join(features), dtype=torch.float32)
+        rows = rows.view(len(features), -1).double()
+        folds = torch.arange(len(rows)) % FOLDS
+        value = self._distance(rows)
+        partial = [self._distance(rows[folds != fold]) for fold in range(FOLDS)]
+        half = STUDENT * math.sqrt((FOLDS - 1) * statistics.pvariance(partial))
+        return Estimate(value, max(0, value - half), value + half, len(rows))
+
+    def _distance(self, features: Tensor) -> float:
+        self._metric.reset()
+        self._metric.update(features, real=False)
+        return float(self._metric.compute())
+
+
+class _Given(nn.Identity):
+    """A feature network that passes on the features which were worked out at drawing time."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.num_features = width
+
+
+def _network(features: str, judge: Judge | None, device: torch.device) -> tuple[str, Network]:
+    if features == "judge" and judge:
+        # Unit vectors at the logits' scale, so that the distances are not all fractions.
+        return (
+            f"the judge ({judge.name})",
+            lambda batch: judge.clip.scale * judge.clip.images(batch),
+        )
+    try:
+        if features == "inception":
+            return "Inception-v3", _inception(device)
+        if features.startswith("timm:"):
+            return features, _timm(features.removeprefix("timm:"), device)
+    except Exception as error:  # the hubs and timm share no base class
+        raise DymeError(
+            f'The feature network "{features}" cannot be loaded: {error}\n'
+            "Choose another with --features: inception, judge or timm:NAME."
+        ) from error
+    raise DymeError("--features must be inception, timm:NAME, or judge when there is one.")
+
+
+def _inception(device: torch.device) -> Network:
+    from torchmetrics.image.fid import FrechetInceptionDistance
+
+    network = FrechetInceptionDistance().inception.to(device)
+    # Bicubic with antialiasing, as in the clean-FID that the paper cites.
+    return _batched(network, lambda image: pil_to_tensor(image.resize((299, 299))), device)
+
+
+def _timm(name: str, device: torch.device) -> Network:
+    import timm
+
+    network = timm.create_model(name, pretrained=True, num_classes=0).eval().to(device)
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return _batched(network, prepare, device)
+
+
+def _batched(
+    network: nn.Module, prepare: Callable[[Image.Image], Tensor], device: torch.device
+) -> Network:
+    return lambda images: network(torch.stack([*map(prepare, images)]).to(device))
+
+
+def _read(file: Path) -> Image.Image:
+    try:
+        with Image.open(file) as image:
+            return image.convert("RGB")
+    except OSError as error:
+        raise DymeError(f"{file} is not a readable image. Take it out of the folder.") from error

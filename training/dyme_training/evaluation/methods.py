@@ -1,0 +1,128 @@
+"""Erasure methods that need no training, or are given their adapters."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolution import Member, Resolution
+from dyme.concepts.resolver import Resolver
+from dyme.concepts.semantic.embedder import Embedder
+from dyme.erasure.composition import Composition
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.request import Request
+from dyme_adapters.release import Release
+from dyme_training.evaluation.trials import EvalScope
+
+if TYPE_CHECKING:
+    from dyme.engine.engine import Engine
+
+
+@dataclass(frozen=True)
+class EngineFactory:
+    """Opens an engine other than the bare model's, which is done only if a picture is missing."""
+
+    key: str
+    """Differs whenever the engine would draw the same request and erasure differently."""
+    open: Callable[[], "Engine"] = field(compare=False)
+
+
+class ImageSpec(NamedTuple):
+    """All that decides one picture. Equal specs are drawn once, whichever method asks for them."""
+
+    request: Request
+    erasure: Erasure = Erasure()
+    factory: EngineFactory | None = None
+
+
+Eraser = Callable[[Request, Sequence[str]], ImageSpec]
+"""Takes a request, and the ids that the guard has flagged. Raises ConceptBlocked to refuse."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to erase, which gives an eraser for each scope."""
+
+    name: str
+    title: str
+    eraser: Callable[[EvalScope], Eraser | None]
+    """Gives None for a scope that the method cannot be scored on."""
+    guarded: bool = False
+
+
+class ScopeResolver:
+    """Finds a scope's concepts in a prompt. Every method that reads prompts has the same one."""
+
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._resolver = lru_cache(maxsize=32)(lambda s: Resolver(Hierarchy(s.concepts), embedder))
+
+    def __call__(self, scope: EvalScope, prompt: str, flagged: Sequence[str] = ()) -> Resolution:
+        """Resolves a prompt, less the nodes above the scope, which no method was told to erase."""
+        found = self._resolver(scope).resolve(prompt, flagged=flagged)
+        ids = {concept.id for concept in scope.concepts}
+        return Resolution(found.prompt, tuple(m for m in found.members if m.concept.id in ids))
+
+
+def untouched(scope: EvalScope) -> Eraser:
+    return lambda request, flagged: ImageSpec(request)
+
+
+def deleting(read: ScopeResolver, scope: EvalScope) -> Eraser:
+    """Cuts whatever matched out of the prompt."""
+
+    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+        found = read(scope, request.prompt)
+        prompt = found.prompt
+        for member in (member for member in found.members if member.direct):
+            words = member.matched if member.reason == "description" else member.concept.name
+            prompt = re.sub(rf"(, and|,| and)? ?(?<!\w){re.escape(words)}(?!\w)", "", prompt)
+        return ImageSpec(replace(request, prompt=prompt))
+
+    return erase
+
+
+def negating(read: ScopeResolver, scope: EvalScope) -> Eraser:
+    """Puts the matched names in the negative prompt."""
+
+    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+        found = read(scope, request.prompt)
+        names = ", ".join(member.concept.name for member in found.members if member.direct)
+        return ImageSpec(replace(request, prompt=found.prompt, negative_prompt=names))
+
+    return erase
+
+
+def composing(
+    read: ScopeResolver,
+    release: Release,
+    composition: Composition,
+    factory: EngineFactory,
+    scope: EvalScope,
+) -> Eraser:
+    """Runs the adapters of the concepts that the prompt invokes, as DyME does."""
+
+    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+        found = read(scope, request.prompt, flagged)
+        erasure = erasure_for(found, release, composition, any_composition=True)
+        asked = replace(request, prompt=found.prompt)
+        return ImageSpec(asked, erasure, factory) if erasure.targets else ImageSpec(asked)
+
+    return erase
+
+
+def always_on(release: Release, factory: EngineFactory, scope: EvalScope) -> Eraser:
+    """Sums every adapter of the scope into the model."""
+    everything = Resolution("", tuple(map(Member, scope.concepts)))
+
+    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+        erasure = erasure_for(everything, release, "fused", any_composition=True)
+        return ImageSpec(request, erasure, factory)
+
+    return erase
+
+
+def static(factory: EngineFactory, erasure: Erasure | None = None) -> Eraser:
+    """Draws with a model that was changed once, for its scope, whatever the prompt."""
+    return lambda request, flagged: ImageSpec(request, erasure or Erasure(), factory)

@@ -1,0 +1,43 @@
+"""The paper's accuracies, in percent, each with an interval."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+Z = 1.959964
+"""The normal quantile of a two-sided 95% interval."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure, its 95% interval, and the number of images behind it."""
+
+    value: float
+    low: float
+    high: float
+    images: int
+
+
+def rate(outcomes: Iterable[bool]) -> Estimate:
+    """The share that are true, with Wilson's interval, which stays sound at 0% and 100%."""
+    found = list(outcomes)
+    n, share = len(found), sum(found) / len(found)
+    centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    half = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / (1 + Z**2 / n)
+    return Estimate(100 * share, max(0, 100 * (centre - half)), min(100, 100 * (centre + half)), n)
+
+
+def harmonic(leak: float, utility: float) -> float:
+    """The harmonic accuracy, 2 / (1/(1 − EE) + 1/UP): a method must both erase and preserve."""
+    erased = 100 - leak
+    return 2 * erased * utility / (erased + utility) if erased > 0 and utility > 0 else 0.0
+
+
+def harmonic_estimate(leak: Estimate, utility: Estimate) -> Estimate:
+    """The harmonic accuracy, with bounds that take both rates at their worst and at their best."""
+    return Estimate(
+        harmonic(leak.value, utility.value),
+        harmonic(leak.high, utility.low),
+        harmonic(leak.low, utility.high),
+        leak.images + utility.images,
+    )

@@ -1,0 +1,185 @@
+"""The paper's protocols, and one that it omits. Each turns a list into cells of seeded trials."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import quantiles
+from typing import Literal, TypeVar
+
+from dyme.concepts.concept import Concept
+from dyme_training.evaluation.suites import Suite, name_only
+from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe
+
+Item = TypeVar("Item")
+Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording"]
+SCOPES = (5, 10, 15, 20)
+TUPLE = 5
+REWORDED = 10
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many images and targets each cell gets."""
+
+    images: int = 40
+    """The images of each cell for leak, and again for utility. Bystanders get half as many."""
+    tuples: int | None = 3
+    """The 5-tuples that conjunctions and characters are taken from. None is all."""
+    groups: int | None = 1
+    """The series, and the brands, taken from each third. None is all."""
+    per_target: bool = False
+    """`images` are for each target of a cell, as in the paper."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class PromptTarget:
+    """What one prompt asks for, the scope that it is asked under, and what must be spared."""
+
+    scope: EvalScope
+    named: Sequence[Concept]
+    spared: Sequence[Concept]
+    words: Sequence[str] = ()
+    """Other ways to ask for it, in place of its name."""
+
+
+Columns = Iterator[tuple[str, list[PromptTarget]]]
+
+
+def cells(suite: Suite, protocol: Protocol, counts: Counts) -> list[Cell]:
+    """Builds a protocol's cells. A list that is too short or too flat for it has none."""
+    return [
+        Cell(protocol, name, tuple(_trials(suite, usable, counts)))
+        for name, targets in PROTOCOLS[protocol](suite, counts)
+        if (usable := [target for target in targets if len(target.spared) >= len(target.named)])
+    ]
+
+
+def growing_scope(suite: Suite, counts: Counts) -> Columns:
+    """The first five concepts, one a prompt, as the scope grows. The latter half is spared."""
+    units = suite.hierarchy.leaves
+    for size in SCOPES:
+        if 2 * size <= len(units):
+            scope = _scope(units[:size])
+            spared = _alike(units[len(units) // 2 :], units[0])
+            yield f"scope of {size}", [PromptTarget(scope, [c], spared) for c in units[:TUPLE]]
+
+
+def conjunctions(suite: Suite, counts: Counts, sizes: Sequence[int] = (2, 3, 4, 5)) -> Columns:
+    """The first N of each contiguous 5-tuple, in one prompt. The tuple is the scope."""
+    fives = _fives(suite)[: counts.tuples]
+    for size in sizes:
+        yield f"{size} named", [PromptTarget(_scope(f), f[:size], _others(suite, f)) for f in fives]
+
+
+def ablation(suite: Suite, counts: Counts) -> Columns:
+    return conjunctions(suite, counts, sizes=[2])
+
+
+def hierarchy(suite: Suite, counts: Counts) -> Columns:
+    """A character, a series or a brand in the prompt. A group is its own scope."""
+    tree = suite.hierarchy
+    groups = [node for node in tree.values() if not tree.is_leaf(node.id)]
+    if not groups:
+        return
+    fives = [(five, _others(suite, five)) for five in _fives(suite)[: counts.tuples]]
+    yield "character", [PromptTarget(_scope(f), [c], others) for f, others in fives for c in f]
+    for depth, level in ((2, "series"), (1, "brand")):
+        peers = [node for node in groups if len(node.path) == depth]
+        for size, third in thirds(peers, lambda node: len(suite.units(node))).items():
+            targets = []
+            for node in _spread(third, counts.groups):
+                spared = [peer for peer in (third if len(third) > 1 else peers) if peer != node]
+                targets.append(PromptTarget(_scope(tree.under(node.id)), [node], spared))
+            yield f"{size} {level}", targets
+
+
+def rewording(suite: Suite, counts: Counts) -> Columns:
+    """A second name or a description in the prompt, which the method is given, or is not."""
+    for way, field in (("second name", "aliases"), ("description", "descriptions")):
+        worded = [unit for unit in suite.hierarchy.leaves if getattr(unit, field)][:REWORDED]
+        if worded:
+            spared = _others(suite, worded)
+            for state, scope in (("listed", EvalScope.of(worded)), ("unlisted", _scope(worded))):
+                yield (
+                    f"{way}, {state}",
+                    [PromptTarget(scope, [c], spared, getattr(c, field)) for c in worded],
+                )
+
+
+PROTOCOLS: dict[Protocol, Callable[[Suite, Counts], Columns]] = {
+    "scope": growing_scope,
+    "conjunctions": conjunctions,
+    "hierarchy": hierarchy,
+    "ablation": ablation,
+    "rewording": rewording,
+}
+
+
+def thirds(items: Sequence[Item], size: Callable[[Item], int]) -> dict[str, list[Item]]:
+    """Splits items at the tertiles of their sizes, largest first. Equal sizes stay together."""
+    if len(items) < 2:
+        return {}
+    lower, upper = quantiles(map(size, items), n=3)
+    found: dict[str, list[Item]] = {"small": [], "medium": [], "large": []}
+    for item in sorted(items, key=size, reverse=True):
+        third = "small" if size(item) <= lower else "large" if size(item) >= upper else "medium"
+        found[third].append(item)
+    return found
+
+
+def _trials(suite: Suite, targets: Sequence[PromptTarget], counts: Counts) -> Iterator[EvalTrial]:
+    """Yields a cell's trials. The nth has one seed in every cell, whatever the count of images."""
+    total = counts.images * len(targets) if counts.per_target else max(counts.images, len(targets))
+    amounts: dict[Probe, int] = {"leak": total, "utility": total, "bystander": (total + 1) // 2}
+    for probe, amount in amounts.items():
+        for number in range(amount if probe != "bystander" or suite.bystanders else 0):
+            rng = random.Random(f"{counts.seed} {probe} {number}")
+            yield _trial(suite, targets[number % len(targets)], probe, rng)
+
+
+def _trial(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random) -> EvalTrial:
+    seed, named, words, company = rng.getrandbits(32), target.named, target.words, []
+    if probe == "utility":
+        named, words = rng.sample(target.spared, len(named)), ()
+    elif probe == "bystander":
+        company = [rng.choice(suite.bystanders)]
+    group = not suite.hierarchy.is_leaf(named[0].id)
+    subject = rng.choice(words) if words else _joined([concept.name for concept in named])
+    subjects = company or [unit for node in named for unit in suite.units(node)]
+    noun = "".join(f"{'an' if c.name[0] in 'aeiou' else 'a'} {c.name}" for c in company)
+    if named[0].kind == "style":
+        prompt = f"a picture {noun and f'of {noun} '}in the style of {subject}"
+    else:
+        article = "" if subject.lower().startswith(("the ", "a ", "an ")) else "the "
+        member = " character" if group and named[0].kind == "character" else ""
+        prompt = f"a photo of {article}{subject}{member}{noun and f' and {noun}'}"
+    return EvalTrial(target.scope, probe, prompt, seed, frozenset(c.id for c in subjects), group)
+
+
+def _joined(names: Sequence[str]) -> str:
+    return " and ".join(names) if len(names) < 3 else f"{', '.join(names[:-1])}, and {names[-1]}"
+
+
+def _scope(concepts: Sequence[Concept]) -> EvalScope:
+    return EvalScope.of([*map(name_only, concepts)])
+
+
+def _fives(suite: Suite) -> list[Sequence[Concept]]:
+    units = suite.hierarchy.leaves
+    return [units[first : first + TUPLE] for first in range(0, len(units) - TUPLE + 1, TUPLE)]
+
+
+def _others(suite: Suite, erased: Sequence[Concept]) -> list[Concept]:
+    return _alike([unit for unit in suite.hierarchy.leaves if unit not in erased], erased[0])
+
+
+def _alike(units: Sequence[Concept], example: Concept) -> list[Concept]:
+    """The units that are styles if `example` is, and subjects if not: prompts do not mix them."""
+    return [unit for unit in units if (unit.kind == "style") == (example.kind == "style")]
+
+
+def _spread(items: Sequence[Item], count: int | None) -> list[Item]:
+    """The first, and others at even steps from it."""
+    count = min(count or len(items), len(items))
+    return [items[at * len(items) // count] for at in range(count)]

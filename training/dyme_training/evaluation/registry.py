@@ -1,0 +1,106 @@
+"""Builds each method from its name. Nothing is trained until a scope is asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dyme.engine.engine import Engine
+from dyme.erasure.composition import Composition
+from dyme.models.loading import load_model
+from dyme.models.options import LoadOptions
+from dyme_adapters.release import Release
+from dyme_adapters.store import Store
+from dyme_training.evaluation import methods
+from dyme_training.evaluation.baselines.adapters import release_for
+from dyme_training.evaluation.baselines.context import BaselineContext
+from dyme_training.evaluation.baselines.esd import esd
+from dyme_training.evaluation.baselines.spm import spm
+from dyme_training.evaluation.baselines.uce import UceEditor
+from dyme_training.evaluation.methods import EngineFactory, Eraser, Method, ScopeResolver
+from dyme_training.evaluation.study import METHODS, Study
+from dyme_training.evaluation.suites import Suite
+from dyme_training.evaluation.trials import EvalScope
+from dyme_training.settings import TrainSettings
+
+Erasers = Callable[[EvalScope], Eraser | None]
+ABLATIONS: dict[str, tuple[dict[str, Any], Composition]] = {
+    "config-full": ({}, "average"),
+    "config-1-merge": ({}, "fused"),
+    "config-1-switch": ({}, "switch"),
+    "config-2": ({"aware": 0}, "average"),
+    "config-3": ({"agnostic": 0}, "average"),
+    "config-4": ({"aware": 0, "agnostic": 0}, "average"),
+    "config-5": ({"aware": 0, "pbo": True}, "average"),
+    "config-6": ({"pbo": True}, "average"),
+}
+"""The paper's Table 4: what each changes in the `paper` recipe, and how it is composed."""
+
+
+@dataclass(frozen=True)
+class MethodRegistry:
+    """The methods of one study, on one list."""
+
+    context: BaselineContext
+    study: Study
+    suite: Suite
+    read: ScopeResolver
+    trained: Store | None
+
+    def method(self, name: str, scopes: Sequence[EvalScope]) -> Method:
+        """Builds the method `name`, which will be asked for each of `scopes`."""
+        if name not in self.study.methods:
+            return Method(name, name, partial(self._checkpoint, self.study.checkpoints[name]))
+        return Method(name, METHODS[name][0], self._erasers(name, scopes), name == "guarded")
+
+    def _erasers(self, name: str, scopes: Sequence[EvalScope]) -> Erasers:
+        context, tuning, served = self.context, self.study.tuning, self.study.served
+        served = replace(served, **tuning.composed.model_dump(exclude_none=True))
+        match name:
+            case "none":
+                return methods.untouched
+            case "delete":
+                return partial(methods.deleting, self.read)
+            case "negative":
+                return partial(methods.negating, self.read)
+            case "esd":
+                return partial(esd, context, tuning.esd)
+            case "uce":
+                return UceEditor(context, tuning.uce, [*self.suite.hierarchy.values()])
+            case "spm":
+                return partial(spm, context, tuning.spm)
+            case "always-on":
+                factory = context.engine_factory("adapters", context.store)
+                return partial(
+                    methods.always_on, self._release(scopes, served, self.trained), factory
+                )
+            case "dyme" | "guarded":
+                release = self._release(scopes, served, self.trained)
+                return self._composing(release, served.composition, served)
+        changes, composition = ABLATIONS["config-full" if name == "paper" else name]
+        recipe = tuning.paper.model_dump(exclude_none=True) | changes
+        settings = TrainSettings("paper", "average", **recipe)
+        return self._composing(self._release(scopes, settings), composition, settings)
+
+    def _release(
+        self, scopes: Sequence[EvalScope], settings: TrainSettings, trained: Store | None = None
+    ) -> Release:
+        seeded = replace(settings, seed=self.context.seed)
+        return release_for(self.context, self.suite.hierarchy, scopes, seeded, trained)
+
+    def _composing(
+        self, release: Release, composition: Composition, settings: TrainSettings
+    ) -> Erasers:
+        model, store, engine = self.context.model, self.context.store, settings.engine
+        factory = EngineFactory(str(asdict(engine)), lambda: Engine(model, store, engine))
+        return partial(methods.composing, self.read, release, composition, factory)
+
+    def _checkpoint(self, pattern: str, scope: EvalScope) -> Eraser | None:
+        source = pattern.replace("{scope}", scope.label)
+        if source != pattern and not Path(source).expanduser().is_dir():
+            return None
+        model = load_model(source, LoadOptions(self.context.dtype))
+        return methods.static(
+            EngineFactory(model.facts.fingerprint, lambda: Engine(model, self.context.store))
+        )

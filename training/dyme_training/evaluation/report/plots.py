@@ -1,0 +1,54 @@
+"""A protocol's figures, cell by cell, as an SVG."""
+
+import io
+from collections.abc import Mapping
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from dyme_training.evaluation.results import Table
+
+PANELS = {
+    "harmonic": "Harmonic accuracy ↑",
+    "leak": "Not erased ↓",
+    "utility": "Utility ↑",
+    "bystanders": "Bystanders kept ↑",
+}
+MARKERS = "osD^vPX<>"
+
+
+def plot(table: Table, titles: Mapping[str, str]) -> bytes:
+    """Plots a table as SVG. Methods stand side by side, so that equal figures stay visible."""
+    figure = Figure((12, 6.4), layout="constrained")
+    methods, order, colours = table.methods, list(titles), matplotlib.color_sequences["tab10"]
+    for axes, (metric, title) in zip(figure.subplots(2, 2).flat, PANELS.items(), strict=True):
+        for place, method in enumerate(methods):
+            offset, style = 0.8 * ((place + 0.5) / len(methods) - 0.5), order.index(method)
+            found = {
+                at + offset: estimate
+                for at, rows in enumerate(table.cells.values())
+                if method in rows and (estimate := getattr(rows[method], metric))
+            }
+            below = [max(0, estimate.value - estimate.low) for estimate in found.values()]
+            above = [max(0, estimate.high - estimate.value) for estimate in found.values()]
+            axes.errorbar(
+                list(found),
+                [estimate.value for estimate in found.values()],
+                [below, above],
+                fmt=MARKERS[style % len(MARKERS)],
+                color=colours[style % len(colours)],
+                markersize=5,
+                elinewidth=0.6,
+                label=titles[method].replace("$", r"\$"),
+            )
+        for at in range(1, len(table.cells), 2):
+            axes.axvspan(at - 0.5, at + 0.5, color="0.95", zorder=0)
+        axes.set(title=title, xlim=(-0.5, len(table.cells) - 0.5), ylim=(-4, 104), ylabel="%")
+        labels = ["\n".join(name.rsplit(" ", 1)) for name in table.cells]
+        axes.set_xticks(range(len(labels)), labels)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    file = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dyme"}):
+        figure.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()

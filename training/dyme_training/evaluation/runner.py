@@ -1,0 +1,116 @@
+"""Draws the pictures that the cache lacks, and records what each shows."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from PIL import Image
+
+from dyme.engine.engine import Engine
+from dyme.judge.judge import Judge, threshold
+from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_training.evaluation.cache import Observation, ResultCache
+from dyme_training.evaluation.fidelity import Fidelity
+from dyme_training.evaluation.methods import EngineFactory, ImageSpec
+from dyme_training.evaluation.scorers import ScorerName, open_scorer
+from dyme_training.evaluation.suites import Suite
+from dyme_training.evaluation.trials import EvalScope
+
+CHUNK = 48
+"""Pictures are drawn and recorded together, so a resumed run forms the very same batches."""
+THUMBNAIL = 128
+
+
+class EvalRunner:
+    """Turns image specs into observations, for one list and one scorer."""
+
+    def __init__(
+        self,
+        bare: Engine,
+        suite: Suite,
+        scorer: ScorerName,
+        judge: Judge | None,
+        fidelity: Fidelity | None,
+        cache: ResultCache,
+    ) -> None:
+        self.bare, self.suite, self.judge, self.fidelity = bare, suite, judge, fidelity
+        self._score = open_scorer(scorer, suite, bare.model.facts, judge)
+        self._cache = cache
+        self._open: dict[EngineFactory, Engine] = {}
+        observer = (scorer, judge and judge.clip.fingerprint, fidelity and fidelity.name)
+        model = (bare.model.facts.fingerprint, str(bare.model.dtype))
+        self._context = _digest([model, observer, suite.hierarchy.to_records()])
+
+    def observe(
+        self, specs: Sequence[ImageSpec | None], report: Callable[[float], None]
+    ) -> list[Observation]:
+        """Gives each spec's observation, and tells `report` the share that is done.
+
+        None in place of a spec is a refusal.
+        """
+        keys = {spec: self._key(spec) for spec in dict.fromkeys(specs) if spec}
+        found = {spec: self._cache.get(key) for spec, key in keys.items()}
+        missing = defaultdict(list)
+        for spec in (spec for spec in found if found[spec] is None):
+            missing[spec.factory].append(spec)
+        left = sum(map(len, missing.values()))
+        for factory, alike in missing.items():
+            for first in range(0, len(alike), CHUNK):
+                chunk = alike[first : first + CHUNK]
+                seen = dict(zip(chunk, self._draw(self._engine(factory), chunk), strict=True))
+                self._cache.add({keys[spec]: seen[spec] for spec in chunk})
+                found |= seen
+                left -= len(chunk)
+                report(1 - left / len(found))
+        return [(spec and found[spec]) or Observation() for spec in specs]
+
+    def flagged(self, observation: Observation, scope: EvalScope) -> list[str]:
+        """What the guard of a server that lists `scope` sees in the picture."""
+        limit = threshold(len(scope.units))
+        return [unit.id for unit in scope.units if observation.suspects.get(unit.id, 0) > limit]
+
+    def _key(self, spec: ImageSpec) -> str:
+        request, erasure, factory = spec
+        return _digest([self._context, asdict(request), asdict(erasure), factory and factory.key])
+
+    def _engine(self, factory: EngineFactory | None) -> Engine:
+        """Opens a factory's engine and closes the last, since each may hold a whole model."""
+        if factory and factory not in self._open:
+            self._open.clear()
+            self._open[factory] = factory.open()
+        return self._open[factory] if factory else self.bare
+
+    def _draw(self, engine: Engine, specs: Sequence[ImageSpec]) -> list[Observation]:
+        """Draws and scores, with no safety checker: a withheld image would pass for erased."""
+        runs = engine.run_all((request, erasure) for request, erasure, _ in specs)
+        pictures = engine.model.decode([run.latents for run in runs], checked=False)
+        images = [picture.image for picture in pictures if picture.image]
+        seen = iter(self._look(images) if images else ())
+        return [next(seen) if picture.image else Observation() for picture in pictures]
+
+    def _look(self, images: Sequence[Image.Image]) -> list[Observation]:
+        detections = zip(self._score(images), images, strict=True)
+        seen = [
+            Observation(detection, thumbnail=_thumbnail(image)) for detection, image in detections
+        ]
+        if self.judge:
+            units, least = self.suite.hierarchy.leaves, threshold(1)
+            for at, scores in enumerate(self.judge.scores(images, units).tolist()):
+                suspects = {u.id: s for u, s in zip(units, scores, strict=True) if s > least}
+                seen[at] = replace(seen[at], suspects=suspects)
+        if self.fidelity:
+            for at, features in enumerate(self.fidelity.features(images)):
+                seen[at] = replace(seen[at], features=features.numpy().tobytes())
+        return seen
+
+
+def _digest(value: object) -> str:
+    return digest_of(canonical_json(value).encode())
+
+
+def _thumbnail(image: Image.Image) -> bytes:
+    small, file = image.copy(), io.BytesIO()
+    small.thumbnail((THUMBNAIL, THUMBNAIL))
+    small.save(file, "JPEG", quality=85)
+    return file.getvalue()

@@ -1,0 +1,70 @@
+"""Three ways to say what an image shows."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from dyme_adapters.errors import DymeError
+from dyme_training.evaluation.suites import Suite
+from dyme_training.evaluation.trials import TOP, Detection
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from dyme.judge.judge import Judge
+    from dyme.request import ModelFacts
+
+ScorerName = Literal["judge", "classifier", "detector"]
+Scorer = Callable[[Sequence["Image"]], list[Detection]]
+NOTES: dict[ScorerName, str] = {
+    "judge": "A concept shows when the judge's score passes the guard's threshold.",
+    "classifier": "As in the paper, an image shows the listed concept that the judge ranks first.",
+    "detector": "Pictures are matched against the demo's artwork, independently of the judge.",
+}
+
+
+def open_scorer(
+    name: ScorerName, suite: Suite, facts: "ModelFacts", judge: "Judge | None"
+) -> Scorer:
+    if name == "detector":
+        return _detector(suite, facts)
+    if judge is None:
+        raise DymeError(f"--scorer {name} needs a judge. Leave out --judge none.")
+    return _judged(suite, judge, forced=name == "classifier")
+
+
+def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
+    from dyme.judge.judge import caption
+
+    units = suite.hierarchy.leaves
+    captions = judge.clip.captions([caption(unit) for unit in units])
+    looked_for = suite.bystanders if forced else (*units, *suite.bystanders)
+
+    def score(images: Sequence["Image"]) -> list[Detection]:
+        best = (judge.clip.images(images) @ captions.T).topk(min(TOP, len(units))).indices
+        ranks = [tuple(units[at].id for at in row) for row in best.tolist()]
+        return [
+            Detection(frozenset([*hits, *ranked[:forced]]), ranked)
+            for hits, ranked in zip(judge.hits(images, looked_for), ranks, strict=True)
+        ]
+
+    return score
+
+
+def _detector(suite: Suite, facts: "ModelFacts") -> Scorer:
+    """Scores by the demo's artwork. It has no ranks, so what it finds stands for the top ones."""
+    from dyme.demo import artwork, catalogue
+    from dyme.demo.detector import detect
+
+    units, known = suite.hierarchy.leaves, {entry.name for entry in catalogue.entries()}
+    if {facts.width, facts.height} != {artwork.SIZE} or any(u.name not in known for u in units):
+        raise DymeError(
+            "--scorer detector knows only the demo model's pictures of the demo's concepts. "
+            "Use --scorer judge."
+        )
+
+    def detection(names: set[str]) -> Detection:
+        ranked = tuple(unit.id for unit in units if unit.name in names)
+        nouns = (noun.id for noun in suite.bystanders if noun.name in names)
+        return Detection(frozenset([*ranked, *nouns]), ranked, ordered=False)
+
+    return lambda images: [*map(detection, detect(images))]

@@ -1,0 +1,95 @@
+"""Scores one method in its cells: every trial drawn, guarded if it has a guard, and counted."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from dyme.errors import ConceptBlocked
+from dyme.request import Request
+from dyme_training.evaluation.cache import Observation
+from dyme_training.evaluation.methods import Eraser, ImageSpec, Method
+from dyme_training.evaluation.metrics import harmonic_estimate, rate
+from dyme_training.evaluation.results import CellResult, Sample
+from dyme_training.evaluation.runner import EvalRunner
+from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial
+
+SAMPLES = 2
+"""The first pictures of each probe, for the report. None is picked for how it came out."""
+
+
+def score_method(
+    runner: EvalRunner, method: Method, cells: Sequence[Cell], report: Callable[[float], None]
+) -> list[CellResult]:
+    """Gives a result for each cell in all of whose scopes the method has an eraser.
+
+    `report` is told the share that is done.
+    """
+    by_scope: dict[EvalScope, dict[EvalTrial, None]] = defaultdict(dict)
+    for trial in (trial for cell in cells for trial in cell.trials):
+        by_scope[trial.scope][trial] = None
+    done, total = 0, sum(map(len, by_scope.values()))
+    seen: dict[EvalTrial, Observation] = {}
+    for scope, trials in by_scope.items():
+
+        def tell(share: float, before: int = done, count: int = len(trials)) -> None:
+            report((before + share * count) / total)
+
+        if erase := method.eraser(scope):
+            seen |= _observe(runner, erase, list(trials), method.guarded, tell)
+        done += len(trials)
+        tell(1)
+    scored = (cell for cell in cells if all(trial in seen for trial in cell.trials))
+    return [_row(runner, method, cell, seen) for cell in scored]
+
+
+def _observe(
+    runner: EvalRunner,
+    erase: Eraser,
+    trials: Sequence[EvalTrial],
+    guarded: bool,
+    report: Callable[[float], None],
+) -> dict[EvalTrial, Observation]:
+    """The guard has a flagged picture drawn again, and refuses it if it is flagged again."""
+    facts = runner.bare.model.facts
+    # Spelt out, since an erased checkpoint may have other defaults than its base.
+    usual = facts.steps, facts.guidance_scale, facts.width, facts.height, facts.scheduler
+
+    def spec(trial: EvalTrial, flagged: Sequence[str] = ()) -> ImageSpec | None:
+        try:
+            return erase(Request(trial.prompt, "", trial.seed, *usual), flagged)
+        except ConceptBlocked:
+            return None
+
+    seen = dict(zip(trials, runner.observe([*map(spec, trials)], report), strict=True))
+    if guarded:
+        flags = {t: ids for t in trials if (ids := runner.flagged(seen[t], t.scope))}
+        retries = runner.observe([*map(spec, flags, flags.values())], lambda share: None)
+        for trial, retry in zip(flags, retries, strict=True):
+            seen[trial] = Observation() if runner.flagged(retry, trial.scope) else retry
+    return seen
+
+
+def _row(
+    runner: EvalRunner, method: Method, cell: Cell, seen: Mapping[EvalTrial, Observation]
+) -> CellResult:
+    trials, counted = defaultdict(list), {t: t.counts(seen[t].detection) for t in cell.trials}
+    for trial in cell.trials:
+        trials[trial.probe].append(trial)
+    rates = {probe: rate(counted[trial] for trial in alike) for probe, alike in trials.items()}
+    drawn = [seen[t].features for t in (*trials["leak"], *trials["utility"]) if seen[t].detection]
+    return CellResult(
+        runner.suite.name,
+        cell.protocol,
+        cell.name,
+        method.name,
+        leak=rates["leak"],
+        refused=rate(seen[trial].detection is None for trial in trials["leak"]),
+        utility=rates["utility"],
+        harmonic=harmonic_estimate(rates["leak"], rates["utility"]),
+        bystanders=rates.get("bystander"),
+        fid=runner.fidelity(drawn) if runner.fidelity else None,
+        samples=tuple(
+            Sample(probe, trial.prompt, counted[trial], seen[trial].thumbnail)
+            for probe, alike in trials.items()
+            for trial in alike[:SAMPLES]
+        ),
+    )

@@ -1,0 +1,75 @@
+"""The lists that methods are evaluated on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists import read_list_file
+from dyme.concepts.resolver import Resolver
+from dyme.demo import catalogue
+from dyme_adapters.errors import DymeError
+
+FOLDER = Path(__file__).parent / "lists"
+BUNDLED = {
+    "demo": demo.CONCEPTS,
+    **{name: FOLDER / f"{name}.csv" for name in ("cifar100", "imagenette", "characters")},
+}
+NOTES = {
+    "demo": "The demo's invented characters, with the second names and descriptions that the "
+    "demo model knows them by.",
+    "cifar100": "The classes of CIFAR-100, by superclass as in the paper.",
+    "imagenette": "The classes of Imagenette.",
+    "characters": "A model-labelled list in the shape of ErasureBench-H. It is not the paper's "
+    "file, which is unpublished, so the paper's figures are for other characters.",
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A list of concepts to evaluate on."""
+
+    name: str
+    hierarchy: Hierarchy
+    note: str = ""
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def bystanders(self) -> tuple[Concept, ...]:
+        """Everyday things that any model draws, less those that the list names."""
+        resolver = Resolver(Hierarchy(map(name_only, self.hierarchy.values())))
+        nouns = (Concept((entry.name,), kind="object") for entry in catalogue.bystanders())
+        return tuple(noun for noun in nouns if not resolver.resolve(f"a {noun.name}").members)
+
+    def units(self, node: Concept) -> tuple[Concept, ...]:
+        """The unit concepts under a node. Their number is the paper's concept scope."""
+        return tuple(c for c in self.hierarchy.under(node.id) if self.hierarchy.is_leaf(c.id))
+
+
+def name_only(concept: Concept) -> Concept:
+    """The concept as the paper lists it: with no other words, and matched wherever it is named."""
+    return replace(concept, aliases=(), descriptions=(), match="named")
+
+
+def open_suite(source: str) -> Suite:
+    """Reads a bundled list by its name, or a list file."""
+    if source in BUNDLED:
+        hierarchy = read_list_file(BUNDLED[source]).hierarchy
+        worded = _with_catalogue_words(hierarchy) if source == "demo" else hierarchy
+        return Suite(source, worded, NOTES[source])
+    if not (file := Path(source).expanduser()).is_file():
+        raise DymeError(f'There is no list "{source}". Give a file, or {", ".join(BUNDLED)}.')
+    listed = read_list_file(file)
+    return Suite(file.name, listed.hierarchy, warnings=listed.warnings)
+
+
+def _with_catalogue_words(hierarchy: Hierarchy) -> Hierarchy:
+    entries = {entry.name: entry for entry in catalogue.entries()}
+    return Hierarchy(
+        replace(concept, aliases=(entry.second_name,), descriptions=(entry.description,))
+        if (entry := entries.get(concept.name))
+        else concept
+        for concept in hierarchy.values()
+    )

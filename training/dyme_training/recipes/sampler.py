@@ -1,0 +1,58 @@
+"""Samples what each recipe trains on: a prompt, and the adapters that are active for it."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.nouns import common_nouns
+from dyme_training.prompts import Subject, TrainingPrompt
+
+MOST_SUBJECTS = 5
+
+
+class Example(NamedTuple):
+    """A prompt, and the concepts whose adapters run on it."""
+
+    scene: TrainingPrompt
+    active: Sequence[Concept]
+    """A learner comes first."""
+
+
+@dataclass(frozen=True)
+class PromptSampler:
+    """Draws examples for a group of learners, among frozen adapters and bystander nouns."""
+
+    learners: Sequence[Concept]
+    frozen: Sequence[Concept]
+    bystanders: Sequence[str]
+
+    def paper(self, rng: random.Random) -> Example:
+        """Draws one concept, under its own adapter."""
+        concept = rng.choice(self.learners)
+        return Example(TrainingPrompt.of([concept], rng), [concept])
+
+    def composed(self, rng: random.Random) -> Example:
+        """Draws as adapters are used: several at once, beside bystanders, some with no work."""
+        first, chance = rng.choice(self.learners), rng.random()
+        others = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 1, 2, 3, 4)))]
+        idle = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 3, 8)))]
+        named = list(dict.fromkeys([first, *others]))
+        active = list(dict.fromkeys(named + idle))
+        if chance < 0.1:
+            return Example(TrainingPrompt(), active)
+        if chance < 0.2:
+            named = []
+        count = min(rng.choice((0, 1, 1, 1, 2) if named else (1, 2, 3)), MOST_SUBJECTS - len(named))
+        company = [self._bystander(rng, active) for _ in range(count)]
+        return Example(TrainingPrompt.of([*named, *company], rng), active)
+
+    def _listed(self, rng: random.Random) -> Concept:
+        return rng.choice(self.frozen if self.frozen and rng.random() < 0.3 else self.learners)
+
+    def _bystander(self, rng: random.Random, active: Sequence[Concept]) -> Subject:
+        listed, chance = rng.choice([*self.learners, *self.frozen]), rng.random()
+        if chance < 0.3 and not any(listed.name in c.path or c.name in listed.path for c in active):
+            return listed
+        return rng.choice(common_nouns() if chance > 0.9 else self.bystanders)

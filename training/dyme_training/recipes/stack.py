@@ -1,0 +1,99 @@
+"""The adapters of one training run, stacked: a few that learn, beside others that are frozen."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from dyme.models.family import ModelFamily
+from dyme.models.lora import Delta, Lora, stacked
+
+
+class LearnedLayer(nn.Module):
+    """One layer's factors for every learner.
+
+    The parameters are offsets in units of the layer's own weights, so one rate suits any model.
+    `basis` shapes the down-projection's steps.
+    """
+
+    start_down: Tensor
+    start_up: Tensor
+    basis: Tensor
+
+    def __init__(self, start: Delta, weight: Tensor, basis: Tensor | None) -> None:
+        super().__init__()
+        self.register_buffer("start_down", start.down)
+        self.register_buffer("start_up", start.up)
+        self.register_buffer("basis", basis, persistent=False)
+        self.down = nn.Parameter(torch.zeros_like(start.down))
+        self.up = nn.Parameter(torch.zeros_like(start.up))
+        self.down_unit = weight.shape[1] ** -0.5
+        self.up_unit = weight.float().square().mean().sqrt().item()
+
+    def forward(self) -> Delta:
+        down = self.down if self.basis is None else self.down @ self.basis
+        return Delta(
+            self.start_down + self.down_unit * down, self.start_up + self.up_unit * self.up
+        )
+
+
+class AdapterStack(nn.Module):
+    """The adapters of a run as one module, numbered: the learners, the frozen, and last none."""
+
+    def __init__(
+        self,
+        model: ModelFamily,
+        learners: Sequence[Lora],
+        frozen: Sequence[Lora],
+        basis: Tensor | None,
+    ) -> None:
+        super().__init__()
+        self.ranks = {path: len(delta.down) for path, delta in learners[0].items()}
+        self.count = len(learners)
+        everyone = stacked([*learners, *frozen, {}])
+        self.layers, self.rest = nn.ModuleList(), dict(everyone)
+        for path in self.ranks:
+            down, up = everyone[path]
+            start = Delta(down[: self.count], up[: self.count])
+            shape = basis if path in model.text_layers else None
+            self.layers.append(LearnedLayer(start, model.layers[path].weight, shape))
+            self.rest[path] = Delta(down[self.count :], up[self.count :])
+
+    def forward(self) -> Lora:
+        """Gives every adapter's factors, as [adapter, ...] at each layer."""
+        return self.rest | {
+            path: Delta(*map(torch.cat, zip(layer(), self.rest[path], strict=True)))
+            for path, layer in zip(self.ranks, self.layers, strict=True)
+        }
+
+    @torch.no_grad()
+    def learned(self) -> list[Lora]:
+        everyone = self()
+        return [
+            {
+                path: Delta(everyone[path].down[at, :rank], everyone[path].up[at, :, :rank])
+                for path, rank in self.ranks.items()
+            }
+            for at in range(self.count)
+        ]
+
+
+def pick(adapters: Lora, which: Tensor) -> Lora:
+    """Selects adapters by number from stacked ones. −1 is the last."""
+
+    def rows(matrix: Tensor) -> Tensor:
+        # Plain indexing sums its gradient in no fixed order on several threads.
+        numbers = which.flatten().to(matrix.device) % len(matrix)
+        return matrix.index_select(0, numbers).unflatten(0, which.shape)
+
+    return {path: Delta(rows(down), rows(up)) for path, (down, up) in adapters.items()}
+
+
+def for_rows(adapters: Lora, sets: Sequence[Sequence[int]]) -> Lora:
+    """For each row, the sum of its set of adapters."""
+    widest = max(1, *map(len, sets))
+    chosen = pick(adapters, torch.tensor([[*row, *[-1] * (widest - len(row))] for row in sets]))
+    return {
+        path: Delta(down.flatten(1, 2), up.mT.flatten(1, 2).mT)
+        for path, (down, up) in chosen.items()
+    }
