@@ -172,7 +172,7 @@ def test_the_judge_tells_an_erasure_from_none_as_the_detector_does(
     bare, deleted = evaluate(asked, model, judge, tmp_path).rows
     assert bare.leak.value >= 80
     assert bare.utility.value == pytest.approx(by_method(results)["none"].utility.value, abs=20)
-    assert deleted.leak.value <= 20 or scorer == "classifier"  # it must name something
+    assert deleted.leak.value <= 20
 
 
 def test_the_prompt_methods_act_on_whatever_matched(ten):
