@@ -40,6 +40,8 @@ class Resolution:
     """Every node whose adapter is needed."""
     candidates: tuple[Member, ...] = ()
     """Doubtful matches, none a member and none licensed. They rewrite nothing and block nothing."""
+    complete: bool = True
+    """False if descriptions could not be matched, so that members may be missing."""
 
     @cached_property
     def concepts(self) -> tuple[Member, ...]:

@@ -1,6 +1,5 @@
 """From a prompt to its erasure subset."""
 
-import logging
 from collections.abc import Iterable, Iterator, Set
 
 from dyme.concepts.hierarchy import Hierarchy
@@ -9,7 +8,8 @@ from dyme.concepts.matching.matcher import matches
 from dyme.concepts.matching.prompt import Hit
 from dyme.concepts.matching.rewriting import rewrite
 from dyme.concepts.resolution import Member, Reason, Resolution
-from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable
+from dyme.concepts.semantic.embedder import Embedder
+from dyme.concepts.semantic.loader import DescriptionLoader
 from dyme_adapters.errors import DymeError
 
 _NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
@@ -27,23 +27,21 @@ class Resolver:
 
     def __init__(self, hierarchy: Hierarchy, embedder: Embedder | None = None) -> None:
         self.hierarchy = hierarchy
-        self.warnings: tuple[str, ...] = ()
-        """What the list asks for and this resolver cannot do. Show them to whoever gave it."""
         self._index = Index(hierarchy)
         self._always = [Member(c, "always") for c in hierarchy.values() if c.match == "always"]
-        self._descriptions = None
-        if described := [c for n in hierarchy.notices for c in n.values() if c.descriptions]:
-            try:
-                if embedder is None:
-                    raise EmbedderUnavailable(
-                        "there is no embedder. Install dyme[semantic], and leave --embedder on."
-                    )
-                from dyme.concepts.semantic.descriptions import Descriptions
+        described = [c for notice in hierarchy.notices for c in notice.values() if c.descriptions]
+        self._loader = DescriptionLoader(described, embedder)
 
-                self._descriptions = Descriptions(described, embedder)
-            except EmbedderUnavailable as error:
-                self.warnings = (f"Names are matched, but descriptions are not: {error}",)
-                logging.getLogger(__name__).warning(*self.warnings)
+    @property
+    def descriptions_error(self) -> str | None:
+        """Why the list's descriptions are not being matched, for as long as they are not."""
+        return self._loader.error
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the list asks for and this resolver cannot do. Show them to whoever gave it."""
+        error = self.descriptions_error
+        return (f"Names are matched, but descriptions are not: {error}",) if error else ()
 
     def resolve(
         self,
@@ -63,6 +61,7 @@ class Resolver:
                 id = id.rpartition("/")[0]
             return bool(id)
 
+        complete = not self.descriptions_error
         hits = matches(prompt, self.hierarchy, self._index)
         invoked = [
             *self._named(prompt, hits),
@@ -85,7 +84,7 @@ class Resolver:
                 matched = members[id].matched if id in members else ""
                 members[id] = Member(self.hierarchy[id], "guard", matched)
         rewritten = rewrite(prompt, hits, self.hierarchy, is_licensed)
-        return Resolution(rewritten, tuple(members.values()))
+        return Resolution(rewritten, tuple(members.values()), complete=complete)
 
     def _named(self, prompt: str, hits: Iterable[Hit]) -> Iterable[Member]:
         """In the prompt's order, each concept with its plainest reason."""
@@ -98,7 +97,8 @@ class Resolver:
         return named.values()
 
     def _described(self, prompt: str) -> Iterator[Member]:
-        found = self._descriptions.find(prompt) if self._descriptions else {}
+        descriptions = self._loader.descriptions
+        found = descriptions.find(prompt) if descriptions else {}
         return (Member(self.hierarchy[id], "description", words) for id, words in found.items())
 
     def _requested(self, names: Iterable[str]) -> Iterator[Member]:

@@ -1,9 +1,14 @@
+import threading
+import time
+
 import pytest
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.nouns import common_nouns, kinds_of
+from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
-from dyme.concepts.semantic.embedder import EmbedderUnavailable, load_embedder
+from dyme.concepts.semantic import loader
+from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable, load_embedder
 
 LIST = """name,description
 Simba,a lion cub who becomes king of the savanna
@@ -74,6 +79,37 @@ def test_descriptions_without_an_embedder_are_reported_and_names_still_match(
     assert "--embedder" in warning
     assert warning in caplog.text
     assert resolver.resolve("Simba").members
+
+
+def test_an_embedder_that_failed_is_tried_again_and_no_prompt_waits(listed, embedder, monkeypatch):
+    monkeypatch.setattr(loader, "FIRST_WAIT", 0.001)
+    flaky, attempts, hub_is_back = Embedder("flaky"), [], threading.Event()
+
+    def download():
+        attempts.append(threading.current_thread())
+        if len(attempts) < 3:
+            raise OSError("the hub is away")
+        hub_is_back.wait(30)
+        return embedder._load()
+
+    monkeypatch.setattr(flaky, "_open", download)
+    prompt = "a young lion cub destined to be king"
+    resolvers = [Resolver(listed(LIST), flaky) for _ in range(2)]  # two policies
+    for resolver in resolvers:
+        assert "the hub is away" in resolver.descriptions_error
+        assert resolver.resolve(prompt) == Resolution(prompt, complete=False)
+    hub_is_back.set()
+    deadline = time.monotonic() + 30
+    while any(resolver.warnings for resolver in resolvers) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert attempts.count(threading.current_thread()) == 1
+    for resolver in resolvers:
+        resolution = resolver.resolve(prompt)
+        assert ([m.concept.name for m in resolution.members], resolution.complete) == (
+            ["Simba"],
+            True,
+        )
+    assert flaky.error is None
 
 
 def test_a_list_without_descriptions_loads_no_embedder(listed, tmp_path):

@@ -35,6 +35,8 @@ class Embedder:
 
     def __init__(self, source: str) -> None:
         self.source = source
+        self.error: str | None = None
+        """Why the last attempt to load it failed, if it did."""
         self._lock = threading.Lock()
         self._parts: tuple[Any, Any] | None = None
         self._kept: dict[str, np.ndarray] = {}
@@ -73,13 +75,15 @@ class Embedder:
             if self._parts is None:
                 try:
                     self._parts = self._open()
+                    self.error = None
                 except Exception as error:  # the hub, tokenizers and ONNX share no base class
                     cause = str(error).partition("\n")[0][:200]
-                    raise EmbedderUnavailable(
+                    self.error = (
                         f'the embedder "{self.source}" could not be loaded ({cause}). It needs '
                         "dyme[semantic], and the hub or a folder that holds tokenizer.json and "
                         "onnx/model.onnx, given as --embedder."
-                    ) from error
+                    )
+                    raise EmbedderUnavailable(self.error) from error
             return self._parts
 
     def _open(self) -> tuple[Any, Any]:

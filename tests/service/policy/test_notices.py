@@ -131,6 +131,8 @@ def test_neither_an_upload_nor_its_dry_run_waits_for_the_embedder(open_process):
     asked = []
 
     class Unreachable:
+        error = None
+
         def embed_listed(self, texts):
             asked.append(texts)
             raise EmbedderUnavailable("the hub is away.")

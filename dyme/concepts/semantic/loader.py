@@ -1,0 +1,67 @@
+"""Embeds a list's descriptions, and keeps trying while the embedder cannot be loaded."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable
+
+if TYPE_CHECKING:
+    from dyme.concepts.semantic.descriptions import Descriptions
+
+FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
+"""Seconds between attempts. The wait doubles each time."""
+
+log = logging.getLogger(__name__)
+
+
+class DescriptionLoader:
+    """The searchable descriptions of some concepts, or the reason why there are none yet.
+
+    Only an embedder that has never failed is waited for. Later attempts have their own thread.
+    """
+
+    def __init__(self, concepts: Sequence[Concept], embedder: Embedder | None) -> None:
+        self._concepts = concepts
+        self.descriptions: Descriptions | None = None
+        self.error: str | None = None
+        if not concepts:
+            return
+        if embedder is None:
+            self.error = "there is no embedder. Install dyme[semantic], and leave --embedder on."
+        else:
+            self.error = embedder.error
+            if not self.error and self._load(embedder):
+                return
+            arguments = (weakref.ref(self), embedder)
+            threading.Thread(target=self._retry, args=arguments, daemon=True).start()
+        log.warning("Names are matched, but descriptions are not: %s", self.error)
+
+    def _load(self, embedder: Embedder) -> bool:
+        from dyme.concepts.semantic.descriptions import Descriptions  # numpy is slow to import
+
+        try:
+            self.descriptions = Descriptions(self._concepts, embedder)
+            self.error = None
+        except EmbedderUnavailable as error:
+            self.error = str(error)
+        return not self.error
+
+    @staticmethod
+    def _retry(owner: weakref.ref[DescriptionLoader], embedder: Embedder) -> None:
+        """Ends with success, or when the policy that wanted the descriptions is dropped."""
+        wait = FIRST_WAIT
+        while True:
+            time.sleep(wait)
+            if (loader := owner()) is None:
+                return
+            if loader._load(embedder):
+                log.info("The embedder is loaded, and descriptions are matched.")
+                return
+            wait, loader = min(2 * wait, LONGEST_WAIT), None
