@@ -1,9 +1,12 @@
-"""Adapters as the folders that peft saves and loads."""
+"""Adapters as the folders that peft saves and loads. diffusers loads an exported one too."""
 
 import json
 import math
 import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +14,19 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.errors import AdapterRefused
 
 CONFIG, WEIGHTS, MANIFEST = "adapter_config.json", "adapter_model.safetensors", "dyme.json"
+DIFFUSERS_WEIGHTS = "pytorch_lora_weights.safetensors"
 FORMAT = 1
 _KEY = re.compile(r"(?:base_model\.model\.)?(?:unet\.)?(?P<layer>.+)\.lora_(?P<side>[AB])\.weight")
 
 
 def export_adapter(adapter: Adapter, folder: Path) -> None:
-    """`PeftModel.from_pretrained(unet, folder)` loads it. dyme's manifest goes beside it."""
+    """Write a folder for `pipe.load_lora_weights` and for `PeftModel.from_pretrained`."""
     ranks = {layer: len(factors.down) for layer, factors in adapter.layers.items()}
     rank = max(ranks.values())
     other_ranks = {layer: each for layer, each in ranks.items() if each != rank}
@@ -33,13 +38,14 @@ def export_adapter(adapter: Adapter, folder: Path) -> None:
         "rank_pattern": other_ranks,
         "alpha_pattern": other_ranks,
     }
-    tensors = {
-        f"base_model.model.{layer}.lora_{side}.weight": np.ascontiguousarray(matrix)
-        for layer, factors in adapter.layers.items()
-        for side, matrix in zip("AB", factors, strict=True)
-    }
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+    for file, prefix in {WEIGHTS: "base_model.model", DIFFUSERS_WEIGHTS: "unet"}.items():
+        tensors = {
+            f"{prefix}.{layer}.lora_{side}.weight": np.ascontiguousarray(matrix)
+            for layer, factors in adapter.layers.items()
+            for side, matrix in zip("AB", factors, strict=True)
+        }
+        (folder / file).write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
     for name, record in {
         CONFIG: config,
         MANIFEST: {"format": FORMAT, **asdict(adapter.manifest)},
@@ -47,34 +53,48 @@ def export_adapter(adapter: Adapter, folder: Path) -> None:
         (folder / name).write_text(json.dumps(record, indent=2) + "\n")
 
 
-def import_adapter(folder: Path, manifest: Manifest | None = None) -> Adapter:
-    """`manifest` says what the adapter erases, on which model, where the folder does not."""
-    try:
+def read_peft(folder: Path) -> dict[str, Factors]:
+    """The layers of a folder that peft saved."""
+    with reading(folder):
         config = json.loads((folder / CONFIG).read_bytes())
         if config["peft_type"] != "LORA" or config.get("use_dora"):
-            raise AdapterRefused(f"{folder} is not a plain LoRA, which is all that dyme runs.")
-        sides: dict[str, dict[str, NDArray[Any]]] = {}
-        for key, tensor in safetensors.deserialize((folder / WEIGHTS).read_bytes()):
-            if not (match := _KEY.fullmatch(key)):
-                raise AdapterRefused(f"{folder / WEIGHTS} holds {key}, which is no LoRA factor.")
-            sides.setdefault(match["layer"], {})[match["side"]] = _array(**tensor)
-        layers = {
-            layer: Factors(pair["A"], pair["B"] * _scaling(config, layer, len(pair["A"])))
-            for layer, pair in sorted(sides.items())
-        }
-        return Adapter(manifest or _manifest(folder), layers)
-    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise AdapterRefused(f"{folder} cannot be read as a peft adapter: {cause}.") from error
+            raise ValueError("it is not a plain LoRA, which is all that dyme runs")
+        tensors = safetensors.deserialize((folder / WEIGHTS).read_bytes())
+        return paired({key: _array(**tensor) for key, tensor in tensors}, partial(scaling, config))
 
 
-def _manifest(folder: Path) -> Manifest:
-    if not (folder / MANIFEST).exists():
-        raise AdapterRefused(f"{folder} does not say which concept it erases. Name the concept.")
-    record = {**json.loads((folder / MANIFEST).read_bytes())}
-    if (version := record.pop("format")) != FORMAT:
-        raise AdapterRefused(f"{folder / MANIFEST} has format {version}. Upgrade dyme to read it.")
-    return Manifest(**record)
+def read_manifest(folder: Path) -> Manifest:
+    """What an exported folder erases, and on which model."""
+    with reading(folder):
+        record = {**json.loads((folder / MANIFEST).read_bytes())}
+        if (version := record.pop("format")) != FORMAT:
+            raise ValueError(f"{MANIFEST} has format {version}. Upgrade dyme to read it")
+        return Manifest(**record)
+
+
+def paired(
+    tensors: Mapping[str, NDArray[Any]], scale: Callable[[str, int], float]
+) -> dict[str, Factors]:
+    """Factors by layer, from tensors under peft's keys. `scale` is told a layer and its rank."""
+    sides: dict[str, dict[str, NDArray[Any]]] = {}
+    for key, tensor in tensors.items():
+        if not (match := _KEY.fullmatch(key)):
+            raise ValueError(f"it holds {key}, which is no LoRA factor")
+        sides.setdefault(match["layer"], {})[match["side"]] = tensor
+    return {
+        layer: Factors(pair["A"], pair["B"] * scale(layer, len(pair["A"])))
+        for layer, pair in sorted(sides.items())
+    }
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever is wrong with a LoRA's files becomes a refusal that names them."""
+    try:
+        yield
+    except (AdapterRefused, OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise AdapterRefused(f"{path} cannot be imported: {cause}.") from error
 
 
 def _array(dtype: str, shape: list[int], data: bytes) -> NDArray[Any]:
@@ -83,7 +103,8 @@ def _array(dtype: str, shape: list[int], data: bytes) -> NDArray[Any]:
     return np.frombuffer(data, {"F16": "<f2", "F32": "<f4", "F64": "<f8"}[dtype]).reshape(shape)
 
 
-def _scaling(config: dict[str, Any], layer: str, rank: int) -> float:
+def scaling(config: Mapping[str, Any], layer: str, rank: int) -> float:
+    """What peft multiplies a layer's change by, under that LoraConfig."""
     patterns = (config.get("alpha_pattern") or {}).items()
     alphas = (alpha for pattern, alpha in patterns if re.fullmatch(rf"(.*\.)?({pattern})", layer))
     alpha = next(alphas, config["lora_alpha"])

@@ -23,6 +23,7 @@ from dyme_cli.options import (
     StepsOption,
     StoreOption,
     option,
+    read_concepts,
 )
 from dyme_cli.records import JsonOption, open_database, print_json, print_table
 
@@ -78,15 +79,15 @@ def export(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Write adapters in peft's format: one concept in OUT, several in OUT/<id>."""
-    from dyme_adapters.peft_format import export_adapter
+    """Write adapters for diffusers and peft: one concept in OUT, several in OUT/<id>."""
+    from dyme_adapters.exports import export_concept
 
     repository = _repository(store, data, database)
     release = _release(repository, fingerprint)
     for id in [_id(release, name) for name in concepts] if concepts else release.entries:
         folder = out if concepts and len(concepts) == 1 else out / id
         try:
-            export_adapter(repository.store.adapter(release.entries[id].digest), folder)
+            export_concept(release, id, repository.store, folder)
         except OSError as error:
             raise DymeError(f"{folder} cannot be written: {error.strerror}.") from error
         typer.echo(folder)
@@ -94,11 +95,12 @@ def export(
 
 @app.command("import")
 def import_adapters(
-    folder: Annotated[
-        Path, typer.Argument(help="A peft folder, or a tree of them.", exists=True, file_okay=False)
+    paths: Annotated[
+        list[Path],
+        typer.Argument(help="Exports, peft folders, or diffusers or kohya files.", exists=True),
     ],
     concept: Annotated[
-        str | None, option("concept", "What it erases, if dyme did not export it.")
+        str | None, option("concept", "The concept that a LoRA erases, unless dyme exported it.")
     ] = None,
     concepts: ConceptsOption = None,
     model: ModelOption = "demo",
@@ -113,25 +115,33 @@ def import_adapters(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Check peft adapters against the model, verify them, and publish those that pass."""
-    from dyme.concepts.lists import read_list
+    """Verify adapters on the model, and publish those that pass.
+
+    Given the export of another model's release, this carries it over to a fine-tune.
+    """
     from dyme_service.workers.importing import Import
     from dyme_training.settings import TrainSettings
 
     repository = _repository(store, data, database, create=True)
-    listed = read_list(concepts.read_bytes(), concepts.name).hierarchy if concepts else None
-    found = Import.read(folder, listed or repository.hierarchy(), concept)
+    listed = read_concepts(concepts) if concepts else repository.hierarchy()
+    found, faults = Import.find(paths, listed, concept), []
+    if found.loras:
+        from dyme.judge.judge import open_judge
+        from dyme.models.loading import load_model
+        from dyme.models.options import LoadOptions
 
-    from dyme.judge.judge import open_judge
-    from dyme.models.loading import load_model
-    from dyme.models.options import LoadOptions
-
-    base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
-    settings = TrainSettings(composition=composition)
-    entries = found.publish(repository, base, open_judge(judge, base, repository.store), settings)
-    _print_entries(list(entries.items()))
-    if failed := sum(entry.verification.status == "failed" for entry in entries.values()):
-        raise DymeError(f"{failed} of {len(entries)} failed verification, and were not published.")
+        base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
+        adapters, settings = found.read(base), TrainSettings(composition=composition)
+        verifier = open_judge(judge, base, repository.store)
+        entries = found.publish(adapters, repository, base, verifier, settings)
+        _print_entries(list(entries.items()))
+        if failed := sum(entry.verification.status == "failed" for entry in entries.values()):
+            faults += [f"{failed} of {len(entries)} failed verification, and were not published."]
+    if found.unlisted:
+        faults += [f"Left out the adapter for {id}, which is not listed." for id in found.unlisted]
+        faults += ["Give their list with --concepts, or name a listed concept with --concept."]
+    if faults:
+        raise DymeError("\n".join(faults))
 
 
 @app.command()

@@ -8,8 +8,21 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import nn
 
+from dyme_adapters.adapter import Adapter
 from dyme_adapters.errors import AdapterRefused
-from dyme_adapters.peft_format import CONFIG, MANIFEST, WEIGHTS, export_adapter, import_adapter
+from dyme_adapters.exports import read_listing
+from dyme_adapters.peft_format import (
+    CONFIG,
+    MANIFEST,
+    WEIGHTS,
+    export_adapter,
+    read_manifest,
+    read_peft,
+)
+
+
+def import_adapter(folder, manifest=None):
+    return Adapter(manifest or read_manifest(folder), read_peft(folder))
 
 
 def network():
@@ -72,8 +85,8 @@ def test_more_than_a_plain_lora_is_refused_and_not_run_in_part(adapter, tmp_path
 
 def test_a_folder_that_names_no_concept_asks_for_one(tmp_path):
     saved_by_peft(tmp_path)
-    with pytest.raises(AdapterRefused, match="Name the concept"):
-        import_adapter(tmp_path)
+    with pytest.raises(AdapterRefused, match="Give --concept"):
+        read_listing(tmp_path)
 
 
 @pytest.mark.parametrize("file", [CONFIG, WEIGHTS, MANIFEST])

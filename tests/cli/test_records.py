@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from dyme.concepts.concept import Concept
 from dyme_adapters.errors import DymeError
-from dyme_adapters.peft_format import import_adapter
+from dyme_adapters.peft_format import read_manifest
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
@@ -86,7 +86,7 @@ def test_a_bare_store_can_be_listed_exported_and_rolled_back(tmp_path):
         store.offer(Release(MODEL, {SIMBA: entry(simba, recipe, store=store)}))
     assert "paper" in dyme("adapters", "list", "--store", "trained")
     dyme("adapters", "export", "simba", "--out", "out", "--store", "trained")
-    assert import_adapter(tmp_path / "out").manifest.recipe == "paper"
+    assert read_manifest(tmp_path / "out").recipe == "paper"
 
     for recipe in ("composed", "instant"):
         dyme("adapters", "rollback", "--store", "trained")

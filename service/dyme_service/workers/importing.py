@@ -1,5 +1,6 @@
-"""Adapters made elsewhere: read before the model is loaded, and verified like any other."""
+"""Imports adapters that were made elsewhere or for another model, and verifies each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,8 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.adapter import Adapter, Manifest
 from dyme_adapters.errors import DymeError
-from dyme_adapters.peft_format import CONFIG, import_adapter
+from dyme_adapters.exports import find_loras, read_listing
+from dyme_adapters.peft_format import read_manifest, reading
 from dyme_adapters.release import Entry, Release
 from dyme_service.fields import one_concept
 from dyme_service.releases.repository import ReleaseRepository
@@ -21,34 +23,51 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Import:
+    """The LoRAs that were given, matched to concepts before any model is loaded."""
+
     hierarchy: Hierarchy
-    adapters: tuple[Adapter, ...]
-    """One that came with no manifest has no fingerprint yet."""
+    loras: dict[Path, Manifest]
+    unlisted: tuple[str, ...]
+    """The ids of concepts whose adapters are left out, since `hierarchy` lacks them."""
 
     @classmethod
-    def read(cls, folder: Path, listed: Hierarchy, concept: str | None = None) -> "Import":
-        """With nothing `listed`, each adapter's own account of its concept is taken."""
+    def find(cls, paths: Sequence[Path], listed: Hierarchy, concept: str | None = None) -> "Import":
+        """With nothing `listed`, each export's own account of its concept is taken."""
+        found = {
+            lora.resolve(): lora for path in paths for lora in find_loras(path, nested=not concept)
+        }.values()
         if concept:
             node = one_concept("concept", listed, concept) if listed else Concept((concept,))
-            adapters = [import_adapter(folder, Manifest(node.id, node.name, "", "imported"))]
+            loras = dict.fromkeys(found, Manifest(node.id, node.name, "", "imported"))
+            listed = listed or Hierarchy([node])
         else:
-            adapters = [import_adapter(config.parent) for config in sorted(folder.rglob(CONFIG))]
-        if not adapters:
-            raise DymeError(f"{folder} holds no {CONFIG}. Give a folder that peft or dyme saved.")
-        manifests = [adapter.manifest for adapter in adapters]
-        listed = listed or Hierarchy(
-            Concept((*manifest.concept.split("/")[:-1], manifest.name)) for manifest in manifests
-        )
-        for manifest in manifests:
-            if manifest.concept not in listed:
-                raise DymeError(
-                    f"{folder} holds an adapter for {manifest.concept}, which is not listed. "
-                    "Give its list with --concepts, or name a listed concept with --concept."
-                )
-        return cls(listed, tuple(adapters))
+            listings = [read_listing(lora) for lora in found]
+            loras = {lora: read_manifest(lora) for lora in found}
+            listed = listed or Hierarchy(Concept(**listing) for listing in listings)
+        first: dict[str, Path] = {}
+        for lora, manifest in loras.items():
+            if (other := first.setdefault(manifest.concept, lora)) != lora:
+                raise DymeError(f'{other} and {lora} are both for "{manifest.name}". Give one.')
+        wanted = {lora: each for lora, each in loras.items() if each.concept in listed}
+        return cls(listed, wanted, tuple(id for id in first if id not in listed))
+
+    def read(self, model: "ModelFamily") -> list[Adapter]:
+        """The adapters, for this model. One that does not fit it whole refuses them all."""
+        from dyme.engine.loaded import LoadedAdapter
+        from dyme.models.lora_files import read_lora
+
+        adapters = []
+        for lora, manifest in self.loras.items():
+            layers = read_lora(lora, model.unet.config)
+            with reading(lora):
+                adapter = Adapter(replace(manifest, fingerprint=model.facts.fingerprint), layers)
+                LoadedAdapter.of(adapter, model)
+            adapters.append(adapter)
+        return adapters
 
     def publish(
         self,
+        adapters: Sequence[Adapter],
         repository: ReleaseRepository,
         model: "ModelFamily",
         judge: "Judge | None",
@@ -57,12 +76,6 @@ class Import:
         from dyme_training.trainer import Trainer
 
         fingerprint = model.facts.fingerprint
-        adapters = [
-            a
-            if a.manifest.fingerprint
-            else replace(a, manifest=replace(a.manifest, fingerprint=fingerprint))
-            for a in self.adapters
-        ]
         current = {release.fingerprint: release for release in repository.releases()}
         release = current.get(fingerprint, Release(fingerprint))
         trainer = Trainer(model, repository.store, judge, settings)
