@@ -8,8 +8,9 @@ import typer
 from dyme.engine.settings import EngineSettings
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
-from dyme_cli.evaluate_output import print_tables, progress_bar
+from dyme_cli.evaluate_output import print_tables
 from dyme_cli.options import option
+from dyme_cli.progress import progress_bar
 from dyme_cli.resolve import EmbedderOption
 from dyme_training.settings import TrainSettings
 

@@ -1,7 +1,5 @@
 """What `dyme eval` shows in the terminal."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,27 +29,3 @@ def print_tables(results: "Results") -> None:
         ceilings = [*map(found.ceiling, found.cells), found.mean_ceiling()]
         sheet.add_row("Ceiling", *map(figure, ceilings))
         console.Console().print(sheet)
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[str, str, float, int], None]]:
-    from rich import console, progress
-
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-    )
-    errors, begun = console.Console(stderr=True), set()
-    with progress.Progress(*columns, console=errors) as bar:
-        task = bar.add_task("loading", total=None)
-
-        def report(method: str, doing: str, done: float, total: int) -> None:
-            bar.update(task, description=f"{method}: {doing}", completed=done, total=total)
-            step = method, 50 * done // total
-            if step not in begun and not errors.is_terminal:  # a log gets a line every 2%
-                begun.add(step)
-                errors.print(bar.get_renderable())
-
-        yield report

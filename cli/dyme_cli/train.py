@@ -1,6 +1,4 @@
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -8,7 +6,8 @@ import typer
 from dyme.engine.settings import EngineSettings
 from dyme_cli import options
 from dyme_cli.options import option
-from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_cli.progress import progress_bar
+from dyme_training.settings import TrainSettings
 
 DEFAULT = TrainSettings()
 
@@ -84,7 +83,7 @@ def train(
 
     from dyme_training.offline import train_offline
 
-    with _progress_bar() as report:
+    with progress_bar() as report:
         summary = train_offline(
             model, dtype, judge, hierarchy, adapters, settings, data / "checkpoints", retry, report
         )
@@ -108,27 +107,3 @@ def train(
         )
     if summary.blocked:
         raise typer.Exit(1)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
-    from rich import console, progress
-
-    columns = (
-        progress.TextColumn("{task.description:10}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-    )
-    errors = console.Console(stderr=True)
-    bar = progress.Progress(*columns, console=errors, speed_estimate_period=3600, transient=True)
-    with bar:
-        task = bar.add_task("loading", total=None)
-
-        def report(now: TrainingProgress) -> None:
-            bar.update(task, description=now.stage, completed=now.done, total=now.total)
-            if now.stage == "publishing" and not errors.is_terminal:  # a log gets a line a group
-                errors.print(bar.get_renderable())
-
-        yield report

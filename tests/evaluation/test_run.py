@@ -102,9 +102,9 @@ def test_the_stores_adapters_are_used_and_the_store_is_left_alone(ten, model, tm
         None,
         tmp_path / "out",
         store,
-        report=lambda method, doing, done, total: doings.append(doing),
+        report=lambda progress: doings.append(progress.stage),
     )
-    assert set(doings) == {"drawing"}
+    assert set(doings) == {"dyme: drawing"}
     assert store.bucket.keys("") == before
 
 
@@ -137,8 +137,8 @@ def test_an_interrupted_run_resumes_to_the_same_result(ten, model, judge, tmp_pa
     once = len(drawn)
 
     def stopping_at(words):
-        def report(method, doing, done, total):
-            if method == "paper" and doing.startswith(words):
+        def report(progress):
+            if progress.stage.startswith(f"paper: {words}"):
                 raise KeyboardInterrupt
 
         return report

@@ -58,5 +58,5 @@ class TrainingProgress:
 
     stage: str
     done: float
-    """The concepts that are done, with a share for those under way."""
+    """The concepts, or an evaluation's trials, that are done, with a share for those under way."""
     total: int

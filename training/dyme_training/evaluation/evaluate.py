@@ -21,13 +21,14 @@ from dyme_training.evaluation.results import CellResult, Results
 from dyme_training.evaluation.runner import EvalRunner
 from dyme_training.evaluation.scoring import score_method
 from dyme_training.evaluation.study import Study
+from dyme_training.settings import TrainingProgress
 
 
 @dataclass
 class EvalProgress:
     """Reports the method under way, what it is doing, and the trials that are done of all."""
 
-    report: Callable[[str, str, float, int], None]
+    report: Callable[[TrainingProgress], None]
     total: int
     method: str = ""
     before: int = 0
@@ -43,7 +44,8 @@ class EvalProgress:
         self.doing("drawing")
 
     def doing(self, doing: str) -> None:
-        self.report(self.method, doing, self.before + self.share * self.trials, self.total)
+        done = self.before + self.share * self.trials
+        self.report(TrainingProgress(f"{self.method}: {doing}", done, self.total))
 
 
 def evaluate(
@@ -53,7 +55,7 @@ def evaluate(
     out: Path,
     trained: Store | None = None,
     embedder: Embedder | None = None,
-    report: Callable[[str, str, float, int], None] = lambda method, doing, done, total: None,
+    report: Callable[[TrainingProgress], None] = lambda progress: None,
 ) -> Results:
     """Writes results.json and report.html. What `out` already holds is not done again."""
     plans = [(suite, study.plan(suite)) for suite in study.suites]

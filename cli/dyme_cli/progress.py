@@ -1,0 +1,34 @@
+"""The progress bar of the commands that train, verify or evaluate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dyme_training.settings import TrainingProgress
+
+LOG_LINES = 50
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
+    """Shows a bar on stderr, and gives what updates it. A log gets a line every 2% instead."""
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left, {task.description}", markup=False),
+    )
+    errors, logged = console.Console(stderr=True), set()
+    bar = progress.Progress(*columns, console=errors, speed_estimate_period=3600, transient=True)
+    with bar:
+        task = bar.add_task("loading", total=None)
+
+        def report(now: TrainingProgress) -> None:
+            bar.update(task, description=now.stage, completed=now.done, total=now.total)
+            line = LOG_LINES * now.done // max(now.total, 1)
+            if line not in logged and not errors.is_terminal:
+                logged.add(line)
+                errors.print(bar.get_renderable())
+
+        yield report
