@@ -26,11 +26,14 @@ from dyme_cli.options import (
     read_concepts,
 )
 from dyme_cli.records import JsonOption, open_database, print_json, print_table
+from dyme_service.auth.actor import COMMAND_LINE
 
 if TYPE_CHECKING:
     from dyme_service.releases.repository import ReleaseRepository
 
 app = typer.Typer(help="List, export, import and roll back adapters.", no_args_is_help=True)
+HISTORY = 50
+"""How many of a model's releases `list --history` shows."""
 FingerprintOption = Annotated[
     str | None,
     option("fingerprint", "The start of a model's fingerprint, where there are several."),
@@ -49,11 +52,8 @@ def list_adapters(
     repository = _repository(store, data, database)
     releases = repository.releases()
     if history:
-        releases = [
-            repository.store.release(id)
-            for r in releases
-            for id in repository.history(r.fingerprint)
-        ]
+        lines = (line for r in releases for line in repository.log(r.fingerprint)[::-1][:HISTORY])
+        releases = [repository.load(line.release_id) for line in lines]
     if as_json:
         print_json({"id": release.id, **asdict(release)} for release in releases)
     elif history:
@@ -162,7 +162,8 @@ def rollback(
     """Return to an earlier release. A concept that loses its adapter is blocked, not lifted."""
     repository = _repository(store, data, database)
     before = _release(repository, fingerprint)
-    after = repository.store.release(repository.rollback(before.fingerprint, to))
+    repository.rollback(COMMAND_LINE, to=to, fingerprint=before.fingerprint)
+    after = _release(repository, before.fingerprint)
     typer.echo(f"Rolled back from release {before.id[:12]} to {after.id[:12]}.")
     changed = [id for id, entry in before.entries.items() if after.entries.get(id) != entry]
     now = {id: entry.recipe for id, entry in after.entries.items()}
@@ -176,23 +177,23 @@ def _repository(
     """The server's releases if a database was named, or the one in DATA uses this store."""
     from dyme_adapters.store import Store
     from dyme_service.db.database import Database, database_url
-    from dyme_service.policy.desk import open_desk
-    from dyme_service.releases.repository import InForce, OnOffer
+    from dyme_service.policy.policies import Policies
+    from dyme_service.releases.in_force import Releases
+    from dyme_service.releases.offers import Offers
 
     location = store or str(data / "store")
     if not (create or "://" in location or Path(location).expanduser().is_dir()):
         raise DymeError(f"There is no store at {location}. Give --store, or the server's --data.")
+    adapters = Store(location)
     if database or not Database(database_url(None, data)).is_absent:
-        desk = open_desk(open_database(database, data), Store(location))
-        if database or desk.policies.watermark.own():
-            return InForce(desk)
-    return OnOffer(Store(location))
+        policies = Policies(open_database(database, data), adapters.bucket, None)
+        if database or policies.watermark.own():
+            return Releases(policies, adapters)
+    return Offers(adapters)
 
 
 def _release(repository: "ReleaseRepository", fingerprint: str | None) -> Release:
-    releases = [
-        release for release in repository.releases() if repository.history(release.fingerprint)
-    ]
+    releases = [release for release in repository.releases() if repository.log(release.fingerprint)]
     found = [release for release in releases if release.fingerprint.startswith(fingerprint or "")]
     if not releases:
         raise DymeError(

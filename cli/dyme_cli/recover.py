@@ -21,14 +21,16 @@ def recover(
     store: StoreOption = None,
 ) -> None:
     """Show the takedowns that a restored database has lost, put them back, and resume."""
+    from dyme.concepts.lists import ListLimits
     from dyme_adapters.store import Store
     from dyme_service.auth.actor import COMMAND_LINE
     from dyme_service.policy import recovery
-    from dyme_service.policy.desk import open_desk
     from dyme_service.policy.notices.notice import Submission
+    from dyme_service.policy.notices.service import Notices
+    from dyme_service.policy.policies import Policies
 
-    desk = open_desk(open_database(database, data), Store(store or data / "store"))
-    conflict = desk.policies.watermark.conflict()
+    policies = Policies(open_database(database, data), Store(store or data / "store").bucket, None)
+    conflict = policies.watermark.conflict()
     if conflict is None:
         typer.echo("The database is not behind the store. Nothing was changed.")
         return
@@ -46,5 +48,7 @@ def recover(
             "Nothing was changed. To resume, run `dyme recover --accept`, followed by the lost "
             "lists' files. Then revoke again any key or licence that was revoked since the backup."
         )
-    version = recovery.recover(desk, conflict, given, COMMAND_LINE)
+    version = recovery.recover(
+        policies, Notices(policies, ListLimits()), conflict, given, COMMAND_LINE
+    )
     typer.echo(f"Resumed at policy version {version}.")

@@ -8,7 +8,7 @@ from dyme_cli.server_options import with_settings
 from dyme_service.settings import Settings
 
 if TYPE_CHECKING:
-    from dyme_service.wiring import Services
+    from dyme_service.wiring import Components
 
 PORT = 8000
 
@@ -21,29 +21,29 @@ def serve(settings: Settings) -> None:
     from dyme_service.logs import log_as_json
     from dyme_service.process import bind, run_server, signalled
     from dyme_service.runtime import WorkerRuntime
-    from dyme_service.wiring import Services
+    from dyme_service.wiring import Components
 
     log_as_json()
     listener = bind(settings.host, PORT if settings.port is None else settings.port)
-    services = Services.open(settings)
-    runtime = None if settings.redis else WorkerRuntime(services, ("generate", "train"))
+    components = Components(settings)
+    runtime = None if settings.redis else WorkerRuntime(components, ("generate", "train"))
 
     async def welcome_and_wait() -> None:
-        print(_welcome(services, listener.getsockname()[1]), flush=True)
+        print(_welcome(components, listener.getsockname()[1]), flush=True)
         await signalled()
 
-    asyncio.run(run_server(services, listener, runtime, welcome_and_wait))
+    asyncio.run(run_server(components, listener, runtime, welcome_and_wait))
 
 
-def _welcome(services: "Services", port: int) -> str:
+def _welcome(components: "Components", port: int) -> str:
     """The first key is made only now, so that a start which fails cannot lose it unprinted."""
-    settings = services.settings
+    settings = components.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
     url = url.rstrip("/")
-    if not (key := services.desk.keys.first_admin()):
+    if not (key := components.keys.first_admin()):
         return f"\ndyme is serving at {url}, with its console at {url}/console\n"
-    listed = [leaf.name for leaf in services.desk.policies.current().hierarchy.leaves[:1]]
+    listed = [leaf.name for leaf in components.policies.current().hierarchy.leaves[:1]]
     body = shlex.quote(json.dumps({"prompt": " and ".join([*listed, "a zebra"])}))
     return f"""
 dyme is serving at {url}

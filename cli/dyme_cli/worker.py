@@ -23,9 +23,9 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
     from dyme_service.logs import log_as_json
     from dyme_service.process import bind, run_worker, signalled
     from dyme_service.runtime import WorkerRuntime
-    from dyme_service.wiring import Services
+    from dyme_service.wiring import Components
 
     log_as_json()
     listener = None if settings.port is None else bind(settings.host, settings.port)
-    services = Services.open(settings)
-    asyncio.run(run_worker(services, listener, WorkerRuntime(services, [role]), signalled))
+    components = Components(settings)
+    asyncio.run(run_worker(components, listener, WorkerRuntime(components, [role]), signalled))

@@ -3,13 +3,12 @@
 from importlib.util import find_spec
 
 from dyme_service.app import create_api
-from dyme_service.health import Health
 from dyme_service.settings import Settings
-from dyme_service.wiring import Services
+from dyme_service.wiring import Components
 
 if __name__ == "__main__":
     heavy = [name for name in ("torch", "diffusers", "transformers") if find_spec(name)]
     assert not heavy, f"The API image has {heavy}."
-    services = Services.open(Settings())
-    assert "/generate" in create_api(services, Health(services)).openapi()["paths"]
+    components = Components(Settings())
+    assert "/generate" in create_api(components, components.health()).openapi()["paths"]
     print("The API is built with no torch.")

@@ -13,7 +13,7 @@ from dyme_service.api.errors import MEANINGS, answer_errors, documented
 from dyme_service.api.middleware import BodyLimit, Observed
 from dyme_service.console import routes as console
 from dyme_service.health import Health
-from dyme_service.wiring import Services
+from dyme_service.wiring import Components
 
 ROUTERS = [generate.router, jobs.router, openai.router, *policy_routes.routers, probes.router]
 ROUTERS += console.routers
@@ -47,19 +47,18 @@ class Application(FastAPI):
         return document
 
 
-def create_api(services: Services, health: Health) -> FastAPI:
-    return _wired(Application(), services, health)
+def create_api(components: Components, health: Health) -> FastAPI:
+    return _wired(Application(), components, health)
 
 
-def create_probes(services: Services, health: Health) -> FastAPI:
-    return _wired(Application([probes.router]), services, health)
+def create_probes(components: Components, health: Health) -> FastAPI:
+    return _wired(Application([probes.router]), components, health)
 
 
-def _wired(app: FastAPI, services: Services, health: Health) -> FastAPI:
-    app.state.services, app.state.health = services, health
-    app.state.desk, app.state.receipts = services.desk, services.receipts
-    app.add_middleware(BodyLimit, settings=services.settings)
-    app.add_middleware(Observed, metrics=services.metrics)
+def _wired(app: FastAPI, components: Components, health: Health) -> FastAPI:
+    app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
+    app.add_middleware(BodyLimit, settings=components.settings)
+    app.add_middleware(Observed, metrics=components.metrics)
     return app
 
 

@@ -12,9 +12,8 @@ from fastapi import FastAPI
 
 from dyme_adapters.errors import DymeError
 from dyme_service.app import create_api, create_probes
-from dyme_service.health import Health
 from dyme_service.settings import Settings
-from dyme_service.wiring import Services
+from dyme_service.wiring import Components
 
 if TYPE_CHECKING:
     from dyme_service.runtime import WorkerRuntime
@@ -39,26 +38,26 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 async def run_server(
-    services: Services, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
+    components: Components, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
     """The API, with or without workers. It stops first, as its callers need the workers."""
-    health = Health(services, runtime.broken) if runtime else Health(services)
+    health = components.health(runtime.broken) if runtime else components.health()
     async with (
-        services.running(),
+        components.running(),
         runtime.working() if runtime else nullcontext(),
-        _serving(create_api(services, health), listener, services.settings),
+        _serving(create_api(components, health), listener, components.settings),
     ):
         await until()
 
 
 async def run_worker(
-    services: Services, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
+    components: Components, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
 ) -> None:
     """A worker's probes answer while its model loads and while it drains."""
-    probes = create_probes(services, Health(services, runtime.broken, runtime.idle))
+    probes = create_probes(components, components.health(runtime.broken, runtime.idle))
     async with (
-        services.running(),
-        _serving(probes, listener, services.settings) if listener else nullcontext(),
+        components.running(),
+        _serving(probes, listener, components.settings) if listener else nullcontext(),
         runtime.working(),
     ):
         await until()

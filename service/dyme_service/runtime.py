@@ -15,7 +15,8 @@ import structlog
 from dyme_service.background import alongside, every
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
-from dyme_service.wiring import Services
+from dyme_service.wiring import Components
+from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
@@ -28,11 +29,11 @@ log = structlog.get_logger(__name__)
 class WorkerRuntime:
     def __init__(
         self,
-        services: Services,
+        components: Components,
         roles: Collection[WorkerRole],
         loaded: "tuple[ModelFamily, Judge | None] | None" = None,
     ) -> None:
-        self._services, self._roles, self._loaded = services, roles, loaded
+        self._components, self._roles, self._loaded = components, roles, loaded
         self._steps: StepLoop | None = None
         self._idle: str | None = "The model is loading."
 
@@ -61,9 +62,9 @@ class WorkerRuntime:
         from dyme.judge.judge import open_judge
         from dyme.models.loading import load_model
 
-        settings = self._services.settings
+        settings = self._components.settings
         model = load_model(settings.model, settings.loading)
-        judge = open_judge(settings.judge, model, self._services.desk.store)
+        judge = open_judge(settings.judge, model, self._components.store)
         gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
         return model, judge
 
@@ -74,53 +75,63 @@ class WorkerRuntime:
         from dyme_service.workers.generation.image_task import ImageTask
         from dyme_service.workers.generation.worker import GenerationWorker
 
-        services, settings = self._services, self._services.settings
-        adoption = Adoption(services.desk, model.facts.fingerprint, settings.composition)
+        components, settings = self._components, self._components.settings
+        adoption = Adoption(
+            components.policies, components.releases, model.facts.fingerprint, settings.composition
+        )
 
         async def adopt() -> None:
             await asyncio.to_thread(adoption.run)
 
         # An embedded server that starts again takes up its own jobs without waiting out a lease.
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}" if settings.redis else "embedded"
-        engine = Engine(model, services.desk.store, settings.engine)
+        engine = Engine(model, components.store, settings.engine)
         if settings.compile:
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
         with open_inference(
-            engine, judge, settings, services.desk.reviews, services.metrics
+            engine, judge, settings, components.reviews, components.metrics
         ) as inference:
             self._steps = inference.steps
             new_task = partial(
                 ImageTask,
                 inference=inference,
                 limits=settings,
-                demand=services.desk.demand,
-                images=services.images,
-                metrics=services.metrics,
+                demand=components.demand,
+                images=components.images,
+                metrics=components.metrics,
             )
             worker = GenerationWorker(
                 name,
                 settings,
                 inference,
                 new_task,
-                services.desk.policies,
-                services.leases,
-                services.registry,
-                services.wakeups,
-                services.events,
-                services.metrics,
+                components.policies,
+                components.leases,
+                components.registry,
+                components.wakeups,
+                components.events,
+                components.metrics,
             )
             async with alongside(every(1, adopt)), worker.working():
                 yield
 
     @asynccontextmanager
     async def _training(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
-        desk, settings, stop = self._services.desk, self._services.settings, threading.Event()
+        components, settings, stop = self._components, self._components.settings, threading.Event()
 
         def run() -> None:
-            from dyme_service.workers.training.worker import run_training
-
-            run_training(desk, model, judge, settings.training, settings.data / "checkpoints", stop)
+            train = trainer_for(model, components.store, judge, settings.data / "checkpoints")
+            TrainingWorker(
+                components.policies,
+                components.releases,
+                components.demand,
+                model.facts.fingerprint,
+                settings.training,
+                train,
+                stop,
+                judged=judge is not None,
+            ).run()
 
         async def train() -> None:
             await asyncio.to_thread(run)

@@ -1,18 +1,20 @@
-"""Everything that a process is made of, short of a model, wired together from its settings."""
+"""The composition root: every collaborator of a process, short of a model, built from settings."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-
-from docket import Docket
 
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.store import Store
+from dyme_service.audit.log import AuditLog
+from dyme_service.auth.keys import Keys
+from dyme_service.auth.sessions import Sessions
 from dyme_service.background import alongside, every
 from dyme_service.db.database import Database, database_url
+from dyme_service.evidence.report import Evidence
+from dyme_service.health import Health, Reason
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.intake import JobIntake
@@ -22,7 +24,15 @@ from dyme_service.jobs.repository import JobRepository
 from dyme_service.jobs.tracker import JobTracker
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 from dyme_service.metrics import Metrics
-from dyme_service.policy.desk import Desk, open_desk
+from dyme_service.policy.licences import Licences
+from dyme_service.policy.notices.pending_uploads import PendingUploads
+from dyme_service.policy.notices.preview import Previews
+from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.policies import Policies
+from dyme_service.policy.reviews import Reviews
+from dyme_service.releases.concepts import Concepts
+from dyme_service.releases.demand import Demand
+from dyme_service.releases.in_force import Releases
 from dyme_service.settings import Settings
 from dyme_service.workers.maintenance import Maintenance
 from dyme_service.workers.registry import WorkerRegistry
@@ -31,75 +41,82 @@ THREADS = 128
 """For calls that wait on the database or the store. An outage of one must not hold up the other."""
 
 
-@dataclass(frozen=True)
-class Services:
-    settings: Settings
-    desk: Desk
-    intake: JobIntake
-    tracker: JobTracker
-    repository: JobRepository
-    images: ImageStore
-    wakeups: WakeupQueue
-    events: JobEvents
-    receipts: Receipts
-    registry: WorkerRegistry
-    leases: JobLeases
-    metrics: Metrics
-    docket: Docket
+class Components:
+    """The parts of one process. Only the code that starts a process holds this."""
 
-    @classmethod
-    def open(cls, settings: Settings) -> "Services":
-        """Migrates the database, and uploads the list in `settings.concepts` if it is new."""
-        docket = open_docket(settings.redis)
-        database = Database(database_url(settings.database, settings.data))
+    def __init__(self, settings: Settings) -> None:
+        """Migrate the database, and upload the list in `settings.concepts` if it is new."""
+        self.settings, self.metrics = settings, Metrics()
+        self._docket = open_docket(settings.redis)
+        self.database = database = Database(database_url(settings.database, settings.data))
         database.migrate()
-        receipts, registry, repository = (
-            Receipts(database),
-            WorkerRegistry(database),
-            JobRepository(database),
-        )
-        desk = open_desk(
+        self.store = Store(settings.store_url)
+        self.audit = AuditLog(database)
+        self.keys = Keys(database, settings.admin_key)
+        self.sessions = Sessions(database, self.keys, settings.admin_key)
+        self.receipts = Receipts(database)
+        self.registry = WorkerRegistry(database, judged=settings.judge != "none")
+
+        embedder = load_embedder(settings.embedder)
+        self.policies = policies = Policies(database, self.store.bucket, embedder)
+        self.notices = Notices(policies, settings.list_limits)
+        self.previews = Previews(policies, self.notices, self.receipts.recent_prompts)
+        self.uploads = PendingUploads(database)
+        self.licences = Licences(policies)
+        self.reviews = Reviews(policies)
+
+        self.releases = Releases(policies, self.store)
+        self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
+        self.demand = Demand(database)
+        self.concepts = Concepts(policies, self.releases, self.registry.expected)
+        self.evidence = Evidence(
             database,
-            Store(settings.store_url),
-            embedder=load_embedder(settings.embedder),
-            limits=settings.list_limits,
-            admin_key=settings.admin_key,
-            recent_prompts=receipts.recent_prompts,
+            self.concepts,
+            self.releases,
+            self.licences,
+            self.audit,
+            self.registry.unjudged,
+        )
+
+        self.jobs = JobRepository(database)
+        self.leases = JobLeases(database, settings.lease_seconds)
+        self.wakeups = WakeupQueue(self._docket)
+        self.events = JobEvents(self._docket, self.jobs)
+        self.images = ImageStore(policies, self.jobs, Bucket(settings.images_url))
+        self.tracker = JobTracker(self.jobs, self.images, self.events, settings.wait_seconds)
+        self.intake = JobIntake(
+            settings,
+            database,
+            self.store,
+            policies,
+            self.demand,
+            self.wakeups,
+            self.registry.expected,
         )
         if settings.concepts:
-            desk.notices.upload_once(settings.concepts)
-        metrics = Metrics()
-        desk.releases.on_erased.append(metrics.upload_to_erased.observe)
-        wakeups, events = WakeupQueue(docket), JobEvents(docket, repository)
-        images = ImageStore(desk.policies, repository, Bucket(settings.images_url))
-        intake = JobIntake(
-            settings, database, desk.store, desk.policies, desk.demand, wakeups, registry.expected
-        )
-        tracker = JobTracker(repository, images, events, settings.wait_seconds)
-        leases = JobLeases(database, settings.lease_seconds)
-        return cls(
-            settings,
-            desk,
-            intake,
-            tracker,
-            repository,
-            images,
-            wakeups,
-            events,
-            receipts,
-            registry,
-            leases,
-            metrics,
-            docket,
+            self.notices.upload_once(settings.concepts)
+
+    def health(self, broken: Reason = lambda: None, idle: Reason | None = None) -> Health:
+        """The probes of this process, given what its own workers say of themselves."""
+        return Health(
+            self.policies,
+            self.concepts,
+            self.registry,
+            self.jobs,
+            self.wakeups,
+            self.images,
+            self.metrics,
+            broken,
+            idle,
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Connected to Redis, listening for news, and doing this process's share of the upkeep."""
+        """Connect to Redis, listen for job events, and do this process's share of maintenance."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
         maintenance = Maintenance(
             self.settings,
-            self.repository,
+            self.jobs,
             self.images,
             self.wakeups,
             self.leases,
@@ -107,7 +124,7 @@ class Services:
             self.metrics,
         )
         async with (
-            self.docket,
+            self._docket,
             alongside(
                 every(1, self.events.listen),
                 every(1, self.events.catch_up),

@@ -13,7 +13,16 @@ from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
 from dyme_service.errors import Unauthenticated
-from tests.service.records import MODEL, SIMBA, desk_at, entries, entry, invoked, state, upload
+from tests.service.records import (
+    MODEL,
+    SIMBA,
+    components_at,
+    entries,
+    entry,
+    invoked,
+    state,
+    upload,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +37,7 @@ def dyme(*words):
 
 
 def server():
-    return desk_at("sqlite:///.dyme/dyme.db", ".dyme/store")
+    return components_at("sqlite:///.dyme/dyme.db", ".dyme/store")
 
 
 def test_a_key_is_printed_once_listed_without_its_secret_and_revoked():
@@ -51,11 +60,11 @@ def test_a_mistyped_folder_is_an_error_and_is_not_created(command, tmp_path):
 
 
 def test_an_export_verifies_until_it_is_altered_or_the_log_falls_short_of_it(tmp_path):
-    desk = server()
-    upload(desk, "Simba"), upload(desk, "Timon")
-    desk.database.close()
+    components = server()
+    upload(components, "Simba"), upload(components, "Timon")
+    components.database.close()
     shutil.copytree(".dyme", "earlier")
-    upload(desk, "Elsa", reference="DMCA-3")
+    upload(components, "Elsa", reference="DMCA-3")
     dyme("audit", "export", "--out", "log.jsonl")
     assert "3 entries" in dyme("audit", "verify", "log.jsonl")
     assert "3 entries" in dyme("audit", "verify", "--head", "log.jsonl")
@@ -99,13 +108,13 @@ def test_a_bare_store_can_be_listed_exported_and_rolled_back(tmp_path):
 
 
 def test_a_rollback_reaches_the_running_server():
-    desk = server()
-    upload(desk)
-    desk.releases.publish(MODEL, entries(desk, SIMBA))
+    components = server()
+    upload(components)
+    components.releases.publish(MODEL, entries(components, SIMBA))
     assert SIMBA in dyme("adapters", "list")
     assert "blocked" in dyme("adapters", "rollback")
-    assert state(desk, SIMBA) == "blocked"
-    assert desk.audit.newest(1)[0].actor == "command-line"
+    assert state(components, SIMBA) == "blocked"
+    assert components.audit.newest(1)[0].actor == "command-line"
 
 
 def test_what_was_trained_can_be_exported_and_imported_into_a_server(tmp_path):
@@ -113,31 +122,31 @@ def test_what_was_trained_can_be_exported_and_imported_into_a_server(tmp_path):
     unjudged = ("--model", "demo", "--judge", "none")
     dyme("train", "--concepts", "list.txt", "--store", "trained", "--recipe", "instant", *unjudged)
     dyme("adapters", "export", "--out", "out", "--store", "trained")
-    desk = server()
-    upload(desk, "Simba\nElsa")
+    components = server()
+    upload(components, "Simba\nElsa")
     with pytest.raises(DymeError, match="timon, which is not listed"):
         dyme("adapters", "import", "out", *unjudged)
 
     dyme("adapters", "import", "out/simba", *unjudged)
     (tmp_path / "out/timon/dyme.json").unlink()
     dyme("adapters", "import", "out/timon", "--concept", "Elsa", *unjudged)
-    assert desk.concepts.counts()["erased"] == 2
-    assert desk.concepts.get("elsa").adapter.recipe == "imported"
+    assert components.concepts.counts()["erased"] == 2
+    assert components.concepts.get("elsa").adapter.recipe == "imported"
     dyme("adapters", "import", "out/simba", "--store", "another", *unjudged)
     assert "simba" in dyme("adapters", "list", "--store", "another")
 
 
 def test_recover_shows_what_was_lost_and_resumes_only_when_told(tmp_path):
-    desk = server()
-    upload(desk)
-    desk.database.close()
+    components = server()
+    upload(components)
+    components.database.close()
     shutil.copy(".dyme/dyme.db", "backup.db")
-    upload(desk, "Elsa", reference="DMCA-2")
+    upload(components, "Elsa", reference="DMCA-2")
     restored = ("--database", "sqlite:///backup.db")
     result = CliRunner().invoke(app, ["recover", *restored])
     assert "DMCA-2" in result.stdout and "Nothing was changed" in str(result.exception)
 
     (tmp_path / "lost.txt").write_text("Elsa")
     assert "version 3" in dyme("recover", "--accept", "lost.txt", *restored)
-    assert invoked(desk_at("sqlite:///backup.db", ".dyme/store"), "Elsa") == ["Elsa"]
+    assert invoked(components_at("sqlite:///backup.db", ".dyme/store"), "Elsa") == ["Elsa"]
     assert "not behind" in dyme("recover", *restored)

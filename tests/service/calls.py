@@ -82,13 +82,13 @@ def random_adapter(model, name, fingerprint=None, rename=lambda path: path):
 
 def publish(server, model, *adapters):
     """As a training worker would. Names stand for random adapters. Returns the entries by id."""
-    desk, entries = server.services.desk, {}
+    components, entries = server.components, {}
     for each in adapters:
         adapter = random_adapter(model, each) if isinstance(each, str) else each
         verification = Verification("unverified", COMPOSITIONS, COMPOSITIONS)
-        digest, name = desk.store.put_adapter(adapter), adapter.manifest.name
+        digest, name = components.store.put_adapter(adapter), adapter.manifest.name
         entries[adapter.manifest.concept] = Entry(digest, name, "instant", verification)
-    desk.releases.publish(model.facts.fingerprint, entries)
+    components.releases.publish(model.facts.fingerprint, entries)
     return entries
 
 

@@ -6,7 +6,7 @@ import pytest
 import structlog
 
 from tests.service.programs import S3, Postgres, Redis
-from tests.service.records import desk_at
+from tests.service.records import components_at
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -91,17 +91,17 @@ def _servers(request, tmp_path_factory):
 @pytest.fixture
 def open_process(database_url, tmp_path):
     """Each call gives what another process on the same database and store would have."""
-    desks = []
+    processes = []
 
     def open_one(**options):
-        desks.append(desk_at(database_url, tmp_path / "store", **options))
-        return desks[-1]
+        processes.append(components_at(database_url, tmp_path / "store", **options))
+        return processes[-1]
 
     yield open_one
-    for desk in desks:
-        desk.database.close()
+    for components in processes:
+        components.database.close()
 
 
 @pytest.fixture
-def desk(open_process):
+def components(open_process):
     return open_process()

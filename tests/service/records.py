@@ -9,11 +9,10 @@ from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import Entry, Verification
-from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
-from dyme_service.db.database import Database, now
-from dyme_service.policy.desk import open_desk
 from dyme_service.policy.notices.notice import Submission
+from dyme_service.settings import Settings
+from dyme_service.wiring import Components
 
 OFFICER = Actor("key_1", "legal", "compliance")
 MODEL = "f" * 64
@@ -23,23 +22,23 @@ PASSED = Verification("passed", COMPOSITIONS, COMPOSITIONS, images=8, shown_befo
 FAILED = Verification("failed", (), COMPOSITIONS, 8, 8, 5, reason="5 of 8 pictures still show it.")
 
 
-def desk_at(url, store, **options):
-    database = Database(url)
-    database.migrate()
-    return open_desk(database, Store(store), **options)
+def components_at(url, store, **settings):
+    """The parts of a process on this database and store, with no server around them."""
+    places = {"database": url, "store": str(store), "images": f"{store}-images"}
+    return Components(Settings(embedder="none", **places, **settings))
 
 
-def upload(desk, text=KING, **fields):
-    return desk.notices.upload(Submission(text.encode(), "list.csv", **fields), OFFICER)
+def upload(components, text=KING, **fields):
+    return components.notices.upload(Submission(text.encode(), "list.csv", **fields), OFFICER)
 
 
-def invoked(desk, prompt, tenant="default"):
-    resolution = desk.policies.current().resolve(prompt, tenant)
+def invoked(components, prompt, tenant="default"):
+    resolution = components.policies.current().resolve(prompt, tenant)
     return [member.concept.name for member in resolution.concepts]
 
 
-def state(desk, id):
-    return desk.concepts.states().state(id)
+def state(components, id):
+    return components.concepts.statuses().state(id)
 
 
 def entry(concept, recipe="instant", verification=PASSED, store=None, fingerprint=MODEL):
@@ -50,20 +49,19 @@ def entry(concept, recipe="instant", verification=PASSED, store=None, fingerprin
     return Entry(digest, concept.name, recipe, verification, concept.kind, concept.substitute)
 
 
-def entries(desk, *ids, **options):
-    listed = desk.policies.current().scope.upcoming
+def entries(components, *ids, **options):
+    listed = components.policies.current().scope.upcoming
     return {id: entry(listed[id], **options) for id in ids or listed}
 
 
-def clock(desk, seconds=0):
-    with desk.database.read() as tx:
-        return now(tx) + timedelta(seconds=seconds)
+def clock(components, seconds=0):
+    return components.database.clock() + timedelta(seconds=seconds)
 
 
-def sleep_until(desk, moment):
-    while (left := (moment - clock(desk)).total_seconds()) >= 0:
+def sleep_until(components, moment):
+    while (left := (moment - clock(components)).total_seconds()) >= 0:
         time.sleep(left + 0.005)
 
 
-def actions(desk):
-    return [entry.action for entry in reversed(desk.audit.newest())]
+def actions(components):
+    return [entry.action for entry in reversed(components.audit.newest())]

@@ -9,7 +9,7 @@ import httpx
 from dyme_service.process import bind, run_server
 from dyme_service.runtime import WorkerRuntime
 from dyme_service.settings import Settings
-from dyme_service.wiring import Services
+from dyme_service.wiring import Components
 
 ADMIN_KEY = "admin-key-for-tests"
 
@@ -17,10 +17,12 @@ ADMIN_KEY = "admin-key-for-tests"
 class Server:
     def __init__(self, roles, model, judge, **settings):
         usual = {"port": 0, "admin_key": ADMIN_KEY, "embedder": "none", "drain_seconds": 5}
+        if judge == "none":  # Otherwise it is a loaded judge, and not the setting.
+            judge, settings["judge"] = None, judge
         self.settings = Settings(**usual | settings)
-        self.services = Services.open(self.settings)
+        self.components = Components(self.settings)
         self.admin_key = self.settings.admin_key
-        self._runtime = WorkerRuntime(self.services, roles, (model, judge)) if roles else None
+        self._runtime = WorkerRuntime(self.components, roles, (model, judge)) if roles else None
         self._listener = bind(self.settings.host, self.settings.port)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._clients = []
@@ -41,14 +43,14 @@ class Server:
         self._stopping.set()
         self._running.result()
         self._thread.shutdown()
-        self.services.desk.database.close()
+        self.components.database.close()
 
     def __enter__(self):
         async def until_stopped():
             self._started.set()
             await asyncio.to_thread(self._stopping.wait)
 
-        running = run_server(self.services, self._listener, self._runtime, until_stopped)
+        running = run_server(self.components, self._listener, self._runtime, until_stopped)
         self._running = self._thread.submit(asyncio.run, running)
         self._running.add_done_callback(lambda _: self._started.set())
         self._started.wait()

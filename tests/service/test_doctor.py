@@ -28,7 +28,7 @@ from tests.service.records import (
     OFFICER,
     SIMBA,
     TIMON,
-    desk_at,
+    components_at,
     entries,
     upload,
 )
@@ -67,11 +67,11 @@ def files():
 
 def served(url=SQLITE, store=".dyme/store"):
     """A deployment with a list in force, and an adapter for each of its concepts."""
-    desk = desk_at(url, store)
-    upload(desk)
-    desk.releases.serve(MODEL, "additive")
-    desk.releases.admit(MODEL, entries(desk, store=desk.store), OFFICER)
-    return desk
+    components = components_at(url, store)
+    upload(components)
+    components.releases.serve(MODEL, "additive")
+    components.releases.admit(MODEL, entries(components, store=components.store), OFFICER)
+    return components
 
 
 def test_a_fresh_machine_passes_and_is_left_as_it_was():
@@ -90,16 +90,16 @@ def test_a_deployment_is_left_as_it_was_even_where_a_server_would_write():
 
 
 def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no_torch):
-    desk = served(postgres_url, f"{s3_url}/store")
+    components = served(postgres_url, f"{s3_url}/store")
     fleet = ["--database", postgres_url, "--redis", redis_url]
     fleet += ["--store", f"{s3_url}/store", "--images", f"{s3_url}/images"]
     before = Bucket(s3_url).keys("")
     assert failures(doctor(*fleet)) == {"workers"}
 
     worker = WorkerCapabilities(ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip")
-    WorkerRegistry(desk.database).report("one", worker, 60)
+    WorkerRegistry(components.database).report("one", worker, 60)
     assert "--role train" in doctor(*fleet)["workers"]
-    TrainingLease(desk.database, MODEL).renew()
+    TrainingLease(components.database, MODEL).renew()
     lines = doctor(*fleet)
     assert not failures(lines) and lines["workers"].startswith('ok 1 generating, on "tiny"')
     assert Bucket(s3_url).keys("") == before
@@ -123,17 +123,17 @@ def test_a_lost_and_a_corrupt_adapter_are_named():
 
 
 def test_a_blocked_concept_fails_only_if_nothing_will_train_it(redis_url):
-    desk = served()
-    upload(desk, "name\nShrek\n")
+    components = served()
+    upload(components, "name\nShrek\n")
     assert doctor()["concepts"].startswith('warn 1 blocked: "Shrek"')
     assert doctor("--redis", redis_url)["concepts"].startswith("fail")
-    desk.releases.admit(MODEL, entries(desk, "shrek", verification=FAILED), OFFICER)
+    components.releases.admit(MODEL, entries(components, "shrek", verification=FAILED), OFFICER)
     line = doctor()["concepts"]
     assert line.startswith("fail") and FAILED.reason in line
 
 
 def test_a_restored_or_lost_database_is_behind_the_store():
-    desk_at(SQLITE, ".dyme/store").database.close()
+    components_at(SQLITE, ".dyme/store").database.close()
     shutil.copy(".dyme/dyme.db", "backup.db")
     served().database.close()
     for database in ("sqlite:///backup.db", "sqlite:///new.db"):

@@ -53,8 +53,8 @@ def test_the_embedded_server_killed_and_restarted_finishes_the_jobs_it_had_accep
 
     second = serve(roles=["generate"], data=tmp_path)
     assert [finish(second.client(key), job)["status"] for job in jobs] == ["succeeded"] * 4
-    assert [len(second.services.receipts.find(job)) for job in jobs] == [1] * 4
-    assert second.services.repository.find(jobs[0]).attempt == 2
+    assert [len(second.components.receipts.find(job)) for job in jobs] == [1] * 4
+    assert second.components.jobs.find(jobs[0]).attempt == 2
 
 
 def test_a_fleet_on_redis_postgresql_and_s3(serve, model, redis_server, postgres_url, s3_url):

@@ -1,10 +1,8 @@
 """POST /generate and POST /resolve."""
 
-import asyncio
 import re
-from collections.abc import Coroutine
 from dataclasses import replace
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
@@ -22,9 +20,9 @@ from dyme_service.api.job_bodies import (
 from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
-from dyme_service.jobs.problem import CANCELLED, JobFailed
 from dyme_service.web.auth import AnyKey, Generator
-from dyme_service.web.dependencies import ServicesDep
+from dyme_service.web.dependencies import IntakeDep, TrackerDep
+from dyme_service.web.responses import while_connected
 
 router = APIRouter(tags=["Generate"])
 
@@ -57,30 +55,31 @@ async def generate(
     body: GenerationRequest,
     request: Request,
     caller: Generator,
-    services: ServicesDep,
+    intake: IntakeDep,
+    tracker: TrackerDep,
     idempotency_key: IdempotencyKey = None,
     prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
 ) -> JobBody | Response:
     """Generate images, with every listed concept that the prompt invokes erased."""
     params = body.params()
     if "respond-async" in prefer.lower():
-        job = await services.intake.submit(params, caller, idempotency_key)
-        job = await services.tracker.cleared(job)
+        job = await intake.submit(params, caller, idempotency_key)
+        job = await tracker.cleared(job)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
         return JSONResponse({"id": job.id, "status": job.status}, 202, headers)
     if format := _accepted_image(request.headers.get("accept", ""), params.format):
         if params.n > 1:
             raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
         params = replace(params, format=format)
-    job = await services.intake.submit(params, caller, idempotency_key)
-    job = await while_connected(request, services.tracker.wait(job, idempotency_key))
+    job = await intake.submit(params, caller, idempotency_key)
+    job = await while_connected(request, tracker.wait(job, idempotency_key))
     return image_response(job) if format else body_of(job)
 
 
 @router.post("/resolve")
-def resolve(body: Asking, caller: AnyKey, services: ServicesDep) -> Subset:
+def resolve(body: Asking, caller: AnyKey, intake: IntakeDep) -> Subset:
     """The concepts that a prompt invokes for this key's tenant, without generating."""
-    subset = services.intake.resolve(body.params(), caller)
+    subset = intake.resolve(body.params(), caller)
     return Subset.model_validate({"concepts": [member.record() for member in subset.concepts]})
 
 
@@ -95,19 +94,6 @@ def image_response(job: Job, index: int = 0) -> Response:
         "cache-control": "no-store",
     }
     return Response(job.pictures[0], headers=headers, media_type=f"image/{job.params.format}")
-
-
-async def while_connected(request: Request, waiting: Coroutine[Any, Any, Job]) -> Job:
-    """Stops waiting when the caller hangs up: with the body read, nothing else can arrive."""
-    job, hang_up = asyncio.create_task(waiting), asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([job, hang_up], return_when=asyncio.FIRST_COMPLETED)
-        if not job.done():
-            raise JobFailed(CANCELLED)
-        return job.result()
-    finally:
-        job.cancel()
-        hang_up.cancel()
 
 
 def _accepted_image(accept: str, usual: ImageFormat) -> ImageFormat | None:

@@ -11,29 +11,29 @@ from dyme_service.api.errors import Error, ErrorBody
 from dyme_service.api.job_bodies import JobBody, body_of
 from dyme_service.jobs.problem import Problem
 from dyme_service.web.auth import Generator
-from dyme_service.web.dependencies import ServicesDep
+from dyme_service.web.dependencies import TrackerDep
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"])
 
 
 @router.get("/{id}", response_model_exclude_defaults=True)
-async def get_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
+async def get_job(id: str, caller: Generator, tracker: TrackerDep) -> JobBody:
     """The job's status and, if it has succeeded and no later takedown covers it, its images."""
-    return body_of(await services.tracker.get(id, caller.tenant))
+    return body_of(await tracker.get(id, caller.tenant))
 
 
 @router.delete("/{id}", response_model_exclude_defaults=True)
-async def cancel_job(id: str, caller: Generator, services: ServicesDep) -> JobBody:
+async def cancel_job(id: str, caller: Generator, tracker: TrackerDep) -> JobBody:
     """Cancel a job. One that has ended stays as it is."""
-    return body_of(await services.tracker.cancel(id, caller.tenant))
+    return body_of(await tracker.cancel(id, caller.tenant))
 
 
 @router.get(
     "/{id}/events", responses={200: {"content": {"text/event-stream": {}}}}, response_class=Response
 )
-async def follow_job(id: str, caller: Generator, services: ServicesDep) -> EventSourceResponse:
+async def follow_job(id: str, caller: Generator, tracker: TrackerDep) -> EventSourceResponse:
     """Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress."""
-    states = services.tracker.follow(id, caller.tenant)
+    states = tracker.follow(id, caller.tenant)
     first = await anext(states)  # Before the stream starts, an unknown job can still be a 404.
 
     async def events() -> AsyncIterator[bytes]:

@@ -15,7 +15,6 @@ from dyme_service.api.generate import (
     IMAGE_CONTENT,
     IdempotencyKey,
     image_response,
-    while_connected,
 )
 from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, encoded
 from dyme_service.db.schema import storable
@@ -24,7 +23,8 @@ from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.links import Link
 from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.web.auth import Generator
-from dyme_service.web.dependencies import ServicesDep
+from dyme_service.web.dependencies import ImagesDep, IntakeDep, SettingsDep, TrackerDep
+from dyme_service.web.responses import while_connected
 
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
@@ -74,34 +74,33 @@ async def create_images(
     body: ImagesRequest,
     request: Request,
     caller: Generator,
-    services: ServicesDep,
+    intake: IntakeDep,
+    tracker: TrackerDep,
+    settings: SettingsDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Images | Response:
     """Generate images as OpenAI's API does, at the nearest size that the model makes."""
     params = body.params()
     warnings = [storable(f"{name} was ignored.") for name in body.model_extra or ()]
     if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
-        admission = services.intake
-        params, changes = await asyncio.to_thread(
-            admission.sized, params, int(size[1]), int(size[2])
-        )
+        params, changes = await asyncio.to_thread(intake.sized, params, int(size[1]), int(size[2]))
         warnings += changes
-    job = await services.intake.submit(params, caller, idempotency_key)
-    job = await while_connected(request, services.tracker.wait(job, idempotency_key))
+    job = await intake.submit(params, caller, idempotency_key)
+    job = await while_connected(request, tracker.wait(job, idempotency_key))
     assert job.result
-    base = services.settings.public_url or str(request.base_url)
+    base = settings.public_url or str(request.base_url)
     data = [
         ImageData(
             b64_json=None if body.response_format == "url" else encoded(picture),
             url=None
             if body.response_format == "b64_json"
-            else _url(base, Link.to(job, index, services.settings.link_seconds)),
+            else _url(base, Link.to(job, index, settings.link_seconds)),
             seed=image.seed,
             receipt=image.receipt,
         )
         for index, (image, picture) in enumerate(zip(job.result.images, job.pictures, strict=True))
     ]
-    images = Images(
+    reply = Images(
         id=job.id,
         created=int(job.created_at.timestamp()),
         data=data,
@@ -109,21 +108,21 @@ async def create_images(
         warnings=[*warnings, *job.result.warnings],
         erasure=job.result.erasure,
     )
-    return _as_events(images) if body.stream else images
+    return _as_events(reply) if body.stream else reply
 
 
 @router.get("/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}})
 def open_link(
     id: str,
     index: str,
-    services: ServicesDep,
+    images: ImagesDep,
     token: Annotated[str, Query(description="The link's expiry and signature.")] = "",
 ) -> Response:
     """An image by its signed link, which needs no key. A later takedown closes the link."""
     if not token:
         raise Unauthenticated("The link has lost its token. Use the whole of the url.")
     link = Link(id, index, token)
-    return image_response(services.images.open(link), int(index))
+    return image_response(images.open(link), int(index))
 
 
 def _url(base: str, link: Link) -> str:

@@ -9,7 +9,6 @@ from sqlalchemy import Connection, Row, insert, select
 
 from dyme_service.audit import chain
 from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
-from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.schema import storable
 from dyme_service.db.tables import audit
@@ -17,11 +16,11 @@ from dyme_service.db.tables import audit
 PAGE = 1000
 
 
-def append(tx: Connection, by: Actor, action: str, subject: str, **details: Any) -> None:
+def append(tx: Connection, actor: str, action: str, subject: str, **details: Any) -> None:
     lock(tx, "audit")
     number, previous = _head(tx)
     text = storable(json.dumps(details, ensure_ascii=False, default=lambda at: at.isoformat()))
-    at, actor, subject = now(tx).isoformat(), storable(str(by)), storable(subject)
+    at, actor, subject = now(tx).isoformat(), storable(actor), storable(subject)
     entry = AuditEntry(number + 1, at, actor, action, subject, json.loads(text), previous)
     tx.execute(insert(audit).values(vars(replace(entry, hash=entry.digest())) | {"details": text}))
 

@@ -88,7 +88,7 @@ class Keys:
             key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
             live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
             if tx.execute(live.values(revoked_at=now(tx))).rowcount:
-                audit.append(tx, by, "key.revoked", key_id)
+                audit.append(tx, str(by), "key.revoked", key_id)
             row = tx.execute(_KEYS.where(keys.c.id == key_id)).first()
         if row is None:
             raise NotFound("No key has that id. The list of keys shows their ids.")
@@ -107,7 +107,7 @@ def _create(tx: Connection, by: Actor, holder: Actor) -> tuple[Key, str]:
     grant = {name: value for name, value in vars(holder).items() if name != "id"}
     key = Key(f"key_{secrets.token_hex(6)}", **grant, created_at=now(tx), revoked_at=None)
     tx.execute(insert(keys).values(digest=_digest(secret), **vars(key)))
-    audit.append(tx, by, "key.created", key.id, **grant)
+    audit.append(tx, str(by), "key.created", key.id, **grant)
     return key, secret
 
 

@@ -8,25 +8,25 @@ from datetime import timedelta
 from sqlalchemy import delete, insert, select
 
 from dyme_service.auth.actor import Actor
-from dyme_service.auth.keys import CONFIGURED
-from dyme_service.db.database import now
+from dyme_service.auth.keys import CONFIGURED, Keys
+from dyme_service.db.database import Database, now
 from dyme_service.db.tables import sessions
 from dyme_service.errors import Unauthenticated
-from dyme_service.wiring import Services
 
-COOKIE = "dyme_session"
 LIFETIME = timedelta(hours=12)
 ENDED = "Your session has ended. Sign in again."
 
 
 @dataclass(frozen=True)
 class Sessions:
-    services: Services
+    database: Database
+    keys: Keys
+    admin_key: str | None
 
     def start(self, actor: Actor) -> str:
         token = secrets.token_urlsafe(32)
         row = {"digest": _digest(token), "key_id": actor.id, "seal": self._seal(token, actor.id)}
-        with self.services.desk.database.write() as tx:
+        with self.database.write() as tx:
             moment = now(tx)
             tx.execute(delete(sessions).where(sessions.c.expires_at <= moment))
             tx.execute(insert(sessions).values(expires_at=moment + LIFETIME, **row))
@@ -35,19 +35,19 @@ class Sessions:
     def actor(self, token: str) -> Actor:
         """The key is looked up each time, so that revoking it ends the session."""
         query = select(sessions).filter_by(digest=_digest(token))
-        with self.services.desk.database.read() as tx:
+        with self.database.read() as tx:
             session = tx.execute(query.where(sessions.c.expires_at > now(tx))).first()
         if session is None or session.seal != self._seal(token, session.key_id):
             raise Unauthenticated(ENDED)
-        return self.services.desk.keys.actor(session.key_id)
+        return self.keys.actor(session.key_id)
 
     def end(self, token: str) -> None:
-        with self.services.desk.database.write() as tx:
+        with self.database.write() as tx:
             tx.execute(delete(sessions).filter_by(digest=_digest(token)))
 
     def _seal(self, token: str, key_id: str) -> str:
         """The key in the settings is revoked by changing it, and its id stays the same."""
-        secret = self.services.settings.admin_key if key_id == CONFIGURED.id else ""
+        secret = self.admin_key if key_id == CONFIGURED.id else ""
         return _derived(token, f"seal:{secret}")
 
 

@@ -10,14 +10,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security.utils import get_authorization_scheme_param
 
 from dyme_service.auth.actor import GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
-from dyme_service.auth.sessions import COOKIE, Sessions, form_token
+from dyme_service.auth.sessions import form_token
 from dyme_service.console.rendering import render
 from dyme_service.console.wording import DONE
 from dyme_service.errors import Forbidden, Unauthenticated
-from dyme_service.policy.desk import Desk
-from dyme_service.web.dependencies import ServicesDep
-from dyme_service.wiring import Services
+from dyme_service.web.dependencies import KeysDep, RegistryDep, ReviewsDep, SessionsDep, SettingsDep
 
+COOKIE = "dyme_session"
 MOST_COUNTED = 100
 """Open reviews, for the badge."""
 
@@ -25,16 +24,11 @@ MOST_COUNTED = 100
 @dataclass(frozen=True)
 class PageContext:
     request: Request
-    services: Services
     actor: Actor
     form_token: str
     """Empty for a caller with a bearer key, which no browser sends unasked."""
     unjudged: bool
     open_reviews: int
-
-    @property
-    def desk(self) -> Desk:
-        return self.services.desk
 
     @property
     def reads(self) -> bool:
@@ -67,39 +61,36 @@ def go(path: str, **query: object) -> RedirectResponse:
     return RedirectResponse(f"/console{path}" + (f"?{urlencode(query)}" if query else ""), 303)
 
 
-def unjudged(services: Services) -> bool:
-    """In a fleet it is the workers that have a judge or lack one."""
-    if workers := services.registry.expected():
-        return any(capabilities.judge is None for capabilities in workers)
-    return services.settings.judge == "none"
-
-
-def same_site(request: Request, services: ServicesDep) -> None:
+def same_site(request: Request, settings: SettingsDep) -> None:
     """Browsers say where a form came from. Over plain HTTP they give only its origin."""
     if request.method == "GET":
         return
     if site := request.headers.get("sec-fetch-site"):
         foreign = site not in ("same-origin", "none")
     else:
-        own = (request.url.netloc, urlsplit(services.settings.public_url or "//-").netloc)
+        own = (request.url.netloc, urlsplit(settings.public_url or "//-").netloc)
         origin = request.headers.get("origin")
         foreign = origin is not None and origin.partition("://")[2] not in own
     if foreign:
         raise Forbidden("This form was sent by another site, so nothing was done.")
 
 
-def _context(request: Request, services: ServicesDep) -> PageContext:
+def _context(
+    request: Request,
+    keys: KeysDep,
+    sessions: SessionsDep,
+    reviews: ReviewsDep,
+    registry: RegistryDep,
+) -> PageContext:
     scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
     if scheme.lower() == "bearer":
-        actor, token = services.desk.keys.authenticate(key), ""
+        actor, token = keys.authenticate(key), ""
     elif cookie := request.cookies.get(COOKIE):
-        actor, token = Sessions(services).actor(cookie), form_token(cookie)
+        actor, token = sessions.actor(cookie), form_token(cookie)
     else:
         raise Unauthenticated("")
-    reviews = services.desk.reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
-    request.state.context = PageContext(
-        request, services, actor, token, unjudged(services), len(reviews)
-    )
+    waiting = reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
+    request.state.context = PageContext(request, actor, token, registry.unjudged(), len(waiting))
     return request.state.context
 
 

@@ -76,6 +76,10 @@ class Database:
             yield tx
             tx.commit()
 
+    def clock(self) -> datetime:
+        with self.read_once() as connection:
+            return now(connection)
+
     def migrate(self) -> None:
         """Bring the tables up to date. Any number of processes may do so at once."""
         from dyme_service.db.migrations import upgrade

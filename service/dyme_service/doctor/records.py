@@ -4,26 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
-from sqlalchemy import select
-
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
-from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
-from dyme_service.db.tables import head, releases
 from dyme_service.doctor.backends import is_absent
 from dyme_service.doctor.finding import Finding, some
-from dyme_service.policy.notices import notice
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark
-from dyme_service.releases import holds
+from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases, readable
 from dyme_service.releases.status import ConceptStatuses
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
-from dyme_service.workers.training import lease
 
 READERS = 16
 
@@ -38,6 +31,7 @@ class _Unwritten(Bucket):
 class Records:
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings, self._database, self._location = settings, database, store
+        self._registry = WorkerRegistry(database)
 
     def check_watermark(self) -> Finding:
         conflict = PolicyWatermark(self._database, _Unwritten(self._location)).conflict()
@@ -50,7 +44,7 @@ class Records:
         return Finding("fail", str(conflict))
 
     def check_workers(self) -> Finding:
-        live, fleet = WorkerRegistry(self._database).live(), self._settings.redis
+        live, fleet = self._registry.live(), self._settings.redis
         if not live and fleet:
             advice = "Run `dyme worker` with the same --redis and --database."
             return Finding("fail", f"None is taking jobs. {advice}")
@@ -66,8 +60,8 @@ class Records:
         return Finding("ok", f"{text} One is training.")
 
     def check_adapters(self) -> Finding:
-        models = {worker.facts.fingerprint for worker in WorkerRegistry(self._database).live()}
-        in_force = map(self._states.policy.release, models | {self._states.release.fingerprint})
+        models = {worker.facts.fingerprint for worker in self._registry.live()}
+        in_force = map(self._statuses.policy.release, models | {self._statuses.release.fingerprint})
         entries = [entry for release in in_force for entry in release.entries.values()]
         if not entries:
             return Finding("ok", "None has been published.")
@@ -84,8 +78,8 @@ class Records:
         )
 
     def check_concepts(self) -> Finding:
-        listed = self._states.policy.hierarchy
-        blocked = [self._states.of(c) for c in listed.values() if not self._states.can_erase(c)]
+        listed = self._statuses.policy.hierarchy
+        blocked = [s for s in map(self._statuses.of, listed.values()) if s.state == "blocked"]
         if not blocked:
             return Finding("ok", f"{len(listed.leaves)} in force, and none is blocked.")
         text = f"{len(blocked)} blocked: {some([status.concept.name for status in blocked])}."
@@ -100,17 +94,11 @@ class Records:
 
     @property
     def _training(self) -> bool:
-        return lease.activity(self._database, self._states.release.fingerprint) is not None
+        return self._registry.training(self._statuses.release.fingerprint) is not None
 
     @cached_property
-    def _states(self) -> ConceptStatuses:
-        """Not by `Policies.current`, which puts due dates in force and so writes."""
+    def _statuses(self) -> ConceptStatuses:
         store = Store(self._location)
-        served = Releases(Policies(self._database, store.bucket, None), store).served()
-        with self._database.read() as tx:
-            row, held = tx.execute(select(head)).one(), holds.read(tx, served.fingerprint)
-            scope = Scope(row.hierarchy_version, notice.load(tx, notice.live()), None)
-            in_force = map(Release.from_bytes, tx.scalars(select(releases.c.body)))
-            by_model = {release.fingerprint: release for release in in_force}
-        policy = Policy(row.version, row.scope_version, scope, releases=by_model)
-        return ConceptStatuses(policy, policy.release(served.fingerprint), served.composition, held)
+        policies = Policies(self._database, store.bucket, None)
+        concepts = Concepts(policies, Releases(policies, store), self._registry.expected)
+        return concepts.statuses(policies.stored())

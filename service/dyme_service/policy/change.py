@@ -26,7 +26,7 @@ class Change:
 
     def record(self, part: Part, action: str, subject: str, **details: Any) -> None:
         self.parts.add(part)
-        audit.append(self.tx, self.by, action, subject, policy_version=self.version, **details)
+        audit.append(self.tx, str(self.by), action, subject, policy_version=self.version, **details)
 
     def seal(self) -> None:
         if not self.parts:

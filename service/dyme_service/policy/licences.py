@@ -1,7 +1,7 @@
 """A licence lets one tenant draw a node of the hierarchy, and all under it, until it ends."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -65,6 +65,17 @@ class Licences:
         if row is None:
             raise NotFound("No licence has that id. The list of licences shows their ids.")
         return Licence(*row)
+
+    def covering(self, concept_id: str) -> list[Licence]:
+        """The active licences for a node or for one above it."""
+        listed = self._policies.current().scope.upcoming
+        line = {concept_id, *(ancestor.id for ancestor in listed.ancestors(concept_id))}
+        return [each for each in self.all() if each.status == "active" and each.concept in line]
+
+    def unlicensed(self, actor: Actor) -> Actor:
+        """The actor, under a tenant that no key or licence can name if its own has a licence."""
+        licensed = self._policies.current().licensed(actor.tenant)
+        return replace(actor, tenant="") if licensed else actor
 
     def all(self, tenant: str | None = None) -> list[Licence]:
         """Newest first, with those that have ended."""

@@ -49,6 +49,11 @@ class Policies:
             with self.change(SYSTEM):
                 pass
 
+    def stored(self) -> Policy:
+        """The policy as the database holds it. Unlike `current`, this writes nothing."""
+        with self.database.read() as tx:
+            return self._load(tx, tx.execute(_HEAD).one())
+
     @contextmanager
     def held(self) -> Iterator[tuple[Connection, Policy]]:
         """A write transaction, and the policy that stays in force until it has committed."""

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from dyme_adapters.canonical import digest_of
 from dyme_service.auth.actor import Actor
-from dyme_service.policy.desk import Desk
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.recording import enter, twin_of
+from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.policies import Policies
 from dyme_service.policy.watermark import MarkedList, RestoreConflict
 
 
@@ -17,10 +18,16 @@ def still_missing(conflict: RestoreConflict, files: Sequence[Submission]) -> lis
     return [lost for lost in conflict.missing if lost.digest not in given]
 
 
-def recover(desk: Desk, conflict: RestoreConflict, files: Sequence[Submission], by: Actor) -> int:
+def recover(
+    policies: Policies,
+    notices: Notices,
+    conflict: RestoreConflict,
+    files: Sequence[Submission],
+    by: Actor,
+) -> int:
     """Put the lost lists back and resume, in one version, so that nothing is served between."""
-    lists = [desk.notices.read(s) for file in files for s in _as_first_given(file, conflict)]
-    with desk.policies.change(by, despite=conflict) as change:
+    lists = [notices.read(s) for file in files for s in _as_first_given(file, conflict)]
+    with policies.change(by, despite=conflict) as change:
         for parsed in lists:
             if not twin_of(change, parsed.submission):
                 enter(change, parsed)

@@ -110,7 +110,7 @@ class Reviews:
         review = self.get(review_id)
         with self._database.write() as tx:
             _close(tx, review, status="dismissed", alias=None)
-            audit.append(tx, by, "review.dismissed", review.id, concept=review.concept)
+            audit.append(tx, str(by), "review.dismissed", review.id, concept=review.concept)
         return self.get(review_id)
 
     def add_alias(self, review_id: str, by: Actor, alias: str | None = None) -> Review:

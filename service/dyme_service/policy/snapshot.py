@@ -51,6 +51,14 @@ class Scope:
         later = [c for c in Hierarchy.merge(scheduled).values() if c.id not in self.hierarchy]
         return Hierarchy([*self.hierarchy.values(), *later])
 
+    @cached_property
+    def always(self) -> tuple[Concept, ...]:
+        """The concepts that every request invokes."""
+        tree = self.hierarchy
+        return tuple(
+            below for c in tree.values() if c.match == "always" for below in tree.under(c.id)
+        )
+
     @property
     def resolver(self) -> Resolver:
         with self._building:
@@ -62,6 +70,10 @@ class Scope:
     def warnings(self) -> tuple[str, ...]:
         """The resolver's, once a prompt has had it built."""
         return self._resolver.warnings if self._resolver else ()
+
+    def without(self, notice_id: str) -> Hierarchy:
+        """What would stay in force if a notice ended."""
+        return hierarchy_of([notice for notice in self.in_force if notice.id != notice_id])
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
         """Each notice's own leaves: one that gains children from another is still looked for."""

@@ -7,15 +7,15 @@ import structlog
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.erasure.composition import Composition
+from dyme.erasure.eligibility import eligibility
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.auth.actor import SYSTEM
-from dyme_service.policy.desk import Desk
-from dyme_service.releases import history
+from dyme_service.policy.policies import Policies
 from dyme_service.releases.holds import ROLLBACK, Holds
-from dyme_service.releases.in_force import Swap, admitting, readable
-from dyme_service.releases.status import acts_on
+from dyme_service.releases.in_force import Releases, readable
+from dyme_service.releases.repository import Swap, admitting, merit
 
 log = structlog.get_logger()
 
@@ -40,16 +40,18 @@ class _Source:
 class Adoption:
     def __init__(
         self,
-        desk: Desk,
+        policies: Policies,
+        releases: Releases,
         fingerprint: str,
         composition: Composition = "additive",
         bundled: Store | None = None,
     ) -> None:
-        self._desk, self._fingerprint, self._composition = desk, fingerprint, composition
+        self._policies, self._releases, self._store = policies, releases, releases.store
+        self._fingerprint, self._composition = fingerprint, composition
         if bundled is None and demo.STORE.is_dir():
             bundled = Store(demo.STORE)
-        stores = filter(None, (desk.store, bundled))
-        self._sources = [_Source(s, s is desk.store, Release(fingerprint)) for s in stores]
+        stores = filter(None, (self._store, bundled))
+        self._sources = [_Source(s, s is self._store, Release(fingerprint)) for s in stores]
         self._unannounced = False
         self._trouble = ""
 
@@ -63,7 +65,7 @@ class Adoption:
         for source in self._sources:
             try:
                 if self._unannounced:
-                    self._desk.releases.serve(self._fingerprint, self._composition)
+                    self._releases.serve(self._fingerprint, self._composition)
                     self._unannounced = False
                 self._adopt(source)
             except DymeError as error:
@@ -74,12 +76,12 @@ class Adoption:
 
     def _adopt(self, source: _Source) -> None:
         source.refresh()
-        policy = self._desk.policies.current()
+        policy = self._policies.current()
         if not source.offer.entries or source.settled == policy.version:
             return
         listed = policy.scope.upcoming
 
-        def plan(old: Release, held: Holds) -> Swap:
+        def propose(old: Release, held: Holds) -> Swap:
             offers = {c: entry for c, entry in source.offer.entries.items() if c in listed}
             gains = {c: self._gain(e, old.entries.get(c), listed[c]) for c, e in offers.items()}
             wanted = {
@@ -93,37 +95,28 @@ class Adoption:
                     self._copy(offers[concept], source.store)
             return admitting({concept: offers[concept] for concept in wanted}, old, held)
 
-        self._desk.releases.swap(self._fingerprint, plan, "adopted", SYSTEM)
+        self._releases.swap(self._fingerprint, propose, "adopted", SYSTEM)
         source.settled = policy.version
 
     def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
         """1 if the offer is better than what is published, 0 if as good, -1 if of no use."""
-        if not acts_on(offered, concept):
+        if eligibility(offered, concept, self._composition).status == "renamed":
             return -1
         if published is None:
             return 1
         if offered.digest == published.digest and self._composition in published.verification.tried:
             return -1
-        new, old = self._merit(offered, concept), self._merit(published, concept)
+        new, old = (merit(entry, concept, self._composition) for entry in (offered, published))
         return -1 if offered == published else (new > old) - (new < old)
-
-    def _merit(self, entry: Entry, concept: Concept) -> tuple[bool, ...]:
-        return (
-            acts_on(entry, concept),
-            self._composition in entry.verification.compositions,
-            (entry.kind, entry.substitute) == (concept.kind, concept.substitute),
-            entry.recipe != "instant",
-        )
 
     def _unseen(self, entries: dict[str, Entry]) -> set[str]:
         """Those that were never published. The others have been replaced or rolled back."""
         if not entries:
             return set()
-        with self._desk.database.read() as tx:
-            past = history.by_concept(tx, self._fingerprint)
+        past = self._releases.publications(self._fingerprint)
         return {c for c, e in entries.items() if all(p.digest != e.digest for p in past.get(c, ()))}
 
     def _copy(self, entry: Entry, source: Store) -> None:
-        self._desk.store.put_adapter(source.adapter(entry.digest))
+        self._store.put_adapter(source.adapter(entry.digest))
         if entry.verification.sample:
-            self._desk.store.put_sample(source.sample(entry.verification.sample))
+            self._store.put_sample(source.sample(entry.verification.sample))

@@ -47,7 +47,10 @@ class Publication:
     at: datetime
 
 
-def install(change: Change, old: Release, new: Release, action: Action) -> ReleaseRecord:
+def install(
+    change: Change, old: Release, new: Release, previous: Release | None, action: Action
+) -> ReleaseRecord:
+    """Put `new` in force, and record what it changed."""
     tx, fingerprint = change.tx, new.fingerprint
     register(tx, fingerprint)
     in_force = update(releases).filter_by(fingerprint=fingerprint)
@@ -56,13 +59,16 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
     if rows:
         tx.execute(insert(publications).values(fingerprint=fingerprint), rows)
     changed = sum(row["outcome"] != "rejected" for row in rows)
-    if action == "rolled_back":
-        previous = predecessor(tx, new)
-    else:
-        previous = old.id if changed else predecessor(tx, old)
-    sizes = len(new.entries), changed
     record = ReleaseRecord(
-        change.version, fingerprint, new.id, previous, action, *sizes, change.now, str(change.by)
+        change.version,
+        fingerprint,
+        new.id,
+        previous.id if previous else None,
+        action,
+        len(new.entries),
+        changed,
+        change.now,
+        str(change.by),
     )
     tx.execute(insert(release_history).values(vars(record)))
     concepts: dict[str, list[str]] = {}
@@ -79,20 +85,6 @@ def register(tx: Connection, fingerprint: str) -> None:
         empty = Release(fingerprint)
         row = {"fingerprint": fingerprint, "release_id": empty.id, "body": empty.to_bytes()}
         tx.execute(insert(releases).values(row))
-
-
-def predecessor(tx: Connection, release: Release) -> str | None:
-    query = select(release_history.c.previous).filter_by(release_id=release.id)
-    return tx.scalar(query.order_by(release_history.c.policy_version.desc()).limit(1))
-
-
-def by_concept(tx: Connection, fingerprint: str) -> dict[str, list[Publication]]:
-    """Oldest first."""
-    found: dict[str, list[Publication]] = {}
-    query = select(publications).filter_by(fingerprint=fingerprint).order_by("policy_version")
-    for _, concept, *publication in tx.execute(query):
-        found.setdefault(concept, []).append(Publication(*publication))
-    return found
 
 
 def _diff(old: Release, new: Release) -> list[dict[str, Any]]:

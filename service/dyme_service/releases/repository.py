@@ -1,91 +1,143 @@
-"""Where `dyme adapters` works: on a server's releases, or on the offers in a bare store."""
+"""The rules for changing a model's release, the same for a server's database and a bare store."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.erasure.eligibility import eligibility
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
-from dyme_service.auth.actor import COMMAND_LINE
-from dyme_service.errors import Conflict, NotFound
-from dyme_service.policy.desk import Desk
+from dyme_service.auth.actor import COMMAND_LINE, Actor
+from dyme_service.errors import Conflict, Invalid, NotFound
+from dyme_service.releases.history import Action
+from dyme_service.releases.holds import ROLLBACK, Hold, Holds
+from dyme_training.pending import suits
 
-HISTORY = 50
-
-
-class ReleaseRepository(Protocol):
-    @property
-    def store(self) -> Store: ...
-
-    def releases(self) -> list[Release]:
-        """The current one of each model."""
-
-    def history(self, fingerprint: str) -> list[str]:
-        """The ids of a model's latest releases, newest first."""
-
-    def hierarchy(self) -> Hierarchy: ...
-
-    def admit(self, fingerprint: str, entries: Mapping[str, Entry]) -> None: ...
-
-    def rollback(self, fingerprint: str, to: str | None) -> str:
-        """Returns the id of the release that is then current."""
+Record = TypeVar("Record")
+ROLLED_BACK = "Its adapter was rolled back. Nothing is trained for it until it is retried."
 
 
 @dataclass(frozen=True)
-class InForce:
-    desk: Desk
+class Swap:
+    """The release to make current, with the holds to place and to lift as it happens."""
 
-    @property
-    def store(self) -> Store:
-        return self.desk.store
-
-    def releases(self) -> list[Release]:
-        policy = self.desk.policies.current()
-        return [policy.release(model.fingerprint) for model in self.desk.releases.models()]
-
-    def history(self, fingerprint: str) -> list[str]:
-        records = self.desk.releases.history(HISTORY, fingerprint=fingerprint)
-        return [record.release_id for record in records]
-
-    def hierarchy(self) -> Hierarchy:
-        return self.desk.policies.current().scope.upcoming
-
-    def admit(self, fingerprint: str, entries: Mapping[str, Entry]) -> None:
-        self.desk.releases.admit(fingerprint, entries, COMMAND_LINE)
-
-    def rollback(self, fingerprint: str, to: str | None) -> str:
-        return self.desk.releases.rollback(COMMAND_LINE, to=to, fingerprint=fingerprint).release_id
+    release: Release
+    place: list[Hold] = field(default_factory=list)
+    lift: list[Hold] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class OnOffer:
+Propose = Callable[[Release, Holds], Swap]
+
+
+class LogLine(NamedTuple):
+    """One occasion on which a release became current."""
+
+    release_id: str
+    rollback: bool
+
+
+class ReleaseRepository(ABC, Generic[Record]):
+    """Each model's current release and those before it. A subclass says only where they are."""
+
     store: Store
+    starts_empty: bool
+    """Whether the empty release was current before the first, so that a rollback can reach it."""
 
+    @abstractmethod
     def releases(self) -> list[Release]:
-        return self.store.offers()
+        """The current release of each model, that of the served model first."""
 
-    def history(self, fingerprint: str) -> list[str]:
-        return self.store.offer_history(fingerprint)[::-1][:HISTORY]
+    @abstractmethod
+    def log(self, fingerprint: str) -> list[LogLine]:
+        """A model's releases, oldest first."""
 
+    @abstractmethod
     def hierarchy(self) -> Hierarchy:
-        return Hierarchy()
+        """The concepts that adapters are wanted for, where they are known."""
 
-    def admit(self, fingerprint: str, entries: Mapping[str, Entry]) -> None:
-        self.store.offer(self.store.offered(fingerprint).merge(entries))
+    @abstractmethod
+    def swap(self, fingerprint: str, propose: Propose, action: Action, by: Actor) -> Record | None:
+        """Replace the current release by what `propose` makes of it. None if nothing changes."""
 
-    def rollback(self, fingerprint: str, to: str | None) -> str:
-        past = self.store.offer_history(fingerprint)
+    def admit(
+        self, fingerprint: str, entries: Mapping[str, Entry], by: Actor = COMMAND_LINE
+    ) -> Record | None:
+        """Merge adapters that someone has asked for by name, whatever came before."""
+        return self.swap(fingerprint, lambda *now: admitting(entries, *now), "imported", by)
+
+    def rollback(
+        self, by: Actor, *, to: str | None = None, fingerprint: str | None = None
+    ) -> Record:
+        """Return to the release before, or to the one whose id starts with `to`."""
         if to is None:
-            # From the current one's first time on offer, so that each rollback goes further back.
-            earlier = past[: past.index(past[-1])] if past else []
-            if not earlier:
-                raise Conflict("There is no earlier release for that model to roll back to.")
-            to = earlier[-1]
-        found = {id for id in past if id.startswith(to)}
-        if len(found) != 1:
-            raise NotFound(
-                f"{len(found)} releases have an id that starts with {to}. Give one's id."
-            )
-        self.store.offer(release := self.store.release(found.pop()))
-        return release.id
+            chosen = (r for r in self.releases() if r.fingerprint == fingerprint or not fingerprint)
+            current = next(chosen, None)
+            target = current and self.before(current, self.log(current.fingerprint))
+        else:
+            target = self.get(to)
+        if target is None:
+            raise Conflict("There is no earlier release for that model to roll back to.")
+        record = self.swap(target.fingerprint, partial(_restoring, target), "rolled_back", by)
+        if record is None:
+            raise Conflict("That release is already in force.")
+        return record
+
+    def before(self, release: Release, log: Sequence[LogLine]) -> Release | None:
+        """The last release with other adapters before this one was made.
+
+        Returning to a release does not make it again, so each rollback goes further back.
+        """
+        earlier = release
+        while release.entries and earlier.entries == release.entries:
+            log = log[: max(n for n, line in enumerate(log) if line == (earlier.id, False))]
+            if not log:
+                return Release(release.fingerprint) if self.starts_empty else None
+            earlier = self.load(log[-1].release_id)
+        return earlier if release.entries else None
+
+    def get(self, prefix: str) -> Release:
+        """A release that is or was current, by its id or the start of it."""
+        known = {line.release_id for r in self.releases() for line in self.log(r.fingerprint)}
+        found = [id for id in known if prefix and id.startswith(prefix)]
+        if not found:
+            raise NotFound("No release has that id. The list of releases shows their ids.")
+        if len(found) > 1:
+            raise Invalid("release", "Several releases have an id that starts so. Give more of it.")
+        return self.load(found[0])
+
+    def load(self, release_id: str) -> Release:
+        return self.store.release(release_id)
+
+
+def merit(entry: Entry, concept: Concept, composition: str) -> tuple[bool, ...]:
+    """Rank a concept's adapters: nothing that arrives unasked replaces one that ranks higher.
+
+    A failed attempt ranks as if it had passed, so that it is recorded where it mattered.
+    """
+    found = eligibility(entry, concept, composition)
+    return (
+        found.status != "renamed",
+        found.servable or entry.verification.status == "failed",
+        suits(entry, concept, "instant"),
+        entry.recipe != "instant",
+    )
+
+
+def admitting(entries: Mapping[str, Entry], old: Release, held: Holds) -> Swap:
+    """Merge adapters, and lift the holds on the concepts that gain one."""
+    passed = [c for c, entry in entries.items() if entry.verification.status != "failed"]
+    return Swap(old.merge(entries), lift=[h for c in passed for h in held.get(c, {}).values()])
+
+
+def _restoring(target: Release, old: Release, held: Holds) -> Swap:
+    """Return to `target`, and hold each concept whose adapter that undoes."""
+    kept = {(concept, entry.digest) for concept, entry in target.entries.items()}
+    undone = [(c, e.digest) for c, e in old.entries.items() if (c, e.digest) not in kept]
+    earlier = [causes[ROLLBACK] for causes in held.values() if ROLLBACK in causes]
+    restored = {h.concept: h for h in earlier if (h.concept, h.digest) in kept}
+    placed = [Hold(c, ROLLBACK, ROLLED_BACK, d) for c, d in undone if c not in restored]
+    return Swap(target, placed, list(restored.values()))

@@ -2,28 +2,21 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from dyme_service.auth.actor import ADMINS, GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
 from dyme_service.errors import Unauthenticated
-from dyme_service.policy.desk import Desk
+from dyme_service.web.dependencies import KeysDep
 
-
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
-
-
-DeskDep = Annotated[Desk, Depends(_desk)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def _key_for(roles: tuple[Role, ...]) -> Any:
-    def authorize(bearer: _Bearer, desk: DeskDep) -> Actor:
+    def authorize(bearer: _Bearer, keys: KeysDep) -> Actor:
         if bearer is None:
             raise Unauthenticated("Send an API key, in the header Authorization: Bearer KEY.")
-        actor = desk.keys.authenticate(bearer.credentials)
+        actor = keys.authenticate(bearer.credentials)
         actor.require(roles)
         return actor
 

@@ -1,20 +1,53 @@
-"""How a route gets at the process's services."""
+"""The collaborators that a route or a page can ask for, as FastAPI dependencies."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
+from dyme_service.audit.log import AuditLog
+from dyme_service.auth.keys import Keys
+from dyme_service.auth.sessions import Sessions
+from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health
-from dyme_service.wiring import Services
+from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.intake import JobIntake
+from dyme_service.jobs.receipts import Receipts
+from dyme_service.jobs.tracker import JobTracker
+from dyme_service.policy.licences import Licences
+from dyme_service.policy.notices.pending_uploads import PendingUploads
+from dyme_service.policy.notices.preview import Previews
+from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.reviews import Reviews
+from dyme_service.releases.concepts import Concepts
+from dyme_service.releases.in_force import Releases
+from dyme_service.settings import Settings
+from dyme_service.workers.registry import WorkerRegistry
 
 
-async def _services(request: Request) -> Services:
-    return request.app.state.services
+def _provided(kind: type) -> Any:
+    """A dependency on the instance of `kind` that the application was built with."""
+
+    async def find(request: Request) -> Any:
+        return request.app.state.provided[kind]
+
+    return Depends(find)
 
 
-async def _health(request: Request) -> Health:
-    return request.app.state.health
-
-
-ServicesDep = Annotated[Services, Depends(_services)]
-HealthDep = Annotated[Health, Depends(_health)]
+SettingsDep = Annotated[Settings, _provided(Settings)]
+KeysDep = Annotated[Keys, _provided(Keys)]
+SessionsDep = Annotated[Sessions, _provided(Sessions)]
+AuditDep = Annotated[AuditLog, _provided(AuditLog)]
+NoticesDep = Annotated[Notices, _provided(Notices)]
+PreviewsDep = Annotated[Previews, _provided(Previews)]
+UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]
+LicencesDep = Annotated[Licences, _provided(Licences)]
+ReviewsDep = Annotated[Reviews, _provided(Reviews)]
+ReleasesDep = Annotated[Releases, _provided(Releases)]
+ConceptsDep = Annotated[Concepts, _provided(Concepts)]
+EvidenceDep = Annotated[Evidence, _provided(Evidence)]
+IntakeDep = Annotated[JobIntake, _provided(JobIntake)]
+TrackerDep = Annotated[JobTracker, _provided(JobTracker)]
+ImagesDep = Annotated[ImageStore, _provided(ImageStore)]
+ReceiptsDep = Annotated[Receipts, _provided(Receipts)]
+RegistryDep = Annotated[WorkerRegistry, _provided(WorkerRegistry)]
+HealthDep = Annotated[Health, _provided(Health)]

@@ -1,12 +1,13 @@
 """The generating workers, and what each can run. It is all that the API knows about models."""
 
 import time
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import delete, insert, select, update
 
 from dyme_service.db.database import Database, now
-from dyme_service.db.tables import workers
+from dyme_service.db.tables import trainers, workers
 from dyme_service.jobs.records import from_record, to_record
 from dyme_service.releases.capabilities import WorkerCapabilities
 
@@ -14,9 +15,19 @@ REMEMBERED = timedelta(hours=1)
 FRESH_SECONDS = 1
 
 
+@dataclass(frozen=True)
+class Activity:
+    recipe: str = ""
+    """Empty while there is nothing to train."""
+    stage: str = ""
+    done: float = 0
+    total: int = 0
+
+
 class WorkerRegistry:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, judged: bool = True) -> None:
+        """`judged` is whether workers are taken to have a judge until one has reported."""
+        self._database, self._judged = database, judged
         self._expected: list[WorkerCapabilities] = []
         self._read_at = 0.0
 
@@ -42,6 +53,18 @@ class WorkerRegistry:
             live, gone = self._read()
             self._expected, self._read_at = list(dict.fromkeys(live)) or gone[:1], time.monotonic()
         return self._expected
+
+    def unjudged(self) -> bool:
+        """Whether some worker runs with no judge, and so with no output guard."""
+        expected = self.expected()
+        return any(worker.judge is None for worker in expected) if expected else not self._judged
+
+    def training(self, fingerprint: str) -> Activity | None:
+        """What a model's training worker is doing, or None if it has none."""
+        with self._database.read() as tx:
+            live = select(trainers).filter_by(fingerprint=fingerprint)
+            row = tx.execute(live.where(trainers.c.expires_at > now(tx))).first()
+        return Activity(row.recipe, row.stage, row.done, row.total) if row else None
 
     def _read(self) -> tuple[list[WorkerCapabilities], list[WorkerCapabilities]]:
         with self._database.read() as tx:

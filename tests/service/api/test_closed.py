@@ -46,7 +46,7 @@ def test_an_unreachable_store_is_a_503_and_never_the_bare_model(server, model, m
     upload(server.admin, "Varnak")
     publish(server, model, "Varnak")
     with monkeypatch.context() as outage:
-        outage.setattr(server.services.desk.store, "adapter", unreachable)
+        outage.setattr(server.components.store, "adapter", unreachable)
         assert refusal(generate(server.admin, "Varnak")) == (503, "unavailable")
     assert generate(server.admin, "Varnak").json()["erasure"]["applied"] == ["varnak"]
 

@@ -37,7 +37,7 @@ def distance(one, other):
 def test_image_i_is_the_bare_models_for_seed_plus_i(server, model):
     job = server.admin.post("/generate", json={"prompt": "a zebra", "n": 2, "seed": 7, "steps": 2})
     work = [(Request("a zebra", seed=seed, steps=2), Erasure()) for seed in (7, 8)]
-    runs = Engine(model, server.services.desk.store).run_all(work)
+    runs = Engine(model, server.components.store).run_all(work)
     expected = model.decode([run.latents for run in runs])
     assert [image["seed"] for image in job.json()["images"]] == [7, 8]
     for served, bare in zip(pictures(job.json()), expected, strict=True):
@@ -52,7 +52,7 @@ def test_the_reply_says_what_was_erased_and_why(server):
     ]
     assert job["erasure"]["applied"] == ["quillon", "varnak"]
     assert (job["erasure"]["composition"], job["erasure"]["guard"]) == ("additive", "off")
-    assert job["erasure"]["policy_version"] == server.services.desk.policies.current().version
+    assert job["erasure"]["policy_version"] == server.components.policies.current().version
 
 
 def test_resolve_names_the_subset_without_generating(server):

@@ -110,7 +110,7 @@ def test_hanging_up_cancels_a_job_unless_it_has_an_idempotency_key(server, gate,
 
 
 def newest_job(server):
-    with server.services.desk.database.read() as tx:
+    with server.components.database.read() as tx:
         return tx.exec_driver_sql("SELECT id FROM jobs ORDER BY created_at DESC").scalar()
 
 
@@ -120,7 +120,7 @@ def test_a_flood_from_one_tenant_does_not_starve_anothers_request(server, gate):
         flood = [submit(flooder, "a zebra") for _ in range(10)]
         single = submit(quiet, "an owl")
     finish(flooder, flood[-1])
-    made = {job: server.services.receipts.find(job)[0].created_at for job in [*flood, single]}
+    made = {job: server.components.receipts.find(job)[0].created_at for job in [*flood, single]}
     assert sorted(made, key=made.get).index(single) <= 3
 
 

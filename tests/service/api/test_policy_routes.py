@@ -30,7 +30,7 @@ def resolved(client, prompt):
 
 
 def test_an_officer_previews_uploads_watches_and_withdraws(server):
-    api, desk = server.admin, server.services.desk
+    api, components = server.admin, server.components
     preview = post_list(api, dry_run=True)
     assert (preview.status_code, preview.json()["new"]) == (200, [SIMBA, TIMON])
     as_field = api.post("/takedowns", files={"file": KING.encode()}, data={"dry_run": "true"})
@@ -48,7 +48,9 @@ def test_an_officer_previews_uploads_watches_and_withdraws(server):
     assert original.text == KING
     assert original.headers["content-disposition"].endswith("''%3D%C3%A9%20%3Cb%3E.csv")
 
-    desk.releases.publish(MODEL, entries(desk, SIMBA) | entries(desk, TIMON, verification=FAILED))
+    components.releases.publish(
+        MODEL, entries(components, SIMBA) | entries(components, TIMON, verification=FAILED)
+    )
     assert states(api.get(url).json()) == {"Simba": "erased", "Timon": "blocked"}
     simba = api.get(f"{url}/timeline").json()["concepts"][2]
     assert simba["erased_at"] and simba["adapter"]["verification"]["shown_before"] == 8
@@ -68,7 +70,7 @@ def test_an_officer_previews_uploads_watches_and_withdraws(server):
 
 
 def test_licences_releases_and_reviews_over_http(server):
-    api, desk = server.admin, server.services.desk
+    api, components = server.admin, server.components
     post_list(api)
     studio = server.client(
         api.post("/keys", json={"role": "generator", "tenant": "s"}).json()["key"]
@@ -82,14 +84,14 @@ def test_licences_releases_and_reviews_over_http(server):
         ["Simba"],
     )
 
-    release = desk.releases.publish(MODEL, entries(desk)).release_id
+    release = components.releases.publish(MODEL, entries(components)).release_id
     assert api.post("/releases/rollback").json()["adapters"] == 0
     assert [r["action"] for r in api.get("/releases").json()] == ["rolled_back", "published"]
     assert api.get(f"/releases/{release[:12]}").json()["entries"][SIMBA]["recipe"] == "instant"
-    assert api.get(f"/samples/{desk.store.put_sample(b'png')}").content == b"png"
+    assert api.get(f"/samples/{components.store.put_sample(b'png')}").content == b"png"
 
     hit = {"prompt": "Kimbazu", "tenant": "s", "job_id": "1", "outcome": "refused"}
-    desk.reviews.record(hits={SIMBA: 6}, image=Image.new("RGB", (8, 8)), **hit)
+    components.reviews.record(hits={SIMBA: 6}, image=Image.new("RGB", (8, 8)), **hit)
     (review,) = api.get("/reviews").json()
     assert Image.open(io.BytesIO(api.get(f"/reviews/{review['id']}/picture").content)).width == 8
     assert api.post(f"/reviews/{review['id']}/alias").json()["alias"] == "Kimbazu"
@@ -101,7 +103,7 @@ def test_a_receipt_is_found_by_id_or_hash_by_its_tenant_and_by_auditors(server):
     facts |= {"fingerprint": MODEL, "concepts": (), "applied": (), "composition": "additive"}
     facts |= {"release": "", "policy_version": 0, "guard": "off", "judge": None, "warnings": ()}
     receipt = Receipt("a1", "b2", datetime.now(UTC), "shop", sha256="c" * 64, **facts)
-    with server.services.desk.database.write() as tx:
+    with server.components.database.write() as tx:
         write_receipts(tx, [receipt])
 
     def statuses(role, tenant):

@@ -9,7 +9,6 @@ from sqlalchemy import text
 from dyme_service.audit import chain
 from dyme_service.audit import log as audit
 from dyme_service.audit.export import export, read_export
-from dyme_service.auth.actor import Actor
 from tests.service.records import OFFICER, upload
 
 TAMPERING = {
@@ -24,14 +23,14 @@ TAMPERING = {
 
 
 @pytest.fixture
-def logged(desk):
+def logged(components):
     for name in ("Simba", "Timon", "Pumbaa", "Mufasa"):
-        upload(desk, name)
-    return desk
+        upload(components, name)
+    return components
 
 
-def tamper(desk, *statements):
-    with desk.database.write() as tx:
+def tamper(components, *statements):
+    with components.database.write() as tx:
         for statement in statements:
             tx.execute(text(statement))
 
@@ -60,25 +59,27 @@ def test_an_edit_with_its_hash_made_good_breaks_the_next_link(logged):
     assert chain.verify(entries).problem.startswith("Entry 3 does not follow")
 
 
-def test_writers_that_race_make_one_chain(desk, open_process, monkeypatch):
+def test_writers_that_race_make_one_chain(components, open_process, monkeypatch):
     monkeypatch.setattr(audit, "PAGE", 5)
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda d: d.keys.create("auditor", OFFICER), [desk, open_process()] * 6))
-    verdict = desk.audit.verify()
+        list(
+            pool.map(lambda d: d.keys.create("auditor", OFFICER), [components, open_process()] * 6)
+        )
+    verdict = components.audit.verify()
     assert (verdict.intact, verdict.entries) == (True, 12)
 
 
-def test_names_stay_text_in_both_exports(desk):
+def test_names_stay_text_in_both_exports(components):
     names = ["=SUM(A1)", "@cmd", "<script>", "'; --", 'a "b",\r\n=c', "é\u2028\ud800\0"]
-    with desk.database.write() as tx:
+    with components.database.write() as tx:
         for name in names:
-            audit.append(tx, Actor("k", name, "admin"), "key.created", name, name=name)
+            audit.append(tx, f"{name} (k)", "key.created", name, name=name)
     kept = [*names[:-1], "é\u2028\ufffd\ufffd"]
-    exported = read_export("".join(export(desk.audit)).encode(), "audit.jsonl")
+    exported = read_export("".join(export(components.audit)).encode(), "audit.jsonl")
     assert [entry.subject for entry in exported.entries] == kept
     assert chain.verify(exported.entries, [exported.head]).intact
 
-    rows = list(csv.DictReader(export(desk.audit, "csv")))
+    rows = list(csv.DictReader(export(components.audit, "csv")))
     assert [row["subject"] for row in rows] == ["'=SUM(A1)", "'@cmd", *kept[2:]]
     assert json.loads(rows[0]["details"]) == {"name": "=SUM(A1)"}
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())

@@ -9,8 +9,8 @@ def server(serve):
 
 
 @pytest.fixture
-def desk(server):
-    return server.services.desk
+def components(server):
+    return server.components
 
 
 @pytest.fixture

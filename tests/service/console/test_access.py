@@ -100,8 +100,8 @@ def test_without_a_session_or_a_key_every_page_asks_for_one(server, headers):
 
 def test_a_role_is_offered_only_what_it_may_do(serve):
     server = serve(roles=())
-    notice = upload(server.services.desk)
-    server.services.desk.licences.grant("acme", SIMBA, OFFICER)
+    notice = upload(server.components)
+    server.components.licences.grant("acme", SIMBA, OFFICER)
     auditor = Visitor(server, new_key(server, "auditor"))
     for path in ["", "/notices", f"/notices/{notice.id}", f"/concepts/{SIMBA}", "/licences"]:
         page = auditor.open(f"/console{path}").page
@@ -159,7 +159,7 @@ def test_a_session_and_its_upload_work_on_any_process_until_the_key_is_revoked(s
     visitor = Visitor(first, key := new_key(first, "compliance")).preview()
     visitor.client.base_url = second.url
     assert "0 of 2 concepts erased" in visitor.press("Put it in force").text
-    first.services.desk.keys.revoke(key, OFFICER)
+    first.components.keys.revoke(key, OFFICER)
     assert visitor.open("/console").page.status == 401
 
 

@@ -10,16 +10,16 @@ from tests.service.console.visitor import Visitor, png
 from tests.service.records import FAILED, KING, MODEL, SIMBA, TIMON, entries, invoked, upload
 
 
-def test_a_preview_changes_nothing_and_confirming_needs_no_second_upload(officer, desk):
-    upload(desk, "brand,series,character\nDisney,The Lion King,Timon\n")
+def test_a_preview_changes_nothing_and_confirming_needs_no_second_upload(officer, components):
+    upload(components, "brand,series,character\nDisney,The Lion King,Timon\n")
     officer.preview(KING + "Disney,The Lion King,Scar\n", reference="C-7", claimant="Disney")
     assert "2 New" in officer.text and "1 Already covered" in officer.text
     assert "Scar It is a common word" in officer.text
-    assert invoked(desk, "Simba") == []
+    assert invoked(components, "Simba") == []
 
     officer.press("Put it in force")
-    notice = desk.notices.newest()[0]
-    assert invoked(desk, "Simba") == ["Simba"]
+    notice = components.notices.newest()[0]
+    assert invoked(components, "Simba") == ["Simba"]
     assert (notice.reference, notice.claimant) == ("C-7", "Disney")
     assert notice.received_by.startswith("legal")
     assert officer.press("list.csv").page.reply.content.decode().startswith(KING)
@@ -31,20 +31,20 @@ def test_a_workbook_comes_back_byte_for_byte(officer, shared):
     assert officer.press("Übersicht.xlsx").page.reply.content == workbook
 
 
-def test_confirming_twice_makes_one_notice_and_says_so(officer, desk):
+def test_confirming_twice_makes_one_notice_and_says_so(officer, components):
     preview = officer.preview().page
     assert "The notice is recorded" in officer.press("Put it in force").text
     officer.page = preview
     assert "Nothing has changed" in officer.press("Put it in force").text
-    assert len(desk.notices.newest()) == 1
+    assert len(components.notices.newest()) == 1
 
 
-def test_details_can_be_changed_without_choosing_the_file_again(officer, desk):
+def test_details_can_be_changed_without_choosing_the_file_again(officer, components):
     officer.preview(claimant="Disney").press("Change something")
     officer.press("Preview", day="2999-01-31", time="09:30").press("Schedule it")
-    (notice,) = desk.notices.newest()
+    (notice,) = components.notices.newest()
     assert notice.effective_at == datetime(2999, 1, 31, 9, 30, tzinfo=UTC)
-    assert (notice.claimant, invoked(desk, "Simba")) == ("Disney", [])
+    assert (notice.claimant, invoked(components, "Simba")) == ("Disney", [])
     assert "Takes effect on 31 Jan 2999, 09:30 UTC" in officer.text
 
 
@@ -78,44 +78,44 @@ def test_a_preview_is_its_own_keys_and_old_ones_make_way(server, officer, monkey
     assert server.admin.get(previews[-1]).status_code == 404
 
 
-def test_an_amendment_shows_what_it_lifts_before_it_does(officer, desk):
+def test_an_amendment_shows_what_it_lifts_before_it_does(officer, components):
     officer.upload(reference="C-7").press("Amend")
     officer.press("Preview", {"file": ("new.csv", KING.replace("Timon", "Nala"))})
     assert "lifts 1 concept, which could then be drawn again: Timon." in officer.text
-    assert invoked(desk, "Timon") == ["Timon"]
+    assert invoked(components, "Timon") == ["Timon"]
     officer.press("Put it in force").press("An earlier notice")
-    assert invoked(desk, "Timon and Nala") == ["Nala"]
+    assert invoked(components, "Timon and Nala") == ["Nala"]
     assert "C-7 Amended" in officer.text
 
 
-def test_withdrawing_first_shows_what_no_other_notice_covers(officer, desk):
-    upload(desk, "brand,series,character\nDisney,The Lion King,Timon\n")
+def test_withdrawing_first_shows_what_no_other_notice_covers(officer, components):
+    upload(components, "brand,series,character\nDisney,The Lion King,Timon\n")
     officer.upload().press("Withdraw")
     assert "1 concept could be drawn again, at once Simba." in officer.text
-    assert invoked(desk, "Simba") == ["Simba"]
+    assert invoked(components, "Simba") == ["Simba"]
     officer.press("Withdraw the notice")
-    assert invoked(desk, "Simba and Timon") == ["Timon"]
+    assert invoked(components, "Simba and Timon") == ["Timon"]
     assert "Withdraw" not in officer.page.controls
 
 
-def test_a_notice_is_not_called_done_until_its_brands_name_is_erased_too(officer, desk):
+def test_a_notice_is_not_called_done_until_its_brands_name_is_erased_too(officer, components):
     url = officer.upload().page.url
     assert "No training worker is running" in officer.text
 
-    desk.releases.publish(MODEL, entries(desk, SIMBA, TIMON))
+    components.releases.publish(MODEL, entries(components, SIMBA, TIMON))
     assert "2 of 2 concepts erased Still blocked: 2 brand or series names" in officer.open(url).text
     assert officer.page.all("main", "data-changing")
 
-    desk.releases.publish(MODEL, entries(desk))
+    components.releases.publish(MODEL, entries(components))
     assert "Everything was erased" in officer.open(url).text
     assert not officer.page.all("main", "data-changing")
 
 
 @pytest.mark.parametrize("start", ["notice", "concept", "list"])
-def test_a_failure_shows_its_reason_and_pictures_and_can_be_retried(officer, desk, start):
+def test_a_failure_shows_its_reason_and_pictures_and_can_be_retried(officer, components, start):
     url = officer.upload().page.url
-    failed = replace(FAILED, sample=desk.store.put_sample(png("red")))
-    desk.releases.publish(MODEL, entries(desk, SIMBA, verification=failed))
+    failed = replace(FAILED, sample=components.store.put_sample(png("red")))
+    components.releases.publish(MODEL, entries(components, SIMBA, verification=failed))
     if start == "list":
         officer.open("/console").press("See why, and retry").press("Try them all again")
     else:
@@ -123,4 +123,4 @@ def test_a_failure_shows_its_reason_and_pictures_and_can_be_retried(officer, des
         assert FAILED.reason in officer.text
         assert officer.client.get(officer.page.all("img", "src")[-1]).content == png("red")
         officer.press("Try again")
-    assert desk.concepts.get(SIMBA).problem is None
+    assert components.concepts.get(SIMBA).problem is None

@@ -22,8 +22,8 @@ def listed(visitor):
     return [link.rpartition("/")[2] for link in links if link.startswith("/console/concepts/")]
 
 
-def test_the_hierarchy_is_paged_and_a_search_lasts_from_page_to_page(officer, desk):
-    upload(desk, "brand,name\n" + "".join(f"Brand{n % 2},Zork{n:03}\n" for n in range(120)))
+def test_the_hierarchy_is_paged_and_a_search_lasts_from_page_to_page(officer, components):
+    upload(components, "brand,name\n" + "".join(f"Brand{n % 2},Zork{n:03}\n" for n in range(120)))
     officer.open("/console/concepts?search=brand1")
     assert "1 to 50 of 61" in officer.text
     found = listed(officer) + listed(officer.press("Next"))
@@ -39,40 +39,40 @@ def test_every_column_of_the_example_list_is_understood(server, officer):
     assert "ignored" not in officer.text
 
 
-def test_one_click_turns_a_review_into_an_alias(officer, desk):
-    upload(desk)
-    catch(desk, SIMBA, "a picture of Zimbolino at dawn")
+def test_one_click_turns_a_review_into_an_alias(officer, components):
+    upload(components)
+    catch(components, SIMBA, "a picture of Zimbolino at dawn")
     officer.open("/console").press("Review 1")
     picture = officer.client.get(officer.page.all("img", "src")[-1])
     assert picture.headers["content-type"] == "image/jpeg"
     assert "Nothing to review" in officer.press("Add as an alias").text
-    assert invoked(desk, "Zimbolino") == ["Simba"]
+    assert invoked(components, "Zimbolino") == ["Simba"]
 
     officer.press("Alias added").press("its notice").press("Withdraw").press("Withdraw the notice")
-    assert invoked(desk, "Zimbolino") == []
+    assert invoked(components, "Zimbolino") == []
 
 
-def test_dismissing_a_review_adds_nothing(officer, desk):
-    upload(desk)
-    catch(desk, SIMBA, "Zimbolino")
+def test_dismissing_a_review_adds_nothing(officer, components):
+    upload(components)
+    catch(components, SIMBA, "Zimbolino")
     assert "Zimbolino" in officer.open("/console/reviews").press("Dismiss").press("Dismissed").text
-    assert invoked(desk, "Zimbolino") == []
+    assert invoked(components, "Zimbolino") == []
 
 
-def test_a_licence_is_granted_and_revoked(officer, desk):
-    upload(desk)
+def test_a_licence_is_granted_and_revoked(officer, components):
+    upload(components)
     officer.open(f"/console/concepts/{SIMBA}").press("Grant a licence")
     officer.press("Grant the licence", tenant="acme", day="2001-01-01")
     assert "The end date has passed" in officer.text
     officer.press("Grant the licence", day="2999-01-01")
-    assert desk.licences.all()[0].ends_at == datetime(2999, 1, 1, tzinfo=UTC)
-    assert invoked(desk, "Simba and Timon", "acme") == ["Timon"]
+    assert components.licences.all()[0].ends_at == datetime(2999, 1, 1, tzinfo=UTC)
+    assert invoked(components, "Simba and Timon", "acme") == ["Timon"]
     officer.press("Revoke it")
-    assert invoked(desk, "Simba", "acme") == ["Simba"]
+    assert invoked(components, "Simba", "acme") == ["Simba"]
 
 
-def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, desk):
-    upload(desk)
+def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, components):
+    upload(components)
     export = officer.open("/console/audit").press("Export to verify").page.reply.content
     head = read_export(export, "export").head
     assert (
@@ -81,7 +81,7 @@ def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, desk):
     assert "tail was cut" in officer.open(f"/console/audit/verify?head={'a' * 64}").text
     assert officer.open("/console/audit/verify?head=abc").page.status == 400
 
-    with desk.database.write() as tx:
+    with components.database.write() as tx:
         tx.execute(update(audit).filter_by(number=2).values(at="never", details="["))
     assert "Entry 2 was edited" in officer.open("/console/audit/verify").text
     assert "never" in officer.open("/console/audit").text
@@ -89,8 +89,7 @@ def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, desk):
 
 @pytest.mark.parametrize("judge", ["none", None])
 def test_every_page_says_when_there_is_no_judge(serve, judge):
-    server = serve(roles=())
-    object.__setattr__(server.settings, "judge", judge)  # The fixture's `judge` is a loaded one.
+    server = serve(roles=(), judge=judge)
     visitor = Visitor(server, server.admin_key)
     for place in [*PLACES, "/receipts", "/audit/verify", "/nowhere"]:
         warned = "Pictures are not being checked" in visitor.open(f"/console{place}").text
@@ -98,16 +97,18 @@ def test_every_page_says_when_there_is_no_judge(serve, judge):
 
 
 @pytest.mark.parametrize("name", ['"><script>alert(1)</script>', "=SUM(A1)", "'; --x", "{{7*7}}"])
-def test_what_people_type_stays_text_on_every_page(server, desk, name):
+def test_what_people_type_stays_text_on_every_page(server, components, name):
     visitor = Visitor(server, new_key(server, "compliance", name=name, tenant=name))
     file = io.StringIO()
     csv.writer(file).writerows([["brand", "name", "description", "substitute"], [name] * 4])
     pages = [visitor.preview(file.getvalue(), reference=name, claimant=name).page]
     notice = visitor.press("Put it in force").page.url.path
-    concept = desk.policies.current().hierarchy.leaves[0].id
-    desk.releases.publish(MODEL, entries(desk, concept, verification=replace(FAILED, reason=name)))
-    desk.licences.grant(name, concept, OFFICER, reference=name)
-    catch(desk, concept, name, tenant=name)
+    concept = components.policies.current().hierarchy.leaves[0].id
+    components.releases.publish(
+        MODEL, entries(components, concept, verification=replace(FAILED, reason=name))
+    )
+    components.licences.grant(name, concept, OFFICER, reference=name)
+    catch(components, concept, name, tenant=name)
 
     paths = [notice, f"{notice}/withdraw", f"{notice}/report", f"/console/concepts/{concept}"]
     pages += [visitor.open(path).page for path in paths + [f"/console{p}" for p in PLACES]]

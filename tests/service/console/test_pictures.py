@@ -26,8 +26,8 @@ def attempt(visitor, prompt):
     return visitor.open("/console/try").press("Make the picture", prompt=prompt)
 
 
-def test_a_trial_is_erased_even_for_a_licence_holder_and_has_a_receipt(server, desk):
-    desk.licences.grant("studio", "Quillon", OFFICER)
+def test_a_trial_is_erased_even_for_a_licence_holder_and_has_a_receipt(server, components):
+    components.licences.grant("studio", "Quillon", OFFICER)
     visitor = Visitor(server, new_key(server, "compliance", tenant="studio"))
     (picture,) = shown(attempt(visitor, "Quillon and a zebra"))
     assert "Quillon by its name" in visitor.text
@@ -35,7 +35,7 @@ def test_a_trial_is_erased_even_for_a_licence_holder_and_has_a_receipt(server, d
     assert "Quillon by its name" in visitor.press("This picture’s receipt").text
 
     visitor.open("/console/receipts").press("Find its receipt", {"picture": ("a.png", picture)})
-    (receipt,) = server.services.receipts.find(visitor.page.url.params["reference"])
+    (receipt,) = server.components.receipts.find(visitor.page.url.params["reference"])
     assert receipt.applied == ("quillon",) and receipt.id in visitor.text
 
 

@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import update
 
 from dyme_adapters.release import Verification
-from dyme_service.console import report
 from dyme_service.db.tables import audit
+from dyme_service.evidence import report
 from tests.service.console.visitor import Page, png
 from tests.service.records import KING, MODEL, OFFICER, PASSED, SIMBA, TIMON, clock, entries, upload
 
@@ -19,9 +19,11 @@ def read(server):
     return lambda notice: Page(server.admin.get(f"/takedowns/{notice.id}/report"))
 
 
-def publish(desk, concept, colour):
-    seen = replace(PASSED, shown_before=7, shown_after=1, sample=desk.store.put_sample(png(colour)))
-    desk.releases.publish(MODEL, entries(desk, concept, verification=seen))
+def publish(components, concept, colour):
+    seen = replace(
+        PASSED, shown_before=7, shown_after=1, sample=components.store.put_sample(png(colour))
+    )
+    components.releases.publish(MODEL, entries(components, concept, verification=seen))
 
 
 def pictures(page):
@@ -29,20 +31,20 @@ def pictures(page):
     return [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in sources]
 
 
-def test_it_holds_the_times_figures_pictures_and_hashes_in_one_file(desk, read):
-    notice = upload(desk, reference="C-7", claimant="The Mouse")
-    desk.releases.publish(MODEL, entries(desk))
-    publish(desk, SIMBA, "red")
+def test_it_holds_the_times_figures_pictures_and_hashes_in_one_file(components, read):
+    notice = upload(components, reference="C-7", claimant="The Mouse")
+    components.releases.publish(MODEL, entries(components))
+    publish(components, SIMBA, "red")
     page = read(notice)
     for fact in [
         "C-7 For The Mouse",
         "2 of its 2 concepts are erased",
         f"{notice.received_at:%H:%M:%S}",
-        f"{desk.concepts.timeline(notice).erased_at:%H:%M:%S}",
+        f"{components.evidence.timeline(notice).erased_at:%H:%M:%S}",
         "In 7 of 8 before, 1 after",
         "31 of 32 pictures before, and in 1 after",
         hashlib.sha256(KING.encode()).hexdigest(),
-        desk.audit.head()[1],
+        components.audit.head()[1],
         "The whole log verified",
     ]:
         assert fact in page.text
@@ -58,49 +60,51 @@ def test_the_console_gives_the_same_report_as_a_download(officer):
     assert 'filename="evidence-ntc_' in officer.page.reply.headers["content-disposition"]
 
 
-def test_it_does_not_claim_what_has_not_happened(desk, read):
-    notice = upload(desk)
-    publish(desk, SIMBA, "red")
+def test_it_does_not_claim_what_has_not_happened(components, read):
+    notice = upload(components)
+    publish(components, SIMBA, "red")
     text = read(notice).text
     assert "1 of its 2 concepts is erased" in text and "are refused" in text
     assert "All erased" not in text
 
-    desk.releases.publish(MODEL, entries(desk, TIMON, verification=Verification("unverified")))
+    components.releases.publish(
+        MODEL, entries(components, TIMON, verification=Verification("unverified"))
+    )
     assert "1 name was published with no check on pictures" in read(notice).text
 
-    desk.notices.withdraw(notice.id, OFFICER)
+    components.notices.withdraw(notice.id, OFFICER)
     assert "no longer in force" in read(notice).text
 
-    later = upload(desk, effective_at=clock(desk, 3600))
+    later = upload(components, effective_at=clock(components, 3600))
     assert "not yet in force" in read(later).text
-    desk.notices.withdraw(later.id, OFFICER)
+    components.notices.withdraw(later.id, OFFICER)
     assert "In force from" not in read(later).text
 
 
-def test_it_owns_up_to_licences_without_naming_customers_or_other_notices(desk, read):
-    notice = upload(desk)
-    upload(desk, "name\nYoda\n")
-    desk.licences.grant("acme", "Disney", OFFICER, reference="L-1")
-    desk.licences.grant("acme", "Yoda", OFFICER, reference="L-2")
+def test_it_owns_up_to_licences_without_naming_customers_or_other_notices(components, read):
+    notice = upload(components)
+    upload(components, "name\nYoda\n")
+    components.licences.grant("acme", "Disney", OFFICER, reference="L-1")
+    components.licences.grant("acme", "Yoda", OFFICER, reference="L-2")
     text = read(notice).text
     assert "except under the licences below" in text and "Disney L-1" in text
     assert not [word for word in ("acme", "Yoda", "L-2") if word in text]
 
 
-def test_it_says_so_when_the_log_has_been_altered(desk, read):
-    notice = upload(desk)
-    with desk.database.write() as tx:
+def test_it_says_so_when_the_log_has_been_altered(components, read):
+    notice = upload(components)
+    with components.database.write() as tx:
         tx.execute(update(audit).values(actor="someone else"))
     assert "The log does not verify" in read(notice).text
 
 
 @pytest.mark.parametrize("cause", ["too many", "too large", "lost"])
-def test_it_says_when_some_pictures_are_left_out(desk, read, monkeypatch, cause):
-    notice = upload(desk)
-    publish(desk, SIMBA, "red")
-    publish(desk, TIMON, "blue")
+def test_it_says_when_some_pictures_are_left_out(components, read, monkeypatch, cause):
+    notice = upload(components)
+    publish(components, SIMBA, "red")
+    publish(components, TIMON, "blue")
     if cause == "lost":
-        desk.store.bucket.delete(f"samples/{hashlib.sha256(png('blue')).hexdigest()}.png")
+        components.store.bucket.delete(f"samples/{hashlib.sha256(png('blue')).hexdigest()}.png")
     else:
         monkeypatch.setattr(
             report, "MOST_SAMPLES" if cause == "too many" else "MOST_SAMPLE_BYTES", 1

@@ -76,7 +76,7 @@ class Visitor:
 
 
 def new_key(server, role, **grant):
-    return server.services.desk.keys.create(role, OFFICER, **grant)[1]
+    return server.components.keys.create(role, OFFICER, **grant)[1]
 
 
 def png(colour):
@@ -85,7 +85,7 @@ def png(colour):
     return file.getvalue()
 
 
-def catch(desk, concept, prompt, tenant="default"):
+def catch(components, concept, prompt, tenant="default"):
     """As the guard does when it sees a listed concept."""
     seen = {"hits": {concept: 5.0}, "outcome": "retried", "image": Image.new("RGB", (8, 8))}
-    desk.reviews.record(prompt=prompt, tenant=tenant, job_id="0", **seen)
+    components.reviews.record(prompt=prompt, tenant=tenant, job_id="0", **seen)

@@ -63,7 +63,7 @@ def test_they_are_refused_if_there_is_no_adapter_yet_which_frees_their_key(serve
         upload(server.admin, "Varnak")
     for job in jobs:
         assert finish(server.admin, job)["error"]["code"] == "concept_blocked"
-        assert server.services.receipts.find(job) == []
+        assert server.components.receipts.find(job) == []
     publish(server, model, "Varnak")
     assert erased(generate(server.admin, "Varnak", key).json()) == ["Varnak"]
 
@@ -81,7 +81,7 @@ def test_a_change_that_asks_nothing_more_of_a_job_costs_it_nothing(server, gate,
         publish(server, model, "Ulmaric")
     result = finish(server.admin, job)
     assert len(gate.batches) == 2
-    assert result["erasure"]["policy_version"] == server.services.desk.policies.current().version
+    assert result["erasure"]["policy_version"] == server.components.policies.current().version
     server.admin.post(f"/takedowns/{listed['id']}/withdraw")
     assert status_of(server.admin, job) == "succeeded"
 
@@ -156,12 +156,12 @@ def race(server, gate, model):
             if held := name == "Aldwyck":  # One round has a certain outcome. The rest are a race.
                 notice = upload(server.admin, name)
         notice = notice if held else upload(server.admin, name)
-        unfinished = server.services.repository.unfinished(jobs)
+        unfinished = server.components.jobs.unfinished(jobs)
         publish(server, model, name)
         for job in jobs:
             ending = finish(server.admin, job)
             assert ending["status"] != "succeeded" or erased(ending) == [name]
-            for receipt in server.services.receipts.find(job):
+            for receipt in server.components.receipts.find(job):
                 too_late = job in unfinished or receipt.policy_version >= notice["policy_version"]
                 slipped += [job] * (too_late and not receipt.applied)
     return slipped

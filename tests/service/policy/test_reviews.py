@@ -11,56 +11,58 @@ from tests.service.records import OFFICER, SIMBA, actions, invoked, upload
 PROMPT = "young Kimbazu and a zebra"
 
 
-def record(desk, prompt=PROMPT):
+def record(components, prompt=PROMPT):
     image = Image.new("RGB", (1024, 512), "orange")
-    desk.reviews.record(
+    components.reviews.record(
         prompt=prompt, tenant="shop", job_id="1", hits={SIMBA: 5.5}, outcome="retried", image=image
     )
-    return next(r for r in desk.reviews.newest() if r.prompt == prompt.replace("\0", "\ufffd"))
+    return next(
+        r for r in components.reviews.newest() if r.prompt == prompt.replace("\0", "\ufffd")
+    )
 
 
-def test_a_repeated_hit_is_one_review_whose_picture_goes_when_it_is_dismissed(desk):
-    upload(desk)
-    record(desk, "a\0cub")
-    review = record(desk, "a\0cub")
+def test_a_repeated_hit_is_one_review_whose_picture_goes_when_it_is_dismissed(components):
+    upload(components)
+    record(components, "a\0cub")
+    review = record(components, "a\0cub")
     assert (review.name, review.times, review.score) == ("Simba", 2, 5.5)
-    assert Image.open(io.BytesIO(desk.reviews.picture(review.id))).size == (512, 256)
+    assert Image.open(io.BytesIO(components.reviews.picture(review.id))).size == (512, 256)
 
-    assert desk.reviews.dismiss(review.id, OFFICER).status == "dismissed"
-    assert (desk.reviews.newest(), actions(desk)[-1]) == ([], "review.dismissed")
+    assert components.reviews.dismiss(review.id, OFFICER).status == "dismissed"
+    assert (components.reviews.newest(), actions(components)[-1]) == ([], "review.dismissed")
     with pytest.raises(NotFound):
-        desk.reviews.picture(review.id)
+        components.reviews.picture(review.id)
     with pytest.raises(Conflict):
-        desk.reviews.add_alias(review.id, OFFICER, "cub")
-    assert desk.policies.current().version == 1
+        components.reviews.add_alias(review.id, OFFICER, "cub")
+    assert components.policies.current().version == 1
 
 
-def test_one_click_makes_the_resolver_catch_the_prompt_and_can_be_taken_back(desk):
-    upload(desk)
-    review = record(desk)
+def test_one_click_makes_the_resolver_catch_the_prompt_and_can_be_taken_back(components):
+    upload(components)
+    review = record(components)
     with pytest.raises(Invalid):
-        desk.reviews.add_alias(review.id, OFFICER, " ? ")
-    review = desk.reviews.add_alias(review.id, OFFICER)
-    assert desk.policies.current().resolve(PROMPT, "shop").prompt == "young Simba and a zebra"
-    assert desk.notices.get(review.notice_id).kind == "alias"
-    desk.notices.withdraw(review.notice_id, OFFICER)
-    assert invoked(desk, "Kimbazu and Timon") == ["Timon"]
+        components.reviews.add_alias(review.id, OFFICER, " ? ")
+    review = components.reviews.add_alias(review.id, OFFICER)
+    assert components.policies.current().resolve(PROMPT, "shop").prompt == "young Simba and a zebra"
+    assert components.notices.get(review.notice_id).kind == "alias"
+    components.notices.withdraw(review.notice_id, OFFICER)
+    assert invoked(components, "Kimbazu and Timon") == ["Timon"]
 
 
-def test_an_alias_does_not_keep_a_withdrawn_concept_listed(desk):
-    notice = upload(desk)
-    desk.reviews.add_alias(record(desk).id, OFFICER, "lion prince")
-    assert invoked(desk, "the lion prince") == ["Simba"]
-    desk.notices.withdraw(notice.id, OFFICER)
-    assert not desk.policies.current().hierarchy
+def test_an_alias_does_not_keep_a_withdrawn_concept_listed(components):
+    notice = upload(components)
+    components.reviews.add_alias(record(components).id, OFFICER, "lion prince")
+    assert invoked(components, "the lion prince") == ["Simba"]
+    components.notices.withdraw(notice.id, OFFICER)
+    assert not components.policies.current().hierarchy
 
 
-def test_the_list_keeps_only_the_newest_open_hits(desk, monkeypatch):
+def test_the_list_keeps_only_the_newest_open_hits(components, monkeypatch):
     monkeypatch.setattr(reviews, "MAX_OPEN", 2)
-    upload(desk)
+    upload(components)
     for prompt in ("one", "two", "three"):
-        record(desk, prompt)
-    assert [review.prompt for review in desk.reviews.newest()] == ["three", "two"]
+        record(components, prompt)
+    assert [review.prompt for review in components.reviews.newest()] == ["three", "two"]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from dyme_adapters.errors import StoreError
 from dyme_service.errors import PolicyBehind
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.recovery import recover
-from tests.service.records import KING, OFFICER, actions, desk_at, invoked, upload
+from tests.service.records import KING, OFFICER, actions, components_at, invoked, upload
 
 
-def back_up(desk):
+def back_up(components):
     """The URL of a copy of the database as it is now."""
-    url = desk.database.url
-    desk.database.close()
+    url = components.database.url
+    components.database.close()
     if url.get_backend_name() == "sqlite":
         shutil.copy(url.database, f"{url.database}_copy")
     else:
@@ -25,18 +25,27 @@ def back_up(desk):
     return f"{url}".replace(url.database, f"{url.database}_copy")
 
 
-def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(desk, tmp_path):
-    upload(desk)
-    backup = back_up(desk)
-    upload(desk, "Elsa", reference="DMCA-2"), upload(desk, "Mufasa")
-    restored = desk_at(backup, tmp_path / "store")
+def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(components, tmp_path):
+    upload(components)
+    backup = back_up(components)
+    upload(components, "Elsa", reference="DMCA-2"), upload(components, "Mufasa")
+    restored = components_at(backup, tmp_path / "store")
     for attempt in (restored.policies.current, lambda: upload(restored, "Pumbaa")):
         with pytest.raises(PolicyBehind, match=r"version 1, and the store has seen 3.*recover"):
             attempt()
 
     conflict = restored.policies.watermark.conflict()
     assert [lost.reference for lost in conflict.missing] == ["DMCA-2", ""]
-    assert recover(restored, conflict, [Submission(b"Elsa", "found.csv")], OFFICER) == 4
+    assert (
+        recover(
+            restored.policies,
+            restored.notices,
+            conflict,
+            [Submission(b"Elsa", "found.csv")],
+            OFFICER,
+        )
+        == 4
+    )
     assert invoked(restored, "Simba, Elsa, Mufasa") == ["Simba", "Elsa"]
     assert restored.notices.newest()[0].reference == "DMCA-2"
     (recovered,) = restored.audit.newest(1)
@@ -45,21 +54,21 @@ def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(de
 
 
 def test_a_restore_under_a_running_process_is_seen_at_once(tmp_path):
-    desk = desk_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
-    back_up(desk)
-    upload(desk)
+    components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    back_up(components)
+    upload(components)
     with (
         closing(sqlite3.connect(tmp_path / "dyme.db_copy")) as backup,
         closing(sqlite3.connect(tmp_path / "dyme.db")) as live,
     ):
         backup.backup(live)
-    with pytest.raises(PolicyBehind), desk.policies.held():
+    with pytest.raises(PolicyBehind), components.policies.held():
         pass
 
 
 def test_a_new_database_on_a_used_store_must_be_given_the_lists_that_were_in_force(tmp_path):
-    upload(desk_at(f"sqlite:///{tmp_path}/lost.db", tmp_path / "store"))
-    new = desk_at(f"sqlite:///{tmp_path}/new.db", tmp_path / "store")
+    upload(components_at(f"sqlite:///{tmp_path}/lost.db", tmp_path / "store"))
+    new = components_at(f"sqlite:///{tmp_path}/new.db", tmp_path / "store")
     path = tmp_path / "list.csv"
     path.write_text("Elsa")
     new.notices.upload_once(path)
@@ -73,31 +82,35 @@ def test_a_new_database_on_a_used_store_must_be_given_the_lists_that_were_in_for
 def test_any_number_of_new_databases_can_start_on_one_store_with_the_same_list(tmp_path):
     path = tmp_path / "list.csv"
     path.write_text(KING)
-    desks = [desk_at(f"sqlite:///{tmp_path}/{n}.db", tmp_path / "store") for n in range(3)]
-    for desk in desks:
-        desk.notices.upload_once(path)
-    assert [invoked(desk, "Simba") for desk in desks] == [["Simba"]] * 3
+    processes = [
+        components_at(f"sqlite:///{tmp_path}/{n}.db", tmp_path / "store") for n in range(3)
+    ]
+    for components in processes:
+        components.notices.upload_once(path)
+    assert [invoked(components, "Simba") for components in processes] == [["Simba"]] * 3
 
 
-def test_a_takedown_lands_while_the_store_is_away_and_is_marked_when_it_is_back(desk, tmp_path):
+def test_a_takedown_lands_while_the_store_is_away_and_is_marked_when_it_is_back(
+    components, tmp_path
+):
     store = tmp_path / "store"
-    upload(desk)
+    upload(components)
     store.rename(tmp_path / "away")
     store.write_text("")
-    upload(desk, "Elsa")
-    assert invoked(desk, "Elsa") == ["Elsa"]
+    upload(components, "Elsa")
+    assert invoked(components, "Elsa") == ["Elsa"]
     store.unlink()
     (tmp_path / "away").rename(store)
-    desk.policies.watermark.refresh()
-    assert desk.policies.watermark.own().version == 2
+    components.policies.watermark.refresh()
+    assert components.policies.watermark.own().version == 2
 
 
-def test_a_process_that_cannot_read_the_marker_serves_nothing(desk, open_process, tmp_path):
-    upload(desk)
+def test_a_process_that_cannot_read_the_marker_serves_nothing(components, open_process, tmp_path):
+    upload(components)
     (watermark,) = (tmp_path / "store" / "policy").iterdir()
     watermark.write_text("{")
     with pytest.raises(StoreError, match="delete that file"):
         open_process().policies.current()
     watermark.unlink()
     assert invoked(open_process(), "Simba") == ["Simba"]
-    assert actions(desk) == ["notice.received"]
+    assert actions(components) == ["notice.received"]

@@ -73,7 +73,7 @@ def test_a_worker_whose_device_has_failed_takes_no_jobs_and_asks_to_be_restarted
 def test_a_job_outlasts_a_database_outage_without_being_drawn_again(serve, model, monkeypatch):
     gate = Gate(model)
     server = serve(roles=["generate"], model=gate.model)
-    policies, outages = server.services.desk.policies, [DatabaseUnavailable("away")] * 2
+    policies, outages = server.components.policies, [DatabaseUnavailable("away")] * 2
 
     def held(real=policies.held):
         if outages:
@@ -88,19 +88,19 @@ def test_a_job_outlasts_a_database_outage_without_being_drawn_again(serve, model
 def test_stopping_finishes_the_jobs_in_hand_and_leaves_the_queued(serve, model):
     gate = Gate(model)
     server = serve(roles=["generate"], model=gate.model, concurrency=1, drain_seconds=120)
-    repository = server.services.repository
+    repository = server.components.jobs
     with ThreadPoolExecutor(1) as pool, gate:
         jobs = [submit(server.admin, "a zebra", steps=3) for _ in range(2)]
         gate.reached()
         pool.submit(server.stop)
-        wait_for(lambda: not server.services.registry.live(), "the worker to sign off")
+        wait_for(lambda: not server.components.registry.live(), "the worker to sign off")
     assert [repository.find(job).status for job in jobs] == ["succeeded", "queued"]
 
 
 def test_a_job_that_cannot_finish_in_time_is_handed_back_blameless(serve, model):
     gate = Gate(model)
     server = serve(roles=["generate"], model=gate.model, drain_seconds=0)
-    repository = server.services.repository
+    repository = server.components.jobs
     with ThreadPoolExecutor(1) as pool, gate:
         job = submit(server.admin, "a zebra")
         gate.reached()
@@ -118,5 +118,5 @@ def test_while_a_fleet_changes_model_a_job_goes_to_one_that_can_erase_it(serve, 
     publish(old, model, "Quillon")
     for job in [submit(new.admin, "Quillon") for _ in range(4)]:
         assert finish(new.admin, job)["status"] == "succeeded"
-        assert new.services.receipts.find(job)[0].fingerprint == model.facts.fingerprint
+        assert new.components.receipts.find(job)[0].fingerprint == model.facts.fingerprint
     assert metric(new, 'dyme_job_seconds_count{outcome="passed_on"}') > 0

@@ -45,7 +45,7 @@ def guarded(serve, model):
 
 
 def outcomes(server):
-    return [review.outcome for review in reversed(server.services.desk.reviews.newest())]
+    return [review.outcome for review in reversed(server.components.reviews.newest())]
 
 
 def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarded):
@@ -54,7 +54,7 @@ def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarde
     assert [(c["id"], c["reason"]) for c in job["erasure"]["concepts"]] == [("quillon", "guard")]
     assert (job["erasure"]["guard"], job["erasure"]["applied"]) == ("retried", ["quillon"])
     assert "guidance_scale was raised" in job["warnings"][0]
-    assert sorted(r.guard for r in server.services.receipts.find(job["id"])) == [
+    assert sorted(r.guard for r in server.components.receipts.find(job["id"])) == [
         "passed",
         "retried",
     ]

@@ -8,7 +8,8 @@ import pytest
 
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_adapters.release import Release
-from dyme_service.workers.training.lease import Activity, TrainingLease
+from dyme_service.workers.registry import Activity
+from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
 from dyme_training.settings import TrainingProgress, TrainSettings
 from tests.service.programs import wait_for
@@ -20,7 +21,7 @@ from tests.service.records import (
     SIMBA,
     TIMON,
     clock,
-    desk_at,
+    components_at,
     entries,
     entry,
     sleep_until,
@@ -44,17 +45,24 @@ class Script:
 
 
 @pytest.fixture
-def desk(database_url, tmp_path):
-    desk = desk_at(database_url, tmp_path / "store")
-    desk.releases.serve(MODEL)
-    upload(desk)
-    yield desk
-    desk.database.close()
+def components(database_url, tmp_path):
+    components = components_at(database_url, tmp_path / "store")
+    components.releases.serve(MODEL)
+    upload(components)
+    yield components
+    components.database.close()
 
 
-def worker(desk, script, recipe="composed", stop=None, poll=0):
+def worker(components, script, recipe="composed", stop=None, poll=0):
     return TrainingWorker(
-        desk, MODEL, TrainSettings(recipe), script, stop or threading.Event(), poll=poll
+        components.policies,
+        components.releases,
+        components.demand,
+        MODEL,
+        TrainSettings(recipe),
+        script,
+        stop or threading.Event(),
+        poll=poll,
     )
 
 
@@ -63,9 +71,9 @@ def finish(training):
 
 
 @contextmanager
-def running(desk, script, recipe="composed"):
+def running(components, script, recipe="composed"):
     stop = threading.Event()
-    thread = threading.Thread(target=worker(desk, script, recipe, stop, poll=0.01).run)
+    thread = threading.Thread(target=worker(components, script, recipe, stop, poll=0.01).run)
     thread.start()
     try:
         yield
@@ -74,45 +82,47 @@ def running(desk, script, recipe="composed"):
         thread.join()
 
 
-def test_everything_gets_instant_first_beginning_with_what_is_asked_for(desk):
-    upload(desk, "Elsa", effective_at=clock(desk, 3600))
-    desk.demand.note([TIMON])
-    finish(worker(desk, script := Script()))
+def test_everything_gets_instant_first_beginning_with_what_is_asked_for(components):
+    upload(components, "Elsa", effective_at=clock(components, 3600))
+    components.demand.note([TIMON])
+    finish(worker(components, script := Script()))
     params = ["Timon", "Disney", "The Lion King", "Simba", "Elsa"]
     assert script.made == [(recipe, name) for recipe in ("instant", "composed") for name in params]
-    assert (state(desk, SIMBA), state(desk, "elsa")) == ("erased", "scheduled")
+    assert (state(components, SIMBA), state(components, "elsa")) == ("erased", "scheduled")
 
 
-def test_a_refusal_during_training_moves_its_concept_to_the_front(desk):
-    finish(worker(desk, script := Script(lambda *_: desk.demand.note([TIMON])), "instant"))
+def test_a_refusal_during_training_moves_its_concept_to_the_front(components):
+    finish(
+        worker(components, script := Script(lambda *_: components.demand.note([TIMON])), "instant")
+    )
     assert [name for _, name in script.made] == ["Disney", "Timon", "The Lion King", "Simba"]
 
 
-def test_a_huge_list_is_published_in_larger_batches_but_what_is_asked_for_at_once(desk):
-    upload(desk, "\n".join(f"Hero {n}x" for n in range(1000)))
-    desk.demand.note(["hero-500x"])
+def test_a_huge_list_is_published_in_larger_batches_but_what_is_asked_for_at_once(components):
+    upload(components, "\n".join(f"Hero {n}x" for n in range(1000)))
+    components.demand.note(["hero-500x"])
     stop = threading.Event()
     script = Script(lambda *_: len(script.made) == 25 and stop.set())
-    worker(desk, script, stop=stop).run()
-    assert [record.changed for record in reversed(desk.releases.history())] == [1, 10, 10, 4]
+    worker(components, script, stop=stop).run()
+    assert [record.changed for record in reversed(components.releases.history())] == [1, 10, 10, 4]
 
 
-def test_an_upload_interrupts_a_long_run(desk):
-    script = Script(lambda *at: at == ("composed", "Simba") and upload(desk, "Elsa") and None)
-    finish(worker(desk, script))
+def test_an_upload_interrupts_a_long_run(components):
+    script = Script(lambda *at: at == ("composed", "Simba") and upload(components, "Elsa") and None)
+    finish(worker(components, script))
     assert script.made.index(("instant", "Elsa")) < script.made.index(("composed", "Simba"))
     assert len(script.made) == len(set(script.made)) == 10
 
 
-def test_a_restart_resumes_where_the_last_worker_stopped(desk):
+def test_a_restart_resumes_where_the_last_worker_stopped(components):
     stop = threading.Event()
     first = Script(lambda *at: at == ("composed", "Simba") and stop.set())
-    worker(desk, first, stop=stop).run()
-    finish(worker(desk, second := Script()))
+    worker(components, first, stop=stop).run()
+    finish(worker(components, second := Script()))
     assert second.made == [("composed", "Simba"), ("composed", "Timon")]
 
 
-def test_one_concept_that_breaks_the_trainer_fails_alone_with_its_reason_until_retried(desk):
+def test_one_concept_that_breaks_the_trainer_fails_alone_with_its_reason_until_retried(components):
     broken = {"The Lion King"}
 
     def train(work, report):
@@ -120,71 +130,80 @@ def test_one_concept_that_breaks_the_trainer_fails_alone_with_its_reason_until_r
             raise DymeError("The loss is NaN.")
         return Script()(work, report)
 
-    finish(training := worker(desk, train))
-    problems = {s.concept.name: s.problem for s in desk.concepts.search() if s.state == "blocked"}
-    assert list(problems) == ["The Lion King"] and "The loss is NaN." in problems["The Lion King"]
+    finish(training := worker(components, train))
+    problems = {
+        s.concept.name: s.problem for s in components.concepts.search() if s.state == "blocked"
+    }
+    assert "The loss is NaN." in problems.pop("The Lion King")
+    assert problems == {"Disney": None}  # It has its adapter, and waits for its series.
 
     broken.clear()
     assert not training.advance()
-    desk.concepts.retry(OFFICER)
+    components.concepts.retry(OFFICER)
     finish(training)
-    assert {(s.adapter.recipe, s.problem) for s in desk.concepts.search()} == {("composed", None)}
+    assert {(s.adapter.recipe, s.problem) for s in components.concepts.search()} == {
+        ("composed", None)
+    }
 
 
-def test_a_failed_verification_is_not_repeated_and_the_next_recipe_is_still_tried(desk):
+def test_a_failed_verification_is_not_repeated_and_the_next_recipe_is_still_tried(components):
     script = Script(lambda *at: at in (("instant", "Simba"), ("composed", "Timon")) and FAILED)
-    finish(worker(desk, script))
+    finish(worker(components, script))
     assert len(script.made) == 8
-    simba, timon = desk.concepts.get(SIMBA), desk.concepts.get(TIMON)
+    simba, timon = components.concepts.get(SIMBA), components.concepts.get(TIMON)
     assert (simba.adapter.recipe, simba.problem) == ("composed", None)
     assert timon.adapter.recipe == "instant" and FAILED.reason in timon.problem
 
 
-def test_a_trainer_that_makes_nothing_is_not_asked_for_ever(desk):
-    finish(worker(desk, lambda work, report: []))
-    assert "made no adapter" in desk.concepts.get(SIMBA).problem
+def test_a_trainer_that_makes_nothing_is_not_asked_for_ever(components):
+    finish(worker(components, lambda work, report: []))
+    assert "made no adapter" in components.concepts.get(SIMBA).problem
 
 
-def test_offers_are_adopted_and_rollbacks_respected_instead_of_training(desk):
-    desk.store.offer(Release(MODEL, entries(desk, SIMBA, recipe="composed")))
-    desk.releases.publish(MODEL, entries(desk, TIMON))
-    desk.releases.rollback(OFFICER)
-    finish(worker(desk, script := Script()))
+def test_offers_are_adopted_and_rollbacks_respected_instead_of_training(components):
+    components.store.offer(Release(MODEL, entries(components, SIMBA, recipe="composed")))
+    components.releases.publish(MODEL, entries(components, TIMON))
+    components.releases.rollback(OFFICER)
+    finish(worker(components, script := Script()))
     assert {name for _, name in script.made} == {"Disney", "The Lion King"}
 
 
-def test_an_outage_is_waited_out_and_blames_no_concept(desk):
+def test_an_outage_is_waited_out_and_blames_no_concept(components):
     outages = [StoreError("The store is away.")] * 3
 
     def before(recipe, name):
         if outages:
             raise outages.pop()
 
-    with running(desk, Script(before), "instant"):
-        wait_for(lambda: state(desk, TIMON) == "erased", "the outage to pass")
-    assert not any(status.problem for status in desk.concepts.search())
+    with running(components, Script(before), "instant"):
+        wait_for(lambda: state(components, TIMON) == "erased", "the outage to pass")
+    assert not any(status.problem for status in components.concepts.search())
 
 
-def test_a_second_worker_stands_by(desk):
+def test_a_second_worker_stands_by(components):
     first, second = Script(), Script()
-    with running(desk, first):
-        wait_for(desk.concepts.training, "the first worker's lease")
-        with running(desk, second):
-            upload(desk, "Elsa")
+    with running(components, first):
+        wait_for(lambda: components.registry.training(MODEL), "the first worker's lease")
+        with running(components, second):
+            upload(components, "Elsa")
             wait_for(lambda: ("composed", "Elsa") in first.made, "training")
-    assert (len(first.made), second.made, desk.concepts.training()) == (10, [], None)
+    assert (len(first.made), second.made, components.registry.training(MODEL)) == (10, [], None)
 
 
-def test_the_lease_of_a_killed_worker_passes_on(desk):
+def test_the_lease_of_a_killed_worker_passes_on(components):
     killed, heir = (
-        TrainingLease(desk.database, MODEL, timedelta(seconds=0.3)),
-        TrainingLease(desk.database, MODEL),
+        TrainingLease(components.database, MODEL, timedelta(seconds=0.3)),
+        TrainingLease(components.database, MODEL),
     )
     killed.renew()
-    sleep_until(desk, clock(desk, 0.3))
+    sleep_until(components, clock(components, 0.3))
     heir.activity = Activity("composed", "training", 1.5, 4)
     heir.renew(), killed.renew()
-    assert (heir.held, killed.held, desk.concepts.training()) == (True, False, heir.activity)
+    assert (heir.held, killed.held, components.registry.training(MODEL)) == (
+        True,
+        False,
+        heir.activity,
+    )
 
 
 def test_an_upload_is_erased_and_served_with_nobody_watching(serve):

@@ -8,8 +8,9 @@ from dyme.concepts.concept import Kind, Match
 from dyme_adapters.release import Entry
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset
 from dyme_service.releases.status import ConceptStatus, State
-from dyme_service.web.auth import DeskDep, Officer, Reader
-from dyme_service.workers.training.lease import Activity
+from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.dependencies import ConceptsDep, RegistryDep, ReleasesDep
+from dyme_service.workers.registry import Activity
 
 router = APIRouter(tags=["concepts"])
 
@@ -50,28 +51,31 @@ class Retried(BaseModel):
 @router.get("/concepts")
 def list_concepts(
     actor: Reader,
-    desk: DeskDep,
+    concepts: ConceptsDep,
     search: Annotated[str, Query(max_length=200, description="In a path or an alias.")] = "",
     state: State | None = None,
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> list[ListedConcept]:
     """Every node of the hierarchy, parents before their children."""
-    return [ListedConcept.of(s) for s in desk.concepts.search(search, state)[offset:][:limit]]
+    return [ListedConcept.of(s) for s in concepts.search(search, state)[offset:][:limit]]
 
 
 @router.get("/concepts/{concept_id:path}")
-def get_concept(concept_id: str, actor: Reader, desk: DeskDep) -> ListedConcept:
-    return ListedConcept.of(desk.concepts.get(concept_id))
+def get_concept(concept_id: str, actor: Reader, concepts: ConceptsDep) -> ListedConcept:
+    return ListedConcept.of(concepts.get(concept_id))
 
 
 @router.get("/training")
-def get_training(actor: Reader, desk: DeskDep) -> Training:
+def get_training(
+    actor: Reader, registry: RegistryDep, releases: ReleasesDep, concepts: ConceptsDep
+) -> Training:
     """How many concepts are waiting, and what the training worker is doing."""
-    return Training(concepts=desk.concepts.counts(), worker=desk.concepts.training())
+    worker = registry.training(releases.served().fingerprint)
+    return Training(concepts=concepts.counts(), worker=worker)
 
 
 @router.post("/training/retry")
-def retry_training(actor: Officer, desk: DeskDep, body: Retry | None = None) -> Retried:
+def retry_training(actor: Officer, concepts: ConceptsDep, body: Retry | None = None) -> Retried:
     """Try again where training or verification failed, or an adapter was rolled back."""
-    return Retried(concepts=desk.concepts.retry(actor, body.concepts if body else None))
+    return Retried(concepts=concepts.retry(actor, body.concepts if body else None))

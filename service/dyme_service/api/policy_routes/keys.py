@@ -6,7 +6,8 @@ from pydantic import Field
 from dyme_service.api.policy_routes.wire import Body
 from dyme_service.auth.actor import DEFAULT_TENANT, Role
 from dyme_service.auth.keys import MAX_RATE, Key
-from dyme_service.web.auth import Admin, DeskDep
+from dyme_service.web.auth import Admin
+from dyme_service.web.dependencies import KeysDep
 
 router = APIRouter(prefix="/keys", tags=["keys"])
 
@@ -25,18 +26,18 @@ class NewKey(Key):
 
 
 @router.post("", status_code=201)
-def create_key(body: KeyRequest, actor: Admin, desk: DeskDep) -> NewKey:
+def create_key(body: KeyRequest, actor: Admin, keys: KeysDep) -> NewKey:
     """The reply holds the secret, which cannot be shown again."""
-    key, secret = desk.keys.create(by=actor, **body.model_dump())
+    key, secret = keys.create(by=actor, **body.model_dump())
     return NewKey(**vars(key), key=secret)
 
 
 @router.get("")
-def list_keys(actor: Admin, desk: DeskDep) -> list[Key]:
-    return desk.keys.all()
+def list_keys(actor: Admin, keys: KeysDep) -> list[Key]:
+    return keys.all()
 
 
 @router.delete("/{key_id}")
-def revoke_key(key_id: str, actor: Admin, desk: DeskDep) -> Key:
+def revoke_key(key_id: str, actor: Admin, keys: KeysDep) -> Key:
     """The key fails from its next request. Its record stays."""
-    return desk.keys.revoke(key_id, actor)
+    return keys.revoke(key_id, actor)

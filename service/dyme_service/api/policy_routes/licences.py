@@ -5,7 +5,8 @@ from pydantic import Field
 
 from dyme_service.api.policy_routes.wire import Body
 from dyme_service.policy.licences import Licence
-from dyme_service.web.auth import DeskDep, Officer, Reader
+from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.dependencies import LicencesDep
 
 router = APIRouter(prefix="/licences", tags=["licences"])
 
@@ -18,18 +19,18 @@ class Grant(Body):
 
 
 @router.post("", status_code=201)
-def grant_licence(body: Grant, actor: Officer, desk: DeskDep) -> Licence:
+def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Licence:
     """Let a tenant draw a node, and all under it."""
-    return desk.licences.grant(by=actor, **body.model_dump())
+    return licences.grant(by=actor, **body.model_dump())
 
 
 @router.get("")
-def list_licences(actor: Reader, desk: DeskDep, tenant: str | None = None) -> list[Licence]:
+def list_licences(actor: Reader, licences: LicencesDep, tenant: str | None = None) -> list[Licence]:
     """Newest first, with those that have ended."""
-    return desk.licences.all(tenant)
+    return licences.all(tenant)
 
 
 @router.delete("/{licence_id}")
-def revoke_licence(licence_id: str, actor: Officer, desk: DeskDep) -> Licence:
+def revoke_licence(licence_id: str, actor: Officer, licences: LicencesDep) -> Licence:
     """End a licence now. Its record stays."""
-    return desk.licences.revoke(licence_id, actor)
+    return licences.revoke(licence_id, actor)

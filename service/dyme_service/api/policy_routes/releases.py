@@ -6,7 +6,8 @@ from pydantic import BaseModel, Field
 from dyme_adapters.release import Entry
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
 from dyme_service.releases.history import ReleaseRecord
-from dyme_service.web.auth import Admin, DeskDep, Reader
+from dyme_service.web.auth import Admin, Reader
+from dyme_service.web.dependencies import ConceptsDep, ReleasesDep
 
 router = APIRouter(tags=["releases"])
 
@@ -29,28 +30,28 @@ class Rollback(Body):
 
 @router.get("/releases")
 def list_releases(
-    actor: Reader, desk: DeskDep, limit: Limit = 100, offset: Offset = 0
+    actor: Reader, releases: ReleasesDep, limit: Limit = 100, offset: Offset = 0
 ) -> list[ReleaseRecord]:
     """Newest first. The first for each fingerprint is in force."""
-    return desk.releases.history(limit, offset)
+    return releases.history(limit, offset)
 
 
 @router.get("/releases/{release_id}")
 def get_release(
-    release_id: Annotated[str, Path(max_length=64)], actor: Reader, desk: DeskDep
+    release_id: Annotated[str, Path(max_length=64)], actor: Reader, releases: ReleasesDep
 ) -> ReleaseContents:
-    return ReleaseContents.model_validate(desk.releases.get(release_id), from_attributes=True)
+    return ReleaseContents.model_validate(releases.get(release_id), from_attributes=True)
 
 
 @router.post("/releases/rollback")
-def roll_back(actor: Admin, desk: DeskDep, body: Rollback | None = None) -> ReleaseRecord:
+def roll_back(actor: Admin, releases: ReleasesDep, body: Rollback | None = None) -> ReleaseRecord:
     """Put an earlier release in force: by default, the one before. Notices are not touched."""
-    return desk.releases.rollback(actor, **(body or Rollback()).model_dump())
+    return releases.rollback(actor, **(body or Rollback()).model_dump())
 
 
 @router.get("/samples/{digest}", response_class=Response, responses=media("image/png"))
 def get_sample(
-    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], actor: Reader, desk: DeskDep
+    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], actor: Reader, concepts: ConceptsDep
 ) -> Response:
     """A verification's pictures: a row without the adapter, above the same row with it."""
-    return Response(desk.concepts.sample(digest), media_type="image/png")
+    return Response(concepts.sample(digest), media_type="image/png")

@@ -6,10 +6,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from dyme_adapters.release import Entry
+from dyme_service.evidence.timeline import Timeline
 from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeStatus
 from dyme_service.policy.notices.preview import Preview, Reach
 from dyme_service.policy.risk import Risk
-from dyme_service.releases.concepts import Timeline
 from dyme_service.releases.history import Publication
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses, State
 
@@ -45,8 +45,8 @@ class Takedown(BaseModel):
     warnings: list[str]
 
     @classmethod
-    def of(cls, notice: Notice, states: ConceptStatuses) -> Self:
-        concepts = [TakedownConcept.of(states.of(leaf)) for leaf in notice.hierarchy.leaves]
+    def of(cls, notice: Notice, statuses: ConceptStatuses) -> Self:
+        concepts = [TakedownConcept.of(statuses.of(leaf)) for leaf in notice.hierarchy.leaves]
         return cls(concepts=concepts, **vars(notice))
 
 
@@ -63,9 +63,9 @@ class DryRun(BaseModel):
     warnings: list[str]
 
     @classmethod
-    def of(cls, preview: Preview) -> Self:
+    def of(cls, preview: Preview, statuses: ConceptStatuses) -> Self:
         ids = {n: [c.id for c in getattr(preview, n)] for n in ("new", "covered", "lifted")}
-        concepts = [TakedownConcept.of(status) for status in preview.concepts]
+        concepts = [TakedownConcept.of(status) for status in statuses.after_upload(preview)]
         return cls.model_validate(vars(preview) | ids | {"concepts": concepts})
 
 
@@ -95,5 +95,8 @@ class TakedownTimeline(BaseModel):
             )
             for history in timeline.concepts
         ]
-        facts = {"erased_at": timeline.erased_at, "fingerprint": timeline.fingerprint}
+        facts = {
+            "erased_at": timeline.erased_at,
+            "fingerprint": timeline.statuses.release.fingerprint,
+        }
         return cls.model_validate(vars(timeline.notice) | facts | {"concepts": concepts})

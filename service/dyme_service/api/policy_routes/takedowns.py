@@ -4,18 +4,21 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response, UploadFile
 
 from dyme_service.api.policy_routes.takedown_models import DryRun, Takedown, TakedownTimeline
-from dyme_service.api.policy_routes.wire import Limit, Offset, attachment, media
+from dyme_service.api.policy_routes.wire import Limit, Offset, media
 from dyme_service.policy.notices.notice import Submission
-from dyme_service.web.auth import DeskDep, Officer, Reader
+from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticesDep, PreviewsDep
+from dyme_service.web.responses import BYTES, download
 
 router = APIRouter(prefix="/takedowns", tags=["takedowns"])
-BYTES = "application/octet-stream"
 
 
 @router.post("", status_code=201, responses={200: {"model": DryRun, "description": "A dry run"}})
 def upload_takedown(
     actor: Officer,
-    desk: DeskDep,
+    notices: NoticesDep,
+    previews: PreviewsDep,
+    concepts: ConceptsDep,
     response: Response,
     file: UploadFile,
     reference: Annotated[str, Form()] = "",
@@ -26,43 +29,52 @@ def upload_takedown(
     dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
 ) -> Takedown | DryRun:
     """Put a list in force. Once this is answered, no image leaves without it."""
-    data = file.file.read(desk.notices.limits.max_bytes + 1)
+    data = file.file.read(notices.limits.max_bytes + 1)
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
     if dry_run or dry_run_field:
         response.status_code = 200
-        return DryRun.of(desk.previews.of(submission))
-    return Takedown.of(desk.notices.upload(submission, actor), desk.concepts.states())
+        return DryRun.of(previews.of(submission), concepts.statuses())
+    return Takedown.of(notices.upload(submission, actor), concepts.statuses())
 
 
 @router.get("")
 def list_takedowns(
-    actor: Reader, desk: DeskDep, limit: Limit = 100, offset: Offset = 0
+    actor: Reader,
+    notices: NoticesDep,
+    concepts: ConceptsDep,
+    limit: Limit = 100,
+    offset: Offset = 0,
 ) -> list[Takedown]:
     """Newest first, with those that have ended."""
-    notices, states = desk.notices.newest(limit, offset), desk.concepts.states()
-    return [Takedown.of(notice, states) for notice in notices]
+    found, statuses = notices.newest(limit, offset), concepts.statuses()
+    return [Takedown.of(notice, statuses) for notice in found]
 
 
 @router.get("/{notice_id}")
-def get_takedown(notice_id: str, actor: Reader, desk: DeskDep) -> Takedown:
-    return Takedown.of(desk.notices.get(notice_id), desk.concepts.states())
+def get_takedown(
+    notice_id: str, actor: Reader, notices: NoticesDep, concepts: ConceptsDep
+) -> Takedown:
+    return Takedown.of(notices.get(notice_id), concepts.statuses())
 
 
 @router.post("/{notice_id}/withdraw")
-def withdraw_takedown(notice_id: str, actor: Officer, desk: DeskDep) -> Takedown:
+def withdraw_takedown(
+    notice_id: str, actor: Officer, notices: NoticesDep, concepts: ConceptsDep
+) -> Takedown:
     """Lift what no other notice covers."""
-    return Takedown.of(desk.notices.withdraw(notice_id, actor), desk.concepts.states())
+    return Takedown.of(notices.withdraw(notice_id, actor), concepts.statuses())
 
 
 @router.get("/{notice_id}/timeline")
-def get_takedown_timeline(notice_id: str, actor: Reader, desk: DeskDep) -> TakedownTimeline:
+def get_takedown_timeline(
+    notice_id: str, actor: Reader, evidence: EvidenceDep, notices: NoticesDep
+) -> TakedownTimeline:
     """When each concept was erased, and what verification saw."""
-    return TakedownTimeline.of(desk.concepts.timeline(desk.notices.get(notice_id)))
+    return TakedownTimeline.of(evidence.timeline(notices.get(notice_id)))
 
 
 @router.get("/{notice_id}/file", response_class=Response, responses=media(BYTES))
-def get_takedown_file(notice_id: str, actor: Reader, desk: DeskDep) -> Response:
+def get_takedown_file(notice_id: str, actor: Reader, notices: NoticesDep) -> Response:
     """The list, byte for byte as it was uploaded."""
-    notice = desk.notices.get(notice_id)
-    headers = attachment(notice.filename)
-    return Response(desk.notices.original(notice), media_type=BYTES, headers=headers)
+    notice = notices.get(notice_id)
+    return download(notices.original(notice), notice.filename)

@@ -1,7 +1,6 @@
 """What these routes share on the wire: strict bodies, paging and downloads."""
 
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict
@@ -19,10 +18,3 @@ class Body(BaseModel):
 def media(*types: str) -> dict[int | str, dict[str, Any]]:
     """OpenAPI's description of a reply that is a file."""
     return {200: {"content": {type: {} for type in types}}}
-
-
-def attachment(filename: str) -> dict[str, str]:
-    return {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(filename, safe='')}",
-        "X-Content-Type-Options": "nosniff",
-    }

@@ -1,17 +1,19 @@
 """Who may draw what is listed, and until when."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated
 
 from fastapi import Depends, Form, Response
 
-from dyme_service.console.context import Officer, PageContext, Reader, go
+from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Invalid
 from dyme_service.jobs.problem import Problem
+from dyme_service.web.dependencies import KeysDep, LicencesDep, ReleasesDep
 
 SUGGESTIONS = 500
 router = console_router("/licences")
@@ -26,15 +28,40 @@ class Terms:
     reference: Annotated[str, Form()] = ""
 
 
+def _licences_page(
+    context: Reader, licences: LicencesDep, releases: ReleasesDep, keys: KeysDep
+) -> Callable[..., Response]:
+    """The function that shows the list with its form, as it was filled in."""
+
+    def show(terms: Terms, number: int, problem: Problem | None) -> Response:
+        names = (concept.name for concept in releases.hierarchy().values())
+        return context.page(
+            "licences.html",
+            problem.status if problem else 200,
+            page=page_of(licences.all(), number),
+            terms=terms,
+            problem=problem,
+            tenants={key.tenant for key in keys.all() if not key.revoked_at},
+            names=dict.fromkeys(islice(names, SUGGESTIONS)),
+        )
+
+    return show
+
+
+ShowPage = Annotated[Callable[[Terms, int, Problem | None], Response], Depends(_licences_page)]
+
+
 @router.get("")
-def list_licences(context: Reader, concept: str = "", page: PageNumber = 1) -> Response:
-    return _page(context, Terms(concept=concept), page)
+def list_licences(show: ShowPage, concept: str = "", page: PageNumber = 1) -> Response:
+    return show(Terms(concept=concept), page, None)
 
 
 @router.post("")
-def grant_licence(context: Officer, terms: Annotated[Terms, Depends()]) -> Response:
+def grant_licence(
+    context: Officer, licences: LicencesDep, show: ShowPage, terms: Annotated[Terms, Depends()]
+) -> Response:
     try:
-        context.desk.licences.grant(
+        licences.grant(
             terms.tenant,
             terms.concept.strip(),
             context.actor,
@@ -42,27 +69,11 @@ def grant_licence(context: Officer, terms: Annotated[Terms, Depends()]) -> Respo
             reference=terms.reference,
         )
     except Invalid as error:
-        return _page(context, terms, 1, Problem.of(error))
+        return show(terms, 1, Problem.of(error))
     return go("/licences", done="granted")
 
 
 @router.post("/{licence_id}/revoke")
-def revoke_licence(licence_id: str, context: Officer) -> Response:
-    context.desk.licences.revoke(licence_id, context.actor)
+def revoke_licence(licence_id: str, context: Officer, licences: LicencesDep) -> Response:
+    licences.revoke(licence_id, context.actor)
     return go("/licences", done="revoked")
-
-
-def _page(
-    context: PageContext, terms: Terms, number: int, problem: Problem | None = None
-) -> Response:
-    desk = context.desk
-    listed = desk.policies.current().scope.upcoming
-    return context.page(
-        "licences.html",
-        problem.status if problem else 200,
-        page=page_of(desk.licences.all(), number),
-        terms=terms,
-        problem=problem,
-        tenants={key.tenant for key in desk.keys.all() if not key.revoked_at},
-        names=dict.fromkeys(concept.name for concept in islice(listed.values(), SUGGESTIONS)),
-    )

@@ -7,11 +7,10 @@ from fastapi import Form, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from dyme_service.auth.sessions import COOKIE, Sessions
-from dyme_service.console.context import Anyone, go
+from dyme_service.console.context import COOKIE, Anyone, go
 from dyme_service.console.routing import console_router, sign_in_page
 from dyme_service.errors import NotFound, Unauthenticated
-from dyme_service.web.dependencies import ServicesDep
+from dyme_service.web.dependencies import KeysDep, SessionsDep, SettingsDep
 
 STATIC = Path(__file__).parents[1] / "static"
 router = console_router()
@@ -25,25 +24,27 @@ def sign_in_form() -> Response:
 @router.post("/login")
 def sign_in(
     request: Request,
-    services: ServicesDep,
+    keys: KeysDep,
+    settings: SettingsDep,
+    sessions: SessionsDep,
     key: Annotated[str, Form()] = "",
     then: Annotated[str, Form()] = "",
 ) -> Response:
     try:
-        actor = services.desk.keys.authenticate(key.strip())
+        actor = keys.authenticate(key.strip())
     except Unauthenticated:
         return sign_in_page("That key is unknown or revoked. Ask an admin for a new one.", then)
     # No address that starts so can be another site's.
     response = RedirectResponse(then if then.startswith("/console/") else "/console", 303)
-    secure = (services.settings.public_url or str(request.url)).startswith("https:")
-    token = Sessions(services).start(actor)
+    secure = (settings.public_url or str(request.url)).startswith("https:")
+    token = sessions.start(actor)
     response.set_cookie(COOKIE, token, path="/console", secure=secure, httponly=True)
     return response
 
 
 @router.post("/logout")
-def sign_out(context: Anyone) -> Response:
-    Sessions(context.services).end(context.request.cookies.get(COOKIE, ""))
+def sign_out(context: Anyone, sessions: SessionsDep) -> Response:
+    sessions.end(context.request.cookies.get(COOKIE, ""))
     response = go("/login")
     response.delete_cookie(COOKIE, path="/console")
     return response
@@ -57,7 +58,7 @@ async def static_file(name: str, request: Request) -> Response:
 
 
 @router.api_route("/{rest:path}", methods=["GET", "POST"])
-def nowhere(rest: str, context: Anyone) -> Response:
+def unknown_page(rest: str, context: Anyone) -> Response:
     if rest:
         raise NotFound("The console has no page at this address.")
     return go("")

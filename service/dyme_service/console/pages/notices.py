@@ -2,79 +2,85 @@
 
 from fastapi import Response
 
-from dyme_service.api.policy_routes.wire import attachment
 from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.paging import PageNumber, page_from, page_of
-from dyme_service.console.progress import Progress
-from dyme_service.console.report import report
+from dyme_service.console.report import report_page
 from dyme_service.console.routing import console_router
 from dyme_service.policy.notices.notice import LIVE
-from dyme_service.policy.snapshot import hierarchy_of
+from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticesDep, RegistryDep
+from dyme_service.web.responses import download
 
 FAILURES_SHOWN = 6
 router = console_router("/notices")
 
 
 @router.get("")
-def list_notices(context: Reader, page: PageNumber = 1) -> Response:
-    found, states = page_from(context.desk.notices.newest, page, 25), context.desk.concepts.states()
-    notices = [(notice, Progress.of(notice.hierarchy, states)) for notice in found.rows]
-    return context.page("notices.html", page=found, notices=notices)
+def list_notices(
+    context: Reader, notices: NoticesDep, concepts: ConceptsDep, page: PageNumber = 1
+) -> Response:
+    found, statuses = page_from(notices.newest, page, 25), concepts.statuses()
+    rows = [(notice, statuses.summary(notice.hierarchy)) for notice in found.rows]
+    return context.page("notices.html", page=found, notices=rows)
 
 
 @router.get("/{notice_id}")
-def show_notice(notice_id: str, context: Reader, page: PageNumber = 1) -> Response:
-    desk = context.desk
-    notice = desk.notices.get(notice_id)
-    timeline, states = desk.concepts.timeline(notice), desk.concepts.states()
-    progress = Progress.of(notice.hierarchy, states)
-    failures = [states.of(notice.hierarchy[id]) for id in sorted(progress.stuck)[:FAILURES_SHOWN]]
+def show_notice(
+    notice_id: str,
+    context: Reader,
+    notices: NoticesDep,
+    evidence: EvidenceDep,
+    registry: RegistryDep,
+    page: PageNumber = 1,
+) -> Response:
+    notice = notices.get(notice_id)
+    timeline = evidence.timeline(notice)
+    statuses = timeline.statuses
+    summary = statuses.summary(notice.hierarchy)
+    failures = [statuses.of(notice.hierarchy[id]) for id in sorted(summary.stuck)[:FAILURES_SHOWN]]
     return context.page(
         "notice.html",
         notice=notice,
         live=notice.status in LIVE,
         erased_at=timeline.erased_at,
-        progress=progress,
+        summary=summary,
         failures=failures,
-        rejected=states.release.rejected,
-        training=desk.concepts.training(),
+        rejected=statuses.release.rejected,
+        training=registry.training(statuses.release.fingerprint),
         page=page_of(timeline.concepts, page),
     )
 
 
 @router.post("/{notice_id}/retry")
-def retry_notice(notice_id: str, context: Officer) -> Response:
-    notice = context.desk.notices.get(notice_id)
-    stuck = Progress.of(notice.hierarchy, context.desk.concepts.states()).stuck
-    context.desk.releases.retry(context.actor, stuck)
+def retry_notice(
+    notice_id: str, context: Officer, notices: NoticesDep, concepts: ConceptsDep
+) -> Response:
+    notice = notices.get(notice_id)
+    concepts.retry_stuck(context.actor, notice.hierarchy)
     return go(f"/notices/{notice.id}", done="retried")
 
 
 @router.get("/{notice_id}/withdraw")
-def preview_withdrawal(notice_id: str, context: Officer) -> Response:
-    notice, scope = context.desk.notices.get(notice_id), context.desk.policies.current().scope
+def preview_withdrawal(notice_id: str, context: Officer, notices: NoticesDep) -> Response:
+    notice = notices.get(notice_id)
     if notice.status not in LIVE:
         return go(f"/notices/{notice.id}")
-    kept = hierarchy_of([other for other in scope.in_force if other.id != notice.id])
-    lifted = [leaf for leaf in notice.hierarchy.leaves if leaf.id not in kept]
-    return context.page("withdraw.html", notice=notice, lifted=lifted)
+    return context.page("withdraw.html", notice=notice, lifted=notices.lifted_without(notice))
 
 
 @router.post("/{notice_id}/withdraw")
-def withdraw_notice(notice_id: str, context: Officer) -> Response:
-    notice = context.desk.notices.withdraw(notice_id, context.actor)
+def withdraw_notice(notice_id: str, context: Officer, notices: NoticesDep) -> Response:
+    notice = notices.withdraw(notice_id, context.actor)
     return go(f"/notices/{notice.id}", done="withdrawn")
 
 
 @router.get("/{notice_id}/file")
-def original_file(notice_id: str, context: Reader) -> Response:
-    notice = context.desk.notices.get(notice_id)
-    file = context.desk.notices.original(notice)
-    return Response(
-        file, headers=attachment(notice.filename), media_type="application/octet-stream"
-    )
+def original_file(notice_id: str, context: Reader, notices: NoticesDep) -> Response:
+    notice = notices.get(notice_id)
+    return download(notices.original(notice), notice.filename)
 
 
 @router.get("/{notice_id}/report")
-def evidence_report(notice_id: str, context: Reader) -> Response:
-    return report(context.services, notice_id)
+def evidence_report(
+    notice_id: str, context: Reader, evidence: EvidenceDep, notices: NoticesDep
+) -> Response:
+    return report_page(evidence.report(notices.get(notice_id)))

@@ -3,24 +3,29 @@
 from fastapi import Response
 
 from dyme_service.console.context import Anyone, go
-from dyme_service.console.progress import Progress
 from dyme_service.console.routing import console_router
+from dyme_service.web.dependencies import AuditDep, ConceptsDep, NoticesDep, RegistryDep
 
 LATEST = 5
 router = console_router()
 
 
 @router.get("")
-def overview(context: Anyone) -> Response:
+def overview(
+    context: Anyone,
+    concepts: ConceptsDep,
+    notices: NoticesDep,
+    audit: AuditDep,
+    registry: RegistryDep,
+) -> Response:
     if not context.reads:
         return go("/try")
-    desk = context.desk
-    states = desk.concepts.states()
+    statuses = concepts.statuses()
     return context.page(
         "overview.html",
-        progress=Progress.of(states.policy.scope.upcoming, states),
-        notices=[(n, Progress.of(n.hierarchy, states)) for n in desk.notices.newest(LATEST)],
-        entries=desk.audit.newest(LATEST),
-        training=desk.concepts.training(),
-        workers=len(context.services.registry.live()),
+        summary=statuses.summary(statuses.policy.scope.upcoming),
+        notices=[(n, statuses.summary(n.hierarchy)) for n in notices.newest(LATEST)],
+        entries=audit.newest(LATEST),
+        training=registry.training(statuses.release.fingerprint),
+        workers=len(registry.live()),
     )

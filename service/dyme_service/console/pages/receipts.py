@@ -7,13 +7,16 @@ from fastapi import Response, UploadFile
 from dyme_service.console.context import Anyone, go
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
+from dyme_service.web.dependencies import ReceiptsDep
 
 router = console_router("/receipts")
 
 
 @router.get("")
-def find_receipts(context: Anyone, reference: str = "", page: PageNumber = 1) -> Response:
-    found = context.services.receipts.find(reference, context.actor.visible_tenant)
+def find_receipts(
+    context: Anyone, receipts: ReceiptsDep, reference: str = "", page: PageNumber = 1
+) -> Response:
+    found = receipts.find(reference, context.actor.visible_tenant)
     return context.page("receipts.html", reference=reference.strip(), page=page_of(found, page, 10))
 
 

@@ -10,12 +10,13 @@ from dyme_service.console.context import Officer, PageContext, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.db.database import now
 from dyme_service.errors import Invalid
 from dyme_service.fields import moment
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.notices.notice import Notice, Submission
+from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
+from dyme_service.policy.notices.service import Notices
+from dyme_service.web.dependencies import ConceptsDep, NoticesDep, PreviewsDep, UploadsDep
 
 router = console_router("/upload")
 
@@ -51,79 +52,90 @@ class UploadForm:
 
 
 @router.get("")
-def upload_form(context: Officer, draft: str = "", amend: str = "") -> Response:
+def upload_form(
+    context: Officer, notices: NoticesDep, uploads: UploadsDep, draft: str = "", amend: str = ""
+) -> Response:
+    form = UploadForm()
     if draft:
-        return _form(context, UploadForm.of(_drafts(context).get(draft), draft))
-    if amend:
-        notice = context.desk.notices.get(amend)
-        return _form(context, UploadForm(notice.reference, notice.claimant, replaces=notice.id))
-    return _form(context, UploadForm())
+        form = UploadForm.of(uploads.get(draft, context.actor), draft)
+    elif amend:
+        notice = notices.get(amend)
+        form = UploadForm(notice.reference, notice.claimant, replaces=notice.id)
+    return _form_page(context, notices, uploads, form)
 
 
 @router.post("")
 def keep_upload(
-    context: Officer, entries: Annotated[UploadForm, Depends()], file: UploadFile | None = None
+    context: Officer,
+    notices: NoticesDep,
+    uploads: UploadsDep,
+    form: Annotated[UploadForm, Depends()],
+    file: UploadFile | None = None,
 ) -> Response:
-    drafts = _drafts(context)
     if file and file.filename:
-        chosen = Submission(
-            file.file.read(context.desk.notices.limits.max_bytes + 1), file.filename
-        )
-    elif entries.draft:
-        chosen = drafts.get(entries.draft)
+        chosen = Submission(file.file.read(notices.limits.max_bytes + 1), file.filename)
+    elif form.draft:
+        chosen = uploads.get(form.draft, context.actor)
     else:
-        return _form(context, entries, Problem.of(Invalid("file", "Choose the list's file.")))
+        missing = Invalid("file", "Choose the list's file.")
+        return _form_page(context, notices, uploads, form, missing)
     try:
-        return go(f"/upload/{drafts.keep(entries.on(chosen))}")
+        return go(f"/upload/{uploads.keep(form.on(chosen), context.actor)}")
     except Invalid as error:
-        return _form(context, replace(entries, draft=drafts.keep(chosen)), Problem.of(error))
+        form = replace(form, draft=uploads.keep(chosen, context.actor))
+        return _form_page(context, notices, uploads, form, error)
 
 
 @router.get("/{draft}")
-def preview_upload(draft: str, context: Officer, page: PageNumber = 1) -> Response:
-    submission = _drafts(context).get(draft)
+def preview_upload(
+    draft: str,
+    context: Officer,
+    notices: NoticesDep,
+    uploads: UploadsDep,
+    previews: PreviewsDep,
+    concepts: ConceptsDep,
+    page: PageNumber = 1,
+) -> Response:
+    submission = uploads.get(draft, context.actor)
     try:
-        preview = context.desk.previews.of(submission)
+        preview = previews.of(submission)
     except DymeError as error:
-        return _form(context, UploadForm.of(submission, draft), Problem.of(error))
-    with context.desk.database.read() as tx:
-        later = submission.effective_at is not None and submission.effective_at > now(tx)
+        return _form_page(context, notices, uploads, UploadForm.of(submission, draft), error)
     return context.page(
         "preview.html",
         draft=draft,
         submission=submission,
-        later=later,
-        amended=submission.replaces and context.desk.notices.get(submission.replaces),
+        later=preview.scheduled,
+        amended=submission.replaces and notices.get(submission.replaces),
         preview=preview,
         covered={concept.id for concept in preview.covered},
-        page=page_of(preview.concepts, page),
+        page=page_of(concepts.statuses().after_upload(preview), page),
     )
 
 
 @router.post("/{draft}")
-def confirm_upload(draft: str, context: Officer) -> Response:
-    notices = context.desk.notices
-    notice = notices.upload(_drafts(context).get(draft), context.actor)
-    repeated = notice.warnings != notices.get(notice.id).warnings
-    return go(f"/notices/{notice.id}", done="repeated" if repeated else "uploaded")
+def confirm_upload(
+    draft: str, context: Officer, notices: NoticesDep, uploads: UploadsDep
+) -> Response:
+    notice = notices.upload(uploads.get(draft, context.actor), context.actor)
+    return go(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
 
 
-def _form(context: PageContext, entries: UploadForm, problem: Problem | None = None) -> Response:
-    usable = entries.draft and not (problem and problem.param == "file")
+def _form_page(
+    context: PageContext,
+    notices: Notices,
+    uploads: PendingUploads,
+    form: UploadForm,
+    error: DymeError | None = None,
+) -> Response:
+    problem = Problem.of(error) if error else None
+    usable = form.draft and not (problem and problem.param == "file")
     return context.page(
         "upload.html",
         problem.status if problem else 200,
-        entries=entries,
-        kept=_drafts(context).get(entries.draft).filename if usable else None,
-        amendable=_amendable(context),
-        limits=context.desk.notices.limits,
+        form=form,
+        kept=uploads.get(form.draft, context.actor).filename if usable else None,
+        amendable=notices.amendable(),
+        limits=notices.limits,
         problem=problem,
     )
-
-
-def _amendable(context: PageContext) -> list[Notice]:
-    return [n for n in reversed(context.desk.policies.current().scope.notices) if n.kind == "list"]
-
-
-def _drafts(context: PageContext) -> PendingUploads:
-    return PendingUploads(context.desk.database, context.actor)

@@ -52,6 +52,8 @@ class Notice:
     replaced_by: str | None
     hierarchy: Hierarchy
     warnings: tuple[str, ...]
+    repeated: bool = False
+    """The upload that returned it was a repeat, and changed nothing."""
 
 
 def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:

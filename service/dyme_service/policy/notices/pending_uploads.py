@@ -20,25 +20,24 @@ FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces
 @dataclass(frozen=True)
 class PendingUploads:
     database: Database
-    owner: Actor
 
-    def keep(self, submission: Submission) -> str:
-        """A draft never changes, so what is confirmed is what was previewed."""
-        draft_id = secrets.token_hex(12)
+    def keep(self, submission: Submission, owner: Actor) -> str:
+        """Store an upload under a new id. It never changes, so the preview is what is confirmed."""
+        upload_id = secrets.token_hex(12)
         row = {name: getattr(submission, name) for name in FIELDS}
-        own = select(drafts.c.id).filter_by(key_id=self.owner.id)
+        own = select(drafts.c.id).filter_by(key_id=owner.id)
         surplus = own.order_by(drafts.c.created_at.desc()).offset(KEPT_FOR_A_KEY - 1)
         with self.database.write() as tx:
             moment = now(tx)
             expired = drafts.c.created_at <= moment - LIFETIME
             tx.execute(delete(drafts).where(expired | drafts.c.id.in_(surplus)))
             tx.execute(
-                insert(drafts).values(id=draft_id, key_id=self.owner.id, created_at=moment, **row)
+                insert(drafts).values(id=upload_id, key_id=owner.id, created_at=moment, **row)
             )
-        return draft_id
+        return upload_id
 
-    def get(self, draft_id: str) -> Submission:
-        query = select(*drafts.c[FIELDS]).filter_by(id=draft_id, key_id=self.owner.id)
+    def get(self, upload_id: str, owner: Actor) -> Submission:
+        query = select(*drafts.c[FIELDS]).filter_by(id=upload_id, key_id=owner.id)
         with self.database.read() as tx:
             row = tx.execute(query.where(drafts.c.created_at > now(tx) - LIFETIME)).first()
         if row is None:

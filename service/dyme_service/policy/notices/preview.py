@@ -13,9 +13,6 @@ from dyme_service.policy.notices.recording import check_amendable
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.risk import Risk, risks
-from dyme_service.policy.snapshot import hierarchy_of
-from dyme_service.releases.concepts import Concepts
-from dyme_service.releases.status import ConceptStatus, ConceptStatuses
 
 RECENT_PROMPTS = 2000
 EXAMPLES = 5
@@ -35,8 +32,9 @@ class Reach:
 @dataclass(frozen=True)
 class Preview:
     policy_version: int
-    concepts: tuple[ConceptStatus, ...]
-    """Its unit concepts, each in the state that the upload would leave it in."""
+    scheduled: bool
+    concepts: tuple[Concept, ...]
+    """Its unit concepts."""
     new: tuple[Concept, ...]
     covered: tuple[Concept, ...]
     """Those that are in force already."""
@@ -51,27 +49,20 @@ class Preview:
 class Previews:
     policies: Policies
     notices: Notices
-    concepts: Concepts
     recent_prompts: Callable[[int], Sequence[str]]
 
     def of(self, submission: Submission) -> Preview:
-        parsed, states = self.notices.read(submission), self.concepts.states()
-        listed, before, replaces = (
-            parsed.hierarchy,
-            states.policy.hierarchy,
-            parsed.submission.replaces,
-        )
+        parsed, policy = self.notices.read(submission), self.policies.current()
+        listed, before, replaces = parsed.hierarchy, policy.hierarchy, parsed.submission.replaces
         with self.policies.database.read() as tx:
             moment = now(tx)
             if replaces:
                 check_amendable(tx, replaces)
-        scheduled = (parsed.submission.effective_at or moment) > moment
-        kept = before
-        if replaces:
-            kept = hierarchy_of([n for n in states.policy.scope.in_force if n.id != replaces])
+        kept = policy.scope.without(replaces) if replaces else before
         return Preview(
-            states.policy.version,
-            tuple(_after_upload(states, concept, scheduled) for concept in listed.leaves),
+            policy.version,
+            scheduled=(parsed.submission.effective_at or moment) > moment,
+            concepts=listed.leaves,
             new=tuple(c for c in listed.leaves if c.id not in before),
             covered=tuple(c for c in listed.leaves if c.id in before),
             lifted=tuple(c for c in before.leaves if c.id not in kept and c.id not in listed),
@@ -93,12 +84,3 @@ class Previews:
                 by_concept.update({m.concept.id: times for m in members if m.direct})
         examples = tuple(matched)[:EXAMPLES]
         return Reach(prompts.total(), matched.total(), examples, dict(by_concept.most_common()))
-
-
-def _after_upload(states: ConceptStatuses, concept: Concept, scheduled: bool) -> ConceptStatus:
-    status = states.of(concept)
-    if concept.id in states.policy.hierarchy:
-        return status
-    if scheduled:
-        return replace(status, state="scheduled")
-    return replace(status, state="erased" if states.can_erase(concept) else "blocked")

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 import structlog
 from sqlalchemy import select, update
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import ListLimits, read_list
 from dyme.concepts.resolver import Resolver
@@ -37,7 +38,7 @@ class Notices:
         notice = self.get(notice_id)
         if twin:
             repeat = f"This file was already uploaded, as notice {twin}. Nothing has changed."
-            return replace(notice, warnings=(repeat, *notice.warnings))
+            return replace(notice, warnings=(repeat, *notice.warnings), repeated=True)
         return notice
 
     def upload_once(self, path: Path) -> None:
@@ -93,6 +94,15 @@ class Notices:
         query = select(notices).order_by(notices.c.number.desc()).limit(limit).offset(offset)
         with self._policies.database.read() as tx:
             return load(tx, query, known)
+
+    def amendable(self) -> list[Notice]:
+        """The live lists, newest first."""
+        return [n for n in reversed(self._policies.current().scope.notices) if n.kind == "list"]
+
+    def lifted_without(self, notice: Notice) -> list[Concept]:
+        """The unit concepts that withdrawing a notice would lift, as no other covers them."""
+        kept = self._policies.current().scope.without(notice.id)
+        return [leaf for leaf in notice.hierarchy.leaves if leaf.id not in kept]
 
     def original(self, notice: Notice) -> bytes:
         """The file, byte for byte as it was uploaded."""

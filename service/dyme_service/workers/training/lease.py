@@ -4,24 +4,15 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.tables import trainers
+from dyme_service.workers.registry import Activity
 
 TERM = timedelta(seconds=10)
-
-
-@dataclass(frozen=True)
-class Activity:
-    recipe: str = ""
-    """Empty while there is nothing to train."""
-    stage: str = ""
-    done: float = 0
-    total: int = 0
 
 
 class TrainingLease:
@@ -64,11 +55,3 @@ class TrainingLease:
                 row = {"fingerprint": self._fingerprint, "holder": self._holder}
                 row |= vars(self.activity)
                 tx.execute(insert(trainers).values(expires_at=moment + self._term, **row))
-
-
-def activity(database: Database, fingerprint: str) -> Activity | None:
-    """What the model's trainer is doing, or None if it has no trainer."""
-    with database.read() as tx:
-        live = select(trainers).filter_by(fingerprint=fingerprint)
-        row = tx.execute(live.where(trainers.c.expires_at > now(tx))).first()
-    return Activity(row.recipe, row.stage, row.done, row.total) if row else None

@@ -1,12 +1,13 @@
 """What to train next. It follows from SQL alone, so a restarted worker needs no memory."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
-from dyme_service.policy.desk import Desk
-from dyme_service.releases.holds import ROLLBACK
+from dyme_service.policy.snapshot import Policy
+from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_training.pending import pending
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -24,10 +25,14 @@ class Assignment:
 
 
 def next_assignment(
-    desk: Desk, fingerprint: str, settings: TrainSettings, judged: bool
+    policy: Policy,
+    fingerprint: str,
+    held: Holds,
+    asked: Collection[str],
+    settings: TrainSettings,
+    judged: bool,
 ) -> Assignment | None:
-    """`instant` for whatever has no cover, and only then the configured recipe."""
-    policy, held = desk.policies.current(), desk.releases.holds(fingerprint)
+    """The most urgent work: `instant` for whatever has no cover, then the configured recipe."""
     hierarchy, release = policy.scope.upcoming, policy.release(fingerprint)
     for stage in (replace(settings, recipe="instant"), settings):
         waiting = [
@@ -36,7 +41,6 @@ def next_assignment(
             if not held.get(concept.id, {}).keys() & {ROLLBACK, stage.recipe}
         ]
         if waiting:
-            asked = desk.demand.asked_for()
             # Those being asked for; then those in force; a brand before its members.
             waiting.sort(key=lambda c: hierarchy.is_leaf(c.id))
             waiting.sort(key=lambda c: (c.id not in asked, c.id not in policy.hierarchy))

@@ -14,11 +14,15 @@ import structlog
 from dyme.concepts.concept import Concept
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_adapters.release import Entry
+from dyme_adapters.store import Store
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.errors import PolicyBehind
-from dyme_service.policy.desk import Desk
+from dyme_service.policy.policies import Policies
 from dyme_service.releases.adoption import Adoption
-from dyme_service.workers.training.lease import Activity, TrainingLease
+from dyme_service.releases.demand import Demand
+from dyme_service.releases.in_force import Releases
+from dyme_service.workers.registry import Activity
+from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.queue import Assignment, next_assignment
 from dyme_training.settings import TrainingProgress, TrainSettings
 
@@ -33,26 +37,19 @@ LONGEST_WAIT = 120
 log = structlog.get_logger()
 
 
-def run_training(
-    desk: Desk,
-    model: "ModelFamily",
-    judge: "Judge | None",
-    settings: TrainSettings,
-    checkpoints: Path,
-    stop: threading.Event,
-) -> None:
-    """Train whatever is pending until `stop` is set."""
+def trainer_for(
+    model: "ModelFamily", store: Store, judge: "Judge | None", checkpoints: Path
+) -> Train:
+    """The function that carries out an assignment with the real trainer."""
     from dyme_training.trainer import Trainer
 
     def train(
         work: Assignment, report: Callable[[TrainingProgress], None]
     ) -> Iterable[dict[str, Entry]]:
-        trainer = Trainer(model, desk.store, judge, work.settings, checkpoints, report)
+        trainer = Trainer(model, store, judge, work.settings, checkpoints, report)
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
-    TrainingWorker(
-        desk, model.facts.fingerprint, settings, train, stop, judged=judge is not None
-    ).run()
+    return train
 
 
 class _Interrupted(Exception):
@@ -62,7 +59,9 @@ class _Interrupted(Exception):
 class TrainingWorker:
     def __init__(
         self,
-        desk: Desk,
+        policies: Policies,
+        releases: Releases,
+        demand: Demand,
         fingerprint: str,
         settings: TrainSettings,
         train: Train,
@@ -71,10 +70,11 @@ class TrainingWorker:
         judged: bool = False,
         poll: float = 0.5,
     ) -> None:
-        self._desk, self._fingerprint, self._settings = desk, fingerprint, settings
+        self._policies, self._releases, self._demand = policies, releases, demand
+        self._fingerprint, self._settings = fingerprint, settings
         self._train, self._stop, self._judged, self._poll = train, stop, judged, poll
-        self._adoption = Adoption(desk, fingerprint, settings.composition)
-        self._lease = TrainingLease(desk.database, fingerprint)
+        self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
+        self._lease = TrainingLease(policies.database, fingerprint)
         self._idle_under: int | None = None
         self._width = sys.maxsize
         """The most concepts in one attempt. Failures halve it, until the culprit stands alone."""
@@ -96,7 +96,7 @@ class TrainingWorker:
     def advance(self) -> bool:
         """Work on the most urgent concepts until others are. False if there are none."""
         self._adoption.run()
-        version = self._desk.policies.current().version
+        version = self._policies.current().version
         work = None if version == self._idle_under else self._next()
         if work is None:
             self._idle_under, self._width = version, sys.maxsize
@@ -125,7 +125,7 @@ class TrainingWorker:
     def _carry_out(self, work: Assignment, remaining: list[Concept]) -> None:
         """Publish each batch as it comes, and strike its concepts from `remaining`."""
         for batch in self._gathered(work):
-            self._desk.releases.publish(self._fingerprint, batch)
+            self._releases.publish(self._fingerprint, batch, work.settings.composition)
             failed = [c for c, entry in batch.items() if entry.verification.status == "failed"]
             log.info("training_published", recipe=work.recipe, concepts=len(batch), failed=failed)
             done = {concept for concept in remaining if concept.id in batch}
@@ -144,11 +144,11 @@ class TrainingWorker:
         Nothing is held back while a caller is waiting, or for long, or when training stops.
         """
         gathered: dict[str, Entry] = {}
-        asked, deadline = self._desk.demand.asked_for(), time.monotonic() + LONGEST_WAIT
+        asked, deadline = self._demand.asked_for(), time.monotonic() + LONGEST_WAIT
         try:
             for batch in self._train(work, self._watcher(work)):
                 gathered |= batch
-                before, asked = asked, self._desk.demand.asked_for()
+                before, asked = asked, self._demand.asked_for()
                 urgent = asked != before or asked & batch.keys() or time.monotonic() > deadline
                 if urgent or len(gathered) >= len(work.hierarchy) // 100:
                     yield gathered
@@ -173,7 +173,7 @@ class TrainingWorker:
                 return
             checked = time.monotonic()
             with suppress(*OUTAGES):
-                if (latest := self._desk.policies.current().version) != version:
+                if (latest := self._policies.current().version) != version:
                     urgent, version = self._next(), latest
                     if urgent is None or urgent.recipe != work.recipe:
                         raise _Interrupted
@@ -182,7 +182,9 @@ class TrainingWorker:
 
     def _fail(self, work: Assignment, concepts: Iterable[Concept], reason: str) -> None:
         for concept in concepts:
-            self._desk.releases.fail(self._fingerprint, concept.id, work.recipe, reason)
+            self._releases.fail(self._fingerprint, concept.id, work.recipe, reason)
 
     def _next(self) -> Assignment | None:
-        return next_assignment(self._desk, self._fingerprint, self._settings, self._judged)
+        policy, held = self._policies.current(), self._releases.holds(self._fingerprint)
+        asked = self._demand.asked_for()
+        return next_assignment(policy, self._fingerprint, held, asked, self._settings, self._judged)
