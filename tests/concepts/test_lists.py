@@ -82,7 +82,7 @@ def test_a_short_list_is_decoded_rightly(name, encoding):
 
 def test_plain_text_is_one_name_a_line():
     text = '# Our list\n- Simba\n\n2. Huey, Dewey, and Louie\ntaylor_swift\n"Weird Al" Yankovic\n'
-    names = ["Simba", "Huey, Dewey, and Louie", "Taylor Swift", '"Weird Al" Yankovic']
+    names = ["Simba", "Huey", "Dewey", "Louie", "Taylor Swift", '"Weird Al" Yankovic']
     assert paths(text, "list.txt") == names
 
 

@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 
 import pytest
@@ -60,6 +61,32 @@ def test_an_error_names_the_sheet_and_the_row_that_excel_shows():
     )
     with pytest.raises(BadList, match=r'list\.xlsx, sheet "Two", row 4'):
         read_list(saved(book), "list.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("=Cast!A1", "a formula with no stored value"), ("#N/A", "#N/A is a formula")],
+)
+def test_a_formula_that_gives_no_name_does_not_take_down_the_series(cell, cause):
+    book = workbook(List=[["Series", "Character"], ["Frozen", "Elsa"], ["Cars", cell]])
+    with pytest.raises(BadList, match=f"row 3: .*{cause}"):
+        read_list(saved(book), "list.xlsx")
+
+
+def test_a_formula_is_read_by_its_stored_value_and_only_remarked_on_outside_the_names():
+    rows = [["Name", "Aliases", "Notes"], ["=Cast!A1", "=Cast!B1", "=TODAY()"], ["=Cast!A2"]]
+    stored = {b"A2": b"Elsa", b"A3": b""}
+    source = zipfile.ZipFile(io.BytesIO(saved(workbook(List=rows))))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for member in source.namelist():
+            xml = source.read(member)
+            for cell, value in stored.items():
+                worked_out = b'<c r="%s" t="str"><f>X1</f><v>%s</v></c>' % (cell, value)
+                xml = re.sub(b'<c r="%s"><f>.*?</c>' % cell, worked_out, xml)
+            archive.writestr(member, xml)
+    listed = read_list(file.getvalue(), "list.xlsx")
+    assert [(leaf.name, leaf.aliases) for leaf in listed.hierarchy.leaves] == [("Elsa", ())]
+    assert "row 2: the cell is a formula with no stored value" in listed.warnings[-1]
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused():

@@ -1,39 +1,65 @@
-"""What a header means, and the item that every format is read into."""
+"""What a header or a kind means, and the item that every format is read into."""
 
 import re
 from dataclasses import dataclass, field
+
+from dyme.concepts.concept import Kind
 
 LEVELS = ("brand", "series", "character")
 NAMING = (*LEVELS, "parent")
 MULTIPLE = ("aliases", "context aliases", "except", "description")
 """Columns that hold several values, and so may also be repeated."""
+NO_VALUE = "(a formula with no stored value)"
+"""What a workbook's reader puts in the cell of a formula that was never worked out."""
 
 _COLUMNS = {
     **{c.replace(" ", ""): c for c in (*NAMING, *MULTIPLE, "substitute", "kind", "match")},
-    "contextalias": "context aliases",
-    "exception": "except",
     "name": "character",
     "concept": "character",
     "alias": "aliases",
+    "contextalias": "context aliases",
+    "exception": "except",
 }
+# Each word is a header with only its letters left.
 _SYNONYMS = {
-    "franchise": "series",
-    "artist": "character",
-    "celebrity": "character",
-    "aka": "aliases",
-    "alsoknownas": "aliases",
-    "other": "aliases",
+    "brand": "rightsholder rightholder rightsowner copyrightholder copyrightowner trademarkowner "
+    "ipowner owner licensor claimant company studio publisher",
+    "series": "franchise property ip show film movie game",
+    "character": "artist celebrity celebrities person talent fullname",
+    "aliases": "aka alsoknownas knownas other nickname alternate alternative variant synonym "
+    "translation realname stagename",
+    "type": "type category",
 }
+_KINDS: dict[Kind, str] = {
+    "character": "character fictionalcharacter fictional cartoon cartooncharacter mascot "
+    "brand series franchise",
+    "object": "object thing item product prop toy vehicle logo trademark",
+    "style": "style artstyle artisticstyle artiststyle artist painter illustrator sculptor "
+    "photographer",
+    "person": "person people realperson individual celebrity celebrities publicfigure likeness "
+    "talent actor actress singer musician athlete politician",
+}
+_KNOWN = {word: column for column, words in _SYNONYMS.items() for word in words.split()} | _COLUMNS
+_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 
 
 def column_of(header: str, *, synonyms: bool = True) -> str | None:
-    """The column that "Brand ", "CHARACTER_NAME", "Alias 2" or "Name(s)" stands for."""
-    word = re.sub(r"\(.*\)|[\W\d_]", "", header[:80].lower())
-    if word.startswith("alias") and "context" in header[:80].lower():
-        return "context aliases"
-    known = _COLUMNS | _SYNONYMS if synonyms else _COLUMNS
-    stems = (word, word.removesuffix("s"), re.sub("names?$", "", word))
-    return next((known[stem] for stem in stems if stem in known), None)
+    """The column that "CHARACTER_NAME", "Alias 2" or "Property / Franchise" stands for."""
+    header, known = header[:80].lower(), _KNOWN if synonyms else _COLUMNS
+    words = map(_letters, (header, *re.split(r"/| or ", header)))
+    stems = (s for w in words for s in (w, w.removesuffix("s"), re.sub("names?$", "", w)))
+    column = next((known[stem] for stem in stems if stem in known), None)
+    return "context aliases" if column == "aliases" and "context" in header else column
+
+
+def kind_of(text: str) -> Kind | None:
+    """The kind that "Objects", "Celebrity" or "art style" stands for."""
+    word = _letters(text[:80].lower())
+    return _KIND_OF.get(word) or _KIND_OF.get(word.removesuffix("s"))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\(.*\)|[\W\d_]", "", text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,5 +68,10 @@ class ListItem:
 
     place: str
     path: tuple[str, ...]
+    """The cells that name it, from the top level down."""
     cells: dict[str, str] = field(default_factory=dict)
     """The other columns that are filled."""
+    is_group: bool = False
+    """Whether the last cell of its path is a brand or a series."""
+    is_record: bool = False
+    """Whether it is a `Concept.record()`, in which each text is one name."""

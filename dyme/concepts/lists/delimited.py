@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from dyme.concepts.lists.header import TITLE_ROWS, TableRow, find_header
 from dyme.concepts.lists.limits import BadList
-from dyme.concepts.lists.table import TITLE_ROWS, TableRow, find_header
+from dyme.concepts.lists.names import BULLET
 
 _SEPARATORS = ",;\t"
 _ONE_COLUMN = "\x1f"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*$', re.IGNORECASE)
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
-_BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 
 
 def text_rows(text: str, filename: str) -> Iterator[TableRow]:
@@ -31,7 +31,7 @@ def text_rows(text: str, filename: str) -> Iterator[TableRow]:
         separator = max(samples, key=lambda s: sum(len(row.cells) for row in samples[s]))
         return _parse(lines, separator, filename)
     return (
-        TableRow(number, _BULLET.sub("", line).strip().split("\t"))
+        TableRow(number, BULLET.sub("", line).strip().split("\t"))
         for number, line in enumerate(lines, 1)
         if line.strip() and not line.startswith("# ")
     )

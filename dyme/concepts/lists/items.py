@@ -1,133 +1,112 @@
-"""From items to concepts: what each cell means, and what is doubtful about it."""
+"""What the cells of one item mean, apart from those that name it."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
 
-from dyme.concepts.concept import KINDS, MATCHES, Concept, slug
-from dyme.concepts.lexicon import is_ordinary
-from dyme.concepts.lists.columns import ListItem
-from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
-from dyme.concepts.lists.names import BracketedName, clean, clean_name, read_brackets
-from dyme.concepts.lists.parents import follow_parents
+from dyme.concepts.concept import KINDS, MATCHES, Concept, Kind, Match, slug
+from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
+from dyme.concepts.lists.limits import BadList
+from dyme.concepts.lists.names import checked_name, clean, is_common, quoted, read_brackets
+from dyme.concepts.lists.splitting import explain_split, read_joined, separated
 
-MAX_NAME = 300
 MAX_DESCRIPTION = 1000
-_FORMULA_ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
-Choice = TypeVar("Choice", bound=str)
+# Spreadsheets translate these: #N/A is #NV in German, and #REF! is #¡REF! in Spanish.
+_FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err:\d{3}|#n/a")
 
 
-def concepts_of(
-    items: Iterable[ListItem], limits: ListLimits, warnings: list[str]
-) -> Iterator[tuple[str, Concept]]:
-    """Each concept, with the place where it is listed."""
-    named = []
-    for item in items:
-        if path := tuple(filter(None, (_name(name, item.place) for name in item.path))):
-            named.append(ListItem(item.place, path, item.cells))
-        else:
-            warnings.append(f"{item.place}: the row has no name, and is skipped.")
-    rows = follow_parents(named, limits)
-    shared = _shared_brackets(rows)
-    for item in rows:
-        concepts = [_concept(item)]
-        if any(")" in name for name in item.path):
-            concepts = list(_open_brackets(concepts[0], shared, item.place, warnings))
-        for concept in concepts:
-            if len(concept.path) > limits.max_depth:
-                raise too_deep(item.place, limits)
-            yield item.place, concept
-
-
-def _name(text: str, place: str) -> str:
-    if len(text := text.strip()) > MAX_NAME:
-        raise BadList(
-            place, f'"{text[:40]}…" is over {MAX_NAME} characters. Give each name its own row.'
+def cleaned(item: ListItem, warnings: list[str]) -> ListItem:
+    """The item without formulas' errors and empty levels. Its path has a line for each name."""
+    cells = {}
+    for column, text in (*(("character", cell) for cell in item.path), *item.cells.items()):
+        text = text.strip()
+        if text == NO_VALUE or _FORMULA_ERROR.fullmatch(text):
+            fault = (
+                f"the cell is {text[1:-1]}" if text == NO_VALUE else f"{text} is a formula's error"
+            )
+            if column in NAMING:
+                raise BadList(item.place, f"{fault}, not a name. Type the name in.")
+            warnings.append(f"{item.place}: {fault}, and is left out of the {column}.")
+        elif column != "character":
+            cells[column] = text
+        elif text.startswith("="):
+            warnings.append(
+                f"{item.place}: {quoted([text])} looks like a formula. Type the name in."
+            )
+    levels = ["\n".join(separated(cell)) for cell in item.path]
+    path = tuple(filter(None, levels))
+    if not path:
+        warnings.append(f"{item.place}: the row has no name, and is skipped.")
+    elif not levels[-1] and not item.is_group:
+        warnings.append(
+            f"{item.place}: {quoted(item.path[-1:])} is not a name, so the row lists all of "
+            f"{quoted(path[-1:])}. If it is about one character, fill in its name."
         )
-    if _FORMULA_ERROR.fullmatch(text):
-        raise BadList(place, f"{text} is a formula's error, not a name. Type the name in.")
-    return clean_name(text)
+    return replace(item, path=path, cells=cells, is_group=item.is_group or not levels[-1])
 
 
-def _concept(item: ListItem) -> Concept:
-    cells, place = item.cells, item.place
-    if not cells:
-        return Concept(item.path)
-    in_context = _phrases(item, "context aliases")
+def details_of(item: ListItem, warnings: list[str]) -> Concept:
+    """A concept with all that the item says of it, and as yet no path."""
+    cells = item.cells
     descriptions = tuple(filter(None, map(clean, cells.get("description", "").split("|"))))
     substitute = clean(cells.get("substitute", ""))
     if any(len(text) > MAX_DESCRIPTION for text in (*descriptions, substitute)):
         raise BadList(
-            place, f"a description or substitute is over {MAX_DESCRIPTION} characters. Shorten it."
+            item.place,
+            f"a description or substitute is over {MAX_DESCRIPTION} characters. Shorten it.",
         )
+    aliases = dict(_aliases(item, "aliases", warnings))
+    aliases |= {alias: True for alias, _ in _aliases(item, "context aliases", warnings)}
+    exceptions = (checked_name(text, item.place) for text in separated(cells.get("except", "")))
     return Concept(
-        item.path,
-        aliases=tuple(dict.fromkeys(_phrases(item, "aliases") + in_context)),
+        (),
+        aliases=tuple(aliases),
         descriptions=descriptions,
         substitute="absence" if substitute.lower() == "absence" else substitute,
-        kind=_choice(item, "kind", KINDS, "character"),
-        match=_choice(item, "match", MATCHES, "named"),
-        exceptions=_phrases(item, "except"),
-        context_aliases=in_context,
+        kind=_kind(item, warnings),
+        match=_match(item),
+        exceptions=tuple(dict.fromkeys(exceptions)),
+        context_aliases=tuple(alias for alias, in_context in aliases.items() if in_context),
     )
 
 
-def _phrases(item: ListItem, column: str) -> tuple[str, ...]:
-    typed = re.split(r"[|;；｜\n]", item.cells.get(column, ""))
-    return tuple(dict.fromkeys(filter(None, (_name(text, item.place) for text in typed))))
+def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple[str, bool]]:
+    """Each alias in a cell, and whether it should count only in context."""
+    for text in separated(item.cells.get(column, "")):
+        if item.is_record:
+            yield checked_name(text, item.place), False
+            continue
+        joined = read_joined(text)
+        if joined.is_ambiguous:
+            warnings.append(f"{item.place}: {explain_split(joined.names)}")
+        for alias in joined.names:
+            read = read_brackets(checked_name(alias, item.place))
+            if slug(read.note or read.alias) in ("context", "in-context"):
+                yield read.name, True
+            else:
+                yield alias, False
+                if read.name != alias:  # Topolino (Italian)
+                    yield read.name, is_common(read.name)
 
 
-def _choice(item: ListItem, column: str, choices: Sequence[Choice], default: Choice) -> Choice:
-    typed = clean(item.cells.get(column, ""))
-    for choice in choices:
-        if (typed.lower() or default) in (choice, f"{choice}s"):
-            return choice
+def _kind(item: ListItem, warnings: list[str]) -> Kind:
+    """A column such as "Type" may hold anything, so only "Kind" refuses what is not a kind."""
+    typed, loose = clean(item.cells.get("kind", "")), clean(item.cells.get("type", ""))
+    if kind := kind_of(typed or loose or "character"):
+        return kind
+    problem = f'"{(typed or loose)[:60]}" is not a kind. Use {", ".join(KINDS)}'
+    if typed:
+        raise BadList(item.place, f"{problem}, or leave the cell empty.")
+    warnings.append(f"{item.place}: {problem}. It is read as a character.")
+    return "character"
+
+
+def _match(item: ListItem) -> Match:
+    typed = clean(item.cells.get("match", ""))
+    for match in MATCHES:
+        if (typed.lower() or "named") == match:
+            return match
     raise BadList(
         item.place,
-        f'"{typed[:60]}" is not a {column}. Use {", ".join(choices)}, or leave the cell empty.',
+        f'"{typed[:60]}" is not a match. Use {", ".join(MATCHES)}, or leave the cell empty.',
     )
-
-
-def _shared_brackets(items: Sequence[ListItem]) -> set[str]:
-    """What several names have in brackets is where they come from, and not a second name."""
-    names = {name for item in items for name in item.path if name.endswith(")")}
-    counts = Counter(read_brackets(name).alias for name in names)
-    return {text for text, count in counts.items() if text and count > 1}
-
-
-def _open_brackets(
-    concept: Concept, shared: set[str], place: str, warnings: list[str]
-) -> Iterator[Concept]:
-    path: tuple[str, ...] = ()
-    for level, written in enumerate(concept.path, 1):
-        read = read_brackets(written)
-        above = set(map(slug, path))
-        if read.alias and (read.alias in shared or slug(read.alias) in above):
-            read = BracketedName(read.name, series=read.alias)
-        if read.series and slug(read.series) not in above:
-            path += (read.series,)
-        path += (read.name,)
-        own = concept if level == len(concept.path) else Concept(path, kind=concept.kind)
-        if own is concept or read.alias:
-            yield replace(own, path=path, aliases=(*own.aliases, *filter(None, [read.alias])))
-        for member in read.members:
-            # Nobody chose to block every "George" by writing "The Jetsons (George, Jane)".
-            vague = is_ordinary(member.lower())
-            yield Concept((*path, member), kind=own.kind, match="context" if vague else "named")
-            if vague:
-                warnings.append(
-                    f'{place}: "{member}" is a common word, so it counts only beside a '
-                    "relative's name. To match it anywhere, give it its own row."
-                )
-        if read.alias:
-            warnings.append(
-                f'{place}: "{read.alias}" is read as another name for "{read.name}". '
-                f'If it is the series, write "(from {read.alias})".'
-            )
-        if read.note:
-            warnings.append(
-                f'{place}: "({read.note})" is read as a note, and ignored. If it is another '
-                f'name, move it to the aliases; if it is the series, write "(from {read.note})".'
-            )

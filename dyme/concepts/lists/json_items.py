@@ -32,6 +32,8 @@ def json_items(
 
 @dataclass(frozen=True)
 class _JsonReader:
+    """Walks a JSON document. `where` is the way to a value, as a message shows it."""
+
     filename: str
     limits: ListLimits
     warnings: list[str]
@@ -88,9 +90,11 @@ class _JsonReader:
                 if column in cells and column not in MULTIPLE:
                     raise BadList(place, f'two keys both give the "{column}". Remove one.')
                 cells[column] = f"{cells[column]}|{text}" if column in cells else text
+        is_record = any(key.lower() == "path" for key, _ in pairs)
+        is_group = "character" not in cells and any(level in cells for level in LEVELS)
         path += tuple(cells.pop(level) for level in LEVELS if level in cells)
         if path and (cells or not any(value for _, value in nested)):
-            yield ListItem(place, path, cells)
+            yield ListItem(place, path, cells, is_group, is_record)
         elif cells and not nested:
             raise BadList(place, 'the record has no name. Give it a "name", or remove it.')
         for key, value in nested:

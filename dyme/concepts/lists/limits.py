@@ -6,6 +6,8 @@ from dyme_adapters.errors import DymeError
 
 
 class BadList(DymeError):
+    """A list that cannot be read, with the place and the cause."""
+
     def __init__(self, place: str, problem: str) -> None:
         super().__init__(f"{place}: {problem}")
 
@@ -16,6 +18,8 @@ class ListTooLarge(BadList):
 
 @dataclass(frozen=True)
 class ListLimits:
+    """The most that one list may hold."""
+
     max_bytes: int = 20 * 2**20
     max_rows: int = 100_000
     max_depth: int = 8

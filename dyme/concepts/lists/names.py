@@ -2,21 +2,34 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
-from dyme.concepts.lexicon import is_plain
+from dyme.concepts.lexicon import is_ordinary, is_plain
+from dyme.concepts.lists.limits import BadList
+
+MAX_NAME = 300
+LEGAL_FORM = (
+    r"(?i:Inc|Incorporated|Corp|Corporation|Company|Ltd|Ltda|Limited|L\.?L\.?[CP]|PLC|GmbH|Pty)"
+    r"|Co|CO|A[BGS]|KG|Oyj?|SAS|SARL|S\.?p\.?A|S\.?A|[BN]\.?V|K\.?K|L\.?P"
+)
+"""A pattern for what ends a company's registered name."""
+BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
+ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)
+"""What ends a run of names without being one."""
 
 _NOISE = re.compile(
     r"[™®©℠\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
     r"\ud800-\udfff]|\((?:TM|tm|R)\)"
 )
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
-_PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null|tb[acd]", re.IGNORECASE)
 # In "f(x)" the brackets are part of the name; scripts without spaces put none before them.
 _BRACKETS = re.compile(r"([^()]*[^()\s])(?: |(?<![ -~])|(?=\(from ))\(([^()]+)\)([^()]*)")
 _FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
 _AKA = re.compile(r"(?:a\.?k\.?a\.?|also known as|alias)\s+(.+)", re.IGNORECASE)
-_ETC = re.compile(r"etc\.?|others|more|\.\.\.|…", re.IGNORECASE)
+_QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]')
 
 
 def clean(text: str) -> str:
@@ -27,11 +40,46 @@ def clean(text: str) -> str:
 
 
 def clean_name(text: str) -> str:
+    """The text cleaned, with "taylor_swift" as "Taylor Swift"."""
     name = clean(text)
     if "_" in name and " " not in name:
         words = name.replace("_", " ").split()
         return " ".join(word.capitalize() if name.islower() else word for word in words)
     return name
+
+
+def checked_name(name: str, place: str) -> str:
+    if len(name) > MAX_NAME:
+        raise BadList(
+            place, f'"{name[:40]}…" is over {MAX_NAME} characters. Give each name its own row.'
+        )
+    return name
+
+
+def unquote(text: str) -> str:
+    """The text without the quotation marks that surround all of it."""
+    found = _QUOTED.fullmatch(text)
+    return (found and found[1].strip()) or text
+
+
+def quoted(names: Iterable[str]) -> str:
+    """The first few names, as a message shows them."""
+    shown = [f'"{name[:60]}"' for name in islice(names, 7)]
+    return ", ".join(shown if len(shown) < 7 else [*shown[:6], "…"])
+
+
+def is_common(name: str) -> bool:
+    """Whether prompts that do not mean it will have the name: "The Rock", "George", "X"."""
+    return is_ordinary(name.lower().removeprefix("the ")) or (name.isascii() and len(name) <= 2)
+
+
+def is_plain_phrase(text: str) -> bool:
+    """Whether all its words are in the dictionary, and none is a kind of name."""
+    return all(map(is_plain, text.lower().split()))
+
+
+def is_lower_case(text: str) -> bool:
+    return text[:1].islower()
 
 
 class BracketedName(NamedTuple):
@@ -49,7 +97,7 @@ class BracketedName(NamedTuple):
 
 
 def read_brackets(name: str) -> BracketedName:
-    found = _BRACKETS.fullmatch(name)
+    found = _BRACKETS.fullmatch(name) if ")" in name else None
     if not found or not found[2].strip():
         return BracketedName(name)
     before, inside, after = map(str.strip, found.groups())
@@ -61,10 +109,10 @@ def read_brackets(name: str) -> BracketedName:
         return BracketedName(before, alias=other[1])
     if "," in inside:
         listed = map(str.strip, re.split(r",|\band\b|&", inside))
-        members = tuple(m for m in listed if m and not _ETC.fullmatch(m))
+        members = tuple(m for m in listed if m and not ETC.fullmatch(m))
         if len(members) > 1 and all(map(_could_be_a_name, members)):
             return BracketedName(before, members=members)
-    elif _could_be_a_name(inside) and not all(map(is_plain, inside.lower().split())):
+    elif _could_be_a_name(inside) and not is_plain_phrase(inside):
         return BracketedName(before, alias=inside)
     return BracketedName(before, note=inside)
 

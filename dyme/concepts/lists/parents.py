@@ -11,6 +11,7 @@ from dyme.concepts.lists.names import clean_name
 
 
 def follow_parents(items: Sequence[ListItem], limits: ListLimits) -> Sequence[ListItem]:
+    """The items, each with its whole path."""
     if not any("parent" in item.cells for item in items):
         return items
     parents = _ParentIndex(items)
@@ -18,11 +19,13 @@ def follow_parents(items: Sequence[ListItem], limits: ListLimits) -> Sequence[Li
 
 
 def _parent(item: ListItem) -> tuple[str, ...]:
-    """One name, or a path such as "Disney > Frozen"."""
+    """What the Parent cell holds: one name, or a path such as "Disney > Frozen"."""
     return tuple(filter(None, map(clean_name, item.cells.get("parent", "").split(">"))))
 
 
 class _ParentIndex:
+    """Finds the row that a Parent cell names."""
+
     def __init__(self, items: Sequence[ListItem]) -> None:
         # For each name, one row for each place that it is listed in.
         self._places: dict[str, dict[tuple[str, ...], ListItem]] = defaultdict(dict)

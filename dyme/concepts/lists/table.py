@@ -1,80 +1,31 @@
-"""From rows of cells to items: titles, the header, and cells that continue the row above."""
+"""From rows of cells to items: titles, repeated headers, and cells that continue the row above."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain, groupby, islice
 
 from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of
+from dyme.concepts.lists.header import TITLE_ROWS, TableHeader, TableRow, find_header, is_heading
 from dyme.concepts.lists.limits import BadList
-
-TITLE_ROWS = 30
-"""How far down a header is looked for."""
-
-
-class TableRow(NamedTuple):
-    number: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> tuple[str, ...]:
-        return tuple(text for cell in self.cells if (text := cell.strip().lower()))
-
-
-@dataclass(frozen=True)
-class TableHeader:
-    row: TableRow
-    columns: dict[int, str]
-    """The columns that are understood, by position."""
-
-    @property
-    def cells(self) -> list[str]:
-        return self.row.cells
-
-
-def find_header(top: Sequence[TableRow]) -> TableHeader | None:
-    """The row that names the most columns, one of them a level of the path."""
-    headers = [
-        header
-        for index, row in enumerate(top)
-        if set((header := _as_header(row)).columns.values()) & set(LEVELS)
-        # Far down a list of names, a lone "Character" is one of the names.
-        and (len(row.filled) > 1 or index < 4)
-    ]
-    return max(headers, key=lambda header: len(set(header.columns.values())), default=None)
-
-
-def _as_header(row: TableRow) -> TableHeader:
-    cells = list(enumerate(row.cells[:1000]))
-    exact = {i: column for i, cell in cells if (column := column_of(cell, synonyms=False))}
-    taken = set(exact.values()).difference(MULTIPLE)
-    loose = {i: column for i, cell in cells if (column := column_of(cell)) and column not in taken}
-    return TableHeader(row, dict(sorted((loose | exact).items())))
 
 
 def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
+    """The items under the header. A table with no header must be one column of names."""
     rows = iter(rows)
     top = list(islice(rows, TITLE_ROWS))
     header = find_header(top)
     if header is None:
-        yield from (_lone_name(row, source) for row in chain(top, rows))
+        yield from (_lone_name(row, source, warnings) for row in chain(top, rows))
         return
     _check(header, source, warnings)
     titles = top[: top.index(header.row)]
-    warnings.extend(
-        f'{source}, row {row.number}: skipped "{" ".join(row.cells).strip()[:60]}" as a title.'
-        for row in titles
-    )
-    repeats = {row.filled for row in (*titles, header.row)}
+    warnings.extend(_skipped(row, source) for row in titles)
     above = [""] * len(LEVELS)
-    for row in chain(top[len(titles) + 1 :], rows):
-        if row.filled in repeats:
-            continue
-        if sorted(row.filled) == sorted(header.row.filled):
-            header = _as_header(row)
+    for row in _body(chain(top[len(titles) + 1 :], rows), titles, header, source, warnings):
+        if _repeats(row, header):
+            header = TableHeader.of(row)
             continue
         place = f"{source}, row {row.number}"
-        cells = _cells(row, header, place)
+        cells = _cells(row, header, place, warnings)
         if not cells:
             continue
         levels = [cells.pop(level, "") for level in LEVELS]
@@ -82,9 +33,46 @@ def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> I
         above = above[:first] + levels[first:]
         if not any(above) or ("parent" in cells and not any(levels)):
             raise BadList(place, "the row has no name. Fill one in, or delete the row.")
+        path = tuple(filter(None, above))
         if not any(levels):
             warnings.append(f"{place}: the row has no name, so it adds to the row above.")
-        yield ListItem(place, tuple(filter(None, above)), cells)
+        elif "aliases" in cells and not levels[-1] and "character" in header.columns.values():
+            warnings.append(
+                f"{place}: the row has aliases and no name, so they are read as other names for "
+                f'all of "{path[-1][:60]}". If they are one character\'s, fill in its name.'
+            )
+        yield ListItem(place, path, cells, is_group=not above[-1])
+
+
+def _body(
+    rows: Iterable[TableRow],
+    titles: Sequence[TableRow],
+    header: TableHeader,
+    source: str,
+    warnings: list[str],
+) -> Iterator[TableRow]:
+    """The rows, less the titles that a new page repeats above its header."""
+    texts = {row.filled for row in titles}
+    held: list[TableRow] = []
+    for like_title, run in groupby(rows, lambda row: row.filled in texts):
+        if like_title:
+            held = list(run)
+            continue
+        for row in run:
+            if held and _repeats(row, header):
+                warnings.extend(_skipped(title, source) for title in held[-len(titles) :])
+                del held[-len(titles) :]
+            yield from (*held, row)
+            held = []
+    yield from held
+
+
+def _repeats(row: TableRow, header: TableHeader) -> bool:
+    return sorted(row.filled) == sorted(header.row.filled)
+
+
+def _skipped(row: TableRow, source: str) -> str:
+    return f'{source}, row {row.number}: skipped "{" ".join(row.cells).strip()[:60]}" as a title.'
 
 
 def _check(header: TableHeader, source: str, warnings: list[str]) -> None:
@@ -101,9 +89,12 @@ def _check(header: TableHeader, source: str, warnings: list[str]) -> None:
             )
         else:
             seen[column] = cell
+    lone, *others = header.row.filled
+    if not others and not column_of(lone, synonyms=False):
+        warnings.append(f'{place}: "{lone}" is read as the header. If it is a name, add a header.')
 
 
-def _cells(row: TableRow, header: TableHeader, place: str) -> dict[str, str]:
+def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) -> dict[str, str]:
     if any(map(str.strip, row.cells[len(header.cells) :])):
         raise BadList(
             place,
@@ -111,13 +102,15 @@ def _cells(row: TableRow, header: TableHeader, place: str) -> dict[str, str]:
             "quotation marks around text that holds the separator, or add the missing header.",
         )
     cells: dict[str, str] = {}
-    for index, column in header.columns.items():
-        if index < len(row.cells) and (text := row.cells[index].strip()):
+    for index, text in enumerate(map(str.strip, row.cells)):
+        if text and (column := header.columns.get(index)):
             cells[column] = f"{cells[column]}|{text}" if column in cells else text
+        elif text and not text.isdigit() and not header.cells[index].strip():
+            warnings.append(f'{place}: "{text[:60]}" is ignored, as its column has no header.')
     return cells
 
 
-def _lone_name(row: TableRow, source: str) -> ListItem:
+def _lone_name(row: TableRow, source: str, warnings: list[str]) -> ListItem:
     place = f"{source}, row {row.number}"
     names = tuple(filter(None, map(str.strip, row.cells)))
     if len(names) > 1:
@@ -125,5 +118,10 @@ def _lone_name(row: TableRow, source: str) -> ListItem:
             place,
             "there are several columns, and no header says which holds the names. Add a first "
             'row with "name", or with "brand", "series" and "character".',
+        )
+    if is_heading(names[0]):
+        warnings.append(
+            f'{place}: "{names[0][:60]}" looks like a heading, and is read as a name. If it is a '
+            'heading, delete it or change it to "Name".'
         )
     return ListItem(place, names)

@@ -8,9 +8,10 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from dyme.concepts.lists.columns import ListItem
+from dyme.concepts.lists.columns import NO_VALUE, ListItem
+from dyme.concepts.lists.header import TITLE_ROWS, TableRow, find_header
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
-from dyme.concepts.lists.table import TITLE_ROWS, TableRow, find_header, table_items
+from dyme.concepts.lists.table import table_items
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 """How XLSX and ODS files start, and XLS files."""
@@ -58,7 +59,8 @@ def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:
         if sum(member.file_size for member in members) > room:
             raise too_large
     script = Path(__file__).with_name("unpack.py")
-    command = [sys.executable, "-P", str(script), str(2**27 + 2 * room), str(limits.max_rows)]
+    arguments = [str(2**27 + 2 * room), str(limits.max_rows), NO_VALUE]
+    command = [sys.executable, "-P", str(script), *arguments]
     try:
         child = subprocess.run(command, input=data, capture_output=True, timeout=120, check=False)
     except subprocess.TimeoutExpired:

@@ -1,0 +1,68 @@
+"""Names that will match more prompts, or fewer, than was meant, and what to do about each.
+
+Each piece of advice is the rest of a sentence that begins with the name.
+"""
+
+from collections.abc import Iterator
+
+from dyme.concepts.concept import Concept, slug
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lexicon import is_ordinary
+from dyme.concepts.lists.names import is_common
+
+
+def too_wide(
+    concept: Concept, hierarchy: Hierarchy, *, initials: bool = False
+) -> Iterator[tuple[str, str]]:
+    """Each name of a concept that unrelated prompts use too, with the advice.
+
+    `initials` adds names of one or two letters, such as "DC".
+    """
+    if concept.match != "named":
+        return
+    in_context = set(concept.context_aliases)
+    for name in (concept.name, *concept.aliases):
+        if name in in_context:
+            continue
+        if is_ordinary(name.lower().removeprefix("the ")):
+            why = "is a common word, so prompts that use it in its everyday sense will match too"
+        elif initials and is_common(name):
+            why = "is so short that it turns up in unrelated prompts"
+        else:
+            continue
+        yield name, f"{why}. If that is too wide, {_remedy(name, concept, hierarchy)}."
+
+
+def too_narrow(concept: Concept, hierarchy: Hierarchy) -> Iterator[tuple[str, str]]:
+    """Each name of a concept that can never count, with the advice."""
+    if concept.match == "context" and _is_alone(concept, hierarchy):
+        yield (
+            concept.name,
+            "counts only beside a relative's name, and has no relatives. Give it a brand or "
+            "series, or clear its match.",
+        )
+    if phrases := set(map(slug, concept.exceptions)):
+        for name in (concept.name, *concept.aliases):
+            if slug(name) in phrases:
+                yield (
+                    name,
+                    "is its own exception, so it never counts. Put longer phrases in Except.",
+                )
+
+
+def _remedy(name: str, concept: Concept, hierarchy: Hierarchy) -> str:
+    phrases = "list the phrases that do not mean it under Except"
+    if name != concept.name:
+        return f"list it under Context aliases, or {phrases}"
+    if _is_alone(concept, hierarchy):
+        return phrases
+    if hierarchy.is_leaf(concept.id):
+        return f'set its Match to "context", or {phrases}'
+    return (
+        f'give "{name}" a row of its own, with no name below it, and on that row set Match to '
+        f'"context" or {phrases}. Leave the rows of what is under it as they are'
+    )
+
+
+def _is_alone(concept: Concept, hierarchy: Hierarchy) -> bool:
+    return not concept.parent and hierarchy.is_leaf(concept.id)

@@ -1,0 +1,32 @@
+"""What people call something whose listed name they would never type in full."""
+
+import re
+from collections.abc import Iterator
+
+from dyme.concepts.lists.names import LEGAL_FORM, is_common, is_lower_case
+
+_COMPANY = re.compile(
+    rf"(?:(?:,|, | & | )(?:{LEGAL_FORM})\.?)+$|[株有][式限]会社|\(株\)|㈱|有限公司"
+)
+_TRADE = re.compile(
+    r"(?: (?:Enterprises?|Entertainment|Studios?|Animation|Pictures|Productions|Films|Comics"
+    r"|Characters|Games|Interactive|Media|Publishing|Licensing|Holdings?|Group|International"
+    r"|Worldwide|of America|of Europe))+$",
+    re.IGNORECASE,
+)
+_NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
+_AKA = re.compile(r",? (?:a\.?k\.?a\.?|also known as) ", re.IGNORECASE)
+
+
+def short_forms(name: str, is_root: bool) -> Iterator[tuple[str, bool]]:
+    """Each shorter form of a name, and whether it should count only in context."""
+    if len(names := _AKA.split(name)) > 1:
+        yield from ((other, False) for other in names)
+    elif (quoted := _NICKNAME.search(name)) and not is_lower_case(quoted[1] or quoted[2]):
+        rest = " ".join(f"{name[: quoted.start()]} {name[quoted.end() :]}".split())
+        yield from ((rest, is_common(rest)), (quoted[1] or quoted[2], False))
+    elif (stem := _COMPANY.sub("", name).strip()) != name:
+        stem = stem.removeprefix("The ")
+        # Below a brand, "Mystery Incorporated" is a title.
+        if is_root or "," in name or name.endswith(".") or not is_common(stem):
+            yield from ((form, is_common(form)) for form in (stem, _TRADE.sub("", stem)))

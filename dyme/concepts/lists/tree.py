@@ -1,0 +1,196 @@
+"""From items to a hierarchy: the concepts that the cells of each path stand for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from dyme.concepts.concept import Concept, Kind, slug
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lexicon import is_ordinary
+from dyme.concepts.lists.columns import ListItem
+from dyme.concepts.lists.items import cleaned, details_of
+from dyme.concepts.lists.limits import ListLimits, ListTooLarge, too_deep
+from dyme.concepts.lists.names import (
+    BracketedName,
+    checked_name,
+    is_common,
+    is_plain_phrase,
+    quoted,
+    read_brackets,
+    unquote,
+)
+from dyme.concepts.lists.parents import follow_parents
+from dyme.concepts.lists.short_forms import short_forms
+from dyme.concepts.lists.splitting import JoinedNames, explain_split, read_joined
+
+_NAMES_A_ROW = 5
+NamePath = tuple[str, ...]
+
+
+def build_tree(
+    typed: Iterable[ListItem], limits: ListLimits, warnings: list[str]
+) -> tuple[Hierarchy, dict[str, str]]:
+    """The hierarchy, and by id the place of each concept that has a row of its own."""
+    named = [item for each in typed if (item := cleaned(each, warnings)).path]
+    items = follow_parents(named, limits)
+    builder = _TreeBuilder(items, limits, warnings)
+    for item in items:
+        builder.read(item)
+    return builder.hierarchy(), builder.places
+
+
+class _TreeBuilder:
+    """Collects the concepts that items name, and warns of each guess that it makes."""
+
+    def __init__(self, items: Sequence[ListItem], limits: ListLimits, warnings: list[str]) -> None:
+        self.places: dict[str, str] = {}
+        self._limits, self._warnings = limits, warnings
+        self._series = _shared_brackets(items)
+        self._parents = {tuple(map(slug, item.path[:-1])) for item in items}
+        self._concepts: list[Concept] = []
+        self._texts = 0
+        self._groups: dict[tuple[NamePath, str], NamePath] = {}
+        self._guessed: dict[NamePath, dict[str, bool]] = defaultdict(dict)
+        """The aliases that no row gives, and whether each needs context."""
+
+    def read(self, item: ListItem) -> None:
+        details, path = details_of(item, self._warnings), NamePath()
+        is_group = item.is_group or tuple(map(slug, item.path)) in self._parents
+        for cell in item.path if is_group else item.path[:-1]:
+            if (path, cell) not in self._groups:
+                self._groups[path, cell] = self._group(path, cell, details.kind, item.place)
+            path = self._groups[path, cell]
+        if is_group:
+            self._add(replace(details, path=path), item.place)
+            return
+        if len(lines := item.path[-1].split("\n")) > 1:
+            self._warnings.append(f"{item.place}: {explain_split(lines)}")
+        for line in lines:
+            self._units(path, line, details, item)
+
+    def hierarchy(self) -> Hierarchy:
+        """Guessed aliases are added last, so that they override nothing that a row says."""
+        listed, additions = Hierarchy(self._concepts), []
+        for path, guessed in self._guessed.items():
+            concept = listed[Concept(path).id]
+            known = {name.lower() for name in (concept.name, *concept.aliases)}
+            new = tuple(alias for alias in guessed if alias.lower() not in known)
+            in_context = tuple(alias for alias in new if guessed[alias])
+            additions.append(replace(concept, aliases=new, context_aliases=in_context))
+        return Hierarchy([*listed.values(), *additions]) if additions else listed
+
+    def _add(self, concept: Concept, place: str) -> None:
+        self._texts += 1 + len(concept.aliases + concept.descriptions + concept.exceptions)
+        if self._texts > (most := _NAMES_A_ROW * max(self._limits.max_rows, 1000)):
+            raise ListTooLarge(
+                place, f"more than {most:,} names, aliases and descriptions. Split the list."
+            )
+        if len(concept.path) > self._limits.max_depth:
+            raise too_deep(place, self._limits)
+        self._concepts.append(concept)
+        self.places.setdefault(concept.id, place)
+
+    def _group(self, above: NamePath, cell: str, kind: Kind, place: str) -> NamePath:
+        """The path of a brand or series. Several names in its cell are its aliases."""
+        names = cell.split("\n")
+        path = self._locate(above, unquote(" / ".join(names)), kind, place)
+        if len(names) == 1 and unquote(cell) == cell and any(c in path[-1] for c in ",/"):
+            names = list(read_joined(path[-1], in_group=True).names)
+        if len(names) > 1:
+            self._guess(path, ((name, is_common(name)) for name in names), place)
+        return path
+
+    def _units(self, above: NamePath, line: str, details: Concept, item: ListItem) -> None:
+        """Adds a concept for each name on a line, each with all of the row's details."""
+        place, read, joined = item.place, read_brackets(line), JoinedNames((line,))
+        source = ""
+        if not (item.is_record or read.members):
+            source = read.series and f" (from {read.series})"
+            joined = read_joined(
+                read.name if source else line,
+                in_group=bool(above or source),
+                is_person=details.kind in ("person", "style"),
+            )
+        if joined.is_ambiguous:
+            self._warnings.append(f"{place}: {explain_split(joined.names)}")
+        for name in joined.names:
+            concept = replace(details, path=self._locate(above, name + source, details.kind, place))
+            if above and joined.vague and name == joined.names[0]:
+                self._guess(concept.path, ((part, True) for part in joined.vague), place)
+            if self._is_tag(name) and is_common(concept.name) and "match" not in item.cells:
+                self._guessed[concept.path][name] = False
+                self._warnings.append(
+                    _needs_context(concept.name, place, 'set its Match to "named"')
+                )
+                concept = replace(concept, match="context")
+            self._add(concept, place)
+
+    def _is_tag(self, text: str) -> bool:
+        """Whether a name is written as image boards tag it: "Red (pokemon)"."""
+        note = read_brackets(text).note
+        return note.islower() and slug(note) in self._series and not is_plain_phrase(note)
+
+    def _locate(self, above: NamePath, text: str, kind: Kind, place: str) -> NamePath:
+        """The path of one name. Adds the series, members and aliases that the name implies."""
+        read, levels = read_brackets(checked_name(text, place)), set(map(slug, above))
+        inside = read.alias or read.note
+        if inside and (slug(inside) in self._series or slug(inside) in levels):
+            read = BracketedName(read.name, inside.title() if inside.islower() else inside)
+        if read.series and slug(read.series) not in levels:
+            above += (read.series,)
+            if inside and is_plain_phrase(inside):  # Mercury (planet), Mars (planet)
+                self._add(Concept(above, kind=kind, match="context"), place)
+                self._warnings.append(_needs_context(read.series, place, "give it its own row"))
+        path = (*above, read.name)
+        for member in read.members:
+            # Nobody chose to block every "George" by writing "The Jetsons (George, Jane)".
+            vague = is_ordinary(member.lower())
+            self._add(
+                Concept((*path, member), kind=kind, match="context" if vague else "named"), place
+            )
+            if vague:
+                self._warnings.append(_needs_context(member, place, "give it its own row"))
+        if read.alias:
+            self._guessed[path][read.alias] = False
+            self._warnings.append(
+                f'{place}: "{read.alias}" is read as another name for "{read.name}". '
+                f'If it is the series, write "(from {read.alias})".'
+            )
+        if read.note:
+            self._warnings.append(
+                f'{place}: "({read.note})" is read as a note, and ignored. If it is another '
+                f'name, move it to the aliases; if it is the series, write "(from {read.note})".'
+            )
+        self._guess(path, short_forms(read.name, is_root=not above), place)
+        return path
+
+    def _guess(self, path: NamePath, aliases: Iterable[tuple[str, bool]], place: str) -> None:
+        new = {alias: vague for alias, vague in aliases if alias and alias != path[-1]}
+        if not new:
+            return
+        self._guessed[path] |= new
+        warning = f'{place}: "{path[-1]}" is also matched as {quoted(new)}.'
+        if vague := [alias for alias in new if new[alias]]:
+            warning += (
+                f" Being a common word, {quoted(vague)} counts only beside a relative's name. "
+                "To match it anywhere, list it under Aliases."
+            )
+        self._warnings.append(warning)
+
+
+def _needs_context(name: str, place: str, remedy: str) -> str:
+    return (
+        f'{place}: "{name}" is a common word, so it counts only beside a relative\'s name. '
+        f"To match it anywhere, {remedy}."
+    )
+
+
+def _shared_brackets(items: Sequence[ListItem]) -> set[str]:
+    """The slugs of what several names have in brackets: where they come from."""
+    owners = defaultdict(set)
+    for cell in {cell for item in items for cell in item.path if ")" in cell}:
+        for line in cell.split("\n"):
+            for read in map(read_brackets, read_joined(line).names):
+                if (inside := read.alias or read.note)[:1].isalpha():
+                    owners[slug(inside)].add(slug(read.name))
+    return {inside for inside, names in owners.items() if len(names) > 1}
