@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 from dyme.concepts.lexicon import is_plain
 from dyme.concepts.lists.columns import LEVELS, MULTIPLE, column_of, kind_of
@@ -18,13 +18,14 @@ _HEADING = re.compile(
 )
 
 
-class TableRow(NamedTuple):
+@dataclass(frozen=True)
+class TableRow:
     """A row that is not blank, with the number that a spreadsheet shows for it."""
 
     number: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> tuple[str, ...]:
         return tuple(text for cell in self.cells if (text := cell.strip().lower()))
 

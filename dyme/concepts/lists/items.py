@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dyme.concepts.concept import KINDS, MATCHES, Concept, Kind, Match, slug
 from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
@@ -11,6 +10,7 @@ from dyme.concepts.lists.names import checked_name, clean, is_common, quoted, re
 from dyme.concepts.lists.splitting import explain_split, read_joined, separated
 
 MAX_DESCRIPTION = 1000
+_NO_DETAILS = Concept(())
 # Spreadsheets translate these: #N/A is #NV in German, and #REF! is #¡REF! in Spanish.
 _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err:\d{3}|#n/a")
 
@@ -42,12 +42,13 @@ def cleaned(item: ListItem, warnings: list[str]) -> ListItem:
             f"{item.place}: {quoted(item.path[-1:])} is not a name, so the row lists all of "
             f"{quoted(path[-1:])}. If it is about one character, fill in its name."
         )
-    return replace(item, path=path, cells=cells, is_group=item.is_group or not levels[-1])
+    return ListItem(item.place, path, cells, item.is_group or not levels[-1], item.is_record)
 
 
 def details_of(item: ListItem, warnings: list[str]) -> Concept:
     """A concept with all that the item says of it, and as yet no path."""
-    cells = item.cells
+    if not (cells := item.cells):
+        return _NO_DETAILS
     descriptions = tuple(filter(None, map(clean, cells.get("description", "").split("|"))))
     substitute = clean(cells.get("substitute", ""))
     if any(len(text) > MAX_DESCRIPTION for text in (*descriptions, substitute)):
@@ -92,7 +93,7 @@ def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple
 def _kind(item: ListItem, warnings: list[str]) -> Kind:
     """A column such as "Type" may hold anything, so only "Kind" refuses what is not a kind."""
     typed, loose = clean(item.cells.get("kind", "")), clean(item.cells.get("type", ""))
-    if kind := kind_of(typed or loose or "character"):
+    if kind := kind_of(typed or loose) if typed or loose else "character":
         return kind
     problem = f'"{(typed or loose)[:60]}" is not a kind. Use {", ".join(KINDS)}'
     if typed:

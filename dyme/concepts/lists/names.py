@@ -23,6 +23,7 @@ _NOISE = re.compile(
     r"[™®©℠\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
     r"\ud800-\udfff]|\((?:TM|tm|R)\)"
 )
+_TIDY = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
 _PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null|tb[acd]", re.IGNORECASE)
 # In "f(x)" the brackets are part of the name; scripts without spaces put none before them.
@@ -34,6 +35,8 @@ _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]')
 
 def clean(text: str) -> str:
     """The text without padding or marks. A placeholder such as "n/a" becomes empty."""
+    if not text or (_TIDY.fullmatch(text) and not _PLACEHOLDER.fullmatch(text)):
+        return text
     text = _WIDE.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), _NOISE.sub("", text))
     text = " ".join(unicodedata.normalize("NFC", text).split())
     return "" if _PLACEHOLDER.fullmatch(text) else text

@@ -41,6 +41,8 @@ class JoinedNames(NamedTuple):
 
 def separated(cell: str) -> list[str]:
     """The texts between semicolons, bars, line breaks and spaced slashes, cleaned."""
+    if not cell:
+        return []
     texts = _split(_SEPARATOR, cell)[0]
     if len(texts) > 1:
         texts = [BULLET.sub("", text) for text in texts]
@@ -55,9 +57,11 @@ def read_joined(text: str, *, in_group: bool = False, is_person: bool = False) -
     if (bare := unquote(text)) != text:
         return JoinedNames((bare,))
     texts, cuts = _split(_JOINER, text)
+    if not cuts:
+        return JoinedNames((text,))
     names = (unquote(name) for name in map(clean_name, texts) if not ETC.fullmatch(name))
     parts = tuple(dict.fromkeys(filter(None, names)))
-    if not cuts or not parts:
+    if not parts:
         return JoinedNames((text,))
     by_and = cuts[0][0] in " ＆"
     if len(parts) > 2 or (
