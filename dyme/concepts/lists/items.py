@@ -1,7 +1,8 @@
 """What the cells of one item mean, apart from those that name it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from dyme.concepts.concept import KINDS, MATCHES, Concept, Kind, Match, slug
 from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
@@ -15,8 +16,16 @@ _NO_DETAILS = Concept(())
 _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err:\d{3}|#n/a")
 
 
-def cleaned(item: ListItem, warnings: list[str]) -> ListItem:
-    """The item without formulas' errors and empty levels. Its path has a line for each name."""
+def cleaned(items: Iterable[ListItem], warnings: list[str]) -> list[ListItem]:
+    """The items that have a name, without formulas' errors and empty levels.
+
+    Each cell of a path has one line for each of its names.
+    """
+    lines = lru_cache(maxsize=64)(lambda cell: "\n".join(separated(cell)))  # brands repeat
+    return [item for typed in items if (item := _cleaned(typed, lines, warnings)).path]
+
+
+def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -> ListItem:
     cells = {}
     for column, text in (*(("character", cell) for cell in item.path), *item.cells.items()):
         text = text.strip()
@@ -33,7 +42,7 @@ def cleaned(item: ListItem, warnings: list[str]) -> ListItem:
             warnings.append(
                 f"{item.place}: {quoted([text])} looks like a formula. Type the name in."
             )
-    levels = ["\n".join(separated(cell)) for cell in item.path]
+    levels = list(map(lines, item.path))
     path = tuple(filter(None, levels))
     if not path:
         warnings.append(f"{item.place}: the row has no name, and is skipped.")

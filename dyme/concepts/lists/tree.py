@@ -31,8 +31,7 @@ def build_tree(
     typed: Iterable[ListItem], limits: ListLimits, warnings: list[str]
 ) -> tuple[Hierarchy, dict[str, str]]:
     """The hierarchy, and by id the place of each concept that has a row of its own."""
-    named = [item for each in typed if (item := cleaned(each, warnings)).path]
-    items = follow_parents(named, limits)
+    items = follow_parents(cleaned(typed, warnings), limits)
     builder = _TreeBuilder(items, limits, warnings)
     for item in items:
         builder.read(item)
