@@ -160,6 +160,7 @@ def test_a_formulas_error_is_refused_as_a_name_and_remarked_on_elsewhere(error):
     [
         (["Cars", "TBD"], 'lists all of "Cars"'),
         (["Cars", "=VLOOKUP(A2)"], "looks like a formula"),
+        (["Cars", "<b>Mater</b>"], "markup"),
         (["Cars", "", "Mater"], "has aliases and no name"),
         (["", "", "Mater"], "has no name"),
         (["Cars", "Mater", "", "Sally"], '"Sally" is ignored'),
@@ -168,6 +169,15 @@ def test_a_formulas_error_is_refused_as_a_name_and_remarked_on_elsewhere(error):
 def test_a_row_that_may_have_lost_its_name_is_remarked_on(row, remark):
     listed = read(["Series", "Character", "Aliases", ""], ["Frozen", "Elsa"], row)
     assert remark in remarks(listed, 3)
+
+
+def test_a_json_record_with_aliases_and_no_name_is_remarked_on():
+    listed = read_list(b'[{"brand": "Disney", "name": null, "aliases": ["Kimba"]}]', "list.json")
+    assert "has aliases and no name" in listed.warnings[0]
+
+
+def test_a_row_of_empty_cells_above_a_single_column_is_passed_over():
+    assert names(read("Notice 4", ["", ""], "Name", "Simba")) == ["Simba"]
 
 
 def test_a_row_that_equals_the_title_is_a_name_unless_it_heads_a_new_page():

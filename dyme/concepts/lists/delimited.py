@@ -41,7 +41,8 @@ def _sample(lines: Sequence[str], separator: str) -> list[TableRow]:
     def cells(line: str) -> list[str]:
         return next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True))
 
-    return [TableRow(number, cells(line)) for number, line in enumerate(lines, 1)]
+    rows = (TableRow(number, cells(line)) for number, line in enumerate(lines, 1))
+    return [row for row in rows if row.filled]
 
 
 def _parse(lines: Sequence[str], separator: str, filename: str) -> Iterator[TableRow]:

@@ -12,6 +12,7 @@ from dyme.concepts.lists.splitting import explain_split, read_joined, separated
 
 MAX_DESCRIPTION = 1000
 _NO_DETAILS = Concept(())
+_CODE = re.compile(r"^=|</[a-z]{1,9}>|&[a-z]{2,6};|\x1b\[")
 # Spreadsheets translate these: #N/A is #NV in German, and #REF! is #¡REF! in Spanish.
 _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err:\d{3}|#n/a")
 
@@ -38,9 +39,10 @@ def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -
             warnings.append(f"{item.place}: {fault}, and is left out of the {column}.")
         elif column != "character":
             cells[column] = text
-        elif text.startswith("="):
+        elif _CODE.search(text):
             warnings.append(
-                f"{item.place}: {quoted([text])} looks like a formula. Type the name in."
+                f"{item.place}: {quoted([text])} looks like a formula or markup, and is read as "
+                "it stands. Type the name alone."
             )
     levels = list(map(lines, item.path))
     path = tuple(filter(None, levels))
@@ -50,6 +52,11 @@ def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -
         warnings.append(
             f"{item.place}: {quoted(item.path[-1:])} is not a name, so the row lists all of "
             f"{quoted(path[-1:])}. If it is about one character, fill in its name."
+        )
+    elif item.is_group and "aliases" in cells:
+        warnings.append(
+            f"{item.place}: the row has aliases and no name, so they are read as other names for "
+            f"all of {quoted(path[-1:])}. If they are one character's, fill in its name."
         )
     return ListItem(item.place, path, cells, item.is_group or not levels[-1], item.is_record)
 

@@ -33,15 +33,9 @@ def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> I
         above = above[:first] + levels[first:]
         if not any(above) or ("parent" in cells and not any(levels)):
             raise BadList(place, "the row has no name. Fill one in, or delete the row.")
-        path = tuple(filter(None, above))
         if not any(levels):
             warnings.append(f"{place}: the row has no name, so it adds to the row above.")
-        elif "aliases" in cells and not levels[-1] and "character" in header.columns.values():
-            warnings.append(
-                f"{place}: the row has aliases and no name, so they are read as other names for "
-                f'all of "{path[-1][:60]}". If they are one character\'s, fill in its name.'
-            )
-        yield ListItem(place, path, cells, is_group=not above[-1])
+        yield ListItem(place, tuple(filter(None, above)), cells, is_group=not above[-1])
 
 
 def _body(
