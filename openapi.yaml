@@ -401,6 +401,43 @@ paths:
         '503':
           description: The server cannot answer safely now.
           content: *id001
+  /v1/models:
+    get:
+      tags:
+      - OpenAI
+      summary: List Models
+      description: The model that is served. A fleet that is changing its model has two.
+      operationId: list_models
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Models'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
   /takedowns:
     post:
       tags:
@@ -2631,8 +2668,20 @@ components:
           - type: integer
             exclusiveMaximum: 9.223372036854776e+18
             minimum: 0.0
+          - type: integer
+            const: -1
           - type: 'null'
           title: Seed
+          description: -1 is random, as is none.
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+          - type: 'null'
+          title: Scheduler
         steps:
           anyOf:
           - type: integer
@@ -2849,6 +2898,46 @@ components:
       - adapter
       - problem
       title: ListedConcept
+    Model:
+      properties:
+        id:
+          type: string
+          title: Id
+          description: What the workers were given as `--model`.
+        object:
+          type: string
+          const: model
+          title: Object
+          default: model
+        created:
+          type: integer
+          title: Created
+          description: Always 0, since a checkpoint has no date.
+          default: 0
+        owned_by:
+          type: string
+          title: Owned By
+          default: dyme
+      type: object
+      required:
+      - id
+      title: Model
+    Models:
+      properties:
+        object:
+          type: string
+          const: list
+          title: Object
+          default: list
+        data:
+          items:
+            $ref: '#/components/schemas/Model'
+          type: array
+          title: Data
+      type: object
+      required:
+      - data
+      title: Models
     NewKey:
       properties:
         id:

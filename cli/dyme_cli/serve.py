@@ -16,10 +16,8 @@ PORT = 8000
 @with_settings
 def serve(settings: Settings) -> None:
     """Serve the API and the console. Without --redis, generate and train in this process too."""
-    import asyncio
-
     from dyme_service.logs import log_as_json
-    from dyme_service.process import bind, run_server, signalled
+    from dyme_service.process import bind, run_server, run_to_exit, signalled
     from dyme_service.runtime import WorkerRuntime
     from dyme_service.wiring import Components
 
@@ -28,20 +26,28 @@ def serve(settings: Settings) -> None:
     components = Components(settings)
     runtime = None if settings.redis else WorkerRuntime(components, ("generate", "train"))
 
+    key = None
+
     async def welcome_and_wait() -> None:
-        print(_welcome(components, listener.getsockname()[1]), flush=True)
+        nonlocal key
+        key = components.keys.first_admin()
+        print(_welcome(components, listener.getsockname()[1], key), flush=True)
         await signalled()
 
-    asyncio.run(run_server(components, listener, runtime, welcome_and_wait))
+    try:
+        run_to_exit(run_server(components, listener, runtime, welcome_and_wait))
+    except Exception:
+        if key and runtime and not runtime.started:
+            components.keys.take_back_first_admin(key)
+        raise
 
 
-def _welcome(components: "Components", port: int) -> str:
-    """The first key is made only now, so that a start which fails cannot lose it unprinted."""
+def _welcome(components: "Components", port: int, key: str | None) -> str:
     settings = components.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
     url = url.rstrip("/")
-    if not (key := components.keys.first_admin()):
+    if not key:
         return f"\ndyme is serving at {url}, with its console at {url}/console\n"
     listed = [leaf.name for leaf in components.policies.current().hierarchy.leaves[:1]]
     body = shlex.quote(json.dumps({"prompt": " and ".join([*listed, "a zebra"])}))

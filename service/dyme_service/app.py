@@ -8,15 +8,15 @@ from typing import Any
 import yaml
 from fastapi import APIRouter, FastAPI
 
-from dyme_service.api import generate, jobs, openai, policy_routes, probes
+from dyme_service.api import generate, jobs, models, openai, policy_routes, probes
 from dyme_service.api.errors import MEANINGS, answer_errors, documented
 from dyme_service.api.middleware import BodyLimit, Observed
 from dyme_service.console import routes as console
 from dyme_service.health import Health
 from dyme_service.wiring import Components
 
-ROUTERS = [generate.router, jobs.router, openai.router, *policy_routes.routers, probes.router]
-ROUTERS += console.routers
+ROUTERS = [generate.router, jobs.router, openai.router, models.router, *policy_routes.routers]
+ROUTERS += [probes.router, *console.routers]
 
 
 class Application(FastAPI):

@@ -1,6 +1,7 @@
 """What the probes and the metrics say about a process and its fleet."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from dyme_service.policy.policies import Policies
 from dyme_service.releases.concepts import Concepts
 from dyme_service.workers.registry import WorkerRegistry
 
+START_SECONDS = 30
+"""How long a request for an image waits for this process's worker to start."""
 Reason = Callable[[], str | None]
 
 
@@ -31,11 +34,20 @@ class Health:
     broken: Reason = lambda: None
     """Why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
-    """Why this worker is not taking work. An API has none, and asks about the fleet's."""
+    """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
 
     def check_alive(self) -> None:
         if reason := self.broken():
             raise Unavailable(reason)
+
+    async def wait_for_start(self) -> None:
+        """Wait out a short start. In a long one, raise with what it is waiting for."""
+        deadline = time.monotonic() + START_SECONDS
+        while self.idle and (reason := self.idle()):
+            self.check_alive()
+            if time.monotonic() >= deadline:
+                raise Unavailable(f"{reason} Try again once /readyz answers 200.")
+            await asyncio.sleep(0.1)
 
     async def check_ready(self) -> None:
         self.check_alive()
@@ -43,7 +55,10 @@ class Health:
             raise Unavailable(reason)
         await asyncio.to_thread(self.policies.current)
         if not self.idle and not await asyncio.to_thread(self.registry.live):
-            raise Unavailable("No worker is taking jobs. Start one with `dyme worker`.")
+            raise Unavailable(
+                "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
+                "/readyz of one that is starting."
+            )
         try:
             await self.wakeups.outstanding()
         except (RedisError, TimeoutError) as error:

@@ -1,11 +1,12 @@
 """The life of a process: what it starts, in which order, and how it stops without losing a job."""
 
 import asyncio
+import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -14,6 +15,7 @@ from dyme_adapters.errors import DymeError
 from dyme_service.app import create_api, create_probes
 from dyme_service.settings import Settings
 from dyme_service.wiring import Components
+from dyme_service.workers.loader import still_loading
 
 if TYPE_CHECKING:
     from dyme_service.runtime import WorkerRuntime
@@ -40,27 +42,34 @@ def bind(host: str, port: int) -> socket.socket:
 async def run_server(
     components: Components, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
-    """The API, with or without workers. It stops first, as its callers need the workers."""
-    health = components.health(runtime.broken) if runtime else components.health()
+    """Serve the API at once, and start any workers beside it. It stops first, as it needs them."""
+    health = components.health(runtime.broken, runtime.idle) if runtime else components.health()
     async with (
         components.running(),
-        runtime.working() if runtime else nullcontext(),
+        AsyncExitStack() as workers,
         _serving(create_api(components, health), listener, components.settings),
     ):
-        await until()
+        await (runtime.run(workers, until()) if runtime else until())
 
 
 async def run_worker(
     components: Components, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
 ) -> None:
-    """A worker's probes answer while its model loads and while it drains."""
+    """Run a fleet's worker. Its probes answer while its model loads and while it drains."""
     probes = create_probes(components, components.health(runtime.broken, runtime.idle))
     async with (
         components.running(),
         _serving(probes, listener, components.settings) if listener else nullcontext(),
-        runtime.working(),
+        AsyncExitStack() as workers,
     ):
-        await until()
+        await runtime.run(workers, until())
+
+
+def run_to_exit(process: Coroutine[Any, Any, None]) -> None:
+    """Run a server or a worker, as the last thing that the program does."""
+    asyncio.run(process)
+    if still_loading():  # torch aborts if the interpreter shuts down under one of its threads.
+        os._exit(0)
 
 
 async def signalled() -> None:

@@ -1,11 +1,10 @@
 """The workers of one process, around one loaded model. Importing this does not import torch."""
 
 import asyncio
-import gc
 import secrets
 import socket
 import threading
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,57 +15,70 @@ from dyme_service.background import alongside, every
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
 from dyme_service.wiring import Components
+from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
     from dyme_service.workers.generation.step_loop import StepLoop
+    from dyme_service.workers.loader import Loaded
 
 log = structlog.get_logger(__name__)
 
 
 class WorkerRuntime:
+    """Loads the model, unless it is given one, and runs the workers of those roles on it."""
+
     def __init__(
-        self,
-        components: Components,
-        roles: Collection[WorkerRole],
-        loaded: "tuple[ModelFamily, Judge | None] | None" = None,
+        self, components: Components, roles: Collection[WorkerRole], loaded: "Loaded | None" = None
     ) -> None:
         self._components, self._roles, self._loaded = components, roles, loaded
+        self._loader = ModelLoader(components.settings, components.store)
         self._steps: StepLoop | None = None
-        self._idle: str | None = "The model is loading."
+        self._stopping = False
+        self.started = False
 
     def idle(self) -> str | None:
-        return self._idle
+        """Why no job is being taken, if none is."""
+        if self._stopping:
+            return "The worker is finishing its jobs, and will then stop."
+        return None if self.started else self._loader.stage
 
     def broken(self) -> str | None:
+        """Why the process should be restarted, if it should."""
+        if self._stopping and not self.started:
+            return "The process is stopping, before its model was ready."
         return "The engine fails every request." if self._steps and self._steps.broken else None
 
-    @asynccontextmanager
-    async def working(self) -> AsyncIterator[None]:
-        model, judge = self._loaded or await asyncio.to_thread(self._load)
+    async def run(self, workers: AsyncExitStack, until: Awaitable[object]) -> None:
+        """Work until then, or give up the load if that is sooner. Closing `workers` drains them."""
+        stop, load = asyncio.ensure_future(until), asyncio.create_task(self._load())
+        try:
+            await asyncio.wait([stop, load], return_when=asyncio.FIRST_COMPLETED)
+            if not stop.done():
+                await self._start(workers, *load.result())
+            await stop
+        finally:
+            self._stopping = True
+            stop.cancel()
+            load.cancel()
+
+    async def _load(self) -> "Loaded":
+        return self._loaded or await self._loader.load()
+
+    async def _start(
+        self, workers: AsyncExitStack, model: "ModelFamily", judge: "Judge | None"
+    ) -> None:
+        self._loader.stage = "The model is loaded, and the workers are starting."
         if judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
-        async with AsyncExitStack() as workers:
-            if "generate" in self._roles:
-                await workers.enter_async_context(self._generating(model, judge))
-            if "train" in self._roles:
-                await workers.enter_async_context(self._training(model, judge))
-            log.info("working", roles=list(self._roles), model=model.facts.name)
-            self._idle = None
-            yield
-            self._idle = "The worker is finishing its jobs, and will then stop."
-
-    def _load(self) -> "tuple[ModelFamily, Judge | None]":
-        from dyme.judge.judge import open_judge
-        from dyme.models.loading import load_model
-
-        settings = self._components.settings
-        model = load_model(settings.model, settings.loading)
-        judge = open_judge(settings.judge, model, self._components.store)
-        gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
-        return model, judge
+        if "generate" in self._roles:
+            await workers.enter_async_context(self._generating(model, judge))
+        if "train" in self._roles:
+            await workers.enter_async_context(self._training(model, judge))
+        log.info("working", roles=list(self._roles), model=model.facts.name)
+        self.started = True
 
     @asynccontextmanager
     async def _generating(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
@@ -87,6 +99,7 @@ class WorkerRuntime:
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}" if settings.redis else "embedded"
         engine = Engine(model, components.store, settings.engine)
         if settings.compile:
+            self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
         with open_inference(

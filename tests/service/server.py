@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -22,7 +23,8 @@ class Server:
         self.settings = Settings(**usual | settings)
         self.components = Components(self.settings)
         self.admin_key = self.settings.admin_key
-        self._runtime = WorkerRuntime(self.components, roles, (model, judge)) if roles else None
+        self._loaded = model and (model, judge)
+        self._runtime = WorkerRuntime(self.components, roles, self._loaded) if roles else None
         self._listener = bind(self.settings.host, self.settings.port)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._clients = []
@@ -54,6 +56,10 @@ class Server:
         self._running = self._thread.submit(asyncio.run, running)
         self._running.add_done_callback(lambda _: self._started.set())
         self._started.wait()
+        while (
+            self._loaded and self._runtime and not (self._runtime.started or self._running.done())
+        ):
+            time.sleep(0.01)
         if self._running.done():
             self._running.result()
         return self

@@ -21,7 +21,7 @@ from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.web.auth import AnyKey, Generator
-from dyme_service.web.dependencies import IntakeDep, TrackerDep
+from dyme_service.web.dependencies import HealthDep, IntakeDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
 router = APIRouter(tags=["Generate"])
@@ -57,6 +57,7 @@ async def generate(
     caller: Generator,
     intake: IntakeDep,
     tracker: TrackerDep,
+    health: HealthDep,
     idempotency_key: IdempotencyKey = None,
     prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
 ) -> JobBody | Response:
@@ -71,6 +72,7 @@ async def generate(
         if params.n > 1:
             raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
         params = replace(params, format=format)
+    await health.wait_for_start()
     job = await intake.submit(params, caller, idempotency_key)
     job = await while_connected(request, tracker.wait(job, idempotency_key))
     return image_response(job) if format else body_of(job)

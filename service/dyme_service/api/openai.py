@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, ConfigDict, Field
 
+from dyme.request import SchedulerName
 from dyme_service.api.generate import (
     GENERATION_ERRORS,
     IMAGE_CONTENT,
@@ -17,13 +18,21 @@ from dyme_service.api.generate import (
     image_response,
 )
 from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, encoded
+from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
 from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.links import Link
 from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.web.auth import Generator
-from dyme_service.web.dependencies import ImagesDep, IntakeDep, SettingsDep, TrackerDep
+from dyme_service.web.dependencies import (
+    HealthDep,
+    ImagesDep,
+    IntakeDep,
+    RegistryDep,
+    SettingsDep,
+    TrackerDep,
+)
 from dyme_service.web.responses import while_connected
 
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
@@ -40,12 +49,14 @@ class ImagesRequest(Asking):
     output_format: ImageFormat | None = None
     stream: bool | None = Field(None, description="Each image comes as one completed event.")
     negative_prompt: Text | None = None
-    seed: Seed | None = None
+    seed: Seed | Literal[-1] | None = Field(None, description="-1 is random, as is none.")
+    scheduler: SchedulerName | None = None
     steps: Count | None = None
     guidance_scale: Guidance | None = None
 
     def params(self) -> GenerationParams:
-        return replace(super().params(), format=self.output_format or "png")
+        seed = None if self.seed == -1 else self.seed
+        return replace(super().params(), seed=seed, format=self.output_format or "png")
 
 
 class ImageData(BaseModel):
@@ -77,11 +88,18 @@ async def create_images(
     intake: IntakeDep,
     tracker: TrackerDep,
     settings: SettingsDep,
+    registry: RegistryDep,
+    health: HealthDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Images | Response:
     """Generate images as OpenAI's API does, at the nearest size that the model makes."""
-    params = body.params()
-    warnings = [storable(f"{name} was ignored.") for name in body.model_extra or ()]
+    await health.wait_for_start()
+    params, ignored = body.params(), dict(body.model_extra or {})
+    if (asked := ignored.get("model")) and asked in await asyncio.to_thread(
+        served_models, registry, settings
+    ):
+        del ignored["model"]
+    warnings = [storable(f"{name} was ignored.") for name in ignored]
     if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
         params, changes = await asyncio.to_thread(intake.sized, params, int(size[1]), int(size[2]))
         warnings += changes

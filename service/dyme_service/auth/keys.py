@@ -33,6 +33,8 @@ class Key:
 _KEYS = select(*(column for column in keys.c if column is not keys.c.digest))
 _BY_DIGEST = _KEYS.where(keys.c.digest == bindparam("wanted"))
 _BY_ID = _KEYS.where(keys.c.id == bindparam("wanted"))
+_FAILED_START = "first admin of a failed start"
+_TAKEN_BACK = (keys.c.name == _FAILED_START) & keys.c.revoked_at.is_not(None)
 
 
 class Keys:
@@ -74,9 +76,15 @@ class Keys:
             return None
         with self._database.write() as tx:
             lock(tx, "first key")
-            if tx.execute(_KEYS.where(keys.c.role == "admin")).first():
+            if tx.execute(_KEYS.where(keys.c.role == "admin", ~_TAKEN_BACK)).first():
                 return None
             return _create(tx, SYSTEM, Actor("", "first admin", "admin"))[1]
+
+    def take_back_first_admin(self, secret: str) -> None:
+        """Revoke the first key of a start that failed, so that the next start prints another."""
+        first = self.revoke(secret, SYSTEM)
+        with self._database.write() as tx:
+            tx.execute(update(keys).filter_by(id=first.id).values(name=_FAILED_START))
 
     def all(self) -> list[Key]:
         with self._database.read() as tx:

@@ -24,9 +24,14 @@ def server(serve_for_module):
 
 
 @pytest.fixture(scope="module")
-def images(server):
+def client(server):
     with openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.admin_key) as client:
-        yield client.images
+        yield client
+
+
+@pytest.fixture(scope="module")
+def images(client):
+    return client.images
 
 
 def opened(b64_json):
@@ -46,6 +51,26 @@ def test_what_cannot_be_honoured_is_ignored_or_brought_near_with_a_warning(image
     assert opened(reply.data[0].b64_json).size == (192, 192)
     assert {warning.split()[0] for warning in reply.warnings} == {"style", "composition", "size"}
     assert reply.erasure["composition"] == "additive"
+
+
+def test_the_listed_model_can_be_asked_for_and_any_other_is_ignored_with_a_warning(client):
+    (model,) = client.models.list()
+    assert (model.id, model.object) == ("demo", "model")
+    assert client.images.generate(prompt="a zebra", model=model.id, **QUICK).warnings == []
+    other = client.images.generate(prompt="a zebra", model="dall-e-3", **QUICK)
+    assert other.warnings == ["model was ignored."]
+
+
+def test_a_seed_of_minus_one_is_random_and_the_scheduler_is_the_one_named(server, images):
+    extra = {"steps": 1, "seed": -1, "scheduler": "euler"}
+    first, second = (images.generate(prompt="a zebra", extra_body=extra) for _ in range(2))
+    assert first.data[0].seed != second.data[0].seed and first.warnings == []
+    receipt = server.admin.get(f"/receipts/{first.id}").json()
+    assert receipt["request"]["scheduler"] == "euler"
+    for param, value in {"seed": -2, "scheduler": "heun"}.items():
+        with pytest.raises(openai.BadRequestError) as raised:
+            images.generate(prompt="a zebra", extra_body={param: value})
+        assert raised.value.param == param
 
 
 def test_a_stream_gives_each_image_as_a_completed_event(images):

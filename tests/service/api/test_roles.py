@@ -19,6 +19,7 @@ ALLOWED = {
     "GET /v1/images/{id}/{index}": SIGNED,
     "GET /metrics": EVERYONE,
     "POST /resolve": EVERYONE,
+    "GET /v1/models": EVERYONE,
     "GET /receipts": EVERYONE,
     "GET /receipts/{reference}": EVERYONE,
     "POST /generate": GENERATORS,

@@ -1,0 +1,79 @@
+"""Loads a worker's model and judge beside a server that is already listening, and reports on it."""
+
+import asyncio
+import gc
+import threading
+import time
+from concurrent.futures import Future
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import structlog
+
+from dyme_adapters.store import Store
+from dyme_service.settings import Settings
+
+if TYPE_CHECKING:
+    from dyme.judge.judge import Judge
+    from dyme.models.family import ModelFamily
+
+    Loaded = tuple[ModelFamily, Judge | None]
+
+THREAD = "model-loader"
+LOG_SECONDS = 10
+log = structlog.get_logger(__name__)
+
+
+class ModelLoader:
+    """Loads on a thread that nothing waits for at exit, since a first start can take hours."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        self._began = self._logged = 0.0
+        self.stage = f'The model "{settings.model}" is loading.'
+        """What it is doing now, for a person to read."""
+
+    async def load(self) -> "Loaded":
+        result: Future[Loaded] = Future()
+
+        def run() -> None:
+            try:
+                result.set_result(self._load())
+            except Exception as error:
+                result.set_exception(error)
+
+        result.set_running_or_notify_cancel()
+        threading.Thread(target=run, name=THREAD, daemon=True).start()
+        return await asyncio.wrap_future(result)
+
+    def _load(self) -> "Loaded":
+        settings = self._settings
+        log.info("loading the model", model=settings.model)
+
+        from dyme.judge.judge import open_judge
+        from dyme.models.loading import load_model
+
+        model = load_model(settings.model, settings.loading)
+        dtype, facts = str(model.dtype).removeprefix("torch."), model.facts
+        defaults = {name: getattr(facts, name) for name in ("steps", "guidance_scale", "scheduler")}
+        log.info("model loaded", device=str(model.device), dtype=dtype, **defaults)
+        self.stage = f"The model is on {model.device}, in {dtype}. The judge is loading."
+        judge = open_judge(settings.judge, model, self._store)
+        gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
+        return model, judge
+
+    def _report_bank(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        self._began = self._began or now
+        self.stage = f"The judge's bank is being drawn, only this once: {done} of {total} pictures."
+        if done:
+            left = timedelta(seconds=round((now - self._began) / done * (total - done)))
+            self.stage += f" About {left} is left."
+        if done in (0, total) or now - self._logged >= LOG_SECONDS:
+            self._logged = now
+            log.info("drawing the bank", done=done, total=total, status=self.stage)
+
+
+def still_loading() -> bool:
+    """Whether a load was given up on, and its thread is still inside torch."""
+    return any(thread.name == THREAD for thread in threading.enumerate())
