@@ -179,7 +179,7 @@ def _repository(
     from dyme_service.db.database import Database, database_url
     from dyme_service.policy.policies import Policies
     from dyme_service.releases.in_force import Releases
-    from dyme_service.releases.offers import Offers
+    from dyme_service.releases.repository import Offers
 
     location = store or str(data / "store")
     if not (create or "://" in location or Path(location).expanduser().is_dir()):

@@ -9,7 +9,6 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.release import Entry, Verification
 from tests.service.programs import wait_for
@@ -80,12 +79,12 @@ def random_adapter(model, name, fingerprint=None, rename=lambda path: path):
     return Adapter(manifest, layers)
 
 
-def publish(server, model, *adapters):
-    """As a training worker would. Names stand for random adapters. Returns the entries by id."""
+def publish(server, model, *adapters, under=("additive",)):
+    """Publish adapters as passed `under` some compositions. Names stand for random adapters."""
     components, entries = server.components, {}
     for each in adapters:
         adapter = random_adapter(model, each) if isinstance(each, str) else each
-        verification = Verification("unverified", COMPOSITIONS, COMPOSITIONS)
+        verification = Verification("passed", under, under)
         digest, name = components.store.put_adapter(adapter), adapter.manifest.name
         entries[adapter.manifest.concept] = Entry(digest, name, "instant", verification)
     components.releases.publish(model.facts.fingerprint, entries)
@@ -113,8 +112,16 @@ class Gate:
     def reached(self):
         assert self._waiting.wait(120), "No job reached the model."
 
+    def advance(self):
+        """Let the held step through, and hold the next."""
+        held, self._open = self._open, threading.Event()
+        self._waiting.clear()
+        held.set()
+        self.reached()
+
     def _predict(self, latents, *rest):
+        opened = self._open
         self._waiting.set()
-        self._open.wait()
+        opened.wait()
         self.batches.append(len(latents))
         return self._real(latents, *rest)

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import numpy as np
 
-from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import Entry, Verification
@@ -18,8 +17,8 @@ OFFICER = Actor("key_1", "legal", "compliance")
 MODEL = "f" * 64
 KING = "brand,series,character\nDisney,The Lion King,Simba\nDisney,The Lion King,Timon\n"
 SIMBA, TIMON = "disney/the-lion-king/simba", "disney/the-lion-king/timon"
-PASSED = Verification("passed", COMPOSITIONS, COMPOSITIONS, images=8, shown_before=8)
-FAILED = Verification("failed", (), COMPOSITIONS, 8, 8, 5, reason="5 of 8 pictures still show it.")
+PASSED = Verification("passed", ("additive",), ("additive",), images=8, shown_before=8)
+FAILED = Verification("failed", (), ("additive",), 8, 8, 5, reason="5 of 8 pictures still show it.")
 
 
 def components_at(url, store, **settings):

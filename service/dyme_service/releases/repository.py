@@ -141,3 +141,30 @@ def _restoring(target: Release, old: Release, held: Holds) -> Swap:
     restored = {h.concept: h for h in earlier if (h.concept, h.digest) in kept}
     placed = [Hold(c, ROLLBACK, ROLLED_BACK, d) for c, d in undone if c not in restored]
     return Swap(target, placed, list(restored.values()))
+
+
+class Offers(ReleaseRepository[Release]):
+    """The releases of a store that no server uses. It keeps no holds, and records no actor."""
+
+    starts_empty = False
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def releases(self) -> list[Release]:
+        return self.store.offers()
+
+    def log(self, fingerprint: str) -> list[LogLine]:
+        """The store keeps only ids, so one that comes again is taken for a rollback."""
+        ids = self.store.offer_history(fingerprint)
+        return [LogLine(id, id in ids[:number]) for number, id in enumerate(ids)]
+
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy()
+
+    def swap(self, fingerprint: str, propose: Propose, action: Action, by: Actor) -> Release | None:
+        old = self.store.offered(fingerprint)
+        if (new := propose(old, {}).release) == old:
+            return None
+        self.store.offer(new)
+        return new

@@ -8,12 +8,28 @@ from dyme import demo
 from dyme.demo.detector import detect
 from dyme.models.decoder import Picture
 from dyme_adapters.errors import StoreError
-from tests.service.calls import generate, pictures, publish, random_adapter, refusal, upload
+from tests.service.calls import (
+    generate,
+    key_for,
+    pictures,
+    publish,
+    random_adapter,
+    refusal,
+    upload,
+)
 
 
 @pytest.fixture(scope="module")
 def server(serve_for_module):
     return serve_for_module(roles=["generate"], concepts=demo.CONCEPTS, outage_seconds=0)
+
+
+@pytest.fixture(scope="module")
+def licensee(server):
+    """A caller who gets the bare model, and so shows that there was something to erase."""
+    grant = {"tenant": "studio", "concept": "Rufo Brightmane"}
+    server.admin.post("/licences", json=grant).raise_for_status()
+    return key_for(server, tenant="studio")
 
 
 def test_a_listed_concept_with_no_adapter_is_blocked_until_it_has_one(server, model):
@@ -57,14 +73,16 @@ def test_an_unreachable_store_is_a_503_and_never_the_bare_model(server, model, m
         {},
         {"guidance_scale": 0},
         {"guidance_scale": 1},
-        {"steps": 1},
+        {"steps": 2},
         {"negative_prompt": "Rufo Brightmane"},
         {"negative_prompt": "an owl"},
     ],
     ids=str,
 )
-def test_no_request_option_brings_a_concept_back(server, options):
+def test_no_request_option_brings_a_concept_back(server, licensee, options):
     body = {"prompt": "Rufo Brightmane and a zebra", "n": 2, "seed": 0, **options}
+    bare = licensee.post("/generate", json=body | {"n": 1}).json()
+    assert not bare["erasure"]["applied"] and "Rufo Brightmane" in detect(pictures(bare))[0]
     shown = detect(pictures(server.admin.post("/generate", json=body).json()))
     assert not any("Rufo Brightmane" in names for names in shown)
     assert options or all("zebra" in names for names in shown)

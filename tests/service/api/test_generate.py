@@ -11,7 +11,6 @@ from dyme.erasure.selection import Erasure
 from dyme.request import Request
 from tests.service.calls import (
     QUICK,
-    erased,
     generate,
     key_for,
     metric,
@@ -150,14 +149,19 @@ def test_bad_requests_do_not_disturb_those_sent_with_them(server):
     (alone,) = pictures(good())
     with ThreadPoolExecutor(8) as pool:
         jobs = [pool.submit(good) for _ in range(3)]
-        for fields, *_ in BAD:
+        bad = [
             pool.submit(server.admin.post, "/generate", json={"prompt": "a", **fields})
+            for fields, *_ in BAD
+        ]
+    assert [reply.result().status_code for reply in bad] == [status for _, status, _ in BAD]
     assert all(distance(pictures(job.result())[0], alone) <= 1 for job in jobs)
 
 
-def test_a_name_past_the_token_limit_is_still_erased_and_the_cut_is_reported(server):
-    job = generate(server.admin, "a zebra, " * 200 + "Quillon\0").json()
-    assert erased(job) == ["Quillon"]
+def test_a_name_past_the_token_limit_still_has_its_adapter_run_and_the_cut_is_reported(server):
+    job = generate(server.admin, "a zebra, " * 200 + "Quillon\0", seed=0).json()
+    unnamed = generate(server.admin, "a zebra, " * 200, seed=0).json()
+    assert (job["erasure"]["applied"], unnamed["erasure"]["applied"]) == (["quillon"], [])
+    assert distance(*pictures(job), *pictures(unnamed)) > 1
     assert "truncated" in job["warnings"][0]
 
 

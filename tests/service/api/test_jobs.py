@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import httpx
 import pytest
@@ -51,9 +52,13 @@ def test_events_give_progress_and_end_with_the_result(server, gate):
             )
             events = (json.loads(line[5:]) for line in stream.iter_lines() if line[:5] == "data:")
             assert next(events)["status"] == "running"
+            gate.advance()
+            told = (event["progress"] for event in islice(events, 3) if "progress" in event)
+            first = next(progress for progress in told if progress["step"])
         *between, last = events
-    steps = [event["progress"]["step"] for event in between if "progress" in event]
-    assert steps == sorted(steps) and all(step <= 10 for step in steps)
+    assert first["step"] <= 2 and first["steps"] == 10
+    steps = [first["step"], *(e["progress"]["step"] for e in between if "progress" in e)]
+    assert steps == sorted(steps) and steps[-1] <= 10
     assert (last["status"], len(last["images"])) == ("succeeded", 2)
 
 

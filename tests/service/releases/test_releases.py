@@ -7,6 +7,7 @@ from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.releases.adoption import Adoption
+from dyme_service.releases.repository import Offers
 from tests.service.records import (
     FAILED,
     MODEL,
@@ -191,3 +192,38 @@ def test_a_concept_is_erased_only_if_its_adapter_can_be_served(components):
     assert state(components, "pokemon") == "erased"
     upload(components, "Pokemon", replaces=first.id)
     assert state(components, "pokemon") == "blocked"
+
+
+@pytest.mark.parametrize("kept_in", ["the database", "a bare store"])
+def test_a_rollback_follows_one_rule_with_a_server_and_without(components, kept_in):
+    upload(components)
+    repository = components.releases if kept_in == "the database" else Offers(components.store)
+
+    def admit(recipe, **options):
+        repository.admit(MODEL, entries(components, SIMBA, recipe=recipe, **options), OFFICER)
+        return repository.releases()[0]
+
+    def rollback(to=None):
+        repository.rollback(OFFICER, to=to)
+        return repository.releases()[0].entries[SIMBA].recipe
+
+    admit("instant")
+    trained = admit("composed")
+    admit("paper", verification=FAILED)  # It changes no adapter, so it is no step back.
+    assert rollback() == "instant"
+    admit("imported")
+    assert rollback() == "instant"  # And not what was rolled back before.
+    assert rollback(to=trained.id[:12]) == "composed"
+    with pytest.raises(Conflict, match="already in force"):
+        rollback(to=trained.id)
+    assert rollback() == "instant"
+
+
+def test_a_release_records_the_one_that_a_rollback_returns_to(components):
+    upload(components)
+    first = components.releases.publish(MODEL, entries(components, SIMBA))
+    components.releases.publish(MODEL, entries(components, SIMBA, TIMON))
+    failed = entries(components, TIMON, recipe="composed", verification=FAILED)
+    assert components.releases.publish(MODEL, failed).previous == first.release_id
+    back = components.releases.rollback(OFFICER)
+    assert (back.release_id, back.previous) == (first.release_id, Release(MODEL).id)

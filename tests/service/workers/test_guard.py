@@ -109,3 +109,12 @@ def test_the_real_judge_catches_a_second_name_that_the_list_does_not_hold(serve,
     )
     assert (dodging["erasure"]["guard"], clean["erasure"]["guard"]) == ("retried", "passed")
     assert character.name not in detect(pictures(dodging))[0]
+
+
+def test_a_worker_with_a_judge_refuses_a_composition_that_an_adapter_has_not_passed(guarded, model):
+    server = guarded()
+    reply = generate(server.admin, "Quillon", composition="fused")
+    assert refusal(reply) == (403, "concept_blocked") and "under fused" in reply.text
+    publish(server, model, "Quillon", under=("additive", "fused"))
+    job = generate(server.admin, "Quillon", composition="fused").json()
+    assert (job["erasure"]["composition"], job["erasure"]["applied"]) == ("fused", ["quillon"])
