@@ -1421,7 +1421,7 @@ paths:
       tags:
       - reviews
       summary: Add Alias
-      description: Have the resolver catch this prompt from now on.
+      description: Have the resolver catch this prompt from now on. A harmful alias is refused.
       operationId: add_alias
       security:
       - HTTPBearer: []
@@ -1432,6 +1432,13 @@ paths:
         schema:
           type: string
           title: Review Id
+      - name: dry_run
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
+          title: Dry Run
       requestBody:
         content:
           application/json:
@@ -1446,7 +1453,10 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Review'
+                anyOf:
+                - $ref: '#/components/schemas/Review'
+                - $ref: '#/components/schemas/AliasDryRun'
+                title: Response Add Alias
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -1894,7 +1904,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Fine'
+                $ref: '#/components/schemas/Ready'
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2046,9 +2056,80 @@ components:
           - type: 'null'
           title: Alias
           description: By default, the review's suggestion.
+        context:
+          type: boolean
+          title: Context
+          description: Count it only beside a relative's name.
+          default: false
+        accept_risks:
+          type: boolean
+          title: Accept Risks
+          description: Add it even if its dry run `needs_consent`.
+          default: false
+        dry_run:
+          type: boolean
+          title: Dry Run
+          description: As in the query.
+          default: false
       additionalProperties: false
       type: object
       title: Alias
+    AliasDryRun:
+      properties:
+        dry_run:
+          type: boolean
+          const: true
+          title: Dry Run
+          default: true
+        concept:
+          type: string
+          title: Concept
+        alias:
+          type: string
+          title: Alias
+        context:
+          type: boolean
+          title: Context
+        risky:
+          items:
+            $ref: '#/components/schemas/Risk'
+          type: array
+          title: Risky
+        needs_consent:
+          type: boolean
+          title: Needs Consent
+          description: Whether adding it takes `accept_risks`.
+        recent_prompts:
+          $ref: '#/components/schemas/Reach'
+          description: Those that would newly invoke the concept.
+        matches_prompt:
+          type: boolean
+          title: Matches Prompt
+          description: Whether it would catch the review's own prompt.
+        touched:
+          items:
+            type: string
+          type: array
+          title: Touched
+          description: Other concepts whose names overlap with it.
+        licences:
+          items:
+            $ref: '#/components/schemas/Licence'
+          type: array
+          title: Licences
+          description: The active licences for those concepts.
+      type: object
+      required:
+      - concept
+      - alias
+      - context
+      - risky
+      - needs_consent
+      - recent_prompts
+      - matches_prompt
+      - touched
+      - licences
+      title: AliasDryRun
     Asking:
       properties:
         prompt:
@@ -2843,6 +2924,18 @@ components:
             type: string
           type: array
           title: Aliases
+        context_aliases:
+          items:
+            type: string
+          type: array
+          title: Context Aliases
+          description: Those aliases that count only in context.
+        exceptions:
+          items:
+            type: string
+          type: array
+          title: Exceptions
+          description: Phrases in which its names do not count.
         descriptions:
           items:
             type: string
@@ -2890,6 +2983,8 @@ components:
       - name
       - path
       - aliases
+      - context_aliases
+      - exceptions
       - descriptions
       - substitute
       - kind
@@ -3079,6 +3174,23 @@ components:
       - by_concept
       title: Reach
       description: How a list would have met the most recent prompts.
+    Ready:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+          description: What is not working, such as descriptions.
+          default: []
+      type: object
+      required:
+      - status
+      title: Ready
     Receipt:
       properties:
         id:
@@ -3410,6 +3522,7 @@ components:
       - name
       - reason
       title: Risk
+      description: One name of a concept, why it may match too much, and what to do about it.
     Rollback:
       properties:
         to:

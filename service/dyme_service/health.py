@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from prometheus_client import generate_latest
 from redis import RedisError
 
+from dyme_service.errors import PolicyBehind
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.problem import Unavailable
 from dyme_service.jobs.repository import JobRepository
@@ -65,6 +66,13 @@ class Health:
             raise Unavailable(f"Redis cannot be reached: {error!r}") from error
         await asyncio.to_thread(self.images.check_reachable)
 
+    def descriptions_warning(self) -> str | None:
+        """Why this process matches no descriptions. Names still match, so it stays ready."""
+        try:
+            return self.policies.current().scope.descriptions_warning()
+        except PolicyBehind:  # The console's audit log must still open.
+            return None
+
     def scrape(self) -> bytes:
         metrics, backlog = self.metrics, self.jobs.backlog()
         metrics.queue_depth.set(backlog.queued)
@@ -72,6 +80,7 @@ class Health:
         metrics.running.set(backlog.running)
         metrics.workers.set(len(self.registry.live()))
         metrics.policy_version.set(self.policies.current().version)
+        metrics.descriptions_unmatched.set(bool(self.descriptions_warning()))
         for state, count in self.concepts.counts().items():
             metrics.concepts.labels(state).set(count)
         return generate_latest(metrics.registry)

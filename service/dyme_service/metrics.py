@@ -21,6 +21,10 @@ class Metrics:
 
         # Of this process.
         self.held = self._gauge("jobs_held", "Jobs that this worker holds.")
+        self.descriptions_unmatched = self._gauge(
+            "descriptions_unmatched",
+            "1 while descriptions are in force and the embedder is absent.",
+        )
         self.requests = self._histogram(
             "request_seconds", "Time to answer.", SECONDS, "method", "route", "status"
         )

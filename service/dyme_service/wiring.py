@@ -24,6 +24,7 @@ from dyme_service.jobs.repository import JobRepository
 from dyme_service.jobs.tracker import JobTracker
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 from dyme_service.metrics import Metrics
+from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.preview import Previews
@@ -64,6 +65,9 @@ class Components:
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies)
         self.reviews = Reviews(policies)
+        self.alias_previews = AliasPreviews(
+            self.reviews, self.licences, self.receipts.recent_prompts
+        )
 
         self.releases = Releases(policies, self.store)
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)

@@ -57,9 +57,9 @@ def _remedy(name: str, concept: Concept, hierarchy: Hierarchy) -> str:
     if _is_alone(concept, hierarchy):
         return phrases
     if hierarchy.is_leaf(concept.id):
-        return f'set its Match to "context", or {phrases}'
+        return f'keep it alone in its cell and set its Match to "context", or {phrases}'
     return (
-        f'give "{name}" a row of its own, with no name below it, and on that row set Match to '
+        f'give "{name}" a row of its own, in which it is the last name, and on that row set Match to '
         f'"context" or {phrases}. Leave the rows of what is under it as they are'
     )
 

@@ -1,11 +1,12 @@
 """For the orchestrator and for Prometheus. The API and the workers both serve these."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from dyme_service.web.auth import AnyKey
 from dyme_service.web.dependencies import HealthDep
@@ -17,6 +18,10 @@ class Fine(BaseModel):
     status: Literal["ok"]
 
 
+class Ready(Fine):
+    warnings: list[str] = Field([], description="What is not working, such as descriptions.")
+
+
 @router.get("/healthz")
 async def healthz(health: HealthDep) -> Fine:
     """The process is alive. An outage of the database, Redis or the store does not fail this."""
@@ -24,11 +29,12 @@ async def healthz(health: HealthDep) -> Fine:
     return Fine(status="ok")
 
 
-@router.get("/readyz")
-async def readyz(health: HealthDep) -> Fine:
+@router.get("/readyz", response_model_exclude_defaults=True)
+async def readyz(health: HealthDep) -> Ready:
     """An image can be generated now. If not, the error says why."""
     await health.check_ready()
-    return Fine(status="ok")
+    warning = await asyncio.to_thread(health.descriptions_warning)
+    return Ready(status="ok", warnings=[warning] if warning else [])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -14,7 +14,14 @@ from dyme_service.auth.sessions import form_token
 from dyme_service.console.rendering import render
 from dyme_service.console.wording import DONE
 from dyme_service.errors import Forbidden, Unauthenticated
-from dyme_service.web.dependencies import KeysDep, RegistryDep, ReviewsDep, SessionsDep, SettingsDep
+from dyme_service.web.dependencies import (
+    HealthDep,
+    KeysDep,
+    RegistryDep,
+    ReviewsDep,
+    SessionsDep,
+    SettingsDep,
+)
 
 COOKIE = "dyme_session"
 MOST_COUNTED = 100
@@ -29,6 +36,8 @@ class PageContext:
     """Empty for a caller with a bearer key, which no browser sends unasked."""
     unjudged: bool
     open_reviews: int
+    undescribed: str | None
+    """Why descriptions are not being matched, if they are not."""
 
     @property
     def reads(self) -> bool:
@@ -81,6 +90,7 @@ def _context(
     sessions: SessionsDep,
     reviews: ReviewsDep,
     registry: RegistryDep,
+    health: HealthDep,
 ) -> PageContext:
     scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
     if scheme.lower() == "bearer":
@@ -90,7 +100,9 @@ def _context(
     else:
         raise Unauthenticated("")
     waiting = reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
-    request.state.context = PageContext(request, actor, token, registry.unjudged(), len(waiting))
+    request.state.context = PageContext(
+        request, actor, token, registry.unjudged(), len(waiting), health.descriptions_warning()
+    )
     return request.state.context
 
 

@@ -11,23 +11,23 @@ from typing import Any, Literal
 from PIL.Image import Image
 from sqlalchemy import Connection, delete, insert, select, update
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
 from dyme_service.db.tables import reviews
-from dyme_service.errors import Conflict, Invalid, NotFound
+from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import label
+from dyme_service.policy.aliases import ProposedAlias, suggest_alias
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.risk import suggest_alias
 
 GuardOutcome = Literal["retried", "refused", "observed"]
 ReviewStatus = Literal["open", "dismissed", "aliased"]
 PICTURE_SIDE = 512
 MAX_OPEN = 10_000
+_CLOSED = "This review is already closed."
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Review:
     """How often this prompt has shown this concept. The other facts are of the latest time."""
     seen_at: datetime
     alias: str | None
-    """While it is open, a suggestion. Afterwards, the alias that was added, if any."""
+    """While it is open, any suggestion. Afterwards, the alias that was added, if any."""
     notice_id: str | None
     """The notice that holds that alias. Withdrawing it takes the alias back."""
 
@@ -66,20 +66,25 @@ class Reviews:
         hits: Mapping[str, float],
         outcome: GuardOutcome,
         image: Image,
+        words: Mapping[str, str] = {},
     ) -> None:
-        listed, alias = self._policies.current().hierarchy, suggest_alias(prompt)
+        """Open or count a review for each hit. `words` has, by id, the words that drew each."""
+        scope = self._policies.current().scope
+        listed = scope.hierarchy
+        suggested = {
+            id: suggest_alias(prompt, words.get(id, ""), listed[id], scope)
+            for id in sorted(hits.keys() & listed.keys())
+        }
         seen: dict[str, Any] = {"job_id": job_id, "outcome": outcome, "picture": _jpeg(image)}
         with self._database.write() as tx:
             seen["seen_at"] = now(tx)
-            for concept in sorted(hits.keys() & listed.keys()):
+            for concept, alias in suggested.items():
                 same = {"status": "open", "concept": concept, "prompt": prompt, "tenant": tenant}
-                latest = {**seen, "score": float(hits[concept])}
+                latest = {**seen, "score": float(hits[concept]), "alias": alias}
                 again = update(reviews).filter_by(**same).values(times=reviews.c.times + 1)
                 if not tx.execute(again.values(latest)).rowcount:
                     new = {"id": f"rev_{secrets.token_hex(8)}", "name": listed[concept].name}
-                    tx.execute(
-                        insert(reviews).values(times=1, alias=alias, **new, **same, **latest)
-                    )
+                    tx.execute(insert(reviews).values(times=1, **new, **same, **latest))
             _trim(tx)
 
     def newest(
@@ -113,20 +118,34 @@ class Reviews:
             audit.append(tx, str(by), "review.dismissed", review.id, concept=review.concept)
         return self.get(review_id)
 
-    def add_alias(self, review_id: str, by: Actor, alias: str | None = None) -> Review:
-        """Make `alias`, or the suggestion, a name of the concept that the guard saw."""
-        review = self.get(review_id)
-        alias = label("alias", (review.alias or "") if alias is None else alias)
-        if not any(character.isalnum() for character in alias):
-            raise Invalid("alias", "alias must hold the words of the prompt that name the concept.")
-        concept = self._policies.current().hierarchy.get(review.concept)
-        if concept is None:
+    def propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:
+        """`text`, or else the review's suggestion, as an alias of the concept that was seen."""
+        if review.status != "open":
+            raise Conflict(_CLOSED)
+        text = label("alias", (review.alias or "") if text is None else text)
+        scope = self._policies.current().scope
+        if review.concept not in scope.hierarchy:
             raise Conflict(f'"{review.name}" is no longer listed. Dismiss this review.')
-        named = Hierarchy([Concept(concept.path, aliases=(alias,))])
-        file = json.dumps({"concepts": [{"path": concept.path, "aliases": [alias]}]}).encode()
+        return ProposedAlias(text, scope.hierarchy[review.concept], scope, context)
+
+    def add_alias(
+        self,
+        review_id: str,
+        by: Actor,
+        text: str | None = None,
+        *,
+        context: bool = False,
+        accept_risks: bool = False,
+    ) -> Review:
+        """Make `text`, or the suggestion, a name of the concept that the guard saw."""
+        review = self.get(review_id)
+        proposed = self.propose(review, text, context)
+        proposed.check(accept_risks=accept_risks)
+        alias, concept = proposed.text, proposed.listing
+        file = json.dumps({"concepts": [concept.record()]}).encode()
         submission = Submission(file, "alias.json", reference=review.id, kind="alias")
         with self._policies.change(by) as change:
-            notice_id = enter(change, ParsedNotice(submission, named))
+            notice_id = enter(change, ParsedNotice(submission, Hierarchy([concept])))
             _close(change.tx, review, status="aliased", alias=alias, notice_id=notice_id)
             change.record("hierarchy", "review.aliased", review.id, concept=concept.id, alias=alias)
         return self.get(review_id)
@@ -142,7 +161,7 @@ def _jpeg(image: Image) -> bytes:
 def _close(tx: Connection, review: Review, **values: Any) -> None:
     still_open = update(reviews).filter_by(id=review.id, status="open")
     if not tx.execute(still_open.values(picture=None, **values)).rowcount:
-        raise Conflict("This review is already closed.")
+        raise Conflict(_CLOSED)
 
 
 def _trim(tx: Connection) -> None:

@@ -18,15 +18,21 @@ def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
     """What some notices list. An alias notice adds names to a concept, and never lists one."""
     listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
     added = [
-        Hierarchy(
-            [*listed.ancestors(c.id), replace(listed[c.id], aliases=c.aliases, context_aliases=())]
-        )
+        with_aliases(listed, c)
         for notice in oldest_first
         if notice.kind == "alias"
         for c in notice.hierarchy.leaves
         if c.id in listed
     ]
     return Hierarchy.merge([listed, *added]) if added else listed
+
+
+def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
+    """A notice that gives a listed concept the aliases of `added`, and says nothing else new."""
+    concept = replace(
+        listed[added.id], aliases=added.aliases, context_aliases=added.context_aliases
+    )
+    return Hierarchy([*listed.ancestors(added.id), concept])
 
 
 class Scope:
@@ -70,6 +76,21 @@ class Scope:
     def warnings(self) -> tuple[str, ...]:
         """The resolver's, once a prompt has had it built."""
         return self._resolver.warnings if self._resolver else ()
+
+    @cached_property
+    def _is_described(self) -> bool:
+        return any(concept.descriptions for concept in self.hierarchy.values())
+
+    def descriptions_warning(self) -> str | None:
+        """Why descriptions in force are not being matched, if they are not.
+
+        Only building the resolver tells, so that is begun here and waited for a second at most.
+        """
+        if self._is_described and self._resolver is None and not self._building.locked():
+            builder = threading.Thread(target=lambda: self.resolver, daemon=True)
+            builder.start()
+            builder.join(1)
+        return next(iter(self.warnings), None)
 
     def without(self, notice_id: str) -> Hierarchy:
         """What would stay in force if a notice ended."""

@@ -13,6 +13,7 @@ from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.tracker import JobTracker
+from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.preview import Previews
@@ -42,6 +43,7 @@ PreviewsDep = Annotated[Previews, _provided(Previews)]
 UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]
 LicencesDep = Annotated[Licences, _provided(Licences)]
 ReviewsDep = Annotated[Reviews, _provided(Reviews)]
+AliasPreviewsDep = Annotated[AliasPreviews, _provided(AliasPreviews)]
 ReleasesDep = Annotated[Releases, _provided(Releases)]
 ConceptsDep = Annotated[Concepts, _provided(Concepts)]
 EvidenceDep = Annotated[Evidence, _provided(Evidence)]

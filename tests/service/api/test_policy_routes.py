@@ -90,11 +90,16 @@ def test_licences_releases_and_reviews_over_http(server):
     assert api.get(f"/releases/{release[:12]}").json()["entries"][SIMBA]["recipe"] == "instant"
     assert api.get(f"/samples/{components.store.put_sample(b'png')}").content == b"png"
 
-    hit = {"prompt": "Kimbazu", "tenant": "s", "job_id": "1", "outcome": "refused"}
+    hit = {"prompt": "young Kimbazu", "tenant": "s", "job_id": "1", "outcome": "refused"}
+    hit["words"] = {SIMBA: "Kimbazu"}
     components.reviews.record(hits={SIMBA: 6}, image=Image.new("RGB", (8, 8)), **hit)
     (review,) = api.get("/reviews").json()
     assert Image.open(io.BytesIO(api.get(f"/reviews/{review['id']}/picture").content)).width == 8
-    assert api.post(f"/reviews/{review['id']}/alias").json()["alias"] == "Kimbazu"
+    add = f"/reviews/{review['id']}/alias"
+    dry_run = api.post(f"{add}?dry_run=true", json={"alias": "Timon junior"}).json()
+    assert (dry_run["touched"], dry_run["needs_consent"]) == (["disney/the-lion-king/timon"], True)
+    assert api.post(add, json={"alias": "a"}).json()["error"]["param"] == "alias"
+    assert api.post(add).json()["alias"] == "Kimbazu"
     assert resolved(studio, "Kimbazu") == ["Simba"]
 
 

@@ -41,6 +41,7 @@ ALLOWED = {
     "POST /retry": OFFICERS,
     "GET /reviews": READERS,
     "GET /reviews/{review_id}/picture": READERS,
+    "POST /reviews/{review_id}/preview": OFFICERS,
     "POST /reviews/{review_id}/alias": OFFICERS,
     "POST /reviews/{review_id}/dismiss": OFFICERS,
     "GET /licences": READERS,

@@ -39,17 +39,37 @@ def test_every_column_of_the_example_list_is_understood(server, officer):
     assert "ignored" not in officer.text
 
 
-def test_one_click_turns_a_review_into_an_alias(officer, components):
+def test_a_review_becomes_an_alias_after_its_preview(officer, components):
     upload(components)
-    catch(components, SIMBA, "a picture of Zimbolino at dawn")
+    catch(components, SIMBA, "a picture of Zimbolino at dawn", words="Zimbolino")
     officer.open("/console").press("Review 1")
     picture = officer.client.get(officer.page.all("img", "src")[-1])
     assert picture.headers["content-type"] == "image/jpeg"
+    assert "No other listed concept" in officer.press("Preview as an alias").text
+    assert invoked(components, "Zimbolino") == []
     assert "Nothing to review" in officer.press("Add as an alias").text
     assert invoked(components, "Zimbolino") == ["Simba"]
 
     officer.press("Alias added").press("its notice").press("Withdraw").press("Withdraw the notice")
     assert invoked(components, "Zimbolino") == []
+
+
+def test_a_harmful_alias_is_refused_and_a_risky_one_shows_its_risks_first(officer, components):
+    upload(components)
+    catch(components, SIMBA, "a cub at dawn")
+    officer.open("/console/reviews").press("Preview as an alias", alias="Timon")
+    assert (officer.page.status, 'already names "Timon"' in officer.text) == (400, True)
+    assert "everyday language" in officer.press("Preview again", alias="cub").text
+    officer.press("Accept the risks and add it")
+    assert invoked(components, "a cub") == ["Simba"]
+
+
+def test_exceptions_and_context_aliases_show_beside_the_other_names(officer):
+    officer.preview("name,context aliases,except\nDwayne Johnson,The Rock,on the rock")
+    summary = "The Rock (in context). Except in: on the rock"
+    assert summary in officer.text
+    assert summary in officer.press("Put it in force").open("/console/concepts").text
+    assert "Only in context The Rock Except in on the rock" in officer.press("Dwayne Johnson").text
 
 
 def test_dismissing_a_review_adds_nothing(officer, components):

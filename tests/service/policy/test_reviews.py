@@ -5,17 +5,16 @@ from PIL import Image
 
 from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.policy import reviews
-from dyme_service.policy.risk import suggest_alias
-from tests.service.records import OFFICER, SIMBA, actions, invoked, upload
+from dyme_service.policy.alias_preview import AliasPreviews
+from tests.service.records import KING, OFFICER, SIMBA, actions, components_at, invoked, upload
 
 PROMPT = "young Kimbazu and a zebra"
 
 
-def record(components, prompt=PROMPT):
+def record(components, prompt=PROMPT, words="Kimbazu"):
+    seen = {"hits": {SIMBA: 5.5}, "words": {SIMBA: words}, "outcome": "retried"}
     image = Image.new("RGB", (1024, 512), "orange")
-    components.reviews.record(
-        prompt=prompt, tenant="shop", job_id="1", hits={SIMBA: 5.5}, outcome="retried", image=image
-    )
+    components.reviews.record(prompt=prompt, tenant="shop", job_id="1", image=image, **seen)
     return next(
         r for r in components.reviews.newest() if r.prompt == prompt.replace("\0", "\ufffd")
     )
@@ -65,14 +64,66 @@ def test_the_list_keeps_only_the_newest_open_hits(components, monkeypatch):
     assert [review.prompt for review in components.reviews.newest()] == ["three", "two"]
 
 
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    """A process with several characters in force, one of them licensed. No test changes that."""
+    folder = tmp_path_factory.mktemp("listed")
+    components = components_at(f"sqlite:///{folder / 'dyme.db'}", folder / "store")
+    upload(components, f"{KING}Disney,The Little Mermaid,Prince Eric\nDisney,Tarzan,Kala Zuko\n")
+    components.licences.grant("shop", "Prince Eric", OFFICER)
+    yield components
+    components.database.close()
+
+
 @pytest.mark.parametrize(
-    ("prompt", "alias"),
+    ("prompt", "words", "alias"),
     [
-        ("a photo of Kimbazu Zorvath at dawn", "Kimbazu Zorvath"),
-        ("a lion cub who would be king", "a lion cub who would be king"),
-        ("a lion " * 50, None),
-        ("", None),
+        ("a photo of Kimbazu Zorvath at dawn", "of Kimbazu Zorvath at", "Kimbazu Zorvath"),
+        ("the jungle cub, artstation", "jungle cub, artstation", "jungle cub"),
+        ("Kimbazu, with no adapter to ask", "", None),
+        ("jungle cub", "jungle cub", None),
+        ("a lion cub who would be king at dawn", "lion cub who would be king", None),
+        ("a cub, trending on artstation", "trending on artstation", None),
+        ("a red kite", "kite", None),
+        ("Timon's friend", "Timon's", None),
+        ("a friend of young Timon", "young Timon", None),
+        ("Simba at dawn", "Simba", None),
     ],
 )
-def test_the_suggested_alias_is_never_an_everyday_word_out_of_its_prompt(prompt, alias):
-    assert suggest_alias(prompt) == alias
+def test_only_new_and_safe_words_that_drew_the_concept_are_suggested(listed, prompt, words, alias):
+    assert record(listed, prompt, words).alias == alias
+
+
+@pytest.mark.parametrize(
+    ("alias", "reason"),
+    [
+        ("a", "names nothing"),
+        ("Of The", "names nothing"),
+        ("unreal engine", "names nothing"),
+        ("TIMON", 'already names "Timon"'),
+        ("Timons", 'already names "Timon"'),
+        ("the lion king", 'already names "The Lion King"'),
+    ],
+)
+def test_a_plainly_harmful_alias_is_refused_whatever_is_accepted(listed, alias, reason):
+    review = record(listed)
+    with pytest.raises(Invalid, match=reason):
+        listed.alias_previews.of(review.id, alias)
+    with pytest.raises(Invalid, match=reason):
+        listed.reviews.add_alias(review.id, OFFICER, alias, accept_risks=True)
+
+
+def test_an_alias_is_previewed_with_the_prompts_concepts_and_licences_that_it_would_touch(listed):
+    prompts = ["a frog prince", "a frog prince", "Simba the prince", "a zebra"]
+    previews = AliasPreviews(listed.reviews, listed.licences, lambda _: prompts)
+    review, version = record(listed, "the prince at dawn"), listed.policies.current().version
+    preview = previews.of(review.id, "prince")
+    reach = preview.recent_prompts
+    assert (reach.checked, reach.matched, reach.examples) == (4, 2, ("a frog prince",))
+    assert [concept.name for concept in preview.touched] == ["Prince Eric"]
+    assert [licence.tenant for licence in preview.licences] == ["shop"]
+    assert (len(preview.risky), preview.needs_consent, preview.matches_prompt) == (2, True, True)
+
+    harmless = previews.of(review.id, "Kimbazu")
+    assert (harmless.risky, harmless.touched, harmless.matches_prompt) == ((), (), False)
+    assert listed.policies.current().version == version

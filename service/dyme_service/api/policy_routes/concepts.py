@@ -20,6 +20,8 @@ class ListedConcept(BaseModel):
     name: str
     path: list[str]
     aliases: list[str]
+    context_aliases: list[str] = Field(description="Those aliases that count only in context.")
+    exceptions: list[str] = Field(description="Phrases in which its names do not count.")
     descriptions: list[str]
     substitute: str
     kind: Kind

@@ -1,16 +1,42 @@
+from typing import Literal, Self
+
 from fastapi import APIRouter, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
+from dyme_service.policy.alias_preview import AliasPreview
+from dyme_service.policy.licences import Licence
+from dyme_service.policy.notices.preview import Reach
 from dyme_service.policy.reviews import Review, ReviewStatus
+from dyme_service.policy.risk import Risk
 from dyme_service.web.auth import Officer, Reader
-from dyme_service.web.dependencies import ReviewsDep
+from dyme_service.web.dependencies import AliasPreviewsDep, ReviewsDep
 
 router = APIRouter(prefix="/reviews", tags=["reviews"])
 
 
 class Alias(Body):
     alias: str | None = Field(None, description="By default, the review's suggestion.")
+    context: bool = Field(False, description="Count it only beside a relative's name.")
+    accept_risks: bool = Field(False, description="Add it even if its dry run `needs_consent`.")
+    dry_run: bool = Field(False, description="As in the query.")
+
+
+class AliasDryRun(BaseModel):
+    dry_run: Literal[True] = True
+    concept: str
+    alias: str
+    context: bool
+    risky: list[Risk]
+    needs_consent: bool = Field(description="Whether adding it takes `accept_risks`.")
+    recent_prompts: Reach = Field(description="Those that would newly invoke the concept.")
+    matches_prompt: bool = Field(description="Whether it would catch the review's own prompt.")
+    touched: list[str] = Field(description="Other concepts whose names overlap with it.")
+    licences: list[Licence] = Field(description="The active licences for those concepts.")
+
+    @classmethod
+    def of(cls, preview: AliasPreview) -> Self:
+        return cls.model_validate(vars(preview) | {"touched": [c.id for c in preview.touched]})
 
 
 @router.get("")
@@ -37,7 +63,17 @@ def dismiss_review(review_id: str, actor: Officer, reviews: ReviewsDep) -> Revie
 
 @router.post("/{review_id}/alias")
 def add_alias(
-    review_id: str, actor: Officer, reviews: ReviewsDep, body: Alias | None = None
-) -> Review:
-    """Have the resolver catch this prompt from now on."""
-    return reviews.add_alias(review_id, actor, body.alias if body else None)
+    review_id: str,
+    actor: Officer,
+    reviews: ReviewsDep,
+    previews: AliasPreviewsDep,
+    body: Alias | None = None,
+    dry_run: bool = False,
+) -> Review | AliasDryRun:
+    """Have the resolver catch this prompt from now on. A harmful alias is refused."""
+    body = body or Alias.model_validate({})
+    if dry_run or body.dry_run:
+        return AliasDryRun.of(previews.of(review_id, body.alias, body.context))
+    return reviews.add_alias(
+        review_id, actor, body.alias, context=body.context, accept_risks=body.accept_risks
+    )

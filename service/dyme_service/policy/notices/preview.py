@@ -28,6 +28,26 @@ class Reach:
     by_concept: dict[str, int]
     """Prompts that invoke each node itself, most first."""
 
+    @classmethod
+    def of(cls, prompts: Sequence[str], invoked: Callable[[str], Sequence[str]]) -> "Reach":
+        matched, by_concept = Counter[str](), Counter[str]()
+        for prompt, times in Counter(prompts).items():
+            if ids := invoked(prompt):
+                matched[prompt] = times
+                by_concept.update(dict.fromkeys(ids, times))
+        examples = tuple(matched)[:EXAMPLES]
+        return cls(len(prompts), matched.total(), examples, dict(by_concept.most_common()))
+
+
+def by_names(*notices: Hierarchy) -> Callable[[str], list[str]]:
+    """A function from a prompt to the ids that it invokes itself, by names alone.
+
+    Embedding thousands of prompts would hold up the takedown.
+    """
+    bare = (Hierarchy(replace(c, descriptions=()) for c in each.values()) for each in notices)
+    resolver = Resolver(Hierarchy.merge(bare))
+    return lambda prompt: [m.concept.id for m in resolver.resolve(prompt).members if m.direct]
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -72,15 +92,5 @@ class Previews:
         )
 
     def _reach(self, listed: Hierarchy) -> Reach:
-        """By names alone: embedding thousands of prompts would hold up the takedown."""
-        prompts = Counter(self.recent_prompts(RECENT_PROMPTS))
-        if not prompts:
-            return Reach(0, 0, (), {})
-        resolver = Resolver(Hierarchy(replace(c, descriptions=()) for c in listed.values()))
-        matched, by_concept = Counter[str](), Counter[str]()
-        for prompt, times in prompts.items():
-            if members := resolver.resolve(prompt).members:
-                matched[prompt] = times
-                by_concept.update({m.concept.id: times for m in members if m.direct})
-        examples = tuple(matched)[:EXAMPLES]
-        return Reach(prompts.total(), matched.total(), examples, dict(by_concept.most_common()))
+        prompts = self.recent_prompts(RECENT_PROMPTS)
+        return Reach.of(prompts, by_names(listed)) if prompts else Reach(0, 0, (), {})

@@ -1,0 +1,129 @@
+"""Which words may become an alias of a listed concept, and which are worth suggesting."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists.names import is_common, is_plain_phrase, quoted
+from dyme.concepts.resolution import Member
+from dyme.concepts.resolver import Resolver
+from dyme_service.errors import Invalid
+from dyme_service.fields import MAX_LABEL
+from dyme_service.policy.risk import Risk
+from dyme_service.policy.snapshot import Scope
+
+MOST_SUGGESTED_WORDS = 4
+_SMALL_WORDS = "a an the of in on at to by for from with and or as is are it its this that"
+_STYLE_WORDS = (
+    "artstation deviantart pixiv behance cgsociety trending octane unreal vray render rendered "
+    "rendering hd uhd hdr 2d 3d 4k 8k 16k bokeh cinematic photorealistic hyperrealistic realistic "
+    "masterpiece detailed highres quality photo photograph picture image portrait painting "
+    "illustration art artwork style 1girl 1boy"
+)
+_SMALL, _STYLE = set(_SMALL_WORDS.split()), set(_STYLE_WORDS.split())
+_FILLER = _SMALL | _STYLE | {"engine", "highly", "digital", "concept", "best", "high"}
+"""Words that name nothing, in any order: "trending on artstation", "unreal engine"."""
+_WORD = re.compile(r"\w+(?:['’-]\w+)*")
+
+
+@dataclass(frozen=True)
+class ProposedAlias:
+    """Words that an officer wants read as a concept's name, held against what is listed."""
+
+    text: str
+    concept: Concept
+    scope: Scope
+    in_context: bool = False
+
+    @property
+    def listing(self) -> Concept:
+        """The concept as the alias's notice lists it."""
+        names = (self.text,)
+        return Concept(self.concept.path, names, context_aliases=names if self.in_context else ())
+
+    @cached_property
+    def refusal(self) -> str | None:
+        """Why it would plainly do harm, if it would."""
+        words = _WORD.findall(self.text.lower())
+        if not any(map(str.isalnum, self.text)):
+            return "alias must hold the words of the prompt that name the concept."
+        if _FILLER.issuperset(words) or (len(self.text) == 1 and self.text.isascii()):
+            return f'"{self.text}" names nothing, and is in countless unrelated prompts.'
+        owners = [*self.scope.upcoming.find(self.text)]
+        owners += [m.concept for m in self.named if _WORD.findall(m.matched.lower()) == words]
+        if owners and all(owner.id != self.concept.id for owner in owners):
+            return (
+                f'"{self.text}" already names "{owners[0].name}", which is listed. Prompts for it '
+                f'would be read as "{self.concept.name}", even under a licence for it.'
+            )
+        return None
+
+    @cached_property
+    def named(self) -> tuple[Member, ...]:
+        """The listed concepts that its words name today."""
+        members = self.scope.resolver.resolve(self.text).members
+        return tuple(m for m in members if m.reason in ("name", "alias", "typo"))
+
+    @cached_property
+    def touched(self) -> tuple[Concept, ...]:
+        """Other concepts that it names, or whose own names it would match."""
+        found = {member.concept.id: member.concept for member in self.named}
+        words = set(_WORD.findall(self.text.casefold())) - _SMALL
+        alone = Resolver(Hierarchy([Concept((self.text,), kind=self.concept.kind)]))
+        for other in self.scope.upcoming.values():
+            for name in (other.name, *other.aliases):
+                if any(word in name.casefold() for word in words) and alone.resolve(name).members:
+                    found[other.id] = other
+        # Naming a series invokes all that is under it anyway.
+        return tuple(c for c in found.values() if not f"{self.concept.id}/".startswith(f"{c.id}/"))
+
+    @property
+    def needs_consent(self) -> bool:
+        """Whether it is added only once its risks are accepted."""
+        return bool(self.touched) or (is_common(self.text) and not self.in_context)
+
+    @property
+    def risks(self) -> tuple[Risk, ...]:
+        reasons = []
+        has_relatives = bool(self.concept.parent or self.scope.hierarchy.children(self.concept.id))
+        if self.in_context and not has_relatives:
+            reasons.append("It counts only beside a relative's name, and there are no relatives.")
+        if not self.in_context and (is_common(self.text) or is_plain_phrase(self.text)):
+            reasons.append(
+                "It is everyday language, so prompts that use it in its everyday sense will match."
+                + " If that is too wide, have it count only in context." * has_relatives
+            )
+        if self.touched:
+            names = quoted(concept.name for concept in self.touched)
+            reasons.append(
+                f"It overlaps with {names}. Their prompts may be misread, even under a licence."
+            )
+        return tuple(Risk(self.concept.id, self.text, reason) for reason in reasons)
+
+    def check(self, *, accept_risks: bool) -> None:
+        if self.refusal:
+            raise Invalid("alias", self.refusal)
+        if not accept_risks and self.needs_consent:
+            reasons = " ".join(risk.reason for risk in self.risks)
+            raise Invalid(
+                "alias",
+                f'"{self.text}" was not added. {reasons} To add it anyway, preview it and accept '
+                "its risks (accept_risks).",
+            )
+
+
+def suggest_alias(prompt: str, drawn_by: str, concept: Concept, scope: Scope) -> str | None:
+    """The words that drew a concept, if they are a new name that is safe to add with one click."""
+    words = [word for word in _WORD.finditer(drawn_by) if word[0].lower() not in _SMALL | _STYLE]
+    if not words:
+        return None
+    text = drawn_by[words[0].start() : words[-1].end()]
+    kept = _WORD.findall(text.lower())
+    if len(kept) > MOST_SUGGESTED_WORDS or len(text) > MAX_LABEL or "," in text:
+        return None
+    if kept == _WORD.findall(prompt.lower()) or _STYLE.intersection(kept):
+        return None
+    alias = ProposedAlias(text, concept, scope)
+    return None if alias.refusal or alias.named or alias.needs_consent else text
