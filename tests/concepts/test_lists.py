@@ -170,6 +170,7 @@ def test_common_words_and_ignored_columns_are_warned_of():
         ('name,aliases\nSimba,"Kimba\nNala,\nTimon,"Tim"', "row 2: a cell opens a quotation"),
         ("Disney,Simba\nDC,Batman", "row 1: there are several columns"),
         ("name,character\nA,B", 'row 1: the columns "name" and "character" mean the same'),
+        ("artist,celebrity\nA,B", 'row 1: the columns "artist" and "celebrity" mean the same'),
         ("name\n#REF!", "row 2: #REF! is a formula's error"),
         ("name\n" + "x" * 301, "row 2: .* over 300 characters"),
         ("name\n", "the list has no names"),

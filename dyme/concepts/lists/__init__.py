@@ -8,7 +8,6 @@ from pathlib import Path
 
 from charset_normalizer import CharsetMatch, from_bytes
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists.advice import too_narrow, too_wide
 from dyme.concepts.lists.columns import ListItem
@@ -68,9 +67,7 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
         raise BadList(filename, "the list has no names. Add one name a row, under the header.")
     if not encoding.startswith("utf"):
         warnings.insert(0, _not_unicode(filename, encoding, hierarchy))
-    for concept, problem in _remarks(hierarchy):
-        place = next(places[c.id] for c in hierarchy.under(concept.id) if c.id in places)
-        warnings.append(f"{place}: {problem}")
+    warnings.extend(_advice(hierarchy, places))
     unique = list(dict.fromkeys(warnings))
     if (more := len(unique) - _MAX_WARNINGS) > 0:
         unique[_MAX_WARNINGS:] = [f"{filename}: and {more:,} more warnings."]
@@ -114,8 +111,9 @@ def _not_unicode(filename: str, encoding: str, hierarchy: Hierarchy) -> str:
     )
 
 
-def _remarks(hierarchy: Hierarchy) -> Iterator[tuple[Concept, str]]:
-    """Names that will match far more, or far less, than was meant."""
-    for concept in hierarchy.values():
-        for name, advice in (*too_wide(concept, hierarchy), *too_narrow(concept, hierarchy)):
-            yield concept, f'"{name}" {advice}'
+def _advice(hierarchy: Hierarchy, places: dict[str, str]) -> Iterator[str]:
+    """A warning for each name that will match far more, or far less, than was meant."""
+    for id, concept in hierarchy.items():
+        if found := [*too_wide(concept, hierarchy), *too_narrow(concept, hierarchy)]:
+            place = next(places[c.id] for c in hierarchy.under(id) if c.id in places)
+            yield from (f'{place}: "{name}" {advice}' for name, advice in found)

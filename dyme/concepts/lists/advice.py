@@ -59,8 +59,8 @@ def _remedy(name: str, concept: Concept, hierarchy: Hierarchy) -> str:
     if hierarchy.is_leaf(concept.id):
         return f'keep it alone in its cell and set its Match to "context", or {phrases}'
     return (
-        f'give "{name}" a row of its own, in which it is the last name, and on that row set Match to '
-        f'"context" or {phrases}. Leave the rows of what is under it as they are'
+        f'give "{name}" a row of its own, in which it is the last name, and on that row set Match '
+        f'to "context" or {phrases}. Leave the rows of what is under it as they are'
     )
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dyme.concepts.lexicon import is_plain
 from dyme.concepts.lists.columns import LEVELS, MULTIPLE, column_of, kind_of
+from dyme.concepts.lists.names import is_plain_phrase
 
 TITLE_ROWS = 30
 """How far down a header is looked for."""
 
+_LONG = re.compile(r"\w{4,}")
 _HEADING = re.compile(
     r"\b(?:lists?|notices?|take-?downs?|schedule|exhibit|annex|appendix|names|characters|artists"
     r"|celebrities|concepts|protected|confidential)\b|[:：]$",
@@ -43,11 +44,12 @@ class TableHeader:
         """A synonym such as "Studio" counts only where no other header gives its column."""
         cells = list(enumerate(row.cells[:1000]))
         columns = {i: column for i, cell in cells if (column := column_of(cell, synonyms=False))}
+        taken = set(columns.values()).difference(MULTIPLE)
         for index, cell in cells:
-            if (column := column_of(cell)) and (
-                column in MULTIPLE or column not in columns.values()
-            ):
+            if (column := column_of(cell)) and column not in taken:
                 columns.setdefault(index, column)
+                # Two columns of names are both kept, to be refused: ignoring one would lose it.
+                taken |= {column}.difference((*MULTIPLE, "character"))
         return cls(row, dict(sorted(columns.items())))
 
     @property
@@ -87,6 +89,11 @@ def _is_data(header: TableHeader, index: int, top: Sequence[TableRow]) -> bool:
         # Lists of classes begin with "person".
         return index >= 4 or filled == ("person",) or (is_amid_names and bool(kind_of(filled[0])))
     position = min(header.columns)
+    follows_a_name = not column_of(filled[0]) and not is_plain_phrase(
+        " ".join(_LONG.findall(filled[0]))
+    )
+    if follows_a_name and index and _is_like(top[index - 1], header.row):
+        return True
     if len(header.columns) > 1 or not kind_of(header.cells[position]):
         return False
     others = [
@@ -95,8 +102,11 @@ def _is_data(header: TableHeader, index: int, top: Sequence[TableRow]) -> bool:
         if len(row.filled) > 1 and row.filled != filled
         for cell in row.cells[position : position + 1]
     ]
-    follows_a_name = position > 0 and not all(map(is_plain, re.findall(r"\w{4,}", filled[0])))
-    are_words = all(is_plain(word) for cell in others for word in cell.lower().split())
-    return 2 * sum(bool(kind_of(cell)) for cell in others) > len(others) or (
-        follows_a_name and are_words
-    )
+    are_kinds = 2 * sum(bool(kind_of(cell)) for cell in others) > len(others)
+    return are_kinds or (follows_a_name and all(map(is_plain_phrase, others)))
+
+
+def _is_like(above: TableRow, row: TableRow) -> bool:
+    """Whether the row above has the same shape, as a title would not."""
+    is_next = above.number + 1 == row.number
+    return is_next and len(above.filled) == len(row.filled) and not is_heading(above.filled[0])

@@ -96,6 +96,7 @@ def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple
         joined = read_joined(text)
         if joined.is_ambiguous:
             warnings.append(f"{item.place}: {explain_split(joined.names)}")
+        yield from ((part, True) for part in joined.vague if len(part) > 3)
         for alias in joined.names:
             read = read_brackets(checked_name(alias, item.place))
             if slug(read.note or read.alias) in ("context", "in-context"):

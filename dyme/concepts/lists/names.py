@@ -12,7 +12,7 @@ from dyme.concepts.lists.limits import BadList
 MAX_NAME = 300
 LEGAL_FORM = (
     r"(?i:Inc|Incorporated|Corp|Corporation|Company|Ltd|Ltda|Limited|L\.?L\.?[CP]|PLC|GmbH|Pty)"
-    r"|Co|CO|A[BGS]|KG|Oyj?|SAS|SARL|S\.?p\.?A|S\.?A|[BN]\.?V|K\.?K|L\.?P"
+    r"|Co|CO|A[BGS]|A/S|KG|Oyj?|SAS|SARL|S\.?p\.?A|S\.?A|[BN]\.?V|K\.?K|L\.?P"
 )
 """A pattern for what ends a company's registered name."""
 BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")

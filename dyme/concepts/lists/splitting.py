@@ -21,7 +21,7 @@ _ENCLOSED = r'\([^()]*\)|"[^"\n]*"|“[^“”]*”'
 _SUFFIX = rf"(?:,|, | & )(?:{LEGAL_FORM}|[JS]r|I{{2,3}}|IV|Ph\.?D|M\.D|Esq)(?!\w)"
 _SEPARATOR = re.compile(rf"{_ENCLOSED}|\n(?=\()|(?P<cut>[|;；｜、\n\r\v\u2028]|\s/\s)")
 _JOINER = re.compile(
-    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d"
+    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d| A/S\b"
     r"|(?P<cut>, ?(?:and|or|&) |[,，،/／＆]| (?:[aA]nd|AND|or|&|\+) )"
 )
 _SURNAME_FIRST = re.compile(
@@ -75,7 +75,12 @@ def read_joined(text: str, *, in_group: bool = False, is_person: bool = False) -
     if by_and and _is_given_name(first) and " " in last and not is_plain(last.lower().split()[0]):
         shared = f"{first} {last.rpartition(' ')[2]}"  # Fred and George Weasley
         return JoinedNames((text, shared, last), is_ambiguous=True)
-    vague = tuple(p for p in parts if is_common(p) or (is_lower_case(p) and text[0].isupper()))
+    vague = tuple(
+        part
+        for part in parts
+        if is_common(part.rstrip("."))
+        or (is_lower_case(part.removeprefix("the ")) and not is_lower_case(text))
+    )
     return JoinedNames((text, *(p for p in parts if p not in vague)), vague, is_ambiguous=True)
 
 
@@ -86,6 +91,8 @@ def _may_be_one(
     if is_lower_case(pair[1]) and not is_lower_case(text):  # Tyler, the Creator
         return True
     if min(map(len, pair)) <= (2 if "/" in text else 1):  # AC/DC
+        return True
+    if pair[0] in ("Mr", "Mr.", "Dr", "Dr."):  # Mr. & Mrs. Potato Head
         return True
     if by_and:  # Calvin and Hobbes; Tom and Jerry
         return not in_group or all(map(_is_given_name, pair))
