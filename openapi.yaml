@@ -2393,6 +2393,7 @@ components:
       - reason
       - matched
       title: ErasedConcept
+      description: A concept that an image was drawn without, and the words that invoked it.
     ErasureSummary:
       properties:
         concepts:
@@ -2570,6 +2571,14 @@ components:
             - ddim
             - euler
             - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
           - type: 'null'
           title: Scheduler
         format:
@@ -3103,6 +3112,69 @@ components:
       - id
       - status
       title: Plain
+    Plan:
+      properties:
+        request:
+          $ref: '#/components/schemas/Request'
+        adapters:
+          items:
+            $ref: '#/components/schemas/PlannedAdapter'
+          type: array
+          title: Adapters
+        turns:
+          items:
+            items:
+              $ref: '#/components/schemas/PlannedRow'
+            type: array
+          type: array
+          title: Turns
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+          default: []
+      type: object
+      required:
+      - request
+      - adapters
+      - turns
+      title: Plan
+      description: Exactly what the engine runs for one image.
+    PlannedAdapter:
+      properties:
+        concept:
+          type: string
+          title: Concept
+        digest:
+          type: string
+          title: Digest
+      type: object
+      required:
+      - concept
+      - digest
+      title: PlannedAdapter
+      description: An adapter that runs.
+    PlannedRow:
+      properties:
+        weight:
+          type: number
+          title: Weight
+        concepts:
+          items:
+            type: string
+          type: array
+          title: Concepts
+          default: []
+        negative:
+          type: boolean
+          title: Negative
+          default: false
+      type: object
+      required:
+      - weight
+      title: PlannedRow
+      description: One row of the denoiser's batch. A step's prediction is the weighted sum of its rows.
     Progress:
       properties:
         step:
@@ -3265,6 +3337,10 @@ components:
             type: string
           type: array
           title: Warnings
+        plan:
+          anyOf:
+          - $ref: '#/components/schemas/Plan'
+          - type: 'null'
       type: object
       required:
       - id
@@ -3286,6 +3362,7 @@ components:
       - judge
       - warnings
       title: Receipt
+      description: What one image was asked for as, what was erased from it, and under which policy.
     ReleaseContents:
       properties:
         id:
@@ -3403,6 +3480,14 @@ components:
             - ddim
             - euler
             - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
           - type: 'null'
           title: Scheduler
       type: object

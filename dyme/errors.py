@@ -6,6 +6,8 @@ from dyme_adapters.errors import DymeError
 
 
 class BadRequest(DymeError):
+    """A field of a request has a value that the model cannot run."""
+
     def __init__(self, param: str, problem: str) -> None:
         super().__init__(f"{param} {problem}")
         self.param = param
@@ -15,11 +17,23 @@ class ConceptBlocked(DymeError):
     """Listed concepts have no usable adapter, so the prompt is refused."""
 
     def __init__(self, names: Sequence[str], cause: str) -> None:
-        listed = ", ".join(f'"{name}"' for name in names[:5])
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        super().__init__(f"The prompt invokes {listed}{more}, which cannot be erased yet: {cause}")
+        super().__init__(f"The prompt invokes {quoted(names)}, which cannot be erased yet: {cause}")
         self.names = tuple(names)
 
 
 class OutputBlocked(DymeError):
     """An image was drawn, and cannot be handed over."""
+
+
+class UnsafeOutput(OutputBlocked):
+    """The checkpoint's own safety checker flagged the image."""
+
+
+class BrokenOutput(OutputBlocked):
+    """The image's pixels are not numbers."""
+
+
+def quoted(names: Sequence[str], most: int = 5) -> str:
+    """Names for a message: the first few, and a count of the rest."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f'"{name}"' for name in names[:most]) + more

@@ -1,14 +1,28 @@
-"""What is asked of the engine, and what a model allows. A process without torch can import it."""
+"""What is asked of a model, and what it allows. A process without torch can import it."""
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from dyme.errors import BadRequest
 
-SchedulerName = Literal["ddim", "euler", "dpm++"]
+SchedulerName = Literal[
+    "ddim",
+    "euler",
+    "dpm++",
+    "pndm",
+    "euler-a",
+    "lcm",
+    "unipc",
+    "dpm++-karras",
+    "dpm++-sde",
+    "dpm++-sde-karras",
+    "checkpoint",
+]
+"""`checkpoint` is whichever scheduler the model was saved with, exactly as it was saved."""
 SEEDS = range(2**63)
+DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -39,8 +53,22 @@ class ModelFacts:
     steps: int = 50
     guidance_scale: float = 7.5
     scheduler: SchedulerName = "ddim"
+    schedulers: tuple[SchedulerName, ...] = ("ddim", "euler", "dpm++")
+    """Those that can be built from the checkpoint's scheduler config."""
+    embeds_guidance: bool = False
+    """The model reads the guidance scale, as an LCM does, and so runs no unconditional row."""
+
+    def completed(self, request: Request) -> Request:
+        """The request with the model's default in every field that it left open."""
+        unset = (field for field in DEFAULTED if getattr(request, field) is None)
+        return replace(request, **{field: getattr(self, field) for field in unset})
+
+    def size_of(self, request: Request) -> tuple[int, int]:
+        """The width and height that the request is drawn at."""
+        return request.width or self.width, request.height or self.height
 
     def check(self, request: Request) -> None:
+        """Raise BadRequest for the first field that this model cannot run."""
         for param in ("prompt", "negative_prompt"):
             if re.search("[\ud800-\udfff]", getattr(request, param)):
                 raise BadRequest(param, "holds half of a surrogate pair. Send whole characters.")
@@ -51,7 +79,10 @@ class ModelFacts:
             raise BadRequest("steps", "must be from 1 to 999.")
         if request.guidance_scale is not None and not 0 <= request.guidance_scale < math.inf:
             raise BadRequest("guidance_scale", "must be a number, 0 or more.")
-        if request.scheduler not in (None, *get_args(SchedulerName)):
-            raise BadRequest("scheduler", f"must be one of {', '.join(get_args(SchedulerName))}.")
+        if request.scheduler not in (None, *self.schedulers):
+            problem = f"must be one of {', '.join(self.schedulers)}."
+            if request.scheduler in get_args(SchedulerName):
+                problem += f" {request.scheduler} cannot be built from this checkpoint's config."
+            raise BadRequest("scheduler", problem)
         if not SEEDS.start <= request.seed < SEEDS.stop:
             raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")

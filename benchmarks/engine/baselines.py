@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import diffusers
 import torch
-from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
 from peft import PeftModel
 from torch import Tensor
 
@@ -17,30 +17,44 @@ from dyme_adapters.peft_format import export_adapter
 
 Under = Callable[[Sequence[str]], Tensor]
 """This step's prediction with the named adapters active: the negative row, then the prompt's."""
+DPM, KARRAS = diffusers.DPMSolverMultistepScheduler, {"use_karras_sigmas": True}
+SDE = {"algorithm_type": "sde-dpmsolver++"}
+SCHEDULERS = {
+    "ddim": (diffusers.DDIMScheduler, {"clip_sample": False}),
+    "euler": (diffusers.EulerDiscreteScheduler, {}),
+    "dpm++": (DPM, {}),
+    "pndm": (diffusers.PNDMScheduler, {}),
+    "euler-a": (diffusers.EulerAncestralDiscreteScheduler, {}),
+    "lcm": (diffusers.LCMScheduler, {}),
+    "unipc": (diffusers.UniPCMultistepScheduler, {}),
+    "dpm++-karras": (DPM, KARRAS),
+    "dpm++-sde": (DPM, SDE),
+    "dpm++-sde-karras": (DPM, SDE | KARRAS),
+}
+"""As a user of diffusers would choose each."""
 
 
 class Plain:
-    """A request must state its steps and guidance, as the pipeline's defaults are not a model's."""
+    """The checkpoint's own pipeline. It is changed only if a request names a scheduler."""
 
     def __init__(self, pipeline: Any) -> None:
-        self.pipeline = pipeline
+        self.pipeline, self._own = pipeline, pipeline.scheduler
         pipeline.set_progress_bar_config(disable=True)
-        config = pipeline.scheduler.config
-        self._schedulers = {
-            "ddim": DDIMScheduler.from_config(config),
-            "euler": EulerDiscreteScheduler.from_config(config),
-            "dpm++": DPMSolverMultistepScheduler.from_config(config),
-        }
 
     def __call__(self, request: Request, output_type: str = "pil") -> Any:
-        scheduler = self._schedulers[request.scheduler or "ddim"]
-        if self.pipeline.scheduler is not scheduler:
-            self.pipeline.scheduler = scheduler
+        scheduler = self._own
+        if request.scheduler not in (None, "checkpoint"):
+            kind, options = SCHEDULERS[request.scheduler]
+            scheduler = kind.from_config(scheduler.config, **options)
+        self.pipeline.scheduler = scheduler
+        given = {
+            "negative_prompt": request.negative_prompt or None,
+            "num_inference_steps": request.steps,
+            "guidance_scale": request.guidance_scale,
+        }
         return self.pipeline(
             request.prompt,
-            negative_prompt=request.negative_prompt or None,
-            num_inference_steps=request.steps,
-            guidance_scale=request.guidance_scale,
+            **{name: value for name, value in given.items() if value is not None},
             width=request.width,
             height=request.height,
             generator=torch.Generator().manual_seed(request.seed),

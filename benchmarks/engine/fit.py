@@ -5,7 +5,6 @@ import io
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -60,7 +59,7 @@ def update(setting: Setting, batch: int | None) -> None:
     pairs = zip(loras, learned, strict=False)
     if all(new[path].up.equal(old[path].up) for old, new in pairs for path in new):
         print("The update moved nothing. In float16, loss scaling skips the first few.")
-    networks = (model.unet, model.decode.vae, *model.text.encoders)
+    networks = (model.denoiser, model.decode.vae, *model.text.encoders)
     weights = sum(weight.nbytes for network in networks for weight in network.parameters())
     print(
         f"\nOne update of {batch_size(model, settings)} prompt(s) at {model.facts.width}×"
@@ -73,7 +72,7 @@ def parity(setting: Setting) -> None:
     model, store, pipeline = setting.model, Store(setting.scratch / "parity"), setting.pipeline()
     adapters = [random_adapter(model, name) for name in invented(2)]
     targets = tuple(stored(adapter, store) for adapter in adapters)
-    request, engine = replace(setting.request(), scheduler="euler"), Engine(model, store)
+    request, engine = setting.request(), Engine(model, store)
     work = [(request, Erasure()), (request, Erasure(targets, "fused"))]
     bare, fused = (p.image for p in model.decode([run.latents for run in engine.run_all(work)]))
     merged = Peft(pipeline, adapters).merge(request, [target.concept for target in targets])

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import diffusers
 import numpy as np
 import torch
 from diffusers import (
     AutoencoderKL,
-    DDIMScheduler,
     StableDiffusionPipeline,
     StableDiffusionXLPipeline,
     UNet2DConditionModel,
@@ -30,7 +30,7 @@ def random_pipeline(shape: Shape, seed: int = 0) -> Any:
         "vae": AutoencoderKL(**shape.vae).eval(),
         "text_encoder": CLIPTextModel(first).eval(),
         "tokenizer": _tokenizer(),
-        "scheduler": DDIMScheduler(**shape.scheduler),
+        "scheduler": getattr(diffusers, shape.scheduler_class).from_config(shape.scheduler),
     }
     if second:
         encoder = CLIPTextModelWithProjection(second[0]).eval()

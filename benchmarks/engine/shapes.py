@@ -14,6 +14,7 @@ class Shape:
     vae: Options
     text_encoders: tuple[Options, ...]
     scheduler: Options
+    scheduler_class: str = "DDIMScheduler"
 
 
 def _clip(width: int, layers: int, activation: str, projection: int) -> Options:
@@ -29,6 +30,15 @@ def _clip(width: int, layers: int, activation: str, projection: int) -> Options:
     }
 
 
+_SCHEDULE = {
+    "beta_start": 0.00085,
+    "beta_end": 0.012,
+    "beta_schedule": "scaled_linear",
+    "clip_sample": False,
+    "set_alpha_to_one": False,
+    "skip_prk_steps": True,
+    "steps_offset": 1,
+}
 SD1 = Shape(
     unet={"sample_size": 64, "cross_attention_dim": 768},
     vae={
@@ -39,14 +49,8 @@ SD1 = Shape(
         "layers_per_block": 2,
     },
     text_encoders=(_clip(768, 12, "quick_gelu", 768),),
-    scheduler={
-        "beta_start": 0.00085,
-        "beta_end": 0.012,
-        "beta_schedule": "scaled_linear",
-        "clip_sample": False,
-        "set_alpha_to_one": False,
-        "steps_offset": 1,
-    },
+    scheduler=_SCHEDULE,
+    scheduler_class="PNDMScheduler",
 )
 SD2 = Shape(
     unet={
@@ -58,7 +62,7 @@ SD2 = Shape(
     },
     vae=SD1.vae | {"sample_size": 768},
     text_encoders=(_clip(1024, 23, "gelu", 512),),
-    scheduler=SD1.scheduler | {"prediction_type": "v_prediction"},
+    scheduler=_SCHEDULE | {"prediction_type": "v_prediction"},
 )
 SDXL = Shape(
     unet={
@@ -76,7 +80,8 @@ SDXL = Shape(
     },
     vae=SD1.vae | {"sample_size": 1024, "scaling_factor": 0.13025},
     text_encoders=(*SD1.text_encoders, _clip(1280, 32, "gelu", 1280)),
-    scheduler=SD1.scheduler | {"timestep_spacing": "leading"},
+    scheduler=_SCHEDULE | {"timestep_spacing": "leading"},
+    scheduler_class="EulerDiscreteScheduler",
 )
 SHAPES = {"sd1": SD1, "sd2": SD2, "sdxl": SDXL}
 

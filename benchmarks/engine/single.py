@@ -26,7 +26,7 @@ Side = Callable[[Request], Tensor]
 
 def single(setting: Setting, whole_composite: bool, compiled: bool) -> None:
     model, store, pipeline = setting.model, Store(setting.scratch / "single"), setting.pipeline()
-    for network in (model.unet, pipeline.unet):
+    for network in (model.denoiser, pipeline.unet):
         for weight in network.parameters():  # a mapped file is paged out while the others run
             weight.data = weight.data.clone()
     adapters = [random_adapter(model, name, strength=0.1) for name in invented(MANY)]
@@ -81,15 +81,17 @@ def first_use(setting: Setting) -> None:
     """What a request pays for an adapter that is in a local store and not yet in the cache."""
     model, store = setting.model, Store(setting.scratch / "first")
     targets = [stored(random_adapter(model, name), store) for name in invented(20)]
+    request = setting.request()
     print(f"\n{'First use of an adapter, median of 20':44} {'ms more':>8}")
     for how, direct in {"named": True, "through an ancestor": False}.items():
         engine, extra = Engine(model, store), []
+        engine.plan(request, Erasure())
         for target in targets:
             erasure = Erasure((replace(target, direct=direct),))
             with measured() as cold:
-                engine.fetch(erasure)
+                engine.plan(request, erasure)
             with measured() as warm:
-                engine.fetch(erasure)
+                engine.plan(request, erasure)
             extra.append(cold.seconds - warm.seconds)
         print(f"{how:44} {1000 * median(extra):8.1f}")
 

@@ -11,22 +11,33 @@ from dyme.models.lora import Sum
 from dyme_adapters.store import Store
 
 Held = TypeVar("Held", LoadedAdapter, Sum)
+USUAL_ADAPTERS, USUAL_RANK, LEAST_BYTES = 500, 8, 1 << 30
+
+
+def default_limit(model: ModelFamily) -> int:
+    """Room for 500 adapters of the default recipe's shape, or a gibibyte if that is more."""
+    widths = sum(sum(model.layers[p].weight.shape) for p in model.cross_attention_layers("vo"))
+    return max(LEAST_BYTES, USUAL_ADAPTERS * USUAL_RANK * widths * model.dtype.itemsize)
 
 
 class AdapterCache:
-    """By digest. The least recently used go when the rest take more than `limit` bytes."""
+    """Adapters by digest. The least recently used go when the rest take more than `limit` bytes."""
 
-    def __init__(self, model: ModelFamily, store: Store, limit: int) -> None:
-        self.model, self.store, self.limit = model, store, limit
+    def __init__(self, model: ModelFamily, store: Store, limit: int | None = None) -> None:
+        self.model, self.store = model, store
+        self.limit = default_limit(model) if limit is None else limit
         self.nbytes = 0
         self._held: OrderedDict[Hashable, Any] = OrderedDict()
         self._lock = threading.Lock()
+
+    def __contains__(self, digest: str) -> bool:
+        return digest in self._held
 
     def __getitem__(self, digest: str) -> LoadedAdapter:
         return self._get(digest, lambda: LoadedAdapter.of(self.store.adapter(digest), self.model))
 
     def sum_of(self, members: Mapping[str, LoadedAdapter]) -> Sum:
-        """The caller holds `members`, by digest, so this never waits for the store."""
+        """A set of adapters as one. The caller holds them, so this never waits for the store."""
         digests = tuple(sorted(members))
         if len(digests) == 1:
             return Sum(members[digests[0]].lora)

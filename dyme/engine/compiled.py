@@ -10,27 +10,32 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dyme.models.conditioning import Conditioning, Merged
+from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.family import ModelFamily
+from dyme.models.layers import Merged
+from dyme_adapters.errors import DymeError
 
 WARM_UP_CALLS = 3
 
 
 class Compiled:
-    """Other image sizes, and adapters on q or on self-attention, take the ordinary path."""
+    """A predictor. Other sizes, and adapters on q or on self-attention, take the ordinary path."""
 
     @torch.no_grad()
     def __init__(self, model: ModelFamily, max_rows: int, backend: Any) -> None:
+        if model.facts.embeds_guidance:  # diffusers embeds it on the host, which no graph can hold
+            raise DymeError("--compile cannot run a model that embeds its guidance. Leave it out.")
         self._model = model
         noise = model.noise(0, model.facts.width, model.facts.height)
         self._latents = noise.repeat(max_rows, 1, 1, 1)
         self._times = noise.new_zeros(max_rows)
-        self._rows = Conditioning.of([model.no_negative] * max_rows)
-        weights = {path: model.layers[path].weight for path in model.cross_attention_layers("o")}
+        self._rows = RowBatch.of([model.row(model.text.no_negative, 0)] * max_rows)
+        paths = filter(None, [*model.cross_attention_layers("o"), model.pooled_layer])
+        weights = {path: model.layers[path].weight for path in paths}
         self._changes = {path: w.new_zeros(max_rows, *w.shape) for path, w in weights.items()}
-        self._loaded: Conditioning | None = None
+        self._loaded: RowBatch | None = None
 
-        forward = torch.compile(model.row_unet, backend=backend, dynamic=False)
+        forward = torch.compile(model.predict, backend=backend, dynamic=False)
         quarters = (max_rows * count // 4 for count in range(1, 5))
         sizes = {min(max(size, 2), max_rows) for size in (2, 4, *quarters)}
         pool = torch.cuda.graph_pool_handle() if model.device.type == "cuda" else None
@@ -38,36 +43,33 @@ class Compiled:
         for size in sorted(sizes, reverse=True):
             run = partial(forward, self._latents[:size], self._times[:size], self._first(size))
             run()
-            self._passes[size] = _captured(run, pool) if pool else run
+            self._passes[size] = _captured(run, pool, model.device) if pool else run
 
-    def __call__(
-        self, latents: Tensor, times: Tensor, rows: Conditioning, owners: Tensor
-    ) -> Tensor:
-        count = len(rows)
+    def __call__(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+        count, rows = len(conditioning), conditioning.rows
         size = min((size for size in self._passes if size >= count), default=None)
         foreseen = {*rows.lora, *rows.merged} <= self._changes.keys()
         if size is None or not foreseen or latents.shape[1:] != self._latents.shape[1:]:
-            return self._model.predict(latents, times, rows, owners)
+            return self._model.predict(latents, times, conditioning)
         if rows is not self._loaded:
-            self._load(rows)
-        self._latents[:count], self._times[:count] = latents[owners], times[owners]
+            self._load(rows, count)
+        self._latents[:count], self._times[:count] = latents, times
         return self._passes[size]()[:count].clone()
 
     def _first(self, size: int) -> Conditioning:
-        every = torch.arange(size, device=self._model.device)
-        return Conditioning(
-            {path: output[:size] for path, output in self._rows.text.items()},
-            {},
-            self._rows.pooled[:size],
-            merged={path: Merged(every, change[:size]) for path, change in self._changes.items()},
+        rows, every = self._rows, torch.arange(size, device=self._model.device)
+        merged = {path: Merged(every, change[:size]) for path, change in self._changes.items()}
+        outputs = {path: output[:size] for path, output in rows.outputs.items()}
+        return self._model.bind(
+            RowBatch(rows.text[:size], rows.guidance[:size], {}, merged, outputs)
         )
 
-    def _load(self, rows: Conditioning) -> None:
+    def _load(self, rows: RowBatch, count: int) -> None:
         """Spare rows keep what they held. No row reads another, so they do no harm."""
-        count, self._loaded = len(rows), None
-        self._rows.pooled[:count] = rows.pooled
-        for path, output in rows.text.items():
-            self._rows.text[path][:count] = output
+        self._loaded = None
+        self._rows.text.pooled[:count] = rows.text.pooled
+        for path, output in rows.outputs.items():
+            self._rows.outputs[path][:count] = output
         for path, change in self._changes.items():
             delta = rows.lora.get(path)
             change[:count] = 0 if delta is None else delta.up @ delta.down
@@ -76,16 +78,15 @@ class Compiled:
         self._loaded = rows
 
 
-def _captured(run: Callable[[], Tensor], pool: Any) -> Callable[[], Tensor]:
-    """The graphs share `pool`, so an output lasts only until the next replay."""
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
+def _captured(run: Callable[[], Tensor], pool: Any, device: torch.device) -> Callable[[], Tensor]:
+    """`run` as a CUDA graph. The graphs share `pool`, so an output lasts until the next replay."""
+    side, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+    side.wait_stream(torch.cuda.current_stream(device))
     with torch.cuda.stream(side):
         for _ in range(WARM_UP_CALLS):
             run()
-    torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
+    torch.cuda.current_stream(device).wait_stream(side)
+    with torch.cuda.device(device), torch.cuda.graph(graph, pool, side, "thread_local"):
         output = run()
 
     def replay() -> Tensor:

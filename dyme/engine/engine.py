@@ -1,126 +1,144 @@
-"""The step loop. Requests join and leave between steps. One thread drives an engine."""
+"""Continuous batching: requests are planned, then join and leave the batch between steps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
 
-from dyme.engine.batch import Batch, Predictor
 from dyme.engine.cache import AdapterCache
 from dyme.engine.compiled import Compiled
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.sequence import Run
+from dyme.engine.model_runner import ModelRunner, area
+from dyme.engine.sequence import LoadedPlan, Sequence
 from dyme.engine.settings import EngineSettings
-from dyme.engine.steering import relevance_for
-from dyme.erasure.selection import Erasure
+from dyme.erasure.plan import Plan
+from dyme.erasure.planning import make_plan
+from dyme.erasure.selection import Erasure, Target
 from dyme.models.family import ModelFamily
 from dyme.request import Request
+from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import Store
 
-POSITIONS_AT_ONCE = {"cuda": 32 * 64 * 64, "cpu": 4 * 64 * 64}
+GPU_POSITIONS, CPU_POSITIONS = 32 * 64 * 64, 4 * 64 * 64
 """Latent positions in one forward pass: 32 rows of SD 1.4 on a GPU, and 4 on a CPU."""
 MOST_ROWS = 96
 
 
 class Engine:
+    """Any thread may call `plan` and `load`. One thread calls the rest."""
+
     def __init__(
         self, model: ModelFamily, store: Store, settings: EngineSettings | None = None
     ) -> None:
         self.model, self.settings = model, settings or EngineSettings()
         self.adapters = AdapterCache(model, store, self.settings.cache_bytes)
-        self.running: list[Run] = []
+        self.running: list[Sequence] = []
         self.last_batch = 0
         """The rows that the latest step ran."""
         native = model.facts.width * model.facts.height // model.decode.scale**2
-        rows = max(1, min(MOST_ROWS, POSITIONS_AT_ONCE[model.device.type] // native))
-        self.max_rows = self.settings.max_rows or rows
+        positions = GPU_POSITIONS if model.device.type == "cuda" else CPU_POSITIONS
+        self.max_rows = self.settings.max_rows or max(1, min(MOST_ROWS, positions // native))
         """In one forward pass, at the model's native size."""
-        self._positions = self.max_rows * native
-        self._batches: dict[torch.Size, Batch] = {}
-        self._predictor: Predictor = model.predict
+        self._runner = ModelRunner(model, self.max_rows * native)
 
     def compile(self, backend: Any = "inductor") -> None:
         """Spend minutes now for faster steps at the native size. Meant for a GPU."""
-        self._predictor = Compiled(self.model, self.max_rows, backend)
+        self._runner.predictor = Compiled(self.model, self.max_rows, backend)
+
+    @torch.no_grad()
+    def plan(self, request: Request, erasure: Erasure) -> LoadedPlan:
+        """Decide how to draw `request`. Raises BadRequest, AdapterRefused or StoreError."""
+        self.model.facts.check(request)
+        text, held = self.model.text, {}
+        states = text.read(request.prompt).states
+        # Those in the cache first, or a subset that is wider than it would push out its own.
+        for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
+            try:
+                held[target.digest] = self.adapters[target.digest]
+            except AdapterRefused:
+                if not target.candidate:  # a doubtful match blocks nothing
+                    raise
+
+        def response(target: Target) -> float | None:
+            return held[target.digest].response(states) if target.digest in held else None
+
+        facts = self.model.facts
+        plan = make_plan(request, erasure, facts, self.settings, response, text.length)
+        return self.load(plan, held)
+
+    def load(self, plan: Plan, held: Mapping[str, LoadedAdapter] | None = None) -> LoadedPlan:
+        """Fetch what `plan` needs, such as one that a receipt has kept."""
+        request, digests = plan.request, [adapter.digest for adapter in plan.adapters]
+        adapters = {digest: (held or self.adapters)[digest] for digest in digests}
+        assert request.scheduler and request.steps, "a plan leaves no field open"
+        return LoadedPlan(
+            plan, adapters, self.model.schedulers.get(request.scheduler, request.steps)
+        )
 
     @property
     def has_room(self) -> bool:
         """Whether another request would share a forward pass, and not only slow the others."""
-        return sum(len(run.rows) * _area(run) for run in self.running) < self._positions
+        return sum(len(each.rows) * area(each) for each in self.running) < self._runner.limit.now
 
     @torch.no_grad()
-    def submit(self, request: Request, erasure: Erasure | None = None) -> Run:
-        """Raises BadRequest, AdapterRefused or StoreError before anything has changed."""
-        self.model.facts.check(request)
-        erasure = erasure or Erasure()
-        run = Run(self.adapters, request, erasure, self.fetch(erasure), self.settings)
-        self.running.append(run)
-        return run
+    def submit(self, loaded: LoadedPlan) -> Sequence:
+        """Add an image to the batch, from the next step on."""
+        self.running.append(sequence := Sequence(loaded, self.adapters))
+        return sequence
 
-    def fetch(self, erasure: Erasure) -> dict[str, LoadedAdapter]:
-        """Any thread may call this ahead of `submit`, so that a slow store stalls no step."""
-        adapters = {target.digest: self.adapters[target.digest] for target in erasure.targets}
-        for target in erasure.targets:
-            if not target.direct and relevance_for(erasure, self.settings):
-                _ = adapters[target.digest].own_shift  # its first use runs the text encoder
-        return adapters
-
-    def cancel(self, run: Run) -> None:
-        self.running = [other for other in self.running if other is not run]
-        self._batches.pop(run.latents.shape, None)
+    def cancel(self, sequence: Sequence) -> None:
+        self.running = [other for other in self.running if other is not sequence]
+        self._runner.keep_only(self._by_size())
 
     @torch.no_grad()
-    def step(self) -> list[Run]:
-        """Advance every running request by one step, and return those that are done."""
-        by_size = defaultdict(list)
-        for run in self.running:
-            by_size[run.latents.shape].append(run)
-        self.last_batch = sum(len(run.rows) for run in self.running)
-        # No run moves until all have a prediction, so a failure leaves each where it was.
-        predicted = [zip(runs, self._predict(runs), strict=True) for runs in by_size.values()]
-        for run, predictions in chain(*predicted):
-            run.advance(predictions)
-        done = [run for run in self.running if run.step == run.steps]
-        self.running = [run for run in self.running if run.step < run.steps]
-        self._batches = {size: b for size, b in self._batches.items() if b.holds(by_size[size])}
-        return done
+    def step(self) -> list[Sequence]:
+        """Advance every running image by one step, and return those that have ended.
 
-    def run_all(self, work: Iterable[tuple[Request, Erasure]]) -> Iterator[Run]:
-        """Finished runs, in the order asked for, with the batch kept full meanwhile."""
-        waiting: list[Run] = []
-        for request, erasure in work:
-            waiting.append(self.submit(request, erasure))
-            while not self.has_room:
-                self.step()
-            while waiting and waiting[0] not in self.running:
-                yield waiting.pop(0)
-        while self.running:
-            self.step()
-        yield from waiting
-
-    def _predict(self, runs: list[Run]) -> tuple[torch.Tensor, ...]:
-        """Out of memory, halve the forward pass, for good, and go on."""
-        size, area = runs[0].latents.shape, _area(runs[0])
-        while True:
-            rows = max(1, min(self._positions // area, sum(len(run.rows) for run in runs)))
+        A pass that fails ends the images of its size with that error, and leaves the others.
+        """
+        self.last_batch = sum(len(sequence.rows) for sequence in self.running)
+        for alike in self._by_size().values():
             try:
-                if size not in self._batches or not self._batches[size].holds(runs):
-                    self._batches[size] = Batch(runs, rows)
-                return self._batches[size].predict(self._predictor)
-            except (MemoryError, RuntimeError) as error:
-                if rows == 1 or not _out_of_memory(error):
-                    raise
-                self._batches.clear()
-                self._positions = rows // 2 * area
+                for sequence, predictions in zip(alike, self._runner.predict(alike), strict=True):
+                    sequence.advance(predictions)
+            except Exception as error:
+                for sequence in alike:
+                    sequence.error = error
+        ended = [sequence for sequence in self.running if sequence.done]
+        self.running = [sequence for sequence in self.running if not sequence.done]
+        self._runner.keep_only(self._by_size())
+        return ended
 
+    def run_all(self, work: Iterable[tuple[Request, Erasure]]) -> Iterator[Sequence]:
+        """Plan and draw each, in the order asked for, with the batch kept full meanwhile."""
+        return self.run_plans(self.plan(request, erasure) for request, erasure in work)
 
-def _area(run: Run) -> int:
-    return run.latents[0, 0].numel()
+    def run_plans(self, plans: Iterable[LoadedPlan]) -> Iterator[Sequence]:
+        """Finished sequences, in order. If one fails or the caller stops, none is left running."""
+        waiting: list[Sequence] = []
 
+        def finished() -> Iterator[Sequence]:
+            while waiting and waiting[0].done:
+                if error := waiting[0].error:
+                    raise error
+                yield waiting.pop(0)
 
-def _out_of_memory(error: Exception) -> bool:
-    """torch has an error type for a GPU's memory, and only a message for the CPU's."""
-    kinds = MemoryError | torch.OutOfMemoryError
-    return isinstance(error, kinds) or "allocate memory" in str(error)
+        try:
+            for loaded in plans:
+                waiting.append(self.submit(loaded))
+                while not self.has_room:
+                    self.step()
+                yield from finished()
+            while waiting:
+                self.step()
+                yield from finished()
+        finally:
+            for sequence in waiting:
+                self.cancel(sequence)
+
+    def _by_size(self) -> dict[torch.Size, list[Sequence]]:
+        by_size = defaultdict(list)
+        for sequence in self.running:
+            by_size[sequence.latents.shape].append(sequence)
+        return by_size

@@ -1,11 +1,11 @@
-"""Stored adapters, checked against the model and held on its device."""
+"""A stored adapter, checked against the model and held on its device."""
 
-import math
-from dataclasses import dataclass
+import re
 from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
@@ -13,15 +13,22 @@ from dyme_adapters.adapter import Adapter
 from dyme_adapters.errors import AdapterRefused
 
 
-@dataclass(frozen=True)
 class LoadedAdapter:
-    model: ModelFamily
-    name: str
-    lora: Lora
+    """An adapter's factors as tensors, and how strongly they act on a text."""
+
+    def __init__(self, model: ModelFamily, name: str, lora: Lora) -> None:
+        self.model, self.name, self.lora = model, name, dict(lora)
+        self._values = [path for path in model.cross_attention_layers("v") if path in lora]
+        if self._values:  # side by side, so that a response is one product and takes no copy
+            downs = [lora[path].down for path in self._values]
+            self._downs = pad_sequence(downs, batch_first=True)  # [layer, rank, width]
+            for path, padded, down in zip(self._values, self._downs, downs, strict=True):
+                self.lora[path] = Delta(padded[: len(down)], lora[path].up)
+        self.nbytes = sum(matrix.nbytes for delta in lora.values() for matrix in delta)
 
     @classmethod
     def of(cls, adapter: Adapter, model: ModelFamily) -> "LoadedAdapter":
-        """Refuses an adapter that would run as a silent no-op, or as noise."""
+        """Load an adapter, refusing one that would run as a silent no-op, or as noise."""
         name = adapter.manifest.name
         if adapter.manifest.fingerprint != model.facts.fingerprint:
             raise AdapterRefused(f'The adapter for "{name}" was made for another model.')
@@ -39,35 +46,50 @@ class LoadedAdapter:
         }
         return cls(model, name, lora)
 
-    @cached_property
-    def nbytes(self) -> int:
-        """With room for the probe, which is made when a response is first asked for."""
-        probe = sum(4 * delta.down.numel() for delta in self._values())
-        return probe + sum(matrix.nbytes for delta in self.lora.values() for matrix in delta)
-
     def float32(self) -> Lora:
         return {path: Delta(down.float(), up.float()) for path, (down, up) in self.lora.items()}
 
-    def response(self, states: Tensor) -> Tensor:
-        """For [..., token, width]: the largest shift in any token's values, over its name's."""
-        if not self.own_shift:  # it leaves the values alone, so the text cannot tell
-            return states.new_full(states.shape[:-2], math.inf)
-        return self._shift(states) / self.own_shift
+    def response(self, states: Tensor) -> float | None:
+        """The largest shift in any token's values, as a share of the shift in its own name's.
+
+        `states` is one prompt's. None if the adapter leaves the values alone.
+        """
+        return float(self._shifts(states).max()) / self._own_shift if self._own_shift else None
+
+    def responding_words(self, prompt: str, least: float) -> str:
+        """The run of words, around the strongest, whose response is `least` or more. Or none."""
+        words = list(re.finditer(r"\w+(?:['’-]\w+)*", prompt))
+        if not words or not self._own_shift:
+            return ""
+        shifts = (self._shifts(self.model.text.read(prompt).states) / self._own_shift).tolist()
+        # The start token comes first, and the end token sums up all that is before it.
+        limits = [prompt[:at] for word in words for at in word.span()]
+        ends = [min(1 + n, len(shifts) - 1) for n in self.model.text.lengths(limits)]
+        peaks = [max(shifts[a:b], default=0) for a, b in zip(ends[::2], ends[1::2], strict=True)]
+        first = last = peaks.index(max(peaks))
+        if peaks[first] < least:
+            return ""
+        while first and peaks[first - 1] >= least:
+            first -= 1
+        while last + 1 < len(peaks) and peaks[last + 1] >= least:
+            last += 1
+        return prompt[words[first].start() : words[last].end()]
 
     @cached_property
-    def own_shift(self) -> float:
-        return float(self._shift(self.model.text.encode([self.name]).states))
+    def _own_shift(self) -> float:
+        if not self._values:
+            return 0
+        return float(self._shifts(self.model.text.encode([self.name]).states).max())
 
-    def _shift(self, states: Tensor) -> Tensor:
-        return (states.float() @ self._probe).norm(dim=-1).amax(-1)
+    def _shifts(self, states: Tensor) -> Tensor:
+        """[token]: the size of each token's shift, over all the value layers."""
+        codes = states[0].float() @ self._downs.float().mT  # [layer, token, rank]
+        return (codes @ self._grams * codes).sum((0, 2)).clamp(min=0).sqrt()
 
     @cached_property
-    def _probe(self) -> Tensor:
-        """[width, n], such that ‖x @ probe‖ is the size of x's shift over all value layers."""
-        blocks = [torch.linalg.qr(u.float(), mode="r").R @ d.float() for d, u in self._values()]
-        nothing = self.model.text.no_negative.states[0, :0].float()
-        return torch.cat([nothing, *blocks]).T
-
-    def _values(self) -> list[Delta]:
-        layers = self.model.cross_attention_layers("v")
-        return [self.lora[layer] for layer in layers if layer in self.lora]
+    def _grams(self) -> Tensor:
+        """[layer, rank, rank]: upᵀ·up, by which a shift's size is had without making the shift."""
+        rank = self._downs.shape[1]
+        ups = (self.lora[path].up.float() for path in self._values)
+        padded = (torch.nn.functional.pad(up, (0, rank - up.shape[1])) for up in ups)
+        return torch.stack([up.T @ up for up in padded])

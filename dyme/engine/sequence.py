@@ -1,87 +1,82 @@
 """One image on its way through the denoising steps."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from dyme.engine.cache import AdapterCache
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.settings import EngineSettings
-from dyme.engine.steering import steer
-from dyme.erasure.composition import BARE, Branch, Plan, plan
-from dyme.erasure.selection import Erasure
+from dyme.erasure.plan import Plan, PlannedRow
 from dyme.models.conditioning import Row
-from dyme.request import Request
+from dyme.models.schedulers import Sampler
 
 
-class Run:
-    """`adapters` holds one for each target of `erasure`, by digest."""
+@dataclass(frozen=True)
+class LoadedPlan:
+    """A plan with all that it needs at hand, so that starting it waits for nothing."""
 
-    def __init__(
-        self,
-        cache: AdapterCache,
-        request: Request,
-        erasure: Erasure,
-        adapters: Mapping[str, LoadedAdapter],
-        settings: EngineSettings,
-    ) -> None:
-        model, facts = cache.model, cache.model.facts
-        steering = steer(model, request, erasure, adapters, settings)
-        self.applied = tuple(target.concept for target in steering.running)
-        self.negative_prompt, self.warnings = steering.negative_prompt, steering.warnings
-        self.guidance_scale, self._negates = steering.guidance_scale, steering.negates
-        self._cache, self._settings, self._composition = cache, settings, erasure.composition
-        self._digests = [target.digest for target in steering.running]
-        self._adapters = {digest: adapters[digest] for digest in self._digests}
+    plan: Plan
+    adapters: Mapping[str, LoadedAdapter]
+    """By digest. They are held here, whatever the cache lets go meanwhile."""
+    sampler: Sampler
+    """Unused. Each sequence takes a copy."""
 
-        self._bare = [model.row(model.text.read(request.prompt)[0]), model.no_negative]
-        if self.negative_prompt:
-            self._bare[1] = model.row(model.text.read(self.negative_prompt)[0])
-        self._scheduler = model.scheduler(
-            request.scheduler or facts.scheduler, request.steps or facts.steps
-        )
-        self._times = self._scheduler.timesteps.unbind()
-        self.step, self.steps = 0, len(self._times)
-        size = (request.width or facts.width, request.height or facts.height)
-        self.latents: Tensor = model.noise(request.seed, *size) * self._scheduler.init_noise_sigma
-        self._plan = Plan((), ())
-        self.rows: list[Row] = []
-        """The conditional branches of this step's plan, then the unconditional ones."""
-        self._prepare()
 
-    @property
-    def time(self) -> Tensor:
-        return self._times[self.step]
+class Sequence:
+    """One image being denoised: its latents, its sampler and the rows of the current step."""
+
+    def __init__(self, loaded: LoadedPlan, cache: AdapterCache) -> None:
+        model, request = cache.model, loaded.plan.request
+        self.plan, self._cache, self._adapters = loaded.plan, cache, loaded.adapters
+        negative = request.negative_prompt
+        texts = model.text.read(request.prompt), negative and model.text.read(negative)
+        guidance = float(request.guidance_scale or 0)
+        self._bare = [model.row(text or model.text.no_negative, guidance) for text in texts]
+
+        self._sampler = loaded.sampler.copy()
+        self._generator = torch.Generator().manual_seed(request.seed)
+        # A stochastic step draws noise in its input's dtype, and each dtype draws other noise.
+        self._dtype = model.dtype if self._sampler.stochastic else torch.float32
+        noise = model.noise(self._generator, *model.facts.size_of(request))
+        self.latents: Tensor = noise * self._sampler.noise_scale
+        self.step, self.steps = 0, len(self._sampler.times)
+        self.error: Exception | None = None
+        """Why it ended early, if it did."""
+        self.rows: list[Row]
+        self._weights: Tensor
+        self._start_turn()
 
     @property
-    def unet_input(self) -> Tensor:
-        return self._scheduler.scale_model_input(self.latents, self.time)
+    def done(self) -> bool:
+        return self.step == self.steps or self.error is not None
+
+    @property
+    def time(self) -> float:
+        return self._sampler.times[self.step]
+
+    @property
+    def model_input(self) -> Tensor:
+        return self._sampler.scaled(self.latents, self.step)
 
     def advance(self, predictions: Tensor) -> None:
-        """Take one step, given the U-Net's prediction for each of `rows`."""
-        guided = (self._weights * predictions).sum(0, keepdim=True)
-        (self.latents, *_) = self._scheduler.step(
-            guided, self.time, self.latents, return_dict=False
-        )
+        """Take one step, given the model's prediction for each of `rows`."""
+        guided = (self._weights * predictions).sum(0, keepdim=True).to(self._dtype)
+        latents = self.latents.to(self._dtype)
+        self.latents = self._sampler.step(latents, self.step, guided, self._generator).float()
         self.step += 1
-        if self.step < self.steps:
-            self._prepare()
-        else:  # a caller may keep many finished runs
+        if self.done:  # a caller may keep many finished sequences
             self.rows, self._bare, self._adapters = [], [], {}
+        elif len(self.plan.turns) > 1:
+            self._start_turn()
 
-    def _prepare(self) -> None:
-        wanted = plan(self._composition, self._digests, self._settings.max_branches, self.step)
-        if self.guidance_scale <= 1:
-            wanted = replace(wanted, unconditional=())
-        elif self._negates:  # an adapter would erase the name that this row must see
-            wanted = replace(wanted, unconditional=BARE)
-        if wanted != self._plan:
-            halves = zip(self._bare, (wanted.conditional, wanted.unconditional), strict=True)
-            self.rows = [self._row(bare, branch) for bare, half in halves for branch in half]
-            weights = self.latents.new_tensor(wanted.weights(self.guidance_scale))
-            self._plan, self._weights = wanted, weights.view(-1, 1, 1, 1)
+    def _start_turn(self) -> None:
+        planned = self.plan.turns[self.step % len(self.plan.turns)]
+        self.rows = [self._row(each) for each in planned]
+        self._weights = self.latents.new_tensor([each.weight for each in planned]).view(-1, 1, 1, 1)
 
-    def _row(self, bare: Row, branch: Branch) -> Row:
-        members = {digest: self._adapters[digest] for digest in branch.adapters}
+    def _row(self, planned: PlannedRow) -> Row:
+        digests = [each.digest for each in self.plan.adapters if each.concept in planned.concepts]
+        bare, members = self._bare[planned.negative], {d: self._adapters[d] for d in digests}
         return bare.under(self._cache.sum_of(members)) if members else bare

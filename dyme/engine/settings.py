@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
+from dyme.erasure.planning import PlanSettings
+
 
 @dataclass(frozen=True)
-class EngineSettings:
-    max_branches: int = 2
-    """The most adapter sets that `additive` deals a subset into."""
-    relevance: float = 0.6
-    """The response from which a member that came only through an ancestor runs."""
-    negate_names: bool = True
-    """Under `additive`, lead the negative prompt with the names of the running members."""
+class EngineSettings(PlanSettings):
+    """How an engine plans, and how much of the device it may use."""
+
     max_rows: int | None = None
-    """U-Net rows in one forward pass. None suits the number to the image size and the device."""
-    cache_bytes: int = 1 << 30
+    """Rows in one forward pass. None suits the number to the image size and the device."""
+    cache_bytes: int | None = None
+    """For adapters on the device. None suits it to the size of the model's adapters."""

@@ -1,7 +1,7 @@
 """What is ordinary, for one model and one judge: common nouns, and the model's pictures of them."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -21,20 +21,26 @@ from dyme_adapters.store import Store
 FORMAT = 1
 NOUNS = 1000
 IMAGES = 96
+Report = Callable[[int, int], None]
+"""Told how many pictures have been drawn, and of how many."""
 
 
 class Bank(NamedTuple):
+    """The judge's embeddings of common nouns, and of the model's pictures of some."""
+
     nouns: Tensor  # [noun, embedding]
     images: Tensor  # [image, embedding]
 
 
-def open_bank(clip: Clip, model: ModelFamily, stores: Sequence[Store]) -> Bank:
-    """From the first store that has it. Otherwise it is drawn, and kept in the first store."""
+def open_bank(
+    clip: Clip, model: ModelFamily, stores: Sequence[Store], report: Report | None = None
+) -> Bank:
+    """The bank of the first store that has one. Otherwise it is drawn, and kept in the first."""
     key = f"banks/{FORMAT}-{model.facts.fingerprint[:16]}-{clip.fingerprint[:16]}.safetensors"
     for store in stores:
         with suppress(NotStored, SafetensorError):
             return _read(store.bucket.get(key), clip)
-    drawn = _draw(clip, Engine(model, stores[0]))
+    drawn = _draw(clip, Engine(model, stores[0]), report or (lambda done, total: None))
     data = safetensors.torch.save({name: part.half() for name, part in drawn._asdict().items()})
     stores[0].bucket.put(key, data)
     return _read(data, clip)
@@ -45,12 +51,16 @@ def _read(data: bytes, clip: Clip) -> Bank:
     return Bank(*(parts[name].float().to(clip.device) for name in Bank._fields))
 
 
-def _draw(clip: Clip, engine: Engine) -> Bank:
+def _draw(clip: Clip, engine: Engine, report: Report) -> Bank:
     captions = [f"a photo of the {noun}" for noun in common_nouns()[:NOUNS]]
     prompts = random.Random(0).sample(captions, IMAGES)
-    runs = engine.run_all((Request(p, seed=seed), Erasure()) for seed, p in enumerate(prompts))
-    pictures = engine.model.decode([run.latents for run in runs], checked=False)
-    images = [picture.image for picture in pictures if picture.image]
+    work = ((Request(prompt, seed=seed), Erasure()) for seed, prompt in enumerate(prompts))
+    images = []
+    report(0, IMAGES)
+    for done, sequence in enumerate(engine.run_all(work), 1):
+        (picture,) = engine.model.decode([sequence.latents], checked=False)
+        images += [picture.image] if picture.image else []
+        report(done, IMAGES)
     if len(images) < IMAGES // 2:
         raise DymeError("The model draws NaN for ordinary prompts. Try --dtype float32.")
     return Bank(clip.captions(captions), clip.images(images))

@@ -24,6 +24,8 @@ class BadJudge(DymeError):
 
 
 class Clip:
+    """An open_clip model on a device."""
+
     def __init__(self, source: str, device: torch.device) -> None:
         if (folder := Path(source).expanduser()).is_dir():
             name, weights = f"local-dir:{folder}", ""

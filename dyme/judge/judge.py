@@ -15,7 +15,7 @@ from torch import Tensor
 
 from dyme import demo
 from dyme.concepts.concept import Concept
-from dyme.judge.bank import Bank, open_bank
+from dyme.judge.bank import Bank, Report, open_bank
 from dyme.judge.clip import Clip
 from dyme.models.family import ModelFamily
 from dyme_adapters.store import Store
@@ -30,6 +30,8 @@ LEAST_SPREAD = 1.0
 
 
 class Judge:
+    """Scores images for concepts, against what is ordinary for one model."""
+
     def __init__(self, name: str, clip: Clip, bank: Bank) -> None:
         self.name, self.clip, self.bank = name, clip, bank
         self._lock = threading.Lock()
@@ -84,10 +86,12 @@ def caption(concept: Concept) -> str:
     return f"a photo of {concept.name}"
 
 
-def open_judge(source: str | None, model: ModelFamily, store: Store) -> Judge | None:
-    """`source` is an open_clip model, "none", or None for the one that suits `model`."""
+def open_judge(
+    source: str | None, model: ModelFamily, store: Store, report: Report | None = None
+) -> Judge | None:
+    """Load an open_clip model, "none", or None for the one that suits `model`, with its bank."""
     if source == "none":
         return None
     name = source or (model.facts.name if model.facts.name in BUNDLED else PUBLIC_CLIP)
     clip = Clip(str(BUNDLED.get(name, name)), model.device)
-    return Judge(name, clip, open_bank(clip, model, [store, Store(demo.STORE)]))
+    return Judge(name, clip, open_bank(clip, model, [store, Store(demo.STORE)], report))

@@ -1,89 +1,119 @@
-"""Reads a diffusers checkpoint, and the facts about it, onto the best device at hand."""
+"""Reads a checkpoint as it was published: a hub repository, a diffusers folder or a single file."""
 
 from pathlib import Path
 from typing import Any
 
 import diffusers
+import safetensors.torch
 import torch
 import transformers
 from diffusers import DiffusionPipeline
+from diffusers.loaders.single_file_utils import infer_diffusers_model_type
 from pydantic import BaseModel, Field, ValidationError
-from torch import nn
 
 from dyme import demo
-from dyme.models.architecture import unsupported
-from dyme.models.fingerprint import fingerprint
-from dyme.models.options import Dtype
-from dyme.request import ModelFacts, SchedulerName
+from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
+
+INDEX = "model_index.json"
+SINGLE_FILE_PIPELINES = {
+    "v1": "StableDiffusionPipeline",
+    "v2": "StableDiffusionPipeline",
+    "xl_base": "StableDiffusionXLPipeline",
+    "playground-v2-5": "StableDiffusionXLPipeline",
+}
+"""By diffusers' name for the layout of a file's keys."""
 
 
 class BadModel(DymeError):
+    """A checkpoint cannot be read, or is of a kind that dyme would run wrongly."""
+
     def __init__(self, source: str, cause: object) -> None:
         super().__init__(
             f'The model "{source}" cannot be loaded: {cause}\n'
-            "Give demo, or the hub id or diffusers folder of Stable Diffusion 1.x, 2.x or XL."
+            "Give demo, or the hub id, diffusers folder or .safetensors file of a text-to-image "
+            "Stable Diffusion 1.x, 2.x or XL. A gated repository needs HF_TOKEN."
         )
 
 
 class Defaults(BaseModel, extra="forbid"):
-    """What a `dyme.json` in the model's folder may say."""
+    """What a `dyme.json` among the model's configs may say."""
 
-    steps: int = Field(default=50, ge=1, lt=1000)
-    guidance_scale: float = Field(default=7.5, ge=0)
-    scheduler: SchedulerName = "ddim"
+    steps: int | None = Field(default=None, ge=1, lt=1000)
+    guidance_scale: float | None = Field(default=None, ge=0)
+    scheduler: SchedulerName | None = None
     width: int | None = Field(default=None, gt=0)
     height: int | None = Field(default=None, gt=0)
 
 
-def read_checkpoint(source: str, dtype: Dtype) -> tuple[Any, ModelFacts]:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    automatic = torch.float16 if device == "cuda" else torch.float32
-    wanted = automatic if dtype == "auto" else getattr(torch, dtype)
-    folder = Path(demo.BUNDLED.get(source, source)).expanduser()
-    defaults = _defaults(folder / "dyme.json", source)
-    # Rounding to bfloat16 waits until the fingerprint has been taken.
-    pipeline = _pipeline(source, folder, torch.float32 if wanted == torch.bfloat16 else wanted)
-
-    encoders = [part for name, part in pipeline.components.items() if "text_encoder" in name]
-    native = pipeline.unet.config.sample_size * pipeline.vae_scale_factor
-    facts = ModelFacts(
-        name=source,
-        fingerprint=fingerprint([pipeline.unet, *encoders]),
-        size_step=max(8, pipeline.vae_scale_factor),
-        token_limit=pipeline.tokenizer.model_max_length,
-        **{"width": native, "height": native} | defaults.model_dump(exclude_none=True),
-    )
-    for part in pipeline.components.values():
-        if isinstance(part, nn.Module):
-            nn.Module.to(part, device, wanted)  # diffusers' own warns of every cast
-    if len(encoders) == 2 and wanted == torch.float16 and pipeline.vae.config.force_upcast:
-        nn.Module.float(pipeline.vae)  # SDXL's overflows in float16
-    return pipeline, facts
+def local_path(source: str) -> Path:
+    """Where `source` is on this machine. For a hub id, nothing is there."""
+    return Path(demo.BUNDLED.get(source, source)).expanduser()
 
 
-def _pipeline(source: str, folder: Path, dtype: torch.dtype) -> Any:
-    for library in (diffusers, transformers):
-        library.utils.logging.disable_progress_bar()
-    location = str(folder) if folder.is_dir() else source
-    only_fp16 = {path.name.count(".fp16.") for path in folder.glob("unet/*.safetensors")} == {1}
+def config_folder(source: str) -> Path:
+    """The folder of the model's configs. That of a single file has the file's name, if any has."""
+    path = local_path(source)
+    return path.with_suffix("") if path.is_file() else path
+
+
+def pipeline_name(source: str) -> str:
+    """The class of diffusers pipeline that `source` is for, found without reading its weights."""
+    path, configs = local_path(source), config_folder(source)
+    if path.suffix in (".ckpt", ".pt", ".bin", ".gguf") and path.is_file():
+        raise BadModel(source, f"dyme reads no {path.suffix} file. Convert it to .safetensors.")
+    if path.suffix == ".safetensors" and not path.is_file():
+        raise BadModel(source, "there is no such file.")
     try:
-        pipeline = DiffusionPipeline.from_pretrained(
-            location, dtype=dtype, variant="fp16" if only_fp16 else None
-        )
+        if path.is_file() and not (configs / INDEX).is_file():
+            layout = infer_diffusers_model_type(safetensors.torch.load_file(path))
+            return SINGLE_FILE_PIPELINES.get(layout, f'"{layout}" checkpoint')
+        return DiffusionPipeline.load_config(configs if configs.is_dir() else source)["_class_name"]
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
         raise BadModel(source, error) from error
-    if cause := unsupported(pipeline):
-        raise BadModel(source, cause)
-    return pipeline
 
 
-def _defaults(file: Path, source: str) -> Defaults:
-    if not file.is_file():
-        return Defaults()
+def read_pipeline(source: str, name: str, dtype: torch.dtype) -> Any:
+    """The checkpoint's own diffusers pipeline, of the class `name`, on the CPU."""
+    for library in (diffusers, transformers):
+        library.utils.logging.disable_progress_bar()
+    kind, path = getattr(diffusers, name), local_path(source)
+    if path.is_file():
+        return _single_file(source, kind, dtype)
+    errors: dict[str | None, Exception] = {}
+    for variant in ("fp16", None) if dtype == torch.float16 else (None, "fp16"):
+        try:
+            return kind.from_pretrained(
+                path if path.is_dir() else source, dtype=dtype, variant=variant
+            )
+        except Exception as error:
+            errors[variant] = error
+    lacks_fp16 = "variant=fp16" in str(errors["fp16"])
+    raise BadModel(source, errors[None if lacks_fp16 else "fp16"]) from errors[None]
+
+
+def read_defaults(source: str) -> dict[str, Any]:
+    """The fields that the model's `dyme.json` sets."""
+    if not (file := config_folder(source) / "dyme.json").is_file():
+        return {}
     try:
-        return Defaults.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        stated = Defaults.model_validate_json(file.read_text(encoding="utf-8-sig"))
     except ValidationError as error:
         first = error.errors()[0]
         place = ", ".join(map(str, (file.name, *first["loc"])))
         raise BadModel(source, f"{place}: {first['msg']}.") from error
+    return stated.model_dump(exclude_none=True)
+
+
+def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
+    """A single file holds only weights. diffusers fetches its base model's configs from the hub."""
+    configs = config_folder(source)
+    given = str(configs) if (configs / INDEX).is_file() else None
+    try:
+        return kind.from_single_file(str(local_path(source)), config=given, dtype=dtype)
+    except Exception as error:
+        advice = (
+            "\nA single file must hold the U-Net, the VAE and the text encoders. Its configs come "
+            f"from the hub, or from a diffusers folder with no weights at {configs}."
+        )
+        raise BadModel(source, f"{error}{advice}") from error

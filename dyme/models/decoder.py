@@ -1,5 +1,6 @@
 """Latents to pictures, through the VAE and the checkpoint's safety checker."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,10 +10,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dyme.models.convolution import Upsampler, activated, resnet
+from dyme.errors import BrokenOutput, UnsafeOutput
+from dyme.models.memory import BatchLimit, out_of_memory
 
-PIXELS_AT_ONCE = {"cuda": 512 * 512, "cpu": 192 * 192}
+GPU_PIXELS, CPU_PIXELS = 512 * 512, 192 * 192
 """Small pictures are decoded together; on a CPU, only as many as stay in its cache."""
+TILES = (64, 32, 16, 8)
+"""The sides to try, in latent positions."""
+TILED = "The image was decoded in tiles for want of memory, so its colours may vary slightly."
 
 
 @dataclass(frozen=True)
@@ -21,68 +26,80 @@ class Picture:
 
     image: Image.Image | None
     fault: Literal["nan", "unsafe"] | None = None
+    warnings: tuple[str, ...] = ()
+
+    def require(self) -> Image.Image:
+        """The image. Raises OutputBlocked if there is none."""
+        if self.fault == "unsafe":
+            raise UnsafeOutput("The model's safety checker refused the image. Reword the prompt.")
+        if self.image is None:
+            raise BrokenOutput("The model's output was NaN. Try another seed, or a wider dtype.")
+        return self.image
 
 
 class Decoder:
-    def __init__(self, pipeline: Any) -> None:
-        self.vae = pipeline.vae.requires_grad_(False).to(memory_format=torch.channels_last)
+    """Decodes with `vae`. `unscales` says whether the pipeline heeds its mean and deviation."""
+
+    def __init__(self, pipeline: Any, vae: Any, *, unscales: bool) -> None:
+        self.vae, self._unscales = vae, unscales
         self.scale: int = pipeline.vae_scale_factor
-        self._levels = [
-            (block.resnets, [Upsampler(each) for each in block.upsamplers or ()])
-            for block in self.vae.decoder.up_blocks
-        ]
-        self._device, self._dtype = self.vae.device, self.vae.dtype
-        self.processor = pipeline.image_processor
-        self.checker: Any = getattr(pipeline, "safety_checker", None)
-        self.features = pipeline.feature_extractor
+        """Pixels to a latent position, along each side."""
+        self._device, self._dtype = vae.device, vae.dtype
+        self._limit = BatchLimit(GPU_PIXELS if self._device.type == "cuda" else CPU_PIXELS)
+        self._processor = pipeline.image_processor
+        self._checker: Any = getattr(pipeline, "safety_checker", None)
+        self._features = pipeline.feature_extractor
 
     @torch.no_grad()
     def __call__(self, latents: Sequence[Tensor], *, checked: bool = True) -> list[Picture]:
-        """Each of `latents` is [1, channel, y, x]. Only verification leaves out the checker."""
+        """Decode each [1, channel, y, x]. Only measurements leave out the safety checker."""
         pictures = []
         for (*_, height, width), alike in groupby(latents, key=lambda latent: latent.shape):
-            at_once = max(1, PIXELS_AT_ONCE[self._device.type] // (height * width * self.scale**2))
-            for batch in torch.cat(list(alike)).split(at_once):
-                pictures += self._pictures(batch, checked and self.checker is not None)
+            at_once = self._limit.items(height * width * self.scale**2)
+            for batch in self._unscaled(torch.cat(list(alike)).float()).split(at_once):
+                pictures += self._within_memory(batch.to(self._dtype), checked)
         return pictures
 
-    def _pictures(self, latents: Tensor, checked: bool) -> list[Picture]:
-        pixels = self._pixels(self._unscaled(latents).to(self._dtype)).float()
-        finite = pixels.isfinite().flatten(1).all(1).tolist()
-        images = self.processor.postprocess(pixels.nan_to_num(), output_type="pil")
-        unsafe = [False] * len(images)
-        if checked:
-            seen = self.features(images, return_tensors="pt").pixel_values
-            _, unsafe = self.checker(
-                images=pixels, clip_input=seen.to(self._device, self.checker.dtype)
-            )
-        return list(map(_picture, images, finite, unsafe))
+    def _within_memory(self, latents: Tensor, checked: bool, tile: int = 0) -> list[Picture]:
+        """Out of memory, decode half as many at once, and then one in ever smaller tiles."""
+        smaller = next((each for each in TILES if each < (tile or max(latents.shape[2:]))), 0)
+        try:
+            pictures = self._pictures(latents, checked, tile)
+        except (MemoryError, RuntimeError) as error:
+            if not out_of_memory(error) or (len(latents) == 1 and not smaller):
+                raise
+            self._limit.failed()
+        else:
+            self._limit.succeeded()
+            return pictures
+        # Out here, since the error's traceback holds the failed pass's tensors.
+        if len(latents) == 1:
+            return self._within_memory(latents, checked, smaller)
+        return [each for half in latents.chunk(2) for each in self._within_memory(half, checked)]
 
-    def _pixels(self, latents: Tensor) -> Tensor:
-        decoder, image = self.vae.decoder, latents.contiguous(memory_format=torch.channels_last)
-        if self.vae.post_quant_conv is not None:
-            image = self.vae.post_quant_conv(image)
-        (first, last), (attention,) = decoder.mid_block.resnets, decoder.mid_block.attentions
-        image = resnet(first, decoder.conv_in(image))
-        if attention is not None:
-            image = attention(image).contiguous(memory_format=torch.channels_last)
-        image = resnet(last, image)
-        for blocks, upsamplers in self._levels:
-            for block in blocks:
-                image = resnet(block, image)
-            for upsample in upsamplers:
-                image = upsample(image)
-        return decoder.conv_out(activated(decoder.conv_norm_out, image))
+    def _pictures(self, latents: Tensor, checked: bool, tile: int) -> list[Picture]:
+        vae = self.vae
+        if tile:
+            vae = copy.copy(vae)
+            vae.tile_latent_min_size, vae.tile_sample_min_size = tile, tile * self.scale
+        pixels = (vae.tiled_decode if tile else vae.decode)(latents).sample.float()
+        finite = pixels.isfinite().flatten(1).all(1).tolist()
+        images = self._processor.postprocess(pixels.nan_to_num(), output_type="pil")
+        unsafe = [False] * len(images)
+        if checked and self._checker is not None:
+            seen = self._features(images, return_tensors="pt").pixel_values
+            seen = seen.to(self._device, self._checker.dtype)
+            _, unsafe = self._checker(images=pixels, clip_input=seen)
+        return [
+            Picture(image, warnings=(TILED,) if tile else ())
+            if sound and not flagged
+            else Picture(None, "unsafe" if sound else "nan")
+            for image, sound, flagged in zip(images, finite, unsafe, strict=True)
+        ]
 
     def _unscaled(self, latents: Tensor) -> Tensor:
         config = self.vae.config
-        if config.latents_mean is None or config.latents_std is None:
+        if not self._unscales or config.latents_mean is None or config.latents_std is None:
             return latents / config.scaling_factor
         mean, spread = latents.new_tensor([config.latents_mean, config.latents_std])
         return latents * spread[:, None, None] / config.scaling_factor + mean[:, None, None]
-
-
-def _picture(image: Image.Image, finite: bool, unsafe: bool) -> Picture:
-    if not finite:
-        return Picture(None, "nan")
-    return Picture(None, "unsafe") if unsafe else Picture(image)

@@ -1,98 +1,93 @@
-"""A loaded Stable Diffusion checkpoint. Nothing in it changes, so threads can share it."""
+"""All that the engine and the trainer know of a model. Each family fills in what is its own."""
 
-import copy
-from collections.abc import Mapping
-from functools import lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
 from torch import Tensor, nn
 
-from dyme.models.attention import PROJECTIONS
-from dyme.models.conditioning import Conditioning, Row
+from dyme.models.conditioning import Conditioning, Row, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.lora import Lora
+from dyme.models.schedulers import Schedulers
 from dyme.models.text import Text, TextEncoder
-from dyme.models.unet import RowUNet
-from dyme.request import ModelFacts, SchedulerName
+from dyme.request import ModelFacts
 
-SCHEDULERS = {
-    "ddim": DDIMScheduler,
-    "euler": EulerDiscreteScheduler,
-    "dpm++": DPMSolverMultistepScheduler,
-}
+PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
 
 
-class ModelFamily:
-    """Takes over `pipeline`, and lays its convolutions out channels-last."""
+class ModelFamily(ABC):
+    """A loaded checkpoint, run on diffusers' own modules. Threads can share it."""
 
-    def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
-        self.facts = facts
-        self.unet = pipeline.unet.requires_grad_(False).to(memory_format=torch.channels_last)
-        self.device: torch.device = self.unet.device
-        self.dtype: torch.dtype = self.unet.dtype
-        self.text = TextEncoder(pipeline)
-        self.decode = Decoder(pipeline)
-        self.row_unet = RowUNet(self.unet, self.decode.scale)
+    facts: ModelFacts
+    device: torch.device
+    dtype: torch.dtype
+    denoiser: Any
+    """diffusers' U-Net or transformer."""
+    text: TextEncoder
+    decode: Decoder
+    schedulers: Schedulers
 
-        blocks = [key.removesuffix(".processor") for key in self.unet.attn_processors]
-        self.cross_attention = [b for b in blocks if self.unet.get_submodule(b).is_cross_attention]
-        self.layers: Mapping[str, nn.Linear] = {
-            f"{block}.{name}": self.unet.get_submodule(f"{block}.{name}")
-            for block in blocks
-            for name in PROJECTIONS.values()
-        }
-        """Those that an adapter may change."""
-        self.text_layers = self.cross_attention_layers("kv")
-        self.no_negative = self.row(self.text.no_negative)
+    layers: Mapping[str, nn.Linear]
+    """The denoiser's layers that an adapter may change, by path."""
+    text_layers: Sequence[str]
+    """Those of them that read only the prompt's token states."""
+    pooled_layer: str | None
+    """The one whose input starts with the prompt's pooled vector, if the model reads that."""
+    cross_attention: Sequence[str]
+    """The paths of the attention blocks in which the image reads the text."""
 
-        self._scheduler_config = pipeline.scheduler.config
-        self._fresh_scheduler = lru_cache(maxsize=64)(self._build_scheduler)
+    @abstractmethod
+    def __init__(self, pipeline: Any, facts: ModelFacts) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def facts_of(cls, pipeline: Any) -> dict[str, Any]:
+        """The fields of ModelFacts that the networks decide, or ValueError if they cannot run."""
+
+    @abstractmethod
+    def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
+        """Starting latents, [1, ...] in float32: those that diffusers draws from that CPU seed."""
+
+    @abstractmethod
+    def bind(
+        self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None
+    ) -> Conditioning:
+        """Make the view of the denoiser that runs these rows.
+
+        Rows with the same number in `owners` will be given the same latents and time. `seen` is
+        told, by cross-attention block, what the block read of the image.
+        """
+
+    @abstractmethod
+    def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+        """One forward pass of [row, ...], in float32 on the way in and out whatever the dtype."""
+
+    @property
+    @abstractmethod
+    def train_steps(self) -> int:
+        """The number of noise levels that the model was trained on."""
+
+    @abstractmethod
+    def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights of the picture and of the noise in latents at those levels: [row, 1, ...]."""
+
+    @abstractmethod
+    def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
+        """A prediction as a velocity, whose errors have one scale at every level, on any model."""
 
     def cross_attention_layers(self, projections: str) -> list[str]:
-        """`projections` is some of the letters q, k, v and o."""
-        return [
-            f"{b}.{PROJECTIONS[letter]}" for b in self.cross_attention for letter in projections
-        ]
+        """The paths of those projections, which are some of the letters q, k, v and o."""
+        return [f"{b}.{PROJECTIONS[each]}" for b in self.cross_attention for each in projections]
 
-    def scheduler(self, name: SchedulerName, steps: int) -> Any:
-        """A scheduler has state, so each request gets its own."""
-        return copy.deepcopy(self._fresh_scheduler(name, steps))
-
-    def noise(self, seed: int, width: int, height: int) -> Tensor:
-        """Drawn on the CPU in the model's dtype, as diffusers draws it for a CPU generator."""
-        scale, generator = self.decode.scale, torch.Generator().manual_seed(seed)
-        shape = (1, self.unet.config.in_channels, height // scale, width // scale)
-        return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
-
-    def row(self, text: Text) -> Row:
+    def row(self, text: Text, guidance: float) -> Row:
         """One prompt, with no adapter."""
-        states = text.states[0]
-        return Row(states, text.pooled[0], {p: self.layers[p](states) for p in self.text_layers})
+        return Row(text, guidance, {p: self.layers[p](text.states[0]) for p in self.text_layers})
 
     def condition(
         self, text: Text, lora: Lora, seen: dict[str, Tensor] | None = None
     ) -> Conditioning:
-        """A whole batch at once, given adapters that are already stacked by row."""
-        outputs = {layer: self.layers[layer](text.states) for layer in self.text_layers}
-        outputs |= {p: outputs[p] + lora[p](text.states) for p in outputs if p in lora}
-        return Conditioning(outputs, lora, text.pooled, seen)
-
-    def predict(
-        self, latents: Tensor, times: Tensor, rows: Conditioning, owners: Tensor | None = None
-    ) -> Tensor:
-        """One forward pass, in float32 on the way in and out whatever the model's dtype.
-
-        Rows may share latents and times: `owners` then gives each row's, in ascending order.
-        """
-        return self.row_unet(latents, times, rows, owners)
-
-    def _build_scheduler(self, name: SchedulerName, steps: int) -> Any:
-        # A checkpoint may name the stochastic solver, whose noise would not follow the seed.
-        options = {"algorithm_type": "dpmsolver++"} if name == "dpm++" else {}
-        scheduler = SCHEDULERS[name].from_config(self._scheduler_config, **options)
-        scheduler.set_timesteps(steps)
-        if name == "ddim":  # trailing spacing can round its way to an extra, ruinous step at −1
-            scheduler.timesteps = scheduler.timesteps[:steps]
-        return scheduler
+        """A training batch, given adapters that are already stacked by row."""
+        guidance = torch.full([len(text.states)], self.facts.guidance_scale, device=self.device)
+        return self.bind(RowBatch(text, guidance.float(), lora), seen=seen)

@@ -1,10 +1,82 @@
-"""From a checkpoint to the family that runs it."""
+"""From a checkpoint's name to the family that runs it, on a device and with its defaults."""
 
-from dyme.models.checkpoint import read_checkpoint
+import inspect
+from typing import Any
+
+import torch
+from torch import nn
+
+from dyme import demo
+from dyme.errors import BadRequest
+from dyme.models.checkpoint import BadModel, pipeline_name, read_defaults, read_pipeline
+from dyme.models.device import choose_device, choose_dtype
 from dyme.models.family import ModelFamily
+from dyme.models.fingerprint import fingerprint
 from dyme.models.options import LoadOptions
+from dyme.models.schedulers import Schedulers
+from dyme.models.stable_diffusion import StableDiffusion
+from dyme.request import ModelFacts, Request
+from dyme_adapters.errors import DymeError
+
+FAMILIES: dict[str, type[ModelFamily]] = {
+    "StableDiffusionPipeline": StableDiffusion,
+    "StableDiffusionXLPipeline": StableDiffusion,
+    "LatentConsistencyModelPipeline": StableDiffusion,
+}
+"""By the class of diffusers pipeline that a checkpoint names."""
+FINGERPRINTED = ("unet", "text_encoder")
+"""The parts that an adapter depends on."""
+
+
+def supported_pipeline(source: str) -> str:
+    """The checkpoint's class of pipeline. Raises BadModel before any weights are downloaded."""
+    if (name := pipeline_name(source)) not in FAMILIES:
+        raise BadModel(source, f"it is a {name}, and dyme runs {', '.join(FAMILIES)}.")
+    return name
 
 
 def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
-    """`source` is "demo", a hub id or a diffusers folder."""
-    return ModelFamily(*read_checkpoint(source, (options or LoadOptions()).dtype))
+    """Load "demo", a hub id, a diffusers folder or a single .safetensors file."""
+    options = options or LoadOptions()
+    device = choose_device(options.device, cpu_will_do=source in demo.BUNDLED)
+    dtype, name = choose_dtype(options.dtype, device), supported_pipeline(source)
+    family, defaults = FAMILIES[name], read_defaults(source) | options.defaults
+    # Rounding to bfloat16 waits until the fingerprint has been taken.
+    pipeline = read_pipeline(source, name, torch.float32 if dtype == torch.bfloat16 else dtype)
+    try:
+        own = family.facts_of(pipeline) | _call_defaults(pipeline)
+    except ValueError as error:
+        raise BadModel(source, error) from error
+
+    schedulers = Schedulers(pipeline.scheduler, device)
+    own["scheduler"] = schedulers.own_name
+    networks = {n: part for n, part in pipeline.components.items() if isinstance(part, nn.Module)}
+    facts = ModelFacts(
+        name=source,
+        fingerprint=fingerprint(
+            part for n, part in networks.items() if n.startswith(FINGERPRINTED)
+        ),
+        schedulers=schedulers.names,
+        **own | defaults,
+    )
+    try:
+        facts.check(facts.completed(Request("")))
+        schedulers.get(facts.scheduler, facts.steps)
+    except BadRequest as error:
+        raise DymeError(f'The model "{source}" cannot run with these defaults: {error}') from error
+    try:
+        for part in networks.values():
+            nn.Module.to(part, device, dtype)  # diffusers' own warns of every cast
+        return family(pipeline, facts)
+    except torch.OutOfMemoryError as error:
+        advice = "Free it of other processes, or give another --device or a narrower --dtype."
+        raise DymeError(f'The model "{source}" does not fit on {device}. {advice}') from error
+
+
+def _call_defaults(pipeline: Any) -> dict[str, Any]:
+    """The steps and guidance that the pipeline uses when it is told neither."""
+    parameters = inspect.signature(pipeline.__call__).parameters
+    return {
+        "steps": parameters["num_inference_steps"].default,
+        "guidance_scale": parameters["guidance_scale"].default,
+    }

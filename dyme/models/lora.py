@@ -20,7 +20,7 @@ class Delta(NamedTuple):
 
 
 Lora = Mapping[str, Delta]
-"""By the path of the U-Net's linear layer."""
+"""By the path of the denoiser's linear layer."""
 
 
 @dataclass(frozen=True)

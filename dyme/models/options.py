@@ -1,7 +1,7 @@
 """How a checkpoint is loaded. A process without torch can import it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from dyme.request import SchedulerName
 
@@ -18,3 +18,9 @@ class LoadOptions:
     steps: int | None = None
     guidance_scale: float | None = None
     scheduler: SchedulerName | None = None
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The sampling defaults that were given, by the names of a request's fields."""
+        given = {name: getattr(self, name) for name in ("steps", "guidance_scale", "scheduler")}
+        return {name: value for name, value in given.items() if value is not None}

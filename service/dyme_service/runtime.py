@@ -102,14 +102,13 @@ class WorkerRuntime:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
-        with open_inference(
-            engine, judge, settings, components.reviews, components.metrics
-        ) as inference:
+        with open_inference(engine, judge, settings, components.metrics) as inference:
             self._steps = inference.steps
             new_task = partial(
                 ImageTask,
                 inference=inference,
-                limits=settings,
+                settings=settings,
+                reviews=components.reviews,
                 demand=components.demand,
                 images=components.images,
                 metrics=components.metrics,

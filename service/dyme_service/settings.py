@@ -87,8 +87,12 @@ class Settings:
     negate_names: bool = setting(
         EngineSettings.negate_names, "Engine", "Lead the negative prompt with the erased names."
     )
-    cache_bytes: int = setting(
-        EngineSettings.cache_bytes, "Engine", "Bytes of memory for cached adapters.", min=0
+    cache_bytes: int | None = setting(
+        None,
+        "Engine",
+        "Bytes of memory for cached adapters.",
+        min=0,
+        show_default="room for 500 adapters, or 1 GiB",
     )
     compile: bool = setting(False, "Engine", "Compile the U-Net at start. Slow; meant for a GPU.")
 

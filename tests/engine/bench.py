@@ -48,8 +48,15 @@ class Bench:
         (run,) = self.engine(**settings).run_all([(request, self.erasure(concepts, composition))])
         return self.image(run)
 
+    def plan(self, request, erasure, **settings):
+        return self.engine(**settings).plan(request, erasure).plan
+
     def image(self, run):
         return self.model.decode([run.latents])[0].image
+
+
+def join(engine, request, erasure=None):
+    return engine.submit(engine.plan(request, erasure or Erasure()))
 
 
 def ask(prompt="Simba and a zebra", **fields):

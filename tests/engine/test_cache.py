@@ -1,10 +1,16 @@
+import copy
+
 import pytest
 import torch
+from diffusers import UNet2DConditionModel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.engine.random_weights import random_adapter, stored
+from benchmarks.engine.shapes import SDXL
 from dyme.engine.cache import AdapterCache
+from dyme.engine.loaded import LoadedAdapter
+from dyme.erasure.selection import Erasure, Target
 from dyme.models.lora import Delta, Sum, stacked
 from tests.engine.bench import ask, distance
 
@@ -56,11 +62,33 @@ def test_a_subset_larger_than_the_cache_is_served_all_the_same(bench):
     assert distance(bench.draw(ask(), everyone, cache_bytes=0), bench.draw(ask(), everyone)) == 0
 
 
-def test_after_a_fetch_submitting_reads_nothing_from_the_store(bench, reads):
-    engine, erasure = bench.engine(), bench.erasure(["simba", "nala"])
-    engine.fetch(erasure)
-    engine.submit(ask(), erasure)
-    assert len(reads) == 2
+def test_a_brand_wider_than_the_cache_is_read_once_and_never_on_the_step_thread(
+    bench, digests, reads
+):
+    engine = bench.engine(cache_bytes=cache_of(bench, digests, 2.5).limit, relevance=0)
+    brand = Erasure(
+        tuple(Target(f"cub-{n}", f"Cub {n}", d, False) for n, d in enumerate(digests)), "switch"
+    )
+    for misses in (4, 2, 2):
+        reads.clear()
+        loaded = engine.plan(ask(steps=4), brand)
+        assert len(set(reads)) == len(reads) == misses
+        next(engine.run_plans([loaded]))
+        assert len(reads) == misses
+
+
+def test_the_default_cache_holds_five_hundred_adapters_of_sdxls_true_shape(bench):
+    with torch.device("meta"):
+        unet = UNet2DConditionModel(**SDXL.unet)
+    layers = {p: m for p, m in unet.named_modules() if p.endswith(("attn2.to_v", "attn2.to_out.0"))}
+    model = copy.copy(bench.model)
+    model.layers, model.dtype = layers, torch.float16
+    model.cross_attention = [path.removesuffix(".to_v") for path in layers if path.endswith("v")]
+    lora = {
+        path: Delta(layer.weight[:8].half(), layer.weight[:, :8].half())
+        for path, layer in layers.items()
+    }
+    assert AdapterCache(model, bench.store).limit // LoadedAdapter(model, "", lora).nbytes == 500
 
 
 def loras(ranks):

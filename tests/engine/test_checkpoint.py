@@ -16,10 +16,10 @@ from benchmarks.engine.shapes import SD1, small
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.models.checkpoint import BadModel
-from dyme.models.family import ModelFamily
 from dyme.models.fingerprint import fingerprint
 from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
+from dyme.models.stable_diffusion import StableDiffusion
 from dyme.request import Request
 from tests.engine.bench import Bench, ask, distance
 
@@ -50,7 +50,7 @@ def test_a_models_fp16_files_have_the_fingerprint_of_its_fp32_files(bench, tmp_p
 
 def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(bench_of):
     model = bench_of("sdxl").model
-    networks = [model.unet, *model.text.encoders]
+    networks = [model.denoiser, *model.text.encoders]
     assert fingerprint(networks) == fingerprint(networks[::-1]) == model.facts.fingerprint
     for network in networks:
         weight = list(network.parameters())[-1].detach().view(-1)
@@ -81,7 +81,7 @@ def test_a_model_runs_with_the_defaults_in_its_dyme_json(bench, folder):
         ("dyme.json", {"steps": 0}, "dyme.json, steps: "),
         ("dyme.json", {"step": 9}, "dyme.json, step: "),
         ("model_index.json", {"_class_name": "StableDiffusionImg2ImgPipeline"}, "Img2Img"),
-        ("unet/config.json", {"act_fn": "mish"}, "unet/config.json has act_fn 'mish'"),
+        ("unet/config.json", {"class_embed_type": "identity"}, "has class_embed_type 'identity'"),
     ],
 )
 def test_a_model_that_would_run_wrongly_is_refused_with_the_cause(folder, file, change, cause):
@@ -92,14 +92,14 @@ def test_a_model_that_would_run_wrongly_is_refused_with_the_cause(folder, file, 
 
 
 def test_a_folder_that_holds_no_model_is_refused_with_the_way_out(tmp_path):
-    with pytest.raises(BadModel, match="Give demo, or the hub id or diffusers folder"):
+    with pytest.raises(BadModel, match="Give demo, or the hub id, diffusers folder"):
         load_model(str(tmp_path))
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"mid_block_type": None, "resnet_time_scale_shift": "scale_shift"},
+        {"act_fn": "mish", "mid_block_type": None, "resnet_time_scale_shift": "scale_shift"},
         {"mid_block_type": "UNetMidBlock2D", "only_cross_attention": True},
         {"mid_block_scale_factor": 2, "layers_per_block": 2, "downsample_padding": 0},
     ],
@@ -109,7 +109,8 @@ def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, o
     expected = Plain(pipeline.to(bench.model.device))(ask())
     assert (
         distance(
-            Bench(ModelFamily(pipeline, bench.model.facts), None, tmp_path).draw(ask()), expected
+            Bench(StableDiffusion(pipeline, bench.model.facts), None, tmp_path).draw(ask()),
+            expected,
         )
         <= 1
     )
@@ -117,7 +118,7 @@ def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, o
 
 def test_the_smallest_image_runs_on_a_model_with_one_channel_a_group(bench, tmp_path):
     pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | {"norm_num_groups": 16}))
-    model = ModelFamily(pipeline.to(bench.model.device), bench.model.facts)
+    model = StableDiffusion(pipeline.to(bench.model.device), bench.model.facts)
     assert Bench(model, None, tmp_path).draw(ask(width=8, height=8), ["simba"]).size == (8, 8)
 
 

@@ -12,7 +12,7 @@ from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
-from tests.engine.bench import Bench, ask, distance
+from tests.engine.bench import Bench, ask, distance, join
 
 pytestmark = pytest.mark.cuda
 
@@ -54,7 +54,7 @@ def test_the_engine_recovers_from_really_running_out_of_memory(bench):
 
     def crowd():
         engine = bench.engine(max_rows=10**6)
-        runs = [engine.submit(request, bench.erasure(["simba"])) for request in requests]
+        runs = [join(engine, request, bench.erasure(["simba"])) for request in requests]
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
         return engine, runs, torch.cuda.memory_reserved()

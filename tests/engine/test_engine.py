@@ -1,5 +1,6 @@
 """The step loop: refusals, order, memory and threads."""
 
+import copy
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -9,12 +10,17 @@ import pytest
 import torch
 
 from benchmarks.engine.random_weights import random_adapter, stored
+from dyme import demo
+from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure, Target
 from dyme.errors import BadRequest
+from dyme.models import memory
+from dyme.models.schedulers import Sampler
+from dyme.request import Request
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
-from dyme_adapters.store import ADAPTER
-from tests.engine.bench import ask, distance
+from dyme_adapters.store import ADAPTER, Store
+from tests.engine.bench import ask, distance, join
 
 
 def finished(engine):
@@ -33,7 +39,7 @@ def finished(engine):
         ("steps", 1000),
         ("guidance_scale", -1),
         ("guidance_scale", math.nan),
-        ("scheduler", "pndm"),
+        ("scheduler", "heun"),
         ("seed", -1),
         ("seed", 2**63),
         ("prompt", "a \ud83e"),
@@ -43,7 +49,7 @@ def finished(engine):
 def test_a_bad_request_names_its_field_and_joins_nothing(bench, param, value):
     engine = bench.engine()
     with pytest.raises(BadRequest, match=f"^{param} ") as refusal:
-        engine.submit(replace(ask(), **{param: value}))
+        join(engine, replace(ask(), **{param: value}))
     assert (refusal.value.param, engine.running) == (param, [])
 
 
@@ -85,11 +91,11 @@ def of_the_wrong_width(bench, adapter):
 )
 def test_an_unusable_adapter_is_refused_while_others_are_served(bench, spoil, cause, direct):
     engine = bench.engine()
-    other = engine.submit(ask(steps=2), bench.erasure(["nala"]))
+    other = join(engine, ask(steps=2), bench.erasure(["nala"]))
     engine.step()
     target = Target("kovu", "Kovu", spoil(bench, random_adapter(bench.model, "Kovu")), direct)
     with pytest.raises(AdapterRefused, match=cause):
-        engine.submit(ask(), Erasure((bench.targets["nala"], target)))
+        join(engine, ask(), Erasure((bench.targets["nala"], target)))
     assert finished(engine) == [other]
 
 
@@ -110,7 +116,7 @@ def test_run_all_keeps_the_order_asked_for_and_the_batch_within_its_room(bench):
     def work():
         for count in steps:
             crowds.append(len(engine.running))
-            yield ask(steps=count), Erasure()
+            yield ask(steps=count, scheduler="ddim"), Erasure()
 
     assert [(run.step, run.steps) for run in engine.run_all(work())] == [(n, n) for n in steps]
     assert max(crowds) == 2
@@ -118,18 +124,19 @@ def test_run_all_keeps_the_order_asked_for_and_the_batch_within_its_room(bench):
 
 def test_ddim_takes_just_the_steps_asked_for_and_none_at_a_negative_time(model):
     for steps in range(1, 151):
-        times = model.scheduler("ddim", steps).timesteps
-        assert (len(times), times.min() >= 0) == (steps, True)
+        times = Sampler(copy.deepcopy(model.schedulers.own), steps, model.device).times
+        assert (len(times), min(times) >= 0) == (steps, True)
 
 
 def limit_memory(monkeypatch, model, most_rows, error):
+    """The rows of each pass from now on. `most_rows` says how many fit, given the latents."""
     predict, passes = model.predict, []
 
-    def limited(latents, times, rows, owners):
+    def limited(latents, times, rows):
         passes.append(len(rows))
-        if len(rows) > most_rows:
+        if len(rows) > most_rows(latents):
             raise error
-        return predict(latents, times, rows, owners)
+        return predict(latents, times, rows)
 
     monkeypatch.setattr(model, "predict", limited)
     return passes
@@ -142,12 +149,12 @@ def cpu_out_of_memory():
 
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError, MemoryError, cpu_out_of_memory])
-def test_out_of_memory_halves_the_pass_for_good_and_changes_no_image(bench, monkeypatch, error):
-    requests, pair = [ask(seed=seed) for seed in range(3)], ["simba", "nala"]
+def test_out_of_memory_halves_the_pass_and_changes_no_image(bench, monkeypatch, error):
+    requests, pair = [ask(seed=seed, scheduler="ddim") for seed in range(3)], ["simba", "nala"]
     expected = [bench.draw(request, pair) for request in requests]
-    passes = limit_memory(monkeypatch, bench.model, 3, error())
-    engine = bench.engine()
-    runs = [engine.submit(request, bench.erasure(pair)) for request in requests]
+    passes = limit_memory(monkeypatch, bench.model, lambda latents: 3, error())
+    engine = bench.engine(max_rows=12)
+    runs = [join(engine, request, bench.erasure(pair)) for request in requests]
     engine.step()
     assert not engine.has_room
     finished(engine)
@@ -155,14 +162,62 @@ def test_out_of_memory_halves_the_pass_for_good_and_changes_no_image(bench, monk
     assert all(distance(bench.image(r), e) <= 1 for r, e in zip(runs, expected, strict=True))
 
 
+def test_a_lone_request_that_runs_out_of_memory_only_halves_the_limit_and_it_is_won_back(
+    bench, monkeypatch
+):
+    monkeypatch.setattr(memory, "PATIENCE", 3)
+    room = [1]
+    passes = limit_memory(monkeypatch, bench.model, lambda _: room[0], torch.OutOfMemoryError())
+    engine = bench.engine(max_rows=8)
+    list(engine.run_all([(ask(steps=1), Erasure())]))
+    assert passes == [2, 1, 1]
+    room[0] = 8
+    for seed in range(4):
+        join(engine, ask(seed=seed, steps=4, scheduler="ddim"))
+    finished(engine)
+    assert passes[3:] == [4, 4, 4, 4, 8, 8]
+
+
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("a kernel failed")])
-def test_a_step_that_cannot_run_raises_and_moves_no_request(bench, monkeypatch, error):
-    limit_memory(monkeypatch, bench.model, 0, error)
+def test_a_size_that_cannot_run_fails_alone(bench, monkeypatch, error):
+    expected = bench.draw(ask())
+    limit_memory(monkeypatch, bench.model, lambda latents: 9 * (latents.shape[-1] < 8), error)
     engine = bench.engine()
-    run = engine.submit(ask())
+    wide, usual = join(engine, ask(width=64)), join(engine, ask())
+    assert finished(engine) == [wide, usual]
+    assert (wide.error, usual.error, bench.image(usual)) == (error, None, expected)
     with pytest.raises(type(error)):
-        engine.step()
-    assert (run.step, engine.running) == (0, [run])
+        list(engine.run_all([(ask(width=64), Erasure()), (ask(steps=9), Erasure())]))
+    assert engine.running == []
+
+
+def test_decoding_out_of_memory_takes_fewer_pictures_at_once_and_then_tiles(model, monkeypatch):
+    work = [
+        (Request("a zebra", seed=1, width=side, height=side), Erasure()) for side in (96, 96, 192)
+    ]
+    latents = [run.latents for run in Engine(model, Store(demo.STORE)).run_all(work)]
+    expected, decoder = model.decode(latents), model.decode.vae.decoder
+    forward = decoder.forward
+
+    def limited(latents):
+        if latents[:, 0].numel() > 8 * 8:
+            raise torch.OutOfMemoryError
+        return forward(latents)
+
+    monkeypatch.setattr(decoder, "forward", limited)
+    monkeypatch.setattr(model.decode, "_limit", copy.copy(model.decode._limit))
+    *small, tiled = model.decode(latents)
+    assert all(distance(p.image, e.image) <= 1 for p, e in zip(small, expected, strict=False))
+    assert [bool(picture.warnings) for picture in (*small, tiled)] == [False, False, True]
+    assert np.abs(np.asarray(tiled.image, float) - expected[2].image).mean() < 8
+
+
+def test_a_plan_runs_again_to_the_same_image_whatever_the_engines_settings(bench):
+    request = ask(scheduler="euler-a", guidance_scale=2)
+    (first,) = bench.engine().run_all([(request, bench.erasure(["simba", "nala", "timon"]))])
+    other = bench.engine(max_branches=1, negate_names=False, relevance=9)
+    (again,) = other.run_plans([other.load(first.plan)])
+    assert bench.image(again) == bench.image(first)
 
 
 def test_engines_on_several_threads_share_one_model(bench):

@@ -3,9 +3,10 @@
 import inspect
 import json
 
+import diffusers
 import pytest
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from diffusers import AutoencoderKL, UNet2DConditionModel
 from transformers import CLIPTextConfig
 
 from benchmarks.engine.shapes import SHAPES
@@ -14,8 +15,10 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.selection import erasure_for
-from dyme.models.conditioning import Conditioning
+from dyme.models.conditioning import RowBatch
+from dyme.models.loading import load_model
 from dyme.models.lora import Delta, Sum, stacked
+from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
@@ -37,7 +40,11 @@ def test_the_stated_shapes_are_those_of_the_published_checkpoints(shared, family
     for file, kind, stated in [
         (root / "unet/config.json", UNet2DConditionModel, shape.unet),
         (root / "vae/config.json", AutoencoderKL, shape.vae),
-        (root / "scheduler/scheduler_config.json", DDIMScheduler, shape.scheduler),
+        (
+            root / "scheduler/scheduler_config.json",
+            getattr(diffusers, shape.scheduler_class),
+            shape.scheduler,
+        ),
         *((file, CLIPTextConfig, stated) for file, stated in encoders),
     ]:
         usual, theirs = defaults(kind), json.loads(file.read_text())
@@ -69,13 +76,17 @@ def test_each_family_trains_by_both_recipes_and_serves_what_it_trained(bench_of,
 def test_training_sees_what_is_served_and_gets_diffusers_gradient(
     any_bench, monkeypatch, recomputed
 ):
-    if recomputed:
-        monkeypatch.setattr("dyme.models.unet.RECOMPUTED_FROM", 0)
     model, adapter = any_bench.model, any_bench.adapters[-1]
+    if recomputed:
+        monkeypatch.setattr("dyme.models.stable_diffusion.RECOMPUTED_FROM", 0)
+        model = load_model(str(any_bench.folder), LoadOptions("float32"))
+    assert model.denoiser.is_gradient_checkpointing == recomputed
     lora = LoadedAdapter.of(adapter, model).lora
     text, latents = model.text.encode(["a fox"]), model.noise(0, 64, 64)
     times = latents.new_tensor([500])
-    served = model.predict(latents, times, Conditioning.of([model.row(text).under(Sum(lora))]))
+    served = model.predict(
+        latents, times, model.bind(RowBatch.of([model.row(text, 1).under(Sum(lora))]))
+    )
 
     lora = {path: Delta(down, up.clone().requires_grad_()) for path, (down, up) in lora.items()}
     output = model.predict(latents, times, model.condition(text, stacked([lora])))
@@ -86,7 +97,7 @@ def test_training_sees_what_is_served_and_gets_diffusers_gradient(
     weights = {f"{p}.weight": model.layers[p].weight + d.up @ d.down for p, d in lora.items()}
     added = {"text_embeds": text.pooled, "time_ids": latents.new_tensor([[64, 64, 0, 0, 64, 64]])}
     inputs = (latents, times, text.states), {"added_cond_kwargs": added}
-    output = torch.func.functional_call(model.unet, weights, *inputs).sample
+    output = torch.func.functional_call(any_bench.plain.pipeline.unet, weights, *inputs).sample
     theirs = torch.autograd.grad(output.square().mean(), [delta.up for delta in lora.values()])
     ours, theirs = (torch.cat([each.flatten() for each in side]) for side in (ours, theirs))
     assert (ours - theirs).norm() < 1e-3 * theirs.norm()

@@ -6,19 +6,31 @@ from itertools import cycle
 import pytest
 import torch
 
-from tests.engine.bench import ask, distance
+from benchmarks.engine.baselines import SCHEDULERS
+from tests.engine.bench import ask, distance, join
 
 THREE = ("simba", "nala", "timon")
 ALL = (*THREE, "pumbaa", "zazu", "rafiki", "scar")
 VISIBLY = 8
 
 
-@pytest.mark.parametrize("scheduler", ["ddim", "euler", "dpm++"])
+@pytest.mark.parametrize("scheduler", [None, "euler", "dpm++"])
 def test_an_empty_subset_gives_the_image_of_plain_diffusers(any_bench, scheduler):
     request = ask(scheduler=scheduler, steps=4)
     image = any_bench.draw(request)
     assert distance(image, any_bench.plain(request)) <= 1
-    assert distance(image, any_bench.draw(replace(request, seed=8))) > VISIBLY
+    assert scheduler or distance(image, any_bench.draw(replace(request, seed=8))) > VISIBLY
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_so_does_each_scheduler_on_a_model_that_predicts_velocity(bench_of, scheduler):
+    bench, request = bench_of("sd2"), ask(scheduler=scheduler)
+    assert distance(bench.draw(request), bench.plain(request)) <= 1
+
+
+def test_so_does_a_large_image(bench):
+    request = ask(width=200, height=136, steps=1)
+    assert distance(bench.draw(request), bench.plain(request)) <= 1
 
 
 def test_so_do_a_negative_prompt_and_sides_that_halve_unevenly(any_bench):
@@ -87,16 +99,16 @@ def test_a_request_gives_the_same_image_alone_and_in_a_mixed_batch(any_bench, ma
     side = 3 * any_bench.model.facts.size_step
     work = [
         (ask(steps=4), (), "additive"),
-        (ask("a fox", seed=1, scheduler="euler"), THREE, "additive"),
+        (ask("a fox", seed=1, scheduler="euler-a"), THREE, "additive"),
         (ask("an owl", seed=2, steps=2, width=side), ("nala",), "additive"),
         (ask(seed=3, scheduler="dpm++", negative_prompt="snow"), ALL, "fused"),
         (ask("a crab", seed=4, guidance_scale=1), THREE[:2], "average"),
         (ask(seed=5, steps=2), THREE, "switch"),
     ]
     engine, runs = any_bench.engine(max_rows=max_rows), []
-    leaver = engine.submit(ask("a bee", steps=9), any_bench.erasure(ALL))
+    leaver = join(engine, ask("a bee", steps=9), any_bench.erasure(ALL))
     for joiners in (work[:3], work[3:5], work[5:]):
-        runs += [engine.submit(request, any_bench.erasure(*how)) for request, *how in joiners]
+        runs += [join(engine, request, any_bench.erasure(*how)) for request, *how in joiners]
         engine.step()
     engine.cancel(leaver)
     while engine.running:

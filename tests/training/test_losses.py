@@ -1,9 +1,9 @@
 import pytest
 import torch
+from dyme.models.attention import attend
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dyme.models.attention import attend
 from dyme.models.lora import Delta
 from dyme_training.losses import (
     EPSILON,

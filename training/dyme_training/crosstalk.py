@@ -65,7 +65,7 @@ def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstal
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))
     rng, size = random.Random(0), (model.facts.width, model.facts.height)
-    time = model.scheduler("ddim", 4).timesteps[0].to(model.device)
+    time = torch.tensor(model.train_steps * 3 // 4, device=model.device)
     for pairs in torch.tensor(list(combinations(range(len(names)), 2))).split(PAIRS_AT_ONCE):
         text = model.text.encode([f"a photo of {names[i]} and {names[j]}" for i, j in pairs])
         latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in pairs])

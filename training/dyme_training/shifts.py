@@ -1,9 +1,9 @@
 """What adapters do to one cross-attention block: the paper's ΔO, and its matrix M."""
 
 from torch import Tensor
+from torch.nn import functional
 
-from dyme.models.attention import PROJECTIONS, attend
-from dyme.models.family import ModelFamily
+from dyme.models.family import PROJECTIONS, ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_training.losses import through
 
@@ -18,7 +18,7 @@ def sampled(image: Tensor) -> Tensor:
 def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
     """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
     q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
-    heads = model.unet.get_submodule(block).heads
+    heads = model.denoiser.get_submodule(block).heads
     inputs = {q: image, k: text, v: text}
     bare = {path: model.layers[path](x).float() for path, x in inputs.items()}
     query, key, value = [
@@ -37,3 +37,9 @@ def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
     # An imported adapter may leave the values alone.
     nothing = Delta(w_v.new_zeros(*rows, 1, w_v.shape[1]), w_v.new_zeros(*rows, len(w_v), 1))
     return through(w_v, w_o, lora.get(v, nothing), lora.get(o))
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Multi-head attention. All three are [..., position, width], and so is the result."""
+    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(-3, -2) for x in (query, key, value))
+    return functional.scaled_dot_product_attention(q, k, v).transpose(-3, -2).flatten(-2)

@@ -7,10 +7,11 @@ from typing import Any, Literal
 from sqlalchemy import Row
 
 from dyme.erasure.composition import Composition
+from dyme.erasure.guard import GuardVerdict
 from dyme_service.jobs.coverage import Coverage
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
-from dyme_service.jobs.receipt import ErasedConcept, GuardVerdict
+from dyme_service.jobs.receipt import ErasedConcept
 from dyme_service.jobs.records import from_record
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "withheld"]

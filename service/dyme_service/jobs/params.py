@@ -5,7 +5,7 @@ from typing import Literal
 
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import SEEDS, ModelFacts, Request, SchedulerName
+from dyme.request import DEFAULTED, SEEDS, ModelFacts, Request, SchedulerName
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 
@@ -29,20 +29,10 @@ class GenerationParams:
     erase: tuple[str, ...] = ()
     composition: Composition | None = None
 
-    def request(self, index: int, prompt: str, facts: ModelFacts) -> Request:
-        """For one of the `n` images, with every default filled in."""
-        return Request(
-            prompt=prompt,
-            negative_prompt=self.negative_prompt,
-            seed=(self.seed or 0) + index,
-            steps=facts.steps if self.steps is None else self.steps,
-            guidance_scale=(
-                facts.guidance_scale if self.guidance_scale is None else self.guidance_scale
-            ),
-            width=facts.width if self.width is None else self.width,
-            height=facts.height if self.height is None else self.height,
-            scheduler=self.scheduler or facts.scheduler,
-        )
+    def request(self, index: int, prompt: str) -> Request:
+        """The request for image number `index`, whose prompt the model reads as `prompt`."""
+        sampling = {field: getattr(self, field) for field in DEFAULTED}
+        return Request(prompt, self.negative_prompt, (self.seed or 0) + index, **sampling)
 
     def check(self, limits: Settings) -> None:
         """What can be told without knowing the model."""
@@ -63,13 +53,13 @@ class GenerationParams:
             raise BadRequest("seed", f"must be from 0 to {SEEDS.stop - self.n}.")
 
     def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
-        width, height = self.width or facts.width, self.height or facts.height
+        width, height = facts.size_of(request := self.request(0, self.prompt))
         if width * height > (most := most_pixels(facts, limits)):
             raise PastLimit(
                 "width" if width >= height else "height",
                 f"width × height is {width}×{height}, and the limit is {most:,} pixels.",
             )
-        facts.check(self.request(0, self.prompt, facts))
+        facts.check(request)
 
 
 def most_pixels(facts: ModelFacts, limits: Settings) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.resolver import UnknownConcept
-from dyme.errors import BadRequest, ConceptBlocked
+from dyme.errors import BadRequest, BrokenOutput, ConceptBlocked, OutputBlocked, UnsafeOutput
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.errors import Refusal
@@ -26,18 +26,6 @@ class Throttled(Refusal):
         self.code, self.retry_after = code, retry_after
 
 
-class OutputBlocked(Refusal):
-    status, code = 403, "output_blocked"
-
-
-class UnsafeOutput(Refusal):
-    status, code = 403, "unsafe_output"
-
-
-class BrokenOutput(Refusal):
-    status, code = 500, "broken_output"
-
-
 class Unavailable(Refusal):
     status, code = 503, "unavailable"
 
@@ -45,6 +33,9 @@ class Unavailable(Refusal):
 ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     ConceptBlocked: (403, "concept_blocked", None),
     AdapterRefused: (403, "concept_blocked", None),
+    UnsafeOutput: (403, "unsafe_output", None),
+    BrokenOutput: (500, "broken_output", None),
+    OutputBlocked: (403, "output_blocked", None),
     ListTooLarge: (413, "past_limit", "file"),
     BadList: (400, "invalid_request", "file"),
     StoreError: (503, "unavailable", None),

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 from dyme.concepts.resolution import Reason
 from dyme.erasure.composition import Composition
+from dyme.erasure.guard import GuardVerdict
+from dyme.erasure.plan import Plan
 from dyme.request import Request
-
-GuardVerdict = Literal["off", "passed", "observed", "retried"]
-"""`observed`: the guard saw a listed concept, and is set only to report that."""
 
 
 @dataclass(frozen=True)
 class ErasedConcept:
+    """A concept that an image was drawn without, and the words that invoked it."""
+
     id: str
     name: str
     reason: Reason
@@ -22,17 +22,19 @@ class ErasedConcept:
 
 @dataclass(frozen=True)
 class Receipt:
+    """What one image was asked for as, what was erased from it, and under which policy."""
+
     id: str
     job_id: str
     created_at: datetime
     tenant: str
     key_id: str
     sha256: str
-    """Of the image's file."""
+    """The hash of the image's file."""
     prompt: str
     """As it was sent."""
     request: Request
-    """As the model was asked: names as they are listed, and defaults filled in."""
+    """As the model read it: names as they are listed, erased names negated, defaults filled in."""
     model: str
     fingerprint: str
     concepts: tuple[ErasedConcept, ...]
@@ -45,3 +47,5 @@ class Receipt:
     guard: GuardVerdict
     judge: str | None
     warnings: tuple[str, ...]
+    plan: Plan | None = None
+    """What the engine ran. Receipts that dyme 0.1.0 wrote have none."""

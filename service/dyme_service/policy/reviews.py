@@ -12,6 +12,7 @@ from PIL.Image import Image
 from sqlalchemy import Connection, delete, insert, select, update
 
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.erasure.guard import HitOutcome
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
@@ -23,7 +24,6 @@ from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
 
-GuardOutcome = Literal["retried", "refused", "observed"]
 ReviewStatus = Literal["open", "dismissed", "aliased"]
 PICTURE_SIDE = 512
 MAX_OPEN = 10_000
@@ -40,7 +40,7 @@ class Review:
     tenant: str
     job_id: str
     score: float
-    outcome: GuardOutcome
+    outcome: HitOutcome
     times: int
     """How often this prompt has shown this concept. The other facts are of the latest time."""
     seen_at: datetime
@@ -64,7 +64,7 @@ class Reviews:
         tenant: str,
         job_id: str,
         hits: Mapping[str, float],
-        outcome: GuardOutcome,
+        outcome: HitOutcome,
         image: Image,
         words: Mapping[str, str] = {},
     ) -> None:

@@ -1,5 +1,6 @@
 """What a generating worker can serve. It is all that the API knows about models."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from dyme.concepts.resolution import Resolution
@@ -18,9 +19,15 @@ class WorkerCapabilities:
     judge: str | None
 
     def erasure(
-        self, subset: Resolution, policy: Policy, composition: Composition | None = None
+        self,
+        subset: Resolution,
+        policy: Policy,
+        composition: Composition | None = None,
+        flagged: Collection[str] = (),
     ) -> Erasure:
         """The adapters with which this worker would erase `subset`. Raises ConceptBlocked."""
         release = policy.release(self.facts.fingerprint)
         composition = composition or self.composition
-        return erasure_for(subset, release, composition, any_composition=self.judge is None)
+        return erasure_for(
+            subset, release, composition, any_composition=self.judge is None, flagged=flagged
+        )

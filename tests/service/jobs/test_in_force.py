@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from dyme_adapters.adapter import Adapter
 from dyme_service.workers.generation.completion import JobCompletion
 from tests.service.calls import (
     Gate,
@@ -13,7 +14,9 @@ from tests.service.calls import (
     generate,
     key_for,
     metric,
+    pictures,
     publish,
+    random_adapter,
     refusal,
     status_of,
     submit,
@@ -144,6 +147,23 @@ def test_a_job_is_refused_if_its_adapter_is_rolled_back_while_it_runs(server, ga
         gate.reached()
         server.admin.post("/releases/rollback").raise_for_status()
     assert finish(server.admin, job)["error"]["code"] == "concept_blocked"
+
+
+def test_a_job_is_drawn_again_under_the_adapter_that_a_rollback_returns_to(server, gate, model):
+    upload(server.admin, "Ysolde")
+    first = publish(server, model, "Ysolde")["ysolde"]
+    second = Adapter(random_adapter(model, "Ysolde").manifest, random_adapter(model, "Y").layers)
+    assert publish(server, model, second)["ysolde"].digest != first.digest
+    with gate:
+        job = submit(server.admin, "Ysolde")
+        gate.reached()
+        server.admin.post("/releases/rollback").raise_for_status()
+    ending = finish(server.admin, job)
+    (receipt,) = server.components.receipts.find(job)
+    assert [adapter.digest for adapter in receipt.plan.adapters] == [first.digest]
+    assert pictures(ending) == pictures(
+        generate(server.admin, "Ysolde", seed=receipt.request.seed).json()
+    )
 
 
 def race(server, gate, model):

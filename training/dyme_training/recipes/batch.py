@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dyme.concepts.concept import Concept
-from dyme.erasure.composition import plan
+from dyme.erasure.composition import compose
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
 from dyme.models.text import Text
@@ -43,11 +43,8 @@ class TrainingBatch:
         self.wanted = model.text.encode([scene.prompt(active) for scene, active in examples])
         size = model.facts.width, model.facts.height
         self.latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
-        schedule = model.scheduler("ddim", 1)
-        self.power = schedule.alphas_cumprod.to(model.device)
-        self.predicts_noise = schedule.config.prediction_type == "epsilon"
         depth = torch.tensor([[k + rng.random() for _ in examples] for k in range(LEVELS + 1)])
-        self.times = ((len(self.power) - 1) * (1 - SPAN * depth / LEVELS)).long().to(model.device)
+        self.times = ((model.train_steps - 1) * (1 - SPAN * depth / LEVELS)).long().to(model.device)
         self.seen: dict[str, Tensor] = {}
 
     def reconstruction(self, adapters: Lora, level: int) -> Tensor:
@@ -58,7 +55,7 @@ class TrainingBatch:
         rows = [
             (at, branch)
             for at, (_, active) in enumerate(self.examples)
-            for branch in plan(composition, [c.id for c in active], branches, level).conditional
+            for branch in compose(composition, [c.id for c in active], branches, level).conditional
         ]
         composed = torch.zeros_like(target)
         # The bare rows go apart, as they need no gradient.
@@ -118,18 +115,13 @@ class TrainingBatch:
         """As a velocity, whose errors have the same scale at every noise level and on any model."""
         model, latents = self.model, self.latents[rows]
         output = model.predict(latents, times[rows], model.condition(text[rows], lora, seen))
-        signal, noise = self._mix(times[rows])
-        return (output - noise * latents) / signal if self.predicts_noise else output
+        return model.velocity(output, latents, times[rows])
 
     def _advance(self, velocity: Tensor, times: Tensor, later: Tensor) -> None:
         """A DDIM step."""
-        (signal, noise), (next_signal, next_noise) = self._mix(times), self._mix(later)
+        (signal, noise), (next_signal, next_noise) = self.model.mix(times), self.model.mix(later)
         clean, rest = (
             signal * self.latents - noise * velocity,
             noise * self.latents + signal * velocity,
         )
         self.latents = next_signal * clean + next_noise * rest
-
-    def _mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
-        power = self.power[times].view(-1, 1, 1, 1)
-        return power.sqrt(), (1 - power).sqrt()

@@ -27,12 +27,19 @@ class Batched(Generic[In, Out]):
     async def _work(self) -> None:
         while batch := [(item, answer) for item, answer in self._waiting if not answer.done()]:
             self._waiting = []
-            call = self._executor.submit(self._function, [item for item, _ in batch])
-            await asyncio.wait([outputs := asyncio.wrap_future(call)])
-            for index, (_, answer) in enumerate(batch):
-                if answer.done():
-                    continue
-                if error := outputs.exception():
-                    answer.set_exception(error)
-                else:
-                    answer.set_result(outputs.result()[index])
+            await self._answer(batch)
+
+    async def _answer(self, batch: list[tuple[In, asyncio.Future[Out]]]) -> None:
+        """If a call fails, each of its items is tried alone, so that one's fault is its own."""
+        call = self._executor.submit(self._function, [item for item, _ in batch])
+        await asyncio.wait([outputs := asyncio.wrap_future(call)])
+        error = outputs.exception()
+        for index, (item, answer) in enumerate(batch):
+            if answer.done():
+                continue
+            if not error:
+                answer.set_result(outputs.result()[index])
+            elif len(batch) == 1:
+                answer.set_exception(error)
+            else:
+                await self._answer([(item, answer)])

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
 
+from dyme.erasure.guard import GuardVerdict
+from dyme.erasure.selection import erased_members
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.job import ErasureSummary, Job, JobResult, StoredImage
 from dyme_service.jobs.leases import JobLeases
-from dyme_service.jobs.receipt import ErasedConcept, GuardVerdict, Receipt
+from dyme_service.jobs.receipt import ErasedConcept, Receipt
 from dyme_service.jobs.receipts import write_receipts
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
@@ -17,7 +19,7 @@ from dyme_service.workers.generation.image_task import RenderedImage
 
 
 class PolicyChanged(Exception):
-    """A takedown, a date or a licence changed the policy while the images were being made."""
+    """A takedown, a date, a licence or a release changed the policy while the images were drawn."""
 
 
 class JobCompletion:
@@ -52,7 +54,9 @@ class JobCompletion:
             raise PolicyChanged
         release = policy.release(self._capabilities.facts.fingerprint)
         for rendered in images:
-            if rendered.release != release.id:  # A better adapter is no matter. A rollback may be.
+            if not rendered.plan.in_force(release):
+                raise PolicyChanged
+            if rendered.release != release.id:  # A member that was idle may have lost its adapter.
                 self._capabilities.erasure(rendered.subset, policy, job.params.composition)
 
     def _receipt(
@@ -67,20 +71,21 @@ class JobCompletion:
             key_id=job.key_id,
             sha256=rendered.sha256,
             prompt=job.params.prompt,
-            request=rendered.request,
+            request=rendered.plan.request,
             model=capabilities.facts.name,
             fingerprint=capabilities.facts.fingerprint,
             concepts=tuple(
                 ErasedConcept(m.concept.id, m.concept.name, m.reason, m.matched)
-                for m in rendered.subset.concepts
+                for m in erased_members(rendered.subset, rendered.plan.applied)
             ),
-            applied=rendered.applied,
-            composition=rendered.erasure.composition,
+            applied=rendered.plan.applied,
+            composition=job.params.composition or capabilities.composition,
             policy_version=policy.version,
             release=rendered.release,
             guard=rendered.verdict,
             judge=capabilities.judge,
             warnings=rendered.warnings,
+            plan=rendered.plan,
         )
 
 

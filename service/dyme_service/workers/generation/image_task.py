@@ -4,27 +4,26 @@ import asyncio
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
-from dyme.erasure.selection import Erasure
-from dyme.errors import ConceptBlocked
-from dyme.request import Request
+from dyme.engine.sequence import LoadedPlan
+from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
+from dyme.erasure.plan import Plan
 from dyme_adapters.canonical import digest_of
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
-from dyme_service.jobs.problem import BrokenOutput, OutputBlocked, UnsafeOutput
-from dyme_service.jobs.receipt import GuardVerdict
 from dyme_service.metrics import Metrics
+from dyme_service.policy.reviews import Reviews
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
-from dyme_service.workers.generation.context import InferenceContext
-from dyme_service.workers.generation.guard import Guard, Hits
+from dyme_service.workers.generation.context import Hits, InferenceContext
 from dyme_service.workers.generation.step_loop import Denoising
 
 ENCODING: dict[ImageFormat, dict[str, int]] = {
@@ -36,122 +35,116 @@ ENCODING: dict[ImageFormat, dict[str, int]] = {
 
 @dataclass(frozen=True)
 class RenderedImage:
-    request: Request
+    """An image, and what it was drawn under."""
+
+    image: Image
+    plan: Plan
     subset: Resolution
     coverage: Coverage
-    erasure: Erasure
     release: str
-    applied: tuple[str, ...]
     warnings: tuple[str, ...]
-    image: Image
     looked_for: Sequence[Concept] = ()
     """What the guard has already looked for in this image."""
+    verdict: GuardVerdict = "off"
     key: str = ""
     """Where its file is, once it is stored."""
     sha256: str = ""
-    verdict: GuardVerdict = "off"
 
 
 class ImageTask:
+    """Plans, draws, guards and stores one image, and does so again as the policy requires."""
+
     def __init__(
         self,
         job: Job,
         index: int,
         *,
         inference: InferenceContext,
-        limits: Settings,
+        settings: Settings,
         demand: Demand,
+        reviews: Reviews,
         images: ImageStore,
         metrics: Metrics,
     ) -> None:
-        self._job, self._index, self._inference, self._limits = job, index, inference, limits
-        self._demand, self._images, self._metrics = demand, images, metrics
+        self._job, self._index, self._inference, self._settings = job, index, inference, settings
+        self._demand, self._reviews, self._images, self._metrics = demand, reviews, images, metrics
+        self._guard = Guard(enforces=settings.guard == "enforce")
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
-        self._flagged: tuple[str, ...] = ()
-        self._verdict: GuardVerdict = "passed" if inference.guard else "off"
 
     @property
-    def step(self) -> int:
-        return self._denoising.run.step if self._denoising and self._denoising.run else 0
+    def share_done(self) -> float:
+        """How far the current drawing has come, from 0 to 1."""
+        sequence = self._denoising and self._denoising.sequence
+        return sequence.step / sequence.steps if sequence else 0
 
     async def settle(self, policy: Policy) -> RenderedImage:
         """A stored image that may leave under `policy`. Work that still counts is not redone."""
-        job = self._job
-        if (rendered := self._rendered) is None:
-            rendered = await self._draw(policy)
-        elif not await asyncio.to_thread(rendered.coverage.holds, job.params, job.tenant, policy):
+        rendered = self._rendered
+        if rendered and not await asyncio.to_thread(self._still_counts, rendered, policy):
             self._metrics.redraws.inc()
-            rendered = await self._draw(policy)
-        if guard := self._inference.guard:
-            rendered = await self._guarded(rendered, guard, policy)
-        self._rendered = rendered
+            rendered = None
+        if rendered is None:
+            planned = await asyncio.to_thread(self._plan, policy, self._guard.flagged)
+            rendered = await self._draw(*planned, policy)
+        self._rendered = rendered = await self._guarded(rendered, policy)
         if not rendered.key:
             self._rendered = await asyncio.to_thread(self._stored, rendered)
-        return replace(self._rendered, verdict=self._verdict)
+        return self._rendered
 
-    async def _guarded(
-        self, rendered: RenderedImage, guard: Guard, policy: Policy
-    ) -> RenderedImage:
-        in_force = policy.guarded(self._job.tenant)
-        if rendered.looked_for is in_force:
-            return rendered
-        while hits := await guard.hits(rendered.image, in_force):
-            if not guard.enforces:
-                await guard.report(self._job, rendered.image, hits, "observed")
-                self._verdict = "observed"
-                break
-            if self._flagged:
-                await guard.report(self._job, rendered.image, hits, "refused")
-                raise _blocked(hits, policy, "even after it was drawn again. Reword the prompt.")
-            try:
-                plan = await asyncio.to_thread(self._plan, policy, tuple(hits))
-            except ConceptBlocked as error:
-                await guard.report(self._job, rendered.image, hits, "refused")
-                raise _blocked(hits, policy, "which cannot be erased yet. Try later.") from error
-            await guard.report(self._job, rendered.image, hits, "retried")
-            self._flagged, self._rendered, self._verdict = tuple(hits), None, "retried"
-            rendered = await self._render(*plan, policy)
-        return replace(rendered, looked_for=in_force)
-
-    async def _draw(self, policy: Policy) -> RenderedImage:
-        subset, erasure = await asyncio.to_thread(self._plan, policy, self._flagged)
-        return await self._render(subset, erasure, policy)
-
-    def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, Erasure]:
+    def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, LoadedPlan]:
+        """Resolve the prompt and fetch its adapters, here, so that a slow store stalls no step."""
         params, capabilities = self._job.params, self._inference.capabilities
-        params.check_fit(capabilities.facts, self._limits)
+        params.check_fit(capabilities.facts, self._settings)
         subset = subset_of(params, self._job.tenant, policy, flagged)
         with self._demand.noting_refusal(subset):
-            erasure = capabilities.erasure(subset, policy, params.composition)
-        # What the guard saw may be a member already, and idle or missing from the negative prompt.
-        seen = [
-            replace(t, direct=True, negated=True) for t in erasure.targets if t.concept in flagged
-        ]
-        others = [target for target in erasure.targets if target.concept not in flagged]
-        self._inference.steps.engine.fetch(erasure)  # Here, so that a slow store stalls no batch.
-        return subset, replace(erasure, targets=(*seen, *others))
+            erasure = capabilities.erasure(subset, policy, params.composition, flagged)
+        request = params.request(self._index, subset.prompt)
+        return subset, self._inference.engine.plan(request, erasure)
 
-    async def _render(self, subset: Resolution, erasure: Erasure, policy: Policy) -> RenderedImage:
-        facts = self._inference.capabilities.facts
-        request = self._job.params.request(self._index, subset.prompt, facts)
+    async def _draw(self, subset: Resolution, loaded: LoadedPlan, policy: Policy) -> RenderedImage:
         self._metrics.subset_size.observe(len(subset.concepts))
-        self._denoising = self._inference.steps.submit(request, erasure, self._index)
-        run = await self._denoising.finished()
-        picture = await self._inference.decode(run.latents)
-        if picture.fault == "unsafe":
-            raise UnsafeOutput("The model's safety checker refused the image. Reword the prompt.")
-        if picture.image is None:
-            raise BrokenOutput("The model's output was NaN. Try another seed, or a wider --dtype.")
+        self._rendered, self._denoising = None, self._inference.steps.submit(loaded, self._index)
+        picture = await self._inference.decode((await self._denoising.finished()).latents)
         return RenderedImage(
-            request=request,
-            subset=subset,
-            coverage=Coverage.of(subset, policy),
-            erasure=erasure,
-            release=policy.release(facts.fingerprint).id,
-            applied=run.applied,
-            warnings=run.warnings,
-            image=picture.image,
+            picture.require(),
+            loaded.plan,
+            subset,
+            Coverage.of(subset, policy),
+            policy.release(self._inference.capabilities.facts.fingerprint).id,
+            loaded.plan.warnings + picture.warnings,
+        )
+
+    async def _guarded(self, rendered: RenderedImage, policy: Policy) -> RenderedImage:
+        """The image, or its retry, once the judge has looked for all that is in force."""
+        look, in_force = self._inference.look, policy.guarded(self._job.tenant)
+        if look is None or rendered.looked_for is in_force:
+            return rendered
+        while in_force and (hits := await look((rendered.image, in_force))):
+            seen = [policy.hierarchy[concept] for concept in hits]
+            plan, report = partial(self._plan, policy), partial(self._report, rendered, hits)
+            if not (retry := await asyncio.to_thread(self._guard.review, seen, plan, report)):
+                break
+            rendered = await self._draw(*retry, policy)
+        return replace(rendered, looked_for=in_force, verdict=self._guard.verdict)
+
+    def _report(self, rendered: RenderedImage, hits: Hits, outcome: HitOutcome) -> None:
+        """Put a hit on the review list, where an officer can make the prompt's words an alias."""
+        job = self._job
+        self._reviews.record(
+            prompt=job.params.prompt,
+            tenant=job.tenant,
+            job_id=job.id,
+            hits=hits,
+            outcome=outcome,
+            image=rendered.image,
+        )
+        self._metrics.guard_hits.labels(outcome).inc()
+
+    def _still_counts(self, rendered: RenderedImage, policy: Policy) -> bool:
+        job, capabilities = self._job, self._inference.capabilities
+        return rendered.coverage.holds(job.params, job.tenant, policy) and rendered.plan.in_force(
+            policy.release(capabilities.facts.fingerprint)
         )
 
     def _stored(self, rendered: RenderedImage) -> RenderedImage:
@@ -159,8 +152,3 @@ class ImageTask:
         rendered.image.save(file, format, **ENCODING[format])
         key = self._images.put(self._job, file.getvalue())
         return replace(rendered, key=key, sha256=digest_of(file.getvalue()))
-
-
-def _blocked(hits: Hits, policy: Policy, why: str) -> OutputBlocked:
-    names = ", ".join(f'"{policy.hierarchy[concept].name}"' for concept in list(hits)[:5])
-    return OutputBlocked(f"The image showed {names}, {why}")

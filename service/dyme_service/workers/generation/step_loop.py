@@ -1,4 +1,4 @@
-"""Continuous batching. The engine has its own thread, and images join and leave between steps."""
+"""Drives the engine from a thread of its own, admitting the images of all jobs in turn."""
 
 import asyncio
 import heapq
@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from dyme.engine.engine import Engine
-from dyme.engine.sequence import Run
+from dyme.engine.sequence import LoadedPlan, Sequence
 from dyme.erasure.selection import Erasure
 from dyme.request import Request
 from dyme_service.metrics import Metrics
@@ -18,34 +18,33 @@ RETEST_SECONDS = 5
 
 @dataclass(eq=False)
 class Denoising:
-    request: Request
-    erasure: Erasure
-    run: Run | None = None
+    """One image that waits for room in the batch, or is in it."""
+
+    loaded: LoadedPlan
+    sequence: Sequence | None = None
     """Set once the engine has taken it."""
-    _outcome: Future[Run] = field(default_factory=Future)
+    outcome: Future[Sequence] = field(default_factory=Future)
 
-    async def finished(self) -> Run:
-        """Cancelling the wait takes the image out of the batch."""
-        return await asyncio.wrap_future(self._outcome)
+    async def finished(self) -> Sequence:
+        """Wait for the last step. Cancelling the wait takes the image out of the batch."""
+        return await asyncio.wrap_future(self.outcome)
 
-    def end(self, outcome: Run | Exception) -> None:
-        if not self._outcome.set_running_or_notify_cancel():
+    def end(self, outcome: Sequence | Exception) -> None:
+        if not self.outcome.set_running_or_notify_cancel():
             return
         if isinstance(outcome, Exception):
-            self._outcome.set_exception(outcome)
+            self.outcome.set_exception(outcome)
         else:
-            self._outcome.set_result(outcome)
-
-    @property
-    def cancelled(self) -> bool:
-        return self._outcome.cancelled()
+            self.outcome.set_result(outcome)
 
 
 class StepLoop:
+    """Calls `Engine.submit` while the batch has room, and `Engine.step` while it has images."""
+
     def __init__(self, engine: Engine, metrics: Metrics) -> None:
-        self.engine, self._metrics = engine, metrics
+        self._engine, self._metrics = engine, metrics
         self._waiting: list[tuple[int, int, Denoising]] = []
-        self._running: dict[Run, Denoising] = {}
+        self._running: dict[Sequence, Denoising] = {}
         self._turn, self._arrivals = 0, itertools.count()
         self._stopping = False
         self.broken = False
@@ -63,9 +62,9 @@ class StepLoop:
             self._changed.notify()
         self._thread.join()
 
-    def submit(self, request: Request, erasure: Erasure, index: int) -> Denoising:
-        """A job's image number `index` waits that many turns, so jobs share a full engine."""
-        image = Denoising(request, erasure)
+    def submit(self, loaded: LoadedPlan, index: int) -> Denoising:
+        """Queue a job's image number `index`. It waits that many turns, so jobs share the batch."""
+        image = Denoising(loaded)
         with self._changed:
             heapq.heappush(self._waiting, (self._turn + 1 + index, next(self._arrivals), image))
             self._changed.notify()
@@ -82,9 +81,10 @@ class StepLoop:
                 return
             if self.broken and not self._running:
                 self._test_engine()
-            for run in [run for run, image in self._running.items() if image.cancelled]:
-                self._remove(run)
-            while self._waiting and self.engine.has_room:
+            for sequence in [s for s, image in self._running.items() if image.outcome.cancelled()]:
+                self._engine.cancel(sequence)
+                del self._running[sequence]
+            while self._waiting and self._engine.has_room:
                 self._admit()
             if self._running:
                 self._step()
@@ -92,38 +92,29 @@ class StepLoop:
     def _admit(self) -> None:
         with self._changed:
             self._turn, _, image = heapq.heappop(self._waiting)
-        if image.cancelled:
+        if image.outcome.cancelled():
             return
         try:
-            image.run = self.engine.submit(image.request, image.erasure)
+            image.sequence = self._engine.submit(image.loaded)
         except Exception as error:
             image.end(error)
         else:
-            self._running[image.run] = image
+            self._running[image.sequence] = image
 
     def _step(self) -> None:
-        try:
-            finished = self.engine.step()
-        except Exception as error:  # Nothing says whose fault it was, so they all leave.
-            failed = [self._remove(run) for run in list(self._running)]
+        ended = [(each, self._running.pop(each)) for each in self._engine.step()]
+        self._metrics.batch_size.observe(self._engine.last_batch)
+        if not self._running and any(sequence.error for sequence, _ in ended):
             self._test_engine()
-            for image in failed:
-                image.end(error)
-            return
-        self._metrics.batch_size.observe(self.engine.last_batch)
-        for run in finished:
-            self._running.pop(run).end(run)
+        for sequence, image in ended:
+            image.end(sequence.error or sequence)
 
     def _test_engine(self) -> None:
+        """Run the first step of an empty prompt, while no image is running."""
         try:
-            self.engine.submit(Request("", steps=1), Erasure())
-            self.engine.step()
-            self.broken = False
+            sequence = self._engine.submit(self._engine.plan(Request(""), Erasure()))
+            self._engine.step()
+            self._engine.cancel(sequence)
+            self.broken = sequence.error is not None
         except Exception:
             self.broken = True
-        for run in list(self.engine.running):
-            self.engine.cancel(run)
-
-    def _remove(self, run: Run) -> Denoising:
-        self.engine.cancel(run)
-        return self._running.pop(run)

@@ -41,7 +41,8 @@ class Attempt:
 
     @property
     def progress(self) -> Progress:
-        return Progress(sum(task.step for task in self.tasks), self.steps * len(self.tasks))
+        done = sum(task.share_done for task in self.tasks)
+        return Progress(round(self.steps * done), self.steps * len(self.tasks))
 
 
 class GenerationWorker:
@@ -70,7 +71,7 @@ class GenerationWorker:
         self._claiming = asyncio.Lock()
         self._draining = False
         # At two rows a job, enough to fill the batch while a few more are being decoded.
-        self._room = settings.concurrency or 1 + max(1, self._steps.engine.max_rows * 5 // 8)
+        self._room = settings.concurrency or 1 + max(1, inference.engine.max_rows * 5 // 8)
         metrics.held.set_function(lambda: len(self._held))
         self._consumer = wakeups.consumer(self._serve, self._room, settings.lease_seconds)
 

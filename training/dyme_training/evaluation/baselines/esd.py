@@ -1,12 +1,13 @@
 """ESD (Gandikota et al., 2023): fine-tune the U-Net to be guided away from the whole scope."""
 
 import random
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from dyme.engine.engine import Engine
-from dyme.models.checkpoint import read_checkpoint
+from dyme.models.checkpoint import pipeline_name, read_pipeline
 from dyme.models.family import ModelFamily
 from dyme_training.evaluation.baselines.context import BaselineContext, prompts
 from dyme_training.evaluation.baselines.trajectory import Trajectory
@@ -24,17 +25,23 @@ def esd(context: BaselineContext, settings: Esd, scope: EvalScope) -> Eraser:
     def engine() -> Engine:
         if (weights := context.tensors(key)) is None:
             context.keep_tensors(key, weights := _train(context, settings, scope))
-        pipeline, facts = read_checkpoint(context.model.facts.name, context.dtype)
+        pipeline = _copy(model := context.model)
         pipeline.unet.load_state_dict(weights, strict=False)
-        return Engine(ModelFamily(pipeline, facts), context.store)
+        return Engine(type(model)(pipeline, model.facts), context.store)
 
     return static(EngineFactory(key, engine))
+
+
+def _copy(model: ModelFamily) -> Any:
+    """The model's diffusers pipeline, read again so that its weights can be changed."""
+    source = model.facts.name
+    return read_pipeline(source, pipeline_name(source), model.dtype).to(model.device)
 
 
 def _train(context: BaselineContext, settings: Esd, scope: EvalScope) -> dict[str, Tensor]:
     """Fine-tunes a copy of the U-Net, and gives the weights that changed."""
     frozen, facts = context.float32, context.model.facts
-    unet = read_checkpoint(facts.name, "float32")[0].unet.requires_grad_(False)
+    unet = _copy(frozen).unet.requires_grad_(False)
     crossing = tuple(f"{block}." for block in frozen.cross_attention)
     tuned = {
         name: weight.requires_grad_()

@@ -26,18 +26,14 @@ class Trajectory:
         self.text = frozen.text.encode(prompts)
         self._asked = frozen.condition(self.text, {})
         self._empty = frozen.condition(frozen.text.no_negative[[0] * len(prompts)], {})
-        self._scheduler = frozen.scheduler("ddim", settings.levels)
+        self._sampler = frozen.schedulers.get("ddim", settings.levels).copy()
         size = frozen.facts.width, frozen.facts.height
         self.latents = torch.cat([frozen.noise(seed, *size) for seed in seeds])
         self._level = 0
 
     @property
     def times(self) -> Tensor:
-        return self.latents.new_full([len(self.latents)], float(self._time))
-
-    @property
-    def _time(self) -> Tensor:
-        return self._scheduler.timesteps[self._level]
+        return self.latents.new_full([len(self.latents)], self._sampler.times[self._level])
 
     def step(self, predicted: Tensor) -> Tensor:
         """Takes one denoising step, and gives each row's distance from ε(∅) − η·(ε(c) − ε(∅))."""
@@ -47,7 +43,7 @@ class Trajectory:
                 for rows in (self._empty, self._asked)
             )
             guided = empty + DRAWING_GUIDANCE * (predicted - empty)
-            self.latents = self._scheduler.step(guided, self._time, self.latents).prev_sample
+            self.latents = self._sampler.step(self.latents, self._level, guided)
         self._level += 1
         if not predicted.isfinite().all():
             raise TrainingFailed("A baseline's training reached NaN. Lower its rate in --tuning.")

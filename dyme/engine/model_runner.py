@@ -1,0 +1,86 @@
+"""Runs sequences of one image size, in forward passes that mix their rows, times and adapters."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dyme.engine.sequence import Sequence
+from dyme.models.conditioning import Conditioning, RowBatch
+from dyme.models.family import ModelFamily
+from dyme.models.memory import BatchLimit, out_of_memory
+
+Predictor = Callable[[Tensor, Tensor, Conditioning], Tensor]
+
+
+class Pass(NamedTuple):
+    """One forward pass."""
+
+    owners: Tensor
+    """For each row, the place of its sequence in the batch."""
+    conditioning: Conditioning
+
+
+class Batch:
+    """The passes for some sequences. Stacking rows costs a copy, so it lasts while they do."""
+
+    def __init__(self, model: ModelFamily, sequences: list[Sequence], max_rows: int) -> None:
+        self.max_rows, self.rows = max_rows, [sequence.rows for sequence in sequences]
+        owned = [(at, row) for at, rows in enumerate(self.rows) for row in rows]
+        count = -(-len(owned) // max_rows)
+        self.passes = []
+        for number in range(count):  # of even sizes, since a nearly empty pass is wasteful
+            part = owned[number * len(owned) // count : (number + 1) * len(owned) // count]
+            owners, rows = zip(*part, strict=True)
+            conditioning = model.bind(RowBatch.of(rows), owners)
+            self.passes.append(Pass(torch.tensor(owners, device=model.device), conditioning))
+
+    def holds(self, sequences: list[Sequence]) -> bool:
+        return [id(sequence.rows) for sequence in sequences] == [id(rows) for rows in self.rows]
+
+
+class ModelRunner:
+    """Predicts for batches of sequences, within the memory that the device has free."""
+
+    def __init__(self, model: ModelFamily, positions: int) -> None:
+        self.model = model
+        self.limit = BatchLimit(positions)
+        """In latent positions."""
+        self.predictor: Predictor = model.predict
+        self._batches: dict[torch.Size, Batch] = {}
+
+    def predict(self, sequences: list[Sequence]) -> tuple[Tensor, ...]:
+        """For each sequence, [row, ...]. Out of memory, it tries again with half as many rows."""
+        counts = [len(sequence.rows) for sequence in sequences]
+        max_rows = min(sum(counts), self.limit.items(area(sequences[0])))
+        while True:
+            try:
+                output = self._run(sequences, max_rows)
+            except (MemoryError, RuntimeError) as error:
+                if max_rows == 1 or not out_of_memory(error):
+                    raise
+                self._batches.clear()
+                self.limit.failed()
+                max_rows //= 2
+            else:
+                self.limit.succeeded()
+                return output.split(counts)
+
+    def keep_only(self, running: dict[torch.Size, list[Sequence]]) -> None:
+        """Let go of the batches whose sequences, by size, are no longer these."""
+        self._batches = {s: b for s, b in self._batches.items() if b.holds(running.get(s, []))}
+
+    def _run(self, sequences: list[Sequence], max_rows: int) -> Tensor:
+        size = sequences[0].latents.shape
+        batch = self._batches.get(size)
+        if batch is None or batch.max_rows != max_rows or not batch.holds(sequences):
+            batch = self._batches[size] = Batch(self.model, sequences, max_rows)
+        latents = torch.cat([sequence.model_input for sequence in sequences])
+        times = latents.new_tensor([sequence.time for sequence in sequences])
+        return torch.cat([self.predictor(latents[o], times[o], rows) for o, rows in batch.passes])
+
+
+def area(sequence: Sequence) -> int:
+    """The latent positions in each of its rows."""
+    return sequence.latents.shape[-2] * sequence.latents.shape[-1]

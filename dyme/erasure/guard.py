@@ -1,0 +1,60 @@
+"""The output guard's rule, for the server, `Pipeline` and evaluation alike.
+
+The caller draws and looks, in its own way, for as long as `review` hands it something to draw:
+
+    while erasure:
+        image = draw(erasure)
+        erasure = guard.review(concepts_seen_in(image), select)
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from dyme.concepts.concept import Concept
+from dyme.errors import ConceptBlocked, OutputBlocked, quoted
+
+GuardVerdict = Literal["off", "passed", "observed", "retried"]
+"""What became of an image that left. `observed`: a hit was only reported, as the guard was set."""
+HitOutcome = Literal["retried", "refused", "observed"]
+Selection = TypeVar("Selection")
+
+
+@dataclass
+class Guard:
+    """One image's way past the guard: a hit is drawn once more with that concept erased."""
+
+    enforces: bool = True
+    flagged: tuple[str, ...] = ()
+    """The ids of what was seen. Every later drawing of this image erases them."""
+    verdict: GuardVerdict = "passed"
+
+    def review(
+        self,
+        seen: Sequence[Concept],
+        select: Callable[[Sequence[str]], Selection],
+        report: Callable[[HitOutcome], None] = lambda outcome: None,
+    ) -> Selection | None:
+        """None if the image may leave, or else what to draw next. Raises OutputBlocked to refuse.
+
+        `select` chooses what to erase, given the flagged ids. `report` is told of each hit.
+        """
+        if not seen:
+            return None
+        if not self.enforces:
+            report("observed")
+            self.verdict = "observed"
+            return None
+        showed = f"The image showed {quoted([concept.name for concept in seen])}"
+        if self.flagged:
+            report("refused")
+            raise OutputBlocked(f"{showed}, even after it was drawn again. Reword the prompt.")
+        flagged = tuple(concept.id for concept in seen)
+        try:
+            retry = select(flagged)
+        except ConceptBlocked as error:
+            report("refused")
+            raise OutputBlocked(f"{showed}, which cannot be erased yet. Try later.") from error
+        report("retried")
+        self.flagged, self.verdict = flagged, "retried"
+        return retry

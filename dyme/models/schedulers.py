@@ -1,0 +1,126 @@
+"""The checkpoint's own scheduler, and the usual others built from its config."""
+
+import copy
+import inspect
+from functools import cached_property, lru_cache
+from typing import Any
+
+import diffusers
+import torch
+from torch import Tensor
+
+from dyme.errors import BadRequest
+from dyme.request import SchedulerName
+
+# A checkpoint's config may name another solver or other sigmas, which these must override.
+_ODE, _SDE = {"algorithm_type": "dpmsolver++"}, {"algorithm_type": "sde-dpmsolver++"}
+_KARRAS = {"use_karras_sigmas": True, "use_exponential_sigmas": False, "use_beta_sigmas": False}
+NAMED: dict[SchedulerName, tuple[str, dict[str, Any]]] = {
+    "ddim": ("DDIMScheduler", {}),
+    "euler": ("EulerDiscreteScheduler", {}),
+    "dpm++": ("DPMSolverMultistepScheduler", _ODE),
+    "pndm": ("PNDMScheduler", {}),
+    "euler-a": ("EulerAncestralDiscreteScheduler", {}),
+    "lcm": ("LCMScheduler", {}),
+    "unipc": ("UniPCMultistepScheduler", {}),
+    "dpm++-karras": ("DPMSolverMultistepScheduler", _ODE | _KARRAS),
+    "dpm++-sde": ("DPMSolverMultistepScheduler", _SDE),
+    "dpm++-sde-karras": ("DPMSolverMultistepScheduler", _SDE | _KARRAS),
+}
+TRIAL_STEPS = 5
+
+
+class Sampler:
+    """A scheduler with its timesteps set. Stepping changes it, so each image takes a copy."""
+
+    def __init__(self, scheduler: Any, steps: int, device: torch.device) -> None:
+        self._scheduler = scheduler
+        scheduler.set_timesteps(steps, device=device)
+        self._timesteps = scheduler.timesteps
+        if isinstance(scheduler, diffusers.DDIMScheduler):
+            # Trailing spacing can round its way to an extra, ruinous step at −1.
+            self._timesteps = self._timesteps[:steps]
+        self.times: list[float] = self._timesteps.tolist()
+        """One for each call of the denoiser. Some schedulers make more calls than steps."""
+        self.noise_scale = scheduler.init_noise_sigma
+        self.stochastic = False
+        self._seeded = "generator" in inspect.signature(scheduler.step).parameters
+
+    def copy(self) -> "Sampler":
+        return copy.deepcopy(self)
+
+    def scaled(self, latents: Tensor, at: int) -> Tensor:
+        """The denoiser's input for call number `at`."""
+        return self._scheduler.scale_model_input(latents, self._timesteps[at])
+
+    def step(
+        self, latents: Tensor, at: int, output: Tensor, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """The latents after call number `at`, whose guided prediction is `output`."""
+        seeded = {"generator": generator} if self._seeded else {}
+        time = self._timesteps[at]
+        return self._scheduler.step(output, time, latents, **seeded, return_dict=False)[0]
+
+
+class Schedulers:
+    """Makes samplers for one checkpoint. `own` is the scheduler that it was saved with."""
+
+    def __init__(self, own: Any, device: torch.device) -> None:
+        self.own, self._device = own, device
+        self._tried = lru_cache(maxsize=64)(self._try)
+
+    def get(self, name: SchedulerName, steps: int) -> Sampler:
+        """A sampler to copy. Raises BadRequest if that scheduler cannot take that many steps."""
+        try:
+            return self._tried(name, steps)
+        except (ArithmeticError, IndexError, ValueError) as error:
+            label = type(self.own).__name__ if name == "checkpoint" else name
+            problem = f"cannot be {steps} with the scheduler {label}: {str(error).rstrip('.')}."
+            raise BadRequest("steps", problem) from error
+
+    @cached_property
+    def names(self) -> tuple[SchedulerName, ...]:
+        """The schedulers that run on this checkpoint's noise schedule and kind of prediction."""
+        return (*filter(self._suits, NAMED), "checkpoint")
+
+    @property
+    def own_name(self) -> SchedulerName:
+        """The usual name that gives exactly the checkpoint's own scheduler, if one does."""
+        own = _settings(self.own)
+        return next(name for name in self.names if _settings(self._build(name)) == own)
+
+    def _build(self, name: SchedulerName) -> Any:
+        if name == "checkpoint":
+            return copy.deepcopy(self.own)
+        (kind, options), config = NAMED[name], self.own.config
+        if name == "ddim":  # it clips to ±1 unless told not to, which suits only pixels
+            stated = "clip_sample" not in config.get("_use_default_values", ())
+            options = {"clip_sample": stated and config.get("clip_sample", False)}
+        return getattr(diffusers, kind).from_config(config, **options)
+
+    def _suits(self, name: SchedulerName) -> bool:
+        """`from_config` ignores what a class does not know, so the schedules are compared."""
+        try:
+            built = self._build(name)
+            self._tried(name, TRIAL_STEPS)
+        except (ArithmeticError, IndexError, NotImplementedError, ValueError):
+            return False
+        own = getattr(self.own, "alphas_cumprod", None)
+        return own is not None and torch.allclose(built.alphas_cumprod, own, atol=1e-6)
+
+    def _try(self, name: SchedulerName, steps: int) -> Sampler:
+        """A sampler, once a copy of it has run every step on one latent position."""
+        sampler = Sampler(self._build(name), steps, self._device)
+        trial, generator = sampler.copy(), torch.Generator()
+        latents, unused = torch.ones(1, 1, 1, 1, device=self._device), generator.get_state()
+        for at in range(len(trial.times)):
+            latents = trial.step(latents, at, trial.scaled(latents, at) / 2, generator)
+        if not trial.times or not latents.isfinite().all():
+            raise ArithmeticError("its arithmetic overflows")
+        sampler.stochastic = not generator.get_state().equal(unused)
+        return sampler
+
+
+def _settings(scheduler: Any) -> tuple[type, dict[str, Any]]:
+    names = inspect.signature(type(scheduler).__init__).parameters
+    return type(scheduler), {name: scheduler.config.get(name) for name in names}

@@ -1,0 +1,142 @@
+"""Stable Diffusion 1.x, 2.x and XL, with their Turbo and LCM distillations."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from diffusers import AutoencoderKL, UNet2DConditionModel
+from torch import Tensor, nn
+
+from dyme.models import stable_diffusion_speedups as speedups
+from dyme.models.conditioning import Conditioning, RowBatch
+from dyme.models.decoder import Decoder
+from dyme.models.family import PROJECTIONS, ModelFamily
+from dyme.models.layers import Observed, with_layers
+from dyme.models.schedulers import Schedulers
+from dyme.models.text import TextEncoder
+from dyme.request import ModelFacts
+from dyme_adapters.errors import DymeError
+
+UNET_OPTIONS = {
+    "addition_embed_type": (None, "text_time"),
+    "class_embed_type": (None,),
+    "dual_cross_attention": (False,),
+    "encoder_hid_dim": (None,),
+    "num_class_embeds": (None,),
+}
+"""With other values, a U-Net needs more than a prompt, or reads it where no adapter would act."""
+RECOMPUTED_FROM = 32
+"""Latent positions along a side. From here, training computes activations again and keeps few."""
+
+
+class StableDiffusion(ModelFamily):
+    """A U-Net that reads CLIP's token states by cross-attention. It takes over `pipeline`."""
+
+    def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
+        unet, vae = pipeline.unet.requires_grad_(False), pipeline.vae.requires_grad_(False)
+        self.facts, self.device, self.dtype = facts, unet.device, unet.dtype
+        self._config, self._embed_guidance = unet.config, pipeline.get_guidance_scale_embedding
+        if min(_sides(unet)) >= RECOMPUTED_FROM:
+            unet.enable_gradient_checkpointing()
+        xl = unet.config.addition_embed_type == "text_time"
+        if xl and self.dtype == torch.float16 and vae.config.force_upcast:
+            nn.Module.float(vae)  # SDXL's overflows in float16
+        self.denoiser = speedups.faster(unet.to(memory_format=torch.channels_last))
+        self.text = TextEncoder(pipeline)
+        self.decode = Decoder(pipeline, speedups.faster(vae), unscales=xl)
+        self.schedulers = Schedulers(pipeline.scheduler, self.device)
+
+        blocks = [key.removesuffix(".processor") for key in unet.attn_processors]
+        self.cross_attention = [b for b in blocks if unet.get_submodule(b).is_cross_attention]
+        self.text_layers = self.cross_attention_layers("kv")
+        self.pooled_layer = "add_embedding.linear_1" if xl else None
+        paths = [f"{block}.{name}" for block in blocks for name in PROJECTIONS.values()]
+        self.layers = {p: unet.get_submodule(p) for p in (*paths, self.pooled_layer) if p}
+
+    @classmethod
+    def facts_of(cls, pipeline: Any) -> dict[str, Any]:
+        unet, vae, scale = pipeline.unet, pipeline.vae, pipeline.vae_scale_factor
+        for name, kind in {"unet": UNet2DConditionModel, "vae": AutoencoderKL}.items():
+            if not isinstance(part := getattr(pipeline, name), kind):
+                raise ValueError(f"its {name} is a {type(part).__name__}.")
+        if pipeline.text_encoder is None:
+            raise ValueError("it has no first text encoder, as a refiner has none.")
+        if unet.config.in_channels != vae.config.latent_channels:
+            raise ValueError("its U-Net takes a picture as input, as an inpainting model's does.")
+        for option, allowed in UNET_OPTIONS.items():
+            if (value := unet.config[option]) not in allowed:
+                raise ValueError(f"unet/config.json has {option} {value!r}, which dyme cannot run.")
+        height, width = _sides(unet)
+        return {
+            "width": width * scale,
+            "height": height * scale,
+            "size_step": max(8, scale),
+            "token_limit": pipeline.tokenizer.model_max_length,
+            "embeds_guidance": unet.config.time_cond_proj_dim is not None,
+        }
+
+    def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
+        generator = torch.Generator().manual_seed(seed) if isinstance(seed, int) else seed
+        scale = self.decode.scale
+        shape = (1, self._config.in_channels, height // scale, width // scale)
+        return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
+
+    def bind(
+        self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None
+    ) -> Conditioning:
+        layers = rows.layers(self.layers)
+        if seen is not None:
+            queries = zip(self.cross_attention, self.cross_attention_layers("q"), strict=True)
+            for block, path in queries:
+                layer = layers.get(path, self.layers[path])
+                layers[path] = Observed(layer, partial(seen.__setitem__, block))
+        if owners and not self.pooled_layer:  # SDXL's rows differ from the start
+            layers |= speedups.shared_start(self.denoiser, owners, layers)
+        return Conditioning(rows, with_layers(self.denoiser, layers))
+
+    def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+        rows, extras = conditioning.rows, {}
+        if self.pooled_layer:
+            height, width = (side * self.decode.scale for side in latents.shape[2:])
+            sides = (height, width, 0, 0, height, width)  # the original, the crop and the target
+            # Filled on the device: a CUDA graph cannot copy from the host.
+            frames = torch.stack([torch.full_like(rows.guidance, side) for side in sides], dim=1)
+            extras["added_cond_kwargs"] = {"text_embeds": rows.text.pooled, "time_ids": frames}
+        if width := self._config.time_cond_proj_dim:
+            embedded = self._embed_guidance(rows.guidance.cpu() - 1, embedding_dim=width)
+            extras["timestep_cond"] = embedded.to(self.device, self.dtype)
+        inputs = latents.to(self.dtype), times, rows.text.states
+        return conditioning.denoiser(*inputs, **extras, return_dict=False)[0].float().contiguous()
+
+    @property
+    def train_steps(self) -> int:
+        return len(self._signal_power)
+
+    def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
+        power = self._signal_power[times].view(-1, 1, 1, 1)
+        return power.sqrt(), (1 - power).sqrt()
+
+    def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
+        signal, noise = self.mix(times)
+        match self.schedulers.own.config.prediction_type:
+            case "epsilon":
+                return (output - noise * latents) / signal
+            case "sample":
+                return (signal * latents - output) / noise
+        return output
+
+    @cached_property
+    def _signal_power(self) -> Tensor:
+        if not hasattr(own := self.schedulers.own, "alphas_cumprod"):
+            raise DymeError(
+                f"{type(own).__name__} has no table of noise levels, which training by gradient "
+                "needs. Give --recipe instant."
+            )
+        return own.alphas_cumprod.to(self.device)
+
+
+def _sides(unet: Any) -> tuple[int, int]:
+    """The height and width, in latent positions, that the U-Net was trained at."""
+    size = unet.config.sample_size
+    return (size, size) if isinstance(size, int) else size
