@@ -2770,6 +2770,14 @@ components:
             - ddim
             - euler
             - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
           - type: 'null'
           title: Scheduler
         steps:

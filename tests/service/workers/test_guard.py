@@ -109,6 +109,8 @@ def test_the_real_judge_catches_a_second_name_that_the_list_does_not_hold(serve,
     )
     assert (dodging["erasure"]["guard"], clean["erasure"]["guard"]) == ("retried", "passed")
     assert character.name not in detect(pictures(dodging))[0]
+    (review,) = server.components.reviews.newest()
+    assert review.alias == character.second_name
 
 
 def test_a_worker_with_a_judge_refuses_a_composition_that_an_adapter_has_not_passed(guarded, model):

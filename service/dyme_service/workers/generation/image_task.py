@@ -3,6 +3,7 @@
 import asyncio
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +14,9 @@ from dyme.concepts.resolution import Resolution
 from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
 from dyme.erasure.plan import Plan
+from dyme.erasure.planning import PlanSettings
 from dyme_adapters.canonical import digest_of
+from dyme_adapters.errors import AdapterRefused
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.job import Job
@@ -122,15 +125,25 @@ class ImageTask:
             return rendered
         while in_force and (hits := await look((rendered.image, in_force))):
             seen = [policy.hierarchy[concept] for concept in hits]
-            plan, report = partial(self._plan, policy), partial(self._report, rendered, hits)
+            plan, report = (
+                partial(self._plan, policy),
+                partial(self._report, rendered, hits, policy),
+            )
             if not (retry := await asyncio.to_thread(self._guard.review, seen, plan, report)):
                 break
             rendered = await self._draw(*retry, policy)
         return replace(rendered, looked_for=in_force, verdict=self._guard.verdict)
 
-    def _report(self, rendered: RenderedImage, hits: Hits, outcome: HitOutcome) -> None:
+    def _report(
+        self, rendered: RenderedImage, hits: Hits, policy: Policy, outcome: HitOutcome
+    ) -> None:
         """Put a hit on the review list, where an officer can make the prompt's words an alias."""
-        job = self._job
+        job, engine, words = self._job, self._inference.engine, {}
+        entries = policy.release(engine.model.facts.fingerprint).entries
+        for concept in hits.keys() & entries.keys():
+            with suppress(AdapterRefused):
+                adapter = engine.adapters[entries[concept].digest]
+                words[concept] = adapter.responding_words(job.params.prompt, PlanSettings.relevance)
         self._reviews.record(
             prompt=job.params.prompt,
             tenant=job.tenant,
@@ -138,6 +151,7 @@ class ImageTask:
             hits=hits,
             outcome=outcome,
             image=rendered.image,
+            words=words,
         )
         self._metrics.guard_hits.labels(outcome).inc()
 
