@@ -1,24 +1,48 @@
 """`dyme doctor`: checks a deployment before it is started."""
 
+from collections.abc import Iterable
+from typing import Annotated
+
 import typer
 
+from dyme_cli.options import option
+from dyme_cli.progress import progress_bar
 from dyme_cli.server_options import with_settings
+from dyme_service.doctor.finding import Finding
 from dyme_service.settings import Settings
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+TRIAL_NEEDS = {"store", "list", "model", "judge", "device"}
+TrialOption = Annotated[
+    bool, option("trial", "Also erase one concept on this model, and time a takedown.")
+]
 
 
 @with_settings
-def doctor(settings: Settings) -> None:
-    """Check what `serve` would use, given its options. Changes nothing; exits 1 on a failure."""
+def doctor(settings: Settings, context: typer.Context, trial: TrialOption = False) -> None:
+    """Check what `serve` would use, given its options. Changes no policy; exits 1 on a failure."""
     import logging
 
-    from dyme_service.doctor.examination import examine
+    from dyme_service.doctor.examination import examine, try_one_concept
 
     logging.getLogger("docket").setLevel(logging.CRITICAL)  # It logs what the check then says.
-    failed = False
-    for name, finding in examine(settings):
+    source = context.get_parameter_source("model")
+    verdicts = _show(examine(settings, model_given=bool(source and source.name != "DEFAULT")))
+    if trial and any(verdicts.get(name) in ("fail", "skip") for name in TRIAL_NEEDS):
+        verdicts |= _show(
+            [("trial", Finding("fail", "Needs the list, store, model, judge and device."))]
+        )
+    elif trial:
+        with progress_bar() as report:
+            verdicts |= _show(try_one_concept(settings, report))
+    raise typer.Exit(int("fail" in verdicts.values()))
+
+
+def _show(findings: Iterable[tuple[str, Finding]]) -> dict[str, str]:
+    """Print each finding as it comes, and give the verdicts by check."""
+    verdicts: dict[str, str] = {}
+    for name, finding in findings:
         verdict = typer.style(f"{finding.verdict:4}", fg=COLOURS.get(finding.verdict))
         typer.echo(f"{verdict}  {name:8}  {finding.line}")
-        failed |= finding.verdict == "fail"
-    raise typer.Exit(int(failed))
+        verdicts[name] = finding.verdict
+    return verdicts

@@ -1,6 +1,7 @@
 """`dyme doctor`, against real stores and servers."""
 
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import pytest
 import redis
+from PIL import Image
 from typer.testing import CliRunner
 
 from dyme import demo
+from dyme.demo.detector import detect
 from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
@@ -110,6 +113,34 @@ def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no
 def test_without_torch_only_the_api_alone_can_run(no_torch):
     lines = doctor()
     assert failures(lines) == {"device"} and "--redis" in lines["device"]
+
+
+def test_the_adapters_are_those_of_the_model_that_is_given(model):
+    components = served()
+    assert doctor()["adapters"].startswith("ok All 4")
+    lines = doctor("--model", "demo")
+    assert 'on offer for "demo"' in lines["adapters"] and lines["concepts"].startswith("warn 4 blo")
+
+    own = entries(components, SIMBA, store=components.store)
+    components.releases.admit(model.facts.fingerprint, own, OFFICER)
+    lines = doctor("--model", demo.MODEL)
+    assert lines["adapters"].startswith("ok All 1") and lines["concepts"].startswith("warn 3 blo")
+
+
+def test_a_trial_erases_a_picture_and_times_a_takedown_and_changes_nothing():
+    served().database.close()
+    Path("list.csv").write_text("series,character\nSavanna,Rufo Brightmane\nSavanna,Brundo\n")
+    before, lines = files(), doctor("--trial", "--concepts", "list.csv", "--steps", 6)
+    assert lines["adapter"].startswith('ok The verdict for "Rufo Brightmane" is passed')
+    assert "3 names take about" in lines["takedown"] and files() == before
+    both = Image.open(file := Path(re.search(r"\S+\.png", lines["picture"])[0]))
+    halves = [both.crop((left, 0, left + 96, 96)) for left in (0, both.width - 96)]
+    assert ["Rufo Brightmane" in shown for shown in detect(halves)] == [True, False]
+    file.unlink()
+
+
+def test_a_device_that_is_not_there_fails_and_no_trial_is_run():
+    assert failures(doctor("--trial", "--device", "cuda:99")) == {"device", "trial"}
 
 
 def test_a_lost_and_a_corrupt_adapter_are_named():

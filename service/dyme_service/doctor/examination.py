@@ -1,23 +1,28 @@
-"""Every check, in order. One that rests on a failed one is skipped, so a fault is told once."""
+"""Runs every check, in order. One that rests on a failed one is skipped, so a fault is told once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dyme.concepts.lists import read_list
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists import read_list, read_list_file
+from dyme_adapters.errors import DymeError
+from dyme_adapters.store import Store
 from dyme_service.db.database import Database, database_url
-from dyme_service.doctor import backends, machine
+from dyme_service.doctor import backends
 from dyme_service.doctor.finding import Finding, begin, outcome
 from dyme_service.doctor.records import Records
 from dyme_service.settings import Settings
+from dyme_training.settings import TrainingProgress
 
 Findings = Iterator[tuple[str, Finding]]
 
 
-def examine(settings: Settings) -> Findings:
+def examine(settings: Settings, model_given: bool = False) -> Findings:
+    """Each check's finding. Adapters are those of a model that was given, else the served one's."""
     url = database_url(settings.database, settings.data)
     # Side by side, so that an outage of them all costs one wait.
     begun = {
@@ -30,12 +35,26 @@ def examine(settings: Settings) -> Findings:
     yield from found.items()
     if settings.concepts:
         yield "list", outcome(partial(_check_list, settings.concepts, settings))
+    for name, finding in _machine(settings):
+        found[name] = finding
+        yield name, finding
     if found["database"].verdict == "ok":
-        yield from _records(settings, url, found["store"].verdict == "ok")
+        yield from _records(settings, url, found, model_given)
     else:
         for name in ("marker", "workers", "adapters", "concepts"):
             yield name, Finding("skip", "Needs the database, at the newest migration.")
-    yield from _machine(settings)
+
+
+def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], None]) -> Findings:
+    """The trial's findings, up to its first failure."""
+    from dyme_service.doctor.trial import run_trial
+
+    listed = read_list_file(settings.concepts).hierarchy if settings.concepts else Hierarchy()
+    with TemporaryDirectory() as scratch:
+        try:
+            yield from run_trial(settings, listed, Store(scratch), report)
+        except DymeError as error:
+            yield "trial", Finding("fail", str(error))
 
 
 def _check_list(file: Path, settings: Settings) -> Finding:
@@ -46,8 +65,11 @@ def _check_list(file: Path, settings: Settings) -> Finding:
     return Finding("ok", text)
 
 
-def _records(settings: Settings, url: str, store_answers: bool) -> Findings:
+def _records(
+    settings: Settings, url: str, found: dict[str, Finding], model_given: bool
+) -> Findings:
     """What the first start would make is stood in for by a scratch one, and judged the same way."""
+    store_answers = found["store"].verdict == "ok"
     with TemporaryDirectory() as scratch, closing(Database(url)) as database:
         if backends.revision(database) is None:
             database = Database(database_url(None, Path(scratch)))
@@ -57,16 +79,23 @@ def _records(settings: Settings, url: str, store_answers: bool) -> Findings:
         no_store = Finding("skip", "Needs the store.")
         yield "marker", outcome(records.check_watermark) if store_answers else no_store
         yield "workers", outcome(records.check_workers)
-        yield "adapters", outcome(records.check_adapters) if store_answers else no_store
-        yield "concepts", outcome(records.check_concepts)
+        choose = partial(records.choose_model, loadable=found["model"].verdict == "ok")
+        if model_given and (unknown := outcome(choose)).verdict != "ok":
+            yield "adapters", unknown
+            yield "concepts", Finding("skip", "Needs the model's adapters.")
+        else:
+            yield "adapters", outcome(records.check_adapters) if store_answers else no_store
+            yield "concepts", outcome(records.check_concepts)
         database.close()
 
 
 def _machine(settings: Settings) -> Findings:
     if find_spec("torch"):
+        from dyme_service.doctor import machine
+
         yield "model", outcome(partial(machine.check_model, settings.model))
         yield "judge", outcome(partial(machine.check_judge, settings.judge, settings.model))
-        yield "device", outcome(partial(machine.check_device, settings.dtype, settings.model))
+        yield "device", outcome(partial(machine.check_device, settings.loading, settings.model))
         return
     for name in ("model", "judge"):
         yield name, Finding("skip", "Run `dyme doctor` where the workers are.")

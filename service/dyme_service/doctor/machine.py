@@ -1,49 +1,72 @@
-"""Could this machine run a worker? Models are looked for, and neither downloaded nor loaded."""
+"""Checks that this machine could run a worker. Nothing is downloaded."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+import torch
+from dyme.models.device import choose_device, choose_dtype
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError
+
 from dyme import demo
-from dyme.models.options import Dtype
+from dyme.models.checkpoint import INDEX, local_path
+from dyme.models.loading import load_model, supported_pipeline
+from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_service.doctor.finding import PATIENCE, Finding, begin
 
 NETWORKS = ("unet", "vae", "text_encoder", "text_encoder_2")
 WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
-GIVE_MODEL = "Give --model demo, a hub id or a diffusers folder."
+GIVE_MODEL = "Give --model demo, a hub id, a diffusers folder or a .safetensors file."
 GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 
 
-def check_device(dtype: Dtype, model: str) -> Finding:
-    import torch
-
-    if torch.cuda.is_available():
-        card, dtype = torch.cuda.get_device_properties(), "float16" if dtype == "auto" else dtype
-        torch.ones(1, device="cuda").add(1).item()  # Fails if torch has no kernels for this card.
+def check_device(options: LoadOptions, model: str) -> Finding:
+    small = model in demo.BUNDLED
+    device = choose_device(options.device, cpu_will_do=small)
+    dtype = str(choose_dtype(options.dtype, device)).removeprefix("torch.")
+    if device.type == "cuda":
+        card = torch.cuda.get_device_properties(device)
         if dtype == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
             return Finding("warn", f"{card.name} has no native bfloat16. Give --dtype float16.")
         return Finding("ok", f"{card.name}, {card.total_memory / 2**30:.0f} GiB, in {dtype}.")
+    if device.type != "cpu":
+        return Finding("ok", f"{device}, in {dtype}.")
+    text = f"The CPU, in {dtype}."
     if dtype == "float16":
-        return Finding("warn", "No GPU, and float16 is slow on most CPUs. Give --dtype auto.")
-    text = f"The CPU, in {'float32' if dtype == 'auto' else dtype}."
-    if model in demo.BUNDLED:
+        return Finding("warn", f"{text} That is slow on most CPUs. Give --dtype auto.")
+    if small:
         return Finding("ok", text)
-    cause = "check `nvidia-smi`" if torch.version.cuda else "install a CUDA build of torch"
-    return Finding("warn", f"{text} A full-size model will be slow. If there is a GPU, {cause}.")
+    advice = "If there is a GPU, --device cuda says why it is not used."
+    return Finding("warn", f"{text} A full-size model will be slow. {advice}")
 
 
 def check_model(source: str) -> Finding:
-    folder = Path(demo.BUNDLED.get(source, source)).expanduser()
-    if not folder.is_dir():
-        return _on_hub(source, ["model_index.json"], GIVE_MODEL)
-    if not (index := folder / "model_index.json").is_file():
-        raise DymeError(f"{folder} has no {index.name}. {GIVE_MODEL}")
-    parts = json.loads(index.read_bytes())
-    if "unet" not in parts:
-        raise DymeError(f"{folder} has no U-Net. Give Stable Diffusion 1.x, 2.x or XL.")
-    for network in filter(parts.get, NETWORKS):
-        _require_weights(folder / network)
-    return Finding("ok", f'"{source}" is in {folder}.')
+    if not (path := _on_this_machine(source)):
+        return _on_hub(source, [INDEX], GIVE_MODEL)
+    supported_pipeline(str(path))
+    if path.is_dir():
+        for network in filter(json.loads((path / INDEX).read_bytes()).get, NETWORKS):
+            _require_weights(path / network)
+    return Finding("ok", f'"{source}" is in {path}.')
+
+
+def fingerprint_of(source: str) -> str | None:
+    """The fingerprint of a model that is on this machine, found by loading it on the CPU."""
+    path = _on_this_machine(source)
+    return load_model(str(path), LoadOptions("float16", "cpu")).facts.fingerprint if path else None
+
+
+def _on_this_machine(source: str) -> Path | None:
+    """The model's file or folder, or its copy in the hub's cache."""
+    if (path := local_path(source)).exists() or path.suffix == ".safetensors":
+        return path
+    with suppress(HFValidationError):
+        index = try_to_load_from_cache(source, INDEX)
+        if isinstance(index, str) and (Path(index).parent / "unet").is_dir():
+            return Path(index).parent
+    return None
 
 
 def check_judge(source: str | None, model: str) -> Finding:
@@ -89,9 +112,7 @@ def _require_weights(folder: Path) -> None:
 
 
 def _on_hub(repository: str, files: list[str], advice: str) -> Finding:
-    """Any one of `files` will do."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-    from huggingface_hub.errors import HFValidationError
+    """Check that the cache or the hub has one of a repository's `files`."""
 
     def ask() -> Finding:
         for file in files:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
+from dyme import demo
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
@@ -12,9 +13,10 @@ from dyme_service.doctor.backends import is_absent
 from dyme_service.doctor.finding import Finding, some
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.watermark import PolicyWatermark
+from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases, readable
-from dyme_service.releases.status import ConceptStatuses
+from dyme_service.releases.status import ConceptStatuses, ServingMode
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
 
@@ -32,6 +34,22 @@ class Records:
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings, self._database, self._location = settings, database, store
         self._registry = WorkerRegistry(database)
+        self._store = Store(store)
+        self._policies = Policies(database, self._store.bucket, None)
+        self._releases = Releases(self._policies, self._store)
+        self._chosen: str | None = None
+
+    def choose_model(self, loadable: bool) -> Finding:
+        """Have the later checks speak of `--model`. A worker that runs it spares loading it."""
+        name = self._settings.model
+        self._chosen = _fingerprint(self._registry.live(), name)
+        if not self._chosen and loadable:
+            from dyme_service.doctor.machine import fingerprint_of
+
+            self._chosen = fingerprint_of(name)
+        self._chosen = self._chosen or _fingerprint(self._registry.expected(), name)
+        unknown = f'Needs the weights of "{name}" on this machine, or a worker that has run it.'
+        return Finding("ok", self._chosen) if self._chosen else Finding("skip", unknown)
 
     def check_watermark(self) -> Finding:
         conflict = PolicyWatermark(self._database, _Unwritten(self._location)).conflict()
@@ -52,7 +70,7 @@ class Records:
             return Finding("ok", "None is running. `dyme serve` starts its own.")
         models = sorted({worker.facts.name for worker in live})
         text = f"{len(live)} generating, on {some(models)}."
-        if not self._training:
+        if not self._training(self._served):
             advice = "so new takedowns stay blocked. Run `dyme worker --role train`."
             return Finding("warn", f"{text} None is training, {advice}")
         if any(worker.judge is None for worker in live):
@@ -60,21 +78,29 @@ class Records:
         return Finding("ok", f"{text} One is training.")
 
     def check_adapters(self) -> Finding:
-        models = {worker.facts.fingerprint for worker in self._registry.live()}
-        in_force = map(self._statuses.policy.release, models | {self._statuses.release.fingerprint})
+        models = {self._statuses.release.fingerprint}
+        if not self._chosen:
+            models |= {worker.facts.fingerprint for worker in self._registry.live()}
+        in_force = map(self._statuses.policy.release, models)
         entries = [entry for release in in_force for entry in release.entries.values()]
+        whose = f' for "{self._settings.model}"' if self._chosen else ""
+        if not entries and self._offered:
+            return Finding(
+                "ok", f"{len(self._offered)} are on offer{whose}, for a worker to adopt."
+            )
         if not entries:
-            return Finding("ok", "None has been published.")
+            return Finding("ok", f"None has been published{whose}.")
         with ThreadPoolExecutor(READERS) as readers:
-            whole = readers.map(partial(readable, Store(self._location)), entries)
+            whole = readers.map(partial(readable, self._store), entries)
             lost = [entry.name for entry, fine in zip(entries, whole, strict=True) if not fine]
         if not lost:
-            return Finding("ok", f"All {len(entries)} in force are present and whole.")
+            return Finding("ok", f"All {len(entries)} in force{whose} are present and whole.")
         advice = "Restore the files, or name the concepts to POST /training/retry."
         if is_absent(self._settings.store_url):
             advice = "Give the --store that this database was used with."
         return Finding(
-            "fail", f"{len(lost)} of {len(entries)} are missing or corrupt: {some(lost)}. {advice}"
+            "fail",
+            f"{len(lost)} of {len(entries)}{whose} are missing or corrupt: {some(lost)}. {advice}",
         )
 
     def check_concepts(self) -> Finding:
@@ -86,19 +112,37 @@ class Records:
         if stuck := next((status for status in blocked if status.problem), None):
             cause = f'"{stuck.concept.name}": {stuck.problem}'
             return Finding("fail", f"{text} {cause} POST /training/retry tries again.")
-        if self._training:
+        if all(status.concept.id in self._offered for status in blocked):
+            return Finding("warn", f"{text} Their adapters are on offer, for a worker to adopt.")
+        if self._training(self._statuses):
             return Finding("warn", f"{text} They are being trained: see GET /training.")
         if self._settings.redis:
             return Finding("fail", f"{text} Run `dyme worker --role train`.")
         return Finding("warn", f"{text} `dyme serve` will train them.")
 
-    @property
-    def _training(self) -> bool:
-        return self._registry.training(self._statuses.release.fingerprint) is not None
+    def _training(self, statuses: ConceptStatuses) -> bool:
+        return self._registry.training(statuses.release.fingerprint) is not None
+
+    @cached_property
+    def _offered(self) -> set[str]:
+        """The concepts for which `dyme train` or dyme itself has an adapter on the chosen model."""
+        stores = (self._store, Store(demo.STORE)) if self._chosen else ()
+        return {id for store in stores for id in store.offered(str(self._chosen)).entries}
 
     @cached_property
     def _statuses(self) -> ConceptStatuses:
-        store = Store(self._location)
-        policies = Policies(self._database, store.bucket, None)
-        concepts = Concepts(policies, Releases(policies, store), self._registry.expected)
-        return concepts.statuses(policies.stored())
+        """On the chosen model, as a worker with these settings would serve it."""
+        if not self._chosen:
+            return self._served
+        mode = ServingMode(self._settings.composition, self._settings.judge != "none")
+        policy, holds = self._served.policy, self._releases.holds(self._chosen)
+        return ConceptStatuses(policy, policy.release(self._chosen), holds, [mode])
+
+    @cached_property
+    def _served(self) -> ConceptStatuses:
+        concepts = Concepts(self._policies, self._releases, self._registry.expected)
+        return concepts.statuses(self._policies.stored())
+
+
+def _fingerprint(workers: list[WorkerCapabilities], model: str) -> str | None:
+    return next((each.facts.fingerprint for each in workers if each.facts.name == model), None)

@@ -1,0 +1,119 @@
+"""Takes one concept from a list to an erased picture, in a scratch store, and times each stage."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from PIL.Image import Image
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolver import Resolver
+from dyme.engine.engine import Engine
+from dyme.erasure.selection import Erasure, erasure_for
+from dyme.judge.judge import Judge, caption, open_judge
+from dyme.models.family import ModelFamily
+from dyme.models.loading import load_model
+from dyme.request import Request
+from dyme.sheet import sheet
+from dyme_adapters.release import Release, Verification
+from dyme_adapters.store import Store
+from dyme_service.doctor.finding import Finding
+from dyme_service.settings import Settings
+from dyme_training.settings import TrainingProgress
+from dyme_training.trainer import Trainer
+
+ORDINARY = Concept(("zebra",), kind="object")
+"""The concept that is tried when there is no list. Any model draws it."""
+
+
+def run_trial(
+    settings: Settings,
+    listed: Hierarchy,
+    scratch: Store,
+    report: Callable[[TrainingProgress], None],
+) -> Iterator[tuple[str, Finding]]:
+    """A finding for each stage. The deployment's store gains the judge's bank, and nothing else."""
+    concept, began = next(iter(listed.leaves), ORDINARY), time.monotonic()
+    model = load_model(settings.model, settings.loading)
+    loaded = time.monotonic()
+    judge = open_judge(
+        settings.judge,
+        model,
+        Store(settings.store_url),
+        lambda done, total: report(TrainingProgress("drawing the judge's bank", done, total)),
+    )
+    text = f"The model loaded on {model.device} in {_span(loaded - began)}"
+    if judge:
+        text += f", and the judge with its bank in {_span(time.monotonic() - loaded)}"
+    yield "start", Finding("ok", f"{text}.")
+
+    stages, began = dict[str, float](), time.monotonic()
+
+    def note(progress: TrainingProgress) -> None:
+        stages.setdefault(progress.stage, time.monotonic())
+        report(progress)
+
+    hierarchy, release = Hierarchy([concept]), Release(model.facts.fingerprint)
+    training = replace(settings.training, recipe="instant")
+    (entries,) = Trainer(model, scratch, judge, training, None, note).train(
+        hierarchy, release, [concept]
+    )
+    first, each = time.monotonic() - began, time.monotonic() - stages["verifying"]
+    seen = entries[concept.id].verification
+    yield "adapter", _verdict(concept, seen)
+    if seen.status == "failed":
+        return
+
+    yield "picture", _picture(model, judge, scratch, release.merge(entries), concept, settings)
+    text = f"It is in force at once, and one concept is erased in {_span(first)}."
+    if judge:
+        count = len(listed) if len(listed) > 1 else 100
+        text += f" Each further name takes {_span(each)} to verify, so {count:,} names take"
+        text += f" about {_span(first + each * (count - 1))} on an idle device."
+    yield "takedown", Finding("ok", text)
+
+
+def _verdict(concept: Concept, seen: Verification) -> Finding:
+    text = f'The verdict for "{concept.name}" is {seen.status}.'
+    if seen.images:
+        text += f" It showed in {seen.shown_before} of {seen.images} pictures without the adapter,"
+        text += f" and in {seen.shown_after} with it."
+    if seen.status == "passed":
+        return Finding("ok", text)
+    return Finding("fail" if seen.status == "failed" else "warn", f"{text} {seen.reason}")
+
+
+def _picture(
+    model: ModelFamily,
+    judge: Judge | None,
+    store: Store,
+    release: Release,
+    concept: Concept,
+    settings: Settings,
+) -> Finding:
+    """Draw a prompt that names the concept, without erasure and as it would be served."""
+    prompt = caption(replace(concept, match="named"))
+    subset = Resolver(Hierarchy([concept])).resolve(prompt, [concept.id])
+    erasure = erasure_for(subset, release, settings.composition, any_composition=not judge)
+    engine, began = Engine(model, store, settings.engine), time.monotonic()
+    erased = _draw(engine, subset.prompt, erasure)
+    seconds = time.monotonic() - began
+    with tempfile.NamedTemporaryFile(prefix="dyme-trial-", suffix=".png", delete=False) as file:
+        sheet([[_draw(engine, prompt, Erasure()), erased]]).save(file, "PNG")
+    text = f'"{prompt}" took {_span(seconds)}. {file.name} has it bare, and erased on the right.'
+    if judge and judge.hits([erased], [concept])[0]:
+        return Finding("warn", f"{text} The judge still sees it, so the guard would step in.")
+    return Finding("ok", text)
+
+
+def _draw(engine: Engine, prompt: str, erasure: Erasure) -> Image:
+    (sequence,) = engine.run_all([(Request(prompt), erasure)])
+    return engine.model.decode([sequence.latents], checked=False)[0].require()
+
+
+def _span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
