@@ -31,7 +31,7 @@ HEALTHCHECK --start-period=2m --timeout=10s \
 
 # torch's wheels carry the CUDA libraries. The host gives only the driver.
 FROM runtime AS worker
-# g++ is for --compile. tini lets SIGTERM stop a worker that is still loading its model.
+# g++ is for --compile. tini lets SIGTERM stop a worker that has not yet set its own handler.
 # Debian drops a package's old versions, so a pin would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install -y --no-install-recommends g++ tini \

@@ -17,7 +17,7 @@ FORMAT = 1
 
 
 class Factors(NamedTuple):
-    """A layer's change in weight is `up @ down`."""
+    """The two matrices of a layer's change in weight, which is `up @ down`."""
 
     down: NDArray[np.floating[Any]]  # [rank, in]
     up: NDArray[np.floating[Any]]  # [out, rank]
@@ -25,6 +25,8 @@ class Factors(NamedTuple):
 
 @dataclass(frozen=True)
 class Manifest:
+    """What an adapter erases, on which model, and how it was made."""
+
     concept: str
     name: str
     """The words that the adapter acts on."""
@@ -35,6 +37,8 @@ class Manifest:
 
 @dataclass(frozen=True, eq=False)
 class Adapter:
+    """One concept's LoRA: its manifest, and its change to each layer."""
+
     manifest: Manifest
     layers: Mapping[str, Factors]
     """By the path of the U-Net's linear layer."""

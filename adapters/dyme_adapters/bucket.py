@@ -12,7 +12,7 @@ from dyme_adapters.errors import NotStored, StoreError
 
 
 class Bucket:
-    """`location` is a folder or an `s3://` URL. S3 reads the usual `AWS_*` variables."""
+    """The objects in a folder or under an `s3://` URL. S3 reads the usual `AWS_*` variables."""
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)

@@ -1,4 +1,4 @@
-"""Equal values give equal bytes, and bytes are named by their hash."""
+"""Canonical JSON and SHA-256 digests, so that equal values get the same name."""
 
 import hashlib
 import json

@@ -1,3 +1,6 @@
+"""The base of all dyme's errors, and those of adapters and their store."""
+
+
 class DymeError(Exception):
     """A failure whose message is written for the user: the place, the cause and the way out."""
 

@@ -89,7 +89,7 @@ def paired(
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Whatever is wrong with a LoRA's files becomes a refusal that names them."""
+    """Turn whatever is wrong with a LoRA's files into a refusal that names them."""
     try:
         yield
     except (AdapterRefused, OSError, SafetensorError, KeyError, TypeError, ValueError) as error:

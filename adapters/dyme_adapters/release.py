@@ -34,6 +34,8 @@ class Verification:
 
 @dataclass(frozen=True)
 class Entry:
+    """One concept's adapter in a release, with its verification."""
+
     digest: str
     name: str
     recipe: str
@@ -45,6 +47,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Release:
+    """The adapters that are published for one base model."""
+
     fingerprint: str
     entries: Mapping[str, Entry] = field(default_factory=dict)
     """The published adapters, by concept id."""

@@ -24,6 +24,8 @@ class Corrupt(StoreError):
 
 
 class Store:
+    """The files of adapters, releases and samples, in a folder or on S3."""
+
     def __init__(self, location: str | Path) -> None:
         self.bucket = Bucket(location)
 

@@ -25,6 +25,7 @@ from dyme_cli.options import (
     option,
     read_concepts,
 )
+from dyme_cli.progress import progress_bar
 from dyme_cli.records import JsonOption, open_database, print_json, print_table
 from dyme_service.auth.actor import COMMAND_LINE
 
@@ -120,7 +121,7 @@ def import_adapters(
     Given the export of another model's release, this carries it over to a fine-tune.
     """
     from dyme_service.workers.importing import Import
-    from dyme_training.settings import TrainSettings
+    from dyme_training.settings import TrainSettings, bank_progress
 
     repository = _repository(store, data, database, create=True)
     listed = read_concepts(concepts) if concepts else repository.hierarchy()
@@ -132,8 +133,9 @@ def import_adapters(
 
         base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
         adapters, settings = found.read(base), TrainSettings(composition=composition)
-        verifier = open_judge(judge, base, repository.store)
-        entries = found.publish(adapters, repository, base, verifier, settings)
+        with progress_bar() as report:
+            verifier = open_judge(judge, base, repository.store, bank_progress(report))
+            entries = found.publish(adapters, repository, base, verifier, settings, report)
         _print_entries(list(entries.items()))
         if failed := sum(entry.verification.status == "failed" for entry in entries.values()):
             faults += [f"{failed} of {len(entries)} failed verification, and were not published."]

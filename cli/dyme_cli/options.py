@@ -20,13 +20,13 @@ OWN = "the model's own"
 
 
 def option(name: str, text: str, **details: Any) -> Any:
-    """`--name`, which can also be given as DYME_NAME."""
+    """Define the option `--name`, which can also be given as DYME_NAME."""
     variable = f"DYME_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=text, **details)
 
 
 def _writable_picture(file: Path) -> Path:
-    """Checked first, since the picture may take minutes."""
+    """Refuse a path that cannot be written, before minutes go into its picture."""
     if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise typer.BadParameter("its name must end in .png, .jpg or .webp.")
     if not file.parent.is_dir():
@@ -104,6 +104,6 @@ def read_concepts(file: Path) -> "Hierarchy":
 
 
 def trained_store(store: str | None, data: Path, model: str) -> str | Path:
-    """Until something has been trained into DATA, the bundled model has its bundled adapters."""
+    """The store to read: a bundled model's own, until something has been trained into DATA."""
     untouched = not (data / "store" / "offers").is_dir()
     return store or (demo.STORE if model in demo.BUNDLED and untouched else data / "store")

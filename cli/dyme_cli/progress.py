@@ -26,7 +26,7 @@ def progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
 
         def report(now: TrainingProgress) -> None:
             bar.update(task, description=now.stage, completed=now.done, total=now.total)
-            line = LOG_LINES * now.done // max(now.total, 1)
+            line = now.total, LOG_LINES * now.done // max(now.total, 1)
             if line not in logged and not errors.is_terminal:
                 logged.add(line)
                 errors.print(bar.get_renderable())

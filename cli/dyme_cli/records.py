@@ -1,4 +1,4 @@
-"""For the commands that work on a server's records: opening them, and printing them."""
+"""Opens a server's database, and prints its records, for the commands that work on them."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ JsonOption = Annotated[bool, option("json", "Print JSON.")]
 
 
 def open_database(url: str | None, data: Path, *, create: bool = False) -> "Database":
-    """Without `create`, a mistyped path is an error, and not an empty database."""
+    """Open and migrate the database. Without `create`, a mistyped path is an error."""
     from dyme_service.db.database import Database, database_url
 
     database = Database(database_url(url, data))
@@ -36,7 +36,7 @@ def print_json(records: Iterable[Any]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line a row, never wrapped or cut, so that it can be piped."""
+    """Print one line a row, never wrapped or cut, so that it can be piped."""
     lines = [[_printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -25,6 +25,8 @@ Reason = Callable[[], str | None]
 
 @dataclass(frozen=True)
 class Health:
+    """Answers a process's probes, and collects its metrics."""
+
     policies: Policies
     concepts: Concepts
     registry: WorkerRegistry

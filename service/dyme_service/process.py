@@ -25,7 +25,7 @@ SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def bind(host: str, port: int) -> socket.socket:
-    """Done first, so that a port in use is heard of before a model has been loaded."""
+    """Take the port. It is done first, so that one in use is heard of before anything is made."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -73,7 +73,7 @@ def run_to_exit(process: Coroutine[Any, Any, None]) -> None:
 
 
 async def signalled() -> None:
-    """Returns at SIGTERM or Ctrl-C. A second one ends the process at once."""
+    """Wait for SIGTERM or Ctrl-C. A second one ends the process at once."""
     loop, heard = asyncio.get_running_loop(), asyncio.Event()
     for number in SIGNALS:
         loop.add_signal_handler(number, heard.set)
@@ -84,6 +84,8 @@ async def signalled() -> None:
 
 
 class _Server(uvicorn.Server):
+    """A uvicorn server that leaves signals to this module."""
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()
 

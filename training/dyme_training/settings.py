@@ -1,5 +1,6 @@
 """The settings and progress of a training run. A process without torch can import it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -60,3 +61,8 @@ class TrainingProgress:
     done: float
     """The concepts, or an evaluation's trials, that are done, with a share for those under way."""
     total: int
+
+
+def bank_progress(report: Callable[[TrainingProgress], None]) -> Callable[[int, int], None]:
+    """What tells `report` of the judge's bank as it is drawn, in pictures."""
+    return lambda done, total: report(TrainingProgress("drawing the judge's bank", done, total))

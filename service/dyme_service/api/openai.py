@@ -39,7 +39,7 @@ router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
 class ImagesRequest(Asking):
-    """Other parameters are ignored, with a warning. Send dyme's own through `extra_body`."""
+    """OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning."""
 
     model_config = ConfigDict(extra="allow")
 

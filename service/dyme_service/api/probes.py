@@ -1,4 +1,4 @@
-"""For the orchestrator and for Prometheus. The API and the workers both serve these."""
+"""The routes for probes and metrics, which the API and the workers both serve."""
 
 import asyncio
 from typing import Literal

@@ -1,1 +1,1 @@
-"""What an operator would trip on, found out without changing anything."""
+"""The checks of `dyme doctor`: what an operator would trip on, found without changing it."""

@@ -1,4 +1,4 @@
-"""Can the database, the stores and Redis be used? None of them is made, migrated or filled."""
+"""Checks the database, the stores and Redis. None of them is made, migrated or filled."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 
 
 def revision(database: Database) -> str | None:
-    """The last migration that it has had. None until a server has started on it."""
+    """The database's last migration. None until a server has started on it."""
     if database.is_absent:
         return None
     with database.read() as tx:
@@ -52,7 +52,7 @@ def check_database(url: str) -> Finding:
 
 
 def is_absent(location: str) -> bool:
-    """A folder that opening a bucket would make."""
+    """Whether a bucket's location is a folder that does not exist yet."""
     return "://" not in location and not Path(location).expanduser().exists()
 
 
@@ -83,7 +83,7 @@ def check_redis(url: str | None) -> Finding:
 
 
 def _try_folder(folder: Path, option: str) -> None:
-    """Or, if it has yet to be made, the folder that it would be made in."""
+    """Read and write a folder or, if it has yet to be made, the one that it would be made in."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if nearest == folder:
@@ -95,7 +95,7 @@ def _try_folder(folder: Path, option: str) -> None:
 
 
 def _try_bucket(bucket: Bucket, option: str) -> None:
-    """Only a write shows that S3 allows one. The object is deleted at once."""
+    """List a bucket, then write, read and delete one empty object in it."""
     key = f"doctor/{secrets.token_hex(8)}"
     try:
         bucket.keys("doctor")

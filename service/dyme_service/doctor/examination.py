@@ -1,4 +1,4 @@
-"""Runs every check, in order. One that rests on a failed one is skipped, so a fault is told once."""
+"""Runs every check in order. One that rests on a failed one is skipped: a fault is told once."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -68,7 +68,7 @@ def _check_list(file: Path, settings: Settings) -> Finding:
 def _records(
     settings: Settings, url: str, found: dict[str, Finding], model_given: bool
 ) -> Findings:
-    """What the first start would make is stood in for by a scratch one, and judged the same way."""
+    """Check the deployment's records. A scratch database or store stands in for a new one."""
     store_answers = found["store"].verdict == "ok"
     with TemporaryDirectory() as scratch, closing(Database(url)) as database:
         if backends.revision(database) is None:

@@ -17,12 +17,14 @@ _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|([?&]\w*password=)[^&\s]*")
 
 @dataclass(frozen=True)
 class Finding:
+    """One check's verdict, and what it has to say."""
+
     verdict: Literal["ok", "warn", "fail", "skip"]
     text: str
 
     @property
     def line(self) -> str:
-        """On one line, and fit to paste into a ticket."""
+        """The text on one line, and fit to paste into a ticket."""
         hidden = _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", self.text)
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(hidden.split()))
 

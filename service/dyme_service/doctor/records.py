@@ -1,4 +1,4 @@
-"""What the database and the store say, read as a server would read them but with no upkeep."""
+"""Checks what the database and the store say, reading as a server would but writing nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
@@ -24,13 +24,15 @@ READERS = 16
 
 
 class _Unwritten(Bucket):
-    """A marker brings itself up to date whenever it is compared."""
+    """A bucket that drops writes, since a watermark updates itself whenever it is compared."""
 
     def put(self, key: str, data: bytes) -> None:
         pass
 
 
 class Records:
+    """The checks of the policy, the workers and the adapters."""
+
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings, self._database, self._location = settings, database, store
         self._registry = WorkerRegistry(database)
@@ -131,7 +133,7 @@ class Records:
 
     @cached_property
     def _statuses(self) -> ConceptStatuses:
-        """On the chosen model, as a worker with these settings would serve it."""
+        """The concepts' statuses on the chosen model, under these settings."""
         if not self._chosen:
             return self._served
         mode = ServingMode(self._settings.composition, self._settings.judge != "none")

@@ -21,7 +21,7 @@ from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
 from dyme_service.doctor.finding import Finding
 from dyme_service.settings import Settings
-from dyme_training.settings import TrainingProgress
+from dyme_training.settings import TrainingProgress, bank_progress
 from dyme_training.trainer import Trainer
 
 ORDINARY = Concept(("zebra",), kind="object")
@@ -38,12 +38,7 @@ def run_trial(
     concept, began = next(iter(listed.leaves), ORDINARY), time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
-    judge = open_judge(
-        settings.judge,
-        model,
-        Store(settings.store_url),
-        lambda done, total: report(TrainingProgress("drawing the judge's bank", done, total)),
-    )
+    judge = open_judge(settings.judge, model, Store(settings.store_url), bank_progress(report))
     text = f"The model loaded on {model.device} in {_span(loaded - began)}"
     if judge:
         text += f", and the judge with its bank in {_span(time.monotonic() - loaded)}"

@@ -1,6 +1,6 @@
 """Imports adapters that were made elsewhere or for another model, and verifies each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from dyme_adapters.peft_format import read_manifest, reading
 from dyme_adapters.release import Entry, Release
 from dyme_service.fields import one_concept
 from dyme_service.releases.repository import ReleaseRepository
-from dyme_training.settings import TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
@@ -32,7 +32,7 @@ class Import:
 
     @classmethod
     def find(cls, paths: Sequence[Path], listed: Hierarchy, concept: str | None = None) -> "Import":
-        """With nothing `listed`, each export's own account of its concept is taken."""
+        """Find the LoRAs at those paths. With nothing `listed`, exports say what they erase."""
         found = {
             lora.resolve(): lora for path in paths for lora in find_loras(path, nested=not concept)
         }.values()
@@ -72,13 +72,15 @@ class Import:
         model: "ModelFamily",
         judge: "Judge | None",
         settings: TrainSettings,
+        report: Callable[[TrainingProgress], None],
     ) -> dict[str, Entry]:
+        """Verify each adapter, publish those that pass, and give every verdict."""
         from dyme_training.trainer import Trainer
 
         fingerprint = model.facts.fingerprint
         current = {release.fingerprint: release for release in repository.releases()}
         release = current.get(fingerprint, Release(fingerprint))
-        trainer = Trainer(model, repository.store, judge, settings)
+        trainer = Trainer(model, repository.store, judge, settings, report=report)
         entries: dict[str, Entry] = trainer.admit(self.hierarchy, release, adapters)
         repository.admit(fingerprint, entries)
         return entries
