@@ -2363,6 +2363,7 @@ components:
       - recipe
       - verification
       title: Entry
+      description: One concept's adapter in a release, with its verification.
     ErasedConcept:
       properties:
         id:
@@ -2798,7 +2799,7 @@ components:
       required:
       - prompt
       title: ImagesRequest
-      description: Other parameters are ignored, with a warning. Send dyme's own through `extra_body`.
+      description: OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning.
     Key:
       properties:
         id:

@@ -39,6 +39,7 @@ def generate(
     composition: options.CompositionOption = "additive",
     relevance: options.RelevanceOption = EngineSettings.relevance,
     dtype: options.DtypeOption = "auto",
+    device: options.DeviceOption = "auto",
     erase: Annotated[
         list[str] | None, option("erase", "A listed concept to erase as well.")
     ] = None,
@@ -74,16 +75,17 @@ def generate(
         composition=composition,
         relevance=relevance,
         dtype=dtype,
+        device=device,
+        steps=steps,
+        guidance_scale=guidance_scale,
+        scheduler=scheduler,
     )
     draw = partial(
         pipeline,
         prompt,
         negative_prompt=negative_prompt,
-        steps=steps,
-        guidance_scale=guidance_scale,
         width=width,
         height=height,
-        scheduler=scheduler,
     )
     result = draw(seed=seed, erase=erase or ())
     image = (

@@ -29,7 +29,9 @@ def starting(model, tmp_path, monkeypatch):
     """A server that has drawn a quarter of its bank, and what lets it finish."""
     drawn = threading.Event()
 
-    def open_judge(source, model, store):
+    def open_judge(source, model, store, report):
+        report(0, 96)
+        report(24, 96)
         drawn.wait()
 
     monkeypatch.setattr("dyme.models.loading.load_model", lambda *_: model)
@@ -44,7 +46,7 @@ def test_lists_and_jobs_are_taken_during_a_long_start_which_says_how_far_it_is(
     starting, monkeypatch
 ):
     server, finish_bank = starting
-    wait_for(lambda: "judge is loading" in server.admin.get("/readyz").text, "the bank")
+    wait_for(lambda: "24 of 96" in server.admin.get("/readyz").text, "the bank")
     assert refusal(server.admin.get("/readyz")) == (503, "unavailable")
     for path in ("/healthz", "/console/login", "/v1/models"):
         assert server.admin.get(path).status_code == 200
@@ -54,7 +56,7 @@ def test_lists_and_jobs_are_taken_during_a_long_start_which_says_how_far_it_is(
     with monkeypatch.context() as patched:
         patched.setattr(health, "START_SECONDS", 0)
         refused = generate(server.admin, "a zebra")
-    assert refused.status_code == 503 and "judge is loading" in refused.text
+    assert refused.status_code == 503 and "24 of 96" in refused.text
     with ThreadPoolExecutor() as caller:
         waiting = caller.submit(generate, server.admin, "a zebra")
         finish_bank()

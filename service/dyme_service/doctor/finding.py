@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Literal
@@ -53,8 +53,3 @@ def begin(check: Check) -> Callable[[], Finding]:
         return Finding("fail", f"No answer in {PATIENCE:g} seconds. {advice}")
 
     return finish
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(f'"{name}"' for name in names[:3]) + more

@@ -5,12 +5,13 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from dyme import demo
+from dyme.errors import quoted
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
 from dyme_service.doctor.backends import is_absent
-from dyme_service.doctor.finding import Finding, some
+from dyme_service.doctor.finding import Finding
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.watermark import PolicyWatermark
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -71,7 +72,7 @@ class Records:
         if not live:
             return Finding("ok", "None is running. `dyme serve` starts its own.")
         models = sorted({worker.facts.name for worker in live})
-        text = f"{len(live)} generating, on {some(models)}."
+        text = f"{len(live)} generating, on {quoted(models)}."
         if not self._training(self._served):
             advice = "so new takedowns stay blocked. Run `dyme worker --role train`."
             return Finding("warn", f"{text} None is training, {advice}")
@@ -102,7 +103,7 @@ class Records:
             advice = "Give the --store that this database was used with."
         return Finding(
             "fail",
-            f"{len(lost)} of {len(entries)}{whose} are missing or corrupt: {some(lost)}. {advice}",
+            f"{len(lost)} of {len(entries)}{whose} are missing or corrupt: {quoted(lost)}. {advice}",
         )
 
     def check_concepts(self) -> Finding:
@@ -110,7 +111,7 @@ class Records:
         blocked = [s for s in map(self._statuses.of, listed.values()) if s.state == "blocked"]
         if not blocked:
             return Finding("ok", f"{len(listed.leaves)} in force, and none is blocked.")
-        text = f"{len(blocked)} blocked: {some([status.concept.name for status in blocked])}."
+        text = f"{len(blocked)} blocked: {quoted([status.concept.name for status in blocked])}."
         if stuck := next((status for status in blocked if status.problem), None):
             cause = f'"{stuck.concept.name}": {stuck.problem}'
             return Finding("fail", f"{text} {cause} POST /training/retry tries again.")

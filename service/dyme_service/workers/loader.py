@@ -58,7 +58,7 @@ class ModelLoader:
         defaults = {name: getattr(facts, name) for name in ("steps", "guidance_scale", "scheduler")}
         log.info("model loaded", device=str(model.device), dtype=dtype, **defaults)
         self.stage = f"The model is on {model.device}, in {dtype}. The judge is loading."
-        judge = open_judge(settings.judge, model, self._store)
+        judge = open_judge(settings.judge, model, self._store, self._report_bank)
         gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
         return model, judge
 
