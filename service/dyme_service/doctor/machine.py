@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import torch
-from dyme.models.device import choose_device, choose_dtype
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from dyme import demo
 from dyme.models.checkpoint import INDEX, local_path
+from dyme.models.device import choose_device, choose_dtype
 from dyme.models.loading import load_model, supported_pipeline
 from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError

@@ -103,7 +103,7 @@ class Records:
             advice = "Give the --store that this database was used with."
         return Finding(
             "fail",
-            f"{len(lost)} of {len(entries)}{whose} are missing or corrupt: {quoted(lost)}. {advice}",
+            f"{len(lost)} of {len(entries)}{whose} are lost or corrupt: {quoted(lost)}. {advice}",
         )
 
     def check_concepts(self) -> Finding:

@@ -49,7 +49,12 @@ def test_what_cannot_be_honoured_is_ignored_or_brought_near_with_a_warning(image
     extra = {"steps": 1, "composition": "average"}
     reply = images.generate(prompt="a zebra", size="1024x1024", style="vivid", extra_body=extra)
     assert opened(reply.data[0].b64_json).size == (192, 192)
-    assert {warning.split()[0] for warning in reply.warnings} == {"style", "composition", "size"}
+    assert [warning.split()[0] for warning in reply.warnings[:3]] == [
+        "style",
+        "composition",
+        "size",
+    ]
+    assert "192×192 is far above the 96×96" in reply.warnings[3]
     assert reply.erasure["composition"] == "additive"
 
 
