@@ -3642,9 +3642,21 @@ components:
             $ref: '#/components/schemas/ErasedConcept'
           type: array
           title: Concepts
+        rewritten:
+          type: string
+          title: Rewritten
+          description: The prompt as the model reads it.
+        candidates:
+          items:
+            $ref: '#/components/schemas/ErasedConcept'
+          type: array
+          title: Candidates
+          description: Doubtful matches. One is erased only if the model or the picture confirms it.
       type: object
       required:
       - concepts
+      - rewritten
+      - candidates
       title: Subset
     Succeeded:
       properties:

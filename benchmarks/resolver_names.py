@@ -36,6 +36,11 @@ def dyme(hierarchy: Hierarchy) -> Finder:
     return lambda prompt: {m.concept.name.lower() for m in resolver.resolve(prompt).members}
 
 
+def candidates(hierarchy: Hierarchy) -> Finder:
+    resolver = Resolver(hierarchy)
+    return lambda prompt: {m.concept.name.lower() for m in resolver.resolve(prompt).candidates}
+
+
 def whole_words(hierarchy: Hierarchy) -> Finder:
     def words(text: str) -> list[str]:
         return re.findall(r"\w+", text.lower())
@@ -76,8 +81,10 @@ def main() -> None:
     total = len(rows(options.data / "coco_captions_10k.csv"))
     print(f"\nmatched, of {total:,} COCO captions")
     for listed in UNRELATED:
-        wrong, plain = (false_matches(options.data, listed, f) for f in (dyme, whole_words))
-        print(f"{listed:36} {len(wrong) / total:7.2%} {len(plain) / total:9.2%}")
+        finders = (dyme, whole_words, candidates)
+        wrong, plain, doubtful = (false_matches(options.data, listed, f) for f in finders)
+        shares = f"{len(wrong) / total:7.2%} {len(plain) / total:9.2%}"
+        print(f"{listed:36} {shares}   and {len(doubtful) / total:.2%} with a candidate")
         for caption, names in wrong.values() if options.show else ():
             print(f"    {caption.strip()} -> {sorted(names)[:3]}")
 

@@ -45,7 +45,5 @@ def resolve(
         raise typer.BadParameter("Save the file as UTF-8.", param_hint="--prompts") from None
     resolver = Resolver(read_list_file(concepts).hierarchy, load_embedder(embedder))
     for text in texts:
-        resolution = resolver.resolve(text, erase or ())
-        members = [member.record() for member in resolution.concepts]
-        line = {"prompt": text, "concepts": members, "rewritten": resolution.prompt}
+        line = {"prompt": text, **resolver.resolve(text, erase or ()).record()}
         typer.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))

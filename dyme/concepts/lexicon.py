@@ -72,8 +72,8 @@ def _read(table: Path, lowest: float) -> dict[str, float]:
 
 @cache
 def _frequencies(language: str) -> dict[str, float]:
-    size = "large" if language == "en" else "small"
-    return _read(_tables() / f"{size}_{language}.msgpack.gz", lowest=2.5)
+    size = "large" if language in ("en", "ja") else "small"
+    return _read(_tables() / f"{size}_{language}.msgpack.gz", lowest=2)
 
 
 def zipf(word: str, language: str = "en") -> float:
@@ -98,6 +98,11 @@ class Language:
     def __init__(self, words: Sequence[str]) -> None:
         self._words = {word for word in words if not word.isdigit() and not _is_letter(word)}
         self._foreign = {word for word in self._words if not _is_english(word)}
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether so few words are English that no row of names could explain it."""
+        return len(self._foreign) > max(1, len(self._words) * 2 / 3)
 
     def zipf(self, word: str) -> float:
         """The word's frequency in the language of the words around it, if that is not English."""

@@ -1,8 +1,9 @@
 """The erasure subset of one prompt, with the reason for each member."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from dyme.concepts.concept import Concept
 
@@ -46,5 +47,17 @@ class Resolution:
     @cached_property
     def concepts(self) -> tuple[Member, ...]:
         """The members that have no member below them: the unit concepts."""
-        parents = {member.concept.parent for member in self.members}
-        return tuple(member for member in self.members if member.concept.id not in parents)
+        return _units(self.members)
+
+    def record(self) -> dict[str, Any]:
+        """The unit concepts and candidates, and the prompt, as the CLI and the API give them."""
+        return {
+            "concepts": [member.record() for member in self.concepts],
+            "rewritten": self.prompt,
+            "candidates": [candidate.record() for candidate in _units(self.candidates)],
+        }
+
+
+def _units(members: Sequence[Member]) -> tuple[Member, ...]:
+    parents = {member.concept.parent for member in members}
+    return tuple(member for member in members if member.concept.id not in parents)

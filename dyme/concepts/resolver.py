@@ -1,11 +1,11 @@
 """From a prompt to its erasure subset."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.matcher import matches
-from dyme.concepts.matching.prompt import Hit
+from dyme.concepts.matching.prompt import Confidence, Hit, TokenizedPrompt
 from dyme.concepts.matching.rewriting import rewrite
 from dyme.concepts.resolution import Member, Reason, Resolution
 from dyme.concepts.semantic.embedder import Embedder
@@ -62,13 +62,33 @@ class Resolver:
             return bool(id)
 
         complete = not self.descriptions_error
-        hits = matches(prompt, self.hierarchy, self._index)
+        tokenized = TokenizedPrompt(prompt)
+        hits = matches(tokenized, self.hierarchy, self._index)
+        sure = [hit for hit in hits if hit.confidence == Confidence.SURE]
         invoked = [
-            *self._named(prompt, hits),
+            *self._named(prompt, sure),
             *self._described(prompt),
             *self._requested(erase),
             *self._always,
         ]
+        members = self._with_descendants(invoked, is_licensed)
+        for id in flagged:
+            if id in self.hierarchy and (id in members or not is_licensed(id)):
+                matched = members[id].matched if id in members else ""
+                members[id] = Member(self.hierarchy[id], "guard", matched)
+        doubtful = self._named(prompt, (hit for hit in hits if hit.confidence != Confidence.SURE))
+        candidates = self._with_descendants(doubtful, is_licensed)
+        return Resolution(
+            rewrite(tokenized, sure, self.hierarchy, is_licensed),
+            tuple(members.values()),
+            tuple(candidate for id, candidate in candidates.items() if id not in members),
+            complete,
+        )
+
+    def _with_descendants(
+        self, invoked: Iterable[Member], is_licensed: Callable[[str], bool]
+    ) -> dict[str, Member]:
+        """The invoked concepts and all below them, by id, less those that the caller may draw."""
         direct: dict[str, Member] = {}
         for member in invoked:
             if member.reason == "requested" or not is_licensed(member.concept.id):
@@ -79,19 +99,14 @@ class Resolver:
             for below in self.hierarchy.under(member.concept.id):
                 if below.id not in members and (reason == "requested" or not is_licensed(below.id)):
                     members[below.id] = Member(below, reason, member.matched, direct=False)
-        for id in flagged:
-            if id in self.hierarchy and (id in members or not is_licensed(id)):
-                matched = members[id].matched if id in members else ""
-                members[id] = Member(self.hierarchy[id], "guard", matched)
-        rewritten = rewrite(prompt, hits, self.hierarchy, is_licensed)
-        return Resolution(rewritten, tuple(members.values()), complete=complete)
+        return members
 
     def _named(self, prompt: str, hits: Iterable[Hit]) -> Iterable[Member]:
-        """In the prompt's order, each concept with its plainest reason."""
+        """The hits' concepts in the prompt's order, each with its plainest reason."""
         named: dict[str, Member] = {}
         for hit in hits:
             id = hit.term.concept.id
-            reason: Reason = "typo" if hit.is_typo else "alias" if hit.term.alias else "name"
+            reason: Reason = "typo" if hit.is_typo else "alias" if hit.term.is_alias else "name"
             if id not in named or _NAMED.index(reason) < _NAMED.index(named[id].reason):
                 named[id] = Member(self.hierarchy[id], reason, prompt[hit.start : hit.end])
         return named.values()

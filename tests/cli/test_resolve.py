@@ -38,6 +38,7 @@ def test_resolve_prints_the_subset_in_any_locale_and_imports_nothing_heavy(conce
             {"id": "pokemon/pikachu", "name": "Pikachu", "reason": "ancestor", "matched": "pokemon"}
         ],
         "rewritten": "a Pokémon",
+        "candidates": [],
     }
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "ahocorasick" in imported

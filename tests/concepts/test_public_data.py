@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.resolver_names import NAMED, dyme, false_matches, found
+from benchmarks.resolver_prompts import outcomes, share
 
 
 @pytest.mark.parametrize("case", NAMED, ids=lambda case: case[0])
@@ -15,3 +16,9 @@ def test_prompts_that_name_their_target_are_found(shared, case):
 )
 def test_few_of_ten_thousand_ordinary_captions_match(shared, listed, most):
     assert len(false_matches(shared / "data", listed, dyme)) <= most
+
+
+def test_real_prompts_have_their_names_found_and_few_others(shared):
+    results = outcomes(shared / "data", "odd")
+    assert share(results, "found, sure") >= 0.98
+    assert share(results, "false, sure") <= 0.003

@@ -1,4 +1,4 @@
-"""Names that are spelt right, however they are spaced, inflected or run together."""
+"""Names that are spelt right, however they are spaced or run together with other words."""
 
 import re
 from bisect import bisect_right
@@ -6,91 +6,117 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from dyme.concepts.lexicon import is_ordinary, is_plain
+from dyme.concepts.matching.boundaries import at_word_boundaries
 from dyme.concepts.matching.index import Terms
-from dyme.concepts.matching.parts import stands_for_the_name
-from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import fold, is_unspaced
+from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_personal_name, is_word
 
-_PAUSE = re.compile(r"[,.;!?|]\s|[\n,，。、]")
-_FUNCTION_WORD = re.compile("[a-z]{1,2}|the|and|for|her|his|its|are|was|you|she|not|but|with")
-_IRREGULAR = {"men": "man", "ies": "y", "ves": "f", "mice": "mouse"}
+_SUFFIX = re.compile(r"esque|i?f(?:y|ied|ication)|i[sz](?:ed?|ation)|ish|ian|ism|xl|sdxl|lora")
 
 
-def exact_hits(reading: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
-    letters, offsets = reading.letters, reading.offsets
+def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
+    letters, offsets = prompt.letters, prompt.offsets
     for start, end in terms.within(letters):
         first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
-        key, typed = letters[start:end], reading.texts[last]
+        key, typed = letters[start:end], prompt.texts[last]
         before, after = letters[offsets[first] : start], letters[end : offsets[last + 1]]
         if not before and (not after or _is_plural(typed, after)):
             for term in terms[key]:
-                if _is_spaced_well(reading, first, last, term):
-                    yield reading.hit(first, last, term, Fit.PLURAL if after else Fit.EXACT)
-        elif first == last and not is_ordinary(typed):
+                if confidence := _spacing(prompt, first, last, term):
+                    fit = Fit.INFLECTED if after else Fit.EXACT
+                    yield at_word_boundaries(prompt, prompt.hit(first, last, term, fit, confidence))
+        elif first == last and len(key) >= 3 and not is_ordinary(typed):
             rests = [rest for rest in (before, after) if rest]
             among_words = all(len(rest) > 2 and (is_plain(rest) or terms[rest]) for rest in rests)
+            among_words |= not before and bool(_SUFFIX.fullmatch(after))
             for term in terms[key]:
-                if _is_glued(reading, first, term, among_words):
-                    yield _inside(reading, first, len(before), term)
-    yield from _irregular_plurals(reading, terms)
+                hit = _inside(prompt, first, len(before), term)
+                if is_unspaced(key[0]):
+                    yield at_word_boundaries(prompt, hit)
+                else:
+                    yield hit._replace(confidence=_glued(prompt, first, term, among_words))
+
+
+def symbol_hits(prompt: str, symbols: Terms) -> Iterator[Hit]:
+    """Names like "🦁" or "C++", which are matched only as written."""
+    if not symbols:
+        return
+    # An emoji is the same with and without its variation selector.
+    starts = [i for i, char in enumerate(prompt) if char != "\ufe0f"]
+    text = "".join(prompt[i].lower()[0] for i in starts)
+    starts.append(len(prompt))
+    for start, end in symbols.within(text):
+        edges = (text[start - 1 : start + 1], text[end - 1 : end + 1])
+        if not any(len(edge) == 2 and edge.isalnum() for edge in edges):
+            for term in symbols[text[start:end]]:
+                yield Hit(starts[start], starts[end], term, Fit.EXACT)
 
 
 def _is_plural(typed: str, ending: str) -> bool:
     stem = typed.removesuffix(ending)
     regular = ending == "s" or (ending == "es" and stem.endswith(("s", "x", "z", "h", "o")))
     # "lens" is no plural of Len.
-    return regular and bool(stem) and (not is_ordinary(typed) or is_plain(stem))
+    return (
+        regular
+        and bool(stem)
+        and typed not in FUNCTION_WORDS
+        and (not is_ordinary(typed) or is_plain(stem))
+    )
 
 
-def _irregular_plurals(reading: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
-    for last, text in enumerate(reading.texts):
-        for plural, singular in _IRREGULAR.items():
-            if text.endswith(plural):
-                for first in range(max(0, last - 3), last + 1):
-                    key = "".join(reading.texts[first : last + 1]).removesuffix(plural) + singular
-                    real = not is_ordinary(text) or is_plain(text.removesuffix(plural) + singular)
-                    for term in terms[key] if real and len(key) > 4 else ():
-                        if term.form == Form.WHOLE and _is_spaced_well(reading, first, last, term):
-                            yield reading.hit(first, last, term, Fit.PLURAL)
-
-
-def _is_spaced_well(reading: TokenizedPrompt, first: int, last: int, term: Term) -> bool:
+def _spacing(prompt: TokenizedPrompt, first: int, last: int, term: Term) -> Confidence:
     """Whether the words are the name, and not other words that happen to spell it."""
-    typed, listed = reading.texts[first : last + 1], term.words.split()
-    if len(typed) == len(listed) == 1:
-        contracted = reading.prompt.startswith(("'t", "’t"), reading.words[last].end)  # don't
-        return not contracted and stands_for_the_name(reading, first, term)
-    gaps = [reading.gap(index) for index in range(first + 1, last + 1)]
-    paused = any(map(_PAUSE.search, gaps))
+    typed, listed = prompt.texts[first : last + 1], term.words.split()
+    if prompt.text.startswith(("'t", "’t"), prompt.words[last].end) and first == last:  # don't
+        return Confidence.NO
+    if prompt.is_clitic(first):
+        return Confidence.NO
+    gaps = [prompt.gap(index) for index in range(first + 1, last + 1)]
+    ordinary = all(map(is_ordinary, typed))
     same = typed[:-1] == listed[:-1]
+    if len(typed) > 3 and max(map(len, typed)) == 1 and not ordinary:  # S.I.M.B.A
+        return Confidence.SURE
     # A short part can be pieced together from anything, so it must be spelt out or left whole.
-    splittable = term.form == Form.WHOLE or len(term.key) >= 8
-    if not all(map(is_ordinary, typed)):
-        spelt_out = len(typed) > 3 and max(map(len, typed)) == 1
-        return same or not gaps or spelt_out or (splittable and (not paused or len(term.key) > 5))
-    if paused and not any(map(_PAUSE.search, (term.concept.name, *term.concept.aliases))):
-        return False  # a spider, man and dog
-    if same or (gaps and splittable and not any(" " in gap for gap in gaps)):
-        return True
+    if not same and gaps and term.form != Form.WHOLE and (ordinary or len(term.key) < 8):
+        return Confidence.NO
+    if _is_paused(typed, gaps) and not PAUSE.search(term.source):
+        # "a spider, man and dog" is nobody, and "taylor, swift" may be.
+        plain = all(map(is_plain, typed)) or not same
+        return Confidence.NO if plain and (ordinary or len(term.key) <= 5) else Confidence.CANDIDATE
+    if same or not ordinary or (gaps and not any(" " in gap for gap in gaps)):
+        return Confidence.SURE
     odd = set(typed).symmetric_difference(listed)  # "Tim on a bike" is not Timon
-    return splittable and not any(_FUNCTION_WORD.fullmatch(word) for word in odd)
+    small = any(len(word) < 3 or word in FUNCTION_WORDS for word in odd if word.isalpha())
+    return Confidence.NO if small else Confidence.SURE
 
 
-def _is_glued(reading: TokenizedPrompt, index: int, term: Term, among_words: bool) -> bool:
+def _is_paused(words: list[str], gaps: list[str]) -> bool:
+    """The full stop of an initial or of "Dr." is no pause."""
+    pairs = zip(words, gaps, strict=False)
+    return any(PAUSE.search(gap) and not (len(word) < 3 and gap[0] == ".") for word, gap in pairs)
+
+
+def _glued(prompt: TokenizedPrompt, index: int, term: Term, among_words: bool) -> Confidence:
     """Whether a name is run together with something else: #cutepikachu, Picassoesque."""
-    key = term.key
-    if term.form == Form.CUED or is_ordinary(key):
-        return False
-    if is_unspaced(key[0]):  # エルサ is not in エルサレム, but ヨーダ is in ベビーヨーダ
-        return len(key) >= (5 if term.form or reading.is_common(index) else 3)
-    shortest = (4 if among_words else 6) + (term.form != Form.WHOLE)
-    return shortest <= len(key) < len(reading.texts[index]) - 1 and not reading.is_common(index)
+    key, typed, whole = term.key, prompt.texts[index], term.form == Form.WHOLE
+    if not (4 if among_words else 6) + (not whole) <= len(key) < len(typed) - 1:
+        return Confidence.NO
+    if is_ordinary(key) or exists(typed) or prompt.is_common(index):
+        return Confidence.NO
+    if whole and (len(key) >= 7 or (among_words and (len(key) > 5 or not is_word(key)))):
+        return Confidence.SURE
+    # A short part is often a prefix that English uses too: astrophotography.
+    prefix = term.form == Form.FIRST and (len(key) < 6 or is_personal_name(key))
+    sure = among_words and not prefix and not is_word(key)
+    return Confidence.SURE if sure else Confidence.CANDIDATE
 
 
-def _inside(reading: TokenizedPrompt, index: int, skip: int, term: Term) -> Hit:
+def _inside(prompt: TokenizedPrompt, index: int, skip: int, term: Term) -> Hit:
     """A hit on part of a word. A typed character may fold to several letters, or to none."""
-    ends = list(accumulate(len(fold(char)) for char in reading.typed(index)))
-    start = reading.words[index].start
+    ends = list(accumulate(len(fold(char)) for char in prompt.typed(index)))
+    start = prompt.words[index].start
     first, last = bisect_right(ends, skip), bisect_right(ends, skip + len(term.key))
-    return Hit(start + first, start + max(last, first + 1), term, Fit.GLUED)
+    hit = prompt.hit(index, index, term, Fit.GLUED)
+    return hit._replace(start=start + first, end=start + max(last, first + 1))

@@ -1,7 +1,7 @@
 """Every term of a hierarchy, by its letters alone, so that spaces and hyphens do not matter."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import ahocorasick
 
@@ -36,6 +36,8 @@ class Terms:
 
 
 class Index:
+    """The terms of each notice, to be found by their letters, as symbols, or by near spellings."""
+
     def __init__(self, hierarchy: Hierarchy) -> None:
         names, symbols = defaultdict(list), defaultdict(list)
         for number, notice in enumerate(hierarchy.notices):
@@ -43,14 +45,28 @@ class Index:
             for id, concept in notice.items():
                 leaf = notice.is_leaf(id)
                 terms.extend(terms_of(concept, number, leaf))
-                for alias, name in enumerate((concept.name, *concept.aliases)):
+                for name in (concept.name, *concept.aliases):
                     if is_symbolic(name) and (key := name.lower().replace("\ufe0f", "")):
-                        symbols[key].append(Term(key, Form.WHOLE, concept, alias > 0, number, leaf))
-            shared = Counter(term.words for term in terms if term.form != Form.WHOLE)
-            for term in terms:
-                if term.form == Form.WHOLE or shared[term.words] <= _FAMILY:
-                    names[term.key].append(term)
+                        symbols[key].append(Term(key, Form.WHOLE, concept, name, number, leaf))
+            for term in _telling(terms):
+                names[term.key].append(term)
         self.names = Terms(names)
         self.symbols = Terms(symbols)
         self.spellings = Spellings(names)
         self.words = {w for terms in names.values() for t in terms for w in t.words.split()}
+
+
+def _telling(terms: Sequence[Term]) -> Iterator[Term]:
+    """One notice's terms, less the parts that single nobody out.
+
+    Where Mario needs context, "Mario" does not stand for the series Super Mario either.
+    """
+    parts = [term for term in terms if term.form != Form.WHOLE]
+    shared = Counter(term.words for term in parts)
+    namesakes = Counter(words for words, _ in {(t.words, t.concept.name) for t in parts if t.leaf})
+    loose = {term.words for term in terms if term.form == Form.WHOLE and term.needs_context}
+    for term in terms:
+        if term.form == Form.WHOLE:
+            yield term
+        elif shared[term.words] <= _FAMILY and (term.leaf or term.words not in loose):
+            yield term._replace(ambiguous=True) if namesakes[term.words] > 1 else term

@@ -1,121 +1,98 @@
-"""Which of the names found in a prompt count."""
+"""Finds the listed names in a prompt, and decides which of them count."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.matching.exact import exact_hits
+from dyme.concepts.matching.context import in_context, is_excepted
+from dyme.concepts.matching.exact import exact_hits, symbol_hits
 from dyme.concepts.matching.index import Index
-from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.neighbours import among_neighbours
+from dyme.concepts.matching.parts import as_a_part
+from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import unmask
 from dyme.concepts.matching.typos import typo_hits
+from dyme.concepts.matching.variants import inflected_hits, rearranged_hits
 
 
-def matches(prompt: str, hierarchy: Hierarchy, index: Index) -> list[Hit]:
-    """The listed names that a prompt holds, in its order.
+def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list[Hit]:
+    """The sure and the candidate names that a prompt holds, in its order.
 
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
     """
     notices = defaultdict(list)
-    for hit in _hits(prompt, index):
+    for hit in (
+        *_hits(prompt, index),
+        *_masked(prompt, index),
+        *symbol_hits(prompt.text, index.symbols),
+    ):
         notices[hit.term.notice].append(hit)
     hits = [hit for rivals in notices.values() for hit in _winners(rivals)]
-    return sorted(_in_context(hits, hierarchy), key=lambda hit: (hit.start, doubt(hit)))
+    return sorted(in_context(prompt.text, hits, hierarchy), key=lambda hit: (hit.start, rank(hit)))
 
 
-def doubt(hit: Hit) -> tuple[bool, bool, bool, int]:
-    """Orders the readings of the same words, the surest first."""
+def rank(hit: Hit) -> tuple[bool, bool, bool, int]:
+    """Orders the hits on the same words, the best first."""
     part = hit.term.form != Form.WHOLE
     return hit.fit >= Fit.ONE_SLIP, part, part and not hit.term.leaf, hit.fit
 
 
-def _hits(prompt: str, index: Index) -> Iterator[Hit]:
-    reading = TokenizedPrompt(prompt)
-    yield from exact_hits(reading, index.names)
-    yield from typo_hits(reading, index)
-    if (unmasked := unmask(prompt)) != prompt:
-        reading = TokenizedPrompt(unmasked)
-        for hit in (*exact_hits(reading, index.names), *typo_hits(reading, index)):
-            around = slice(max(0, hit.start - 1), hit.end + 1)
-            if len(hit.term.key) >= 4 and unmasked[around] != prompt[around]:
-                yield hit
-    yield from _symbol_hits(prompt, index)
+def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+    """Every way in which the words could be a name, each with its confidence."""
+    found = [
+        *exact_hits(prompt, index.names),
+        *inflected_hits(prompt, index),
+        *rearranged_hits(prompt, index),
+        *typo_hits(prompt, index),
+    ]
+    whole = [hit for hit in found if _is_verbatim(hit) and hit.confidence == Confidence.SURE]
+    edges = {edge for hit in whole for edge in ((hit.first, 1), (hit.last, -1))}
+    for hit in found:
+        confidence = hit.confidence.and_(as_a_part(prompt, hit))
+        if confidence:
+            confidence = confidence.and_(among_neighbours(prompt, hit, edges))
+        if confidence and not is_excepted(prompt, hit):
+            yield hit._replace(confidence=confidence)
 
 
-def _symbol_hits(prompt: str, index: Index) -> Iterator[Hit]:
-    if not index.symbols:
+def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+    """Names that show only once look-alike letters and digits are undone."""
+    text = prompt.text
+    if (unmasked := unmask(text)) == text:
         return
-    # An emoji is the same with and without its variation selector.
-    starts = [i for i, char in enumerate(prompt) if char != "\ufe0f"]
-    text = "".join(prompt[i].lower()[0] for i in starts)
-    starts.append(len(prompt))
-    for start, end in index.symbols.within(text):
-        edges = (text[start - 1 : start + 1], text[end - 1 : end + 1])
-        if not any(len(edge) == 2 and edge.isalnum() for edge in edges):
-            for term in index.symbols[text[start:end]]:
-                yield Hit(starts[start], starts[end], term, Fit.EXACT)
+    for hit in _hits(TokenizedPrompt(unmasked), index):
+        around = slice(max(0, hit.start - 1), hit.end + 1)
+        # A real word of another script can come close to a name by chance.
+        native = not any(char.isascii() and char.isalpha() for char in text[hit.start : hit.end])
+        exact = hit.fit == Fit.EXACT and hit.term.form == Form.WHOLE
+        if len(hit.term.key) >= 4 and unmasked[around] != text[around] and (exact or not native):
+            yield hit
 
 
 def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:
-    """The longest match wins, and of two on the same words, the surer."""
+    """The longest match wins, and of two on the same words, the better."""
     spans = defaultdict(list)
     for hit in hits:
         spans[hit.start, hit.end].append(hit)
-    reach_of_any = reach_of_sure = -1
+    reach_of_any = reach_of_verbatim = -1
     for (_, end), rivals in sorted(spans.items(), key=lambda span: (span[0][0], -span[0][1])):
-        # A name that needs context may not count, so it hides nothing.
-        hiding = [hit for hit in rivals if hit.term.concept.match != "context"]
+        # A candidate, or a name that needs context, may not count, so it hides nothing.
+        hiding = [h for h in rivals if h.confidence == Confidence.SURE and not h.term.needs_context]
         # A series does not hide its hero: "Naruto" is Naruto Uzumaki too.
-        best = min((doubt(hit) for hit in hiding if hit.term.leaf), default=None)
-        spelt_right = any(hit.fit <= Fit.PLURAL for hit in hiding)
+        best = min((rank(hit) for hit in hiding if hit.term.leaf), default=None)
+        spelt_right = any(hit.fit <= Fit.INFLECTED for hit in hiding)
         for hit in rivals:
-            inside = end <= (reach_of_sure if _is_sure(hit) else reach_of_any)
-            beaten = best is not None and doubt(hit) > best and (hit.term.form or hit.fit)
+            inside = end <= (reach_of_verbatim if _is_verbatim(hit) else reach_of_any)
+            beaten = best is not None and rank(hit) > best and (hit.term.form or hit.fit)
             if not (inside or beaten or (hit.is_typo and spelt_right)):
                 yield hit
-        if any(hit.term.form == Form.WHOLE or not hit.is_typo for hit in hiding):
+        if any(hit.term.form <= Form.SHORT or not hit.is_typo for hit in hiding):
             reach_of_any = max(reach_of_any, end)
-        if any(map(_is_sure, hiding)):
-            reach_of_sure = max(reach_of_sure, end)
+        if any(map(_is_verbatim, hiding)):
+            reach_of_verbatim = max(reach_of_verbatim, end)
 
 
-def _is_sure(hit: Hit) -> bool:
-    return hit.term.form == Form.WHOLE and hit.fit <= Fit.PLURAL
-
-
-def _in_context(hits: Sequence[Hit], hierarchy: Hierarchy) -> Iterable[Hit]:
-    """Drop the names that count only beside a relative's, and have none."""
-    needy = {
-        hit.term.concept.id for hit in hits if hierarchy[hit.term.concept.id].match == "context"
-    }
-    if not needy:
-        return hits
-    # Any sure name of the same brand will do. Two that both need context must be close kin.
-    sure, close = set(), defaultdict(set)
-    for hit in hits:
-        concept = hit.term.concept
-        if concept.id not in needy:
-            sure.add(_root(concept))
-        for family in _families(concept):
-            close[family].add((concept.id, hit.start))
-
-    def has_relative(hit: Hit) -> bool:
-        concept = hit.term.concept
-        return _root(concept) in sure or any(
-            id != concept.id and start != hit.start
-            for family in _families(concept)
-            for id, start in close[family]
-        )
-
-    return [hit for hit in hits if hit.term.concept.id not in needy or has_relative(hit)]
-
-
-def _root(concept: Concept) -> str:
-    return concept.id.partition("/")[0]
-
-
-def _families(concept: Concept) -> Iterable[str]:
-    """A family is a node and its children, so each node is in its own and in its parent's."""
-    return filter(None, (concept.id, concept.parent))
+def _is_verbatim(hit: Hit) -> bool:
+    """Whether it is a whole name, spelt right."""
+    return hit.term.form == Form.WHOLE and hit.fit <= Fit.INFLECTED

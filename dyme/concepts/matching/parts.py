@@ -1,51 +1,157 @@
-"""When one word of a name stands for all of it: Picasso does, and Kevin does not."""
+"""When part of a name stands for all of it: Picasso does, Kevin does not, and Trump may."""
 
 import re
+from itertools import pairwise
 
-from dyme.concepts.lexicon import is_plain, zipf
-from dyme.concepts.matching.prompt import TokenizedPrompt
+from dyme.concepts.lexicon import is_ordinary, is_plain, zipf
+from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
-from dyme.concepts.matching.tokens import fold
+from dyme.concepts.matching.vocabulary import (
+    ARTICLES,
+    DEPICTIONS,
+    FUNCTION_WORDS,
+    NUMERALS,
+    OFFICES,
+    TITLES,
+    exists,
+    is_personal_name,
+    is_word,
+    word_list,
+)
+from dyme.concepts.nouns import kinds_of
 
 _CREDIT = re.compile(r"(?:style of|manner of|(?:art|work|painted|painting|inspired|[,.]) by) $")
 _STYLE = re.compile(r"(?:['’]s|-)? ?(?:style|inspired|painting)\b")
-_SUBJECT = re.compile(r"['’]s\b| (?:at|in|on|as|is|with|\w+ing)\b|$")
+_VERB = re.compile(r"\w{2,}(?:ing|ed|[^s]s)")
 
 
-def stands_for_the_name(reading: TokenizedPrompt, index: int, term: Term) -> bool:
+def as_a_part(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+    """How surely the hit's words mean the whole name, by what they are and how they are used."""
+    term = hit.term
     if term.form == Form.WHOLE:
+        return Confidence.SURE
+    if _in_a_compound(prompt, hit):
+        return Confidence.NO
+    if term.form == Form.SHORT:
+        return _shortened(prompt, hit)
+    word = term.words
+    if hit.fit == Fit.INFLECTED and exists(prompt.texts[hit.first]):  # Hans is not Han
+        return Confidence.NO
+    person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
+    if hit.fit == Fit.EXACT and prompt.is_foreign_word(hit.first):  # roja and паук, or Путин
+        return Confidence(capital + (person and term.form == Form.LAST))
+    if _is_shared(term):
+        return _by_its_cues(prompt, hit)
+    if hit.fit == Fit.GLUED:
+        return Confidence.SURE
+    if is_plain(word):  # mostly a name: "joker, gotham", but not "a joker" or "sonic weapon"
+        famous = person and zipf(word) >= 4.5
+        sure = (
+            famous
+            or prompt.beside(hit.first, -1) in (*TITLES, "as")
+            or (_starts_a_name(prompt, hit) and _ends_a_name(prompt, hit))
+        )
+    elif term.form == Form.FIRST and hit.fit == Fit.INFLECTED and word.isascii():
+        sure = capital or not is_personal_name(word)
+    elif term.form == Form.FIRST and (len(word) < 5 or is_word(word)):  # "boba tea"
+        sure = capital or _ends_a_name(prompt, hit)
+    else:
+        sure = True
+    return Confidence.SURE if sure else Confidence.CANDIDATE
+
+
+def _is_shared(term: Term) -> bool:
+    """Whether the word is everyday English, a place, or the name of many people."""
+    word, person = term.words, term.concept.kind == "person"
+    if is_plain(word):
+        if word not in word_list("mostly_names") or len(word) < 4 or not term.leaf:
+            return True
+        if term.form == Form.CORE:
+            return False
+        # A list may leave the kind out: "Donald Trump" is a person all the same.
+        human = person or term.source.split()[0].lower() in word_list("given_names")
+        return not human or word in word_list("common_names") or word in TITLES
+    if is_ordinary(word) or (len(word) <= 3 and zipf(word) >= 3.3):
         return True
-    if term.form == Form.CUED:
-        return _is_cued(reading, index, term)
-    frequency = zipf(term.key)
-    if (len(term.key) <= 3 and frequency >= 3.3) or reading.is_foreign_word(index):  # von, roja
-        return False
-    if term.form == Form.PIECE:  # Mickey Rourke is someone else
-        return frequency < 4 and not (frequency >= 3 and _in_a_name(reading, index, term, +1))
-    return not (frequency >= 3.8 and _in_a_name(reading, index, term, -1))  # so is Michelle Obama
-
-
-def _is_cued(reading: TokenizedPrompt, index: int, term: Term) -> bool:
-    """A surname that is also a word needs its capital, and to be used as a name is."""
-    if not reading.is_capitalised(index) or any(
-        _in_a_name(reading, index, term, s) for s in (-1, 1)
-    ):
-        return False
-    prompt, word = reading.prompt, reading.words[index]
-    before = prompt[max(0, word.start - 16) : word.start].lower()
-    if _CREDIT.search(before) or _STYLE.match(prompt, word.end):
+    if word in word_list("places") and not is_personal_name(word):
         return True
-    is_person = term.concept.kind == "person"
-    after_article = index > 0 and reading.texts[index - 1] in ("a", "an", "the")
-    return is_person and not after_article and bool(_SUBJECT.match(prompt, word.end))
+    if term.form == Form.FIRST and (term.ambiguous or (not person and zipf(word) >= 4)):
+        return True
+    # A name that many bear and few write about is still a story's own: Minnie, Dora.
+    floor = 0 if person else 3.7 if term.form == Form.LAST else 3.4
+    return word in word_list("common_names") and zipf(word) >= floor
 
 
-def _in_a_name(reading: TokenizedPrompt, index: int, term: Term, side: int) -> bool:
-    """Whether the word on that side is a name, and none of this concept's."""
-    other = index + side
-    if not 0 <= other < len(reading.words) or reading.gap(max(index, other)) != " ":
+def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+    """A shared word counts only where it is used as a name: "in the style of Turner"."""
+    term, word = hit.term, hit.term.words
+    person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
+    place = word in word_list("places") and word not in word_list("common_names")
+    ends = _ends_a_name(prompt, hit)
+    if not term.leaf:
+        return Confidence.NO if is_ordinary(word) else Confidence.CANDIDATE
+    if term.form == Form.LAST:
+        if _is_titled(prompt, hit) and (ends or not is_plain(word)):
+            office = person and prompt.beside(hit.first, -1) in OFFICES
+            rare = word not in word_list("common_names") and (capital or not is_plain(word))
+            return Confidence.SURE if office or rare else Confidence.CANDIDATE
+        before = prompt.text[max(0, hit.start - 16) : hit.start].lower()
+        credited = (_CREDIT.search(before) and ends) or _STYLE.match(prompt.text, hit.end)
+        surname = not is_plain(word) or (word in word_list("common_names") and zipf(word) < 4)
+        if credited and (capital or surname) and is_personal_name(word) and not place:
+            return Confidence.CANDIDATE if person else Confidence.SURE
+    if term.concept.kind != "style" and prompt.is_credited(hit.first):
+        return Confidence.NO
+    if not is_plain(word) and not place:
+        return Confidence.CANDIDATE
+    if place or not (ends and _starts_a_name(prompt, hit)):
+        return Confidence.NO
+    named = capital or (not word.endswith("s") and (person or term.form == Form.CORE))
+    return Confidence.CANDIDATE if named and zipf(word) < 4.5 + capital / 2 else Confidence.NO
+
+
+def _shortened(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+    words = hit.term.words.split()
+    after = prompt.beside(hit.last, 1)
+    if after in NUMERALS and after not in hit.term.source.lower().replace(".", "").split():
+        return Confidence.CANDIDATE  # Queen Elizabeth I
+    if words[0] in TITLES or words[-1] in NUMERALS or len(words) > 2:
+        return Confidence.SURE
+    shared = all(word in word_list("common_names") or is_plain(word) for word in words)
+    first_names = hit.term.ambiguous and words[-1] in word_list("given_names")  # Giovanni Battista
+    return Confidence.CANDIDATE if shared or first_names else Confidence.SURE
+
+
+def _in_a_compound(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    """Whether a dictionary has the words as an everyday thing: "kung fu", "trump card"."""
+    words = [
+        prompt.beside(hit.first, -1),
+        *prompt.texts[hit.first : hit.last + 1],
+        prompt.beside(hit.last, 1),
+    ]
+    pairs = (f"{a} {b}" for a, b in pairwise(words) if a and b)
+    return not word_list("compounds").isdisjoint(pairs)
+
+
+def _is_titled(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    return prompt.beside(hit.first, -1) in TITLES
+
+
+def _starts_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    """False after "a", "the" or "the scent of", which a common noun takes."""
+    before = prompt.beside(hit.first, -1)
+    if before == "of":
+        return prompt.beside(hit.first - 1, -1) in DEPICTIONS
+    return before not in ARTICLES or prompt.beside(hit.last, 1) in DEPICTIONS
+
+
+def _ends_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    """False before a noun that the word may only describe."""
+    after = prompt.beside(hit.last, 1)
+    if after == "of":
         return False
-    text = reading.texts[other]
-    if not reading.is_capitalised(other) or is_plain(text):
-        return False
-    return text not in fold(" ".join((*term.concept.path, *term.concept.aliases)))
+    if after and prompt.is_capitalised(hit.last + 1) and not after.endswith("ing"):  # Star Wars
+        return after in FUNCTION_WORDS or after in DEPICTIONS
+    if len(after) < 2 or not is_plain(after) or after in FUNCTION_WORDS or after in DEPICTIONS:
+        return True
+    return bool(_VERB.fullmatch(after)) and not (after.endswith("s") and kinds_of(after))

@@ -1,33 +1,53 @@
 """A prompt split into words, and a place in it where a listed name was found."""
 
+import re
 import unicodedata
 from enum import IntEnum
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from dyme.concepts.lexicon import Language, is_ordinary, zipf
 from dyme.concepts.matching.terms import Term
 from dyme.concepts.matching.tokens import prompt_words
 
+PAUSE = re.compile(r"[,.;!?|]\s|[\n,，。、]")
+_TIGHT = re.compile(r" {1,2}| ?[-_] ?")
+
 
 class Fit(IntEnum):
     """How the typed words differ from a term's, from the least to the most."""
 
     EXACT = 0
-    PLURAL = 1
-    ONE_SLIP = 2
-    TWO_SLIPS = 3
-    GLUED = 4
+    INFLECTED = 1
+    REARRANGED = 2
+    ONE_SLIP = 3
+    TWO_SLIPS = 4
+    GLUED = 5
+
+
+class Confidence(IntEnum):
+    """Whether some words mean a listed concept."""
+
+    NO = 0
+    CANDIDATE = 1
+    SURE = 2
+
+    def and_(self, other: "Confidence") -> "Confidence":
+        """Doubts add up: one makes a candidate, and two rule the match out."""
+        return Confidence(max(0, self + other - Confidence.SURE))
 
 
 class Hit(NamedTuple):
-    """A term, and the characters of the prompt that match it."""
+    """A term, and the characters and words of the prompt that match it."""
 
     start: int
     end: int
     term: Term
     fit: Fit
+    confidence: Confidence = Confidence.SURE
+    first: int = 0
+    last: int = 0
 
     @property
     def is_typo(self) -> bool:
@@ -37,9 +57,9 @@ class Hit(NamedTuple):
 class TokenizedPrompt:
     """A prompt's words, with how each was typed and how common it is."""
 
-    def __init__(self, prompt: str) -> None:
-        self.prompt = prompt
-        self.words = prompt_words(prompt)
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words = prompt_words(text)
         self.texts = [word.text for word in self.words]
         self.letters = "".join(self.texts)
         self.offsets = [0, *accumulate(map(len, self.texts))]
@@ -47,7 +67,11 @@ class TokenizedPrompt:
         self._foreign: dict[str, float] = {}
 
     def typed(self, index: int) -> str:
-        return self.prompt[self.words[index].start : self.words[index].end]
+        return self.text[self.words[index].start : self.words[index].end]
+
+    def spelt(self, index: int) -> str:
+        """The word in lower case, with its accents."""
+        return unicodedata.normalize("NFKC", self.typed(index)).casefold()
 
     def is_capitalised(self, index: int) -> bool:
         typed = self.typed(index)
@@ -55,17 +79,39 @@ class TokenizedPrompt:
 
     def gap(self, index: int) -> str:
         """What stands between a word and the one before it."""
-        return self.prompt[self.words[index - 1].end : self.words[index].start]
+        return self.text[self.words[index - 1].end : self.words[index].start]
 
-    def hit(self, first: int, last: int, term: Term, fit: Fit) -> Hit:
-        return Hit(self.words[first].start, self.words[last].end, term, fit)
+    def beside(self, index: int, side: int) -> str:
+        """The word before (-1) or after (1), or nothing if punctuation or an end is there."""
+        other = index + side
+        if not 0 <= other < len(self.words):
+            return ""
+        gap, before = self.gap(max(index, other)), self.texts[min(index, other)]
+        abbreviated = gap in (".", ". ") and (len(before) == 1 or before in ("dr", "mr", "mrs"))
+        return self.texts[other] if abbreviated or _TIGHT.fullmatch(gap) else ""
+
+    def is_clitic(self, index: int) -> bool:
+        """Whether the word is the end of the one before it, like the s of "knight's"."""
+        return index > 0 and len(self.texts[index]) < 3 and self.gap(index) in ("'", "’")
+
+    def is_credited(self, index: int) -> bool:
+        """Whether the word may be in a row of artists, which follows "by" or "style of"."""
+        before = self.texts[max(0, index - 16) : index]
+        return "by" in before or ("style", "of") in pairwise(before)
+
+    def hit(
+        self, first: int, last: int, term: Term, fit: Fit, confidence: Confidence = Confidence.SURE
+    ) -> Hit:
+        return Hit(
+            self.words[first].start, self.words[last].end, term, fit, confidence, first, last
+        )
 
     def english_zipf(self, index: int) -> float:
-        return max(zipf(self.texts[index]), zipf(self._spelt(index)))
+        return max(zipf(self.texts[index]), zipf(self.spelt(index)))
 
     def foreign_zipf(self, index: int) -> float:
-        if (word := self._spelt(index)) not in self._foreign:
-            self._foreign[word] = self._language.zipf(word)
+        if (word := self.spelt(index)) not in self._foreign:
+            self._foreign[word] = self.language.zipf(word)
         return self._foreign[word]
 
     def is_common(self, index: int) -> bool:
@@ -77,14 +123,11 @@ class TokenizedPrompt:
         )
 
     def is_foreign_word(self, index: int) -> bool:
-        """Names are about as frequent in every language. A word is far more so in its own."""
+        """Whether it is far commoner in the prompt's language than in English, as no name is."""
         frequency = self.foreign_zipf(index)
         bar = 3.3 if self.typed(index).islower() else 4
         return frequency >= bar and frequency >= self.english_zipf(index) + 1.2
 
     @cached_property
-    def _language(self) -> Language:
-        return Language([self._spelt(index) for index in range(len(self.words))])
-
-    def _spelt(self, index: int) -> str:
-        return unicodedata.normalize("NFKC", self.typed(index)).casefold()
+    def language(self) -> Language:
+        return Language([self.spelt(index) for index in range(len(self.words))])

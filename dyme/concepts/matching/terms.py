@@ -1,57 +1,81 @@
 """The forms in which a prompt can hold a listed name."""
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 from dyme.concepts.concept import Concept
-from dyme.concepts.lexicon import is_ordinary
+from dyme.concepts.lexicon import is_ordinary, is_plain
 from dyme.concepts.matching.tokens import is_unspaced, name_words
+from dyme.concepts.matching.vocabulary import ARTICLES, LINKS, NUMERALS, PARTICLES, TITLES
 
-_ARTICLES = ("the", "a", "an")
-_LINKS = ("and", "of", "s")
-_SUFFIXES = ("jr", "sr", "ii", "iii", "iv")
+_NOT_ALONE = PARTICLES | TITLES
+_NICKNAME = re.compile(r' ["“‘\'][^"”’]+["”’\'] ')
+_SHORT_TITLES = {"doctor": "dr", "mister": "mr", "saint": "st", "professor": "prof"}
+_OTHER_TITLE = _SHORT_TITLES | {short: long for long, short in _SHORT_TITLES.items()}
 
 
 class Form(IntEnum):
     """How much of a name a term is, from the surest to the least sure."""
 
     WHOLE = 0
-    """The name, give or take its article or its initials."""
-    TAIL = 1
-    """Its end: "Picasso", "van Gogh"."""
-    PIECE = 2
-    """Another distinctive word of it: "Mickey"."""
-    CUED = 3
-    """A surname that is also a word, which counts only after a cue: "in the style of Turner"."""
+    """The name, give or take its article, its initials or its nickname."""
+    SHORT = 1
+    """Several of its words: "Queen Elizabeth", "van Gogh", "Asuka Soryu"."""
+    CORE = 2
+    """The one word that an article or an epithet goes with: "Joker", "Sonic"."""
+    LAST = 3
+    """Its last word: "Picasso"."""
+    FIRST = 4
+    """A word before the last: "Mickey"."""
 
 
 class Term(NamedTuple):
+    """One way to write a listed concept's name or alias."""
+
     words: str
     """Folded, with single spaces between."""
     form: Form
     concept: Concept
     """As its notice lists it."""
-    alias: bool
+    source: str
+    """The name or alias that it comes from."""
     notice: int
     leaf: bool
+    ambiguous: bool = False
+    """Whether it is a part that other names of the notice have too."""
 
     @property
     def key(self) -> str:
         return self.words.replace(" ", "")
 
+    @property
+    def is_alias(self) -> bool:
+        return self.source != self.concept.name
+
+    @property
+    def needs_context(self) -> bool:
+        """Whether its own notice wants a relative beside it. "Red (Pokémon)" names one itself."""
+        if self.source in self.concept.context_aliases:
+            return True
+        qualified = self.form == Form.WHOLE and self.source.endswith(")")
+        return self.concept.match == "context" and not qualified
+
 
 def terms_of(concept: Concept, notice: int, leaf: bool) -> Iterator[Term]:
+    """Each way to write the concept's names, once, in its surest form."""
     seen = set()
-    names = [name_words(name) for name in (concept.name, *concept.aliases)]
+    names = [(name, name_words(name)) for name in (concept.name, *concept.aliases)]
+    loose = set(concept.context_aliases)
+    if loose:
+        names.sort(key=lambda name: name[0] in loose)
     for forms in (_whole_forms, _partial_forms):
-        for index, (name, words) in enumerate(
-            zip((concept.name, *concept.aliases), names, strict=True)
-        ):
+        for name, words in names:
             for text, form in forms(name, words):
-                if text not in seen and (leaf or form != Form.CUED):
+                if text not in seen:
                     seen.add(text)
-                    yield Term(text, form, concept, index > 0, notice, leaf)
+                    yield Term(text, form, concept, name, notice, leaf)
 
 
 def is_symbolic(name: str) -> bool:
@@ -60,44 +84,56 @@ def is_symbolic(name: str) -> bool:
 
 
 def _is_distinctive(word: str) -> bool:
-    return len(word) >= 3 and not is_ordinary(word) and word not in _SUFFIXES
+    return len(word) >= 3 and not is_ordinary(word) and word not in NUMERALS
 
 
 def _whole_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
     if is_symbolic(name) or not words:
         return
     yield " ".join(words), Form.WHOLE
-    if len(words) > 1 and words[0] in _ARTICLES:
+    if len(words) == 1:
+        return
+    if words[0] in ARTICLES:
         bare = words[1:]
         if len(bare) > 1 or _is_distinctive(bare[0]):
             yield " ".join(bare), Form.WHOLE
             if bare[-1].endswith("s") and any(map(_is_distinctive, bare)):  # a Smurf
                 yield " ".join(bare)[:-1], Form.WHOLE
+    if words[0] in _OTHER_TITLE:  # Dr Strange
+        yield " ".join((_OTHER_TITLE[words[0]], *words[1:])), Form.WHOLE
     if name.count(",") == 1 and len(words) <= 4:  # Swift, Taylor
         last, _, first = name.partition(",")
         yield " ".join(name_words(f"{first} {last}")), Form.WHOLE
+    if len(words) > 2 and _NICKNAME.search(name):  # Dwayne "The Rock" Johnson
+        yield " ".join(name_words(_NICKNAME.sub(" ", name))), Form.WHOLE
     if len(words) > 2 and ". " in name:  # George R. R. Martin
-        long = [word for word in words if len(word) > 1 and word not in _SUFFIXES]
+        long = [word for word in words if len(word) > 1 and word not in NUMERALS]
         if len(long) > 1:
             yield " ".join(long), Form.WHOLE
 
 
 def _partial_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
     # Nothing marks the words of a name in Chinese or Thai, unless it is written with dots.
-    if len(words) < 2 or len(words) > 12 or (is_unspaced(name[0]) and name.isalnum()):
+    if not 2 <= len(words) <= 12 or name.endswith(")") or (is_unspaced(name[0]) and name.isalnum()):
         return
-    if words[-1] in _SUFFIXES:
+    if words[-1] in NUMERALS:
+        if len(words) > 3 or (len(words) > 2 and not is_plain(words[-2])):
+            yield " ".join(words[:-1]), Form.SHORT  # Queen Elizabeth
+            yield " ".join(words[-2:]), Form.SHORT  # Elizabeth II
         words = words[:-1]
-    distinctive = [
-        _is_distinctive(word) and not (len(word) < 4 and is_unspaced(word[0])) for word in words
-    ]
-    if distinctive[-1]:
-        yield words[-1], Form.TAIL
-    elif len(words[-1]) > 3 and not set(words) & {"the", "and", "of"}:
-        yield words[-1], Form.CUED
-    for pair in (words[-2:], words[:2]) if len(words) > 2 else ():  # van Gogh, Obi-Wan
-        if any(map(_is_distinctive, pair)) and not set(pair) & {*_ARTICLES, *_LINKS}:
-            yield " ".join(pair), Form.TAIL if pair == words[-2:] else Form.PIECE
-    for word, counts in zip(words[:-1], distinctive, strict=False):
-        if counts:
-            yield word, Form.PIECE
+    if len(words) == 2 and words[0] == "the":
+        yield words[1], Form.CORE
+    if len(words) > 2:
+        if words[1] == "the" and words[0] not in TITLES:
+            yield words[0], Form.CORE
+        ends = [] if LINKS.intersection(words) else [[words[0], words[-1]]]
+        for pair in (words[-2:], words[:2], *ends):
+            linked = LINKS.intersection(pair) or pair[1] in PARTICLES
+            if not linked and any(map(_is_distinctive, pair)):
+                yield " ".join(pair), Form.SHORT
+    *others, last = (w if len(w) > 2 + is_unspaced(w[0]) else "" for w in words)
+    if last and not (is_ordinary(last) and (last.isdigit() or LINKS.intersection(words))):
+        yield last, Form.LAST
+    for word in others:
+        if word and not is_plain(word) and not word.isdigit() and word not in _NOT_ALONE:
+            yield word, Form.FIRST

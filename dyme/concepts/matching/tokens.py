@@ -95,9 +95,9 @@ def _look_alike(char: str) -> str:
 
 _CLASSES, _FOLDS, _LOOK_ALIKES = _Table(_class), _Table(_fold), _Table(_look_alike)
 _WORD = re.compile(r"[Aa][Aam]*|0[0m]*|k[km]*|um*|&")
-_HUMP = re.compile(r"(?<=aaa)(?=Aa)")
+_HUMP = re.compile(r"(?<=aaa)(?=A[Aa])")
 _ASCII_WORD = re.compile(r"[a-z]+|[0-9]+")
-_WEIGHT = re.compile(r":\s*-?[0-9.]{1,8}\s*(?=[)\]>])")
+WEIGHT = re.compile(r":\s*-?[0-9.]{1,8}\s*(?=[)\]>])")
 _LEET = re.compile(
     r"(?<=[a-z])[013457@$!]{1,2}(?=[a-z])|(?<!\w)[013457@$](?=[a-z]{3})|(?<=[a-z]{3})[0134@](?!\w)",
     re.IGNORECASE,
@@ -121,8 +121,8 @@ def name_words(name: str) -> list[str]:
 
 
 def prompt_words(prompt: str) -> list[Word]:
-    """Also splits "cuteSimba", and passes over the weight in "(simba:1.3)"."""
-    classes = _WEIGHT.sub(lambda weight: " " * len(weight[0]), prompt).translate(_CLASSES)
+    """A prompt's words. It splits "cuteSimbaXL", and passes over the weight in "(simba:1.3)"."""
+    classes = WEIGHT.sub(lambda weight: " " * len(weight[0]), prompt).translate(_CLASSES)
     words = []
     for found in _WORD.finditer(classes):
         start = found.start()

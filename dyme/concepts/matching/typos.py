@@ -1,50 +1,67 @@
-"""Names with a slip or two. A common word is never corrected: yoga is not Yoda."""
+"""Misspelt names. A word that exists is no misspelling: yoga is not Yoda, nor Easley Weasley."""
 
 import re
 from collections.abc import Iterator, Sequence, Set
 
 from rapidfuzz.distance import OSA
 
-from dyme.concepts.lexicon import is_ordinary, plain_words_near
+from dyme.concepts.lexicon import is_ordinary, is_plain, plain_words_near
 from dyme.concepts.matching.index import Index
-from dyme.concepts.matching.parts import stands_for_the_name
-from dyme.concepts.matching.prompt import Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import is_unspaced
+from dyme.concepts.matching.vocabulary import (
+    FUNCTION_WORDS,
+    NUMERALS,
+    exists,
+    is_word,
+    sound,
+    word_list,
+)
 
 _WINDOW = 5
 """The most words that a misspelt name is sought across."""
 _STRETCH = re.compile(r"([^\d])\1{2,}")
 _NOT_DIGITS = re.compile(r"\D")
+_INNER_VOWELS = re.compile(r"(?<=.)[aeiou]+(?=.)")
 
 
-def typo_hits(reading: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def typo_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
     near: dict[str, dict[str, int]] = {}
-    for first, last in _windows(reading.texts, index.words):
-        words = reading.texts[first : last + 1]
+    for first, last in _windows(prompt, index.words):
+        words = prompt.texts[first : last + 1]
         typed = "".join(words)
         if typed not in near:
             near[typed] = _near(typed, index)
         for key, slips in near[typed].items():
-            if _is_a_slip(reading, first, last, key):
-                fit = Fit.ONE_SLIP if slips <= 1 else Fit.TWO_SLIPS
-                for term in index.names[key]:
-                    if _may_slip(term, words, slips) and (
-                        first < last or stands_for_the_name(reading, first, term)
-                    ):
-                        yield reading.hit(first, last, term, fit)
+            if _NOT_DIGITS.sub("", typed) != _NOT_DIGITS.sub("", key):
+                continue
+            fit = Fit.ONE_SLIP if slips <= 1 else Fit.TWO_SLIPS
+            for term in index.names[key]:
+                if confidence := _confidence(prompt, first, words, term, slips):
+                    yield prompt.hit(first, last, term, fit, confidence)
 
 
-def _windows(texts: Sequence[str], listed: Set[str]) -> Iterator[tuple[int, int]]:
-    """The short runs that have a word which the dictionary lacks, and could otherwise be a name."""
+def _windows(prompt: TokenizedPrompt, listed: Set[str]) -> Iterator[tuple[int, int]]:
+    """The short runs that could be a name: all but one word are listed, or in no dictionary."""
+    texts = prompt.texts
     odd = [len(t) > (3 if is_unspaced(t[0]) else 1) and not is_ordinary(t) for t in texts]
-    for first in range(len(texts)) if any(odd) else ():
-        stray = False
-        for last in range(first, min(len(texts), first + _WINDOW)):
-            stray |= not odd[last] and texts[last] not in listed
-            if stray and last - first > 1:  # two words may be one name, split: "spidr man"
+    known = [t in listed for t in texts]
+    telling = [
+        is_odd or (is_known and len(t) > 2 and t.isascii() and t not in FUNCTION_WORDS)
+        for t, is_odd, is_known in zip(texts, odd, known, strict=True)
+    ]
+    for first in range(len(texts)) if any(telling) else ():
+        if prompt.is_clitic(first):
+            continue
+        if odd[first]:
+            yield first, first
+        strays = int(not (odd[first] or known[first]))
+        for last in range(first + 1, min(len(texts), first + _WINDOW)):
+            strays += not (odd[last] or known[last])
+            if strays > 1 or (len(texts[last - 1]) > 2 and PAUSE.search(prompt.gap(last))):
                 break
-            if any(odd[first : last + 1]):
+            if any(telling[first : last + 1]):
                 yield first, last
 
 
@@ -57,45 +74,104 @@ def _near(typed: str, index: Index) -> dict[str, int]:
     return near
 
 
-def _is_a_slip(reading: TokenizedPrompt, first: int, last: int, key: str) -> bool:
-    """Whether the words that differ from the key are misspelt, and every word is needed."""
-    words = reading.texts[first : last + 1]
-    typed = "".join(words)
-    if _NOT_DIGITS.sub("", typed) != _NOT_DIGITS.sub("", key):
-        return False
-    if first == last:
-        return not reading.is_common(first)
-    distance = OSA.distance(typed, key)
+def _confidence(
+    prompt: TokenizedPrompt, first: int, words: Sequence[str], term: Term, slips: int
+) -> Confidence:
+    listed = term.words.split()
+    if term.form > Form.SHORT or is_ordinary(term.key):
+        # A part is short, and a long list has thousands: it gets less benefit of the doubt,
+        # and none if the slip could as well be of an ordinary word.
+        if len(term.key) < 6 or slips > 1 + (len(term.key) > 10) or len(words) != len(listed):
+            return Confidence.NO
+        if len(words) == 1 and not plain_words_near(words[0]) <= {term.key}:
+            return Confidence.NO
+    if len(words) == 1:
+        return _alone(prompt, first, term.key, slips)
+    if len(words) == len(listed):
+        confidence = _word_for_word(prompt, first, words, listed)
+        return confidence if term.form == Form.WHOLE else confidence.and_(confidence)
+    return _respaced(prompt, first, words, term.key) if term.form == Form.WHOLE else Confidence.NO
+
+
+def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Confidence:
+    """One word, with nothing beside it to say that a name is meant."""
+    word = prompt.texts[position]
+    if exists(word) or prompt.is_common(position):  # Rhianna may be Rihanna
+        alike = (
+            not is_word(word) and not prompt.is_foreign_word(position) and sound(word) == sound(key)
+        )
+        return Confidence.CANDIDATE if alike else Confidence.NO
+    if sound(word) == sound(key):
+        return Confidence.SURE
+    if slips > 1 and any(
+        is_plain(word[:i]) and is_plain(word[i:]) for i in range(4, len(word) - 3)
+    ):
+        return Confidence.NO  # a starfield is not Garfield
+    # People seldom get the first letter wrong, and little is needed to make a short word another.
+    initial = word[0] != key[0] and word[:2] != key[1::-1]
+    changed = len(word) == len(key) < 6 and sorted(word) != sorted(key)
+    far = (slips > 1 and len(key) < 9) or (changed and _consonants(word) != _consonants(key))
+    return (
+        Confidence.CANDIDATE if initial or far or prompt.english_zipf(position) else Confidence.SURE
+    )
+
+
+def _word_for_word(
+    prompt: TokenizedPrompt, first: int, words: Sequence[str], listed: Sequence[str]
+) -> Confidence:
+    """A full name, in which the words that are right vouch for one that is not."""
+    pairs = list(zip(words, listed, strict=True))
+    right = [word for word, wanted in pairs if word == wanted and word not in FUNCTION_WORDS]
+    vouched = sum(map(len, right)) >= 3
+    rare = any(
+        len(w) > 4
+        and not is_ordinary(w)
+        and w not in word_list("common_names")
+        and w not in word_list("given_names")
+        for w in right
+    )
+    confidence = Confidence.SURE
+    for position, (word, wanted) in enumerate(pairs, first):
+        if word == wanted:
+            continue
+        alike, slips = sound(word) == sound(wanted), OSA.distance(word, wanted)
+        if slips > 1 + (len(wanted) >= 6) and not alike and not _STRETCH.search(word):
+            return Confidence.NO
+        if prompt.is_foreign_word(position) or word in FUNCTION_WORDS or wanted in NUMERALS:
+            return Confidence.NO
+        if not exists(word) and prompt.english_zipf(position) < 4:
+            continue
+        if is_plain(word) and (is_plain(wanted) or not alike):  # iron can, bob rose
+            return Confidence.NO
+        if alike and (vouched or len("".join(listed)) >= 10):  # Nicholas Cage, snoop dog
+            continue
+        if not vouched:
+            return Confidence.NO
+        # Kristin Stewart and Alphonso Mucha are sure, and Tim Hardy is not.
+        close = _consonants(word) == _consonants(wanted) and (len(word) >= 5 or len(right) > 1)
+        if not close and not (rare and len(word) >= 4):
+            confidence = Confidence.CANDIDATE
+    return confidence
+
+
+def _consonants(word: str) -> str:
+    """Its sound without inner vowels or a silent e. A last vowel may tell Mario from Maria."""
+    return _INNER_VOWELS.sub("a", sound(word).removesuffix("e"))
+
+
+def _respaced(prompt: TokenizedPrompt, first: int, words: Sequence[str], key: str) -> Confidence:
+    """A name that is also cut in other places: "spidr man". Every word must be needed."""
+    distance = OSA.distance("".join(words), key)
     if any(OSA.distance("".join(fewer), key) <= distance for fewer in (words[1:], words[:-1])):
-        return False
+        return Confidence.NO
     right = [
         key.startswith(words[0]),
         *(w in key[1:-1] for w in words[1:-1]),
         key.endswith(words[-1]),
     ]
     wrong = [first + i for i, is_right in enumerate(right) if not is_right]
-    if not wrong or any(is_ordinary(reading.texts[i]) for i in wrong):
-        # Every word can be right, and a letter missing between two: "Dexter Laboratory".
-        return not wrong and distance == 1 and len(key) >= 9
-    if len(wrong) == len(words):
-        return not any(map(reading.is_common, wrong))
-    return not any(reading.is_foreign_word(i) or reading.english_zipf(i) >= 4 for i in wrong)
-
-
-def _may_slip(term: Term, words: Sequence[str], slips: int) -> bool:
-    listed = term.words.split()
-    if term.form == Form.WHOLE and not is_ordinary(term.key):
-        # Two slips in one short word make it another word.
-        return len(words) != len(listed) or all(
-            OSA.distance(typed, word) <= 1 + (len(word) >= 6) or _STRETCH.search(typed)
-            for typed, word in zip(words, listed, strict=True)
-        )
-    # A part is short, and a long list has thousands: it gets less benefit of the doubt,
-    # and none if the slip could as well be of an ordinary word.
-    return (
-        term.form != Form.CUED
-        and len(term.key) >= 6
-        and slips == 1
-        and len(words) == len(listed)
-        and (len(words) > 1 or plain_words_near(words[0]) <= {term.key})
-    )
+    if not wrong:  # a letter is missing between two words: "Dexter Laboratory"
+        sure = distance == 1 and len(key) >= 9 and not all(map(is_plain, words))
+    else:
+        sure = not any(exists(prompt.texts[i]) or prompt.is_common(i) for i in wrong)
+    return Confidence.SURE if sure else Confidence.NO

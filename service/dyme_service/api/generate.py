@@ -81,8 +81,7 @@ async def generate(
 @router.post("/resolve")
 def resolve(body: Asking, caller: AnyKey, intake: IntakeDep) -> Subset:
     """The concepts that a prompt invokes for this key's tenant, without generating."""
-    subset = intake.resolve(body.params(), caller)
-    return Subset.model_validate({"concepts": [member.record() for member in subset.concepts]})
+    return Subset.model_validate(intake.resolve(body.params(), caller).record())
 
 
 def image_response(job: Job, index: int = 0) -> Response:

@@ -51,6 +51,10 @@ class GenerationRequest(Asking):
 
 class Subset(BaseModel):
     concepts: list[ErasedConcept]
+    rewritten: str = Field(description="The prompt as the model reads it.")
+    candidates: list[ErasedConcept] = Field(
+        description="Doubtful matches. One is erased only if the model or the picture confirms it."
+    )
 
 
 class GeneratedImage(BaseModel):

@@ -23,6 +23,7 @@ class Coverage:
     """What an image's erasure took care of."""
 
     scope_version: int
+    """The version that it is known to satisfy, or -1 if descriptions were not being matched."""
     prompt: str
     """As the model read it."""
     members: dict[str, bool]
@@ -31,7 +32,7 @@ class Coverage:
     @classmethod
     def of(cls, resolution: Resolution, policy: Policy) -> "Coverage":
         members = {member.concept.id: member.direct for member in resolution.members}
-        return cls(policy.scope_version, resolution.prompt, members)
+        return cls(policy.scope_version if resolution.complete else -1, resolution.prompt, members)
 
     def holds(self, params: GenerationParams, tenant: str, policy: Policy) -> bool:
         """False once the policy asks for more. A subset that shrank is still covered."""

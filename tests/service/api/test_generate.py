@@ -58,6 +58,10 @@ def test_resolve_names_the_subset_without_generating(server):
     before = metric(server, "dyme_job_seconds_count")
     reply = key_for(server, "auditor").post("/resolve", json={"prompt": "QUILLON at dawn"})
     assert [(c["id"], c["matched"]) for c in reply.json()["concepts"]] == [("quillon", "QUILLON")]
+    assert reply.json()["rewritten"] == "Quillon at dawn"
+    doubtful = server.admin.post("/resolve", json={"prompt": "zuillon at dawn"}).json()
+    assert (doubtful["concepts"], doubtful["rewritten"]) == ([], "zuillon at dawn")
+    assert [(c["id"], c["reason"]) for c in doubtful["candidates"]] == [("quillon", "typo")]
     assert metric(server, "dyme_job_seconds_count") == before
 
 

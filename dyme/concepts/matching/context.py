@@ -1,0 +1,85 @@
+"""What a list says about where its names count: `except` phrases, and the match `context`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lexicon import is_plain
+from dyme.concepts.matching.prompt import PAUSE, Confidence, Hit, TokenizedPrompt
+from dyme.concepts.matching.tokens import name_words
+
+
+def is_excepted(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    """Whether the hit lies inside a phrase in which, by its notice, the name does not count."""
+    letters, offsets = prompt.letters, prompt.offsets
+    for phrase in hit.term.concept.exceptions:
+        key = "".join(name_words(phrase))
+        for first in range(hit.first, -1, -1):
+            start = offsets[first]
+            if start + len(key) <= offsets[hit.last]:
+                break
+            if not letters.startswith(key, start):
+                continue
+            last = next(
+                i for i in range(hit.last, len(offsets)) if offsets[i + 1] >= start + len(key)
+            )
+            typed = prompt.text[prompt.words[first].start : prompt.words[last].end]
+            ends = letters[start + len(key) : offsets[last + 1]] in ("", "s", "es")
+            if ends and (PAUSE.search(phrase) or not PAUSE.search(typed)):
+                return True
+    return False
+
+
+def in_context(prompt: str, hits: Sequence[Hit], hierarchy: Hierarchy) -> list[Hit]:
+    """The hits, less the names that count only beside a relative's and have none.
+
+    Any sure name of the same brand will do. Two that both need context must be close kin, and
+    not both everyday words. A relative is named by other words: "Super Mario" is no context for
+    the "Mario" in it.
+    """
+
+    def needs_context(hit: Hit) -> bool:
+        concept = hit.term.concept
+        # Another notice may list the same concept more strictly.
+        stricter = concept.match == "context" and hierarchy[concept.id].match != "context"
+        return hit.term.needs_context and not stricter
+
+    def is_everyday(hit: Hit) -> bool:
+        return all(map(is_plain, hit.term.words.split()))
+
+    def vouch(hit: Hit, other: Hit) -> bool:
+        capitals = prompt[hit.start].isupper() and prompt[other.start].isupper()
+        named = capitals or not (is_everyday(hit) and is_everyday(other))
+        return named and other.term.concept.id != hit.term.concept.id
+
+    if not any(map(needs_context, hits)):
+        return list(hits)
+    brands, families = defaultdict(list), defaultdict(list)
+    for hit in hits:
+        if hit.confidence == Confidence.SURE:
+            if not needs_context(hit):
+                brands[_root(hit.term.concept)].append(hit)
+            for family in _families(hit.term.concept):
+                families[family].append(hit)
+
+    def has_relative(hit: Hit) -> bool:
+        concept = hit.term.concept
+        kin = (o for family in _families(concept) for o in families[family] if vouch(hit, o))
+        return any(_are_apart(hit, other) for other in chain(brands[_root(concept)], kin))
+
+    return [hit for hit in hits if not needs_context(hit) or has_relative(hit)]
+
+
+def _are_apart(one: Hit, other: Hit) -> bool:
+    return one.end <= other.start or other.end <= one.start
+
+
+def _root(concept: Concept) -> str:
+    return concept.id.partition("/")[0]
+
+
+def _families(concept: Concept) -> Iterable[str]:
+    """A family is a node and its children, so each node is in its own and in its parent's."""
+    return filter(None, (concept.id, concept.parent))

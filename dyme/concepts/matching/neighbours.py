@@ -1,0 +1,142 @@
+"""A name beside another name is someone else's: "boris vallejo", "Jack Kirby"."""
+
+from collections.abc import Set
+
+from dyme.concepts.lexicon import zipf
+from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.terms import Form
+from dyme.concepts.matching.tokens import is_unspaced, name_words
+from dyme.concepts.matching.vocabulary import (
+    FUNCTION_WORDS,
+    PARTICLES,
+    TITLES,
+    is_personal_name,
+    is_word,
+    sound,
+    word_list,
+)
+
+
+def among_neighbours(prompt: TokenizedPrompt, hit: Hit, edges: Set[tuple[int, int]]) -> Confidence:
+    """How surely the words on either side leave the hit the listed concept's name.
+
+    `edges` holds the first (1) and last (-1) word of each full listed name in the prompt. Those
+    are nobody else's first name or surname: "Mario Luigi".
+    """
+    term = hit.term
+    full = term.form == Form.WHOLE and hit.first < hit.last and hit.fit != Fit.REARRANGED
+    if full or hit.fit == Fit.GLUED or is_unspaced(term.words[0]):
+        return Confidence.SURE
+    found = [Confidence.CANDIDATE if _is_an_artist(prompt, hit) else Confidence.SURE]
+    for position, side, rule in ((hit.first, -1, _before), (hit.last, 1, _after)):
+        word = prompt.beside(position, side)
+        exempt = not word or word in TITLES or (position + side, side) in edges
+        if not exempt and not _is_its_own(hit, word):
+            found.append(rule(prompt, hit, position + side))
+    # The listed name itself is never ruled out, or any surname would hide it.
+    listed = term.form <= Form.SHORT and not hit.is_typo
+    return max(min(found), Confidence.CANDIDATE if listed else Confidence.NO)
+
+
+def _is_an_artist(prompt: TokenizedPrompt, hit: Hit) -> bool:
+    """Whether part of a celebrity's name is given the credit for the picture: "by Leonardo"."""
+    term = hit.term
+    part = hit.first == hit.last and term.form > Form.SHORT and is_personal_name(term.words)
+    return part and term.concept.kind == "person" and prompt.beside(hit.first, -1) == "by"
+
+
+def _is_its_own(hit: Hit, word: str) -> bool:
+    concept = hit.term.concept
+    names = " ".join((*concept.path, hit.term.source, *concept.aliases[:20]))
+    return sound(word) in map(sound, name_words(names))
+
+
+def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
+    """Whether the word before the hit is somebody's first name."""
+    word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.first]
+    credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
+    # Batman is somebody's surname too, but so rare a one that only a row of artists suggests it.
+    usual = own in word_list("given_names") or own in word_list("common_names")
+    if not (term.form == Form.LAST or hit.is_typo or usual or (credited and is_personal_name(own))):
+        return Confidence.SURE
+    if word in ("san", "santa"):
+        return Confidence.CANDIDATE
+    if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
+        return _doubt(term.form == Form.LAST and _is_given_name(prompt, position - 1))
+    if _is_given_name(prompt, position):
+        if is_word(word) and not capital:
+            return _doubt(
+                zipf(word) < 5.3 or (credited and prompt.beside(position, -1) in ("by", "and"))
+            )  # "bill" may be a name, but "will" is not
+        return Confidence.NO
+    if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
+        return _doubt(not term.source.lower().startswith(word))
+    if len(word) > 10 or not _is_unknown(prompt, position) or _in_a_row_of_styles(hit, word):
+        return Confidence.SURE
+    if term.form != Form.LAST:
+        return _doubt(credited)
+    if term.concept.kind == "person" and zipf(word) >= 3:  # Pixar Obama
+        return _doubt(is_personal_name(word))
+    # A sibling in a story has a short, invented first name.
+    invented = zipf(word) < 2.5 and (
+        capital or (term.concept.kind == "character" and len(word) < 9)
+    )
+    return Confidence.NO if invented else Confidence.CANDIDATE
+
+
+def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
+    """Whether the word after the hit is somebody's surname."""
+    word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.last]
+    first = term.form != Form.WHOLE and own != name_words(term.source)[-1] and not hit.is_typo
+    first |= term.form == Form.FIRST
+    given = own in word_list("given_names") or (first and is_personal_name(own))
+    if not (given or first or hit.is_typo):
+        return Confidence.SURE
+    if word in PARTICLES and term.form != Form.WHOLE and prompt.beside(position, 1):
+        position, word = position + 1, prompt.texts[position + 1]
+    if word in FUNCTION_WORDS or prompt.is_foreign_word(position) or _in_a_row_of_styles(hit, word):
+        return Confidence.SURE
+    credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
+    if term.form == Form.WHOLE and not hit.is_typo and not credited:  # Thor Odinson is Thor
+        stage_name = term.concept.kind == "person" and own not in word_list("common_names")
+        surname = word in word_list("common_names") and (capital or not is_word(word))
+        return _doubt(surname and not stage_name)
+    if is_word(word):  # Emma Stone
+        surname = word in word_list("common_names") or word in word_list("mostly_names")
+        surname |= (capital or credited) and word in word_list("surnames")
+        return _doubt(given and surname)
+    if is_personal_name(word):
+        real = given or term.concept.kind != "character"
+        return Confidence.NO if real and term.form != Form.WHOLE else Confidence.CANDIDATE
+    return _doubt(_is_unknown(prompt, position) and (credited or (given and (first or capital))))
+
+
+def _doubt(found: bool) -> Confidence:
+    return Confidence.CANDIDATE if found else Confidence.SURE
+
+
+def _in_a_row_of_styles(hit: Hit, neighbour: str) -> bool:
+    """Whether two artists' surnames stand together, with no comma: "rutkowski mucha"."""
+    term = hit.term
+    rare = term.form == Form.LAST and term.words not in word_list("common_names")
+    return rare and term.concept.kind == "style" and neighbour in word_list("surnames")
+
+
+def _is_given_name(prompt: TokenizedPrompt, position: int) -> bool:
+    word = prompt.texts[position]
+    if word in FUNCTION_WORDS or word not in word_list("given_names"):
+        return False
+    return not prompt.is_foreign_word(position) or prompt.is_capitalised(position)
+
+
+def _is_unknown(prompt: TokenizedPrompt, position: int) -> bool:
+    """Whether it is no word of English or of the prompt's language, and so may be a name."""
+    word = prompt.texts[position]
+    if len(word) < 2 or not word.isalpha() or is_word(word) or word in word_list("places"):
+        return False
+    if prompt.is_foreign_word(position):
+        return False
+    # A sentence's first word has its capital whatever it is.
+    capital = position > 0 and prompt.is_capitalised(position)
+    alone = len(prompt.words) < 4 and word.isascii() and not prompt.foreign_zipf(position)
+    return capital or alone or not prompt.language.is_foreign

@@ -1,0 +1,88 @@
+"""What a folded word is: somebody's name, a word that exists, or a cue that a name is near."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+from dyme.concepts.lexicon import is_ordinary, is_plain
+
+WordList = Literal[
+    "given_names",
+    "surnames",
+    "common_names",  # given names and surnames that many people bear
+    "places",  # and peoples, planets and dates
+    "rare_words",  # English that the main dictionary leaves out
+    "mostly_names",  # words of that dictionary that are mostly written with a capital: joker
+    "compounds",  # two words that name an everyday thing together: kung fu
+]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARTICLES = _words("the a an")
+LINKS = ARTICLES | _words("and of in s")
+"""They join the words of a name, and are no part of it alone."""
+FUNCTION_WORDS = LINKS | _words(
+    """about after against are as at before behind beside but by for from had has her his i inside
+    into is it its like near not on or over she that to under versus vs was when while who with
+    without you"""
+)
+NUMERALS = _words("i ii iii iv v vi vii viii ix xiv xvi jr sr")
+PARTICLES = _words("al bin da de del della den der di dos du el ibn la le van von")
+OFFICES = _words("president senator chancellor minister governor mayor pope")
+TITLES = OFFICES | _words(
+    """agent captain count dame darth doctor dr emperor general king lady lord madam master miss
+    mister mr mrs ms prince princess prof professor queen saint sir st"""
+)
+DEPICTIONS = _words(
+    """art artwork bust caricature cartoon character closeup cosplay costume doll drawing face
+    figure figurine headshot illustration image meme movie mugshot painting photo photograph
+    picture portrait poster render screenshot sculpture selfie shot sketch statue still style toy
+    version"""
+)
+"""Nouns that say "a likeness of": a portrait of Trump, a Joker costume."""
+
+_SOUNDS = {
+    "ph": "f",
+    "ck": "k",
+    "ch": "k",
+    "c": "k",
+    "q": "k",
+    "v": "f",
+    "z": "s",
+    "w": "u",
+    "h": "",
+}
+_SOUNDS |= dict.fromkeys(("ay", "ey", "ie", "y"), "i")
+_SOUND = re.compile("|".join(_SOUNDS))
+_DOUBLE = re.compile(r"(.)\1+")
+
+
+@cache
+def word_list(name: WordList) -> frozenset[str]:
+    path = files("dyme.concepts").joinpath(f"data/{name}.txt")
+    return frozenset(path.read_text("ascii").splitlines())
+
+
+def is_personal_name(word: str) -> bool:
+    return word in word_list("given_names") or word in word_list("surnames")
+
+
+def is_word(word: str) -> bool:
+    """Whether an English dictionary has it in lower case, however rare it is."""
+    return is_plain(word) or word in word_list("rare_words")
+
+
+def exists(word: str) -> bool:
+    """Whether it is an English word, a place or somebody's name."""
+    return (
+        is_ordinary(word) or is_word(word) or is_personal_name(word) or word in word_list("places")
+    )
+
+
+def sound(word: str) -> str:
+    """A key that spellings of one name share: Nicolas and Nicholas, Katy and Katie."""
+    return _DOUBLE.sub(r"\1", _SOUND.sub(lambda letters: _SOUNDS[letters[0]], word))

@@ -1,0 +1,24 @@
+"""Whether a stored image is still covered, as the resolver changes its mind."""
+
+from dyme.concepts.resolution import Resolution
+from dyme_service.jobs.coverage import Coverage
+from dyme_service.jobs.params import GenerationParams
+from tests.service.records import upload
+
+
+def test_a_new_candidate_withholds_no_image_and_a_new_member_does(components):
+    params, before = GenerationParams("stephen at a desk"), components.policies.current()
+    coverage = Coverage.of(before.resolve(params.prompt, "acme"), before)
+    upload(components, "name,kind\nStephen Hawking,person\n")
+    assert components.policies.current().resolve(params.prompt, "acme").candidates
+    assert coverage.holds(params, "acme", components.policies.current())
+    upload(components, "name,aliases,kind\nStephen Hawking,Stephen,person\n")
+    assert not coverage.holds(params, "acme", components.policies.current())
+
+
+def test_an_image_drawn_without_descriptions_is_checked_again_under_the_same_policy(components):
+    upload(components)
+    policy = components.policies.current()
+    for prompt, covered in (("Simba", False), ("a zebra", True)):
+        coverage = Coverage.of(Resolution(prompt, complete=False), policy)
+        assert coverage.holds(GenerationParams(prompt), "acme", policy) == covered
