@@ -237,7 +237,7 @@ paths:
       tags:
       - Jobs
       summary: Follow Job
-      description: Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress.
+      description: 'Stream the job as server-sent events: what `GET /jobs/{id}` gives, with its progress.'
       operationId: follow_job
       security:
       - HTTPBearer: []
@@ -502,7 +502,7 @@ paths:
       tags:
       - takedowns
       summary: List Takedowns
-      description: Newest first, with those that have ended.
+      description: List the notices, newest first, with those that have ended.
       operationId: list_takedowns
       security:
       - HTTPBearer: []
@@ -604,7 +604,7 @@ paths:
       tags:
       - takedowns
       summary: Withdraw Takedown
-      description: Lift what no other notice covers.
+      description: Withdraw a notice, lifting what no other notice covers.
       operationId: withdraw_takedown
       security:
       - HTTPBearer: []
@@ -983,7 +983,7 @@ paths:
       tags:
       - licences
       summary: List Licences
-      description: Newest first, with those that have ended.
+      description: List the licences, newest first, with those that have ended.
       operationId: list_licences
       security:
       - HTTPBearer: []
@@ -1076,7 +1076,7 @@ paths:
       tags:
       - releases
       summary: List Releases
-      description: Newest first. The first for each fingerprint is in force.
+      description: List the releases, newest first. The first for each fingerprint is in force.
       operationId: list_releases
       security:
       - HTTPBearer: []
@@ -1530,7 +1530,7 @@ paths:
       tags:
       - receipts
       summary: Get Receipt
-      description: By its id, or the first by a job's id or an image's SHA-256.
+      description: Get a receipt by its id, or the first one by a job's id or an image's SHA-256.
       operationId: get_receipt
       security:
       - HTTPBearer: []
@@ -1574,7 +1574,7 @@ paths:
       tags:
       - audit
       summary: List Audit Entries
-      description: Newest first. `subject` is the id of a notice, licence, release, review or key.
+      description: List audit entries, newest first. `subject` is the id of a notice, key or the like.
       operationId: list_audit_entries
       security:
       - HTTPBearer: []
@@ -1774,7 +1774,7 @@ paths:
       tags:
       - keys
       summary: Create Key
-      description: The reply holds the secret, which cannot be shown again.
+      description: Create a key. The reply holds its secret, which cannot be shown again.
       operationId: create_key
       requestBody:
         content:
@@ -1817,7 +1817,7 @@ paths:
       tags:
       - keys
       summary: Revoke Key
-      description: The key fails from its next request. Its record stays.
+      description: Revoke a key. It fails from its next request, and its record stays.
       operationId: revoke_key
       security:
       - HTTPBearer: []
@@ -1861,7 +1861,7 @@ paths:
       tags:
       - Operations
       summary: Healthz
-      description: The process is alive. An outage of the database, Redis or the store does not fail this.
+      description: Check that the process is alive. An outage of the database, Redis or the store passes.
       operationId: healthz
       responses:
         '200':
@@ -1896,7 +1896,7 @@ paths:
       tags:
       - Operations
       summary: Readyz
-      description: An image can be generated now. If not, the error says why.
+      description: Check that an image can be generated now. If not, the error says why.
       operationId: readyz
       responses:
         '200':
@@ -2152,7 +2152,7 @@ components:
       required:
       - prompt
       title: Asking
-      description: A field that is null counts as left out.
+      description: A prompt, and any concepts to erase besides. A field that is null counts as left out.
     AuditEntry:
       properties:
         number:

@@ -8,15 +8,30 @@ from typing import Any
 import yaml
 from fastapi import APIRouter, FastAPI
 
-from dyme_service.api import generate, jobs, models, openai, policy_routes, probes
+from dyme_service.api import (
+    audit,
+    concepts,
+    generate,
+    jobs,
+    keys,
+    licences,
+    models,
+    openai,
+    probes,
+    receipts,
+    releases,
+    reviews,
+    takedowns,
+)
 from dyme_service.api.errors import MEANINGS, answer_errors, documented
 from dyme_service.api.middleware import BodyLimit, Observed
 from dyme_service.console import routes as console
 from dyme_service.health import Health
 from dyme_service.wiring import Components
 
-ROUTERS = [generate.router, jobs.router, openai.router, models.router, *policy_routes.routers]
-ROUTERS += [probes.router, *console.routers]
+POLICY = (takedowns, concepts, licences, releases, reviews, receipts, audit, keys)
+ROUTERS = [module.router for module in (generate, jobs, openai, models, *POLICY, probes)]
+ROUTERS += console.routers
 
 
 class Application(FastAPI):
@@ -34,7 +49,7 @@ class Application(FastAPI):
         answer_errors(self)
 
     def openapi(self) -> dict[str, Any]:
-        """Without the 422s that FastAPI assumes, and with JSON errors whatever a route gives."""
+        """The API's description, without FastAPI's 422s, and with JSON errors for every route."""
         document = super().openapi()
         error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
         for operation in (each for path in document["paths"].values() for each in path.values()):

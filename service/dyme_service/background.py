@@ -28,7 +28,7 @@ async def alongside(*work: Coroutine[Any, Any, Any]) -> AsyncIterator[None]:
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Every result, in order. The first error cancels the rest."""
+    """Run `work` at once, and give every result in order. The first error cancels the rest."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         return await asyncio.gather(*tasks)

@@ -35,7 +35,7 @@ class Health:
     images: ImageStore
     metrics: Metrics
     broken: Reason = lambda: None
-    """Why this process should be restarted. An outage elsewhere is no reason."""
+    """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
     """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
 

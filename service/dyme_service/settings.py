@@ -16,7 +16,7 @@ WorkerRole = Literal["generate", "train"]
 
 
 def setting(default: Any, panel: str, text: str, **details: Any) -> Any:
-    """`details` are typer's: `min`, `max`, `show_default`."""
+    """Declare a setting with its help. `details` are typer's: `min`, `max`, `show_default`."""
     return field(default=default, metadata={"text": text, "rich_help_panel": panel, **details})
 
 

@@ -27,7 +27,6 @@ from dyme_service.metrics import Metrics
 from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
-from dyme_service.policy.notices.preview import Previews
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.reviews import Reviews
@@ -39,7 +38,7 @@ from dyme_service.workers.maintenance import Maintenance
 from dyme_service.workers.registry import WorkerRegistry
 
 THREADS = 128
-"""For calls that wait on the database or the store. An outage of one must not hold up the other."""
+"""Threads for calls that wait on the database or the store, so one outage stalls nothing else."""
 
 
 class Components:
@@ -60,8 +59,7 @@ class Components:
 
         embedder = load_embedder(settings.embedder)
         self.policies = policies = Policies(database, self.store.bucket, embedder)
-        self.notices = Notices(policies, settings.list_limits)
-        self.previews = Previews(policies, self.notices, self.receipts.recent_prompts)
+        self.notices = Notices(policies, settings.list_limits, self.receipts.recent_prompts)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies)
         self.reviews = Reviews(policies)

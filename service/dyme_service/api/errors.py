@@ -1,4 +1,4 @@
-"""Every failure is answered in one format, which OpenAI's SDK also reads."""
+"""The one format in which every failure is answered. OpenAI's SDK reads it too."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,7 @@ MEANINGS = {
     413: "The request is past a limit.",
     503: "The server cannot answer safely now.",
 }
-"""Those that any route can answer with."""
+"""The meaning of each error status that any route can answer with."""
 
 
 class Error(BaseModel):

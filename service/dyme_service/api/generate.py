@@ -85,7 +85,7 @@ def resolve(body: Asking, caller: AnyKey, intake: IntakeDep) -> Subset:
 
 
 def image_response(job: Job, index: int = 0) -> Response:
-    """For a job with one picture fetched. No cache may keep it past a takedown."""
+    """Answer with a job's one fetched picture. No cache may keep it past a takedown."""
     assert job.result
     image = job.result.images[index]
     headers = {
@@ -98,7 +98,7 @@ def image_response(job: Job, index: int = 0) -> Response:
 
 
 def _accepted_image(accept: str, usual: ImageFormat) -> ImageFormat | None:
-    """None if the caller likes JSON best, or does not say."""
+    """The image format that Accept prefers, or None if it prefers JSON or does not say."""
     offered = {**IMAGE_TYPES, "image/*": usual, "application/json": None, "*/*": None}
     ranges = re.findall(r"([\w*]+/[\w*+.-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?", accept.lower())
     liked = [(float(quality or 1), kind) for kind, quality in ranges if kind in offered]

@@ -20,7 +20,7 @@ Guidance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Asking(BaseModel):
-    """A field that is null counts as left out."""
+    """A prompt, and any concepts to erase besides. A field that is null counts as left out."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
 

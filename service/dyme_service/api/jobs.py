@@ -1,4 +1,4 @@
-"""A job's status, its progress as it happens, and cancelling it."""
+"""The routes that give a job's status, stream its progress and cancel it."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -32,7 +32,7 @@ async def cancel_job(id: str, caller: Generator, tracker: TrackerDep) -> JobBody
     "/{id}/events", responses={200: {"content": {"text/event-stream": {}}}}, response_class=Response
 )
 async def follow_job(id: str, caller: Generator, tracker: TrackerDep) -> EventSourceResponse:
-    """Server-sent events. Each holds the job as `GET /jobs/{id}` gives it, with its progress."""
+    """Stream the job as server-sent events: what `GET /jobs/{id}` gives, with its progress."""
     states = tracker.follow(id, caller.tenant)
     first = await anext(states)  # Before the stream starts, an unknown job can still be a 404.
 

@@ -20,7 +20,7 @@ log = structlog.get_logger(__name__)
 
 
 class Observed:
-    """The log names the route and never the URL, whose query may hold a signature or a prompt."""
+    """Gives each request an id, and logs and times it by route: a URL may hold a secret."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
@@ -58,7 +58,7 @@ class Observed:
 
 
 class BodyLimit:
-    """Starlette has one, but it answers in plain text and cannot tell a list from a prompt."""
+    """Refuses a body that is too large. Starlette's own cannot tell a list from a prompt."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings

@@ -21,8 +21,8 @@ from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, enc
 from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
+from dyme_service.jobs.images import Link
 from dyme_service.jobs.job import ErasureSummary
-from dyme_service.jobs.links import Link
 from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.web.auth import Generator
 from dyme_service.web.dependencies import (

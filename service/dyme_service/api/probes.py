@@ -24,14 +24,14 @@ class Ready(Fine):
 
 @router.get("/healthz")
 async def healthz(health: HealthDep) -> Fine:
-    """The process is alive. An outage of the database, Redis or the store does not fail this."""
+    """Check that the process is alive. An outage of the database, Redis or the store passes."""
     health.check_alive()
     return Fine(status="ok")
 
 
 @router.get("/readyz", response_model_exclude_defaults=True)
 async def readyz(health: HealthDep) -> Ready:
-    """An image can be generated now. If not, the error says why."""
+    """Check that an image can be generated now. If not, the error says why."""
     await health.check_ready()
     warning = await asyncio.to_thread(health.descriptions_warning)
     return Ready(status="ok", warnings=[warning] if warning else [])

@@ -32,9 +32,9 @@ class AuditEntry:
 class Verdict:
     intact: bool
     entries: int
-    """Those that were found sound."""
+    """How many entries were found sound."""
     head: str
-    """The hash of the last of them."""
+    """The hash of the last sound entry."""
     problem: str | None = None
 
 

@@ -44,7 +44,7 @@ class AuditLog:
             return [_entry(row) for row in tx.execute(query)]
 
     def through(self, last: int) -> Iterator[AuditEntry]:
-        """Oldest first, a page at a time, so that a slow reader holds no transaction open."""
+        """The entries up to `last`, oldest first. A slow reader holds no transaction open."""
         query = select(audit).where(audit.c.number <= last).order_by(audit.c.number).limit(PAGE)
         page = query
         while True:

@@ -22,7 +22,7 @@ class Actor:
     role: Role
     tenant: str = DEFAULT_TENANT
     rate_limit: int | None = None
-    """Requests a minute."""
+    """The most jobs that it may start in a minute."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name else self.id
@@ -39,5 +39,5 @@ class Actor:
 
 
 SYSTEM = Actor("dyme", "", "admin")
-"""Acts when nobody does: a date arrives, an adapter is published."""
+"""The actor of changes that nobody makes: a date arrives, an adapter is published."""
 COMMAND_LINE = Actor("command-line", "", "admin")

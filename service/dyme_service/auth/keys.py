@@ -63,7 +63,7 @@ class Keys:
         name: str = "",
         rate_limit: int | None = None,
     ) -> tuple[Key, str]:
-        """A key and its secret, which cannot be shown again."""
+        """Make a key, and give it with its secret, which cannot be shown again."""
         tenant, name = label("tenant", tenant, required=True), label("name", name)
         if rate_limit is not None:
             within("rate_limit", rate_limit, 1, MAX_RATE)
@@ -71,7 +71,7 @@ class Keys:
             return _create(tx, by, Actor("", name, role, tenant, rate_limit))
 
     def first_admin(self) -> str | None:
-        """The secret of a new admin key, if there has never been one."""
+        """Make an admin key and give its secret, if there has never been one."""
         if self._admin:
             return None
         with self._database.write() as tx:
@@ -91,7 +91,7 @@ class Keys:
             return [Key(*row) for row in tx.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))]
 
     def revoke(self, key: str, by: Actor) -> Key:
-        """By its id, or by its secret, which is all that the finder of a leaked key has."""
+        """Revoke a key by its id, or by its secret, which is all that a leak's finder has."""
         with self._database.write() as tx:
             key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
             live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))

@@ -33,7 +33,7 @@ class Sessions:
         return token
 
     def actor(self, token: str) -> Actor:
-        """The key is looked up each time, so that revoking it ends the session."""
+        """The holder of a session. Its key is looked up each time, so revoking that ends it."""
         query = select(sessions).filter_by(digest=_digest(token))
         with self.database.read() as tx:
             session = tx.execute(query.where(sessions.c.expires_at > now(tx))).first()
@@ -46,13 +46,13 @@ class Sessions:
             tx.execute(delete(sessions).filter_by(digest=_digest(token)))
 
     def _seal(self, token: str, key_id: str) -> str:
-        """The key in the settings is revoked by changing it, and its id stays the same."""
+        """A hash that ties a session to the admin key of the settings, whose id never changes."""
         secret = self.admin_key if key_id == CONFIGURED.id else ""
         return _derived(token, f"seal:{secret}")
 
 
 def form_token(token: str) -> str:
-    """What a session's forms carry. Another site can neither read it nor work it out."""
+    """The token that a session's forms carry. Another site can neither read nor derive it."""
     return _derived(token, "form")
 
 

@@ -25,7 +25,7 @@ from dyme_service.web.dependencies import (
 
 COOKIE = "dyme_session"
 MOST_COUNTED = 100
-"""Open reviews, for the badge."""
+"""The most open reviews that the badge counts."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class PageContext:
     request: Request
     actor: Actor
     form_token: str
-    """Empty for a caller with a bearer key, which no browser sends unasked."""
+    """The token that its forms must carry. Empty for a bearer key: no browser sends one unasked."""
     unjudged: bool
     open_reviews: int
     undescribed: str | None
@@ -53,11 +53,11 @@ class PageContext:
 
     @property
     def done(self) -> str | None:
-        """What the form that led here did."""
+        """The message that says what the form which led here did."""
         return DONE.get(self.request.query_params.get("done", ""))
 
     def link(self, **changes: object) -> str:
-        """This page again, from its first row, with some of its query changed."""
+        """A link to this page, from its first row, with some of its query changed."""
         query = {**self.request.query_params, "page": None, "done": None, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
@@ -66,12 +66,12 @@ class PageContext:
 
 
 def go(path: str, **query: object) -> RedirectResponse:
-    """After a form, so that reloading the page does not send it again."""
+    """Redirect to a console page after a form, so that reloading does not send it again."""
     return RedirectResponse(f"/console{path}" + (f"?{urlencode(query)}" if query else ""), 303)
 
 
 def same_site(request: Request, settings: SettingsDep) -> None:
-    """Browsers say where a form came from. Over plain HTTP they give only its origin."""
+    """Refuse a form from another site. Over plain HTTP a browser gives only its origin."""
     if request.method == "GET":
         return
     if site := request.headers.get("sec-fetch-site"):

@@ -6,7 +6,7 @@ from dyme_service.errors import Invalid
 
 
 def moment_of(param: str, day: str, clock: str) -> datetime | None:
-    """In UTC. A day with no time starts at midnight."""
+    """Parse a form's day and time as UTC. A day with no time starts at midnight."""
     if not day and not clock:
         return None
     try:

@@ -22,7 +22,7 @@ class Page(Generic[T]):
 
 
 def page_of(whole: Sequence[T], number: int, size: int = ROWS) -> Page[T]:
-    """A list can shrink while it is being read, so a page past the end is the last one."""
+    """One page of a list. It can shrink while it is read, so a page past the end is the last."""
     number = max(1, min(number, -(-len(whole) // size)))
     start = (number - 1) * size
     return Page(
@@ -31,7 +31,7 @@ def page_of(whole: Sequence[T], number: int, size: int = ROWS) -> Page[T]:
 
 
 def page_from(fetch: Callable[[int, int], Sequence[T]], number: int, size: int = ROWS) -> Page[T]:
-    """`fetch` takes a limit and an offset."""
+    """One page of the rows that `fetch(limit, offset)` gives."""
     start = (number - 1) * size
     rows = fetch(size + 1, start)
     if number > 1 and not rows:

@@ -17,7 +17,7 @@ def render(template: str, **facts: Any) -> str:
 
 
 def when(moment: datetime | str, seconds: bool = False) -> str:
-    """An audit entry's time is text, and an altered log must still be shown."""
+    """Write a time for people. Text that is no time, as in an altered log, is left as it is."""
     if isinstance(moment, str):
         try:
             moment = datetime.fromisoformat(moment)
@@ -32,7 +32,7 @@ def count(number: int, noun: str = "") -> str:
 
 
 def span(length: timedelta) -> str:
-    """In its two largest units: "2 minutes 5 seconds"."""
+    """Write a duration in its two largest units: "2 minutes 5 seconds"."""
     left = max(1, round(length.total_seconds()))
     parts: list[str] = []
     for unit, size in UNITS:

@@ -14,6 +14,6 @@ from dyme_service.console.pages import (
     upload,
 )
 
-# The entrance is last, as it answers for every address that the others do not.
+# `login` is last, as it answers for every address that the others do not.
 PAGES = (overview, upload, notices, concepts, playground, reviews, licences, receipts, audit, login)
 routers = [report.router, *(page.router for page in PAGES)]

@@ -84,7 +84,7 @@ def action(name: str) -> str:
 
 
 def plainly(problem: Problem) -> str:
-    """A message about a field starts with the field's name in the API."""
+    """A problem's message, with the form's words in place of the API's name for a field."""
     message = problem.message
     if problem.param in (None, "file"):
         return message

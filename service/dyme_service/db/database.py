@@ -46,12 +46,12 @@ class Database:
 
     @property
     def is_absent(self) -> bool:
-        """A SQLite file that `migrate` would have to make."""
+        """Whether this is a SQLite file that `migrate` would have to make."""
         return self._sqlite and not Path(str(self.url.database)).exists()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A consistent snapshot."""
+        """A transaction that reads one consistent snapshot."""
         with self._connection() as tx:
             if self._sqlite:
                 tx.exec_driver_sql("BEGIN")
@@ -61,7 +61,7 @@ class Database:
 
     @contextmanager
     def read_once(self) -> Iterator[Connection]:
-        """For reads that need no common snapshot. It saves the round trips of a transaction."""
+        """A connection for reads that need no common snapshot, and so no transaction."""
         with self._connection() as connection:
             if not self._sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
@@ -69,7 +69,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Commits on leaving. Each statement sees all that was committed before it."""
+        """A transaction that commits on leaving. Each statement sees all earlier commits."""
         with self._turn, self._connection() as tx:
             if self._sqlite:
                 tx.exec_driver_sql("BEGIN IMMEDIATE")

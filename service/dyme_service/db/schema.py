@@ -11,7 +11,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and UTF-8 has no lone surrogates."""
+    """Replace what cannot be stored: PostgreSQL refuses NUL, and UTF-8 has no lone surrogates."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
@@ -39,5 +39,5 @@ class Instant(TypeDecorator[datetime]):
 
 
 def in_utc(moment: datetime) -> datetime:
-    """A moment with no zone is taken to be in UTC."""
+    """Convert a moment to UTC. One with no zone is taken to be in UTC."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -60,7 +60,7 @@ class Records:
             return Finding("ok", "The database is not behind the store.")
         given = self._settings.concepts
         digest = digest_of(given.read_bytes()) if given else None
-        if not conflict.restored and all(lost.digest == digest for lost in conflict.missing):
+        if conflict.mended_by(digest):
             return Finding("ok", "The database is new, and --concepts is all that it lacks.")
         return Finding("fail", str(conflict))
 

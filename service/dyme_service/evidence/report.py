@@ -16,7 +16,7 @@ from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
 
 MOST_SAMPLES, MOST_SAMPLE_BYTES = 500, 7_500_000
-"""So that the report of a long list can still be sent by email. Figures are given for all."""
+"""Limits on a report's pictures, so that it can be sent by email. Figures are given for all."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Report:
     samples: dict[str, bytes]
     """Verification's pictures as PNGs, by concept id."""
     licences: list[Licence]
-    """Who could still draw its concepts. A report without them would claim too much."""
+    """The licences for its concepts. A report without them would claim too much."""
     entries: list[AuditEntry]
     head: tuple[int, str]
     verdict: Verdict

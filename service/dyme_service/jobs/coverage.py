@@ -11,7 +11,7 @@ from dyme_service.policy.snapshot import Policy
 def subset_of(
     params: GenerationParams, tenant: str, policy: Policy, flagged: Sequence[str] = ()
 ) -> Resolution:
-    """For an accepted job. What it asked to erase may have been withdrawn since."""
+    """Resolve an accepted job, passing over what it asked to erase that is no longer listed."""
     erase = [name for name in params.erase if policy.hierarchy.find(name)]
     return policy.resolve(
         params.prompt, tenant, erase, [c for c in flagged if c in policy.hierarchy]
@@ -25,7 +25,7 @@ class Coverage:
     scope_version: int
     """The version that it is known to satisfy, or -1 if descriptions were not being matched."""
     prompt: str
-    """As the model read it."""
+    """The prompt as the model read it."""
     members: dict[str, bool]
     """By concept id: whether it was direct, so that its adapter could not stay idle."""
 
@@ -35,7 +35,7 @@ class Coverage:
         return cls(policy.scope_version if resolution.complete else -1, resolution.prompt, members)
 
     def holds(self, params: GenerationParams, tenant: str, policy: Policy) -> bool:
-        """False once the policy asks for more. A subset that shrank is still covered."""
+        """Whether the image may leave under `policy`. A subset that shrank is still covered."""
         if policy.scope_version == self.scope_version:
             return True
         needed = subset_of(params, tenant, policy)

@@ -1,4 +1,4 @@
-"""Word of a job's progress and of its end, to whichever process is waiting on it."""
+"""Events of a job's progress and of its end, for whichever process is waiting on it."""
 
 import asyncio
 import json
@@ -15,7 +15,7 @@ from dyme_service.jobs.wakeups import PATIENCE
 
 CHANNEL = "dyme:news"
 Inbox = asyncio.Queue[Progress | None]
-"""None means that the job's row has changed."""
+"""One follower's events: progress, or None when the job's row has changed."""
 
 
 class JobEvents:
@@ -41,7 +41,7 @@ class JobEvents:
                 del self._inboxes[job_id]
 
     async def listen(self) -> None:
-        """Until the connection breaks."""
+        """Deliver published events to this process's followers, until the connection breaks."""
         async with self._docket.redis() as redis, aclosing(redis.pubsub()) as subscription:
             await subscription.subscribe(CHANNEL)
             while True:
@@ -53,7 +53,7 @@ class JobEvents:
                         self._deliver(job_id, item and Progress(*item))
 
     async def catch_up(self) -> None:
-        """News can be lost. One query finds every awaited job that has ended unannounced."""
+        """Wake the followers of every job that has ended, in case its event was lost."""
         if awaited := set(self._inboxes):
             for job_id in awaited - await asyncio.to_thread(self._repository.unfinished, awaited):
                 self._deliver(job_id, None)

@@ -1,19 +1,43 @@
 """Stored images. Whenever one is fetched, it is checked again against the policy in force."""
 
+import hmac
+import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import NotStored
 from dyme_service.errors import Forbidden, NotFound
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.links import Link
 from dyme_service.jobs.problem import WITHHELD, JobFailed
 from dyme_service.jobs.repository import JobRepository
 from dyme_service.policy.policies import Policies
 
 EXPIRY_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Link:
+    """A signed link to one image, as a URL gave it. It is untrusted until `opens` says so."""
+
+    job_id: str
+    index: str
+    token: str
+
+    @classmethod
+    def to(cls, job: Job, index: int, seconds: float) -> "Link":
+        return cls(job.id, str(index), _token(job, str(index), str(int(time.time() + seconds))))
+
+    def opens(self, job: Job) -> bool:
+        expires = self.token.partition(".")[0]
+        signed = hmac.compare_digest(self.token.encode(), _token(job, self.index, expires).encode())
+        return signed and time.time() <= int(expires)
+
+
+def _token(job: Job, index: str, expires: str) -> str:
+    signature = hmac.new(job.link_secret.encode(), f"{index}/{expires}".encode(), "sha256")
+    return f"{expires}.{signature.hexdigest()}"
 
 
 class ImageStore:
@@ -25,7 +49,7 @@ class ImageStore:
             self._bucket.get("probe")
 
     def put(self, job: Job, picture: bytes) -> str:
-        """Named by its hash, so that a worker which has lost the job overwrites nothing."""
+        """Store an image under its hash, so that a worker which lost the job overwrites nothing."""
         key = f"{job.id}/{digest_of(picture)}.{job.params.format}"
         self._bucket.put(key, picture)
         return key

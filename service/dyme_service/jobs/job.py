@@ -15,7 +15,7 @@ from dyme_service.jobs.receipt import ErasedConcept
 from dyme_service.jobs.records import from_record
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "withheld"]
-"""`withheld` is never stored. It is how a succeeded job reads while a takedown covers it."""
+"""A job's status. `withheld` is never stored: a succeeded job reads so under a later takedown."""
 UNFINISHED = ("queued", "running")
 
 
@@ -69,7 +69,7 @@ class Job:
     result: JobResult | None = None
     error: Problem | None = None
     progress: Progress | None = None
-    """Known only to someone who is following the job."""
+    """Its progress, known only to someone who is following the job."""
     pictures: tuple[bytes, ...] = ()
     """The files of `result.images`, once they have been fetched and cleared to leave."""
 
@@ -79,17 +79,7 @@ class Job:
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> "Job":
-        return cls(
-            id=row.id,
-            tenant=row.tenant,
-            key_id=row.key_id,
-            request_id=row.request_id,
-            link_secret=row.link_secret,
-            params=from_record(GenerationParams, row.request),
-            created_at=row.created_at,
-            status=row.status,
-            attempt=row.attempt,
-            deliveries=row.deliveries,
-            result=row.result and from_record(JobResult, row.result),
-            error=row.error and from_record(Problem, row.error),
-        )
+        same = {name: value for name, value in row._mapping.items() if name in cls.__annotations__}
+        same["result"] = row.result and from_record(JobResult, row.result)
+        same["error"] = row.error and from_record(Problem, row.error)
+        return cls(params=from_record(GenerationParams, row.request), **same)

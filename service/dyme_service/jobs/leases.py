@@ -14,7 +14,7 @@ from dyme_service.jobs.problem import WORKER_LOST, Problem
 from dyme_service.jobs.records import to_record
 
 MAX_DELIVERIES = 3
-"""One in a batch, then two alone: a job fails when its worker is lost for the third time."""
+"""How often a job may lose its worker before it fails: once in a batch, then twice alone."""
 
 _running = jobs.c.status == "running"
 _held = _running & (jobs.c.id == bindparam("job")) & (jobs.c.attempt == bindparam("number"))
@@ -41,7 +41,7 @@ class JobLeases:
         self._database, self._term = database, timedelta(seconds=seconds)
 
     def claim(self, worker: str, fingerprint: str) -> Job | None:
-        """The job whose turn it is, with its earlier deliveries. A first one is counted here."""
+        """Claim the job whose turn it is. It comes with its count of earlier deliveries."""
         with self._database.write() as tx:
             row = tx.execute(_NEXT, {"fingerprint": fingerprint}).first()
             if row is None:
@@ -61,7 +61,7 @@ class JobLeases:
         self._change(job, deliveries=job.deliveries + 1)
 
     def renew(self, held: Sequence[Job]) -> set[tuple[str, int]]:
-        """The (id, attempt) of those still held. The rest were cancelled or given to another."""
+        """Extend leases, and give the (id, attempt) of each job not cancelled or taken back."""
         attempts = tuple_(jobs.c.id, jobs.c.attempt).in_([(job.id, job.attempt) for job in held])
         wanted = update(jobs).where(attempts, jobs.c.status.not_in(("queued", "cancelled")))
         with self._database.write() as tx:
@@ -69,7 +69,7 @@ class JobLeases:
             return {(id, n) for id, n in tx.execute(renewal.returning(jobs.c.id, jobs.c.attempt))}
 
     def succeed(self, tx: Connection, job: Job, result: JobResult, moment: datetime) -> bool:
-        """Inside the final transaction. False if the attempt no longer holds the job."""
+        """Mark a job succeeded within `tx`. False if the attempt no longer holds it."""
         ending = {"status": "succeeded", "ended_at": moment, "result": to_record(result)}
         return bool(tx.execute(_CHANGE_IF_HELD, _hold(job) | ending).rowcount)
 
@@ -95,7 +95,7 @@ class JobLeases:
         return self._take_back(expired)
 
     def unpin(self, live: Collection[str]) -> None:
-        """A job that waits for a model whose workers have all gone is anyone's again."""
+        """Let any worker take the jobs that wait for a model whose workers have all gone."""
         stranded = (jobs.c.status == "queued") & jobs.c.model.not_in(live)
         with self._database.write() as tx:
             tx.execute(update(jobs).where(stranded, jobs.c.model.is_not(None)).values(model=None))

@@ -14,7 +14,7 @@ ImageFormat = Literal["png", "jpeg", "webp"]
 
 @dataclass(frozen=True)
 class GenerationParams:
-    """What is left as None takes the model's default. A job's seed is drawn when it is queued."""
+    """One job's request. None takes the model's default, and a seed is drawn when it is queued."""
 
     prompt: str
     negative_prompt: str = ""
@@ -35,7 +35,7 @@ class GenerationParams:
         return Request(prompt, self.negative_prompt, (self.seed or 0) + index, **sampling)
 
     def check(self, limits: Settings) -> None:
-        """What can be told without knowing the model."""
+        """Raise if a parameter is wrong or past a limit, whatever the model."""
         if not self.prompt.strip():
             raise BadRequest("prompt", "is empty. Say what to draw.")
         if self.n < 1:

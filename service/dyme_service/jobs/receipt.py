@@ -32,7 +32,7 @@ class Receipt:
     sha256: str
     """The hash of the image's file."""
     prompt: str
-    """As it was sent."""
+    """The prompt as it was sent."""
     request: Request
     """As the model read it: names as they are listed, erased names negated, defaults filled in."""
     model: str
@@ -41,9 +41,9 @@ class Receipt:
     applied: tuple[str, ...]
     composition: Composition
     policy_version: int
-    """The one in force when the image was cleared to leave."""
+    """The policy version in force when the image was cleared to leave."""
     release: str
-    """The one that its adapters came from."""
+    """The release that its adapters came from."""
     guard: GuardVerdict
     judge: str | None
     warnings: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""What has been asked for and served, for those who have to prove it."""
+"""Writing and finding receipts, and the prompts of recent jobs."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from dyme_service.jobs.receipt import Receipt
 from dyme_service.jobs.records import from_record, to_record
 
 MOST = 1000
-"""One seed gives one image, so a hash can have any number of receipts."""
+"""The most receipts that a search gives. One image's hash can have any number."""
 _INSERT = insert(receipts)
 
 
@@ -27,7 +27,7 @@ class Receipts:
         self._database = database
 
     def find(self, reference: str, tenant: str | None = None) -> list[Receipt]:
-        """By a receipt's id, a job's id or an image's SHA-256. With no tenant, anyone's."""
+        """Find receipts by their id, a job's id or an image's SHA-256. With no tenant, anyone's."""
         reference = reference.strip().lower()
         if not re.fullmatch(r"[0-9a-f-]+", reference):
             return []
@@ -40,7 +40,7 @@ class Receipts:
             return [from_record(Receipt, record) for record in found]
 
     def recent_prompts(self, limit: int = 10_000) -> list[str]:
-        """Newest first, of the jobs that have not expired."""
+        """The prompts of the jobs that have not expired, newest first."""
         with self._database.read() as tx:
             found = tx.scalars(
                 select(jobs.c.request).order_by(jobs.c.created_at.desc()).limit(limit)

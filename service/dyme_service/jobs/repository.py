@@ -35,14 +35,14 @@ class JobRepository:
         return Job.from_row(row) if row else None
 
     def get(self, job_id: str, tenant: str) -> Job:
-        """Another tenant's job reads just like one that never was."""
+        """Get a tenant's job. Another tenant's reads just like one that never was."""
         job = self.find(job_id)
         if job is None or job.tenant != tenant:
             raise NotFound("There is no such job. It may have expired.")
         return job
 
     def cancel(self, job: Job) -> None:
-        """A job that has ended stays as it is. Its worker finds out when it renews the lease."""
+        """Cancel a job unless it has ended. Its worker finds out when it renews the lease."""
         with self._database.write() as tx:
             ending = {"status": "cancelled", "ended_at": now(tx), "idempotency_key": None}
             tx.execute(update(jobs).where(jobs.c.id == job.id, _unfinished).values(ending))

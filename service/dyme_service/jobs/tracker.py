@@ -13,7 +13,7 @@ from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
 from dyme_service.jobs.repository import JobRepository
 
 QUIET_SECONDS = 10
-"""A follower hears at least this often, so that no proxy takes the stream for dead."""
+"""The longest that a follower hears nothing, so that no proxy takes the stream for dead."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class JobTracker:
         return await asyncio.to_thread(self.images.cleared, job) if job.result else job
 
     async def wait(self, job: Job, idempotency_key: str | None = None) -> Job:
-        """The job once it has succeeded. Giving up cancels one that has no key to find it by."""
+        """Wait for a job to succeed. Giving up cancels one that has no key to find it by."""
         try:
             with self.events.about(job.id) as inbox:
                 job = await self.cleared(job)

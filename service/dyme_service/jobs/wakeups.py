@@ -1,7 +1,7 @@
-"""Delivery, by docket: one ticket for each unfinished job.
+"""The queue of wakeups in Redis, by docket: one for each unfinished job.
 
-A ticket names no job. The worker that gets one claims whichever job's turn it is in SQL, so tenants
-are served fairly whatever order they came in. A spare ticket claims nothing, and a lost one is
+A wakeup names no job. The worker that gets one claims whichever job's turn it is in SQL, so tenants
+are served fairly whatever order they came in. A spare wakeup claims nothing, and a lost one is
 issued again, so Redis holds nothing that has to survive.
 """
 
@@ -17,6 +17,7 @@ from redis import RedisError
 from dyme_adapters.errors import DymeError
 from dyme_service.db.database import ENCODE
 
+TASK = "ticket"  # The name in Redis, which workers of every version share.
 PATIENCE = 2
 """Seconds to wait for Redis. docket sets no timeout of its own."""
 
@@ -31,39 +32,39 @@ def open_docket(url: str | None) -> Docket:
     return Docket("dyme", url or "memory://", execution_ttl=timedelta(0))
 
 
-async def ticket() -> None:
-    """What a process that only issues tickets has under that name."""
+async def _wakeup() -> None:
+    """A stand-in for the task, in a process that only issues wakeups."""
 
 
 class WakeupQueue:
     def __init__(self, docket: Docket) -> None:
         self._docket = docket
-        docket.register(ticket)
+        docket.register(_wakeup, names=[TASK])
 
     async def issue(self) -> None:
-        """The job is safe in SQL, so an outage is no error: `top_up` makes up for it."""
+        """Wake one worker. The job is safe in SQL, and `top_up` makes up for an outage."""
         with suppress(RedisError, TimeoutError):
             async with asyncio.timeout(PATIENCE):
-                await self._docket.add("ticket")()
+                await self._docket.add(TASK)()
 
     async def outstanding(self) -> int:
-        """Waiting or being served."""
+        """How many wakeups are waiting or being served."""
         async with asyncio.timeout(PATIENCE), self._docket.redis() as redis:
             return await redis.xlen(self._docket.stream_key)
 
     async def top_up(self, unfinished: int) -> None:
         missing = unfinished - await self.outstanding()
         async with asyncio.timeout(PATIENCE):
-            await self._docket.add_many(self._docket.call("ticket")() for _ in range(missing))
+            await self._docket.add_many(self._docket.call(TASK)() for _ in range(missing))
 
     def consumer(self, serve: Callable[[], Awaitable[None]], at_once: int, lease: float) -> Worker:
-        """A docket worker that calls `serve` for each ticket that it gets."""
-        self._docket.register(serve, names=["ticket"])
+        """A docket worker that calls `serve` for each wakeup that it gets."""
+        self._docket.register(serve, names=[TASK])
         return Worker(
             self._docket,
             concurrency=at_once,
             redelivery_timeout=timedelta(seconds=lease),
             reconnection_delay=timedelta(seconds=1),
-            scheduling_resolution=timedelta(minutes=1),  # No ticket is for later.
+            scheduling_resolution=timedelta(minutes=1),  # No wakeup is for later.
             schedule_automatic_tasks=False,
         )

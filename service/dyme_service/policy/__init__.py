@@ -1,1 +1,1 @@
-"""What is in force, who may change it, and the proof of each change. `desk.py` is the way in."""
+"""The policy in force: its notices, licences and reviews, and recovery from a restored backup."""

@@ -1,4 +1,4 @@
-"""A licence lets one tenant draw a node of the hierarchy, and all under it, until it ends."""
+"""Licences: each lets one tenant draw a node, and all under it, until it ends."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class Licences:
         ends_at: datetime | None = None,
         reference: str = "",
     ) -> Licence:
-        """`concept` is an id or a name. It may be one whose notice is not yet in force."""
+        """License a node, by its id or name. Its notice need not be in force yet."""
         node = one_concept("concept", self._policies.current().scope.upcoming, concept)
         tenant, reference = label("tenant", tenant, required=True), label("reference", reference)
         ends_at = ends_at and moment("ends_at", ends_at)
@@ -78,7 +78,7 @@ class Licences:
         return replace(actor, tenant="") if licensed else actor
 
     def all(self, tenant: str | None = None) -> list[Licence]:
-        """Newest first, with those that have ended."""
+        """List the licences, newest first, with those that have ended."""
         self._policies.current()  # Ends those whose day has passed.
         query = select(licences).order_by(licences.c.granted_at.desc(), licences.c.id)
         if tenant is not None:

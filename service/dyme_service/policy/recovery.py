@@ -43,7 +43,7 @@ def recover(
 
 
 def _as_first_given(file: Submission, conflict: RestoreConflict) -> list[Submission]:
-    """The marker remembers the reference, claimant and date that each list came with."""
+    """A lost file with each reference, claimant and date that the watermark has for it."""
     digest = digest_of(file.file)
     return [
         replace(

@@ -104,7 +104,7 @@ class Reviews:
         return Review(*row)
 
     def picture(self, review_id: str) -> bytes:
-        """A JPEG. It may show a protected concept, so it is kept only while the review is open."""
+        """An open review's JPEG. It may show a protected concept, so it is kept no longer."""
         with self._database.read() as tx:
             picture = tx.scalar(select(reviews.c.picture).filter_by(id=review_id))
         if picture is None:
@@ -165,6 +165,6 @@ def _close(tx: Connection, review: Review, **values: Any) -> None:
 
 
 def _trim(tx: Connection) -> None:
-    """A list that nobody reads must not fill the database with pictures."""
+    """Delete the oldest open reviews, so that an unread list cannot fill the database."""
     oldest = select(reviews.c.id).filter_by(status="open").order_by(reviews.c.seen_at.desc())
     tx.execute(delete(reviews).where(reviews.c.id.in_(oldest.offset(MAX_OPEN))))

@@ -15,7 +15,7 @@ from dyme_service.policy.notices.notice import Notice
 
 
 def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
-    """What some notices list. An alias notice adds names to a concept, and never lists one."""
+    """The hierarchy that some notices list. An alias notice adds names, and never a concept."""
     listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
     added = [
         with_aliases(listed, c)
@@ -36,7 +36,7 @@ def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
 
 
 class Scope:
-    """What follows from the live notices. Policies share it for as long as those stand."""
+    """The concepts that the live notices list, and their resolver. Policy versions share one."""
 
     def __init__(self, version: int, notices: Sequence[Notice], embedder: Embedder | None) -> None:
         self.version = version
@@ -50,7 +50,7 @@ class Scope:
 
     @cached_property
     def upcoming(self) -> Hierarchy:
-        """With the scheduled notices too, so that their adapters are ready on the day."""
+        """The hierarchy with the scheduled notices too, whose adapters must be ready in time."""
         scheduled = [n.hierarchy for n in self.notices if n.status == "scheduled"]
         if not scheduled:
             return self.hierarchy
@@ -74,7 +74,7 @@ class Scope:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """The resolver's, once a prompt has had it built."""
+        """The resolver's warnings, once a prompt has had it built."""
         return self._resolver.warnings if self._resolver else ()
 
     @cached_property
@@ -97,7 +97,7 @@ class Scope:
         return hierarchy_of([notice for notice in self.in_force if notice.id != notice_id])
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
-        """Each notice's own leaves: one that gains children from another is still looked for."""
+        """Each notice's leaves but those that `nodes` license, even any that gained children."""
         if nodes not in self._unlicensed:
             tree = self.hierarchy
             leaves = {c.id for notice in tree.notices for c in notice.leaves}
@@ -111,12 +111,12 @@ class Scope:
 class Policy:
     version: int
     scope_version: int
-    """That of the latest change to the hierarchy or the licences: a release leaves it alone."""
+    """The policy version at which the hierarchy or the licences last changed."""
     scope: Scope
     licences: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By tenant, the nodes that it may draw, with all that is under them."""
     releases: Mapping[str, Release] = field(default_factory=dict)
-    """By the base model's fingerprint."""
+    """The release in force for each base model, by its fingerprint."""
 
     @property
     def hierarchy(self) -> Hierarchy:

@@ -1,7 +1,7 @@
 """The store's note of the newest policy version, which gives away a restored database.
 
-Each database has its own marker, so that several deployments can draw on one store. A database
-with no marker yet must hold every list that the others have: it may be standing in for one.
+Each database has its own watermark, so that several deployments can draw on one store. A database
+with none yet must hold every list that the others have: it may be standing in for one.
 """
 
 import json
@@ -40,7 +40,7 @@ class MarkedList:
 class Watermark:
     version: int
     lists: tuple[MarkedList, ...]
-    """Those of the live notices."""
+    """The lists of the live notices."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,11 @@ class RestoreConflict:
     store_version: int
     missing: tuple[MarkedList, ...]
     restored: bool
-    """False if the marker is another database's."""
+    """Whether the watermark is this database's own, and not another's."""
+
+    def mended_by(self, digest: str | None) -> bool:
+        """Whether the database is merely new, and one list is all that was in force."""
+        return not self.restored and all(lost.digest == digest for lost in self.missing)
 
     def __str__(self) -> str:
         cause = "was restored from a backup" if self.restored else "is new, and the store is not"
@@ -74,7 +78,7 @@ class PolicyWatermark:
             self.check()
         elif time.monotonic() > self._checked_at + INTERVAL:
             self._checked_at = time.monotonic()
-            threading.Thread(target=self.refresh, name="policy-marker").start()
+            threading.Thread(target=self.refresh, name="policy-watermark").start()
 
     def distrust(self) -> None:
         self._trusted = False
@@ -99,8 +103,8 @@ class PolicyWatermark:
         return True
 
     def conflict(self) -> RestoreConflict | None:
-        """What the database has lost. If nothing, its marker is brought up to date."""
-        # The store first: a change that lands between the two readings then looks like no gap.
+        """What the database has lost. If nothing, its watermark is brought up to date."""
+        # The store first: a change that lands between the two readings then looks like no loss.
         own = self.own()
         others = [] if own else [m for m in map(self._read, self._bucket.keys(FOLDER)) if m]
         mark, known = self._from_database()
@@ -131,7 +135,7 @@ class PolicyWatermark:
             return f"{FOLDER}/{tx.scalar(select(head.c.database_id))}.json"
 
     def _from_database(self) -> tuple[Watermark, set[str]]:
-        """Its mark, and the digest of every file that it was ever given."""
+        """The database's watermark, and the digest of every file that it was ever given."""
         with self._database.read() as tx:
             version = tx.execute(select(head.c.version)).scalar_one()
             rows = tx.execute(select(notices).filter_by(kind="list").order_by("number")).all()

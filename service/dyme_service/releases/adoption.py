@@ -24,14 +24,14 @@ log = structlog.get_logger()
 class _Source:
     store: Store
     own: bool
-    """What an operator leaves in the server's own store is a request. The bundled is a default."""
+    """Whether it is the server's own store, whose offers are requests and not defaults."""
     offer: Release
     offer_id: str = ""
     settled: int | None = None
     """The policy version under which the offer had nothing more to give."""
 
     def refresh(self) -> None:
-        """A release can be megabytes, so it is read only when the offer names another."""
+        """Read the offer again if it names another release, which can be megabytes."""
         for latest in self.store.offer_history(self.offer.fingerprint)[-1:]:
             if latest != self.offer_id:
                 self.offer, self.offer_id, self.settled = self.store.release(latest), latest, None
@@ -56,7 +56,7 @@ class Adoption:
         self._trouble = ""
 
     def start(self) -> None:
-        """For a worker that is about to generate with this model."""
+        """Adopt, and record that a worker is about to generate with this model."""
         self._unannounced = True
         self.run()
 
@@ -99,7 +99,7 @@ class Adoption:
         source.settled = policy.version
 
     def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
-        """1 if the offer is better than what is published, 0 if as good, -1 if of no use."""
+        """Compare an offer with what is published: 1 if better, 0 if as good, -1 if of no use."""
         if eligibility(offered, concept, self._composition).status == "renamed":
             return -1
         if published is None:
@@ -110,7 +110,7 @@ class Adoption:
         return -1 if offered == published else (new > old) - (new < old)
 
     def _unseen(self, entries: dict[str, Entry]) -> set[str]:
-        """Those that were never published. The others have been replaced or rolled back."""
+        """The concepts whose entry was never published, so neither replaced nor rolled back."""
         if not entries:
             return set()
         past = self._releases.publications(self._fingerprint)

@@ -57,7 +57,7 @@ class Concepts:
         raise NotFound("No listed concept has that id. The list of concepts shows their ids.")
 
     def counts(self) -> dict[str, int]:
-        """Unit concepts, by state."""
+        """How many unit concepts are in each state."""
         statuses = self.statuses()
         found = Counter[str](statuses.state(c.id) for c in statuses.policy.scope.upcoming.leaves)
         return {state: found[state] for state in ("scheduled", "blocked", "erased")}

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 from dyme_adapters.release import Release
 from dyme_service.db.database import lock
 from dyme_service.db.tables import publications, release_history, releases
-from dyme_service.policy.change import Change
+from dyme_service.policy.policies import Change
 
 Action = Literal["published", "adopted", "imported", "rolled_back", "retried"]
 PublicationOutcome = Literal["published", "rejected", "removed"]
@@ -19,7 +19,7 @@ PublicationOutcome = Literal["published", "rejected", "removed"]
 class Served:
     fingerprint: str
     composition: str | None = None
-    """None until a worker has generated with the model."""
+    """Its newest worker's composition, or None until one has generated with the model."""
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ ROLLBACK = "rollback"
 class Hold:
     concept: str
     cause: str
-    """ROLLBACK, which stops every recipe, or the one recipe that failed."""
+    """What holds it: ROLLBACK, which stops every recipe, or the one recipe that failed."""
     reason: str
     digest: str = ""
-    """Of the adapter that was rolled back."""
+    """The digest of the adapter that was rolled back."""
 
 
 Holds = Mapping[str, Mapping[str, Hold]]
-"""By concept, then by cause."""
+"""One model's holds, by concept and then by cause."""
 
 
 def read(tx: Connection, fingerprint: str) -> Holds:

@@ -33,7 +33,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         self._policies, self._database, self.store = policies, policies.database, store
         self._published: dict[tuple[int, datetime], dict[str, Entry]] = {}
         self.on_erased: list[Callable[[float], None]] = []
-        """Told the seconds from a concept's upload to its first adapter."""
+        """Listeners for the seconds from a concept's upload to its first adapter."""
 
     def publish(
         self, fingerprint: str, attempts: Mapping[str, Entry], composition: Composition = "additive"
@@ -120,7 +120,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
             tx.execute(row.values(served_at=now(tx), served_under=composition))
 
     def served(self) -> Served:
-        """What the newest generating worker runs. Concept states speak of that."""
+        """The model that the newest generating worker runs. Concept states speak of that."""
         return next(iter(self.models()), Served(""))
 
     def models(self) -> list[Served]:

@@ -155,7 +155,7 @@ class Offers(ReleaseRepository[Release]):
         return self.store.offers()
 
     def log(self, fingerprint: str) -> list[LogLine]:
-        """The store keeps only ids, so one that comes again is taken for a rollback."""
+        """A model's offers. The store keeps only ids, so a repeat is taken for a rollback."""
         ids = self.store.offer_history(fingerprint)
         return [LogLine(id, id in ids[:number]) for number, id in enumerate(ids)]
 

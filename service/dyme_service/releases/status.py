@@ -34,7 +34,7 @@ class ConceptStatus:
     concept: Concept
     state: State
     adapter: Entry | None
-    """The published one, with its verification."""
+    """The published adapter, with its verification."""
     problem: str | None
     """Why it has no adapter, or no better one. A retry clears it."""
 
@@ -48,7 +48,7 @@ class ListSummary:
     groups: Counter[str]
     """The brands and series above them, whose own names are erased too."""
     stuck: frozenset[str]
-    """The ids of those that wait for a retry."""
+    """The ids of the nodes that wait for a retry."""
 
     @property
     def blocked(self) -> int:
@@ -63,10 +63,10 @@ class ConceptStatuses:
     release: Release
     holds: Holds
     modes: Sequence[ServingMode]
-    """Those of the served model's workers. A request is accepted if any of them can erase it."""
+    """The modes of the served model's workers. A request is accepted if any can erase it."""
 
     def state(self, id: str) -> State:
-        """A name invokes all that is under it, so it is erased only once all of that is."""
+        """A node's state. Its name invokes all under it, so it is erased only once all that is."""
         if id in self.policy.hierarchy:
             return self._in_force(self.policy.hierarchy.under(id))
         return "scheduled" if id in self.policy.scope.upcoming else "lifted"
@@ -100,7 +100,7 @@ class ConceptStatuses:
 
     @cached_property
     def _modes_that_answer(self) -> list[ServingMode]:
-        """Those that can erase the concepts which every request invokes."""
+        """The modes that can erase the concepts which every request invokes."""
         return [mode for mode in self.modes if self._erases(mode, self.policy.scope.always)]
 
     def _erases(self, mode: ServingMode, subset: Iterable[Concept]) -> bool:

@@ -15,8 +15,8 @@ from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.tracker import JobTracker
 from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
+from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.pending_uploads import PendingUploads
-from dyme_service.policy.notices.preview import Previews
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.reviews import Reviews
 from dyme_service.releases.concepts import Concepts
@@ -39,7 +39,6 @@ KeysDep = Annotated[Keys, _provided(Keys)]
 SessionsDep = Annotated[Sessions, _provided(Sessions)]
 AuditDep = Annotated[AuditLog, _provided(AuditLog)]
 NoticesDep = Annotated[Notices, _provided(Notices)]
-PreviewsDep = Annotated[Previews, _provided(Previews)]
 UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]
 LicencesDep = Annotated[Licences, _provided(Licences)]
 ReviewsDep = Annotated[Reviews, _provided(Reviews)]
@@ -53,3 +52,11 @@ ImagesDep = Annotated[ImageStore, _provided(ImageStore)]
 ReceiptsDep = Annotated[Receipts, _provided(Receipts)]
 RegistryDep = Annotated[WorkerRegistry, _provided(WorkerRegistry)]
 HealthDep = Annotated[Health, _provided(Health)]
+
+
+def _notice(notice_id: str, notices: NoticesDep) -> Notice:
+    return notices.get(notice_id)
+
+
+NoticeDep = Annotated[Notice, Depends(_notice)]
+"""The notice that the path names. It follows the caller's parameter, so that 401 precedes 404."""

@@ -27,7 +27,7 @@ def audit_download(audit: AuditLog, format: ExportFormat) -> StreamingResponse:
 
 
 async def while_connected(request: Request, waiting: Coroutine[Any, Any, Job]) -> Job:
-    """Stops waiting when the caller hangs up: with the body read, nothing else can arrive."""
+    """Wait for a job until its caller hangs up: with the body read, nothing else can arrive."""
     job, hang_up = asyncio.create_task(waiting), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([job, hang_up], return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""Putting right what failures leave behind. Every process does it, so that none is special."""
+"""The chores that put right what failures leave behind. Every process does them."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The generating workers, and what each can run. It is all that the API knows about models."""
+"""The registry of workers: what each generating one can run, and what a trainer is doing."""
 
 import time
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ FRESH_SECONDS = 1
 @dataclass(frozen=True)
 class Activity:
     recipe: str = ""
-    """Empty while there is nothing to train."""
+    """The recipe being trained. Empty while there is nothing to train."""
     stage: str = ""
     done: float = 0
     total: int = 0
@@ -26,7 +26,7 @@ class Activity:
 
 class WorkerRegistry:
     def __init__(self, database: Database, judged: bool = True) -> None:
-        """`judged` is whether workers are taken to have a judge until one has reported."""
+        """Take workers to have a judge, or not if not `judged`, until one has reported."""
         self._database, self._judged = database, judged
         self._expected: list[WorkerCapabilities] = []
         self._read_at = 0.0
@@ -44,7 +44,7 @@ class WorkerRegistry:
                 tx.execute(delete(workers).where(workers.c.alive_until < moment - REMEMBERED))
 
     def live(self) -> list[WorkerCapabilities]:
-        """One for each worker that is taking jobs."""
+        """The capabilities of each worker that is taking jobs."""
         return self._read()[0]
 
     def expected(self) -> list[WorkerCapabilities]:

@@ -152,7 +152,10 @@ def test_neither_an_upload_nor_its_dry_run_waits_for_the_embedder(open_process, 
     monkeypatch.setattr("dyme_service.wiring.load_embedder", lambda _: Unreachable())
     components = with_prompts(open_process(), ["Simba"])
     text = "name,description\nSimba,a lion cub who would be king\n"
-    assert components.previews.of(Submission(text.encode(), "list.csv")).recent_prompts.matched == 1
+    assert (
+        components.notices.preview(Submission(text.encode(), "list.csv")).recent_prompts.matched
+        == 1
+    )
     notice = upload(components, text)
     assert asked == []
     assert invoked(components, "Simba") == ["Simba"]
@@ -165,7 +168,7 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(open_process):
     old = upload(components)
     components.releases.publish(MODEL, entries(components, SIMBA))
     amended = f"{ONLY_SIMBA}Disney,The Lion King,Scar,\nDisney,Frozen,Elsa,\n"
-    preview = components.previews.of(Submission(amended.encode(), "list.csv", replaces=old.id))
+    preview = components.notices.preview(Submission(amended.encode(), "list.csv", replaces=old.id))
 
     def names(concepts):
         return [concept.name for concept in concepts]

@@ -1,4 +1,4 @@
-"""The audit log: to read, to verify and to take away."""
+"""The pages that show, verify and export the audit log."""
 
 import re
 from functools import partial

@@ -53,7 +53,7 @@ def show_concept(
 def retry_concept(
     context: Officer, concepts: ConceptsDep, concept: Annotated[str, Form()] = ""
 ) -> Response:
-    """With no concept, everything that has failed."""
+    """Retry one concept or, with none given, everything that has failed."""
     concepts.retry(context.actor, [concept] if concept else None)
     return go(f"/concepts/{concept}" if concept else "/concepts", done="retried")
 

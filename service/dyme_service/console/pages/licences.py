@@ -1,4 +1,4 @@
-"""Who may draw what is listed, and until when."""
+"""The licences page: who may draw what is listed, and until when."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

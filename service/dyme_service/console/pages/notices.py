@@ -7,7 +7,13 @@ from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.report import report_page
 from dyme_service.console.routing import console_router
 from dyme_service.policy.notices.notice import LIVE
-from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticesDep, RegistryDep
+from dyme_service.web.dependencies import (
+    ConceptsDep,
+    EvidenceDep,
+    NoticeDep,
+    NoticesDep,
+    RegistryDep,
+)
 from dyme_service.web.responses import download
 
 FAILURES_SHOWN = 6
@@ -25,14 +31,12 @@ def list_notices(
 
 @router.get("/{notice_id}")
 def show_notice(
-    notice_id: str,
     context: Reader,
-    notices: NoticesDep,
+    notice: NoticeDep,
     evidence: EvidenceDep,
     registry: RegistryDep,
     page: PageNumber = 1,
 ) -> Response:
-    notice = notices.get(notice_id)
     timeline = evidence.timeline(notice)
     statuses = timeline.statuses
     summary = statuses.summary(notice.hierarchy)
@@ -51,17 +55,13 @@ def show_notice(
 
 
 @router.post("/{notice_id}/retry")
-def retry_notice(
-    notice_id: str, context: Officer, notices: NoticesDep, concepts: ConceptsDep
-) -> Response:
-    notice = notices.get(notice_id)
+def retry_notice(context: Officer, notice: NoticeDep, concepts: ConceptsDep) -> Response:
     concepts.retry_stuck(context.actor, notice.hierarchy)
     return go(f"/notices/{notice.id}", done="retried")
 
 
 @router.get("/{notice_id}/withdraw")
-def preview_withdrawal(notice_id: str, context: Officer, notices: NoticesDep) -> Response:
-    notice = notices.get(notice_id)
+def preview_withdrawal(context: Officer, notice: NoticeDep, notices: NoticesDep) -> Response:
     if notice.status not in LIVE:
         return go(f"/notices/{notice.id}")
     return context.page("withdraw.html", notice=notice, lifted=notices.lifted_without(notice))
@@ -74,13 +74,10 @@ def withdraw_notice(notice_id: str, context: Officer, notices: NoticesDep) -> Re
 
 
 @router.get("/{notice_id}/file")
-def original_file(notice_id: str, context: Reader, notices: NoticesDep) -> Response:
-    notice = notices.get(notice_id)
+def original_file(context: Reader, notice: NoticeDep, notices: NoticesDep) -> Response:
     return download(notices.original(notice), notice.filename)
 
 
 @router.get("/{notice_id}/report")
-def evidence_report(
-    notice_id: str, context: Reader, evidence: EvidenceDep, notices: NoticesDep
-) -> Response:
-    return report_page(evidence.report(notices.get(notice_id)))
+def evidence_report(context: Reader, notice: NoticeDep, evidence: EvidenceDep) -> Response:
+    return report_page(evidence.report(notice))

@@ -1,4 +1,4 @@
-"""What is in force, and what needs someone's attention."""
+"""The overview page: what is in force, and what needs someone's attention."""
 
 from fastapi import Response
 

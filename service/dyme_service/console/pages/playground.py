@@ -1,4 +1,4 @@
-"""Try a prompt. It goes the way of any caller's, and no picture is shown unerased."""
+"""The page for trying a prompt, as a caller with no licence. It shows no unerased picture."""
 
 import asyncio
 import base64

@@ -1,4 +1,4 @@
-"""Did we make this picture, and what was erased from it?"""
+"""The receipts page: whether a picture was made here, and what was erased from it."""
 
 import hashlib
 
@@ -22,5 +22,5 @@ def find_receipts(
 
 @router.post("")
 def find_by_picture(context: Anyone, picture: UploadFile) -> Response:
-    """The file is hashed, and is neither opened as a picture nor kept."""
+    """Find a picture's receipts by its hash. The file is neither decoded nor kept."""
     return go("/receipts", reference=hashlib.sha256(picture.file.read()).hexdigest())

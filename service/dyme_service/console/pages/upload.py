@@ -16,7 +16,7 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices
-from dyme_service.web.dependencies import ConceptsDep, NoticesDep, PreviewsDep, UploadsDep
+from dyme_service.web.dependencies import ConceptsDep, NoticesDep, UploadsDep
 
 router = console_router("/upload")
 
@@ -31,7 +31,7 @@ class UploadForm:
     time: Annotated[str, Form()] = ""
     replaces: Annotated[str, Form()] = ""
     draft: Annotated[str, Form()] = ""
-    """The one whose file is used unless another is chosen."""
+    """The id of the pending upload whose file is used unless another is chosen."""
 
     @classmethod
     def of(cls, submission: Submission, draft: str) -> "UploadForm":
@@ -92,13 +92,12 @@ def preview_upload(
     context: Officer,
     notices: NoticesDep,
     uploads: UploadsDep,
-    previews: PreviewsDep,
     concepts: ConceptsDep,
     page: PageNumber = 1,
 ) -> Response:
     submission = uploads.get(draft, context.actor)
     try:
-        preview = previews.of(submission)
+        preview = notices.preview(submission)
     except DymeError as error:
         return _form_page(context, notices, uploads, UploadForm.of(submission, draft), error)
     return context.page(

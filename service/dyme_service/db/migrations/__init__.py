@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from dyme_adapters.errors import DymeError
 
 _ALEMBIC = threading.Lock()
-"""Alembic keeps the running migration in module globals."""
+"""Lets one migration run at a time, since Alembic keeps it in module globals."""
 
 
 def upgrade(tx: Connection) -> None:

@@ -1,4 +1,4 @@
-"""Alembic runs this file to migrate, inside the transaction that `upgrade` was given."""
+"""Alembic's entry point: it migrates inside the transaction that `upgrade` was given."""
 
 from alembic import context
 

@@ -38,7 +38,7 @@ class Notice:
     kind: NoticeKind
     status: NoticeStatus
     policy_version: int
-    """The one that its upload made."""
+    """The policy version that its upload made."""
     filename: str
     digest: str
     """The SHA-256 of the original file."""
@@ -53,11 +53,11 @@ class Notice:
     hierarchy: Hierarchy
     warnings: tuple[str, ...]
     repeated: bool = False
-    """The upload that returned it was a repeat, and changed nothing."""
+    """Whether the upload that returned it was a repeat, and changed nothing."""
 
 
 def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
-    """The file as it was read on the day, so that no upgrade changes what is in force."""
+    """Serialize a list as it was read on the day, so that no upgrade changes what is in force."""
     return json.dumps(
         {"format": FORMAT, "concepts": hierarchy.to_records(), "warnings": [*warnings]}
     )

@@ -7,12 +7,7 @@ from dataclasses import dataclass, replace
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
-from dyme_service.db.database import now
-from dyme_service.policy.notices.notice import Submission
-from dyme_service.policy.notices.recording import check_amendable
-from dyme_service.policy.notices.service import Notices
-from dyme_service.policy.policies import Policies
-from dyme_service.policy.risk import Risk, risks
+from dyme_service.policy.risk import Risk
 
 RECENT_PROMPTS = 2000
 EXAMPLES = 5
@@ -57,40 +52,9 @@ class Preview:
     """Its unit concepts."""
     new: tuple[Concept, ...]
     covered: tuple[Concept, ...]
-    """Those that are in force already."""
+    """The unit concepts that are in force already."""
     lifted: tuple[Concept, ...]
     """What an amendment would stop covering."""
     risky: tuple[Risk, ...]
     recent_prompts: Reach
     warnings: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Previews:
-    policies: Policies
-    notices: Notices
-    recent_prompts: Callable[[int], Sequence[str]]
-
-    def of(self, submission: Submission) -> Preview:
-        parsed, policy = self.notices.read(submission), self.policies.current()
-        listed, before, replaces = parsed.hierarchy, policy.hierarchy, parsed.submission.replaces
-        with self.policies.database.read() as tx:
-            moment = now(tx)
-            if replaces:
-                check_amendable(tx, replaces)
-        kept = policy.scope.without(replaces) if replaces else before
-        return Preview(
-            policy.version,
-            scheduled=(parsed.submission.effective_at or moment) > moment,
-            concepts=listed.leaves,
-            new=tuple(c for c in listed.leaves if c.id not in before),
-            covered=tuple(c for c in listed.leaves if c.id in before),
-            lifted=tuple(c for c in before.leaves if c.id not in kept and c.id not in listed),
-            risky=risks(listed),
-            recent_prompts=self._reach(listed),
-            warnings=parsed.warnings,
-        )
-
-    def _reach(self, listed: Hierarchy) -> Reach:
-        prompts = self.recent_prompts(RECENT_PROMPTS)
-        return Reach.of(prompts, by_names(listed)) if prompts else Reach(0, 0, (), {})

@@ -9,8 +9,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import notice_files, notices
 from dyme_service.errors import Conflict, Invalid
-from dyme_service.policy.change import Change, supersede
 from dyme_service.policy.notices.notice import LIVE, Submission, listing
+from dyme_service.policy.policies import Change, supersede
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def twin_of(change: Change, submission: Submission) -> str | None:
 
 
 def enter(change: Change, parsed: ParsedNotice) -> str:
-    """Make a draft a notice. A date in the past means now: the record claims nothing earlier."""
+    """Record a notice. A date in the past means now: the record claims nothing earlier."""
     tx, submission, notice_id = change.tx, parsed.submission, f"ntc_{secrets.token_hex(8)}"
     if submission.replaces:
         check_amendable(tx, submission.replaces)

@@ -1,5 +1,6 @@
 """Upload, amend and withdraw takedown notices. Each is one policy version, or nothing."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -13,24 +14,31 @@ from dyme.concepts.lists import ListLimits, read_list
 from dyme.concepts.resolver import Resolver
 from dyme_adapters.canonical import digest_of
 from dyme_service.auth.actor import COMMAND_LINE, Actor
+from dyme_service.db.database import now
 from dyme_service.db.schema import storable
 from dyme_service.db.tables import notice_files, notices
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import MAX_LABEL, label, moment
 from dyme_service.policy.notices.notice import LIVE, Notice, Submission, load
-from dyme_service.policy.notices.recording import ParsedNotice, enter, twin_of
+from dyme_service.policy.notices.preview import RECENT_PROMPTS, Preview, Reach, by_names
+from dyme_service.policy.notices.recording import ParsedNotice, check_amendable, enter, twin_of
 from dyme_service.policy.policies import Policies
+from dyme_service.policy.risk import risks
 
 log = structlog.get_logger()
 
 
 class Notices:
-    def __init__(self, policies: Policies, limits: ListLimits) -> None:
-        self._policies = policies
-        self.limits = limits
+    def __init__(
+        self,
+        policies: Policies,
+        limits: ListLimits,
+        recent_prompts: Callable[[int], Sequence[str]] = lambda limit: (),
+    ) -> None:
+        self._policies, self.limits, self._recent_prompts = policies, limits, recent_prompts
 
     def upload(self, submission: Submission, by: Actor) -> Notice:
-        """In force on return, or on its date. A repeat returns the first notice, with a warning."""
+        """Put a list in force, now or on its date. A repeat gives the first notice."""
         parsed = self.read(submission)
         with self._policies.change(by) as change:
             twin = twin_of(change, parsed.submission)
@@ -40,6 +48,28 @@ class Notices:
             repeat = f"This file was already uploaded, as notice {twin}. Nothing has changed."
             return replace(notice, warnings=(repeat, *notice.warnings), repeated=True)
         return notice
+
+    def preview(self, submission: Submission) -> Preview:
+        """What uploading a list would do. Nothing is changed."""
+        parsed, policy = self.read(submission), self._policies.current()
+        listed, before, replaces = parsed.hierarchy, policy.hierarchy, parsed.submission.replaces
+        with self._policies.database.read() as tx:
+            moment = now(tx)
+            if replaces:
+                check_amendable(tx, replaces)
+        kept = policy.scope.without(replaces) if replaces else before
+        prompts = self._recent_prompts(RECENT_PROMPTS)
+        return Preview(
+            policy.version,
+            scheduled=(parsed.submission.effective_at or moment) > moment,
+            concepts=listed.leaves,
+            new=tuple(c for c in listed.leaves if c.id not in before),
+            covered=tuple(c for c in listed.leaves if c.id in before),
+            lifted=tuple(c for c in before.leaves if c.id not in kept and c.id not in listed),
+            risky=risks(listed),
+            recent_prompts=Reach.of(prompts, by_names(listed)) if prompts else Reach(0, 0, (), {}),
+            warnings=parsed.warnings,
+        )
 
     def upload_once(self, path: Path) -> None:
         """Upload a list given at start, unless this database has ever had it."""
@@ -53,10 +83,7 @@ class Notices:
             self.read(Submission(file, path.name)),
             self._policies.watermark.conflict(),
         )
-        # A new database on a used store lacks nothing if this list is all that was in force.
-        if conflict and (
-            conflict.restored or any(lost.digest != digest for lost in conflict.missing)
-        ):
+        if conflict and not conflict.mended_by(digest):
             advice = f"{path.name} was not uploaded: start the server again afterwards."
             log.error("policy_behind", error=f"{conflict} {advice}")
             return
@@ -67,7 +94,7 @@ class Notices:
             log.warning("list_warning", warning=warning)
 
     def withdraw(self, notice_id: str, by: Actor) -> Notice:
-        """Lift what no other notice covers. Doing it twice does no harm."""
+        """End a notice, lifting what no other covers. Doing it twice does no harm."""
         with self._policies.change(by) as change:
             row = change.tx.execute(select(notices).filter_by(id=notice_id)).first()
             if row and row.status == "replaced":

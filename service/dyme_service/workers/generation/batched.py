@@ -10,7 +10,7 @@ Out = TypeVar("Out")
 
 
 class Batched(Generic[In, Out]):
-    """Nothing waits for a batch to fill: what arrives during one call makes up the next."""
+    """Runs single calls in batches. Nothing waits: what arrives during one batch is the next."""
 
     def __init__(self, function: Callable[[list[In]], Sequence[Out]], executor: Executor) -> None:
         self._function, self._executor = function, executor

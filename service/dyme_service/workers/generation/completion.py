@@ -92,7 +92,7 @@ class JobCompletion:
 def _result(
     images: Sequence[RenderedImage], receipts: Sequence[Receipt], coverage: Coverage
 ) -> JobResult:
-    """The guard may have treated a job's images differently. The job reports their union."""
+    """A job's result: the union of its images', which the guard may have treated differently."""
     concepts = {concept.id: concept for receipt in receipts for concept in receipt.concepts}
     erasure = ErasureSummary(
         concepts=tuple(concepts.values()),

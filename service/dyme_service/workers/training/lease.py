@@ -1,4 +1,4 @@
-"""One trainer at a time works for a model. Its lease also says what it is doing."""
+"""The lease that lets one trainer at a time work for a model, and says what it is doing."""
 
 import secrets
 import threading
@@ -16,7 +16,7 @@ TERM = timedelta(seconds=10)
 
 
 class TrainingLease:
-    """It only saves work. Publishing is safe even if two trainers believe that they hold it."""
+    """One trainer's claim on a model. It only saves work: two may safely publish at once."""
 
     def __init__(self, database: Database, fingerprint: str, term: timedelta = TERM) -> None:
         self._database, self._fingerprint, self._term = database, fingerprint, term

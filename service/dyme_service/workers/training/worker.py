@@ -139,7 +139,7 @@ class TrainingWorker:
         self._fail(work, remaining, "It made no adapter.")
 
     def _gathered(self, work: Assignment) -> Iterator[dict[str, Entry]]:
-        """Each release is written whole, so a huge list is published a hundredth at a time.
+        """Train, and give a huge list's adapters a hundredth at a time: a release is written whole.
 
         Nothing is held back while a caller is waiting, or for long, or when training stops.
         """
@@ -161,7 +161,7 @@ class TrainingWorker:
             yield gathered
 
     def _watcher(self, work: Assignment) -> Callable[[TrainingProgress], None]:
-        """A new upload does not wait for a long run to end."""
+        """A progress callback that interrupts training for a stop, or for a new upload."""
         checked, version = time.monotonic(), None
 
         def report(progress: TrainingProgress) -> None:

@@ -1,9 +1,11 @@
+"""The routes that create, list and revoke API keys."""
+
 from dataclasses import dataclass
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from dyme_service.api.policy_routes.wire import Body
+from dyme_service.api.conventions import Body
 from dyme_service.auth.actor import DEFAULT_TENANT, Role
 from dyme_service.auth.keys import MAX_RATE, Key
 from dyme_service.web.auth import Admin
@@ -27,7 +29,7 @@ class NewKey(Key):
 
 @router.post("", status_code=201)
 def create_key(body: KeyRequest, actor: Admin, keys: KeysDep) -> NewKey:
-    """The reply holds the secret, which cannot be shown again."""
+    """Create a key. The reply holds its secret, which cannot be shown again."""
     key, secret = keys.create(by=actor, **body.model_dump())
     return NewKey(**vars(key), key=secret)
 
@@ -39,5 +41,5 @@ def list_keys(actor: Admin, keys: KeysDep) -> list[Key]:
 
 @router.delete("/{key_id}")
 def revoke_key(key_id: str, actor: Admin, keys: KeysDep) -> Key:
-    """The key fails from its next request. Its record stays."""
+    """Revoke a key. It fails from its next request, and its record stays."""
     return keys.revoke(key_id, actor)

@@ -1,9 +1,11 @@
+"""The routes that list, export and verify the audit log."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from dyme_service.api.policy_routes.wire import Limit, Offset, media
+from dyme_service.api.conventions import Limit, Offset, media
 from dyme_service.audit.chain import AuditEntry, Verdict
 from dyme_service.audit.export import ExportFormat
 from dyme_service.web.auth import Reader
@@ -21,7 +23,7 @@ def list_audit_entries(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[AuditEntry]:
-    """Newest first. `subject` is the id of a notice, licence, release, review or key."""
+    """List audit entries, newest first. `subject` is the id of a notice, key or the like."""
     return audit.newest(limit, offset, subject)
 
 

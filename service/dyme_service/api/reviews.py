@@ -1,9 +1,11 @@
+"""The routes for the output guard's hits."""
+
 from typing import Literal, Self
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
+from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.policy.alias_preview import AliasPreview
 from dyme_service.policy.licences import Licence
 from dyme_service.policy.notices.preview import Reach

@@ -1,13 +1,15 @@
+"""The routes that upload, list and withdraw takedown notices."""
+
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from dyme_service.api.policy_routes.takedown_models import DryRun, Takedown, TakedownTimeline
-from dyme_service.api.policy_routes.wire import Limit, Offset, media
+from dyme_service.api.conventions import Limit, Offset, media
+from dyme_service.api.takedown_bodies import DryRun, Takedown, TakedownTimeline
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.web.auth import Officer, Reader
-from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticesDep, PreviewsDep
+from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticeDep, NoticesDep
 from dyme_service.web.responses import BYTES, download
 
 router = APIRouter(prefix="/takedowns", tags=["takedowns"])
@@ -17,7 +19,6 @@ router = APIRouter(prefix="/takedowns", tags=["takedowns"])
 def upload_takedown(
     actor: Officer,
     notices: NoticesDep,
-    previews: PreviewsDep,
     concepts: ConceptsDep,
     response: Response,
     file: UploadFile,
@@ -33,7 +34,7 @@ def upload_takedown(
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
     if dry_run or dry_run_field:
         response.status_code = 200
-        return DryRun.of(previews.of(submission), concepts.statuses())
+        return DryRun.of(notices.preview(submission), concepts.statuses())
     return Takedown.of(notices.upload(submission, actor), concepts.statuses())
 
 
@@ -45,36 +46,33 @@ def list_takedowns(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[Takedown]:
-    """Newest first, with those that have ended."""
+    """List the notices, newest first, with those that have ended."""
     found, statuses = notices.newest(limit, offset), concepts.statuses()
     return [Takedown.of(notice, statuses) for notice in found]
 
 
 @router.get("/{notice_id}")
-def get_takedown(
-    notice_id: str, actor: Reader, notices: NoticesDep, concepts: ConceptsDep
-) -> Takedown:
-    return Takedown.of(notices.get(notice_id), concepts.statuses())
+def get_takedown(actor: Reader, notice: NoticeDep, concepts: ConceptsDep) -> Takedown:
+    return Takedown.of(notice, concepts.statuses())
 
 
 @router.post("/{notice_id}/withdraw")
 def withdraw_takedown(
     notice_id: str, actor: Officer, notices: NoticesDep, concepts: ConceptsDep
 ) -> Takedown:
-    """Lift what no other notice covers."""
+    """Withdraw a notice, lifting what no other notice covers."""
     return Takedown.of(notices.withdraw(notice_id, actor), concepts.statuses())
 
 
 @router.get("/{notice_id}/timeline")
 def get_takedown_timeline(
-    notice_id: str, actor: Reader, evidence: EvidenceDep, notices: NoticesDep
+    actor: Reader, notice: NoticeDep, evidence: EvidenceDep
 ) -> TakedownTimeline:
     """When each concept was erased, and what verification saw."""
-    return TakedownTimeline.of(evidence.timeline(notices.get(notice_id)))
+    return TakedownTimeline.of(evidence.timeline(notice))
 
 
 @router.get("/{notice_id}/file", response_class=Response, responses=media(BYTES))
-def get_takedown_file(notice_id: str, actor: Reader, notices: NoticesDep) -> Response:
+def get_takedown_file(actor: Reader, notice: NoticeDep, notices: NoticesDep) -> Response:
     """The list, byte for byte as it was uploaded."""
-    notice = notices.get(notice_id)
     return download(notices.original(notice), notice.filename)

@@ -1,3 +1,5 @@
+"""The routes that find receipts."""
+
 from fastapi import APIRouter
 
 from dyme_service.errors import NotFound
@@ -16,7 +18,7 @@ def find_receipts(reference: str, actor: AnyKey, receipts: ReceiptsDep) -> list[
 
 @router.get("/{reference}")
 def get_receipt(reference: str, actor: AnyKey, receipts: ReceiptsDep) -> Receipt:
-    """By its id, or the first by a job's id or an image's SHA-256."""
+    """Get a receipt by its id, or the first one by a job's id or an image's SHA-256."""
     if found := receipts.find(reference, actor.visible_tenant):
         return found[0]
     raise NotFound("No receipt has that id or image hash. A file that was re-encoded has another.")

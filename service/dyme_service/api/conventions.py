@@ -1,4 +1,4 @@
-"""What these routes share on the wire: strict bodies, paging and downloads."""
+"""What the policy's routes share: strict bodies, paging, and the description of files."""
 
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
 
 
 class Body(BaseModel):
-    """A misspelt `ends_at` must not grant a licence for ever."""
+    """A JSON body with no unknown fields, so a misspelt `ends_at` grants no endless licence."""
 
     model_config = ConfigDict(extra="forbid")
 

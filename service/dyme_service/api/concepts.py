@@ -1,3 +1,5 @@
+"""The routes that give the listed concepts and the state of their training."""
+
 from dataclasses import asdict
 from typing import Annotated, Self
 
@@ -6,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from dyme.concepts.concept import Kind, Match
 from dyme_adapters.release import Entry
-from dyme_service.api.policy_routes.wire import Body, Limit, Offset
+from dyme_service.api.conventions import Body, Limit, Offset
 from dyme_service.releases.status import ConceptStatus, State
 from dyme_service.web.auth import Officer, Reader
 from dyme_service.web.dependencies import ConceptsDep, RegistryDep, ReleasesDep

@@ -1,10 +1,12 @@
+"""The routes that list releases and roll them back."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 from pydantic import BaseModel, Field
 
 from dyme_adapters.release import Entry
-from dyme_service.api.policy_routes.wire import Body, Limit, Offset, media
+from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.releases.history import ReleaseRecord
 from dyme_service.web.auth import Admin, Reader
 from dyme_service.web.dependencies import ConceptsDep, ReleasesDep
@@ -32,7 +34,7 @@ class Rollback(Body):
 def list_releases(
     actor: Reader, releases: ReleasesDep, limit: Limit = 100, offset: Offset = 0
 ) -> list[ReleaseRecord]:
-    """Newest first. The first for each fingerprint is in force."""
+    """List the releases, newest first. The first for each fingerprint is in force."""
     return releases.history(limit, offset)
 
 

@@ -1,9 +1,11 @@
+"""The routes that grant, list and revoke licences."""
+
 from datetime import datetime
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from dyme_service.api.policy_routes.wire import Body
+from dyme_service.api.conventions import Body
 from dyme_service.policy.licences import Licence
 from dyme_service.web.auth import Officer, Reader
 from dyme_service.web.dependencies import LicencesDep
@@ -26,7 +28,7 @@ def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Licence
 
 @router.get("")
 def list_licences(actor: Reader, licences: LicencesDep, tenant: str | None = None) -> list[Licence]:
-    """Newest first, with those that have ended."""
+    """List the licences, newest first, with those that have ended."""
     return licences.all(tenant)
 
 
