@@ -5,7 +5,7 @@
   first-use  an adapter that is not yet in the cache
   traffic    16 clients over HTTP, against one pipeline behind a lock
   scope      a list of 10 concepts against one of 10,000
-  commands   dyme train --recipe instant, then POST /generate
+  takedown   dyme serve, from an upload to an erased POST /generate
   update     one training update, and its peak memory
   parity     pixels against diffusers and peft
 
@@ -20,7 +20,7 @@ from typing import get_args
 
 import torch
 
-from benchmarks.engine.fit import commands, parity, update
+from benchmarks.engine.fit import parity, takedown, update
 from benchmarks.engine.scope import scope
 from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
@@ -35,7 +35,7 @@ TASKS: dict[str, Callable[[Setting, Options], None]] = {
     "first-use": lambda setting, _: first_use(setting),
     "traffic": lambda setting, options: traffic(setting, options.judge),
     "scope": lambda setting, _: scope(setting),
-    "commands": lambda setting, _: commands(setting),
+    "takedown": lambda setting, options: takedown(setting, options.judge),
     "update": lambda setting, options: update(setting, options.batch),
     "parity": lambda setting, _: parity(setting),
 }
@@ -76,7 +76,7 @@ def _parsed() -> Options:
     add("--rounds", type=int, help="by default 5, or 3 for a large model on a CPU")
     add("--whole", action="store_true", help="single: run all 62 of peft's branches on a CPU too")
     add("--compile", action="store_true", help="single: add compiled diffusers and compiled dyme")
-    add("--judge", help="traffic: as for dyme serve; none turns the guard off")
+    add("--judge", help="as for dyme serve; takedown's default is a random ViT-B/32")
     add("--batch", type=int, help="update: prompts in it")
     options = parser.parse_args()
     if unknown := [task for task in options.tasks if task not in TASKS]:

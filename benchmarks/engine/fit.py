@@ -1,17 +1,13 @@
 """Whether a model of Stable Diffusion's true shape goes through training, serving and parity."""
 
-import base64
-import io
-import subprocess
-import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from PIL import Image
 
 from benchmarks.engine.baselines import Peft, Plain
-from benchmarks.engine.random_weights import random_adapter, stored
-from benchmarks.engine.servers import flags, serving, threads
+from benchmarks.engine.random_weights import random_adapter, random_judge, stored
+from benchmarks.engine.servers import flags, serving
 from benchmarks.engine.setting import Setting, invented
 from benchmarks.engine.timing import MB, measured
 from dyme.concepts.concept import Concept
@@ -23,25 +19,36 @@ from dyme_adapters.store import Store
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.settings import TrainSettings
-from tests.service.programs import DYME, environment
 
 
-def commands(setting: Setting) -> None:
-    """`dyme train --recipe instant`, then `dyme serve` and POST /generate."""
-    (listed := setting.scratch / "list.csv").write_text("series,character\nThe Lion King,Simba\n")
-    options = flags(model=setting.folder, dtype=setting.dtype, concepts=listed)
-    options += flags(data=setting.scratch / "commands", recipe="instant", judge="none")
-    started = time.perf_counter()
-    command = [sys.executable, *DYME, "train", *options]
-    subprocess.run(command, env=environment() | threads(), check=True)
-    print(f"\ndyme train took {time.perf_counter() - started:.0f} s")
-    request = Request("Simba and a zebra", "", 7, setting.steps, None, setting.size, setting.size)
-    with serving("serve", *options) as server:
-        answer = server.generate(request).raise_for_status().json()
-    image = Image.open(io.BytesIO(base64.b64decode(answer["images"][0]["b64_json"])))
-    if not (applied := answer["erasure"]["applied"]):
-        raise SystemExit("POST /generate ran no adapter.")
-    print(f"POST /generate gave {image.width}×{image.height} under {', '.join(applied)}")
+def takedown(setting: Setting, judge: str | None) -> None:
+    """The README's command for one's own model: from an upload to erased pictures in one batch."""
+    judge = judge or str(random_judge("ViT-B-32-quickgelu", setting.scratch / "judge"))
+    options = flags(model=setting.folder, dtype=setting.dtype, steps=setting.steps, judge=judge)
+    prompts, started = ["Simba and a zebra", "a zebra", "Simba"], time.perf_counter()
+
+    def reached(stage: str) -> None:
+        print(f"{time.perf_counter() - started:6.0f} s  {stage}", flush=True)
+
+    with serving("serve", *options, *flags(data=setting.scratch / "takedown")) as server:
+        reached("ready, with the judge's bank drawn")
+        api, listed = server.client, {"file": ("list.csv", "character\nSimba\n")}
+        api.post("/takedowns", files=listed).raise_for_status()
+        reached(f"uploaded: {server.generate(Request(prompts[0])).json()['error']['code']}")
+        while (status := api.get("/concepts/simba").json())["state"] != "erased":
+            if status["problem"]:
+                raise SystemExit(status["problem"])
+            time.sleep(1)
+        reached(f"erased: the adapter is {status['adapter']['verification']['status']}")
+        with ThreadPoolExecutor(len(prompts)) as clients:
+            answers = clients.map(server.generate, map(Request, prompts))
+            erasures = [answer.raise_for_status().json()["erasure"] for answer in answers]
+        samples = dict(line.rsplit(" ", 1) for line in api.get("/metrics").text.splitlines())
+    if [erasure["applied"] for erasure in erasures] != [["simba"], [], ["simba"]]:
+        raise SystemExit(f"POST /generate ran the wrong adapters: {erasures}")
+    rows = float(samples["dyme_batch_size_sum"]) / float(samples["dyme_batch_size_count"])
+    guards = ", ".join(erasure["guard"] for erasure in erasures)
+    reached(f"{len(prompts)} pictures, at {rows:.1f} rows a step; the guard: {guards}")
 
 
 def update(setting: Setting, batch: int | None) -> None:

@@ -1,10 +1,14 @@
 """Seeded models and adapters that draw nothing, and cost what trained ones cost."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import diffusers
 import numpy as np
+import open_clip
+import safetensors.torch
 import torch
 from diffusers import (
     AutoencoderKL,
@@ -40,6 +44,17 @@ def random_pipeline(shape: Shape, seed: int = 0) -> Any:
     return StableDiffusionPipeline(
         **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
     )
+
+
+def random_judge(name: str, folder: Path) -> Path:
+    """Save one of open_clip's architectures, with random weights, as a folder for --judge."""
+    torch.manual_seed(0)
+    folder.mkdir(parents=True)
+    weights = open_clip.create_model(name).state_dict()
+    safetensors.torch.save_file(weights, folder / "open_clip_model.safetensors")
+    config = {"model_cfg": open_clip.get_model_config(name), "preprocess_cfg": {}}
+    (folder / "open_clip_config.json").write_text(json.dumps(config))
+    return folder
 
 
 def random_adapter(

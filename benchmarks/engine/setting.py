@@ -1,5 +1,6 @@
 """What the benchmarks run on: a model, a scratch folder, and invented concepts and prompts."""
 
+import json
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +44,8 @@ class Setting:
             return str(demo.BUNDLED.get(self.source, self.source))
         folder = self.scratch / "model"
         random_pipeline(SHAPES[self.source]).save_pretrained(folder, max_shard_size="1GB")
+        if self.size:
+            (folder / "dyme.json").write_text(json.dumps({"width": self.size, "height": self.size}))
         return str(folder)
 
     @cached_property
