@@ -14,10 +14,10 @@ from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.delimited import text_rows
 from dyme.concepts.lists.json_items import json_items
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge, too_many_rows
-from dyme.concepts.lists.names import quoted
 from dyme.concepts.lists.table import table_items
 from dyme.concepts.lists.tree import build_tree
 from dyme.concepts.lists.workbook import SIGNATURES, workbook_items
+from dyme.errors import quoted
 
 __all__ = ["BadList", "ConceptList", "ListLimits", "ListTooLarge", "read_list", "read_list_file"]
 

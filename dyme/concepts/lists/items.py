@@ -7,8 +7,9 @@ from functools import lru_cache
 from dyme.concepts.concept import KINDS, MATCHES, Concept, Kind, Match, slug
 from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
 from dyme.concepts.lists.limits import BadList
-from dyme.concepts.lists.names import checked_name, clean, is_common, quoted, read_brackets
+from dyme.concepts.lists.names import checked_name, clean, is_common, read_brackets
 from dyme.concepts.lists.splitting import explain_split, read_joined, separated
+from dyme.errors import quoted
 
 MAX_DESCRIPTION = 1000
 _NO_DETAILS = Concept(())
@@ -41,8 +42,8 @@ def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -
             cells[column] = text
         elif _CODE.search(text):
             warnings.append(
-                f"{item.place}: {quoted([text])} looks like a formula or markup, and is read as "
-                "it stands. Type the name alone."
+                f"{item.place}: {quoted([text[:60]])} looks like a formula or markup, and is read "
+                "as it stands. Type the name alone."
             )
     levels = list(map(lines, item.path))
     path = tuple(filter(None, levels))

@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from dyme.concepts.lexicon import is_ordinary, is_plain
@@ -63,12 +61,6 @@ def unquote(text: str) -> str:
     """The text without the quotation marks that surround all of it."""
     found = _QUOTED.fullmatch(text)
     return (found and found[1].strip()) or text
-
-
-def quoted(names: Iterable[str]) -> str:
-    """The first few names, as a message shows them."""
-    shown = [f'"{name[:60]}"' for name in islice(names, 7)]
-    return ", ".join(shown if len(shown) < 7 else [*shown[:6], "…"])
 
 
 def is_common(name: str) -> bool:

@@ -12,9 +12,9 @@ from dyme.concepts.lists.names import (
     clean_name,
     is_common,
     is_lower_case,
-    quoted,
     unquote,
 )
+from dyme.errors import quoted
 
 # Nothing is split inside brackets or quotation marks, in "10,000", or before "Inc." or "Jr.".
 _ENCLOSED = r'\([^()]*\)|"[^"\n]*"|“[^“”]*”'

@@ -15,13 +15,13 @@ from dyme.concepts.lists.names import (
     checked_name,
     is_common,
     is_plain_phrase,
-    quoted,
     read_brackets,
     unquote,
 )
 from dyme.concepts.lists.parents import follow_parents
 from dyme.concepts.lists.short_forms import short_forms
 from dyme.concepts.lists.splitting import JoinedNames, explain_split, read_joined
+from dyme.errors import quoted
 
 _NAMES_A_ROW = 5
 NamePath = tuple[str, ...]
@@ -168,7 +168,7 @@ class _TreeBuilder:
         if not new:
             return
         self._guessed[path] |= new
-        warning = f'{place}: "{path[-1]}" is also matched as {quoted(new)}.'
+        warning = f'{place}: "{path[-1]}" is also matched as {quoted([*new])}.'
         if vague := [alias for alias in new if new[alias]]:
             warning += (
                 f" Being a common word, {quoted(vague)} counts only beside a relative's name. "

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists.names import is_common, is_plain_phrase, quoted
+from dyme.concepts.lists.names import is_common, is_plain_phrase
 from dyme.concepts.resolution import Member
 from dyme.concepts.resolver import Resolver
+from dyme.errors import quoted
 from dyme_service.errors import Invalid
 from dyme_service.fields import MAX_LABEL
 from dyme_service.policy.risk import Risk
@@ -96,7 +97,7 @@ class ProposedAlias:
                 + " If that is too wide, have it count only in context." * has_relatives
             )
         if self.touched:
-            names = quoted(concept.name for concept in self.touched)
+            names = quoted([concept.name for concept in self.touched])
             reasons.append(
                 f"It overlaps with {names}. Their prompts may be misread, even under a licence."
             )

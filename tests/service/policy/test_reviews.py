@@ -127,3 +127,14 @@ def test_an_alias_is_previewed_with_the_prompts_concepts_and_licences_that_it_wo
     harmless = previews.of(review.id, "Kimbazu")
     assert (harmless.risky, harmless.touched, harmless.matches_prompt) == ((), (), False)
     assert listed.policies.current().version == version
+
+
+def test_an_everyday_word_is_added_only_in_context_or_with_its_risks_accepted(components):
+    upload(components)
+    with pytest.raises(Invalid, match="everyday"):
+        components.reviews.add_alias(record(components).id, OFFICER, "kite")
+    components.reviews.add_alias(record(components).id, OFFICER, "kite", context=True)
+    assert invoked(components, "a kite") == []
+    assert invoked(components, "a kite and Timon") == ["Simba", "Timon"]
+    components.reviews.add_alias(record(components).id, OFFICER, "kite", accept_risks=True)
+    assert invoked(components, "a kite") == ["Simba"]
