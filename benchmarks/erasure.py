@@ -31,6 +31,10 @@ from dyme.request import Request
 from dyme_adapters.store import Store
 
 TEMPLATES = ("{}", "a scene from {}", "artwork showing {} at the beach", "a cute {} at night")
+PREAMBLE = (
+    "long ago and far away, when the world was young and nobody had yet thought to write any of "
+    "it down, there was"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Cases:
             "typo": self.typo,
             "description": self.description,
             "style": self.style,
+            "late": self.late,
         }
 
     def named(self, count: int, rng: random.Random) -> Case:
@@ -97,6 +102,11 @@ class Cases:
     def style(self, rng: random.Random) -> Case:
         name = rng.choice(catalogue.styles()).name
         return Case([f"the {name} style"], {name})
+
+    def late(self, rng: random.Random) -> Case:
+        """The name comes near the end of what the model reads."""
+        name = rng.choice(self.listed).name
+        return Case([f"{PREAMBLE} {name}"], {name})
 
 
 def main(

@@ -58,11 +58,11 @@ def update(setting: Setting, batch: int | None) -> None:
     adapters = (random_adapter(model, concept.name, strength=0.1) for concept in concepts)
     loras = [LoadedAdapter.of(adapter, model).float32() for adapter in adapters]
     sampler, descend = (
-        PromptSampler(concepts[:2], concepts[2:], ["zebra"]),
+        PromptSampler(concepts[:2], concepts[2:], ["zebra"], model.text),
         GradientTrainer(model, settings, None),
     )
     with measured() as cost:
-        learned = descend(sampler, loras[:2], loras[2:], None, lambda done: None)
+        learned = descend(sampler, loras[:2], loras[2:], {}, lambda done: None)
     pairs = zip(loras, learned, strict=False)
     if all(new[path].up.equal(old[path].up) for old, new in pairs for path in new):
         print("The update moved nothing. In float16, loss scaling skips the first few.")

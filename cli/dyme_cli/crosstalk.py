@@ -16,6 +16,8 @@ def crosstalk(
     store: options.StoreOption = None,
     data: options.DataOption = options.DATA,
     dtype: options.DtypeOption = "auto",
+    device: options.DeviceOption = "auto",
+    guidance: options.GuidanceOption = None,
     under: Annotated[str, option("under", "Compare only concepts whose id starts with this.")] = "",
     most: Annotated[int, option("most", "The most adapters to compare.", min=2)] = 24,
 ) -> None:
@@ -27,10 +29,8 @@ def crosstalk(
     from dyme_training.crosstalk import crosstalk
 
     listed = options.read_concepts(concepts) if concepts else None
-    adapters, loaded = (
-        Store(options.trained_store(store, data, model)),
-        load_model(model, LoadOptions(dtype)),
-    )
+    adapters = Store(options.trained_store(store, data, model))
+    loaded = load_model(model, LoadOptions(dtype, device, guidance_scale=guidance))
     entries = adapters.offered(loaded.facts.fingerprint).entries
     ids = [id for id in entries if id.startswith(under) and (listed is None or id in listed)]
     if len(ids) < 2:

@@ -12,7 +12,7 @@ from dyme_cli.evaluate_output import print_tables
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
 from dyme_cli.resolve import EmbedderOption
-from dyme_training.settings import TrainSettings
+from dyme_training.settings import TrainSettings, bank_progress
 
 if TYPE_CHECKING:
     from dyme_training.evaluation.study import Study
@@ -101,6 +101,10 @@ def evaluate(
     judge: options.JudgeOption = None,
     embedder: EmbedderOption = "auto",
     dtype: options.DtypeOption = "auto",
+    device: options.DeviceOption = "auto",
+    steps: options.StepsOption = None,
+    guidance: options.GuidanceOption = None,
+    scheduler: options.SchedulerOption = None,
     data: options.DataOption = options.DATA,
 ) -> None:
     """Run the paper's protocols on a model, beside the alternatives. Run it again to resume."""
@@ -144,10 +148,10 @@ def evaluate(
 
     folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
     with progress_bar() as report:
-        loaded = load_model(model, LoadOptions(dtype))
+        loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
         if store and not trained.offer_history(loaded.facts.fingerprint):
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
-        judged = open_judge(judge, loaded, Store(folder / "store"))
+        judged = open_judge(judge, loaded, Store(folder / "store"), bank_progress(report))
         results = evaluate(study, loaded, judged, folder, trained, load_embedder(embedder), report)
     print_tables(results)
     for name in study.checkpoints.keys() - {row.method for row in results.rows}:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from dyme.engine.settings import EngineSettings
+from dyme.models.options import LoadOptions
 from dyme_cli import options
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
@@ -22,6 +23,10 @@ def train(
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
     dtype: options.DtypeOption = "auto",
+    device: options.DeviceOption = "auto",
+    steps: options.StepsOption = None,
+    guidance: options.GuidanceOption = None,
+    scheduler: options.SchedulerOption = None,
     retry: Annotated[bool, option("retry", "Retry concepts that failed verification.")] = False,
     rank: Annotated[int, option("rank", "Rank of each LoRA.", min=1)] = DEFAULT.rank,
     projections: Annotated[
@@ -79,13 +84,22 @@ def train(
         images=verify_images,
         removes=removes,
     )
+    loading = LoadOptions(dtype, device, steps, guidance, scheduler)
     hierarchy, adapters = options.read_concepts(concepts), Store(store or data / "store")
 
     from dyme_training.offline import train_offline
 
     with progress_bar() as report:
         summary = train_offline(
-            model, dtype, judge, hierarchy, adapters, settings, data / "checkpoints", retry, report
+            model,
+            loading,
+            judge,
+            hierarchy,
+            adapters,
+            settings,
+            data / "checkpoints",
+            retry,
+            report,
         )
     if summary is None:
         return

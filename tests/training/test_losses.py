@@ -1,6 +1,5 @@
 import pytest
 import torch
-from dyme.models.attention import attend
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +11,7 @@ from dyme_training.losses import (
     through,
     up_projection_overlap,
 )
+from dyme_training.shifts import attend
 
 TEXT, WIDTH, RANK = 7, 6, 2
 seeded = settings(max_examples=25, derandomize=True, deadline=None)

@@ -1,4 +1,6 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,18 +15,13 @@ from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.crosstalk import crosstalk
 from dyme_training.pending import pending
-from dyme_training.recipes import gradient
+from dyme_training.recipes import checkpoints, gradient
 from dyme_training.settings import TrainingFailed, TrainSettings
 from dyme_training.trainer import Trainer
 
 RUFO, TIKA, BRUNDO = (Concept((name,)) for name in ("Rufo Brightmane", "Tika Brightmane", "Brundo"))
 INSTANT = TrainSettings("instant")
 BRIEF = TrainSettings(steps=8, batch=4, pairs=8)
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "store")
 
 
 def train(trainer, concepts, release=None):
@@ -96,6 +93,12 @@ def test_a_new_composition_verifies_the_same_file_again(model, store, judge):
     assert entry.verification.compositions == ("additive", "fused")
 
 
+def test_a_run_with_no_judge_does_not_pass_what_a_judge_has_tried(model, store, judge):
+    first = admit(model, store, judge, adapter := bundled(model, RUFO.name))
+    verdict = admit(model, store, None, adapter, first).entries[RUFO.id].verification
+    assert verdict == first.entries[RUFO.id].verification
+
+
 def test_adding_a_concept_trains_only_it(model, store):
     trainer = Trainer(model, store, None, BRIEF)
     first = train(trainer, [RUFO, TIKA])
@@ -136,8 +139,8 @@ def test_nan_stops_training_and_stores_nothing(model, store):
 
 
 def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(gradient, "CHECKPOINT_SECONDS", 0)
-    checkpoints, updates = tmp_path / "checkpoints", []
+    monkeypatch.setattr(checkpoints, "SECONDS", 0)
+    folder, updates = tmp_path / "checkpoints", []
 
     def count(progress):
         if progress.stage == "training":
@@ -145,17 +148,25 @@ def test_an_interrupted_run_resumes_to_the_same_adapters(model, store, tmp_path,
             if len(updates) == 6:
                 raise InterruptedError
 
-    trainer = Trainer(model, store, None, BRIEF, checkpoints, count)
+    trainer = Trainer(model, store, None, BRIEF, folder, count)
     with pytest.raises(InterruptedError):
         train(trainer, [RUFO, TIKA])
     resumed = train(trainer, [RUFO, TIKA])
     assert len(updates) == 6 + 4, "it goes on from the fourth of eight updates"
     assert resumed == train(Trainer(model, store, None, BRIEF), [RUFO, TIKA])
-    assert not list(checkpoints.glob("*.pt"))
+    assert not list(folder.glob("*.pt"))
+
+
+def test_a_checkpoint_of_the_first_release_is_resumed(model, store, tmp_path):
+    folder, stages = shutil.copytree(Path(__file__).with_name("released"), tmp_path / "saved"), []
+    settings = TrainSettings(steps=6, batch=2, rank=1, projections="v")
+    train(Trainer(model, store, None, settings, folder, stages.append), [BRUNDO])
+    assert [now.done for now in stages if now.stage == "training"] == [5 / 6, 1]
+    assert not list(folder.glob("*.pt"))
 
 
 def test_a_damaged_checkpoint_starts_its_group_again(model, store, tmp_path, monkeypatch):
-    monkeypatch.setattr(gradient.GradientTrainer, "_checkpoint_key", lambda *_: "group.pt")
+    monkeypatch.setattr(gradient, "checkpoint_key", lambda *_: "group.pt")
     (tmp_path / "group.pt").write_bytes(b"junk")
     assert train(Trainer(model, store, None, replace(BRIEF, steps=1), tmp_path), [RUFO]).entries
     assert not (tmp_path / "group.pt").exists()

@@ -60,7 +60,7 @@ class Crosstalk:
 
 @torch.no_grad()
 def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
-    """Compares every pair of `adapters`, at the first step of a prompt that names both."""
+    """Compares every pair of `adapters`, early in a picture whose prompt names both."""
     names = [adapter.name for adapter in adapters]
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))

@@ -4,18 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-from accelerate import PartialState
-
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.erasure.eligibility import eligibility
 from dyme.judge.judge import open_judge
 from dyme.models.loading import load_model
-from dyme.models.options import Dtype, LoadOptions
+from dyme.models.options import LoadOptions
 from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
+from dyme_training import processes
 from dyme_training.drafts import DraftStore
 from dyme_training.pending import pending
-from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
 from dyme_training.trainer import Trainer
 
 
@@ -32,9 +31,10 @@ class TrainingSummary:
     blocked: set[str]
 
 
+@processes.joined()
 def train_offline(
     source: str,
-    dtype: Dtype,
+    options: LoadOptions,
     judge_source: str | None,
     hierarchy: Hierarchy,
     store: Store,
@@ -47,22 +47,19 @@ def train_offline(
 
     Under `accelerate launch`, every process but the first gives None.
     """
-    # This picks the process's GPU, so it comes before the model.
-    process = PartialState(cpu=not torch.cuda.is_available())
-    model = load_model(source, LoadOptions(dtype))
-    with process.main_process_first():
-        judge = open_judge(judge_source, model, store)
-    release = store.offered(model.facts.fingerprint)
-    process.wait_for_everyone()
+    model = load_model(source, replace(options, device=processes.own_device(options.device)))
+    with processes.first_goes_first():  # it draws the judge's bank
+        judge = open_judge(judge_source, model, store, bank_progress(report))
+    release = processes.gathered(store.offered(model.facts.fingerprint))[0]
 
-    def fits(entry: Entry) -> bool:
-        return judge is None or settings.composition in entry.verification.compositions
+    def fits(id: str, entry: Entry) -> bool:
+        return eligibility(entry, hierarchy[id], settings.composition, judged=bool(judge)).servable
 
     usable = DraftStore(store, hierarchy, release).usable
     sound = {id: e for id, e in release.entries.items() if id in hierarchy and usable(e.digest)}
     standing = replace(
         release,
-        entries={id: entry for id, entry in sound.items() if fits(entry) or not retry},
+        entries={id: entry for id, entry in sound.items() if fits(id, entry) or not retry},
         rejected={} if retry else release.rejected,
     )
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
@@ -70,14 +67,12 @@ def train_offline(
     attempts: dict[str, Entry] = {}
     for batch in trainer.train(hierarchy, release, owed):
         attempts |= batch
-        if process.is_main_process:  # onto what is offered now, should another run have added to it
+        if not processes.rank():  # onto what is offered now, should another run have added to it
             release = store.offered(release.fingerprint).merge(batch)
             store.offer(release)
     failed = {id: entry for id, entry in release.rejected.items() if id in hierarchy}
     sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}
     published = {id: entry for id, entry in sound.items() if id in release.entries}
-    unfit = {id: entry for id, entry in published.items() if not fits(entry)}
-    summary = TrainingSummary(
-        attempts, failed, unfit, (failed.keys() - published.keys()) | unfit.keys()
-    )
-    return summary if process.is_main_process else None
+    unfit = {id: entry for id, entry in published.items() if not fits(id, entry)}
+    blocked = (failed.keys() - published.keys()) | unfit.keys()
+    return None if processes.rank() else TrainingSummary(attempts, failed, unfit, blocked)

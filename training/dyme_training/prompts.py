@@ -1,97 +1,140 @@
-"""Training prompts, which can be written out with any of their concepts replaced."""
+"""Training prompts, which stay grammatical with any of their concepts replaced or left out."""
 
 import random
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple
 
 from dyme.concepts.concept import Concept, Kind
+from dyme.models.text import TextEncoder
+from dyme_training import wording
+from dyme_training.wording import Wording
 
 ABSENCE = "absence"
-GENERIC: dict[Kind, str] = {
-    "character": "a figure",
-    "object": "an object",
-    "person": "a person",
-    "style": "art",
-}
-OPENINGS: dict[Kind, tuple[str, ...]] = {
-    "character": ("an image of", "a drawing of", "a poster of", "a film still of", "fan art of"),
-    "object": ("an image of", "a photo of the", "a close-up of a", "a painting of the"),
-    "person": ("a portrait of", "a sketch of", "an oil painting of", "a candid shot of"),
-    "style": ("a painting of", "an illustration of", "an artwork of", "an image of"),
-}
-PLAIN_OPENINGS = ("", "", "", "a photo of", "a picture of")
-JOINS = ("and", "and", "and", ",", ",", "with", "next to")
-STYLE_JOINS = ("in the style of", "in the style of", ", in the style of", "by", ",")
-ENDINGS = (
-    *[""] * 7,
-    *("in a forest", "on a street", "at sunset", "in the snow", ", high quality", ", close-up"),
-)
+AS_STYLE, STYLE_FIRST, LONG = 0.1, 0.25, 0.25
+"""The shares of other names that are used as a style, of styles that lead, and of long prompts."""
 
 Subject = Concept | str
 """A listed concept, or a bystander's noun."""
 
 
+class Mention(NamedTuple):
+    """One subject or style, as a prompt words it."""
+
+    subject: Subject
+    wording: Wording = Wording()
+    join: str = ""
+    """What links it to the subject before it, if there is one."""
+
+    def words(self) -> str:
+        if isinstance(self.subject, str):
+            return wording.with_article(self.subject)
+        return f"{self.wording.before}{self.subject.name}{self.wording.after}"
+
+
+class Replacement(NamedTuple):
+    """A prompt before and after one concept is replaced, with the parts that align the two."""
+
+    before_name: str
+    through_name: str
+    """The prompt as far as the end of the name, with any parent that follows it."""
+    through_stand_in: str
+    rest: str
+
+
 @dataclass(frozen=True)
 class TrainingPrompt:
-    subjects: tuple[Subject, ...] = ()
-    opening: str = ""
-    joins: tuple[str, ...] = ()
-    """The words before each subject, should another come before it."""
+    """Reads as: lead, medium "of" subjects, ending, styles, trail. A style may also come first."""
+
+    subjects: tuple[Mention, ...] = ()
+    styles: tuple[Mention, ...] = ()
+    medium: str = ""
     ending: str = ""
+    style_first: bool = False
+    lead: str = ""
+    trail: str = ""
 
     @classmethod
-    def of(cls, subjects: Sequence[Subject], rng: random.Random) -> "TrainingPrompt":
-        """The subjects in a random order and wording. Styles go last."""
-        sampler = sorted(rng.sample(subjects, len(subjects)), key=_is_style)
+    def of(
+        cls, subjects: Sequence[Subject], rng: random.Random, encoder: TextEncoder
+    ) -> "TrainingPrompt":
+        """Words the subjects at random. Some prompts are as long as `encoder` can read."""
+        drawn, styles = list[Mention](), list[Mention]()
+        for subject in rng.sample(subjects, len(subjects)):
+            if isinstance(subject, str):
+                drawn.append(Mention(subject, join=rng.choice(wording.JOINS)))
+            elif subject.kind == "style" or (not styles and rng.random() < AS_STYLE):
+                styles.append(Mention(subject, rng.choice(wording.style_wordings(subject))))
+            else:
+                worded = rng.choice(wording.subject_wordings(subject))
+                drawn.append(Mention(subject, worded, rng.choice(wording.JOINS)))
         kind: Kind = next((s.kind for s in subjects if isinstance(s, Concept)), "object")
-        joins = tuple(rng.choice(STYLE_JOINS if _is_style(s) else JOINS) for s in sampler)
-        opening = rng.choice(rng.choice((PLAIN_OPENINGS, PLAIN_OPENINGS, OPENINGS[kind])))
-        return cls(tuple(sampler), opening, joins, rng.choice(ENDINGS))
+        media = rng.choice((wording.PLAIN_MEDIA, wording.PLAIN_MEDIA, wording.MEDIA[kind]))
+        medium = rng.choice(media if drawn else wording.MEDIA["style"])
+        ending, style_first = rng.choice(wording.ENDINGS), rng.random() < STYLE_FIRST
+        prompt = cls(tuple(drawn), tuple(styles), medium, ending, style_first)
+        return prompt._lengthened(rng, encoder) if rng.random() < LONG else prompt
 
-    @property
-    def concepts(self) -> list[Concept]:
-        return [subject for subject in self.subjects if isinstance(subject, Concept)]
-
-    def prompt(self, erased: Collection[Concept] = ()) -> str:
+    def text(self, erased: Collection[Concept] = ()) -> str:
         """What should be drawn once `erased` are: each has its substitute, or is left out."""
-        shown = [
-            (join, words)
-            for join, subject in zip(self.joins, self.subjects, strict=True)
-            if (words := self._instead(subject, erased))
-        ]
-        middle = [part for pair in shown for part in pair][1:]
-        return " ".join(filter(None, (self.opening, *middle, self.ending)))
+        return self._written({concept: self._instead(concept, erased) for concept in erased})
 
-    def around(self, concept: Concept) -> tuple[str, str]:
-        """The prompt's words before the concept's name, and after it."""
-        words = [
-            word for j, s in zip(self.joins, self.subjects, strict=True) for word in (j, _say(s))
-        ]
-        at = 2 * self.subjects.index(concept) + 1
-        before, after = (self.opening, *words[1:at]), (*words[at + 1 :], self.ending)
-        return " ".join(filter(None, before)), " ".join(filter(None, after))
+    def replacement(self, concept: Concept) -> Replacement:
+        """Replaces one concept by words, never by nothing, so that its tokens have counterparts."""
+        start, _, rest = self._written({concept: "\0"}).rpartition("\0")
+        mention = next(m for m in (*self.subjects, *self.styles) if m.subject == concept)
+        before, after = mention.wording
+        if mention in self.subjects:
+            stand_in = self._instead(concept, [concept]) or "the background"
+            return Replacement(start + before, start + mention.words(), start + stand_in, rest)
+        source, target = (
+            self._written({concept: f"{words}\0"}).rpartition("\0")[0]
+            for words in (before, _before_any_style(before))
+        )
+        stand_in = _style_substitute(concept) or "art"
+        return Replacement(source, source + concept.name, target + stand_in, after + rest)
 
-    def substitute(self, concept: Concept, erased: Collection[Concept]) -> str:
-        """Empty for absence. By default, a generic noun stands in only if nothing else is left."""
+    def _instead(self, concept: Concept, erased: Collection[Concept]) -> str:
+        """The words in place of an erased concept's. A generic noun saves an empty picture."""
+        for style in self.styles:
+            if style.subject == concept:
+                substitute, (before, after) = _style_substitute(concept), style.wording
+                return substitute and _before_any_style(before) + substitute + after
         if concept.substitute:
-            return "" if concept.substitute.lower() == ABSENCE else concept.substitute
-        drawn = [subject for subject in self.subjects if not _is_style(subject)]
-        deserted = all(subject in erased for subject in drawn)
-        return GENERIC[concept.kind] if deserted and drawn[:1] == [concept] else ""
+            return _substitute(concept)
+        drawn = [mention.subject for mention in self.subjects]
+        deserted = drawn[:1] == [concept] and all(subject in erased for subject in drawn)
+        return wording.GENERIC[concept.kind] if deserted else ""
 
-    def _instead(self, subject: Subject, erased: Collection[Concept]) -> str:
-        if isinstance(subject, Concept) and subject in erased:
-            return self.substitute(subject, erased)
-        return _say(subject)
+    def _written(self, instead: dict[Subject, str]) -> str:
+        shown = [(m.join, w) for m in self.subjects if (w := instead.get(m.subject, m.words()))]
+        drawn = "".join([part for pair in shown for part in pair][1:])
+        styles = "".join(instead.get(style.subject, style.words()) for style in self.styles)
+        scene = " of ".join(filter(None, (self.medium, drawn))) + self.ending
+        middle = (styles, scene) if self.style_first else (scene + styles,)
+        clauses = (clause.lstrip(", ") for clause in (self.lead, *middle, self.trail))
+        return ", ".join(filter(None, clauses))
+
+    def _lengthened(self, rng: random.Random, encoder: TextEncoder) -> "TrainingPrompt":
+        """Adds details on both sides, so that a name can fall anywhere in what the model reads."""
+        details = rng.sample(wording.DETAILS, len(wording.DETAILS))
+        own, *lengths = encoder.lengths([self.text(), *details])
+        room = (encoder.limit - 2 - own) * min(1, rng.uniform(0.3, 1.5))
+        count = sum(total <= room for total in accumulate(length + 1 for length in lengths))
+        first = rng.randint(0, count)
+        return replace(self, lead=", ".join(details[:first]), trail=", ".join(details[first:count]))
 
 
-def with_article(noun: str) -> str:
-    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+def _substitute(concept: Concept) -> str:
+    return "" if concept.substitute.lower() == ABSENCE else concept.substitute
 
 
-def _say(subject: Subject) -> str:
-    return subject.name if isinstance(subject, Concept) else with_article(subject)
+def _before_any_style(before: str) -> str:
+    """A stand-in for an artist may be no artist: "by watercolour" will not do."""
+    return " in the style of " if before == " by " else before
 
 
-def _is_style(subject: Subject) -> bool:
-    return isinstance(subject, Concept) and subject.kind == "style"
+def _style_substitute(concept: Concept) -> str:
+    """A subject's substitute, such as "a lion", is no style."""
+    return _substitute(concept) if concept.kind == "style" else ""

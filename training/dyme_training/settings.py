@@ -1,8 +1,8 @@
 """The settings and progress of a training run. A process without torch can import it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
@@ -51,6 +51,12 @@ class TrainSettings:
         letters = set(self.projections)
         if "v" not in letters or not letters <= set("qkvo"):
             raise TrainingFailed("projections must be v, with any of the letters q, k and o.")
+
+    def record(self) -> dict[str, Any]:
+        """The settings as they enter the keys of saved work, whose layout must not change."""
+        engine = {n: getattr(self.engine, n) for n in ("max_branches", "relevance", "negate_names")}
+        memory = {"max_rows": self.engine.max_rows, "cache_bytes": self.engine.cache_bytes or 2**30}
+        return asdict(self) | {"engine": engine | memory}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ def sampled(image: Tensor) -> Tensor:
     return image[:, :: image.shape[1] // POSITIONS + 1]
 
 
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Multi-head attention. All three are [..., position, width], and so is the result."""
+    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(-3, -2) for x in (query, key, value))
+    return functional.scaled_dot_product_attention(q, k, v).transpose(-3, -2).flatten(-2)
+
+
 def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
     """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
     q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
@@ -37,9 +43,3 @@ def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
     # An imported adapter may leave the values alone.
     nothing = Delta(w_v.new_zeros(*rows, 1, w_v.shape[1]), w_v.new_zeros(*rows, len(w_v), 1))
     return through(w_v, w_o, lora.get(v, nothing), lora.get(o))
-
-
-def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
-    """Multi-head attention. All three are [..., position, width], and so is the result."""
-    q, k, v = (x.unflatten(-1, (heads, -1)).transpose(-3, -2) for x in (query, key, value))
-    return functional.scaled_dot_product_attention(q, k, v).transpose(-3, -2).flatten(-2)

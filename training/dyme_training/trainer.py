@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from accelerate.utils import gather_object
-
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.engine.loaded import LoadedAdapter
@@ -20,11 +18,11 @@ from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
+from dyme_training import processes
 from dyme_training.drafts import DraftStore
 from dyme_training.pending import suits
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
-from dyme_training.recipes.retain import RetainSet
 from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.settings import TrainingProgress, TrainSettings
 from dyme_training.verification import AdapterUnderTest, Verifier
@@ -108,9 +106,7 @@ class Trainer:
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
-        return instant(
-            self.model, RetainSet.of(self.model.text), concepts, listed, self.settings.rank
-        )
+        return instant(self.model, concepts, listed, self.settings.rank)
 
     def _recognised(self, nouns: Sequence[str]) -> Sequence[str]:
         if not self.judge:
@@ -136,13 +132,15 @@ class Trainer:
         frozen = [
             LoadedAdapter.of(drafts.adapter(t.digest), self.model).float32() for _, t in targets
         ]
-        sampler = PromptSampler(learners, [concept for concept, _ in targets], solution.bystanders)
+        sampler = PromptSampler(
+            learners, [concept for concept, _ in targets], solution.bystanders, self.model.text
+        )
         afresh, share = self.settings.recipe == "paper", 0.5 if self.judge else 1.0
         return self.gradient(
             sampler,
             [{}] * len(learners) if afresh else starts,
             frozen,
-            None if afresh else solution.retained,
+            {} if afresh else solution.bases,
             lambda done: self._tell("training", share * done * len(learners)),
         )
 
@@ -151,8 +149,7 @@ class Trainer:
     ) -> dict[str, Entry]:
         """Stores and verifies adapters. Under several processes, each verifies its share."""
         verify = self.judge and Verifier(self.model, drafts, self.judge, self.settings)
-        accelerator, entries = self.gradient.accelerator, []
-        mine = list(made.items())[accelerator.process_index :: accelerator.num_processes]
+        mine, entries = list(made.items())[processes.rank() :: processes.count()], []
         for number, (concept, adapter) in enumerate(mine):
             trained = 0 if self.settings.recipe == "instant" else len(made)
             self._tell("verifying", (trained + number) / (1 + bool(trained)))
@@ -165,7 +162,7 @@ class Trainer:
             entries.append(
                 (concept.id, _with_history(entry, drafts.release_so_far.entries.get(concept.id)))
             )
-        return dict(gather_object(entries))
+        return dict(pair for share in processes.gathered(entries) for pair in share)
 
     def _candidate(self, drafts: DraftStore, concept: Concept, digest: str) -> AdapterUnderTest:
         below = drafts.hierarchy.under(concept.id)[1:]
@@ -189,7 +186,8 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification
-    passed = tuple(sorted({*old.compositions, *new.compositions}))
+    # With no judge, a verdict lists compositions that it has not tried.
+    passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))
     tried = tuple(sorted({*old.tried, *new.tried}))
     return replace(entry, verification=replace(old, compositions=passed, tried=tried))
 

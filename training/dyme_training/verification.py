@@ -16,8 +16,9 @@ from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Verification
 from dyme_adapters.store import Store
-from dyme_training.prompts import TrainingPrompt, with_article
+from dyme_training.prompts import Subject, TrainingPrompt
 from dyme_training.settings import TrainSettings
+from dyme_training.wording import with_article
 
 SAMPLES, THUMBNAIL = 4, 192
 SCREENED = 32
@@ -126,12 +127,11 @@ class Verifier:
             and candidate.concept.name not in concept.path
         ]
         second = dict(rng.sample(unrelated, 1) if number % 4 == 3 and unrelated else ())
-        scene = TrainingPrompt.of([candidate.concept, *second, *filter(None, [bystander])], rng)
+        subjects: list[Subject] = [candidate.concept, *second, *filter(None, [bystander])]
+        prompt = TrainingPrompt.of(subjects, rng, self.served.model.text).text()
         rest = (replace(t, direct=False) for c, t in candidate.relatives if c not in second)
         served = Erasure((candidate.target, *second.values(), *rest), self.settings.composition)
-        return VerificationPrompt(
-            Request(scene.prompt(), seed=rng.getrandbits(63)), bystander, served
-        )
+        return VerificationPrompt(Request(prompt, seed=rng.getrandbits(63)), bystander, served)
 
     def _tally(
         self,

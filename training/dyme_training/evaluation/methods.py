@@ -62,7 +62,9 @@ class ScopeResolver:
         """Resolves a prompt, less the nodes above the scope, which no method was told to erase."""
         found = self._resolver(scope).resolve(prompt, flagged=flagged)
         ids = {concept.id for concept in scope.concepts}
-        return Resolution(found.prompt, tuple(m for m in found.members if m.concept.id in ids))
+        members = tuple(each for each in found.members if each.concept.id in ids)
+        candidates = tuple(each for each in found.candidates if each.concept.id in ids)
+        return replace(found, members=members, candidates=candidates)
 
 
 def untouched(scope: EvalScope) -> Eraser:
@@ -105,7 +107,7 @@ def composing(
 
     def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
         found = read(scope, request.prompt, flagged)
-        erasure = erasure_for(found, release, composition, any_composition=True)
+        erasure = erasure_for(found, release, composition, any_composition=True, flagged=flagged)
         asked = replace(request, prompt=found.prompt)
         return ImageSpec(asked, erasure, factory) if erasure.targets else ImageSpec(asked)
 

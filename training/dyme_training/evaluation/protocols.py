@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from dyme.concepts.concept import Concept
 from dyme_training.evaluation.suites import Suite, name_only
 from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe
+from dyme_training.wording import with_article
 
 Item = TypeVar("Item")
 Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording"]
@@ -147,7 +148,7 @@ def _trial(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random)
     group = not suite.hierarchy.is_leaf(named[0].id)
     subject = rng.choice(words) if words else _joined([concept.name for concept in named])
     subjects = company or [unit for node in named for unit in suite.units(node)]
-    noun = "".join(f"{'an' if c.name[0] in 'aeiou' else 'a'} {c.name}" for c in company)
+    noun = "".join(with_article(c.name) for c in company)
     if named[0].kind == "style":
         prompt = f"a picture {noun and f'of {noun} '}in the style of {subject}"
     else:

@@ -9,7 +9,6 @@ from typing import Any
 from dyme.engine.engine import Engine
 from dyme.erasure.composition import Composition
 from dyme.models.loading import load_model
-from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.evaluation import methods
@@ -100,7 +99,7 @@ class MethodRegistry:
         source = pattern.replace("{scope}", scope.label)
         if source != pattern and not Path(source).expanduser().is_dir():
             return None
-        model = load_model(source, LoadOptions(self.context.dtype))
+        model = load_model(source, self.context.options)
         return methods.static(
             EngineFactory(model.facts.fingerprint, lambda: Engine(model, self.context.store))
         )

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 from PIL import Image
 
+from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.judge.judge import Judge, threshold
 from dyme_adapters.canonical import canonical_json, digest_of
@@ -43,13 +44,10 @@ class EvalRunner:
         self._context = _digest([model, observer, suite.hierarchy.to_records()])
 
     def observe(
-        self, specs: Sequence[ImageSpec | None], report: Callable[[float], None]
+        self, specs: Sequence[ImageSpec], report: Callable[[float], None]
     ) -> list[Observation]:
-        """Gives each spec's observation, and tells `report` the share that is done.
-
-        None in place of a spec is a refusal.
-        """
-        keys = {spec: self._key(spec) for spec in dict.fromkeys(specs) if spec}
+        """Gives each spec's observation, and tells `report` the share that is done."""
+        keys = {spec: self._key(spec) for spec in specs}
         found = {spec: self._cache.get(key) for spec, key in keys.items()}
         missing = defaultdict(list)
         for spec in (spec for spec in found if found[spec] is None):
@@ -63,12 +61,12 @@ class EvalRunner:
                 found |= seen
                 left -= len(chunk)
                 report(1 - left / len(found))
-        return [(spec and found[spec]) or Observation() for spec in specs]
+        return [found[spec] or Observation() for spec in specs]
 
-    def flagged(self, observation: Observation, scope: EvalScope) -> list[str]:
+    def flagged(self, observation: Observation, scope: EvalScope) -> list[Concept]:
         """What the guard of a server that lists `scope` sees in the picture."""
         limit = threshold(len(scope.units))
-        return [unit.id for unit in scope.units if observation.suspects.get(unit.id, 0) > limit]
+        return [unit for unit in scope.units if observation.suspects.get(unit.id, 0) > limit]
 
     def _key(self, spec: ImageSpec) -> str:
         request, erasure, factory = spec

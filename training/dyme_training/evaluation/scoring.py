@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
-from dyme.errors import ConceptBlocked
+from dyme.erasure.guard import Guard
+from dyme.errors import ConceptBlocked, OutputBlocked
 from dyme.request import Request
 from dyme_training.evaluation.cache import Observation
 from dyme_training.evaluation.methods import Eraser, ImageSpec, Method
@@ -48,23 +51,27 @@ def _observe(
     guarded: bool,
     report: Callable[[float], None],
 ) -> dict[EvalTrial, Observation]:
-    """The guard has a flagged picture drawn again, and refuses it if it is flagged again."""
-    facts = runner.bare.model.facts
-    # Spelt out, since an erased checkpoint may have other defaults than its base.
-    usual = facts.steps, facts.guidance_scale, facts.width, facts.height, facts.scheduler
+    """Draws each trial, through the product's guard if `guarded`. A refusal has no picture."""
 
-    def spec(trial: EvalTrial, flagged: Sequence[str] = ()) -> ImageSpec | None:
-        try:
-            return erase(Request(trial.prompt, "", trial.seed, *usual), flagged)
-        except ConceptBlocked:
-            return None
+    def spec(trial: EvalTrial, flagged: Sequence[str]) -> ImageSpec:
+        # Spelt out, since an erased checkpoint may have other defaults than its base.
+        request = runner.bare.model.facts.completed(Request(trial.prompt, seed=trial.seed))
+        return erase(request, flagged)
 
-    seen = dict(zip(trials, runner.observe([*map(spec, trials)], report), strict=True))
-    if guarded:
-        flags = {t: ids for t in trials if (ids := runner.flagged(seen[t], t.scope))}
-        retries = runner.observe([*map(spec, flags, flags.values())], lambda share: None)
-        for trial, retry in zip(flags, retries, strict=True):
-            seen[trial] = Observation() if runner.flagged(retry, trial.scope) else retry
+    seen, guards, due = dict.fromkeys(trials, Observation()), {t: Guard() for t in trials}, {}
+    for trial in trials:
+        with suppress(ConceptBlocked):
+            due[trial] = spec(trial, ())
+    while due:
+        observed = dict(zip(due, runner.observe(list(due.values()), report), strict=True))
+        due, report = {}, lambda share: None
+        for trial, observation in observed.items():
+            hits = runner.flagged(observation, trial.scope) if guarded else []
+            with suppress(OutputBlocked):
+                if retry := guards[trial].review(hits, partial(spec, trial)):
+                    due[trial] = retry
+                else:
+                    seen[trial] = observation
     return seen
 
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from dyme.concepts.concept import Concept
-from dyme.erasure.composition import compose
+from dyme.erasure.composition import Branch, compose
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
 from dyme.models.text import Text
@@ -21,6 +22,18 @@ from dyme_training.shifts import output_shift, sampled, value_map
 LEVELS = 4
 SPAN = 0.75
 """The share of the noise schedule that is trained on, from its noisy end. It decides subjects."""
+
+Noisy = tuple[Tensor, Tensor]
+"""Every example's latents, and their noise levels."""
+
+
+def denoised(
+    model: ModelFamily, latents: Tensor, times: Tensor, velocity: Tensor, later: Tensor
+) -> Tensor:
+    """Takes a DDIM step from the noise levels `times` to `later`, whatever the model's sampler."""
+    (signal, noise), (next_signal, next_noise) = model.mix(times), model.mix(later)
+    clean, rest = signal * latents - noise * velocity, noise * latents + signal * velocity
+    return next_signal * clean + next_noise * rest
 
 
 class TrainingBatch:
@@ -39,8 +52,8 @@ class TrainingBatch:
     ) -> None:
         self.model, self.settings, self.rng, self.numbers = model, settings, rng, numbers
         self.examples = examples
-        self.asked = model.text.encode([scene.prompt() for scene, _ in examples])
-        self.wanted = model.text.encode([scene.prompt(active) for scene, active in examples])
+        self.asked = model.text.encode([prompt.text() for prompt, _ in examples])
+        self.wanted = model.text.encode([prompt.text(active) for prompt, active in examples])
         size = model.facts.width, model.facts.height
         self.latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
         depth = torch.tensor([[k + rng.random() for _ in examples] for k in range(LEVELS + 1)])
@@ -49,79 +62,81 @@ class TrainingBatch:
 
     def reconstruction(self, adapters: Lora, level: int) -> Tensor:
         """The distance to the frozen model on the prompt with the erased concepts replaced."""
-        times, everyone = self.times[level], list(range(len(self.examples)))
-        target = self._predict(self.wanted, everyone, times, {}, self.seen)
+        now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
+        target = self._predict(self.wanted, everyone, now, {}, self.seen)
+        self.seen = {block: sampled(image).clone() for block, image in self.seen.items()}
         composition, branches = self.settings.composition, self.settings.engine.max_branches
         rows = [
             (at, branch)
             for at, (_, active) in enumerate(self.examples)
             for branch in compose(composition, [c.id for c in active], branches, level).conditional
         ]
-        composed = torch.zeros_like(target)
         # The bare rows go apart, as they need no gradient.
-        for part in ([r for r in rows if r[1].adapters], [r for r in rows if not r[1].adapters]):
-            if part:
-                owners = [at for at, _ in part]
-                sets = [[self.numbers[id] for id in branch.adapters] for _, branch in part]
-                lora = for_rows(adapters, sets) if sets[0] else {}
-                weights = target.new_tensor([branch.weight for _, branch in part]).view(-1, 1, 1, 1)
-                predicted = weights * self._predict(self.asked, owners, times, lora)
-                composed = composed.index_add(0, times.new_tensor(owners), predicted)
-        self._advance(composed.detach(), times, self.times[level + 1])
+        composed = self._weighted([row for row in rows if not row[1].adapters], {}, now)
+        adapted, most = [row for row in rows if row[1].adapters], 2 * len(self.examples)
+        # Under `average`, an example has a row for each adapter. Those beyond `most` keep nothing.
+        for first in range(most, len(adapted), most):
+            part = adapted[first : first + most]
+            composed += checkpoint(self._weighted, part, adapters, now, use_reentrant=False)
+        composed += self._weighted(adapted[:most], adapters, now)
+        self.latents = denoised(self.model, *now, composed.detach(), self.times[level + 1])
         return functional.mse_loss(composed, target)
 
     def orthogonality(self, adapters: Lora) -> Tensor:
         """λ1·aware + λ2·agnostic, over sampled pairs, and averaged over the blocks."""
-        settings, model = self.settings, self.model
-        total = torch.zeros((), device=model.device)
+        settings, blocks = self.settings, self.model.cross_attention
+        total = torch.zeros((), device=self.model.device)
         if len(self.numbers) < 2 or not (settings.aware or settings.agnostic):
             return total
         rows = self.rng.choices(range(len(self.examples)), k=settings.pairs)
         pairs = torch.tensor([self._pair(self.examples[row].active) for row in rows])
-        first, second, text = (
-            pick(adapters, pairs[:, 0]),
-            pick(adapters, pairs[:, 1]),
-            self.asked[rows],
-        )
-        for block in model.cross_attention:
-            if settings.aware:
-                image = sampled(self.seen[block])[rows]
-                shifts = (
-                    output_shift(model, block, image, text.states, a) for a in (first, second)
-                )
-                total = total + settings.aware * input_aware(*shifts).mean()
-            if settings.pbo:
-                paths = [path for path in adapters if path.startswith(f"{block}.")]
-                overlaps = [up_projection_overlap(first[path], second[path]) for path in paths]
-                total = total + settings.agnostic * torch.stack(overlaps).mean()
-            elif settings.agnostic:
-                maps = (value_map(model, block, a) for a in (first, second))
-                total = total + settings.agnostic * input_agnostic(*maps).mean()
-        return total / len(model.cross_attention)
+        for block in blocks:
+            own = {path: delta for path, delta in adapters.items() if path.startswith(f"{block}.")}
+            # Computed again in the backward pass: SDXL's 70 blocks would keep 11 GB.
+            total += checkpoint(self._overlap, block, own, pairs, rows, use_reentrant=False)
+        return total / len(blocks)
+
+    def _overlap(self, block: str, adapters: Lora, pairs: Tensor, rows: list[int]) -> Tensor:
+        """One block's orthogonality loss, for `pairs` of adapters on the examples at `rows`."""
+        settings, model, terms = self.settings, self.model, []
+        first, second = pick(adapters, pairs[:, 0]), pick(adapters, pairs[:, 1])
+        if settings.aware:
+            inputs = self.seen[block][rows], self.asked.states[rows]
+            shifts = (output_shift(model, block, *inputs, each) for each in (first, second))
+            terms.append(settings.aware * input_aware(*shifts).mean())
+        if settings.pbo:
+            overlaps = [up_projection_overlap(first[path], second[path]) for path in adapters]
+            terms.append(settings.agnostic * torch.stack(overlaps).mean())
+        elif settings.agnostic:
+            maps = (value_map(model, block, each) for each in (first, second))
+            terms.append(settings.agnostic * input_agnostic(*maps).mean())
+        return torch.stack(terms).sum()
 
     def _pair(self, active: Sequence[Concept]) -> tuple[int, int]:
         """The example's learner, and an adapter that is active with it or else any other."""
         first, *others = (self.numbers[concept.id] for concept in active)
         return first, self.rng.choice(others or [n for n in self.numbers.values() if n != first])
 
+    def _weighted(self, rows: list[tuple[int, Branch]], adapters: Lora, now: Noisy) -> Tensor:
+        """For each example, the weighted sum of the predictions of its branches among `rows`."""
+        total = torch.zeros_like(self.latents)
+        if not rows:
+            return total
+        owners = [at for at, _ in rows]
+        sets = [[self.numbers[id] for id in branch.adapters] for _, branch in rows]
+        weights = total.new_tensor([branch.weight for _, branch in rows]).view(-1, 1, 1, 1)
+        predicted = self._predict(self.asked, owners, now, for_rows(adapters, sets))
+        return total.index_add(0, self.times.new_tensor(owners), weights * predicted)
+
     def _predict(
         self,
         text: Text,
         rows: list[int],
-        times: Tensor,
+        now: Noisy,
         lora: Lora,
         seen: dict[str, Tensor] | None = None,
     ) -> Tensor:
-        """As a velocity, whose errors have the same scale at every noise level and on any model."""
-        model, latents = self.model, self.latents[rows]
-        output = model.predict(latents, times[rows], model.condition(text[rows], lora, seen))
-        return model.velocity(output, latents, times[rows])
-
-    def _advance(self, velocity: Tensor, times: Tensor, later: Tensor) -> None:
-        """A DDIM step."""
-        (signal, noise), (next_signal, next_noise) = self.model.mix(times), self.model.mix(later)
-        clean, rest = (
-            signal * self.latents - noise * velocity,
-            noise * self.latents + signal * velocity,
-        )
-        self.latents = next_signal * clean + next_noise * rest
+        """The velocity that the model predicts for the examples at `rows`."""
+        model, (latents, times) = self.model, (part[rows] for part in now)
+        output = model.predict(latents, times, model.condition(text[rows], lora, seen))
+        return model.velocity(output, latents, times)

@@ -1,4 +1,4 @@
-"""What adapters must leave alone, as token states: common nouns, and prompts made of them."""
+"""What adapters must leave alone, as the model reads it: common nouns, and prompts made of them."""
 
 import random
 import weakref
@@ -10,48 +10,70 @@ import torch
 from torch import Tensor
 
 from dyme.concepts.nouns import common_nouns
-from dyme.models.text import TextEncoder
-from dyme_training.prompts import TrainingPrompt, with_article
+from dyme.models.text import Text, TextEncoder
+from dyme_training.prompts import TrainingPrompt
+from dyme_training.wording import with_article
 
 PROMPTS = 128
 START_WEIGHT = 10.0
 """Every prompt has the same start token, and most attention rests on it."""
 
 
+def encoded(text: TextEncoder, prompts: Sequence[str], tokens: int | None = None) -> Text:
+    """Encodes prompts in float32, on a device that can solve in float64. Metal cannot."""
+    read = text.encode(prompts, tokens)
+    device = "cpu" if read.states.device.type == "mps" else read.states.device
+    return Text(read.states.to(device, torch.float32), read.pooled.to(device, torch.float32))
+
+
+def gram(vectors: Tensor) -> Tensor:
+    """Σ xxᵀ over [..., width], in float64."""
+    rows = vectors.flatten(0, -2).double()
+    return rows.T @ rows
+
+
+def token_scales(lengths: Sequence[int], like: Tensor) -> Tensor:
+    """The root of each token's weight, as [prompt, token, 1] for states `like`.
+
+    The end and padding tokens count as one, or they would outvote the words.
+    """
+    limit = like.shape[1]
+    words = torch.tensor(lengths).clamp(max=limit - 2)[:, None] + 1
+    return torch.where(torch.arange(limit) < words, 1.0, (limit - words) ** -0.5).to(like)[
+        ..., None
+    ]
+
+
 @dataclass(frozen=True)
-class Tokens:
-    """The states of many short phrases, from the first word to the end token."""
+class Phrases:
+    """Many short phrases: their states from the first word to the end token, and pooled vectors."""
 
     states: Tensor  # [token, width]
-    phrase: Tensor  # [token]: the index of its phrase
-    count: int
+    owners: Tensor  # [token]: the index of its phrase
+    pooled: Tensor  # [phrase, width]
 
     @classmethod
-    def of(cls, phrases: Sequence[str], text: TextEncoder) -> "Tokens":
+    def of(cls, phrases: Sequence[str], text: TextEncoder) -> "Phrases":
         lengths = text.lengths(phrases)
-        states, owners = [], []
+        states, owners, pooled = [], [], []
         by_length = sorted(range(len(phrases)), key=lengths.__getitem__)
         for length, alike in groupby(by_length, key=lengths.__getitem__):
             for batch in torch.tensor(list(alike)).split(256):
-                encoded = text.encode([phrases[at] for at in batch], length + 2).states[:, 1:]
-                states.append(encoded.flatten(0, 1).float())
-                owners.append(batch.repeat_interleave(encoded.shape[1]).to(encoded.device))
-        return cls(torch.cat(states), torch.cat(owners), len(phrases))
+                read = encoded(text, [phrases[at] for at in batch], length + 2)
+                states.append(read.states[:, 1:].flatten(0, 1))
+                owners.append(batch.repeat_interleave(read.states.shape[1] - 1))
+                pooled.append(read.pooled)
+        in_order = torch.cat(pooled)[torch.tensor(by_length).argsort()]
+        return cls(torch.cat(states), torch.cat(owners).to(in_order.device), in_order)
 
-    def gram(self, phrases: Sequence[int] | None = None) -> Tensor:
-        """Σ xxᵀ over the tokens of `phrases`, or of all, in float64."""
-        states = self.states
-        if phrases is not None:
-            states = states[torch.isin(self.phrase, self.phrase.new_tensor(phrases))]
-        return states.double().T @ states.double()
-
-    def peak(self, values: Tensor) -> Tensor:
-        """The largest of [token] within each phrase."""
-        return values.new_zeros(self.count).scatter_reduce(0, self.phrase, values, "amax")
+    def peak_shift(self, edit: Tensor) -> Tensor:
+        """For each phrase, the largest shift that `edit`, [out, width], gives one of its tokens."""
+        shifts = (self.states @ edit.T).norm(dim=-1)
+        return shifts.new_zeros(len(self.pooled)).scatter_reduce(0, self.owners, shifts, "amax")
 
 
 class RetainSet:
-    """The text states of common nouns. It depends on the model alone, so it is computed once."""
+    """The Gram matrices of common nouns. They depend on the model alone, so are computed once."""
 
     @classmethod
     def of(cls, text: TextEncoder) -> "RetainSet":
@@ -60,35 +82,23 @@ class RetainSet:
         return _KNOWN[text]
 
     def __init__(self, text: TextEncoder) -> None:
-        self.text = weakref.proxy(text)
         self.nouns = common_nouns()
-        self.noun_tokens = Tokens.of([with_article(noun) for noun in self.nouns], text)
-        empty = text.encode([""]).states[0].double()
-        start = START_WEIGHT * empty[:1].T @ empty[:1]
-        self.gram = (
-            self.noun_tokens.gram() / len(self.nouns)
-            + self.in_prompts(self.nouns)
-            + start
-            + empty.T @ empty / len(empty)
-        )
-
-    def in_prompts(self, nouns: Sequence[str]) -> Tensor:
-        """The Gram matrix of a prompt that joins a few of `nouns`, on average."""
-        rng = random.Random(0)
-        casts = (rng.choices(nouns, k=rng.randint(1, 4)) for _ in range(PROMPTS))
-        prompts = [TrainingPrompt.of(sampler, rng).prompt() for sampler in casts]
-        states = torch.cat(
-            [self.text.encode(prompts[at : at + 32]).states for at in range(0, PROMPTS, 32)]
-        )
-        weights = token_weights(self.text.lengths(prompts), self.text.limit).to(states.device)
-        weighted = (states.double() * weights.sqrt()[..., None]).flatten(0, 1)
-        return weighted.T @ weighted / PROMPTS
+        self.phrases = Phrases.of([with_article(noun) for noun in self.nouns], text)
+        empty, (states, pooled) = encoded(text, [""]), in_prompts(text, self.nouns)
+        fixed = START_WEIGHT * gram(empty.states[:, :1]) + gram(empty.states) / text.limit
+        self.states = gram(self.phrases.states) / len(self.nouns) + states + fixed
+        self.pooled = gram(self.phrases.pooled) / len(self.nouns) + pooled + gram(empty.pooled)
 
 
 _KNOWN: "weakref.WeakKeyDictionary[TextEncoder, RetainSet]" = weakref.WeakKeyDictionary()
 
 
-def token_weights(lengths: Sequence[int], limit: int) -> Tensor:
-    """Weighs each [prompt, token]. The end and padding count as one, or would outvote the words."""
-    words = torch.tensor(lengths).clamp(max=limit - 2)[:, None] + 1
-    return torch.where(torch.arange(limit) < words, 1.0, 1 / (limit - words)).double()
+def in_prompts(text: TextEncoder, nouns: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """The mean Gram matrices, of states and of pooled vectors, of prompts that join a few nouns."""
+    rng = random.Random(0)
+    subjects = (rng.choices(nouns, k=rng.randint(1, 4)) for _ in range(PROMPTS))
+    prompts = [TrainingPrompt.of(each, rng, text).text() for each in subjects]
+    parts = [encoded(text, prompts[at : at + 32]) for at in range(0, PROMPTS, 32)]
+    states, pooled = torch.cat([p.states for p in parts]), torch.cat([p.pooled for p in parts])
+    weighted = states * token_scales(text.lengths(prompts), states)
+    return gram(weighted) / PROMPTS, gram(pooled) / PROMPTS

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
+from dyme.models.text import TextEncoder
 from dyme_training.prompts import Subject, TrainingPrompt
 
 MOST_SUBJECTS = 5
@@ -15,7 +16,7 @@ MOST_SUBJECTS = 5
 class Example(NamedTuple):
     """A prompt, and the concepts whose adapters run on it."""
 
-    scene: TrainingPrompt
+    prompt: TrainingPrompt
     active: Sequence[Concept]
     """A learner comes first."""
 
@@ -27,11 +28,12 @@ class PromptSampler:
     learners: Sequence[Concept]
     frozen: Sequence[Concept]
     bystanders: Sequence[str]
+    encoder: TextEncoder
 
     def paper(self, rng: random.Random) -> Example:
         """Draws one concept, under its own adapter."""
         concept = rng.choice(self.learners)
-        return Example(TrainingPrompt.of([concept], rng), [concept])
+        return Example(TrainingPrompt.of([concept], rng, self.encoder), [concept])
 
     def composed(self, rng: random.Random) -> Example:
         """Draws as adapters are used: several at once, beside bystanders, some with no work."""
@@ -46,7 +48,7 @@ class PromptSampler:
             named = []
         count = min(rng.choice((0, 1, 1, 1, 2) if named else (1, 2, 3)), MOST_SUBJECTS - len(named))
         company = [self._bystander(rng, active) for _ in range(count)]
-        return Example(TrainingPrompt.of([*named, *company], rng), active)
+        return Example(TrainingPrompt.of([*named, *company], rng, self.encoder), active)
 
     def _listed(self, rng: random.Random) -> Concept:
         return rng.choice(self.frozen if self.frozen and rng.random() < 0.3 else self.learners)

@@ -1,6 +1,6 @@
 """The adapters of one training run, stacked: a few that learn, beside others that are frozen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -45,7 +45,7 @@ class AdapterStack(nn.Module):
         model: ModelFamily,
         learners: Sequence[Lora],
         frozen: Sequence[Lora],
-        basis: Tensor | None,
+        bases: Mapping[str, Tensor],
     ) -> None:
         super().__init__()
         self.ranks = {path: len(delta.down) for path, delta in learners[0].items()}
@@ -55,8 +55,7 @@ class AdapterStack(nn.Module):
         for path in self.ranks:
             down, up = everyone[path]
             start = Delta(down[: self.count], up[: self.count])
-            shape = basis if path in model.text_layers else None
-            self.layers.append(LearnedLayer(start, model.layers[path].weight, shape))
+            self.layers.append(LearnedLayer(start, model.layers[path].weight, bases.get(path)))
             self.rest[path] = Delta(down[self.count :], up[self.count :])
 
     def forward(self) -> Lora:

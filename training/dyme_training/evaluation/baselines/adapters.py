@@ -1,7 +1,6 @@
 """DyME's own adapters for a run: those that a store already has, and the rest trained here."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
@@ -38,7 +37,7 @@ def release_for(
         context.store.put_adapter((trained or context.store).adapter(entry.digest))
     owed = [concept for id, concept in hierarchy.items() if id in wanted - settled]
 
-    key = context.key(asdict(settings), hierarchy.to_records(), [c.id for c in owed], release.id)
+    key = context.key(settings.record(), hierarchy.to_records(), [c.id for c in owed], release.id)
     if progress := context.kept(key):
         release = Release.from_bytes(progress)
     if any(concept.id not in release.entries for concept in owed):

@@ -1,7 +1,7 @@
 """What a baseline is trained with, and where its weights are kept for a resumed run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -32,14 +32,17 @@ class BaselineContext:
     report: Callable[[str], None] = lambda doing: None
 
     @property
-    def dtype(self) -> Dtype:
-        return cast(Dtype, str(self.model.dtype).removeprefix("torch."))
+    def options(self) -> LoadOptions:
+        """What loads another checkpoint to run as `model` does."""
+        dtype, facts = cast(Dtype, str(self.model.dtype).removeprefix("torch.")), self.model.facts
+        return LoadOptions(dtype, str(self.model.device), guidance_scale=facts.guidance_scale)
 
     @cached_property
     def float32(self) -> ModelFamily:
         """The model in float32, in which ESD and SPM are published."""
-        source = self.model.facts.name
-        return self.model if self.dtype == "float32" else load_model(source, LoadOptions("float32"))
+        if self.options.dtype == "float32":
+            return self.model
+        return load_model(self.model.facts.name, replace(self.options, dtype="float32"))
 
     def engine_factory(self, key: str, store: Store) -> EngineFactory:
         return EngineFactory(key, lambda: Engine(self.model, store))

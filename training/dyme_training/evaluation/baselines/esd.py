@@ -1,5 +1,6 @@
 """ESD (Gandikota et al., 2023): fine-tune the U-Net to be guided away from the whole scope."""
 
+import copy
 import random
 from typing import Any
 
@@ -7,8 +8,9 @@ import torch
 from torch import Tensor
 
 from dyme.engine.engine import Engine
-from dyme.models.checkpoint import pipeline_name, read_pipeline
+from dyme.models.checkpoint import read_pipeline
 from dyme.models.family import ModelFamily
+from dyme.models.loading import supported_pipeline
 from dyme_training.evaluation.baselines.context import BaselineContext, prompts
 from dyme_training.evaluation.baselines.trajectory import Trajectory
 from dyme_training.evaluation.baselines.tuning import Esd
@@ -25,34 +27,33 @@ def esd(context: BaselineContext, settings: Esd, scope: EvalScope) -> Eraser:
     def engine() -> Engine:
         if (weights := context.tensors(key)) is None:
             context.keep_tensors(key, weights := _train(context, settings, scope))
-        pipeline = _copy(model := context.model)
+        model, pipeline = context.model, _pipeline(context.model)
         pipeline.unet.load_state_dict(weights, strict=False)
         return Engine(type(model)(pipeline, model.facts), context.store)
 
     return static(EngineFactory(key, engine))
 
 
-def _copy(model: ModelFamily) -> Any:
-    """The model's diffusers pipeline, read again so that its weights can be changed."""
+def _pipeline(model: ModelFamily) -> Any:
+    """A second copy of the model's checkpoint, whose weights may be changed."""
     source = model.facts.name
-    return read_pipeline(source, pipeline_name(source), model.dtype).to(model.device)
+    return read_pipeline(source, supported_pipeline(source), model.dtype).to(model.device)
 
 
 def _train(context: BaselineContext, settings: Esd, scope: EvalScope) -> dict[str, Tensor]:
     """Fine-tunes a copy of the U-Net, and gives the weights that changed."""
-    frozen, facts = context.float32, context.model.facts
-    unet = _copy(frozen).unet.requires_grad_(False)
+    frozen = context.float32
+    learner = copy.copy(frozen)
+    learner.denoiser = _pipeline(frozen).unet.requires_grad_(False)
     crossing = tuple(f"{block}." for block in frozen.cross_attention)
     tuned = {
         name: weight.requires_grad_()
-        for name, weight in unet.named_parameters()
+        for name, weight in learner.denoiser.named_parameters()
         if name.startswith(crossing) == (settings.layers == "x")
         and not name.startswith(NEVER_TUNED)
     }
     optimizer = torch.optim.Adam(tuned.values(), settings.rate)
     rng = random.Random(f"{context.seed} {scope.label}")
-    size = [facts.height, facts.width]
-    frame = torch.tensor([[*size, 0, 0, *size]] * settings.batch, device=frozen.device)
     updates = settings.updates + settings.more_per_concept * len(scope.concepts)
     for update in range(updates):
         if update % settings.levels == 0:
@@ -60,9 +61,8 @@ def _train(context: BaselineContext, settings: Esd, scope: EvalScope) -> dict[st
             concepts = rng.choices(scope.concepts, k=settings.batch)
             asked = [rng.choice(prompts(concept, settings)) for concept in concepts]
             path = Trajectory(frozen, asked, [rng.getrandbits(63) for _ in asked], settings)
-        for_sdxl = {"text_embeds": path.text.pooled, "time_ids": frame}
-        output = unet(path.latents, path.times, path.text.states, added_cond_kwargs=for_sdxl)
+        output = learner.predict(path.latents, path.times, learner.condition(path.text, {}))
         optimizer.zero_grad()
-        path.step(output.sample).mean().backward()
+        path.step(output).mean().backward()
         optimizer.step()
     return dict(tuned)

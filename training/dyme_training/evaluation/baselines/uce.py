@@ -18,6 +18,7 @@ from dyme_training.evaluation.baselines.context import BaselineContext, phrases
 from dyme_training.evaluation.baselines.tuning import Uce
 from dyme_training.evaluation.methods import Eraser, static
 from dyme_training.evaluation.trials import EvalScope
+from dyme_training.recipes.retain import encoded, gram
 
 AT_ONCE = 256
 
@@ -47,21 +48,14 @@ class UceEditor:
         kept = self._preserved_gram - self._gram(sorted(self.preserved.intersection(words)))
         total = erased.T @ erased + settings.preserve * kept
         total.diagonal().add_(settings.ridge)
-        guide = model.text.encode([settings.guide]).states[
-            0, model.text.lengths([settings.guide])[0]
-        ]
+        guide = encoded(model.text, [settings.guide]).states[0, model.text.length(settings.guide)]
         down, shift = torch.linalg.solve(total, erased.T).T, (guide - erased).T
         if len(down) > len(total):
             down, shift = shift @ down, torch.eye(len(total)).to(total)
-        layers = {
-            path: Factors(
-                *(
-                    m.float().cpu().numpy()
-                    for m in (down, model.layers[path].weight.double() @ shift)
-                )
-            )
-            for path in model.text_layers
+        ups = {
+            p: model.layers[p].weight.to(shift.device).double() @ shift for p in model.text_layers
         }
+        layers = {p: Factors(*(m.float().cpu().numpy() for m in (down, ups[p]))) for p in ups}
         return Adapter(Manifest("uce", scope.label, model.facts.fingerprint, "uce"), layers)
 
     @cached_property
@@ -71,16 +65,14 @@ class UceEditor:
         return sum(parts, self._gram([]))
 
     def _gram(self, words: Sequence[str]) -> Tensor:
-        states = self.context.model.text.no_negative.states[0, :0].double()
-        states = self._embeddings(words) if words else states
-        return states.T @ states
+        return gram(self._embeddings(words) if words else self._embeddings([""])[:0])
 
     def _embeddings(self, words: Sequence[str]) -> Tensor:
         """The text states of each phrase in each prompt: its last token, or all with the end."""
         text, templates = self.context.model.text, self.settings.prompts
         prompts = [template.format(phrase) for phrase in words for template in templates]
         last = torch.tensor(text.lengths(prompts)).clamp(max=text.limit - 2)[:, None]
-        states = text.encode(prompts, int(last.max()) + 2).states.double()
+        states = encoded(text, prompts, int(last.max()) + 2).states.double()
         position = torch.arange(states.shape[1])
         if self.settings.tokens == "last":
             return states[position == last]

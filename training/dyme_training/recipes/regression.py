@@ -1,0 +1,76 @@
+"""The ridge regression behind `instant`: from a name's text states to its substitute's.
+
+The edit E minimises Σ w‖E·source − (target − source)‖² + tr(E·G·Eᵀ), where G is the Gram matrix of
+what must stay still.
+"""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dyme.concepts.concept import Concept
+from dyme.models.lora import Delta
+from dyme.models.text import TextEncoder
+from dyme_training.prompts import Mention, Replacement, Subject, TrainingPrompt
+from dyme_training.recipes.retain import encoded, gram, token_scales
+
+PROMPTS = 24
+RIDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Regression:
+    """One concept's samples, each scaled by the root of its weight."""
+
+    source: Tensor  # [sample, width]
+    shift: Tensor  # [sample, width]: target − source
+
+    def solve(self, retained: Tensor, rank: int) -> Delta:
+        """The best edit of that rank: the full solution, seen through its strongest outputs."""
+        total, pull = gram(self.source) + retained, self.source.double().T @ self.shift.double()
+        total.diagonal().add_(RIDGE * total.diagonal().mean())
+        edit = torch.cholesky_solve(pull, torch.linalg.cholesky(total)).T
+        outputs = torch.linalg.eigh(edit @ pull).eigenvectors[:, -rank:]
+        return Delta((outputs.T @ edit).float(), outputs.float())
+
+
+def regressions(
+    text: TextEncoder, concept: Concept, listed: Sequence[Concept], nouns: Sequence[str]
+) -> tuple[Regression, Regression]:
+    """A concept's regressions, for token states and for the pooled vector."""
+    rng = random.Random(concept.id)
+    others = [other for other in listed if other.name != concept.name]
+    pools: list[Sequence[Subject]] = [others or nouns, nouns]
+    alone = (Mention(concept),)
+    prompts = [TrainingPrompt(styles=alone) if concept.kind == "style" else TrainingPrompt(alone)]
+    for count in range(1, PROMPTS):
+        company = [rng.choice(rng.choice(pools)) for _ in range(count % 4)]
+        prompts.append(TrainingPrompt.of([concept, *company], rng, text))
+
+    pairs = [prompt.replacement(concept) for prompt in prompts]
+    sources = [pair.through_name + pair.rest for pair in pairs]
+    source = encoded(text, sources)
+    target = encoded(text, [pair.through_stand_in + pair.rest for pair in pairs])
+    positions = counterparts(text, pairs).to(target.states.device)[..., None]
+    shift = (target.states.take_along_dim(positions, dim=1) - source.states) * (positions > 0)
+    scales = token_scales(text.lengths(sources), shift) / PROMPTS**0.5
+    return (
+        Regression((scales * source.states).flatten(0, 1), (scales * shift).flatten(0, 1)),
+        Regression(source.pooled / PROMPTS**0.5, (target.pooled - source.pooled) / PROMPTS**0.5),
+    )
+
+
+def counterparts(text: TextEncoder, pairs: Sequence[Replacement]) -> Tensor:
+    """For each [prompt, token] of the source, the position of its counterpart in the target.
+
+    Each of the name's tokens goes to the stand-in's last. Those before the name have none, which
+    is 0: the encoder is causal, so they know nothing of it.
+    """
+    parts = [part for pair in pairs for part in pair[:3]]
+    before, name_end, stand_in_end = torch.tensor(text.lengths(parts)).view(-1, 3, 1).unbind(1)
+    position = torch.arange(text.limit)
+    later = stand_in_end + (position - name_end).clamp(min=0)
+    return torch.where(position <= before, 0, later).clamp(max=text.limit - 1)
