@@ -1,5 +1,6 @@
 """The progress bar of the commands that train, verify or evaluate."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -20,7 +21,13 @@ def progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
         progress.TextColumn("left, {task.description}", markup=False),
     )
     errors, logged = console.Console(stderr=True), set()
-    bar = progress.Progress(*columns, console=errors, speed_estimate_period=3600, transient=True)
+    bar = progress.Progress(
+        *columns,
+        console=errors,
+        speed_estimate_period=3600,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
     with bar:
         task = bar.add_task("loading", total=None)
 

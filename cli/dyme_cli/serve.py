@@ -47,13 +47,14 @@ def _welcome(components: "Components", port: int, key: str | None) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
     url = url.rstrip("/")
+    serving = f"\ndyme is serving at {url}, with its console at {url}/console\n"
+    if not settings.redis:
+        serving += f"It draws once its model is ready. {url}/readyz says how far that is.\n"
     if not key:
-        return f"\ndyme is serving at {url}, with its console at {url}/console\n"
+        return serving
     listed = [leaf.name for leaf in components.policies.current().hierarchy.leaves[:1]]
     body = shlex.quote(json.dumps({"prompt": " and ".join([*listed, "a zebra"])}))
-    return f"""
-dyme is serving at {url}
-
+    return f"""{serving}
 Admin key (shown only this once): {key}
 Sign in: {url}/console/login#key={key}
 

@@ -218,4 +218,6 @@ def test_wrong_paths_and_names_each_get_their_own_line():
     )
     assert failures(lines) == {"store", "images", "list", "model", "judge"}
     assert "git lfs pull" in lines["model"] and "another --store" in lines["store"]
+    Path("junk.safetensors").write_text("junk")
+    assert "cannot be loaded" in doctor("--model", "junk.safetensors", "--judge", "none")["model"]
     assert "neither a folder" in doctor("--model", "./no/such/folder", "--judge", "none")["model"]

@@ -66,7 +66,7 @@ def run_trial(
     if judge:
         count = len(listed) if len(listed) > 1 else 100
         text += f" Each further name takes {_span(each)} to verify, so {count:,} names take"
-        text += f" about {_span(first + each * (count - 1))} on an idle device."
+        text += f" about {_span(first + each * (count - 1))} at this pace."
     yield "takedown", Finding("ok", text)
 
 

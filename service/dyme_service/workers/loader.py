@@ -30,8 +30,8 @@ class ModelLoader:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self._began = self._logged = 0.0
-        self.stage = f'The model "{settings.model}" is loading.'
-        """What it is doing now, for a person to read."""
+        self.stage = "The model is loading."
+        """What it is doing now, for a person to read. /readyz shows it with no key."""
 
     async def load(self) -> "Loaded":
         result: Future[Loaded] = Future()
