@@ -82,10 +82,11 @@ def _by_icu(before: str, name: str, after: str) -> Confidence:
     start, end = len(before), len(before) + len(name)
     if start in cuts and end in cuts:
         return Confidence.SURE
-    long = len(name) >= (3 if "CJK" in unicodedata.name(name[0], "") else 5)
+    chinese = "CJK" in unicodedata.name(name[0], "")
+    long = len(name) >= (3 if chinese else 5)
     if any(start < cut < end for cut in cuts):
         return Confidence.SURE if long else Confidence.CANDIDATE
-    return Confidence.CANDIDATE if long else Confidence.NO
+    return Confidence.CANDIDATE if long or (chinese and len(name) > 1) else Confidence.NO
 
 
 @lru_cache(maxsize=256)

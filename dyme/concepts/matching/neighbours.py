@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from dyme.concepts.lexicon import zipf
+from dyme.concepts.lexicon import is_plain, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced, name_words
@@ -15,6 +15,9 @@ from dyme.concepts.matching.vocabulary import (
     sound,
     word_list,
 )
+
+_MOST_ALIASES = 20
+"""How many of a concept's aliases a neighbour is compared with. One may have thousands."""
 
 
 def among_neighbours(prompt: TokenizedPrompt, hit: Hit, edges: Set[tuple[int, int]]) -> Confidence:
@@ -46,8 +49,9 @@ def _is_an_artist(prompt: TokenizedPrompt, hit: Hit) -> bool:
 
 
 def _is_its_own(hit: Hit, word: str) -> bool:
+    """Whether the word is in one of the concept's own names, or in a parent's."""
     concept = hit.term.concept
-    names = " ".join((*concept.path, hit.term.source, *concept.aliases[:20]))
+    names = " ".join((*concept.path, hit.term.source, *concept.aliases[:_MOST_ALIASES]))
     return sound(word) in map(sound, name_words(names))
 
 
@@ -64,11 +68,8 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
         return _doubt(term.form == Form.LAST and _is_given_name(prompt, position - 1))
     if _is_given_name(prompt, position):
-        if is_word(word) and not capital:
-            return _doubt(
-                zipf(word) < 5.3 or (credited and prompt.beside(position, -1) in ("by", "and"))
-            )  # "bill" may be a name, but "will" is not
-        return Confidence.NO
+        real = term.form == Form.LAST and own in word_list("surnames")  # bill clinton
+        return Confidence.NO if real or capital or not is_word(word) else Confidence.CANDIDATE
     if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
         return _doubt(not term.source.lower().startswith(word))
     if len(word) > 10 or not _is_unknown(prompt, position) or _in_a_row_of_styles(hit, word):
@@ -78,10 +79,8 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     if term.concept.kind == "person" and zipf(word) >= 3:  # Pixar Obama
         return _doubt(is_personal_name(word))
     # A sibling in a story has a short, invented first name.
-    invented = zipf(word) < 2.5 and (
-        capital or (term.concept.kind == "character" and len(word) < 9)
-    )
-    return Confidence.NO if invented else Confidence.CANDIDATE
+    short = term.concept.kind == "character" and len(word) < 9
+    return Confidence.NO if zipf(word) < 2.5 and (capital or short) else Confidence.CANDIDATE
 
 
 def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
@@ -103,7 +102,7 @@ def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
         return _doubt(surname and not stage_name)
     if is_word(word):  # Emma Stone
         surname = word in word_list("common_names") or word in word_list("mostly_names")
-        surname |= (capital or credited) and word in word_list("surnames")
+        surname |= (capital or credited or not is_plain(word)) and word in word_list("surnames")
         return _doubt(given and surname)
     if is_personal_name(word):
         real = given or term.concept.kind != "character"

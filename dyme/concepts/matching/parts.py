@@ -39,7 +39,7 @@ def as_a_part(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
         return Confidence.NO
     person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
     if hit.fit == Fit.EXACT and prompt.is_foreign_word(hit.first):  # roja and паук, or Путин
-        return Confidence(capital + (person and term.form == Form.LAST))
+        return Confidence(capital + (person and term.form == Form.LAST))  # each sign lifts a doubt
     if _is_shared(term):
         return _by_its_cues(prompt, hit)
     if hit.fit == Fit.GLUED:
@@ -53,7 +53,7 @@ def as_a_part(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
         )
     elif term.form == Form.FIRST and hit.fit == Fit.INFLECTED and word.isascii():
         sure = capital or not is_personal_name(word)
-    elif term.form == Form.FIRST and (len(word) < 5 or is_word(word)):  # "boba tea"
+    elif is_word(word) or (term.form == Form.FIRST and len(word) < 5):  # "boba tea"
         sure = capital or _ends_a_name(prompt, hit)
     else:
         sure = True
@@ -104,8 +104,11 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
         return Confidence.NO
     if not is_plain(word) and not place:
         return Confidence.CANDIDATE
-    if place or not (ends and _starts_a_name(prompt, hit)):
+    if not (ends and _starts_a_name(prompt, hit)):
         return Confidence.NO
+    if place:  # "Churchill smoking", but not "a greenhouse on Mars"
+        located = prompt.beside(hit.first, -1) in FUNCTION_WORDS - {"of", "and", "as", "with"}
+        return Confidence.CANDIDATE if person and not located else Confidence.NO
     named = capital or (not word.endswith("s") and (person or term.form == Form.CORE))
     return Confidence.CANDIDATE if named and zipf(word) < 4.5 + capital / 2 else Confidence.NO
 

@@ -88,7 +88,8 @@ class TokenizedPrompt:
             return ""
         gap, before = self.gap(max(index, other)), self.texts[min(index, other)]
         abbreviated = gap in (".", ". ") and (len(before) == 1 or before in ("dr", "mr", "mrs"))
-        return self.texts[other] if abbreviated or _TIGHT.fullmatch(gap) else ""
+        humped = not gap and before.isascii() and before.isalpha()  # MichelleObama
+        return self.texts[other] if abbreviated or humped or _TIGHT.fullmatch(gap) else ""
 
     def is_clitic(self, index: int) -> bool:
         """Whether the word is the end of the one before it, like the s of "knight's"."""

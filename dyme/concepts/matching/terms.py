@@ -12,7 +12,13 @@ from dyme.concepts.matching.vocabulary import ARTICLES, LINKS, NUMERALS, PARTICL
 
 _NOT_ALONE = PARTICLES | TITLES
 _NICKNAME = re.compile(r' ["“‘\'][^"”’]+["”’\'] ')
-_SHORT_TITLES = {"doctor": "dr", "mister": "mr", "saint": "st", "professor": "prof"}
+_SHORT_TITLES = {
+    "captain": "capt",
+    "doctor": "dr",
+    "mister": "mr",
+    "saint": "st",
+    "professor": "prof",
+}
 _OTHER_TITLE = _SHORT_TITLES | {short: long for long, short in _SHORT_TITLES.items()}
 
 

@@ -95,7 +95,7 @@ def _look_alike(char: str) -> str:
 
 _CLASSES, _FOLDS, _LOOK_ALIKES = _Table(_class), _Table(_fold), _Table(_look_alike)
 _WORD = re.compile(r"[Aa][Aam]*|0[0m]*|k[km]*|um*|&")
-_HUMP = re.compile(r"(?<=aaa)(?=A[Aa])")
+_HUMP = re.compile(r"(?<=aaa)(?=A)")
 _ASCII_WORD = re.compile(r"[a-z]+|[0-9]+")
 WEIGHT = re.compile(r":\s*-?[0-9.]{1,8}\s*(?=[)\]>])")
 _LEET = re.compile(

@@ -16,10 +16,10 @@ _PLURALS = {"men": "man", "ies": "y", "ves": "f", "mice": "mouse"}
 # Folded, so й is и and ą is a. Each script has its case endings, then the endings they replace.
 _CYRILLIC = (
     "а я у ю е ы и і ом ем ои еи ою ею ов ев ам ами ах ым им ого его ому ему ую ові еві",
-    "а я ь и о ыи ии ои ая",
+    "а я ь и ыи ии ои ая",
 )
 _LATIN = (
-    "a e i o u y em om ho ie ou ovi owi ego emu ova ovu "  # Polish, Czech, Slovak, Croatian
+    "a e i o u y m em om ho ie ou ovi owi ego emu ova ovu "  # Polish, Czech, Slovak, Croatian
     "n in ia ta lle lla lta ssa sta ille illa ista "  # Finnish
     "t at et ot nak nek rol val vel",  # Hungarian
     "a",
@@ -69,7 +69,8 @@ def _bases(prompt: TokenizedPrompt, position: int, index: Index) -> list[str]:
         found += [word[n:] for n in (1, 2, 3) if len(word) > n + 2 and _PREFIX.fullmatch(word[:n])]
     cases, endings = _CASES["а" <= word[0] <= "џ"]
     stems = [word[:-n] for n in range(1, min(5, len(word) - 2)) if word[-n:] in cases]
-    found += [stem + ending for stem in stems for ending in endings]
+    # A Russian name that ends in о, like Немо, is not inflected.
+    found += [stem + ending for stem in stems for ending in endings if stem[-1] != "о"]
     listed = (base for base in found if base in index.words or index.names[base])
     return [base for base in dict.fromkeys(listed) if base != word]
 
