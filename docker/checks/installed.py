@@ -2,6 +2,7 @@
 
 import base64
 import io
+import runpy
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -12,13 +13,13 @@ from PIL import Image
 from dyme import demo
 
 PACKAGES = ("dyme", "dyme_adapters", "dyme_cli", "dyme_service", "dyme_training")
+PROGRAMS = Path(__file__).parents[2] / "tests/service/programs.py"
 LISTED = "Rufo Brightmane"
 
 
 def generate(prompt: str) -> httpx.Response:
-    sys.path.append(str(Path(__file__).parents[2]))  # Last, so that it hides nothing installed.
-    from tests.service.programs import serving
-
+    # By its file, since the checkout on the import path would hide what is installed.
+    serving = runpy.run_path(str(PROGRAMS))["serving"]
     options = ("--concepts", demo.CONCEPTS, "--embedder", "none")
     with serving("serve", *options, entry=[Path(sys.prefix, "bin/dyme")]) as (_, api):
         return api.post("/generate", json={"prompt": prompt, "seed": 7})
