@@ -68,6 +68,7 @@ SURE = {
     "kuva Muumista metsässä": "Moomin",
     "Shrek Smith": "Shrek",
     "Thor Odinson": "Thor",
+    "bill muray": "Bill Murray",
     "<lora:ZidaneV2:1>": "Zinedine Zidane",
     "a mugshot of joker": "The Joker",
     "Dr. Who in a box": "Doctor Who",

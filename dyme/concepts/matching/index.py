@@ -47,7 +47,10 @@ class Index:
                 terms.extend(terms_of(concept, number, leaf))
                 for name in (concept.name, *concept.aliases):
                     if is_symbolic(name) and (key := name.lower().replace("\ufe0f", "")):
-                        symbols[key].append(Term(key, Form.WHOLE, concept, name, number, leaf))
+                        needy = concept.match == "context" or name in concept.context_aliases
+                        symbols[key].append(
+                            Term(key, Form.WHOLE, concept, name, number, leaf, needy)
+                        )
             for term in _telling(terms):
                 names[term.key].append(term)
         self.names = Terms(names)

@@ -49,6 +49,8 @@ class Term(NamedTuple):
     """The name or alias that it comes from."""
     notice: int
     leaf: bool
+    needs_context: bool
+    """Whether its own notice wants a relative beside it. "Red (Pokémon)" names one itself."""
     ambiguous: bool = False
     """Whether it is a part that other names of the notice have too."""
 
@@ -60,28 +62,19 @@ class Term(NamedTuple):
     def is_alias(self) -> bool:
         return self.source != self.concept.name
 
-    @property
-    def needs_context(self) -> bool:
-        """Whether its own notice wants a relative beside it. "Red (Pokémon)" names one itself."""
-        if self.source in self.concept.context_aliases:
-            return True
-        qualified = self.form == Form.WHOLE and self.source.endswith(")")
-        return self.concept.match == "context" and not qualified
-
 
 def terms_of(concept: Concept, notice: int, leaf: bool) -> Iterator[Term]:
     """Each way to write the concept's names, once, in its surest form."""
-    seen = set()
-    names = [(name, name_words(name)) for name in (concept.name, *concept.aliases)]
-    loose = set(concept.context_aliases)
-    if loose:
-        names.sort(key=lambda name: name[0] in loose)
+    seen, loose = set(), set(concept.context_aliases)
+    listed = sorted((concept.name, *concept.aliases), key=loose.__contains__)
+    names = [(name, name_words(name)) for name in listed]
     for forms in (_whole_forms, _partial_forms):
         for name, words in names:
+            needy = name in loose or (concept.match == "context" and not name.endswith(")"))
             for text, form in forms(name, words):
                 if text not in seen:
                     seen.add(text)
-                    yield Term(text, form, concept, name, notice, leaf)
+                    yield Term(text, form, concept, name, notice, leaf, needy)
 
 
 def is_symbolic(name: str) -> bool:

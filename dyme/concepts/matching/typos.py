@@ -107,13 +107,9 @@ def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Conf
         is_plain(word[:i]) and is_plain(word[i:]) for i in range(4, len(word) - 3)
     ):
         return Confidence.NO  # a starfield is not Garfield
-    # People seldom get the first letter wrong, and little is needed to make a short word another.
-    initial = word[0] != key[0] and word[:2] != key[1::-1]
-    changed = len(word) == len(key) < 6 and sorted(word) != sorted(key)
-    far = (slips > 1 and len(key) < 9) or (changed and _consonants(word) != _consonants(key))
-    return (
-        Confidence.CANDIDATE if initial or far or prompt.english_zipf(position) else Confidence.SURE
-    )
+    # People seldom get the first letter wrong, and two slips make a short word another.
+    far = (word[0] != key[0] and word[:2] != key[1::-1]) or (slips > 1 and len(key) < 9)
+    return Confidence.CANDIDATE if far or prompt.english_zipf(position) else Confidence.SURE
 
 
 def _word_for_word(
@@ -139,7 +135,9 @@ def _word_for_word(
             return Confidence.NO
         if prompt.is_foreign_word(position) or word in FUNCTION_WORDS or wanted in NUMERALS:
             return Confidence.NO
-        if not exists(word) and prompt.english_zipf(position) < 4:
+        frequency = prompt.english_zipf(position)
+        obscure = vouched and slips == 1 and frequency < 2.8 and not is_plain(word)  # Dark Kight
+        if obscure or (not exists(word) and frequency < 4):
             continue
         if is_plain(word) and (is_plain(wanted) or not alike):  # iron can, bob rose
             return Confidence.NO
