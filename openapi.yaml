@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: dyme
   summary: Stable Diffusion with listed concepts erased.
-  version: 0.1.0
+  version: 0.2.0
 paths:
   /generate:
     post:

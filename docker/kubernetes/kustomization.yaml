@@ -5,8 +5,8 @@ resources: [api.yaml, generate.yaml, train.yaml, autoscaling.yaml]
 
 # Put the names that you pushed the images under in newName.
 images:
-  - {name: dyme-api, newName: dyme-api, newTag: 0.1.0}
-  - {name: dyme-worker, newName: dyme-worker, newTag: 0.1.0}
+  - {name: dyme-api, newName: dyme-api, newTag: 0.2.0}
+  - {name: dyme-worker, newName: dyme-worker, newTag: 0.2.0}
 
 # Every process gets the same settings, and a change here rolls them all.
 configMapGenerator:

@@ -1,1 +1,1 @@
-"""The model, per-row LoRA, composition and the step loop."""
+"""Runs plans on a model by continuous batching. It knows no model family."""

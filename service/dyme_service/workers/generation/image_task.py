@@ -34,6 +34,7 @@ ENCODING: dict[ImageFormat, dict[str, int]] = {
     "jpeg": {"quality": 95, "subsampling": 0},
     "webp": {"quality": 95},
 }
+UNDESCRIBED = "The prompt was not compared with the listed descriptions: the embedder is absent."
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class ImageTask:
             subset,
             Coverage.of(subset, policy),
             policy.release(self._inference.capabilities.facts.fingerprint).id,
-            loaded.plan.warnings + picture.warnings,
+            (*loaded.plan.warnings, *picture.warnings, *([] if subset.complete else [UNDESCRIBED])),
         )
 
     async def _guarded(self, rendered: RenderedImage, policy: Policy) -> RenderedImage:
