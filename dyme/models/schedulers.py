@@ -96,7 +96,10 @@ class Schedulers:
         if name == "ddim":  # it clips to ±1 unless told not to, which suits only pixels
             stated = "clip_sample" not in config.get("_use_default_values", ())
             options = {"clip_sample": stated and config.get("clip_sample", False)}
-        return getattr(diffusers, kind).from_config(config, **options)
+        # diffusers would print a warning of each setting that this class does not have.
+        known = {*_parameters(getattr(diffusers, kind)), "_use_default_values"}
+        settings = {name: value for name, value in config.items() if name in known}
+        return getattr(diffusers, kind).from_config(settings, **options)
 
     def _suits(self, name: SchedulerName) -> bool:
         """`from_config` ignores what a class does not know, so the schedules are compared."""
@@ -122,5 +125,9 @@ class Schedulers:
 
 
 def _settings(scheduler: Any) -> tuple[type, dict[str, Any]]:
-    names = inspect.signature(type(scheduler).__init__).parameters
-    return type(scheduler), {name: scheduler.config.get(name) for name in names}
+    kind = type(scheduler)
+    return kind, {name: scheduler.config.get(name) for name in _parameters(kind)}
+
+
+def _parameters(kind: type) -> list[str]:
+    return list(inspect.signature(kind).parameters)
