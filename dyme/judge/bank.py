@@ -21,6 +21,8 @@ from dyme_adapters.store import Store
 FORMAT = 1
 NOUNS = 1000
 IMAGES = 96
+CONVERGED = 20
+"""The steps past which a picture changes too little to matter here."""
 Report = Callable[[int, int], None]
 """Told how many pictures have been drawn, and of how many."""
 
@@ -35,14 +37,20 @@ class Bank(NamedTuple):
 def open_bank(
     clip: Clip, model: ModelFamily, stores: Sequence[Store], report: Report | None = None
 ) -> Bank:
-    """The bank of the first store that has one. Otherwise it is drawn, and kept in the first."""
-    key = f"banks/{FORMAT}-{model.facts.fingerprint[:16]}-{clip.fingerprint[:16]}.safetensors"
-    for store in stores:
-        with suppress(NotStored, SafetensorError):
-            return _read(store.bucket.get(key), clip)
+    """A stored bank that suits the model's sampling, or else a new one, kept in the first store."""
+    facts = model.facts
+    pair = f"banks/{FORMAT}-{facts.fingerprint[:16]}-{clip.fingerprint[:16]}"
+    # Pictures of fewer steps are unfinished, and guidance ruins those of a model that wants none.
+    guided = "guided" if facts.guidance_scale > 1 else "unguided"
+    enough = range(min(facts.steps, CONVERGED), CONVERGED + 1)
+    keys = [f"{pair}-{guided}-{steps}.safetensors" for steps in enough]
+    for store in stores:  # dyme 0.1.0 named a bank for the pair alone
+        for key in sorted({*keys, f"{pair}.safetensors"} & {*store.bucket.keys("banks")}):
+            with suppress(NotStored, SafetensorError):
+                return _read(store.bucket.get(key), clip)
     drawn = _draw(clip, Engine(model, stores[0]), report or (lambda done, total: None))
     data = safetensors.torch.save({name: part.half() for name, part in drawn._asdict().items()})
-    stores[0].bucket.put(key, data)
+    stores[0].bucket.put(keys[0], data)
     return _read(data, clip)
 
 

@@ -1,4 +1,6 @@
+import copy
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -59,3 +61,18 @@ def test_the_bank_is_drawn_once_and_then_read(model, judge, tmp_path, monkeypatc
 def test_a_judge_with_no_weights_is_refused(model, tmp_path, source):
     with pytest.raises(BadJudge, match=source):
         open_judge(source, model, Store(tmp_path))
+
+
+def test_a_bank_of_unfinished_or_unguided_pictures_is_not_used_for_better_ones(
+    model, judge, tmp_path, monkeypatch
+):
+    def is_drawn(**defaults):
+        sampled, reports = copy.copy(model), []
+        sampled.facts = replace(model.facts, **defaults)
+        bank.open_bank(judge.clip, sampled, [Store(tmp_path)], lambda *told: reports.append(told))
+        return bool(reports)
+
+    monkeypatch.setattr(bank, "IMAGES", 2)
+    monkeypatch.setattr(bank, "NOUNS", 2)
+    assert [is_drawn(steps=steps) for steps in (1, 3, 2)] == [True, True, False]
+    assert [is_drawn(steps=2, guidance_scale=scale) for scale in (9, 0)] == [False, True]
