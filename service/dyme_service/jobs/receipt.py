@@ -34,7 +34,7 @@ class Receipt:
     prompt: str
     """The prompt as it was sent."""
     request: Request
-    """As the model read it: names as they are listed, erased names negated, defaults filled in."""
+    """The request as the model read it: names as listed, erased ones negated, defaults set."""
     model: str
     fingerprint: str
     concepts: tuple[ErasedConcept, ...]

@@ -20,7 +20,7 @@ class AliasPreview:
     risky: tuple[Risk, ...]
     needs_consent: bool
     recent_prompts: Reach
-    """Those that do not invoke the concept today, and would."""
+    """The recent prompts that do not invoke the concept today, and would."""
     matches_prompt: bool
     """Whether the review's own prompt would invoke the concept."""
     touched: tuple[Concept, ...]

@@ -1,4 +1,4 @@
-"""The store's note of the newest policy version, which gives away a restored database.
+"""The store's record of the newest policy version, which reveals a restored database.
 
 Each database has its own watermark, so that several deployments can draw on one store. A database
 with none yet must hold every list that the others have: it may be standing in for one.

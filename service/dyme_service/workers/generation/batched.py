@@ -30,7 +30,7 @@ class Batched(Generic[In, Out]):
             await self._answer(batch)
 
     async def _answer(self, batch: list[tuple[In, asyncio.Future[Out]]]) -> None:
-        """If a call fails, each of its items is tried alone, so that one's fault is its own."""
+        """Answer a batch. If it fails, each item is tried alone, so one's fault is its own."""
         call = self._executor.submit(self._function, [item for item, _ in batch])
         await asyncio.wait([outputs := asyncio.wrap_future(call)])
         error = outputs.exception()

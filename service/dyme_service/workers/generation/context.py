@@ -51,7 +51,7 @@ def open_inference(
 
 
 def _look(judge: Judge, batch: list[Question]) -> list[Hits]:
-    """Tenants with the same licences share one sequence of concepts, and so one call."""
+    """Judge a batch, in one call for all the tenants that have the same licences."""
     found: dict[int, Hits] = {}
     for concepts in {id(concepts): concepts for _, concepts in batch}.values():
         places = [place for place, (_, own) in enumerate(batch) if own is concepts]

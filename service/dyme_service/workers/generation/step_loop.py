@@ -22,7 +22,7 @@ class Denoising:
 
     loaded: LoadedPlan
     sequence: Sequence | None = None
-    """Set once the engine has taken it."""
+    """Its sequence in the engine, once that has taken it."""
     outcome: Future[Sequence] = field(default_factory=Future)
 
     async def finished(self) -> Sequence:
