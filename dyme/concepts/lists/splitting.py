@@ -21,7 +21,7 @@ _ENCLOSED = r'\([^()]*\)|"[^"\n]*"|“[^“”]*”'
 _SUFFIX = rf"(?:,|, | & )(?:{LEGAL_FORM}|[JS]r|I{{2,3}}|IV|Ph\.?D|M\.D|Esq)(?!\w)"
 _SEPARATOR = re.compile(rf"{_ENCLOSED}|\n(?=\()|(?P<cut>[|;；｜、\n\r\v\u2028]|\s/\s)")
 _JOINER = re.compile(
-    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d| A/S\b"
+    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d| A/S\b|</"
     r"|(?P<cut>, ?(?:and|or|&) |[,，،/／＆]| (?:[aA]nd|AND|or|&|\+) )"
 )
 _SURNAME_FIRST = re.compile(
