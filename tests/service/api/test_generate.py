@@ -101,7 +101,7 @@ BAD = [
     ({"width": 33}, 400, "width"),
     ({"height": 0}, 400, "height"),
     ({"width": 4096, "height": 2048}, 413, "width"),
-    ({"scheduler": "pndm"}, 400, "scheduler"),
+    ({"scheduler": "nonesuch"}, 400, "scheduler"),
     ({"format": "gif"}, 400, "format"),
     ({"erase": ["Nobody"]}, 400, "erase"),
     ({"erase": "Quillon"}, 400, "erase"),
