@@ -63,7 +63,7 @@ def _draw(clip: Clip, engine: Engine, report: Report) -> Bank:
     captions = [f"a photo of the {noun}" for noun in common_nouns()[:NOUNS]]
     prompts = random.Random(0).sample(captions, IMAGES)
     work = ((Request(prompt, seed=seed), Erasure()) for seed, prompt in enumerate(prompts))
-    images = []
+    nouns, images = clip.captions(captions), []
     report(0, IMAGES)
     for done, sequence in enumerate(engine.run_all(work), 1):
         (picture,) = engine.model.decode([sequence.latents], checked=False)
@@ -71,4 +71,4 @@ def _draw(clip: Clip, engine: Engine, report: Report) -> Bank:
         report(done, IMAGES)
     if len(images) < IMAGES // 2:
         raise DymeError("The model draws NaN for ordinary prompts. Try --dtype float32.")
-    return Bank(clip.captions(captions), clip.images(images))
+    return Bank(nouns, clip.images(images))

@@ -13,7 +13,8 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -208,7 +209,10 @@ class Dyme(Program):
     def answers(self):
         if not super().answers():
             return False
-        return httpx.get(self.url + self.probe, timeout=60, trust_env=False).is_success
+        # httpx would load every certificate at each poll, on a core that the server needs.
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", self.probe)
+            return connection.getresponse().status == 200
 
     def client(self, key):
         headers = {"Authorization": f"Bearer {key}"}
