@@ -56,9 +56,9 @@ def drawn(monkeypatch):
     """The prompts that any engine is given."""
     prompts, submit = [], Engine.submit
 
-    def counting(engine, request, erasure=None):
-        prompts.append(request.prompt)
-        return submit(engine, request, erasure)
+    def counting(engine, loaded):
+        prompts.append(loaded.plan.request.prompt)
+        return submit(engine, loaded)
 
     monkeypatch.setattr(Engine, "submit", counting)
     return prompts
