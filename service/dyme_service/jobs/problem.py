@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.resolver import UnknownConcept
 from dyme.errors import BadRequest, BrokenOutput, ConceptBlocked, OutputBlocked, UnsafeOutput
+from dyme.pictures import BadPicture, PictureTooLarge
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.errors import Refusal
@@ -57,6 +58,10 @@ class Problem:
             return cls(error.status, error.code, str(error), error.param)
         if isinstance(error, UnknownConcept):
             return cls(400, "unknown_concept", f"erase: {error}", "erase")
+        if isinstance(error, PictureTooLarge):
+            return cls(413, "past_limit", str(error), error.name)
+        if isinstance(error, BadPicture):
+            return cls(400, "invalid_request", str(error), error.name)
         for kind, (status, code, param) in ANSWERS.items():
             if isinstance(error, kind):
                 return cls(status, code, str(error), param)

@@ -1,0 +1,102 @@
+"""Reads a picture from outside, within limits, as its sender sees it."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pi_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from dyme_adapters.errors import DymeError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
+"""Pillow reads many more, some by running other programs."""
+_WITH_THUMBNAILS = ("MPO", "HEIF")
+"""Phones put a depth map or a preview in these, beside the one picture."""
+
+
+class BadPicture(DymeError):
+    """A picture that cannot be read, with its name and the cause."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name}: {problem}")
+        self.name, self.problem = name, problem
+
+
+class PictureTooLarge(BadPicture):
+    """The picture is past one of its `PictureLimits`."""
+
+
+@dataclass(frozen=True)
+class PictureLimits:
+    """The most that one picture may be."""
+
+    max_bytes: int = 20 * 2**20
+    max_pixels: int = 50_000_000
+
+
+_LIMITS = PictureLimits()
+
+
+def read_picture_file(path: Path, limits: PictureLimits = _LIMITS) -> Image.Image:
+    return read_picture(picture_bytes(path, limits), str(path), limits)
+
+
+def picture_bytes(path: Path, limits: PictureLimits = _LIMITS) -> bytes:
+    """A file's bytes, or enough of them for `read_picture` to refuse it."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.max_bytes + 1)
+    except OSError as error:
+        raise BadPicture(str(path), f"{error.strerror}. Check the path.") from None
+
+
+def read_picture(
+    data: bytes, name: str, limits: PictureLimits = _LIMITS, *, alpha: bool = False
+) -> Image.Image:
+    """Decode a file and return it `as_shown`, or raise `BadPicture` with the cause."""
+    if len(data) > limits.max_bytes:
+        raise PictureTooLarge(
+            name, f"the file is over {limits.max_bytes / 2**20:.3g} MB. Send a smaller copy."
+        )
+    too_many_pixels = PictureTooLarge(
+        name, f"the picture has more than {limits.max_pixels:,} pixels. Send a smaller copy."
+    )
+    pi_heif.register_heif_opener(thumbnails=False)
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)  # reads only the header
+        if image.width * image.height > limits.max_pixels:
+            raise too_many_pixels
+        if getattr(image, "is_animated", False) and image.format not in _WITH_THUMBNAILS:
+            raise BadPicture(name, "the file has several frames or pages. Send each as a picture.")
+        return as_shown(image, alpha=alpha)
+    except BadPicture:
+        raise
+    except Image.DecompressionBombError:
+        raise too_many_pixels from None
+    except UnidentifiedImageError:
+        problem = "this is not a picture" if data else "the file is empty"
+        raise BadPicture(name, f"{problem}. Send one of {', '.join(FORMATS)}.") from None
+    except Exception as error:  # Pillow's decoders raise a dozen kinds
+        raise BadPicture(name, f"the picture is damaged ({error}). Save it again.") from None
+
+
+def as_shown(image: Image.Image, *, alpha: bool = False) -> Image.Image:
+    """An upright sRGB copy with no metadata: RGB over white, or with `alpha`, RGBA."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    if profile := image.info.get("icc_profile"):
+        with suppress(ImageCms.PyCMSError):  # a viewer ignores a profile that does not fit
+            profiles = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            mode = "RGBA" if image.mode == "RGBA" else "RGB"
+            image = ImageCms.profileToProfile(image, *profiles, outputMode=mode) or image
+    if image.mode == "RGBA" and not alpha:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    image = image.convert("RGBA" if alpha else "RGB")
+    image.info.clear()
+    return image
