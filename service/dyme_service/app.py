@@ -24,9 +24,10 @@ from dyme_service.api import (
     takedowns,
 )
 from dyme_service.api.errors import MEANINGS, answer_errors, documented
-from dyme_service.api.middleware import BodyLimit, Observed
+from dyme_service.api.middleware import RequestLog
 from dyme_service.console import routes as console
 from dyme_service.health import Health
+from dyme_service.web.body_limit import BodyLimit
 from dyme_service.wiring import Components
 
 POLICY = (takedowns, concepts, licences, releases, reviews, receipts, audit, keys)
@@ -73,7 +74,7 @@ def create_probes(components: Components, health: Health) -> FastAPI:
 def _wired(app: FastAPI, components: Components, health: Health) -> FastAPI:
     app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
     app.add_middleware(BodyLimit, settings=components.settings)
-    app.add_middleware(Observed, metrics=components.metrics)
+    app.add_middleware(RequestLog, metrics=components.metrics)
     return app
 
 

@@ -8,6 +8,7 @@ from dyme.concepts.lists import ListLimits
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.models.options import Dtype, LoadOptions
+from dyme.pictures import PictureLimits
 from dyme.request import SchedulerName
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -105,7 +106,13 @@ class Settings:
     )
     max_queued: int = setting(1000, "Limits", "The most jobs that may wait for a worker.", min=1)
     max_body_bytes: int = setting(
-        1 << 20, "Limits", "The largest request, apart from its file.", min=1
+        1 << 20, "Limits", "The largest request, apart from its files.", min=1
+    )
+    max_picture_bytes: int = setting(
+        PictureLimits.max_bytes, "Limits", "The largest picture that may be sent.", min=1
+    )
+    max_picture_pixels: int = setting(
+        PictureLimits.max_pixels, "Limits", "The most pixels in a picture that is sent.", min=1
     )
     max_list_bytes: int = setting(
         ListLimits.max_bytes, "Limits", "The largest list that may be uploaded.", min=1
@@ -116,6 +123,9 @@ class Settings:
     )
 
     wait_seconds: float = setting(600.0, "Timing", "How long a request waits for its job.", min=0)
+    body_seconds: float = setting(
+        10.0, "Timing", "How long a request's body may stall, or fall behind 4 KB a second.", min=1
+    )
     keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
     link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
     lease_seconds: float = setting(
@@ -151,6 +161,10 @@ class Settings:
     @property
     def training(self) -> TrainSettings:
         return TrainSettings(recipe=self.recipe, composition=self.composition, engine=self.engine)
+
+    @property
+    def picture_limits(self) -> PictureLimits:
+        return PictureLimits(self.max_picture_bytes, self.max_picture_pixels)
 
     @property
     def list_limits(self) -> ListLimits:

@@ -14,7 +14,7 @@ from dyme_service.db.schema import storable
 from dyme_service.jobs.problem import Problem, Throttled
 
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-CODES = {404: "not_found", 405: "method_not_allowed", 413: "past_limit"}
+CODES = {404: "not_found", 405: "method_not_allowed", 408: "too_slow", 413: "past_limit"}
 MEANINGS = {
     400: "The request is wrong. `param` names the field.",
     401: "The key is missing, unknown or revoked.",

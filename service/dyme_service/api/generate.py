@@ -28,6 +28,8 @@ router = APIRouter(tags=["Generate"])
 
 IMAGE_TYPES: dict[str, ImageFormat] = {f"image/{name}": name for name in get_args(ImageFormat)}
 IMAGE_CONTENT = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in IMAGE_TYPES}
+MEDIA_RANGE = re.compile(r"(?:^|,)\s*([\w*]+/[\w*+.-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?")
+"""One item of Accept. It is tried only after a comma, so its time is linear in the header."""
 GENERATION_ERRORS = documented(
     {
         429: "`rate_limited` or `queue_full`. Retry-After says when to come back.",
@@ -100,7 +102,7 @@ def image_response(job: Job, index: int = 0) -> Response:
 def _accepted_image(accept: str, usual: ImageFormat) -> ImageFormat | None:
     """The image format that Accept prefers, or None if it prefers JSON or does not say."""
     offered = {**IMAGE_TYPES, "image/*": usual, "application/json": None, "*/*": None}
-    ranges = re.findall(r"([\w*]+/[\w*+.-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?", accept.lower())
+    ranges = MEDIA_RANGE.findall(accept.lower())
     liked = [(float(quality or 1), kind) for kind, quality in ranges if kind in offered]
     quality, best = max(liked, key=lambda pair: pair[0], default=(0, ""))
     return offered[best] if quality else None

@@ -1,4 +1,4 @@
-"""What every request gets: an id, a line in the log, a measurement, and a limit on its body."""
+"""What every request gets: an id, a line in the log, and a measurement."""
 
 import re
 import time
@@ -6,20 +6,18 @@ import uuid
 
 import structlog
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dyme_service.api.errors import answer
 from dyme_service.jobs.problem import Problem
 from dyme_service.metrics import Metrics
-from dyme_service.settings import Settings
 
 QUIET = ("/healthz", "/readyz", "/metrics")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 log = structlog.get_logger(__name__)
 
 
-class Observed:
+class RequestLog:
     """Gives each request an id, and logs and times it by route: a URL may hold a secret."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
@@ -55,27 +53,3 @@ class Observed:
             log.info(
                 "request", method=method, route=route, status=status, seconds=round(seconds, 3)
             )
-
-
-class BodyLimit:
-    """Refuses a body that is too large. Starlette's own cannot tell a list from a prompt."""
-
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit, received = self._settings.max_body_bytes, 0
-        problem = f"The request is over {limit:,} bytes."
-        if Headers(scope=scope).get("content-type", "").lower().startswith("multipart/"):
-            limit += self._settings.max_list_bytes
-            problem = f"The file is over {self._settings.max_list_bytes:,} bytes. Split it."
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > limit:
-                raise HTTPException(413, problem)
-            return message
-
-        await self._app(scope, receive_within_limit, send)

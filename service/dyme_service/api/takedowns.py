@@ -9,6 +9,7 @@ from dyme_service.api.conventions import Limit, Offset, media
 from dyme_service.api.takedown_bodies import DryRun, Takedown, TakedownTimeline
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticeDep, NoticesDep
 from dyme_service.web.responses import BYTES, download
 
@@ -16,6 +17,7 @@ router = APIRouter(prefix="/takedowns", tags=["takedowns"])
 
 
 @router.post("", status_code=201, responses={200: {"model": DryRun, "description": "A dry run"}})
+@Carries(lists=1)
 def upload_takedown(
     actor: Officer,
     notices: NoticesDep,

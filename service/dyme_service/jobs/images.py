@@ -4,6 +4,9 @@ import hmac
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+import structlog
 
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
@@ -15,6 +18,7 @@ from dyme_service.jobs.repository import JobRepository
 from dyme_service.policy.policies import Policies
 
 EXPIRY_BATCH = 200
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,20 @@ class ImageStore:
         if job.result is None:
             return job
         try:
-            pictures = tuple(self._bucket.get(image.key) for image in job.result.images[which])
+            pictures = tuple(self._get(image.key) for image in job.result.images[which])
         except NotStored as error:
             raise NotFound("The job's images have expired. Send it as a new request.") from error
         if job.result.coverage.holds(job.params, job.tenant, self._policies.current()):
             return replace(job, pictures=pictures)
         return replace(job, status="withheld", result=None, error=WITHHELD)
+
+    def _get(self, key: str) -> bytes:
+        """A stored image, if it still has the hash that its name and its receipt give."""
+        picture = self._bucket.get(key)
+        if digest_of(picture) != PurePosixPath(key).stem:
+            log.error("image_corrupt", key=key, images=self._bucket.location)
+            raise NotFound("The job's stored image is damaged. Send it as a new request.")
+        return picture
 
     def open(self, link: Link) -> Job:
         """The link's job, with that one picture."""

@@ -102,3 +102,11 @@ def test_one_faulty_image_fails_its_whole_job(serve, model, fault, expected):
     server = serve(roles=["generate"], model=faulty)
     assert refusal(generate(server.admin, "a zebra", n=3)) == expected
     assert generate(server.admin, "a zebra", n=3).status_code == 200
+
+
+def test_a_stored_image_that_no_longer_has_its_hash_is_not_served(server, caplog):
+    job = generate(server.admin, "a zebra").json()
+    (file,) = (server.settings.data / "images" / job["id"]).iterdir()
+    pictures(job)[0].rotate(90).save(file)
+    assert refusal(server.admin.get(f"/jobs/{job['id']}")) == (404, "not_found")
+    assert "image_corrupt" in caplog.text

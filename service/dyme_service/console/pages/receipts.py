@@ -7,6 +7,7 @@ from fastapi import Response, UploadFile
 from dyme_service.console.context import Anyone, go
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
+from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import ReceiptsDep
 
 router = console_router("/receipts")
@@ -21,6 +22,7 @@ def find_receipts(
 
 
 @router.post("")
+@Carries(pictures=1)
 def find_by_picture(context: Anyone, picture: UploadFile) -> Response:
     """Find a picture's receipts by its hash. The file is neither decoded nor kept."""
     return go("/receipts", reference=hashlib.sha256(picture.file.read()).hexdigest())

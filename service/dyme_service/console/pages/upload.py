@@ -16,6 +16,7 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices
+from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import ConceptsDep, NoticesDep, UploadsDep
 
 router = console_router("/upload")
@@ -65,6 +66,7 @@ def upload_form(
 
 
 @router.post("")
+@Carries(lists=1)
 def keep_upload(
     context: Officer,
     notices: NoticesDep,
