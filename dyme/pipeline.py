@@ -1,13 +1,16 @@
 """Erasure in one process, with no server: for a notebook, a script, or `dyme generate`."""
 
 import secrets
-from collections.abc import Sequence
+import warnings
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from diffusers import DiffusionPipeline
 from PIL import Image
 
 from dyme import demo
+from dyme.arguments import checked
 from dyme.concepts.concept import Concept
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolution import Resolution
@@ -19,10 +22,15 @@ from dyme.erasure.composition import Composition
 from dyme.erasure.guard import Guard
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
 from dyme.judge.judge import open_judge
-from dyme.models.loading import load_model
+from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme.request import Request, SchedulerName
 from dyme_adapters.store import Store
+
+OTHER_WEIGHTS = (
+    "The store's adapters were made for other weights, so every listed concept is refused. "
+    "Rounding a checkpoint to bfloat16, or fusing a LoRA into it, changes its weights."
+)
 
 
 @dataclass(frozen=True)
@@ -41,14 +49,16 @@ class Result:
 class Pipeline:
     """A model, a list of concepts, and the adapters that `dyme train` left in `store`.
 
+    `model` is what `--model` takes, or a loaded diffusers pipeline, which stays as it is.
     With no `store` it reads the demo's. `judge` turns on the output guard: an open_clip model,
     or None for the one that suits the model. `steps`, `guidance_scale` and `scheduler` replace the
     checkpoint's own defaults.
     """
 
+    @checked
     def __init__(
         self,
-        model: str | Path = "demo",
+        model: str | Path | DiffusionPipeline = "demo",
         concepts: str | Path = demo.CONCEPTS,
         store: str | Path | None = None,
         *,
@@ -64,18 +74,25 @@ class Pipeline:
         self._hierarchy = read_list_file(Path(concepts)).hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
         options = LoadOptions(dtype, device, steps, guidance_scale, scheduler)
-        adapters, loaded = Store(store or demo.STORE), load_model(str(model), options)
+        adapters = Store(store or demo.STORE)
+        if isinstance(model, str | Path):
+            loaded = load_model(str(model), options)
+        else:
+            loaded = borrow_model(model, options)
         self._engine = Engine(loaded, adapters, EngineSettings(relevance=relevance))
         self._release = adapters.offered(loaded.facts.fingerprint)
+        if not self._release.entries and adapters.offers():
+            warnings.warn(OTHER_WEIGHTS, stacklevel=3)
         self._judge = open_judge(judge, loaded, adapters)
         self._composition = composition
 
+    @checked
     def __call__(
         self,
         prompt: str,
         *,
-        negative_prompt: str = "",
-        erase: Sequence[str] = (),
+        negative_prompt: str | None = "",
+        erase: Sequence[str] | Set[str] = (),
         seed: int | None = None,
         steps: int | None = None,
         guidance_scale: float | None = None,
@@ -87,7 +104,7 @@ class Pipeline:
         """Draw one image, or raise ConceptBlocked or OutputBlocked. `bare` erases nothing."""
         seed = secrets.randbits(32) if seed is None else seed
         request = Request(
-            prompt, negative_prompt, seed, steps, guidance_scale, width, height, scheduler
+            prompt, negative_prompt or "", seed, steps, guidance_scale, width, height, scheduler
         )
         if bare:
             return self._draw(request, Erasure())
@@ -114,8 +131,8 @@ class Pipeline:
     def _draw(self, request: Request, erasure: Erasure) -> Result:
         (sequence,) = self._engine.run_all([(request, erasure)])
         (picture,), plan = self._engine.model.decode([sequence.latents]), sequence.plan
-        warnings = plan.warnings + picture.warnings
-        return Result(picture.require(), request.seed, applied=plan.applied, warnings=warnings)
+        remarks = plan.warnings + picture.warnings
+        return Result(picture.require(), request.seed, applied=plan.applied, warnings=remarks)
 
     def _seen(self, image: Image.Image) -> list[Concept]:
         hits = self._judge.hits([image], self._hierarchy.leaves)[0] if self._judge else {}

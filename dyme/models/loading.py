@@ -1,6 +1,7 @@
 """From a checkpoint's name to the family that runs it, on a device and with its defaults."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import nn
 
 from dyme import demo
 from dyme.errors import BadRequest
+from dyme.models.borrowed import borrow
 from dyme.models.checkpoint import BadModel, pipeline_name, read_defaults, read_pipeline
 from dyme.models.device import choose_device, choose_dtype
 from dyme.models.family import ModelFamily
@@ -20,7 +22,11 @@ from dyme_adapters.errors import DymeError
 
 FAMILIES: dict[str, type[ModelFamily]] = {
     "StableDiffusionPipeline": StableDiffusion,
+    "StableDiffusionImg2ImgPipeline": StableDiffusion,
+    "StableDiffusionInpaintPipeline": StableDiffusion,
     "StableDiffusionXLPipeline": StableDiffusion,
+    "StableDiffusionXLImg2ImgPipeline": StableDiffusion,
+    "StableDiffusionXLInpaintPipeline": StableDiffusion,
     "LatentConsistencyModelPipeline": StableDiffusion,
 }
 """By the class of diffusers pipeline that a checkpoint names."""
@@ -30,9 +36,7 @@ FINGERPRINTED = ("unet", "text_encoder")
 
 def supported_pipeline(source: str) -> str:
     """The checkpoint's class of pipeline. Raises BadModel before any weights are downloaded."""
-    if (name := pipeline_name(source)) not in FAMILIES:
-        raise BadModel(source, f"it is a {name}, and dyme runs {', '.join(FAMILIES)}.")
-    return name
+    return _supported(source, pipeline_name(source))
 
 
 def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
@@ -40,9 +44,38 @@ def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
     options = options or LoadOptions()
     device = choose_device(options.device, cpu_will_do=source in demo.BUNDLED)
     dtype, name = choose_dtype(options.dtype, device), supported_pipeline(source)
-    family, defaults = FAMILIES[name], read_defaults(source) | options.defaults
+    defaults = read_defaults(source) | options.defaults
     # Rounding to bfloat16 waits until the fingerprint has been taken.
     pipeline = read_pipeline(source, name, torch.float32 if dtype == torch.bfloat16 else dtype)
+    return _model(source, pipeline, device, dtype, defaults)
+
+
+def borrow_model(pipeline: Any, options: LoadOptions) -> ModelFamily:
+    """Run on the weights of a loaded diffusers pipeline. `auto` keeps its device and dtype."""
+    kind, path = type(pipeline).__name__, str(pipeline.name_or_path or "")
+    bundled = (name for name, folder in demo.BUNDLED.items() if Path(path).resolve() == folder)
+    source = next(bundled, path or kind)
+    _supported(source, kind)
+    try:
+        pipeline = borrow(pipeline)
+    except ValueError as error:
+        raise DymeError(f"The {kind} cannot be used: {error}") from error
+    denoiser = pipeline.components.get("unet") or pipeline.transformer
+    device = denoiser.device if options.device == "auto" else choose_device(options.device)
+    dtype = denoiser.dtype if options.dtype == "auto" else choose_dtype(options.dtype, device)
+    return _model(source, pipeline, device, dtype, read_defaults(source) | options.defaults)
+
+
+def _supported(source: str, name: str) -> str:
+    if name not in FAMILIES:
+        raise BadModel(source, f"it is a {name}, and dyme runs {', '.join(FAMILIES)}.")
+    return name
+
+
+def _model(
+    source: str, pipeline: Any, device: torch.device, dtype: torch.dtype, defaults: dict[str, Any]
+) -> ModelFamily:
+    family = FAMILIES[type(pipeline).__name__]
     try:
         own = family.facts_of(pipeline) | _call_defaults(pipeline)
     except ValueError as error:

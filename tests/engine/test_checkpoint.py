@@ -80,7 +80,7 @@ def test_a_model_runs_with_the_defaults_in_its_dyme_json(bench, folder):
     [
         ("dyme.json", {"steps": 0}, "dyme.json, steps: "),
         ("dyme.json", {"step": 9}, "dyme.json, step: "),
-        ("model_index.json", {"_class_name": "StableDiffusionImg2ImgPipeline"}, "Img2Img"),
+        ("model_index.json", {"_class_name": "StableDiffusionUpscalePipeline"}, "Upscale"),
         ("unet/config.json", {"class_embed_type": "identity"}, "has class_embed_type 'identity'"),
     ],
 )

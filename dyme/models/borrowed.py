@@ -1,0 +1,37 @@
+"""Takes a diffusers pipeline that its owner has loaded, and leaves it as it was."""
+
+import copy
+from typing import Any
+
+from torch import nn
+
+CHANGED = {
+    "lora_A": "LoRAs are loaded in it. Call unload_lora_weights(), and give dyme their folder as "
+    "loras=.",
+    "to_qkv": "its attention's projections are fused. Call unfuse_qkv_projections().",
+    "forward": "offloading or another hook has replaced its forward, which would pass by the "
+    "adapters. Give dyme a pipeline with no hooks.",
+}
+"""Why a network cannot be run, by an attribute that one of its modules then has."""
+
+
+def borrow(pipeline: Any) -> Any:
+    """A pipeline of dyme's own, whose modules and settings are copies and whose weights are shared.
+
+    Casting, moving or freezing it leaves the owner's alone. Raises ValueError if it cannot run.
+    """
+    own = copy.copy(pipeline)
+    for name, part in pipeline.components.items():
+        if isinstance(part, nn.Module):
+            vars(own)[name] = _sharing_weights(getattr(part, "_orig_mod", part))  # torch.compile's
+        else:
+            vars(own)[name] = copy.deepcopy(part)
+    return own
+
+
+def _sharing_weights(network: nn.Module) -> nn.Module:
+    for module in network.modules():
+        if found := CHANGED.keys() & {*vars(module), *module._modules}:
+            raise ValueError(CHANGED[min(found)])
+    weights = {id(each): nn.Parameter(each.detach(), False) for each in network.parameters()}
+    return copy.deepcopy(network, weights).eval()
