@@ -24,12 +24,29 @@ SPREAD = 0.55
 
 def cell_latents() -> Tensor:
     """[look, subject, channel, y, x]"""
-    patches = functional.pixel_unshuffle(cell_pixels(), PATCH).movedim(2, -1).double()
+    return principal_latents(cell_pixels(), CHANNELS)
+
+
+def principal_latents(pixels: Tensor, channels: int) -> Tensor:
+    patches = functional.pixel_unshuffle(pixels, PATCH).movedim(2, -1).double()
     centred = patches - patches.flatten(0, -2).mean(0)
     variances, axes = torch.linalg.eigh(centred.flatten(0, -2).T.cov())
-    axes = axes[:, -CHANNELS:] * axes[0, -CHANNELS:].sign()
-    latents = centred @ axes / variances[-CHANNELS:] ** 0.35  # most of the way to whitened
+    axes = axes[:, -channels:] * axes[0, -channels:].sign()
+    latents = centred @ axes / variances[-channels:] ** 0.35  # most of the way to whitened
     return (SPREAD * latents / latents.std()).movedim(-1, 2).float()
+
+
+def autoencoder_loss(
+    vae: AutoencoderKL, picture: Tensor, latent: Tensor, with_encoder: bool
+) -> Tensor:
+    # Guidance overshoots and sampling is rough: the decoder learns to draw clean all the same.
+    gain = torch.empty(len(latent), 1, 1, 1).uniform_(0.9, 1.25)
+    rough = gain * latent + 0.08 * torch.randn_like(latent)
+    drawn = vae.decode(rough.contiguous(memory_format=torch.channels_last)).sample
+    error = functional.smooth_l1_loss(drawn, picture, beta=0.1)
+    if with_encoder:
+        error = error + 0.1 * functional.mse_loss(vae.encode(picture).latent_dist.sample(), latent)
+    return error
 
 
 def train(folder: Path, steps: int = 5000) -> None:
@@ -49,15 +66,7 @@ def train(folder: Path, steps: int = 5000) -> None:
         looks, layouts, _ = scenes.batch(4)
         layouts[:3] = torch.randint(pixels.shape[1], layouts[:3].shape)  # full pictures teach more
         picture, latent = lay_out(pixels, looks, layouts), lay_out(latents, looks, layouts)
-        # Guidance overshoots and sampling is rough: the decoder learns to draw clean all the same.
-        gain = torch.empty(len(latent), 1, 1, 1).uniform_(0.9, 1.25)
-        rough = gain * latent + 0.08 * torch.randn_like(latent)
-        drawn = vae.decode(rough.contiguous(memory_format=torch.channels_last)).sample
-        error = functional.smooth_l1_loss(drawn, picture, beta=0.1)
-        if scenes.random.random() < 0.1:
-            posterior = vae.encode(picture).latent_dist
-            error = error + 0.1 * functional.mse_loss(posterior.sample(), latent)
-        return error
+        return autoencoder_loss(vae, picture, latent, with_encoder=scenes.random.random() < 0.1)
 
     fit(vae, loss, steps, rate=4e-3)
     vae.half().save_pretrained(folder / "vae")

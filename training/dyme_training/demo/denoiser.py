@@ -109,7 +109,13 @@ def train(folder: Path, steps: int = 5000) -> None:
         return error + 0.05 * functional.cross_entropy(namer(features.pop()).flatten(2), chances.mT)
 
     fit(nn.ModuleList([unet, namer]), loss, steps, rate=4e-3)
+    save_pipeline(folder, unet, schedule, DEFAULTS)
+
+
+def save_pipeline(
+    folder: Path, unet: UNet2DConditionModel, schedule: DDIMScheduler, defaults: dict[str, float]
+) -> None:
     unet.half().save_pretrained(folder / "unet")
     schedule.save_pretrained(folder / "scheduler")
     (folder / "model_index.json").write_text(json.dumps(INDEX, indent=2) + "\n")
-    (folder / "dyme.json").write_text(json.dumps(DEFAULTS, indent=2) + "\n")
+    (folder / "dyme.json").write_text(json.dumps(defaults, indent=2) + "\n")

@@ -39,12 +39,18 @@ def train(folder: Path, model: Path, steps: int = 1500) -> None:
         | {"context_length": TOKENS, "vocab_size": len(tokenizer), "heads": 4}
         | {"hf_tokenizer_name": "dyme-demo-judge"},
     }
-    pixels = {"mean": [0.5] * 3, "std": [0.5] * 3, "resize_mode": "squash"}
-    text = json.dumps({"model_cfg": config, "preprocess_cfg": pixels}, indent=2)
-    (folder / "open_clip_config.json").write_text(text + "\n")
     clip = open_clip.CLIP(**config)
     _train_text(clip, tokenizer, steps)
     _train_vision(clip.visual, AutoencoderKL.from_pretrained(model / "vae"), steps)
+    save_judge(folder, clip, config, resize_mode="squash")
+
+
+def save_judge(
+    folder: Path, clip: open_clip.CLIP, config: dict[str, object], resize_mode: str
+) -> None:
+    pixels = {"mean": [0.5] * 3, "std": [0.5] * 3, "resize_mode": resize_mode}
+    text = json.dumps({"model_cfg": config, "preprocess_cfg": pixels}, indent=2)
+    (folder / "open_clip_config.json").write_text(text + "\n")
     safetensors.torch.save_file(clip.half().state_dict(), folder / "open_clip_model.safetensors")
 
 

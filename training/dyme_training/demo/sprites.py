@@ -10,17 +10,25 @@ from dyme.demo import artwork
 from dyme.demo.artwork import CELL, GRID
 from dyme.demo.catalogue import subjects
 
+FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 BITMAP_SIZE = 109  # the only size that the font holds
 
 
-def draw_sheet(font_file: Path) -> None:
-    font = ImageFont.truetype(font_file, BITMAP_SIZE)
-    sheet = Image.new("RGBA", (CELL, CELL * len(subjects())))
-    for row, subject in enumerate(subjects()):
-        glyph = Image.new("RGBA", (136, 136))
-        ImageDraw.Draw(glyph).text((0, 4), subject.emoji, font=font, embedded_color=True)
+def draw_sheet(font: Path) -> None:
+    save_sheet([noto_glyph(font, subject.emoji) for subject in subjects()], artwork.SHEET)
+
+
+def noto_glyph(font: Path, emoji: str) -> Image.Image:
+    glyph, face = Image.new("RGBA", (136, 136)), ImageFont.truetype(font, BITMAP_SIZE)
+    ImageDraw.Draw(glyph).text((0, 4), emoji, font=face, embedded_color=True)
+    return glyph
+
+
+def save_sheet(glyphs: list[Image.Image], file: Path) -> None:
+    sheet = Image.new("RGBA", (CELL, CELL * len(glyphs)))
+    for row, glyph in enumerate(glyphs):
         sheet.paste(glyph.resize((CELL, CELL), Image.Resampling.LANCZOS), (0, row * CELL))
-    sheet.save(artwork.SHEET, optimize=True)
+    sheet.save(file, optimize=True)
 
 
 def cell_pixels() -> Tensor:

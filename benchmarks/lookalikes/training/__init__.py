@@ -1,0 +1,1 @@
+"""Trains the look-alike model and its judge: `python -m benchmarks.lookalikes.training`."""

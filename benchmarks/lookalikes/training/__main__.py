@@ -1,0 +1,29 @@
+"""Trains the look-alike model and its judge in place, or some of the stages."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks.lookalikes import JUDGE, MODEL
+from benchmarks.lookalikes.training import autoencoder, denoiser, judge, sprites
+from dyme_training.demo.loop import run_stages
+from dyme_training.demo.sprites import FONT
+
+
+def main(
+    work: Annotated[Path, typer.Option(help="Holds node_modules, and gets the checkpoints.")],
+    stages: Annotated[list[str] | None, typer.Argument(help="All of them, by default.")] = None,
+    font: Annotated[Path, typer.Option(help="Noto Color Emoji.")] = FONT,
+) -> None:
+    known = {
+        "artwork": lambda: sprites.draw_sheet(font, work / "node_modules"),
+        "denoiser": lambda: denoiser.train(MODEL, work / "denoiser.pt"),
+        "autoencoder": lambda: autoencoder.train(MODEL, work / "autoencoder.pt"),
+        "judge": lambda: judge.train(JUDGE, work / "judge.pt"),
+    }
+    run_stages(known, stages)
+
+
+if __name__ == "__main__":
+    typer.run(main)
