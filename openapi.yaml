@@ -1483,17 +1483,48 @@ paths:
       tags:
       - receipts
       summary: Find Receipts
-      description: All the receipts of a job, or of the images that have this SHA-256, oldest first.
+      description: The receipts of a job or of an image's SHA-256, oldest first, or a concept's newest.
       operationId: find_receipts
       security:
       - HTTPBearer: []
       parameters:
       - name: reference
         in: query
-        required: true
+        required: false
         schema:
-          type: string
+          anyOf:
+          - type: string
+          - type: 'null'
           title: Reference
+      - name: concept
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+            maxLength: 4000
+          - type: 'null'
+          description: An id, a name or an alias.
+          title: Concept
+        description: An id, a name or an alias.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 1000
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
       responses:
         '200':
           description: Successful Response
@@ -2924,6 +2955,45 @@ components:
       - granted_by
       - ends_at
       title: Licence
+    LicensedConcept:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        reason:
+          type: string
+          enum:
+          - name
+          - alias
+          - typo
+          - ancestor
+          - description
+          - requested
+          - always
+          - guard
+          title: Reason
+        matched:
+          type: string
+          title: Matched
+        licence:
+          type: string
+          title: Licence
+        reference:
+          type: string
+          title: Reference
+      type: object
+      required:
+      - id
+      - name
+      - reason
+      - matched
+      - licence
+      - reference
+      title: LicensedConcept
+      description: A listed concept that the prompt invoked, and the licence under which it was not erased.
     ListedConcept:
       properties:
         id:
@@ -3220,6 +3290,14 @@ components:
           type: string
           format: date-time
           title: At
+        name:
+          type: string
+          title: Name
+        compositions:
+          items:
+            type: string
+          type: array
+          title: Compositions
       type: object
       required:
       - policy_version
@@ -3227,6 +3305,8 @@ components:
       - digest
       - recipe
       - at
+      - name
+      - compositions
       title: Publication
       description: What one release did for one concept.
     Reach:
@@ -3350,6 +3430,25 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Plan'
           - type: 'null'
+        licensed:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/LicensedConcept'
+            type: array
+          - type: 'null'
+          title: Licensed
+        observed:
+          items:
+            $ref: '#/components/schemas/SeenConcept'
+          type: array
+          title: Observed
+          default: []
+        prompt_deleted_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Prompt Deleted At
       type: object
       required:
       - id
@@ -3635,6 +3734,20 @@ components:
       additionalProperties: false
       type: object
       title: Rollback
+    SeenConcept:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+      type: object
+      required:
+      - id
+      - name
+      title: SeenConcept
+      description: A listed concept that the guard saw in an image.
     Subset:
       properties:
         concepts:

@@ -28,6 +28,8 @@ class Guard:
     flagged: tuple[str, ...] = ()
     """The ids of what was seen. Every later drawing of this image erases them."""
     verdict: GuardVerdict = "passed"
+    observed: tuple[Concept, ...] = ()
+    """What the image leaves with, where hits are only reported."""
 
     def review(
         self,
@@ -43,7 +45,7 @@ class Guard:
             return None
         if not self.enforces:
             report("observed")
-            self.verdict = "observed"
+            self.verdict, self.observed = "observed", tuple(seen)
             return None
         showed = f"The image showed {quoted([concept.name for concept in seen])}"
         if self.flagged:

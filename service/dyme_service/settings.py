@@ -13,6 +13,7 @@ from dyme.request import SchedulerName
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]
+"""The guard's settings, from the strictest to the weakest."""
 WorkerRole = Literal["generate", "train"]
 
 
@@ -127,6 +128,14 @@ class Settings:
         10.0, "Timing", "How long a request's body may stall, or fall behind 4 KB a second.", min=1
     )
     keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
+    keep_prompt_seconds: float | None = setting(
+        None,
+        "Timing",
+        "How long receipts and reviews keep their prompts.",
+        min=0,
+        max=10**10,
+        show_default="for ever",
+    )
     link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
     lease_seconds: float = setting(
         15.0, "Timing", "How long a worker may be silent before it counts as lost.", min=1

@@ -55,7 +55,7 @@ class Components:
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)
         self.receipts = Receipts(database)
-        self.registry = WorkerRegistry(database, judged=settings.judge != "none")
+        self.registry = WorkerRegistry(database, settings.judge != "none", settings.guard)
 
         embedder = load_embedder(settings.embedder)
         self.policies = policies = Policies(database, self.store.bucket, embedder)
@@ -73,6 +73,7 @@ class Components:
         self.concepts = Concepts(policies, self.releases, self.registry.expected)
         self.evidence = Evidence(
             database,
+            self.notices,
             self.concepts,
             self.releases,
             self.licences,
@@ -124,7 +125,10 @@ class Components:
             self.leases,
             self.registry,
             self.metrics,
+            self.receipts,
+            self.reviews,
         )
+        prompt_seconds = self.settings.keep_prompt_seconds or 0
         async with (
             self._docket,
             alongside(
@@ -133,6 +137,7 @@ class Components:
                 every(1, maintenance.take_back_lost_jobs),
                 every(1, maintenance.replace_lost_wakeups),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_images),
+                every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
             ),
         ):
             yield

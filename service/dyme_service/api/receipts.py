@@ -1,24 +1,41 @@
 """The routes that find receipts."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
-from dyme_service.errors import NotFound
+from fastapi import APIRouter, Query
+
+from dyme_service.api.conventions import Limit, Offset
+from dyme_service.errors import Invalid, NotFound
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.web.auth import AnyKey
-from dyme_service.web.dependencies import ReceiptsDep
+from dyme_service.web.dependencies import ReceiptsDep, ReleasesDep
 
 router = APIRouter(prefix="/receipts", tags=["receipts"])
 
 
 @router.get("")
-def find_receipts(reference: str, actor: AnyKey, receipts: ReceiptsDep) -> list[Receipt]:
-    """All the receipts of a job, or of the images that have this SHA-256, oldest first."""
-    return receipts.find(reference, actor.visible_tenant)
+def find_receipts(
+    actor: AnyKey,
+    receipts: ReceiptsDep,
+    releases: ReleasesDep,
+    reference: str | None = None,
+    concept: Annotated[
+        str | None, Query(max_length=4000, description="An id, a name or an alias.")
+    ] = None,
+    limit: Limit = 1000,
+    offset: Offset = 0,
+) -> list[Receipt]:
+    """The receipts of a job or of an image's SHA-256, oldest first, or a concept's newest."""
+    if reference is not None and concept is None:
+        return receipts.find(reference, actor)[offset:][:limit]
+    if concept is not None and reference is None:
+        return receipts.about(concept, releases.hierarchy(), actor, limit, offset)
+    raise Invalid("reference", "Give either reference or concept.")
 
 
 @router.get("/{reference}")
 def get_receipt(reference: str, actor: AnyKey, receipts: ReceiptsDep) -> Receipt:
     """Get a receipt by its id, or the first one by a job's id or an image's SHA-256."""
-    if found := receipts.find(reference, actor.visible_tenant):
+    if found := receipts.find(reference, actor):
         return found[0]
     raise NotFound("No receipt has that id or image hash. A file that was re-encoded has another.")

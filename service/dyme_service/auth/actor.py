@@ -8,6 +8,8 @@ from dyme_service.errors import Forbidden
 Role = Literal["generator", "compliance", "auditor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 DEFAULT_TENANT = "default"
+TRIAL_TENANT = ""
+"""The tenant of trials in the console. No key and no licence can name it."""
 
 GENERATORS: tuple[Role, ...] = ("generator", "compliance", "admin")
 READERS: tuple[Role, ...] = ("compliance", "auditor", "admin")

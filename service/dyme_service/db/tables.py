@@ -1,6 +1,18 @@
 """Every table. A change here needs a migration, and a test fails until it has one."""
 
-from sqlalchemy import JSON, BigInteger, Column, Float, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    true,
+)
 
 from dyme_service.db.schema import FreeText, Instant, metadata
 
@@ -94,6 +106,9 @@ publications = Table(
     Column("digest", FreeText, nullable=False),
     Column("recipe", FreeText, nullable=False),
     Column("at", Instant, nullable=False),
+    # What the adapter could be served for. Null in a row of 0.1.0 until it is first read.
+    Column("name", FreeText),
+    Column("compositions", FreeText),
 )
 
 holds = Table(
@@ -208,8 +223,24 @@ receipts = Table(
     Column("sha256", Text, nullable=False),
     Column("created_at", Instant, nullable=False),
     Column("record", JSON, nullable=False),
+    Column("key_id", Text),
+    Column("guard", Text),
+    Column("has_prompt", Boolean, nullable=False, server_default=true()),
     Index("receipts_by_job", "job_id"),
     Index("receipts_by_image", "sha256"),
+    Index("receipts_by_guard", "guard", "created_at"),
+    Index("receipts_with_prompts", "has_prompt", "created_at"),
+)
+
+# Each concept that a receipt names, and each brand and series above one.
+receipt_concepts = Table(
+    "receipt_concepts",
+    metadata,
+    Column("receipt_id", Text, primary_key=True),
+    Column("concept", Text, primary_key=True),
+    Column("slug", Text, nullable=False),  # The last step of its id, which its name gives.
+    Column("created_at", Instant, nullable=False),
+    Index("receipts_by_concept", "slug", "created_at"),
 )
 
 workers = Table(

@@ -12,6 +12,7 @@ from dyme_service.errors import NotFound
 from dyme_service.evidence.timeline import Timeline, timeline_of
 from dyme_service.policy.licences import Licence, Licences
 from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.service import Notices
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
 
@@ -40,6 +41,7 @@ class Evidence:
     """Gathers the facts about a notice from the policy, the releases and the audit log."""
 
     database: Database
+    notices: Notices
     concepts: Concepts
     releases: Releases
     licences: Licences
@@ -47,7 +49,7 @@ class Evidence:
     unjudged: Callable[[], bool]
 
     def timeline(self, notice: Notice) -> Timeline:
-        return timeline_of(notice, self.concepts.statuses(), self.releases)
+        return timeline_of(notice, self.concepts.statuses(), self.releases, self.notices.get)
 
     def report(self, notice: Notice) -> Report:
         timeline = self.timeline(notice)

@@ -1,9 +1,11 @@
 """When each concept of a notice was erased, and by which adapters."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from dyme.concepts.concept import Concept
+from dyme_adapters.release import Entry, Verification
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.history import Publication
 from dyme_service.releases.in_force import Releases
@@ -16,7 +18,10 @@ class ConceptHistory:
 
     status: ConceptStatus
     erased_at: datetime | None
-    """Since when it has been erased without a break; never before the notice took effect."""
+    """Since when it had been erased without a break: now, or when the notice ended.
+
+    The time under the notices that this one amends counts, and no time before them.
+    """
     publications: tuple[Publication, ...]
 
 
@@ -29,39 +34,75 @@ class Timeline:
     concepts: tuple[ConceptHistory, ...]
 
     @property
+    def began(self) -> bool:
+        """Whether the notice has ever been in force."""
+        return _began(self.notice)
+
+    @property
     def erased_at(self) -> datetime | None:
-        """When the last of them was erased, or None if one is still waiting."""
-        return _latest([history.erased_at for history in self.concepts])
+        """When this notice had all of them erased, or None if one is still waiting."""
+        return _latest([self.notice.effective_at, *(each.erased_at for each in self.concepts)])
 
 
-def timeline_of(notice: Notice, statuses: ConceptStatuses, releases: Releases) -> Timeline:
+def timeline_of(
+    notice: Notice, statuses: ConceptStatuses, releases: Releases, get: Callable[[str], Notice]
+) -> Timeline:
     """Trace a notice through the releases. Only an adapter that could be served counts."""
-    past = releases.publications(statuses.release.fingerprint)
-
-    def servable_since(concept: Concept) -> datetime | None:
-        since, entry = None, statuses.release.entries.get(concept.id)
-        for change in reversed([p for p in past.get(concept.id, ()) if p.outcome != "rejected"]):
-            if since:  # The latest adapter is the one in force. The others are in old releases.
-                entry = releases.published_with(change).get(concept.id)
-            if not statuses.servable(entry, concept):
-                break
-            since = change.at
-            if since <= notice.effective_at:
-                return notice.effective_at
-        return since
-
-    listed = statuses.policy.hierarchy
-    own = {id: servable_since(listed.get(id, c)) for id, c in notice.hierarchy.items()}
+    past, nodes = releases.publications(statuses.release.fingerprint), notice.hierarchy
+    since: dict[str, datetime | None] = dict.fromkeys(nodes)
+    if _began(notice):
+        listed = nodes if notice.ended_at else statuses.policy.hierarchy
+        for id, start in _listed_since(notice, get).items():
+            changes = [p for p in past.get(id, ()) if p.at <= (notice.ended_at or p.at)]
+            concept = listed.get(id) or nodes[id]
+            since[id] = _servable_since(concept, changes, start, statuses)
+        for id in reversed(since):  # A name invokes all that is under it.
+            if parent := id.rpartition("/")[0]:
+                since[parent] = _latest([since[parent], since[id]])
 
     def history(concept: Concept) -> ConceptHistory:
         status = statuses.of(concept)
-        since = _latest([own[below.id] for below in notice.hierarchy.under(concept.id)])
-        waiting = status.state == "blocked" or notice.status == "scheduled"
-        too_late = since and notice.ended_at and notice.ended_at < since
-        erased_at = None if waiting or too_late else since
+        waiting = status.state != "erased" and not notice.ended_at
+        erased_at = None if waiting else since[concept.id]
         return ConceptHistory(status, erased_at, tuple(past.get(concept.id, ())))
 
-    return Timeline(notice, statuses, tuple(map(history, notice.hierarchy.values())))
+    return Timeline(notice, statuses, tuple(map(history, nodes.values())))
+
+
+def _listed_since(notice: Notice, get: Callable[[str], Notice]) -> dict[str, datetime]:
+    """Since when each node has been in force, under this notice and those that it amends."""
+    since = dict.fromkeys(notice.hierarchy, notice.effective_at)
+    unbroken, successor, amended = set(since), notice, notice
+    while unbroken and amended.replaces:
+        amended = get(amended.replaces)
+        if not _began(amended):
+            continue
+        if amended.replaced_by != successor.id:  # It was withdrawn before its amendment's date.
+            break
+        unbroken, successor = unbroken.intersection(amended.hierarchy), amended
+        since |= dict.fromkeys(unbroken, amended.effective_at)
+    return since
+
+
+def _servable_since(
+    concept: Concept, changes: Sequence[Publication], start: datetime, statuses: ConceptStatuses
+) -> datetime | None:
+    since = None
+    for change in reversed(changes):
+        if change.outcome == "rejected":
+            continue
+        passed = Verification("passed", change.compositions)
+        entry = Entry(change.digest, change.name, change.recipe, passed)
+        if change.outcome == "removed" or not statuses.servable(entry, concept):
+            break
+        if (since := change.at) <= start:
+            return start
+    return since
+
+
+def _began(notice: Notice) -> bool:
+    cancelled = notice.ended_at and notice.ended_at < notice.effective_at
+    return notice.status != "scheduled" and not cancelled
 
 
 def _latest(times: list[datetime | None]) -> datetime | None:

@@ -1,6 +1,6 @@
 """The proof that goes with one image. It is kept after the image has expired."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from dyme.concepts.resolution import Reason
@@ -21,6 +21,22 @@ class ErasedConcept:
 
 
 @dataclass(frozen=True)
+class LicensedConcept(ErasedConcept):
+    """A listed concept that the prompt invoked, and the licence under which it was not erased."""
+
+    licence: str
+    reference: str
+
+
+@dataclass(frozen=True)
+class SeenConcept:
+    """A listed concept that the guard saw in an image."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Receipt:
     """What one image was asked for as, what was erased from it, and under which policy."""
 
@@ -28,6 +44,7 @@ class Receipt:
     job_id: str
     created_at: datetime
     tenant: str
+    """Empty for a trial in the console, which no customer receives."""
     key_id: str
     sha256: str
     """The hash of the image's file."""
@@ -49,3 +66,20 @@ class Receipt:
     warnings: tuple[str, ...]
     plan: Plan | None = None
     """What the engine ran. Receipts that dyme 0.1.0 wrote have none."""
+    licensed: tuple[LicensedConcept, ...] | None = None
+    """None in the receipts of 0.1.0, which did not record it."""
+    observed: tuple[SeenConcept, ...] = ()
+    """What the image left with, where `guard` is `observed`."""
+    prompt_deleted_at: datetime | None = None
+
+    def without_prompt(self, at: datetime) -> "Receipt":
+        """The receipt with none of the caller's words, and so with no plan."""
+        return replace(
+            self,
+            prompt="",
+            request=replace(self.request, prompt="", negative_prompt=""),
+            concepts=tuple(replace(concept, matched="") for concept in self.concepts),
+            licensed=self.licensed and tuple(replace(c, matched="") for c in self.licensed),
+            plan=None,
+            prompt_deleted_at=at,
+        )

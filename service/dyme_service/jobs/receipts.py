@@ -1,43 +1,96 @@
 """Writing and finding receipts, and the prompts of recent jobs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import Connection, insert, or_, select
+from sqlalchemy import Connection, Select, func, insert, or_, select, update
 
-from dyme_service.db.database import Database
-from dyme_service.db.tables import jobs, receipts
+from dyme.concepts.concept import slug
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.erasure.guard import GuardVerdict
+from dyme_service.auth.actor import TRIAL_TENANT, Actor
+from dyme_service.db.database import Database, now
+from dyme_service.db.schema import storable
+from dyme_service.db.tables import jobs, receipt_concepts, receipts
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.jobs.records import from_record, to_record
 
 MOST = 1000
 """The most receipts that a search gives. One image's hash can have any number."""
-_INSERT = insert(receipts)
+EXPIRY_BATCH = 200
+_INSERT, _INDEX = insert(receipts), insert(receipt_concepts)
 
 
 def write_receipts(tx: Connection, written: Sequence[Receipt]) -> None:
-    indexed = ("id", "job_id", "tenant", "sha256", "created_at")
+    indexed = ("id", "job_id", "tenant", "key_id", "sha256", "guard", "created_at")
     rows = [{c: getattr(r, c) for c in indexed} | {"record": to_record(r)} for r in written]
     tx.execute(_INSERT, rows)
+    if concepts := [row for receipt in written for row in _concept_rows(receipt)]:
+        tx.execute(_INDEX, concepts)
+
+
+def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
+    ids = [c.id for c in (*receipt.concepts, *(receipt.licensed or ()))]
+    paths = [id.split("/") for id in (*ids, *(seen.id for seen in receipt.observed))]
+    nodes = {"/".join(path[: n + 1]): step for path in paths for n, step in enumerate(path)}
+    same = {"receipt_id": receipt.id, "created_at": receipt.created_at}
+    return [{"concept": id, "slug": step, **same} for id, step in nodes.items()]
 
 
 class Receipts:
+    """Finds the receipts that a `reader` may see, or with no reader anyone's."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def find(self, reference: str, tenant: str | None = None) -> list[Receipt]:
-        """Find receipts by their id, a job's id or an image's SHA-256. With no tenant, anyone's."""
+    def find(self, reference: str, reader: Actor | None = None) -> list[Receipt]:
+        """Find receipts by their id, a job's id or an image's SHA-256, oldest first."""
         reference = reference.strip().lower()
         if not re.fullmatch(r"[0-9a-f-]+", reference):
             return []
         names = (receipts.c.id, receipts.c.job_id, receipts.c.sha256)
-        query = select(receipts.c.record).where(or_(*(name == reference for name in names)))
-        if tenant is not None:
-            query = query.where(receipts.c.tenant == tenant)
+        query = select(receipts.c.id).where(or_(*(name == reference for name in names)))
+        return self._read(query.order_by(receipts.c.created_at, receipts.c.id).limit(MOST), reader)
+
+    def about(
+        self, concept: str, listed: Hierarchy, reader: Actor | None, limit: int, offset: int
+    ) -> list[Receipt]:
+        """The receipts that name a concept or one under it, newest first.
+
+        `concept` is an id or a name, listed today or not, or one of the aliases in `listed`.
+        """
+        index, concept = receipt_concepts.c, storable(concept.strip())
+        ids = {concept, *(found.id for found in listed.find(concept))}
+        slugs = {slug(concept), *(id.rpartition("/")[2] for id in ids)}
+        named = index.slug.in_(slugs) & (index.concept.in_(ids) | (index.slug == slug(concept)))
+        query = select(receipts.c.id, index.created_at).where(receipts.c.id == index.receipt_id)
+        newest = query.where(named).distinct().order_by(index.created_at.desc(), receipts.c.id)
+        return self._read(newest.limit(limit).offset(offset), reader)
+
+    def count(
+        self, verdicts: Collection[GuardVerdict], start: datetime, end: datetime
+    ) -> dict[GuardVerdict, int]:
+        """How many images left for customers between two moments, with each of these verdicts."""
+        query = select(receipts.c.guard, func.count()).group_by(receipts.c.guard)
+        query = query.where(receipts.c.guard.in_(verdicts), receipts.c.tenant != TRIAL_TENANT)
         with self._database.read() as tx:
-            found = tx.scalars(query.order_by(receipts.c.created_at, receipts.c.id).limit(MOST))
-            return [from_record(Receipt, record) for record in found]
+            counts = tx.execute(query.where(receipts.c.created_at.between(start, end)))
+            return dict.fromkeys(verdicts, 0) | dict(counts.all())
+
+    def expire_prompts(self, keep_seconds: float) -> bool:
+        """Delete the prompts of some old receipts. True if there may be more."""
+        kept = select(receipts.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
+        with self._database.write() as tx:
+            moment = now(tx)
+            old = receipts.c.created_at < moment - timedelta(seconds=keep_seconds)
+            records = tx.scalars(kept.where(old).with_for_update(skip_locked=True)).all()
+            for receipt in (from_record(Receipt, record) for record in records):
+                bare = {"has_prompt": False, "record": to_record(receipt.without_prompt(moment))}
+                tx.execute(update(receipts).filter_by(id=receipt.id).values(bare))
+        return len(records) == EXPIRY_BATCH
 
     def recent_prompts(self, limit: int = 10_000) -> list[str]:
         """The prompts of the jobs that have not expired, newest first."""
@@ -46,3 +99,14 @@ class Receipts:
                 select(jobs.c.request).order_by(jobs.c.created_at.desc()).limit(limit)
             )
             return [from_record(GenerationParams, record).prompt for record in found]
+
+    def _read(self, wanted: Select[*tuple[Any, ...]], reader: Actor | None) -> list[Receipt]:
+        """The receipts whose ids a query gives, in its order."""
+        if reader and reader.visible_tenant is not None:
+            own_trial = (receipts.c.tenant == TRIAL_TENANT) & (receipts.c.key_id == reader.id)
+            wanted = wanted.where((receipts.c.tenant == reader.visible_tenant) | own_trial)
+        with self._database.read() as tx:
+            ids = tx.scalars(wanted).all()
+            query = select(*receipts.c["id", "record"]).where(receipts.c.id.in_(ids))
+            records = dict(tx.execute(query).all())
+        return [from_record(Receipt, records[id]) for id in ids]

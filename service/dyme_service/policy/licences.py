@@ -11,7 +11,7 @@ from dyme_service.auth.actor import Actor
 from dyme_service.db.tables import licences
 from dyme_service.errors import Invalid, NotFound
 from dyme_service.fields import label, moment, one_concept
-from dyme_service.policy.policies import Policies
+from dyme_service.policy.policies import Policies, licence_terms
 
 
 @dataclass(frozen=True)
@@ -40,28 +40,35 @@ class Licences:
         ends_at: datetime | None = None,
         reference: str = "",
     ) -> Licence:
-        """License a node, by its id or name. Its notice need not be in force yet."""
+        """License a node, by its id or name. Its notice need not be in force yet.
+
+        A repeat gives the first licence, so that one revocation always ends what was granted.
+        """
         node = one_concept("concept", self._policies.current().scope.upcoming, concept)
         tenant, reference = label("tenant", tenant, required=True), label("reference", reference)
         ends_at = ends_at and moment("ends_at", ends_at)
+        terms = {"tenant": tenant, "concept": node.id, "reference": reference, "ends_at": ends_at}
         with self._policies.change(by) as change:
             if ends_at and ends_at <= change.now:
                 raise Invalid("ends_at", "ends_at has passed. Give a later time, or none.")
+            same = select(licences).filter_by(status="active", **terms)
+            if first := change.tx.execute(same).first():
+                return Licence(*first)
             id, at = f"lic_{secrets.token_hex(8)}", change.now
             licence = Licence(
                 id, tenant, node.id, node.name, reference, "active", at, str(by), ends_at
             )
             change.tx.execute(insert(licences).values(vars(licence)))
-            terms = {"tenant": tenant, "concept": node.id, "ends_at": ends_at}
-            change.record("licences", "licence.granted", id, reference=reference, **terms)
+            change.record("licences", "licence.granted", id, **licence_terms(licence))
         return licence
 
     def revoke(self, licence_id: str, by: Actor) -> Licence:
         with self._policies.change(by) as change:
             active = update(licences).filter_by(id=licence_id, status="active")
-            if change.tx.execute(active.values(status="revoked", ends_at=change.now)).rowcount:
-                change.record("licences", "licence.revoked", licence_id)
+            revoked = change.tx.execute(active.values(status="revoked", ends_at=change.now))
             row = change.tx.execute(select(licences).filter_by(id=licence_id)).first()
+            if revoked.rowcount:
+                change.record("licences", "licence.revoked", licence_id, **licence_terms(row))
         if row is None:
             raise NotFound("No licence has that id. The list of licences shows their ids.")
         return Licence(*row)

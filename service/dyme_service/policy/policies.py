@@ -41,7 +41,8 @@ class Change:
 
     def record(self, part: Part, action: str, subject: str, **details: Any) -> None:
         self.parts.add(part)
-        audit.append(self.tx, str(self.by), action, subject, policy_version=self.version, **details)
+        details |= {"policy_version": self.version, "changed_at": self.now}
+        audit.append(self.tx, str(self.by), action, subject, **details)
 
     def seal(self) -> None:
         if not self.parts:
@@ -70,7 +71,13 @@ def apply_dates(change: Change) -> None:
     over = (licences.c.status == "active") & (licences.c.ends_at <= change.now)
     for licence in change.tx.execute(select(licences).where(over)).all():
         change.tx.execute(update(licences).filter_by(id=licence.id).values(status="ended"))
-        change.record("licences", "licence.ended", licence.id, ends_at=licence.ends_at)
+        change.record("licences", "licence.ended", licence.id, **licence_terms(licence))
+
+
+def licence_terms(licence: Any) -> dict[str, Any]:
+    """What every audit entry about a licence says of it."""
+    terms = ("tenant", "concept", "name", "reference", "ends_at")
+    return {term: getattr(licence, term) for term in terms}
 
 
 def supersede(

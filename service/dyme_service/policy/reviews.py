@@ -5,11 +5,11 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from PIL.Image import Image
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, case, delete, insert, select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import HitOutcome
@@ -37,6 +37,7 @@ class Review:
     concept: str
     name: str
     prompt: str
+    """Empty once it is past `--keep-prompt-seconds`."""
     tenant: str
     job_id: str
     score: float
@@ -110,6 +111,14 @@ class Reviews:
         if picture is None:
             raise NotFound("No open review has that id. A picture goes when its review closes.")
         return bytes(picture)
+
+    def expire_prompts(self, keep_seconds: float) -> None:
+        """Delete the prompts that were last seen longer ago than this."""
+        with self._database.write() as tx:
+            old = reviews.c.seen_at < now(tx) - timedelta(seconds=keep_seconds)
+            added = case((reviews.c.status == "aliased", reviews.c.alias))
+            kept = update(reviews).where(old, reviews.c.prompt != "")
+            tx.execute(kept.values(prompt="", alias=added))
 
     def dismiss(self, review_id: str, by: Actor) -> Review:
         review = self.get(review_id)

@@ -8,6 +8,7 @@ from dyme.erasure.composition import Composition
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.request import ModelFacts
 from dyme_service.policy.snapshot import Policy
+from dyme_service.settings import GuardMode
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class WorkerCapabilities:
     facts: ModelFacts
     composition: Composition
     judge: str | None
+    guard: GuardMode | None = None
+    """Its `--guard`. A worker of 0.1.0 does not say."""
 
     def erasure(
         self,

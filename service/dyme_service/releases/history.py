@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, insert, select, update
 
-from dyme_adapters.release import Release
+from dyme_adapters.release import Entry, Release
 from dyme_service.db.database import lock
 from dyme_service.db.tables import publications, release_history, releases
 from dyme_service.policy.policies import Change
@@ -45,6 +45,10 @@ class Publication:
     digest: str
     recipe: str
     at: datetime
+    name: str
+    """The spelling that the adapter was made for. Empty if its release is lost."""
+    compositions: tuple[str, ...]
+    """Those that it may be served under."""
 
 
 def install(
@@ -95,5 +99,13 @@ def _diff(old: Release, new: Release) -> list[dict[str, Any]]:
     }
     return [
         {"concept": concept, "outcome": outcome, "digest": entry.digest, "recipe": entry.recipe}
+        | served_for(entry)
         for concept, (outcome, entry) in outcomes.items()
     ]
+
+
+def served_for(entry: Entry | None) -> dict[str, str]:
+    """The columns of a publication that say what its adapter could be served for."""
+    if entry is None:
+        return {"name": "", "compositions": ""}
+    return {"name": entry.name, "compositions": " ".join(entry.verification.compositions)}

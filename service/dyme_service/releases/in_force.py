@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from datetime import datetime
 from itertools import product
 
 from sqlalchemy import select, update
@@ -15,12 +14,13 @@ from dyme_adapters.store import Corrupt, Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import head, publications, release_history, releases
+from dyme_service.db.tables import head, release_history, releases
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases import history, holds
 from dyme_service.releases.history import Action, Publication, ReleaseRecord, Served
 from dyme_service.releases.holds import ROLLBACK, Hold, Holds
+from dyme_service.releases.publications import read_publications
 from dyme_service.releases.repository import LogLine, Propose, ReleaseRepository, Swap, merit
 
 
@@ -31,7 +31,6 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def __init__(self, policies: Policies, store: Store) -> None:
         self._policies, self._database, self.store = policies, policies.database, store
-        self._published: dict[tuple[int, datetime], dict[str, Entry]] = {}
         self.on_erased: list[Callable[[float], None]] = []
         """Listeners for the seconds from a concept's upload to its first adapter."""
 
@@ -156,28 +155,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def publications(self, fingerprint: str) -> dict[str, list[Publication]]:
         """By concept, what a model's releases did for it, oldest first."""
-        found: dict[str, list[Publication]] = {}
-        query = select(publications).filter_by(fingerprint=fingerprint).order_by("policy_version")
-        with self._database.read() as tx:
-            for _, concept, *publication in tx.execute(query):
-                found.setdefault(concept, []).append(Publication(*publication))
-        return found
-
-    def published_with(self, publication: Publication) -> dict[str, Entry]:
-        """The entries that a publication's release brought. Empty if the store has lost it."""
-        key, same = (publication.policy_version, publication.at), publication.policy_version
-        if key not in self._published:  # A release can be megabytes, and never changes.
-            brought = select(publications.c.concept).filter_by(outcome="published")
-            made = select(release_history.c.release_id).filter_by(policy_version=same)
-            with self._database.read() as tx:
-                ids = tx.scalars(brought.filter_by(policy_version=same)).all()
-                release_id = tx.execute(made).scalar_one()
-            try:
-                entries = self.load(release_id).entries
-            except (NotStored, Corrupt):
-                return {}
-            self._published[key] = {id: entries[id] for id in ids}
-        return self._published[key]
+        return read_publications(self._database, fingerprint, self.load)
 
     def _announce(self, policy: Policy, erased: set[str], record: ReleaseRecord) -> None:
         for notice in policy.scope.notices:

@@ -8,9 +8,11 @@ import structlog
 
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.leases import JobLeases
+from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.repository import JobRepository
 from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.metrics import Metrics
+from dyme_service.policy.reviews import Reviews
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
 
@@ -26,6 +28,8 @@ class Maintenance:
     leases: JobLeases
     registry: WorkerRegistry
     metrics: Metrics
+    receipts: Receipts
+    reviews: Reviews
     _connected_since: float | None = None
 
     async def take_back_lost_jobs(self) -> None:
@@ -49,3 +53,9 @@ class Maintenance:
     async def expire_images(self) -> None:
         while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
             pass
+
+    async def expire_prompts(self) -> None:
+        if (seconds := self.settings.keep_prompt_seconds) is not None:
+            await asyncio.to_thread(self.reviews.expire_prompts, seconds)
+            while await asyncio.to_thread(self.receipts.expire_prompts, seconds):
+                pass

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import get_args
 
 from sqlalchemy import delete, insert, select, update
 
@@ -10,6 +11,7 @@ from dyme_service.db.database import Database, now
 from dyme_service.db.tables import trainers, workers
 from dyme_service.jobs.records import from_record, to_record
 from dyme_service.releases.capabilities import WorkerCapabilities
+from dyme_service.settings import GuardMode
 
 REMEMBERED = timedelta(hours=1)
 FRESH_SECONDS = 1
@@ -25,9 +27,11 @@ class Activity:
 
 
 class WorkerRegistry:
-    def __init__(self, database: Database, judged: bool = True) -> None:
-        """Take workers to have a judge, or not if not `judged`, until one has reported."""
-        self._database, self._judged = database, judged
+    def __init__(
+        self, database: Database, judged: bool = True, guard: GuardMode = "enforce"
+    ) -> None:
+        """`judged` and `guard` are what workers are taken to have until one has reported."""
+        self._database, self._judged, self._guard = database, judged, guard
         self._expected: list[WorkerCapabilities] = []
         self._read_at = 0.0
 
@@ -58,6 +62,13 @@ class WorkerRegistry:
         """Whether some worker runs with no judge, and so with no output guard."""
         expected = self.expected()
         return any(worker.judge is None for worker in expected) if expected else not self._judged
+
+    def guard(self) -> GuardMode:
+        """The weakest setting of the output guard among the workers."""
+        if self.unjudged():
+            return "off"
+        modes: list[GuardMode] = [worker.guard or self._guard for worker in self.expected()]
+        return max(modes, key=get_args(GuardMode).index, default=self._guard)
 
     def training(self, fingerprint: str) -> Activity | None:
         """What a model's training worker is doing, or None if it has none."""

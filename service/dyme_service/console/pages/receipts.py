@@ -17,7 +17,7 @@ router = console_router("/receipts")
 def find_receipts(
     context: Anyone, receipts: ReceiptsDep, reference: str = "", page: PageNumber = 1
 ) -> Response:
-    found = receipts.find(reference, context.actor.visible_tenant)
+    found = receipts.find(reference, context.actor)
     return context.page("receipts.html", reference=reference.strip(), page=page_of(found, page, 10))
 
 

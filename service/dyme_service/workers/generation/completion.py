@@ -10,7 +10,8 @@ from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.job import ErasureSummary, Job, JobResult, StoredImage
 from dyme_service.jobs.leases import JobLeases
-from dyme_service.jobs.receipt import ErasedConcept, Receipt
+from dyme_service.jobs.licensed import spared_by_licence, with_licences
+from dyme_service.jobs.receipt import ErasedConcept, LicensedConcept, Receipt, SeenConcept
 from dyme_service.jobs.receipts import write_receipts
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
@@ -36,11 +37,13 @@ class JobCompletion:
         No policy change can commit between the check and the end of the transaction.
         """
         coverage = Coverage.of(subset_of(job.params, job.tenant, settled_under), settled_under)
+        spared = spared_by_licence(job.params, job.tenant, settled_under)
         with self._policies.held() as (tx, policy):
             self._check(job, images, settled_under, policy)
-            moment = now(tx)
+            moment, licensed = now(tx), with_licences(tx, job.tenant, spared)
             receipts = [
-                self._receipt(job, i, rendered, policy, moment) for i, rendered in enumerate(images)
+                self._receipt(job, i, rendered, licensed, policy, moment)
+                for i, rendered in enumerate(images)
             ]
             result = _result(images, receipts, coverage)
             if held := self._leases.succeed(tx, job, result, moment):
@@ -60,9 +63,16 @@ class JobCompletion:
                 self._capabilities.erasure(rendered.subset, policy, job.params.composition)
 
     def _receipt(
-        self, job: Job, index: int, rendered: RenderedImage, policy: Policy, moment: datetime
+        self,
+        job: Job,
+        index: int,
+        rendered: RenderedImage,
+        licensed: Sequence[LicensedConcept],
+        policy: Policy,
+        moment: datetime,
     ) -> Receipt:
         capabilities = self._capabilities
+        erased = {member.concept.id for member in rendered.subset.members}
         return Receipt(
             id=f"{job.id}-{index}",
             job_id=job.id,
@@ -86,6 +96,8 @@ class JobCompletion:
             judge=capabilities.judge,
             warnings=rendered.warnings,
             plan=rendered.plan,
+            licensed=tuple(concept for concept in licensed if concept.id not in erased),
+            observed=tuple(SeenConcept(seen.id, seen.name) for seen in rendered.observed),
         )
 
 

@@ -45,7 +45,7 @@ def open_inference(
     with ThreadPoolExecutor(1, "postprocessing") as thread, StepLoop(engine, metrics) as steps:
         look = Batched(partial(_look, judge), thread) if judge and settings.guard != "off" else None
         capabilities = WorkerCapabilities(
-            model.facts, settings.composition, judge.name if judge else None
+            model.facts, settings.composition, judge.name if judge else None, settings.guard
         )
         yield InferenceContext(capabilities, engine, steps, Batched(model.decode, thread), look)
 

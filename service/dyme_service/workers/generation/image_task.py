@@ -50,6 +50,7 @@ class RenderedImage:
     looked_for: Sequence[Concept] = ()
     """What the guard has already looked for in this image."""
     verdict: GuardVerdict = "off"
+    observed: Sequence[Concept] = ()
     key: str = ""
     """Where its file is, once it is stored."""
     sha256: str = ""
@@ -133,7 +134,8 @@ class ImageTask:
             if not (retry := await asyncio.to_thread(self._guard.review, seen, plan, report)):
                 break
             rendered = await self._draw(*retry, policy)
-        return replace(rendered, looked_for=in_force, verdict=self._guard.verdict)
+        verdict, observed = self._guard.verdict, self._guard.observed
+        return replace(rendered, looked_for=in_force, verdict=verdict, observed=observed)
 
     def _report(
         self, rendered: RenderedImage, hits: Hits, policy: Policy, outcome: HitOutcome
