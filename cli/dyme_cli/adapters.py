@@ -1,5 +1,7 @@
 """`dyme adapters`: a server's releases, or the offers in a store that no server uses yet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,7 +28,7 @@ from dyme_cli.options import (
     read_concepts,
 )
 from dyme_cli.progress import progress_bar
-from dyme_cli.records import JsonOption, open_database, print_json, print_table
+from dyme_cli.records import Access, JsonOption, open_database, print_json, print_table
 from dyme_service.auth.actor import COMMAND_LINE
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ FingerprintOption = Annotated[
 
 @app.command("list")
 def list_adapters(
+    context: typer.Context,
     history: Annotated[bool, option("history", "Show the releases, newest first.")] = False,
     store: StoreOption = None,
     data: DataOption = DATA,
@@ -50,7 +53,7 @@ def list_adapters(
     as_json: JsonOption = False,
 ) -> None:
     """Show each model's adapters, and what verification saw."""
-    repository = _repository(store, data, database)
+    repository = context.with_resource(_repository(store, data, database, "read"))
     releases = repository.releases()
     if history:
         lines = (line for r in releases for line in repository.log(r.fingerprint)[::-1][:HISTORY])
@@ -70,6 +73,7 @@ def list_adapters(
 
 @app.command()
 def export(
+    context: typer.Context,
     out: Annotated[Path, option("out", "The folder to write.", file_okay=False)],
     concepts: Annotated[
         list[str] | None,
@@ -83,7 +87,7 @@ def export(
     """Write adapters for diffusers and peft: one concept in OUT, several in OUT/<id>."""
     from dyme_adapters.exports import export_concept
 
-    repository = _repository(store, data, database)
+    repository = context.with_resource(_repository(store, data, database, "read"))
     release = _release(repository, fingerprint)
     for id in [_id(release, name) for name in concepts] if concepts else release.entries:
         folder = out if concepts and len(concepts) == 1 else out / id
@@ -96,6 +100,7 @@ def export(
 
 @app.command("import")
 def import_adapters(
+    context: typer.Context,
     paths: Annotated[
         list[Path],
         typer.Argument(help="Exports, peft folders, or diffusers or kohya files.", exists=True),
@@ -123,7 +128,7 @@ def import_adapters(
     from dyme_service.workers.importing import Import
     from dyme_training.settings import TrainSettings, bank_progress
 
-    repository = _repository(store, data, database, create=True)
+    repository = context.with_resource(_repository(store, data, database, "create"))
     listed = read_concepts(concepts) if concepts else repository.hierarchy()
     found, faults = Import.find(paths, listed, concept), []
     if found.loras:
@@ -148,6 +153,7 @@ def import_adapters(
 
 @app.command()
 def rollback(
+    context: typer.Context,
     to: Annotated[
         str | None,
         option(
@@ -162,8 +168,14 @@ def rollback(
     database: DatabaseOption = None,
 ) -> None:
     """Return to an earlier release. A concept that loses its adapter is blocked, not lifted."""
-    repository = _repository(store, data, database)
-    before = _release(repository, fingerprint)
+    repository = context.with_resource(_repository(store, data, database, "write"))
+    target = repository.get(to) if to else None
+    if target and not target.fingerprint.startswith(fingerprint or ""):
+        raise DymeError(f"Release {to} is for another model, {target.fingerprint[:12]}.")
+    before = _release(repository, target.fingerprint if target else fingerprint)
+    if before == target:
+        typer.echo(f"Release {before.id[:12]} is already the current one. Nothing was changed.")
+        return
     repository.rollback(COMMAND_LINE, to=to, fingerprint=before.fingerprint)
     after = _release(repository, before.fingerprint)
     typer.echo(f"Rolled back from release {before.id[:12]} to {after.id[:12]}.")
@@ -173,25 +185,29 @@ def rollback(
     print_table(("CONCEPT", "WAS", "NOW"), rows)
 
 
+@contextmanager
 def _repository(
-    store: str | None, data: Path, database: str | None, create: bool = False
-) -> "ReleaseRepository":
+    store: str | None, data: Path, database: str | None, access: Access
+) -> Iterator["ReleaseRepository"]:
     """The server's releases if a database was named, or the one in DATA uses this store."""
     from dyme_adapters.store import Store
-    from dyme_service.db.database import Database, database_url
     from dyme_service.policy.policies import Policies
+    from dyme_service.policy.watermark import PolicyWatermark
     from dyme_service.releases.in_force import Releases
     from dyme_service.releases.repository import Offers
 
     location = store or str(data / "store")
-    if not (create or "://" in location or Path(location).expanduser().is_dir()):
+    if not (access == "create" or "://" in location or Path(location).expanduser().is_dir()):
         raise DymeError(f"There is no store at {location}. Give --store, or the server's --data.")
-    adapters = Store(location)
-    if database or not Database(database_url(None, data)).is_absent:
-        policies = Policies(open_database(database, data), adapters.bucket, None)
-        if database or policies.watermark.own():
-            return Releases(policies, adapters)
-    return Offers(adapters)
+    adapters, served = Store(location), bool(database)
+    if not served and (data / "dyme.db").expanduser().exists():
+        with open_database(None, data, "read") as records:
+            served = PolicyWatermark(records, adapters.bucket).own() is not None
+    if not served:
+        yield Offers(adapters)
+        return
+    with open_database(database, data, "read" if access == "read" else "write") as records:
+        yield Releases(Policies(records, adapters.bucket, None), adapters)
 
 
 def _release(repository: "ReleaseRepository", fingerprint: str | None) -> Release:

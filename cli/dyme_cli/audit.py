@@ -31,12 +31,14 @@ def export(
     from dyme_service.audit import export as audit_export
     from dyme_service.audit.log import AuditLog
 
-    lines = audit_export.export(AuditLog(open_database(database, data)), format)
-    try:
-        with out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
-            file.writelines(line.encode() for line in lines)
-    except OSError as error:
-        raise DymeError(f"{out or 'The output'} cannot be written: {error.strerror}.") from error
+    with open_database(database, data, "read") as records:
+        lines = audit_export.export(AuditLog(records), format)
+        try:
+            with out.open("wb") if out else nullcontext(sys.stdout.buffer) as file:
+                file.writelines(line.encode() for line in lines)
+        except OSError as error:
+            problem = f"{out or 'The output'} cannot be written: {error.strerror}."
+            raise DymeError(problem) from error
 
 
 @app.command()
@@ -54,14 +56,15 @@ def verify(
     """Find an edited, removed or reordered entry, and with --head a cut tail."""
     from dyme_service.audit import chain
     from dyme_service.audit.export import read_export
-    from dyme_service.audit.log import AuditLog
+    from dyme_service.audit.stored import verify_stored
+    from dyme_service.db.database import database_url
 
     heads = [_head(head)] if head else []
     if file:
         exported = read_export(file.read_bytes(), str(file))
         verdict = chain.verify(exported.entries, [*heads, exported.head])
     else:
-        verdict = AuditLog(open_database(database, data)).verify(heads)
+        verdict = verify_stored(database_url(database, data), heads)
     if verdict.problem:
         raise DymeError(verdict.problem)
     typer.echo(f"The log is intact: {verdict.entries} entries, with the head {verdict.head}.")

@@ -43,6 +43,6 @@ def _show(findings: Iterable[tuple[str, Finding]]) -> dict[str, str]:
     verdicts: dict[str, str] = {}
     for name, finding in findings:
         verdict = typer.style(f"{finding.verdict:4}", fg=COLOURS.get(finding.verdict))
-        typer.echo(f"{verdict}  {name:8}  {finding.line}")
+        typer.echo(f"{verdict}  {name:9}  {finding.line}")
         verdicts[name] = finding.verdict
     return verdicts

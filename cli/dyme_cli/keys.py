@@ -28,11 +28,11 @@ def create(
     """Make a key and print it. It cannot be shown again."""
     from dyme_service.auth.keys import Keys
 
-    records = open_database(database, data, create=True)
-    key, secret = Keys(records).create(
-        role, COMMAND_LINE, tenant=tenant, name=name, rate_limit=rate_limit
-    )
-    typer.echo(f"Made {key.id}, with the {role} role, in {records.url}.", err=True)
+    with open_database(database, data, "create") as records:
+        key, secret = Keys(records).create(
+            role, COMMAND_LINE, tenant=tenant, name=name, rate_limit=rate_limit
+        )
+    typer.echo(f"Made {key.id}, with the {role} role, in {records.name}.", err=True)
     typer.echo(secret)
 
 
@@ -43,7 +43,8 @@ def list_keys(
     """Show every key, without its secret."""
     from dyme_service.auth.keys import Keys
 
-    found = Keys(open_database(database, data)).all()
+    with open_database(database, data, "read") as records:
+        found = Keys(records).all()
     if as_json:
         print_json(found)
         return
@@ -63,5 +64,6 @@ def revoke(
     """Make a key fail from its next request."""
     from dyme_service.auth.keys import Keys
 
-    revoked = Keys(open_database(database, data)).revoke(key, COMMAND_LINE)
+    with open_database(database, data, "write") as records:
+        revoked = Keys(records).revoke(key, COMMAND_LINE)
     typer.echo(f"Revoked {revoked.id}.")

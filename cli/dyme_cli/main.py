@@ -9,6 +9,7 @@ from dyme_adapters.errors import DymeError
 from dyme_cli import (
     adapters,
     audit,
+    backup,
     concepts,
     crosstalk,
     doctor,
@@ -39,6 +40,8 @@ app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 app.command("eval")(evaluate.evaluate)
 app.command()(crosstalk.crosstalk)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(recover.recover)
 app.command()(doctor.doctor)
 

@@ -1,33 +1,39 @@
 """Opens a server's database, and prints its records, for the commands that work on them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from dyme_adapters.errors import DymeError
 from dyme_cli.options import option
 
 if TYPE_CHECKING:
     from dyme_service.db.database import Database
 
 JsonOption = Annotated[bool, option("json", "Print JSON.")]
+Access = Literal["read", "write", "create"]
 
 
-def open_database(url: str | None, data: Path, *, create: bool = False) -> "Database":
-    """Open and migrate the database. Without `create`, a mistyped path is an error."""
+@contextmanager
+def open_database(url: str | None, data: Path, access: Access) -> Iterator["Database"]:
+    """Open the database. Only `create` makes one, and `read` does not migrate or change it."""
     from dyme_service.db.database import Database, database_url
+    from dyme_service.db.inspection import inspected, require_database
 
-    database = Database(database_url(url, data))
-    if not create and database.is_absent:
-        raise DymeError(
-            f"There is no database at {database.url}. Give the server's --data or --database."
-        )
-    database.migrate()
-    return database
+    url = database_url(url, data)
+    if access == "read":
+        with inspected(url) as database:
+            yield database
+        return
+    if access == "write":
+        require_database(url)
+    with closing(Database(url)) as database:
+        database.migrate()
+        yield database
 
 
 def print_json(records: Iterable[Any]) -> None:

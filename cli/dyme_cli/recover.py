@@ -11,6 +11,7 @@ from dyme_cli.records import open_database, print_table
 
 
 def recover(
+    context: typer.Context,
     files: Annotated[
         list[Path] | None,
         typer.Argument(help="The files of lost lists, to put back.", exists=True, dir_okay=False),
@@ -29,7 +30,8 @@ def recover(
     from dyme_service.policy.notices.service import Notices
     from dyme_service.policy.policies import Policies
 
-    policies = Policies(open_database(database, data), Store(store or data / "store").bucket, None)
+    records = context.with_resource(open_database(database, data, "write" if accept else "read"))
+    policies = Policies(records, Store(store or data / "store").bucket, None)
     conflict = policies.watermark.conflict()
     if conflict is None:
         typer.echo("The database is not behind the store. Nothing was changed.")

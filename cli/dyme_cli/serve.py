@@ -16,16 +16,14 @@ PORT = 8000
 @with_settings
 def serve(settings: Settings) -> None:
     """Serve the API and the console. Without --redis, generate and train in this process too."""
+    import asyncio
+
     from dyme_service.logs import log_as_json
-    from dyme_service.process import bind, run_server, run_to_exit, signalled
+    from dyme_service.process import bind, process_components, run_server, signalled
     from dyme_service.runtime import WorkerRuntime
-    from dyme_service.wiring import Components
 
     log_as_json()
     listener = bind(settings.host, PORT if settings.port is None else settings.port)
-    components = Components(settings)
-    runtime = None if settings.redis else WorkerRuntime(components, ("generate", "train"))
-
     key = None
 
     async def welcome_and_wait() -> None:
@@ -34,12 +32,14 @@ def serve(settings: Settings) -> None:
         print(_welcome(components, listener.getsockname()[1], key), flush=True)
         await signalled()
 
-    try:
-        run_to_exit(run_server(components, listener, runtime, welcome_and_wait))
-    except Exception:
-        if key and runtime and not runtime.started:
-            components.keys.take_back_first_admin(key)
-        raise
+    with process_components(settings) as components:
+        runtime = None if settings.redis else WorkerRuntime(components, ("generate", "train"))
+        try:
+            asyncio.run(run_server(components, listener, runtime, welcome_and_wait))
+        except Exception:
+            if key and runtime and not runtime.started:
+                components.keys.take_back_first_admin(key)
+            raise
 
 
 def _welcome(components: "Components", port: int, key: str | None) -> str:

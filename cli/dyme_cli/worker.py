@@ -18,12 +18,14 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
     if role == "generate" and not settings.redis:
         raise DymeError("A generating worker needs --redis: the same one that `dyme serve` has.")
 
+    import asyncio
+
     from dyme_service.logs import log_as_json
-    from dyme_service.process import bind, run_to_exit, run_worker, signalled
+    from dyme_service.process import bind, process_components, run_worker, signalled
     from dyme_service.runtime import WorkerRuntime
-    from dyme_service.wiring import Components
 
     log_as_json()
     listener = None if settings.port is None else bind(settings.host, settings.port)
-    components = Components(settings)
-    run_to_exit(run_worker(components, listener, WorkerRuntime(components, [role]), signalled))
+    with process_components(settings) as components:
+        runtime = WorkerRuntime(components, [role])
+        asyncio.run(run_worker(components, listener, runtime, signalled))

@@ -4,15 +4,24 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    nullcontext,
+)
+from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI
 
 from dyme_adapters.errors import DymeError
 from dyme_service.app import create_api, create_probes
+from dyme_service.db.database import Database, database_url
+from dyme_service.db.sqlite_file import check_after_crash
 from dyme_service.settings import Settings
 from dyme_service.wiring import Components
 from dyme_service.workers.loader import still_loading
@@ -65,9 +74,14 @@ async def run_worker(
         await runtime.run(workers, until())
 
 
-def run_to_exit(process: Coroutine[Any, Any, None]) -> None:
-    """Run a server or a worker, as the last thing that the program does."""
-    asyncio.run(process)
+@contextmanager
+def process_components(settings: Settings) -> Iterator[Components]:
+    """A process's parts, for the last thing that it does. Its database is closed on leaving."""
+    if file := Database(database_url(settings.database, settings.data)).file:
+        check_after_crash(file)
+    components = Components(settings)
+    with closing(components.database):
+        yield components
     if still_loading():  # torch aborts if the interpreter shuts down under one of its threads.
         os._exit(0)
 

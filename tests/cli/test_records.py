@@ -52,7 +52,9 @@ def test_a_key_is_printed_once_listed_without_its_secret_and_revoked():
         server().keys.authenticate(secret)
 
 
-@pytest.mark.parametrize("command", ["audit verify", "keys list", "adapters list", "recover"])
+@pytest.mark.parametrize(
+    "command", ["audit verify", "keys list", "adapters list", "recover", "backup --out x"]
+)
 def test_a_mistyped_folder_is_an_error_and_is_not_created(command, tmp_path):
     with pytest.raises(DymeError, match=r"There is no .*typo"):
         dyme(*command.split(), "--data", "typo")
@@ -105,6 +107,14 @@ def test_a_bare_store_can_be_listed_exported_and_rolled_back(tmp_path):
     paper = json.loads(dyme("adapters", "list", "--history", "--json", "--store", "trained"))[2]
     dyme("adapters", "rollback", "--to", paper["id"][:8], "--store", "trained")
     assert store.offered(MODEL).entries[SIMBA].recipe == "paper"
+    assert "already" in dyme("adapters", "rollback", "--to", paper["id"], "--store", "trained")
+
+    store.offer(Release("0" * 64, {SIMBA: entry(simba, store=store)}))
+    first = ("adapters", "rollback", "--to", store.offer_history(MODEL)[0], "--store", "trained")
+    with pytest.raises(DymeError, match="another model"):
+        dyme(*first, "--fingerprint", "000")
+    dyme(*first)
+    assert store.offered(MODEL).entries[SIMBA].recipe == "instant"
 
 
 def test_a_rollback_reaches_the_running_server():

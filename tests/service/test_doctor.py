@@ -92,6 +92,14 @@ def test_a_deployment_is_left_as_it_was_even_where_a_server_would_write():
     assert files() == before
 
 
+def test_an_altered_audit_log_fails():
+    served().database.close()
+    with closing(sqlite3.connect(".dyme/dyme.db")) as database, database:
+        database.execute("UPDATE audit SET actor = 'someone else' WHERE number = 1")
+    assert "Entry 1 was edited" in (lines := doctor())["integrity"]
+    assert failures(lines) == {"integrity"}
+
+
 def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no_torch):
     components = served(postgres_url, f"{s3_url}/store")
     fleet = ["--database", postgres_url, "--redis", redis_url]
@@ -174,13 +182,12 @@ def test_a_restored_or_lost_database_is_behind_the_store():
     assert not failures(doctor("--database", "sqlite:///new.db", "--concepts", "list.csv"))
 
 
-@pytest.mark.parametrize(("revision", "verdict"), [("0001", "warn"), ("9999", "fail")])
-def test_another_versions_database_is_reported_and_not_migrated(revision, verdict):
+def test_a_newer_dymes_database_is_reported_and_left_alone():
     served().database.close()
     with closing(sqlite3.connect(".dyme/dyme.db")) as database, database:
-        database.execute("UPDATE alembic_version SET version_num = ?", [revision])
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
     before, lines = files(), doctor()
-    assert lines["database"].startswith(verdict) and lines["adapters"].startswith("skip")
+    assert "Upgrade dyme" in lines["database"] and lines["adapters"].startswith("skip")
     assert files() == before
 
 

@@ -1,12 +1,13 @@
 """Transactions, locks and the clock, with one meaning on SQLite and on PostgreSQL."""
 
 import re
+import shutil
 import sqlite3
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -16,13 +17,20 @@ from sqlalchemy import URL, Connection, Engine, Select, create_engine, exc, func
 
 from dyme_adapters.errors import DymeError
 from dyme_service.db.schema import Instant
+from dyme_service.db.sqlite_file import WAL, beside, read_only_uri
 
 PATIENCE = 30
 """Seconds that a writer waits for its turn at a SQLite file."""
+LEAST_FREE = 1 << 20
+"""The bytes that a SQLite file must have room to grow by."""
 ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
 _CLOCKS = {
     "sqlite": select(func.strftime("%Y-%m-%d %H:%M:%f", "now", type_=Instant)),
     "postgresql": select(func.clock_timestamp(type_=Instant)),
+}
+_IDLE_WRITES = {
+    "sqlite": "PRAGMA user_version = 0",  # It skips an UPDATE that changes no byte.
+    "postgresql": "UPDATE alembic_version SET version_num = version_num",
 }
 
 
@@ -31,29 +39,34 @@ class DatabaseUnavailable(DymeError):
 
 
 def database_url(url: str | None, data: Path) -> str:
-    return url or f"sqlite:///{data.expanduser().absolute() / 'dyme.db'}"
+    return url or _url_of(data / "dyme.db")
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.url = _parse(url)
-        self._sqlite = self.url.get_backend_name() == "sqlite"
-        self._engine = _sqlite(self.url) if self._sqlite else _postgresql(self.url)
-        # SQLite's own waiting is a sleep and a retry. Threads that queue here wake at once.
-        self._turn: AbstractContextManager[object] = (
-            threading.Lock() if self._sqlite else nullcontext()
-        )
+    """A pool of connections to a SQLite file or a PostgreSQL database."""
 
-    @property
-    def is_absent(self) -> bool:
-        """Whether this is a SQLite file that `migrate` would have to make."""
-        return self._sqlite and not Path(str(self.url.database)).exists()
+    def __init__(self, url: str, *, read_only: bool = False) -> None:
+        self.url, self.read_only = _parse(url), read_only
+        sqlite = self.url.get_backend_name() == "sqlite"
+        self.file = Path(str(self.url.database)) if sqlite else None
+        """Its file, if it is SQLite's."""
+        self.name = str(self.file or self.url.set(query={}))
+        """Its file, or its URL with no password. A query may hold one too."""
+        self._engine = (
+            _sqlite(self.url, read_only) if self.file else _postgresql(self.url, read_only)
+        )
+        # SQLite's own waiting is a sleep and a retry. Threads that queue here wake at once.
+        self._turn: AbstractContextManager[object] = threading.Lock() if sqlite else nullcontext()
+
+    @classmethod
+    def at(cls, file: Path, *, read_only: bool = False) -> "Database":
+        return cls(_url_of(file), read_only=read_only)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A transaction that reads one consistent snapshot."""
         with self._connection() as tx:
-            if self._sqlite:
+            if self.file:
                 tx.exec_driver_sql("BEGIN")
             else:
                 tx.execution_options(isolation_level="REPEATABLE READ")
@@ -63,7 +76,7 @@ class Database:
     def read_once(self) -> Iterator[Connection]:
         """A connection for reads that need no common snapshot, and so no transaction."""
         with self._connection() as connection:
-            if not self._sqlite:
+            if not self.file:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
@@ -71,7 +84,7 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that commits on leaving. Each statement sees all earlier commits."""
         with self._turn, self._connection() as tx:
-            if self._sqlite:
+            if self.file:
                 tx.exec_driver_sql("BEGIN IMMEDIATE")
             yield tx
             tx.commit()
@@ -80,25 +93,39 @@ class Database:
         with self.read_once() as connection:
             return now(connection)
 
+    def revision(self) -> str | None:
+        """Its last migration, or None until a server has started on it."""
+        from dyme_service.db.migrations import revision
+
+        if self.file and not self.file.exists():
+            return None
+        with self.read() as tx:
+            return revision(tx)
+
     def migrate(self) -> None:
         """Bring the tables up to date. Any number of processes may do so at once."""
         from dyme_service.db.migrations import upgrade
 
-        if self._sqlite:
-            self._make_folder()
+        if self.file:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
             self._use_write_ahead_log()
         with self.write() as tx:
             lock(tx, "migrations")
             upgrade(tx)
 
-    def close(self) -> None:
-        self._engine.dispose()
+    def check_writable(self) -> None:
+        """Commit a write that changes nothing. It fails on a full or read-only disk."""
+        if self.file and shutil.disk_usage(self.file.parent).free < LEAST_FREE:
+            raise DatabaseUnavailable(f"The disk of {self.name} is full.")
+        with self.write() as tx:
+            tx.exec_driver_sql(_IDLE_WRITES[tx.dialect.name])
 
-    def _make_folder(self) -> None:
-        try:
-            Path(str(self.url.database)).parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise DatabaseUnavailable(f"The database {self.url} cannot be made: {error}") from error
+    def close(self) -> None:
+        """End the connections. A SQLite file is left whole, with nothing in its log."""
+        if self.file and not self.read_only and beside(self.file, WAL).exists():
+            with suppress(DatabaseUnavailable), self._connection() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+        self._engine.dispose()
 
     def _use_write_ahead_log(self) -> None:
         # Two processes that switch a new file at once would deadlock, so SQLite refuses one.
@@ -123,8 +150,9 @@ class Database:
             raise
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            name = self.url.set(query={})  # A query may hold a password too.
-            raise DatabaseUnavailable(f"The database {name} cannot be used: {cause}") from error
+            raise DatabaseUnavailable(
+                f"The database {self.name} cannot be used: {cause}"
+            ) from error
 
 
 def now(tx: Connection) -> datetime:
@@ -163,14 +191,23 @@ def _parse(text: str) -> URL:
     raise DymeError(f"--database is not a database that dyme can use. {usage}")
 
 
-def _sqlite(url: URL) -> Engine:
+def _url_of(file: Path) -> str:
+    return str(URL.create("sqlite", database=str(file.expanduser().absolute())))
+
+
+def _sqlite(url: URL, read_only: bool) -> Engine:
+    if read_only:
+        url = url.set(database=read_only_uri(Path(str(url.database))), query={"uri": "true"})
     # With no isolation level the driver begins nothing itself, and `write` can say IMMEDIATE.
     options = {"timeout": PATIENCE, "isolation_level": None}
     return create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
 
 
-def _postgresql(url: URL) -> Engine:
-    url = url.set(query={"connect_timeout": "5", **url.query})
+def _postgresql(url: URL, read_only: bool) -> Engine:
     return create_engine(
-        url, isolation_level="READ COMMITTED", pool_pre_ping=True, hide_parameters=True
+        url.set(query={"connect_timeout": "5", **url.query}),
+        isolation_level="READ COMMITTED",
+        execution_options={"postgresql_readonly": True} if read_only else {},
+        pool_pre_ping=True,
+        hide_parameters=True,
     )

@@ -4,51 +4,35 @@ import asyncio
 import os
 import secrets
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from redis import RedisError
 
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.db import migrations
-from dyme_service.db.database import Database, DatabaseUnavailable
+from dyme_service.db.database import LEAST_FREE, Database, DatabaseUnavailable
 from dyme_service.doctor.finding import Finding
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 
 
-def revision(database: Database) -> str | None:
-    """The database's last migration. None until a server has started on it."""
-    if database.is_absent:
-        return None
-    with database.read() as tx:
-        return MigrationContext.configure(tx).get_current_revision()
-
-
 def check_database(url: str) -> Finding:
-    database = Database(url)
-    if database.url.get_backend_name() == "sqlite":
-        file = Path(str(database.url.database))
-        _try_folder(file.parent, "--data")
-        if file.exists() and not os.access(file, os.W_OK):
-            raise DymeError(f"{file} is read-only for this user. Change its owner or its mode.")
-    try:
-        current = revision(database)
-    except DatabaseUnavailable as error:
-        raise DymeError(f"{error}. Check --database, and that it is running.") from error
-    finally:
-        database.close()
-    scripts = ScriptDirectory(Path(migrations.__file__).parent).walk_revisions()
-    newest, *older = (script.revision for script in scripts)
+    with closing(Database(url, read_only=True)) as database:
+        if file := database.file:
+            _try_folder(file.parent, "--data")
+            if file.exists() and not os.access(file, os.W_OK):
+                raise DymeError(f"{file} is read-only for this user. Change its owner or its mode.")
+        try:
+            current, newest = database.revision(), migrations.revisions()[0]
+        except DatabaseUnavailable as error:
+            raise DymeError(f"{error}. Check --database, and that it is running.") from error
     if current is None:
         return Finding("ok", f"{url} is new. The first start sets it up.")
     if current == newest:
         return Finding("ok", f"{url}, at migration {current}.")
-    if current in older:
-        advice = f"The next start takes it to {newest} for good: back it up first."
-        return Finding("warn", f"{url} is at migration {current}. {advice}")
-    raise DymeError(f"A newer dyme wrote {url} (migration {current}). Upgrade dyme.")
+    advice = f"The next start takes it to {newest} for good: back it up first."
+    return Finding("warn", f"{url} is at migration {current}. {advice}")
 
 
 def is_absent(location: str) -> bool:
@@ -88,9 +72,10 @@ def _try_folder(folder: Path, option: str) -> None:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if nearest == folder:
             next(folder.iterdir(), None)
-        tempfile.TemporaryFile(dir=nearest).close()
+        with tempfile.TemporaryFile(dir=nearest) as probe:
+            probe.write(bytes(LEAST_FREE))
     except OSError as error:
-        advice = f"Let this user read and write there, or give another {option}."
+        advice = f"Let this user read and write there, make room, or give another {option}."
         raise DymeError(f"{folder} cannot be used: {error.strerror}. {advice}") from error
 
 

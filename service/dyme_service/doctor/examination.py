@@ -11,6 +11,7 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list, read_list_file
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
+from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.finding import Finding, begin, outcome
@@ -38,11 +39,15 @@ def examine(settings: Settings, model_given: bool = False) -> Findings:
     for name, finding in _machine(settings):
         found[name] = finding
         yield name, finding
-    if found["database"].verdict == "ok":
+    no_database = Finding("skip", "Needs the database: whole, and at the newest migration.")
+    reached = found["database"].verdict != "fail"
+    integrity = outcome(partial(_check_integrity, url)) if reached else no_database
+    yield "integrity", integrity
+    if found["database"].verdict == integrity.verdict == "ok":
         yield from _records(settings, url, found, model_given)
     else:
         for name in ("marker", "workers", "adapters", "concepts"):
-            yield name, Finding("skip", "Needs the database, at the newest migration.")
+            yield name, no_database
 
 
 def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], None]) -> Findings:
@@ -65,15 +70,26 @@ def _check_list(file: Path, settings: Settings) -> Finding:
     return Finding("ok", text)
 
 
+def _check_integrity(url: str) -> Finding:
+    with closing(Database(url, read_only=True)) as database:
+        if database.revision() is None:
+            return Finding("ok", "There is nothing in the database yet.")
+    verdict = verify_stored(url)
+    if verdict.problem:
+        return Finding("fail", f"The audit log does not verify. {verdict.problem}")
+    return Finding("ok", f"The audit log's {verdict.entries} entries verify, and no damage shows.")
+
+
 def _records(
     settings: Settings, url: str, found: dict[str, Finding], model_given: bool
 ) -> Findings:
     """Check the deployment's records. A scratch database or store stands in for a new one."""
     store_answers = found["store"].verdict == "ok"
-    with TemporaryDirectory() as scratch, closing(Database(url)) as database:
-        if backends.revision(database) is None:
-            database = Database(database_url(None, Path(scratch)))
-            database.migrate()
+    with TemporaryDirectory() as scratch, closing(Database(url, read_only=True)) as database:
+        if database.revision() is None:
+            with closing(Database.at(file := Path(scratch, "dyme.db"))) as new:
+                new.migrate()
+            database = Database.at(file, read_only=True)
         usable = store_answers and not backends.is_absent(settings.store_url)
         records = Records(settings, database, settings.store_url if usable else scratch)
         no_store = Finding("skip", "Needs the store.")

@@ -6,14 +6,12 @@ from pathlib import Path
 
 from dyme import demo
 from dyme.errors import quoted
-from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
 from dyme_service.doctor.backends import is_absent
 from dyme_service.doctor.finding import Finding
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.watermark import PolicyWatermark
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases, readable
@@ -24,18 +22,11 @@ from dyme_service.workers.registry import WorkerRegistry
 READERS = 16
 
 
-class _Unwritten(Bucket):
-    """A bucket that drops writes, since a watermark updates itself whenever it is compared."""
-
-    def put(self, key: str, data: bytes) -> None:
-        pass
-
-
 class Records:
     """The checks of the policy, the workers and the adapters."""
 
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
-        self._settings, self._database, self._location = settings, database, store
+        self._settings = settings
         self._registry = WorkerRegistry(database)
         self._store = Store(store)
         self._policies = Policies(database, self._store.bucket, None)
@@ -55,7 +46,7 @@ class Records:
         return Finding("ok", self._chosen) if self._chosen else Finding("skip", unknown)
 
     def check_watermark(self) -> Finding:
-        conflict = PolicyWatermark(self._database, _Unwritten(self._location)).conflict()
+        conflict = self._policies.watermark.conflict()
         if conflict is None:
             return Finding("ok", "The database is not behind the store.")
         given = self._settings.concepts
@@ -144,7 +135,7 @@ class Records:
     @cached_property
     def _served(self) -> ConceptStatuses:
         concepts = Concepts(self._policies, self._releases, self._registry.expected)
-        return concepts.statuses(self._policies.stored())
+        return concepts.statuses()
 
 
 def _fingerprint(workers: list[WorkerCapabilities], model: str) -> str | None:

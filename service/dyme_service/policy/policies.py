@@ -106,6 +106,10 @@ class Policies:
         self._loading = threading.Lock()
 
     def current(self) -> Policy:
+        """The policy in force or, from a read-only database, the one that was last stored."""
+        if self.database.read_only:
+            with self.database.read() as tx:
+                return self._load(tx, tx.execute(_HEAD).one())
         while True:
             self.watermark.watch()
             with self.database.read_once() as tx:
@@ -117,11 +121,6 @@ class Policies:
                 return policy
             with self.change(SYSTEM):
                 pass
-
-    def stored(self) -> Policy:
-        """The policy as the database holds it. Unlike `current`, this writes nothing."""
-        with self.database.read() as tx:
-            return self._load(tx, tx.execute(_HEAD).one())
 
     @contextmanager
     def held(self) -> Iterator[tuple[Connection, Policy]]:

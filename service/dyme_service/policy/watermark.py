@@ -116,7 +116,7 @@ class PolicyWatermark:
             return RestoreConflict(
                 mark.version, max(m.version for m in marks), missing, own is not None
             )
-        if own is None or own.version < mark.version:
+        if (own is None or own.version < mark.version) and not self._database.read_only:
             try:
                 self._write(mark)
             except StoreError as error:

@@ -1,15 +1,19 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
 
 from dyme_adapters.errors import DymeError
+from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
+from dyme_service.db.inspection import inspected
 from dyme_service.db.schema import metadata
 from dyme_service.db.tables import demand, head, jobs, sessions
 from tests.service.programs import free_port
@@ -52,6 +56,22 @@ def test_a_database_from_a_newer_dyme_is_refused(database):
         tx.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(DymeError, match="Upgrade dyme"):
         database.migrate()
+
+
+def test_an_earlier_revision_is_inspected_and_stays_as_it_is(database_url, monkeypatch):
+    upgrade = command.upgrade
+    with closing(Database(database_url)) as database:
+        with monkeypatch.context() as earlier:
+            earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
+            database.migrate()
+        assert verify_stored(database_url).intact
+        assert database.revision() == "0001"
+        database.check_writable()
+    with (
+        inspected(database_url) as reading,
+        pytest.raises(DatabaseUnavailable, match=r"read-?only"),
+    ):
+        reading.check_writable()
 
 
 def test_a_lock_makes_read_then_write_safe_across_processes(database, database_url):
