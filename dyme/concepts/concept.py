@@ -103,5 +103,15 @@ def unite(oldest_first: Sequence[Concept]) -> Concept:
     )
 
 
+def unite_notices(oldest_first: Sequence[Concept]) -> Concept:
+    """One concept from each notice's listing of it, with only the exceptions that all make."""
+    united = unite(oldest_first)
+    if not united.exceptions or len(oldest_first) == 1:
+        return united
+    agreed = set.intersection(*({phrase.lower() for phrase in c.exceptions} for c in oldest_first))
+    kept = tuple(phrase for phrase in oldest_first[0].exceptions if phrase.lower() in agreed)
+    return replace(united, exceptions=kept)
+
+
 def _unique(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for group in groups for text in group))

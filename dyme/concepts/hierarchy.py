@@ -1,12 +1,17 @@
 """A tree of concepts of any depth. Its leaves are the paper's unit concepts."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar, cast
 
-from dyme.concepts.concept import Concept, slug, unite
+from dyme.concepts.concept import Concept, slug, unite, unite_notices
+from dyme.concepts.multimap import MultiMap
+
+T = TypeVar("T")
 
 
 class Hierarchy(Mapping[str, Concept]):
@@ -16,10 +21,17 @@ class Hierarchy(Mapping[str, Concept]):
     """
 
     def __init__(self, concepts: Iterable[Concept] = ()) -> None:
-        listed = {id: unite(listings) for id, listings in _by_id(concepts).items()}
         self._notices: tuple[Hierarchy, ...] = ()
         self._nodes: dict[str, Concept] = {}
-        self._children: dict[str, list[Concept]] = {}
+        self._children: dict[str, list[str]] = {}
+        self._derived: dict[object, object] = {}
+        self._deriving: dict[object, threading.Lock] = {}
+        listed: dict[str, Concept] = {}
+        repeated: dict[str, list[Concept]] = {}
+        for concept in concepts:
+            if (first := listed.setdefault(concept.id, concept)) is not concept:
+                repeated.setdefault(concept.id, [first]).append(concept)
+        listed |= {id: unite(listings) for id, listings in repeated.items()}
         for concept in listed.values():
             self._place(concept, listed)
 
@@ -30,26 +42,90 @@ class Hierarchy(Mapping[str, Concept]):
             if parent not in self._nodes:
                 implied = Concept(concept.path[:-1], kind=concept.kind)
                 self._place(listed.get(parent, implied), listed)
-            if (path := (*self._nodes[parent].path, concept.name)) != concept.path:
-                concept = replace(concept, path=path)
-            self._children.setdefault(parent, []).append(concept)
+            self._children.setdefault(parent, []).append(concept.id)
+        self._put(concept)
+
+    def _put(self, concept: Concept) -> None:
+        """Store a node, with its ancestors' names spelt as they are here."""
+        parent = self._nodes.get(concept.parent)
+        if parent and parent.path != concept.path[:-1]:
+            concept = replace(concept, path=(*parent.path, concept.name))
         self._nodes[concept.id] = concept
 
     @classmethod
-    def merge(cls, oldest_first: Iterable["Hierarchy"]) -> "Hierarchy":
-        """All that several notices list. Where they differ, what protects more wins."""
-        notices = tuple(notice for hierarchy in oldest_first for notice in hierarchy.notices)
-        if len(notices) == 1:
-            return notices[0]
-        listed = _by_id(concept for notice in notices for concept in notice.values())
-        merged = cls(map(_unite_notices, listed.values()))
-        merged._notices = notices
+    def merge(
+        cls, oldest_first: Iterable["Hierarchy"], earlier: "Hierarchy | None" = None
+    ) -> "Hierarchy":
+        """All that several notices list. Where they differ, what protects more wins.
+
+        `earlier` is a merge of many of the same notices, in the same order. Only the nodes of
+        those that have come or gone are then united again, and the rest are copied.
+        """
+        notices = {id(notice): notice for each in oldest_first for notice in each.notices}
+        if len(notices) < 2:
+            return next(iter(notices.values()), cls())
+        earlier = earlier or max(notices.values(), key=len)
+        had = {id(notice): notice for notice in earlier.notices}
+        changed: dict[str, Concept] = {}
+        for key, notice in (had | notices).items():
+            if (key in had) != (key in notices):
+                changed |= notice._nodes
+        merged = cls._overlaid([*notices.values(), earlier])
+        merged._notices = tuple(notices.values())
+        altered = merged._unite(changed.keys())
+        merged._unite({node.id: node for id in altered for node in merged.walk(id)}.keys())
         return merged
+
+    @classmethod
+    def _overlaid(cls, layers: Iterable["Hierarchy"]) -> "Hierarchy":
+        """Each node where the first layer to list it has it, and as the last gives it."""
+        overlaid = cls()
+        for layer in layers:
+            overlaid._nodes |= layer._nodes
+            overlaid._children |= layer._children
+        return overlaid
+
+    def _unite(self, ids: KeysView[str]) -> list[str]:
+        """Work these nodes out afresh, parents first. Returns those that hand a change down."""
+        listers, altered = defaultdict(list), []
+        for notice in self._notices:
+            for id in notice.keys() & ids:
+                listers[id].append(notice)
+        for id in ids:
+            self._children.pop(id, None)
+            if id not in listers:
+                del self._nodes[id]
+                continue
+            old = self._nodes[id]
+            self._put(unite_notices([notice[id] for notice in listers[id]]))
+            self._adopt_children(id, listers[id])
+            if _handed_down(self._nodes[id]) != _handed_down(old):
+                altered.append(id)
+        return altered
+
+    def _adopt_children(self, id: str, listers: Iterable["Hierarchy"]) -> None:
+        if broods := [each._children[id] for each in listers if id in each._children]:
+            self._children[id] = list(dict.fromkeys(chain(*broods)))
+
+    def extended(self, other: "Hierarchy") -> "Hierarchy":
+        """These nodes as they are, and after them those that only `other` has."""
+        both = self._overlaid([self, other, self])
+        both._notices = self.notices + other.notices
+        for id in self._children.keys() & other._children.keys():
+            both._adopt_children(id, (self, other))
+        return both
 
     @property
     def notices(self) -> tuple["Hierarchy", ...]:
         """The lists that were merged into this one. The resolver keeps their names apart."""
         return self._notices or (self,)
+
+    def derived(self, make: Callable[["Hierarchy"], T]) -> T:
+        """What `make` gives for this hierarchy. It is made once, and freed with the hierarchy."""
+        with self._deriving.setdefault(make, threading.Lock()):
+            if make not in self._derived:
+                self._derived[make] = make(self)
+        return cast(T, self._derived[make])
 
     def __getitem__(self, id: str) -> Concept:
         return self._nodes[id]
@@ -59,6 +135,19 @@ class Hierarchy(Mapping[str, Concept]):
 
     def __len__(self) -> int:
         return len(self._nodes)
+
+    # Mapping's own versions of the next four call back into Python for every node.
+    def __contains__(self, id: object) -> bool:
+        return id in self._nodes
+
+    def keys(self) -> KeysView[str]:
+        return self._nodes.keys()
+
+    def values(self) -> ValuesView[Concept]:
+        return self._nodes.values()
+
+    def items(self) -> ItemsView[str, Concept]:
+        return self._nodes.items()
 
     def __repr__(self) -> str:
         return f"<Hierarchy of {len(self)} nodes, {len(self.leaves)} leaves>"
@@ -71,39 +160,52 @@ class Hierarchy(Mapping[str, Concept]):
     def roots(self) -> tuple[Concept, ...]:
         return tuple(node for node in self._nodes.values() if len(node.path) == 1)
 
+    @cached_property
+    def always(self) -> tuple[Concept, ...]:
+        """The nodes whose match is `always`."""
+        if not self._notices:
+            return tuple(node for node in self.values() if node.match == "always")
+        ids = dict.fromkeys(node.id for notice in self._notices for node in notice.always)
+        return tuple(self[id] for id in ids)
+
+    @cached_property
+    def described(self) -> tuple[Concept, ...]:
+        """Each notice's own listings that have descriptions."""
+        if not self._notices:
+            return tuple(node for node in self.values() if node.descriptions)
+        return tuple(chain(*(notice.described for notice in self._notices)))
+
+    @property
+    def groups(self) -> KeysView[str]:
+        """The ids of the brands and series: the nodes that are not leaves."""
+        return self._children.keys()
+
     def is_leaf(self, id: str) -> bool:
         return id in self._nodes and id not in self._children
 
     def children(self, id: str) -> tuple[Concept, ...]:
-        return tuple(self._children.get(id, ()))
+        return tuple(self._nodes[child] for child in self._children.get(id, ()))
 
     def ancestors(self, id: str) -> tuple[Concept, ...]:
         """The nodes above, root first."""
         parent = self[id].parent
         return (*self.ancestors(parent), self[parent]) if parent else ()
 
+    def walk(self, id: str) -> Iterator[Concept]:
+        """The node and everything below it, depth first, for a caller that may stop early."""
+        yield self._nodes[id]
+        for child in self._children.get(id, ()):
+            yield from self.walk(child)
+
     def under(self, id: str) -> tuple[Concept, ...]:
         """The node and everything below it, depth first."""
-        found, waiting = [], [self[id]]
-        while waiting:
-            found.append(waiting.pop())
-            waiting.extend(reversed(self._children.get(found[-1].id, ())))
-        return tuple(found)
+        return tuple(self.walk(id))
 
     def find(self, name: str) -> tuple[Concept, ...]:
         """The nodes that have this id, name or alias, whatever its case and punctuation."""
-        exact = [self._nodes[name]] if name in self._nodes else []
-        if exact and "/" in name:
-            return tuple(exact)
-        return tuple(dict.fromkeys(exact + self._by_name.get(slug(name), [])))
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Concept]]:
-        named = defaultdict(list)
-        for node in self._nodes.values():
-            for key in (node.id.rpartition("/")[2], *map(slug, node.aliases)):
-                named[key].append(node)
-        return dict(named)
+        exact = [name] if name in self._nodes else []
+        named = () if exact and "/" in name else self.derived(_ids_by_name)[slug(name)]
+        return tuple(self._nodes[id] for id in dict.fromkeys([*exact, *named]))
 
     def to_records(self) -> list[dict[str, Any]]:
         """Plain JSON, a record for each node of each notice."""
@@ -126,19 +228,18 @@ class Hierarchy(Mapping[str, Concept]):
         return cls.merge(map(cls, notices.values()))
 
 
-def _by_id(concepts: Iterable[Concept]) -> dict[str, list[Concept]]:
-    listings = defaultdict(list)
-    for concept in concepts:
-        listings[concept.id].append(concept)
-    return listings
+def _handed_down(node: Concept) -> object:
+    """What the nodes below take from this one."""
+    return node.name
 
 
-def _unite_notices(listings: Sequence[Concept]) -> Concept:
-    """One concept from each notice's listing of it, with only the exceptions that all make."""
-    united = unite(listings)
-    if not united.exceptions:
-        return united
-    agreed = set.intersection(*({phrase.lower() for phrase in c.exceptions} for c in listings))
-    return replace(
-        united, exceptions=tuple(p for p in listings[0].exceptions if p.lower() in agreed)
-    )
+def _ids_by_name(hierarchy: Hierarchy) -> MultiMap[str, str]:
+    return MultiMap([notice.derived(_own_ids_by_name) for notice in hierarchy.notices])
+
+
+def _own_ids_by_name(notice: Hierarchy) -> dict[str, list[str]]:
+    named = defaultdict(list)
+    for id, node in notice.items():
+        for key in (id.rpartition("/")[2], *map(slug, node.aliases)):
+            named[key].append(id)
+    return dict(named)

@@ -23,14 +23,18 @@ class UnknownConcept(DymeError):
 
 
 class Resolver:
-    """Finds the concepts of a hierarchy that a prompt invokes. Threads can share one."""
+    """Finds the concepts of a hierarchy that a prompt invokes. Threads can share one.
 
-    def __init__(self, hierarchy: Hierarchy, embedder: Embedder | None = None) -> None:
+    With `by_name_only` it passes over descriptions, and so never waits for an embedder.
+    """
+
+    def __init__(
+        self, hierarchy: Hierarchy, embedder: Embedder | None = None, *, by_name_only: bool = False
+    ) -> None:
         self.hierarchy = hierarchy
-        self._index = Index(hierarchy)
-        self._always = [Member(c, "always") for c in hierarchy.values() if c.match == "always"]
-        described = [c for notice in hierarchy.notices for c in notice.values() if c.descriptions]
-        self._loader = DescriptionLoader(described, embedder)
+        self._index = hierarchy.derived(Index)
+        self._always = [Member(concept, "always") for concept in hierarchy.always]
+        self._loader = DescriptionLoader(() if by_name_only else hierarchy.described, embedder)
 
     @property
     def descriptions_error(self) -> str | None:

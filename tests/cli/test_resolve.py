@@ -41,7 +41,7 @@ def test_resolve_prints_the_subset_in_any_locale_and_imports_nothing_heavy(conce
         "candidates": [],
     }
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "ahocorasick" in imported
+    assert "rapidfuzz" in imported
     assert not imported & {"torch", "onnxruntime", "sqlalchemy", "fastapi"}
 
 

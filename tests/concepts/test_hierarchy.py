@@ -1,12 +1,17 @@
+import gc
 import json
+import random
+import weakref
 from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dyme.concepts.concept import Concept, slug
+from dyme.concepts.concept import Concept, slug, unite_notices
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.matching import index
+from dyme.concepts.resolver import Resolver
 
 SIMBA = ("Disney", "The Lion King", "Simba")
 
@@ -94,3 +99,46 @@ def test_an_alias_needs_context_until_a_notice_lists_it_plainly():
     notices = [Hierarchy([careful]), Hierarchy([Concept(SIMBA, ("The King",))])]
     for order in (notices, notices[::-1]):
         assert Hierarchy.merge(order).leaves[0].context_aliases == ("the cub",)
+
+
+def random_list(rng):
+    def concept():
+        spellings = ["Pokémon", "Pokemon", "Kanto", "KANTO", "Mew", "Onix"]
+        path = tuple(rng.choices(spellings, k=rng.randint(1, 3)))
+        aliases, exceptions = (tuple(rng.sample("abc", rng.randint(0, 2))) for _ in range(2))
+        return Concept(path, aliases, match=rng.choice(["named", "context"]), exceptions=exceptions)
+
+    return Hierarchy(concept() for _ in range(rng.randint(1, 5)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_merge_is_the_same_whichever_earlier_merge_it_starts_from(seed):
+    rng = random.Random(seed)
+    lists, merged = [random_list(rng) for _ in range(6)], None
+    for _ in range(100):
+        notices = [each for each in lists if rng.random() < 0.5]
+        merged = Hierarchy.merge(notices, merged)
+        ids = dict.fromkeys(id for each in notices for id in each)
+        afresh = Hierarchy(unite_notices([n[id] for n in notices if id in n]) for id in ids)
+        assert list(merged.items()) == list(afresh.items())
+        assert [merged.children(id) for id in ids] == [afresh.children(id) for id in ids]
+        assert set(merged.find("a")) == set(afresh.find("a"))
+
+
+def test_a_list_is_indexed_once_and_its_index_is_freed_with_it(monkeypatch):
+    indexed, terms_of = [], index.terms_of
+    monkeypatch.setattr(
+        index, "terms_of", lambda c, *rest: indexed.append(c.name) or terms_of(c, *rest)
+    )
+    first, second = Hierarchy([Concept(SIMBA)]), Hierarchy([Concept(("Elsa",))])
+    Resolver(first)
+    both = Resolver(Hierarchy.merge([first, second]))
+    assert [m.concept.name for m in both.resolve("Elsa and Simbaa").concepts] == ["Elsa", "Simba"]
+    assert indexed == [*SIMBA, "Elsa"]
+    gc.disable()
+    try:
+        alive = weakref.ref(first.derived(index._NoticeTerms))
+        del first, both
+        assert alive() is None
+    finally:
+        gc.enable()

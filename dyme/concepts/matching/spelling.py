@@ -1,11 +1,14 @@
 """The listed spellings that lie within a slip or two of a typed one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from dyme.concepts.multimap import MultiMap
+
+Table = dict[tuple[int, str], list[str]]
 _SHORTEST = 4
 _LONGEST = 64
 
@@ -20,17 +23,22 @@ def _anchor(length: int) -> int:
     return min(4, (length - 1) // 2)
 
 
-class Spellings:
-    """Keys by their length and their first or last letters, so that few are ever compared."""
+def spelling_table(keys: Iterable[str]) -> Table:
+    """Keys by their length and their first letters, and by minus their length and their last."""
+    table = defaultdict(list)
+    for key in keys:
+        if _SHORTEST <= (length := len(key)) <= _LONGEST:
+            size = _anchor(length)
+            table[length, key[:size]].append(key)
+            table[-length, key[-size:]].append(key)
+    return dict(table)
 
-    def __init__(self, keys: Iterable[str]) -> None:
-        heads, tails = defaultdict(list), defaultdict(list)
-        for key in keys:
-            if _SHORTEST <= (length := len(key)) <= _LONGEST:
-                size = _anchor(length)
-                heads[length, key[:size]].append(key)
-                tails[length, key[-size:]].append(key)
-        self._heads, self._tails = dict(heads), dict(tails)
+
+class Spellings:
+    """A search of some spelling tables, in which few keys are ever compared."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._keys = MultiMap(tables)
 
     def near(self, typed: str) -> dict[str, int]:
         """Each near key, with the number of slips: letters added, lost, changed or swapped."""
@@ -39,10 +47,7 @@ class Spellings:
             slips, size = allowance(max(length, len(typed))), _anchor(length)
             if not slips or abs(length - len(typed)) > slips:
                 continue
-            for keys in (
-                self._heads.get((length, typed[:size])),
-                self._tails.get((length, typed[-size:])),
-            ):
+            for keys in (self._keys[length, typed[:size]], self._keys[-length, typed[-size:]]):
                 if keys:
                     near = process.extract(
                         typed, keys, scorer=OSA.distance, score_cutoff=slips, limit=None

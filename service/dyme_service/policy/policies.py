@@ -179,7 +179,8 @@ class Policies:
     def _load(self, tx: Connection, row: Row[Any]) -> Policy:
         scope = self._newest.scope
         if scope.version != row.hierarchy_version:
-            scope = Scope(row.hierarchy_version, load(tx, live(), scope.notices), self.embedder)
+            listed = load(tx, live(), scope.notices)
+            scope = Scope(row.hierarchy_version, listed, self.embedder, scope)
         licensed = defaultdict[str, frozenset[str]](frozenset)
         for licence in tx.execute(select(licences).filter_by(status="active")):
             licensed[licence.tenant] |= {licence.concept}

@@ -14,19 +14,6 @@ from dyme_adapters.release import Release
 from dyme_service.policy.notices.notice import Notice
 
 
-def hierarchy_of(oldest_first: Sequence[Notice]) -> Hierarchy:
-    """The hierarchy that some notices list. An alias notice adds names, and never a concept."""
-    listed = Hierarchy.merge(n.hierarchy for n in oldest_first if n.kind == "list")
-    added = [
-        with_aliases(listed, c)
-        for notice in oldest_first
-        if notice.kind == "alias"
-        for c in notice.hierarchy.leaves
-        if c.id in listed
-    ]
-    return Hierarchy.merge([listed, *added]) if added else listed
-
-
 def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
     """A notice that gives a listed concept the aliases of `added`, and says nothing else new."""
     concept = replace(
@@ -36,13 +23,34 @@ def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
 
 
 class Scope:
-    """The concepts that the live notices list, and their resolver. Policy versions share one."""
+    """The concepts that the live notices list, and their resolver. Policy versions share one.
 
-    def __init__(self, version: int, notices: Sequence[Notice], embedder: Embedder | None) -> None:
+    Given an `earlier` scope, only what differs from that is worked out.
+    """
+
+    def __init__(
+        self,
+        version: int,
+        notices: Sequence[Notice],
+        embedder: Embedder | None,
+        earlier: "Scope | None" = None,
+    ) -> None:
         self.version = version
         self.notices = tuple(notices)
         self.in_force = tuple(notice for notice in notices if notice.status == "in_force")
-        self.hierarchy = hierarchy_of(self.in_force)
+        lists = [notice for notice in notices if notice.kind == "list"]
+        self._listed: Hierarchy = Hierarchy.merge(
+            (n.hierarchy for n in lists if n.status == "in_force"), earlier and earlier._listed
+        )
+        self._scheduled: Hierarchy = Hierarchy.merge(
+            (n.hierarchy for n in lists if n.status == "scheduled"), earlier and earlier._scheduled
+        )
+        # An alias notice adds names, and never a concept.
+        aliases = (c for n in self.in_force if n.kind == "alias" for c in n.hierarchy.leaves)
+        added = [with_aliases(self._listed, c) for c in aliases if c.id in self._listed]
+        self.hierarchy = (
+            Hierarchy.merge([self._listed, *added], self._listed) if added else self._listed
+        )
         self._embedder = embedder
         self._building = threading.Lock()
         self._resolver: Resolver | None = None
@@ -51,19 +59,12 @@ class Scope:
     @cached_property
     def upcoming(self) -> Hierarchy:
         """The hierarchy with the scheduled notices too, whose adapters must be ready in time."""
-        scheduled = [n.hierarchy for n in self.notices if n.status == "scheduled"]
-        if not scheduled:
-            return self.hierarchy
-        later = [c for c in Hierarchy.merge(scheduled).values() if c.id not in self.hierarchy]
-        return Hierarchy([*self.hierarchy.values(), *later])
+        return self.hierarchy.extended(self._scheduled) if self._scheduled else self.hierarchy
 
     @cached_property
     def always(self) -> tuple[Concept, ...]:
         """The concepts that every request invokes."""
-        tree = self.hierarchy
-        return tuple(
-            below for c in tree.values() if c.match == "always" for below in tree.under(c.id)
-        )
+        return tuple(below for c in self.hierarchy.always for below in self.hierarchy.walk(c.id))
 
     @property
     def resolver(self) -> Resolver:
@@ -77,16 +78,12 @@ class Scope:
         """The resolver's warnings, once a prompt has had it built."""
         return self._resolver.warnings if self._resolver else ()
 
-    @cached_property
-    def _is_described(self) -> bool:
-        return any(concept.descriptions for concept in self.hierarchy.values())
-
     def descriptions_warning(self) -> str | None:
         """Why descriptions in force are not being matched, if they are not.
 
         Only building the resolver tells, so that is begun here and waited for a second at most.
         """
-        if self._is_described and self._resolver is None and not self._building.locked():
+        if self.hierarchy.described and self._resolver is None and not self._building.locked():
             builder = threading.Thread(target=lambda: self.resolver, daemon=True)
             builder.start()
             builder.join(1)
@@ -94,7 +91,7 @@ class Scope:
 
     def without(self, notice_id: str) -> Hierarchy:
         """What would stay in force if a notice ended."""
-        return hierarchy_of([notice for notice in self.in_force if notice.id != notice_id])
+        return Scope(0, [n for n in self.in_force if n.id != notice_id], None, self).hierarchy
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
         """Each notice's leaves but those that `nodes` license, even any that gained children."""
