@@ -17,7 +17,9 @@ spec:
       authenticationRef: {name: dyme-database}
       metadata:
         # Running jobs count too, or workers that just keep up would be taken away.
-        query: SELECT count(*) FROM jobs WHERE status IN ('queued', 'running')
+        query: >-
+          SELECT (SELECT count(*) FROM jobs WHERE status IN ('queued', 'running'))
+          + (SELECT count(*) FROM inspections WHERE status = 'queued')
         targetQueryValue: "8"  # Jobs for each worker.
 ---
 apiVersion: keda.sh/v1alpha1

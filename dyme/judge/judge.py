@@ -17,7 +17,9 @@ from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.judge.bank import Bank, Report, open_bank
 from dyme.judge.clip import Clip
+from dyme.judge.hit import Box, Hit
 from dyme.models.family import ModelFamily
+from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 
 BUNDLED = {"demo": demo.JUDGE}
@@ -39,15 +41,21 @@ class Judge:
         self._latest: tuple[Sequence[Concept], tuple[Tensor, Tensor, Tensor]] | None = None
 
     def hits(
-        self, images: Sequence[Image.Image], concepts: Sequence[Concept]
-    ) -> list[dict[str, float]]:
-        """For each image, the score of each concept that it shows, by id."""
+        self,
+        images: Sequence[Image.Image],
+        concepts: Sequence[Concept],
+        release: Release | None = None,
+    ) -> list[dict[str, Hit]]:
+        """For each image, each concept that it shows, by id."""
         if not images or not concepts:
             return [{} for _ in images]
         limit = threshold(len(concepts))
         return [
-            {concepts[at].id: float(row[at]) for at in (row > limit).nonzero()[:, 0].tolist()}
-            for row in self.scores(images, concepts)
+            {
+                concepts[at].id: Hit(float(row[at]) / limit, Box(0, 0, *image.size))
+                for at in (row > limit).nonzero()[:, 0].tolist()
+            }
+            for image, row in zip(images, self.scores(images, concepts), strict=True)
         ]
 
     def scores(self, images: Sequence[Image.Image], concepts: Sequence[Concept]) -> Tensor:

@@ -38,6 +38,9 @@ class Metrics:
             "upload_to_erased_seconds", "From a concept's upload to its first adapter.", SECONDS
         )
         self.guard_hits = self._counter("guard_hits", "Images that the guard caught.", "outcome")
+        self.inspections = self._counter(
+            "inspections", "Stored or sent pictures that this worker looked at.", "outcome"
+        )
         self.redraws = self._counter("redraws", "Images drawn again for a takedown that landed.")
         self.lost = self._counter("jobs_lost", "Jobs taken back from a silent or failed worker.")
 

@@ -5,7 +5,8 @@ import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,9 @@ from dyme_service.background import alongside, every
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
 from dyme_service.wiring import Components
+from dyme_service.workers.inspection import InspectionWorker
 from dyme_service.workers.loader import ModelLoader
+from dyme_service.workers.look import Look
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 
 if TYPE_CHECKING:
@@ -35,6 +38,9 @@ class WorkerRuntime:
     ) -> None:
         self._components, self._roles, self._loaded = components, roles, loaded
         self._loader = ModelLoader(components.settings, components.store)
+        # An embedded server that starts again takes up its own jobs without waiting out a lease.
+        own = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self._name = own if components.settings.redis else "embedded"
         self._steps: StepLoop | None = None
         self._stopping = False
         self.started = False
@@ -74,14 +80,34 @@ class WorkerRuntime:
         if judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
         if "generate" in self._roles:
-            await workers.enter_async_context(self._generating(model, judge))
+            thread = workers.enter_context(ThreadPoolExecutor(1, "postprocessing"))
+            look = Look(judge, model.facts.fingerprint, thread) if judge else None
+            await workers.enter_async_context(self._inspecting(look))
+            await workers.enter_async_context(self._generating(model, look, thread))
         if "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))
         log.info("working", roles=list(self._roles), model=model.facts.name)
         self.started = True
 
+    def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:
+        components = self._components
+        return InspectionWorker(
+            self._name,
+            components.settings,
+            look,
+            components.policies,
+            components.inspections,
+            components.inspection_workers,
+            components.jobs,
+            components.images,
+            components.events,
+            components.metrics,
+        ).working()
+
     @asynccontextmanager
-    async def _generating(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
+    async def _generating(
+        self, model: "ModelFamily", look: Look | None, thread: Executor
+    ) -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.workers.generation.context import open_inference
         from dyme_service.workers.generation.image_task import ImageTask
@@ -95,14 +121,12 @@ class WorkerRuntime:
         async def adopt() -> None:
             await asyncio.to_thread(adoption.run)
 
-        # An embedded server that starts again takes up its own jobs without waiting out a lease.
-        name = f"{socket.gethostname()}-{secrets.token_hex(4)}" if settings.redis else "embedded"
         engine = Engine(model, components.store, settings.engine)
         if settings.compile:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
-        with open_inference(engine, judge, settings, components.metrics) as inference:
+        with open_inference(engine, look, thread, settings, components.metrics) as inference:
             self._steps = inference.steps
             new_task = partial(
                 ImageTask,
@@ -114,7 +138,7 @@ class WorkerRuntime:
                 metrics=components.metrics,
             )
             worker = GenerationWorker(
-                name,
+                self._name,
                 settings,
                 inference,
                 new_task,

@@ -127,6 +127,9 @@ class Settings:
     body_seconds: float = setting(
         10.0, "Timing", "How long a request's body may stall, or fall behind 4 KB a second.", min=1
     )
+    inspection_seconds: float = setting(
+        30.0, "Timing", "How long a request waits for a worker to look at a picture.", min=0
+    )
     keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
     keep_prompt_seconds: float | None = setting(
         None,

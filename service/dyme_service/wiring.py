@@ -15,8 +15,12 @@ from dyme_service.background import alongside, every
 from dyme_service.db.database import Database, database_url
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health, Reason
+from dyme_service.jobs.clearance import Clearance
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.inspection.queue import InspectionQueue
+from dyme_service.jobs.inspection.registry import InspectionRegistry
+from dyme_service.jobs.inspection.waiting import InspectionWaiter
 from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.receipts import Receipts
@@ -85,8 +89,16 @@ class Components:
         self.leases = JobLeases(database, settings.lease_seconds)
         self.wakeups = WakeupQueue(self._docket)
         self.events = JobEvents(self._docket, self.jobs)
-        self.images = ImageStore(policies, self.jobs, Bucket(settings.images_url))
-        self.tracker = JobTracker(self.jobs, self.images, self.events, settings.wait_seconds)
+        self.inspections = InspectionQueue(database, settings.lease_seconds)
+        self.inspection_workers = InspectionRegistry(database, settings)
+        waiter = InspectionWaiter(
+            self.inspections, self.inspection_workers, self.events, settings.inspection_seconds
+        )
+        clearance = Clearance(self.inspections, self.inspection_workers)
+        self.images = ImageStore(policies, self.jobs, Bucket(settings.images_url), clearance)
+        self.tracker = JobTracker(
+            self.jobs, self.images, self.events, waiter, settings.wait_seconds
+        )
         self.intake = JobIntake(
             settings,
             database,
@@ -121,6 +133,7 @@ class Components:
             self.settings,
             self.jobs,
             self.images,
+            self.inspections,
             self.wakeups,
             self.leases,
             self.registry,

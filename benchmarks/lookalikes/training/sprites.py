@@ -11,7 +11,6 @@ from torch import Tensor
 
 from benchmarks.lookalikes import artwork
 from benchmarks.lookalikes.catalogue import drawings
-from dyme.demo.artwork import CELL
 from dyme_training.demo.sprites import noto_glyph, save_sheet
 
 MARGIN = 4

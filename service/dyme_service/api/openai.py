@@ -27,7 +27,6 @@ from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.web.auth import Generator
 from dyme_service.web.dependencies import (
     HealthDep,
-    ImagesDep,
     IntakeDep,
     RegistryDep,
     SettingsDep,
@@ -130,17 +129,17 @@ async def create_images(
 
 
 @router.get("/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}})
-def open_link(
+async def open_link(
     id: str,
     index: str,
-    images: ImagesDep,
+    tracker: TrackerDep,
     token: Annotated[str, Query(description="The link's expiry and signature.")] = "",
 ) -> Response:
     """An image by its signed link, which needs no key. A later takedown closes the link."""
     if not token:
         raise Unauthenticated("The link has lost its token. Use the whole of the url.")
     link = Link(id, index, token)
-    return image_response(images.open(link), int(index))
+    return image_response(await tracker.open(link), int(index))
 
 
 def _url(base: str, link: Link) -> str:

@@ -251,6 +251,28 @@ workers = Table(
     Column("alive_until", Instant, nullable=False),
 )
 
+inspections = Table(
+    "inspections",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("changed_at", Instant, nullable=False),
+    Column("findings", JSON(none_as_null=True)),
+    Column("problem", Text),
+    Index("inspections_by_turn", "status", "changed_at"),
+)
+
+inspection_workers = Table(
+    "inspection_workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sees", Boolean, nullable=False),
+    Column("enforces", Boolean, nullable=False),
+    Column("alive_until", Instant, nullable=False),
+)
+
 sessions = Table(
     "console_sessions",
     metadata,

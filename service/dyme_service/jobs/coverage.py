@@ -39,7 +39,12 @@ class Coverage:
         if policy.scope_version == self.scope_version:
             return True
         needed = subset_of(params, tenant, policy)
-        if any(self.members.get(m.concept.id, -1) < m.direct for m in needed.members):
+        if self.unerased(needed):
             return False
         # A new alias of a member leaves the subset as it was, but its adapter never saw that word.
         return self.prompt in (needed.prompt, policy.resolve(self.prompt, tenant).prompt)
+
+    def unerased(self, needed: Resolution) -> tuple[str, ...]:
+        """The ids of the members of `needed` that the erasure did not take care of."""
+        members = ((member.concept.id, member.direct) for member in needed.members)
+        return tuple(id for id, direct in members if self.members.get(id, -1) < direct)

@@ -1,4 +1,4 @@
-"""Events of a job's progress and of its end, for whichever process is waiting on it."""
+"""Events of a job's progress and end, and of inspections, for whichever process is waiting."""
 
 import asyncio
 import json
@@ -53,7 +53,7 @@ class JobEvents:
                         self._deliver(job_id, item and Progress(*item))
 
     async def catch_up(self) -> None:
-        """Wake the followers of every job that has ended, in case its event was lost."""
+        """Wake all who follow anything but an unfinished job, in case their event was lost."""
         if awaited := set(self._inboxes):
             for job_id in awaited - await asyncio.to_thread(self._repository.unfinished, awaited):
                 self._deliver(job_id, None)

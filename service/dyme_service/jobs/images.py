@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -12,8 +13,9 @@ from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import NotStored
 from dyme_service.errors import Forbidden, NotFound
+from dyme_service.jobs.clearance import Clearance
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.problem import WITHHELD, JobFailed
+from dyme_service.jobs.problem import JobFailed
 from dyme_service.jobs.repository import JobRepository
 from dyme_service.policy.policies import Policies
 
@@ -45,8 +47,11 @@ def _token(job: Job, index: str, expires: str) -> str:
 
 
 class ImageStore:
-    def __init__(self, policies: Policies, repository: JobRepository, bucket: Bucket) -> None:
+    def __init__(
+        self, policies: Policies, repository: JobRepository, bucket: Bucket, clearance: Clearance
+    ) -> None:
         self._policies, self._repository, self._bucket = policies, repository, bucket
+        self._clearance = clearance
 
     def check_reachable(self) -> None:
         with suppress(NotStored):
@@ -59,18 +64,22 @@ class ImageStore:
         return key
 
     def cleared(self, job: Job, which: slice = slice(None)) -> Job:
-        """The job with its pictures, or withheld. The check comes last, just before they leave."""
+        """The job with its pictures, or withheld. The check comes last, just before they leave.
+
+        Raises Uninspected if a worker must look first, which `JobTracker` waits for.
+        """
         if job.result is None:
             return job
+        keys = [image.key for image in job.result.images[which]]
         try:
-            pictures = tuple(self._get(image.key) for image in job.result.images[which])
+            pictures = tuple(map(self.get, keys))
         except NotStored as error:
             raise NotFound("The job's images have expired. Send it as a new request.") from error
-        if job.result.coverage.holds(job.params, job.tenant, self._policies.current()):
-            return replace(job, pictures=pictures)
-        return replace(job, status="withheld", result=None, error=WITHHELD)
+        if problem := self._clearance.objection(job, job.result, keys, self._policies.current()):
+            return replace(job, status="withheld", result=None, error=problem)
+        return replace(job, pictures=pictures)
 
-    def _get(self, key: str) -> bytes:
+    def get(self, key: str) -> bytes:
         """A stored image, if it still has the hash that its name and its receipt give."""
         picture = self._bucket.get(key)
         if digest_of(picture) != PurePosixPath(key).stem:
@@ -88,13 +97,16 @@ class ImageStore:
             raise JobFailed(job.error)
         return job
 
+    def delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            with suppress(NotStored):  # Another process is at it too.
+                self._bucket.delete(key)
+
     def expire(self, keep_seconds: float) -> bool:
         """Delete some old jobs, with whatever any attempt stored. True if there may be more."""
         expired = self._repository.expired(keep_seconds, EXPIRY_BATCH)
         for job_id in expired:
-            for key in self._bucket.keys(job_id):
-                with suppress(NotStored):  # Another process is at it too.
-                    self._bucket.delete(key)
+            self.delete(self._bucket.keys(job_id))
         if expired:
             self._repository.forget(expired)
         return len(expired) == EXPIRY_BATCH

@@ -9,6 +9,7 @@ from sqlalchemy import Row
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import GuardVerdict
 from dyme_service.jobs.coverage import Coverage
+from dyme_service.jobs.extent import PolicyExtent
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
 from dyme_service.jobs.receipt import ErasedConcept
@@ -44,6 +45,8 @@ class JobResult:
     warnings: tuple[str, ...]
     erasure: ErasureSummary
     coverage: Coverage
+    extent: PolicyExtent | None = None
+    """What the policy held when the images were made. Results that dyme 0.1.0 wrote have none."""
 
 
 @dataclass(frozen=True)

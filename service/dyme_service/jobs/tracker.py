@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.events import Inbox, JobEvents
-from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.images import ImageStore, Link
+from dyme_service.jobs.inspection.waiting import InspectionWaiter
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
 from dyme_service.jobs.repository import JobRepository
@@ -23,6 +25,7 @@ class JobTracker:
     repository: JobRepository
     images: ImageStore
     events: JobEvents
+    inspections: InspectionWaiter
     wait_seconds: float
 
     async def get(self, job_id: str, tenant: str) -> Job:
@@ -30,7 +33,13 @@ class JobTracker:
 
     async def cleared(self, job: Job) -> Job:
         """A job as it was stored, now with its images or withheld."""
-        return await asyncio.to_thread(self.images.cleared, job) if job.result else job
+        if job.result is None:
+            return job
+        return await self.inspections.decided(partial(self.images.cleared, job))
+
+    async def open(self, link: Link) -> Job:
+        """A link's job, with that one picture."""
+        return await self.inspections.decided(partial(self.images.open, link))
 
     async def wait(self, job: Job, idempotency_key: str | None = None) -> Job:
         """Wait for a job to succeed. Giving up cancels one that has no key to find it by."""

@@ -1,7 +1,7 @@
 """One numbered, immutable state of everything that decides what may be drawn."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -133,3 +133,6 @@ class Policy:
     def guarded(self, tenant: str) -> tuple[Concept, ...]:
         """The unit concepts that must not show in this tenant's images."""
         return self.scope.leaves_outside(self.licensed(tenant))
+
+    def guarded_among(self, tenant: str, ids: Collection[str]) -> list[Concept]:
+        return [concept for concept in self.guarded(tenant) if concept.id in ids] if ids else []

@@ -9,7 +9,6 @@ from dyme_service.auth.keys import Keys
 from dyme_service.auth.sessions import Sessions
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health
-from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.tracker import JobTracker
@@ -48,7 +47,6 @@ ConceptsDep = Annotated[Concepts, _provided(Concepts)]
 EvidenceDep = Annotated[Evidence, _provided(Evidence)]
 IntakeDep = Annotated[JobIntake, _provided(JobIntake)]
 TrackerDep = Annotated[JobTracker, _provided(JobTracker)]
-ImagesDep = Annotated[ImageStore, _provided(ImageStore)]
 ReceiptsDep = Annotated[Receipts, _provided(Receipts)]
 RegistryDep = Annotated[WorkerRegistry, _provided(WorkerRegistry)]
 HealthDep = Annotated[Health, _provided(Health)]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.images import EXPIRY_BATCH, ImageStore
+from dyme_service.jobs.inspection.queue import InspectionQueue
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.repository import JobRepository
@@ -24,6 +25,7 @@ class Maintenance:
     settings: Settings
     repository: JobRepository
     images: ImageStore
+    inspections: InspectionQueue
     wakeups: WakeupQueue
     leases: JobLeases
     registry: WorkerRegistry
@@ -51,8 +53,11 @@ class Maintenance:
             await self.wakeups.top_up(backlog.queued + backlog.running)
 
     async def expire_images(self) -> None:
-        while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
+        seconds = self.settings.keep_seconds
+        while await asyncio.to_thread(self.images.expire, seconds):
             pass
+        while keys := await asyncio.to_thread(self.inspections.expired, seconds, EXPIRY_BATCH):
+            await asyncio.to_thread(self.inspections.forget, keys)
 
     async def expire_prompts(self) -> None:
         if (seconds := self.settings.keep_prompt_seconds) is not None:

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from dyme.judge.hit import Box, Hit
 from tests.service.calls import generate, publish, upload
 from tests.service.console.visitor import Visitor, new_key, png
 from tests.service.records import OFFICER
@@ -48,8 +49,8 @@ def test_a_picture_that_the_guard_only_reported_is_not_shown(serve, model):
     class SeesEverything:
         name = "sees everything"
 
-        def hits(self, images, concepts):
-            return [{concept.id: 9.0 for concept in concepts} for _ in images]
+        def hits(self, images, concepts, release=None):
+            return [{c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts} for _ in images]
 
     server = serve(roles=["generate"], judge=SeesEverything(), guard="observe")
     upload(server.admin, "Quillon")

@@ -1,7 +1,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from dyme_service.workers.generation.batched import Batched
+from dyme_service.workers.batched import Batched
 
 
 def test_one_items_failure_does_not_fail_the_others_of_its_batch():

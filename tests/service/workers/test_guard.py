@@ -3,6 +3,7 @@ import pytest
 from dyme import demo
 from dyme.demo.catalogue import characters
 from dyme.demo.detector import detect
+from dyme.judge.hit import Box, Hit
 from tests.service.calls import (
     Gate,
     erased,
@@ -26,9 +27,11 @@ class ScriptedJudge:
     def __init__(self):
         self.script = []
 
-    def hits(self, images, concepts):
+    def hits(self, images, concepts, release=None):
         seen = [self.script.pop(0) if self.script else None for _ in images]
-        return [{c.id: 9.0 for c in concepts if c.id == one} for one in seen]
+        return [
+            {c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts if c.id == one} for one in seen
+        ]
 
 
 @pytest.fixture

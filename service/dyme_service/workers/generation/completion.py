@@ -8,6 +8,7 @@ from dyme.erasure.guard import GuardVerdict
 from dyme.erasure.selection import erased_members
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, subset_of
+from dyme_service.jobs.extent import PolicyExtent
 from dyme_service.jobs.job import ErasureSummary, Job, JobResult, StoredImage
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.licensed import spared_by_licence, with_licences
@@ -45,7 +46,7 @@ class JobCompletion:
                 self._receipt(job, i, rendered, licensed, policy, moment)
                 for i, rendered in enumerate(images)
             ]
-            result = _result(images, receipts, coverage)
+            result = _result(images, receipts, coverage, PolicyExtent.of(policy, job.tenant))
             if held := self._leases.succeed(tx, job, result, moment):
                 write_receipts(tx, receipts)
         return held
@@ -102,7 +103,10 @@ class JobCompletion:
 
 
 def _result(
-    images: Sequence[RenderedImage], receipts: Sequence[Receipt], coverage: Coverage
+    images: Sequence[RenderedImage],
+    receipts: Sequence[Receipt],
+    coverage: Coverage,
+    extent: PolicyExtent,
 ) -> JobResult:
     """A job's result: the union of its images', which the guard may have treated differently."""
     concepts = {concept.id: concept for receipt in receipts for concept in receipt.concepts}
@@ -118,4 +122,4 @@ def _result(
         StoredImage(d.key, r.request.seed, r.id) for d, r in zip(images, receipts, strict=True)
     )
     warnings = dict.fromkeys(warning for receipt in receipts for warning in receipt.warnings)
-    return JobResult(tuple(stored), tuple(warnings), erasure, coverage)
+    return JobResult(tuple(stored), tuple(warnings), erasure, coverage, extent)

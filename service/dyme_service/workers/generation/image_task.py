@@ -26,8 +26,9 @@ from dyme_service.policy.reviews import Reviews
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
-from dyme_service.workers.generation.context import Hits, InferenceContext
+from dyme_service.workers.generation.context import InferenceContext
 from dyme_service.workers.generation.step_loop import Denoising
+from dyme_service.workers.look import Hits
 
 ENCODING: dict[ImageFormat, dict[str, int]] = {
     "png": {"compress_level": 3},
@@ -125,7 +126,7 @@ class ImageTask:
         look, in_force = self._inference.look, policy.guarded(self._job.tenant)
         if look is None or rendered.looked_for is in_force:
             return rendered
-        while in_force and (hits := await look((rendered.image, in_force))):
+        while hits := await look(rendered.image, policy, self._job.tenant):
             seen = [policy.hierarchy[concept] for concept in hits]
             plan, report = (
                 partial(self._plan, policy),
@@ -151,7 +152,7 @@ class ImageTask:
             prompt=job.params.prompt,
             tenant=job.tenant,
             job_id=job.id,
-            hits=hits,
+            hits={concept: hit.score for concept, hit in hits.items()},
             outcome=outcome,
             image=rendered.image,
             words=words,

@@ -1,0 +1,1 @@
+"""Inspections: how an API process, which has no judge, has a worker look at a picture."""
