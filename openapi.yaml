@@ -854,6 +854,48 @@ paths:
         '503':
           description: The server cannot answer safely now.
           content: *id001
+  /pictures/{digest}:
+    get:
+      tags:
+      - concepts
+      summary: Get Reference Picture
+      description: The reduced copy that dyme keeps of a claimant's picture.
+      operationId: get_reference_picture
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: digest
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Digest
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            image/png: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
   /training:
     get:
       tags:
@@ -2229,6 +2271,16 @@ components:
           format: binary
           contentMediaType: application/octet-stream
           title: File
+        pictures:
+          anyOf:
+          - items:
+              type: string
+              format: binary
+              contentMediaType: application/octet-stream
+            type: array
+          - type: 'null'
+          title: Pictures
+          description: The files that the list's `pictures` column names.
         reference:
           type: string
           title: Reference
@@ -2250,6 +2302,15 @@ components:
           - type: 'null'
           title: Replaces
           description: The notice that this one amends.
+        action:
+          anyOf:
+          - type: string
+            enum:
+            - erase
+            - refuse
+          - type: 'null'
+          title: Action
+          description: '`refuse` covers every row.'
         dry_run:
           type: boolean
           title: Dry Run
@@ -2281,6 +2342,17 @@ components:
           - type: 'null'
           title: Problem
           description: Why it has no adapter, or no better one.
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+        pictures:
+          items:
+            $ref: '#/components/schemas/Reference'
+          type: array
+          title: Pictures
         erased_at:
           anyOf:
           - type: string
@@ -2302,6 +2374,8 @@ components:
       - name
       - state
       - problem
+      - action
+      - pictures
       - erased_at
       - adapter
       - publications
@@ -3047,6 +3121,18 @@ components:
           - named
           - always
           title: Match
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+        pictures:
+          items:
+            $ref: '#/components/schemas/Reference'
+          type: array
+          title: Pictures
+          description: GET /pictures/{digest} gives a copy of each.
         state:
           type: string
           enum:
@@ -3077,6 +3163,8 @@ components:
       - substitute
       - kind
       - match
+      - action
+      - pictures
       - state
       - adapter
       - problem
@@ -3471,6 +3559,20 @@ components:
       - warnings
       title: Receipt
       description: What one image was asked for as, what was erased from it, and under which policy.
+    Reference:
+      properties:
+        name:
+          type: string
+          title: Name
+        digest:
+          type: string
+          title: Digest
+      type: object
+      required:
+      - name
+      - digest
+      title: Reference
+      description: 'One of a claimant''s pictures of a concept: its file''s name and SHA-256.'
     ReleaseContents:
       properties:
         id:
@@ -3823,6 +3925,13 @@ components:
           - list
           - alias
           title: Kind
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+          description: '`refuse` if it was given for the whole notice.'
         reference:
           type: string
           title: Reference
@@ -3880,6 +3989,7 @@ components:
       - policy_version
       - status
       - kind
+      - action
       - reference
       - claimant
       - filename
@@ -3915,12 +4025,25 @@ components:
           - type: 'null'
           title: Problem
           description: Why it has no adapter, or no better one.
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+        pictures:
+          items:
+            $ref: '#/components/schemas/Reference'
+          type: array
+          title: Pictures
       type: object
       required:
       - id
       - name
       - state
       - problem
+      - action
+      - pictures
       title: TakedownConcept
     TakedownTimeline:
       properties:

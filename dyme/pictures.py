@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
@@ -22,7 +21,8 @@ class BadPicture(DymeError):
 
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name}: {problem}")
-        self.name, self.problem = name, problem
+        self.param = name
+        """The field of the request that held it."""
 
 
 class PictureTooLarge(BadPicture):
@@ -87,7 +87,7 @@ def as_shown(image: Image.Image, *, alpha: bool = False) -> Image.Image:
     """An upright sRGB copy with no metadata: RGB over white, or with `alpha`, RGBA."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert("I").point(lambda value: value / 256).convert("L")
     if image.has_transparency_data:
         image = image.convert("RGBA")
     if profile := image.info.get("icc_profile"):

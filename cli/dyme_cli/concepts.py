@@ -23,7 +23,10 @@ def check(
     listed = read_list_file(file)
     for warning in listed.warnings:
         print(f"warning: {warning}", file=sys.stderr)
-    records = (leaf.record() for leaf in listed.hierarchy.leaves)
+    records = (
+        leaf.record() | ({"pictures": [p.name for p in leaf.pictures]} if leaf.pictures else {})
+        for leaf in listed.hierarchy.leaves
+    )
     lines = (
         json.dumps({"path": None, "aliases": []} | record, ensure_ascii=False) for record in records
     )

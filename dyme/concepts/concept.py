@@ -3,19 +3,21 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from anyascii import anyascii
 
 Kind = Literal["character", "object", "style", "person"]
 Match = Literal["context", "named", "always"]
+Action = Literal["erase", "refuse"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MATCHES: tuple[Match, ...] = get_args(Match)
 """The values of `match`, from the loosest to the strictest."""
 
+_T = TypeVar("_T")
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _PUNCTUATION = re.compile(r"""[\s\-_.,:;!?'"()\[\]/‐-―‘-„]+""")
 _PLAIN = re.compile(r"[a-z0-9-]{1,64}")
@@ -37,6 +39,14 @@ def slug(name: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Reference:
+    """One of a claimant's pictures of a concept: its file's name and SHA-256."""
+
+    name: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
 class Concept:
     """A node of the hierarchy: `Concept(("Disney", "The Lion King", "Simba"))`."""
 
@@ -52,6 +62,9 @@ class Concept:
     """Phrases inside which its names do not count: "on the rock"."""
     context_aliases: tuple[str, ...] = ()
     """Those of `aliases` that count only in context, as if their match were "context"."""
+    pictures: tuple[Reference, ...] = ()
+    action: Action = "erase"
+    """What a request for it gets. A hierarchy passes `refuse` down to all that is under it."""
     id: str = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -68,18 +81,28 @@ class Concept:
 
     def record(self) -> dict[str, Any]:
         """The concept as JSON, without the fields that are at their default."""
-        return {
+        record = {
             f.name: list(value) if isinstance(value, tuple) else value
             for f in fields(self)
             if f.init and (value := getattr(self, f.name)) != f.default
         }
+        return record | {"pictures": [*map(asdict, self.pictures)]} if self.pictures else record
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Concept":
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in record.items()
+        }
+        given["pictures"] = tuple(Reference(**each) for each in given.get("pictures", ()))
+        return cls(**given)
 
 
 def unite(oldest_first: Sequence[Concept]) -> Concept:
-    """One concept from several listings of it, with the names and exceptions of them all.
+    """One concept from several listings of it, with their names, exceptions and pictures.
 
-    The strictest match and the newest substitute apply. An alias needs context only if every
-    listing that has it says so.
+    The strictest match and action, and the newest substitute, apply. An alias needs context only
+    if every listing that has it says so.
     """
     first, *newer = oldest_first
     if not newer:
@@ -100,6 +123,8 @@ def unite(oldest_first: Sequence[Concept]) -> Concept:
         match=max((c.match for c in oldest_first), key=MATCHES.index),
         exceptions=_unique(c.exceptions for c in oldest_first),
         context_aliases=tuple(alias for alias in aliases if alias.lower() not in anywhere),
+        pictures=_unique(c.pictures for c in oldest_first),
+        action="refuse" if any(c.action == "refuse" for c in oldest_first) else "erase",
     )
 
 
@@ -113,5 +138,5 @@ def unite_notices(oldest_first: Sequence[Concept]) -> Concept:
     return replace(united, exceptions=kept)
 
 
-def _unique(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(text for group in groups for text in group))
+def _unique(groups: Iterable[Iterable[_T]]) -> tuple[_T, ...]:
+    return tuple(dict.fromkeys(each for group in groups for each in group))

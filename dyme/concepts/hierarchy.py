@@ -46,10 +46,12 @@ class Hierarchy(Mapping[str, Concept]):
         self._put(concept)
 
     def _put(self, concept: Concept) -> None:
-        """Store a node, with its ancestors' names spelt as they are here."""
+        """Store a node, with its ancestors' names spelt as they are here, and their refusal."""
         parent = self._nodes.get(concept.parent)
         if parent and parent.path != concept.path[:-1]:
             concept = replace(concept, path=(*parent.path, concept.name))
+        if parent and parent.action == "refuse":
+            concept = replace(concept, action="refuse")
         self._nodes[concept.id] = concept
 
     @classmethod
@@ -180,6 +182,23 @@ class Hierarchy(Mapping[str, Concept]):
         """The ids of the brands and series: the nodes that are not leaves."""
         return self._children.keys()
 
+    @cached_property
+    def guarded(self) -> tuple[Concept, ...]:
+        """What a picture is searched for: each notice's leaves, and whatever has pictures."""
+        leaves = {leaf.id for notice in self.notices for leaf in notice.leaves}
+        return tuple(node for id, node in self._nodes.items() if id in leaves or node.pictures)
+
+    def is_refused(self, id: str) -> bool:
+        """Whether a node needs no adapter: it is refused, or everything under it is."""
+        below = self._children.get(id)
+        return self[id].action == "refuse" or bool(below and all(map(self.is_refused, below)))
+
+    def refusing(self) -> "Hierarchy":
+        """This list with all its unit concepts refused. Its brands may have others elsewhere."""
+        return Hierarchy(
+            c if id in self.groups else replace(c, action="refuse") for id, c in self.items()
+        )
+
     def is_leaf(self, id: str) -> bool:
         return id in self._nodes and id not in self._children
 
@@ -219,18 +238,15 @@ class Hierarchy(Mapping[str, Concept]):
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> "Hierarchy":
         notices = defaultdict(list)
         for record in records:
-            fields: dict[str, Any] = {
-                name: tuple(value) if isinstance(value, list) else value
-                for name, value in record.items()
-            }
+            fields = dict(record)
             notice = fields.pop("notice", 0)
-            notices[notice].append(Concept(**fields))
+            notices[notice].append(Concept.from_record(fields))
         return cls.merge(map(cls, notices.values()))
 
 
 def _handed_down(node: Concept) -> object:
     """What the nodes below take from this one."""
-    return node.name
+    return node.name, node.action
 
 
 def _ids_by_name(hierarchy: Hierarchy) -> MultiMap[str, str]:

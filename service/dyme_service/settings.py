@@ -119,6 +119,9 @@ class Settings:
         ListLimits.max_bytes, "Limits", "The largest list that may be uploaded.", min=1
     )
     max_list_rows: int = setting(ListLimits.max_rows, "Limits", "The most rows in a list.", min=1)
+    max_list_pictures: int = setting(
+        ListLimits.max_pictures, "Limits", "The most reference pictures in a list.", min=0, max=999
+    )
     max_depth: int = setting(
         ListLimits.max_depth, "Limits", "The most levels in the hierarchy.", min=1
     )
@@ -180,4 +183,10 @@ class Settings:
 
     @property
     def list_limits(self) -> ListLimits:
-        return ListLimits(self.max_list_bytes, self.max_list_rows, self.max_depth)
+        return ListLimits(
+            self.max_list_bytes,
+            self.max_list_rows,
+            self.max_depth,
+            self.max_list_pictures,
+            self.picture_limits,
+        )

@@ -31,6 +31,7 @@ from dyme_service.metrics import Metrics
 from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
+from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.reviews import Reviews
@@ -64,6 +65,7 @@ class Components:
         embedder = load_embedder(settings.embedder)
         self.policies = policies = Policies(database, self.store.bucket, embedder)
         self.notices = Notices(policies, settings.list_limits, self.receipts.recent_prompts)
+        self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies)
         self.reviews = Reviews(policies)

@@ -106,7 +106,8 @@ def random_list(rng):
         spellings = ["Pokémon", "Pokemon", "Kanto", "KANTO", "Mew", "Onix"]
         path = tuple(rng.choices(spellings, k=rng.randint(1, 3)))
         aliases, exceptions = (tuple(rng.sample("abc", rng.randint(0, 2))) for _ in range(2))
-        return Concept(path, aliases, match=rng.choice(["named", "context"]), exceptions=exceptions)
+        match, action = rng.choice(["named", "context"]), rng.choice(["erase"] * 4 + ["refuse"])
+        return Concept(path, aliases, match=match, exceptions=exceptions, action=action)
 
     return Hierarchy(concept() for _ in range(rng.randint(1, 5)))
 

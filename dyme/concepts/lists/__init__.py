@@ -14,6 +14,7 @@ from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.delimited import text_rows
 from dyme.concepts.lists.json_items import json_items
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge, too_many_rows
+from dyme.concepts.lists.references import Finder, PictureCells, ReferencePicture, beside
 from dyme.concepts.lists.table import table_items
 from dyme.concepts.lists.tree import build_tree
 from dyme.concepts.lists.workbook import SIGNATURES, workbook_items
@@ -35,6 +36,11 @@ class ConceptList:
 
     hierarchy: Hierarchy
     warnings: tuple[str, ...] = ()
+    pictures: tuple[ReferencePicture, ...] = ()
+    """Those that its rows name."""
+
+    def png(self, digest: str) -> bytes:
+        return next(picture.png for picture in self.pictures if picture.digest == digest)
 
 
 def read_list_file(path: Path, limits: ListLimits = _LIMITS) -> ConceptList:
@@ -43,10 +49,12 @@ def read_list_file(path: Path, limits: ListLimits = _LIMITS) -> ConceptList:
             data = file.read(limits.max_bytes + 1)
     except OSError as error:
         raise BadList(str(path), f"{error.strerror}. Check the path.") from None
-    return read_list(data, path.name, limits)
+    return read_list(data, path.name, limits, beside(path, limits.picture))
 
 
-def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> ConceptList:
+def read_list(
+    data: bytes, filename: str, limits: ListLimits = _LIMITS, find: Finder = lambda name: None
+) -> ConceptList:
     """Read a list file of any format, or raise `BadList` with the row, cause and way out."""
     if len(data) > limits.max_bytes:
         raise ListTooLarge(
@@ -62,7 +70,8 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
     items = list(islice(found, limits.max_rows + 1))
     if len(items) > limits.max_rows:
         raise too_many_rows(filename, limits)
-    hierarchy, places = build_tree(items, limits, warnings)
+    pictures = PictureCells(find, limits)
+    hierarchy, places = build_tree(items, limits, pictures, warnings)
     if not hierarchy:
         raise BadList(filename, "the list has no names. Add one name a row, under the header.")
     if not encoding.startswith("utf"):
@@ -71,7 +80,7 @@ def read_list(data: bytes, filename: str, limits: ListLimits = _LIMITS) -> Conce
     unique = list(dict.fromkeys(warnings))
     if (more := len(unique) - _MAX_WARNINGS) > 0:
         unique[_MAX_WARNINGS:] = [f"{filename}: and {more:,} more warnings."]
-    return ConceptList(hierarchy, tuple(unique))
+    return ConceptList(hierarchy, tuple(unique), tuple(pictures.named.values()))
 
 
 def _decode(data: bytes, filename: str) -> tuple[str, str]:

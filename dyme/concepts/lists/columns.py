@@ -7,18 +7,20 @@ from dyme.concepts.concept import Kind
 
 LEVELS = ("brand", "series", "character")
 NAMING = (*LEVELS, "parent")
-MULTIPLE = ("aliases", "context aliases", "except", "description")
+MULTIPLE = ("aliases", "context aliases", "except", "description", "pictures")
 """Columns that hold several values, and so may also be repeated."""
 NO_VALUE = "(a formula with no stored value)"
 """What a workbook's reader puts in the cell of a formula that was never worked out."""
 
 _COLUMNS = {
     **{c.replace(" ", ""): c for c in (*NAMING, *MULTIPLE, "substitute", "kind", "match")},
+    "action": "action",
     "name": "character",
     "concept": "character",
     "alias": "aliases",
     "contextalias": "context aliases",
     "exception": "except",
+    "picture": "pictures",
 }
 # Each word is a header with only its letters left.
 _SYNONYMS = {
@@ -29,6 +31,7 @@ _SYNONYMS = {
     "aliases": "aka alsoknownas knownas other nickname alternate alternative variant synonym "
     "translation realname stagename",
     "type": "type category",
+    "pictures": "referencepicture referenceimage referencephoto",
 }
 _KINDS: dict[Kind, str] = {
     "character": "character fictionalcharacter fictional cartoon cartooncharacter mascot "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
-from dyme.concepts.concept import KINDS, MATCHES, Concept, Kind, Match, slug
+from dyme.concepts.concept import KINDS, MATCHES, Action, Concept, Kind, Match, slug
 from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
 from dyme.concepts.lists.limits import BadList
 from dyme.concepts.lists.names import checked_name, clean, is_common, read_brackets
@@ -13,6 +13,10 @@ from dyme.errors import quoted
 
 MAX_DESCRIPTION = 1000
 _NO_DETAILS = Concept(())
+_ACTIONS: dict[str, Action] = {
+    **dict.fromkeys(("", "erase", "erased", "remove"), "erase"),
+    **dict.fromkeys(("refuse", "refused", "reject", "block", "deny"), "refuse"),
+}
 _CODE = re.compile(r"^=|</[a-z]{1,9}>|&[a-z]{2,6};|\x1b\[")
 # Spreadsheets translate these: #N/A is #NV in German, and #REF! is #¡REF! in Spanish.
 _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err:\d{3}|#n/a")
@@ -85,6 +89,7 @@ def details_of(item: ListItem, warnings: list[str]) -> Concept:
         match=_match(item),
         exceptions=tuple(dict.fromkeys(exceptions)),
         context_aliases=tuple(alias for alias, in_context in aliases.items() if in_context),
+        action=_action(item),
     )
 
 
@@ -118,6 +123,15 @@ def _kind(item: ListItem, warnings: list[str]) -> Kind:
         raise BadList(item.place, f"{problem}, or leave the cell empty.")
     warnings.append(f"{item.place}: {problem}. It is read as a character.")
     return "character"
+
+
+def _action(item: ListItem) -> Action:
+    typed = clean(item.cells.get("action", ""))
+    if action := _ACTIONS.get(typed.lower()):
+        return action
+    raise BadList(
+        item.place, f'"{typed[:60]}" is not an action. Use erase, refuse, or leave the cell empty.'
+    )
 
 
 def _match(item: ListItem) -> Match:

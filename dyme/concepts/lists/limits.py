@@ -1,7 +1,8 @@
 """How large a list may be, and how one is refused."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from dyme.pictures import PictureLimits
 from dyme_adapters.errors import DymeError
 
 
@@ -23,6 +24,8 @@ class ListLimits:
     max_bytes: int = 20 * 2**20
     max_rows: int = 100_000
     max_depth: int = 8
+    max_pictures: int = 200
+    picture: PictureLimits = field(default_factory=PictureLimits)
 
 
 def too_many_rows(place: str, limits: ListLimits) -> ListTooLarge:

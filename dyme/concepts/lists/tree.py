@@ -19,6 +19,7 @@ from dyme.concepts.lists.names import (
     unquote,
 )
 from dyme.concepts.lists.parents import follow_parents
+from dyme.concepts.lists.references import PictureCells
 from dyme.concepts.lists.short_forms import short_forms
 from dyme.concepts.lists.splitting import JoinedNames, explain_split, read_joined
 from dyme.errors import quoted
@@ -28,13 +29,16 @@ NamePath = tuple[str, ...]
 
 
 def build_tree(
-    typed: Iterable[ListItem], limits: ListLimits, warnings: list[str]
+    typed: Iterable[ListItem], limits: ListLimits, pictures: PictureCells, warnings: list[str]
 ) -> tuple[Hierarchy, dict[str, str]]:
     """The hierarchy, and by id the place of each concept that has a row of its own."""
     items = follow_parents(cleaned(typed, warnings), limits)
     builder = _TreeBuilder(items, limits, warnings)
     for item in items:
-        builder.read(item)
+        details = details_of(item, warnings)
+        if cell := item.cells.get("pictures"):
+            details = replace(details, pictures=pictures.read(cell, item.place))
+        builder.read(item, details)
     return builder.hierarchy(), builder.places
 
 
@@ -52,8 +56,8 @@ class _TreeBuilder:
         self._guessed: dict[NamePath, dict[str, bool]] = defaultdict(dict)
         """The aliases that no row gives, and whether each needs context."""
 
-    def read(self, item: ListItem) -> None:
-        details, path = details_of(item, self._warnings), NamePath()
+    def read(self, item: ListItem, details: Concept) -> None:
+        path = NamePath()
         is_group = item.is_group or tuple(map(slug, item.path)) in self._parents
         for cell in item.path if is_group else item.path[:-1]:
             if (path, cell) not in self._groups:

@@ -3,15 +3,15 @@
 from dataclasses import asdict
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from dyme.concepts.concept import Kind, Match
+from dyme.concepts.concept import Action, Kind, Match, Reference
 from dyme_adapters.release import Entry
-from dyme_service.api.conventions import Body, Limit, Offset
+from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.releases.status import ConceptStatus, State
 from dyme_service.web.auth import Officer, Reader
-from dyme_service.web.dependencies import ConceptsDep, RegistryDep, ReleasesDep
+from dyme_service.web.dependencies import ConceptsDep, PicturesDep, RegistryDep, ReleasesDep
 from dyme_service.workers.registry import Activity
 
 router = APIRouter(tags=["concepts"])
@@ -28,6 +28,8 @@ class ListedConcept(BaseModel):
     substitute: str
     kind: Kind
     match: Match
+    action: Action
+    pictures: list[Reference] = Field(description="GET /pictures/{digest} gives a copy of each.")
     state: State
     adapter: Entry | None
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
@@ -68,6 +70,12 @@ def list_concepts(
 @router.get("/concepts/{concept_id:path}")
 def get_concept(concept_id: str, actor: Reader, concepts: ConceptsDep) -> ListedConcept:
     return ListedConcept.of(concepts.get(concept_id))
+
+
+@router.get("/pictures/{digest}", response_class=Response, responses=media("image/png"))
+def get_reference_picture(digest: str, actor: Reader, pictures: PicturesDep) -> Response:
+    """The reduced copy that dyme keeps of a claimant's picture."""
+    return Response(pictures.png(digest), media_type="image/png")
 
 
 @router.get("/training")

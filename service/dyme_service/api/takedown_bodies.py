@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from dyme.concepts.concept import Action, Reference
 from dyme_adapters.release import Entry
 from dyme_service.evidence.timeline import Timeline
 from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeStatus
@@ -19,11 +20,14 @@ class TakedownConcept(BaseModel):
     name: str
     state: State
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
+    action: Action
+    pictures: list[Reference]
 
     @classmethod
     def of(cls, status: ConceptStatus) -> Self:
         concept = status.concept
-        return cls(id=concept.id, name=concept.name, state=status.state, problem=status.problem)
+        listed = {name: getattr(concept, name) for name in ("id", "name", "action", "pictures")}
+        return cls(state=status.state, problem=status.problem, **listed)
 
 
 class Takedown(BaseModel):
@@ -31,6 +35,7 @@ class Takedown(BaseModel):
     policy_version: int = Field(description="The one that its upload made.")
     status: NoticeStatus
     kind: NoticeKind
+    action: Action = Field(description="`refuse` if it was given for the whole notice.")
     reference: str
     claimant: str
     filename: str

@@ -1,39 +1,44 @@
 """The routes that upload, list and withdraw takedown notices."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
+from dyme.concepts.concept import Action
 from dyme_service.api.conventions import Limit, Offset, media
 from dyme_service.api.takedown_bodies import DryRun, Takedown, TakedownTimeline
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.web.auth import Officer, Reader
-from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticeDep, NoticesDep
 from dyme_service.web.responses import BYTES, download
+from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
 
 router = APIRouter(prefix="/takedowns", tags=["takedowns"])
 
 
 @router.post("", status_code=201, responses={200: {"model": DryRun, "description": "A dry run"}})
-@Carries(lists=1)
+@carries_notice
 def upload_takedown(
     actor: Officer,
     notices: NoticesDep,
     concepts: ConceptsDep,
     response: Response,
     file: UploadFile,
+    pictures: PictureFiles = None,
     reference: Annotated[str, Form()] = "",
     claimant: Annotated[str, Form()] = "",
     effective_at: Annotated[datetime | None, Form(description="UTC if it has no zone.")] = None,
     replaces: Annotated[str | None, Form(description="The notice that this one amends.")] = None,
+    action: Annotated[Action | None, Form(description="`refuse` covers every row.")] = None,
     dry_run: bool = False,
     dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
 ) -> Takedown | DryRun:
     """Put a list in force. Once this is answered, no image leaves without it."""
     data = file.file.read(notices.limits.max_bytes + 1)
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
+    submission = replace(submission, pictures=pictures_in(pictures, notices.limits), action=action)
     if dry_run or dry_run_field:
         response.status_code = 200
         return DryRun.of(notices.preview(submission), concepts.statuses())

@@ -16,7 +16,7 @@ from dyme_service.db.tables import audit
 PAGE = 1000
 
 
-def append(tx: Connection, actor: str, action: str, subject: str, **details: Any) -> None:
+def append(tx: Connection, actor: str, action: str, subject: str, /, **details: Any) -> None:
     lock(tx, "audit")
     number, previous = _head(tx)
     text = storable(json.dumps(details, ensure_ascii=False, default=lambda at: at.isoformat()))

@@ -86,7 +86,7 @@ def action(name: str) -> str:
 def plainly(problem: Problem) -> str:
     """A problem's message, with the form's words in place of the API's name for a field."""
     message = problem.message
-    if problem.param in (None, "file"):
+    if problem.param in (None, "file", "pictures"):
         return message
     for name, words in FIELDS.items():
         message = message.replace(name, words, 1)

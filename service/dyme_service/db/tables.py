@@ -46,6 +46,7 @@ notices = Table(
     Column("ended_at", Instant),
     Column("replaces", FreeText),
     Column("replaced_by", FreeText),
+    Column("action", FreeText, nullable=False, server_default="erase"),
 )
 
 # What is large and never changes is kept apart from what is scanned.
@@ -55,6 +56,16 @@ notice_files = Table(
     Column("notice_id", FreeText, primary_key=True),
     Column("listing", FreeText, nullable=False),
     Column("original", LargeBinary, nullable=False),
+)
+
+reference_pictures = Table(
+    "reference_pictures",
+    metadata,
+    Column("owner", FreeText, primary_key=True),  # The id of a notice, or of a pending upload.
+    Column("name", FreeText, primary_key=True),
+    Column("digest", FreeText, primary_key=True),
+    Column("png", LargeBinary, nullable=False),
+    Index("reference_pictures_by_digest", "digest"),
 )
 
 licences = Table(
@@ -294,4 +305,5 @@ drafts = Table(
     Column("effective_at", Instant),
     Column("replaces", FreeText),
     Column("file", LargeBinary, nullable=False),
+    Column("action", FreeText),
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists import read_list, read_list_file
+from dyme.concepts.lists import read_list_file
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
 from dyme_service.audit.stored import verify_stored
@@ -63,7 +63,7 @@ def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], Non
 
 
 def _check_list(file: Path, settings: Settings) -> Finding:
-    listed = read_list(file.read_bytes(), file.name, settings.list_limits)
+    listed = read_list_file(file, settings.list_limits)
     text = f"{file} lists {len(listed.hierarchy.leaves)} concepts."
     if listed.warnings:
         return Finding("warn", f"{text} `dyme concepts check` shows its warnings.")

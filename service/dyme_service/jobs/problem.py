@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from dyme.concepts.lists import BadList, ListTooLarge
+from dyme.concepts.lists.references import MissingPicture
 from dyme.concepts.resolver import UnknownConcept
 from dyme.errors import BadRequest, BrokenOutput, ConceptBlocked, OutputBlocked, UnsafeOutput
 from dyme.pictures import BadPicture, PictureTooLarge
@@ -38,6 +39,7 @@ ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     BrokenOutput: (500, "broken_output", None),
     OutputBlocked: (403, "output_blocked", None),
     ListTooLarge: (413, "past_limit", "file"),
+    MissingPicture: (400, "invalid_request", "pictures"),
     BadList: (400, "invalid_request", "file"),
     StoreError: (503, "unavailable", None),
     DatabaseUnavailable: (503, "unavailable", None),
@@ -59,9 +61,9 @@ class Problem:
         if isinstance(error, UnknownConcept):
             return cls(400, "unknown_concept", f"erase: {error}", "erase")
         if isinstance(error, PictureTooLarge):
-            return cls(413, "past_limit", str(error), error.name)
+            return cls(413, "past_limit", str(error), error.param)
         if isinstance(error, BadPicture):
-            return cls(400, "invalid_request", str(error), error.name)
+            return cls(400, "invalid_request", str(error), error.param)
         for kind, (status, code, param) in ANSWERS.items():
             if isinstance(error, kind):
                 return cls(status, code, str(error), param)

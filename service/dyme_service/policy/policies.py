@@ -39,7 +39,7 @@ class Change:
     now: datetime
     parts: set[Part] = field(default_factory=set)
 
-    def record(self, part: Part, action: str, subject: str, **details: Any) -> None:
+    def record(self, part: Part, action: str, subject: str, /, **details: Any) -> None:
         self.parts.add(part)
         details |= {"policy_version": self.version, "changed_at": self.now}
         audit.append(self.tx, str(self.by), action, subject, **details)

@@ -29,7 +29,7 @@ def recover(
     lists = [notices.read(s) for file in files for s in _as_first_given(file, conflict)]
     with policies.change(by, despite=conflict) as change:
         for parsed in lists:
-            if not twin_of(change, parsed.submission):
+            if not twin_of(change, parsed):
                 enter(change, parsed)
         change.record(
             "hierarchy",

@@ -94,13 +94,13 @@ class Scope:
         return Scope(0, [n for n in self.in_force if n.id != notice_id], None, self).hierarchy
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
-        """Each notice's leaves but those that `nodes` license, even any that gained children."""
+        """What the guard looks for, less what `nodes` license."""
         if nodes not in self._unlicensed:
             tree = self.hierarchy
-            leaves = {c.id for notice in tree.notices for c in notice.leaves}
+            leaves = {c.id for c in tree.guarded}
             for node in nodes & tree.keys():  # A picture of it may well pass for its parent.
                 leaves -= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
-            self._unlicensed[nodes] = tuple(c for c in tree.values() if c.id in leaves)
+            self._unlicensed[nodes] = tuple(c for c in tree.guarded if c.id in leaves)
         return self._unlicensed[nodes]
 
 

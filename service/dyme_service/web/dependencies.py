@@ -16,6 +16,7 @@ from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.pending_uploads import PendingUploads
+from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.reviews import Reviews
 from dyme_service.releases.concepts import Concepts
@@ -38,6 +39,7 @@ KeysDep = Annotated[Keys, _provided(Keys)]
 SessionsDep = Annotated[Sessions, _provided(Sessions)]
 AuditDep = Annotated[AuditLog, _provided(AuditLog)]
 NoticesDep = Annotated[Notices, _provided(Notices)]
+PicturesDep = Annotated[ReferencePictures, _provided(ReferencePictures)]
 UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]
 LicencesDep = Annotated[Licences, _provided(Licences)]
 ReviewsDep = Annotated[Reviews, _provided(Reviews)]

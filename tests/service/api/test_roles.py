@@ -36,6 +36,7 @@ ALLOWED = {
     "POST /takedowns/{notice_id}/withdraw": OFFICERS,
     "GET /concepts": READERS,
     "GET /concepts/{concept_id}": READERS,
+    "GET /pictures/{digest}": READERS,
     "GET /training": READERS,
     "POST /training/retry": OFFICERS,
     "POST /licences": OFFICERS,

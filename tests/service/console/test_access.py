@@ -37,6 +37,7 @@ ALLOWED = {
     "POST /notices/{notice_id}/withdraw": OFFICERS,
     "GET /concepts": READERS,
     "GET /concepts/{concept_id:path}": READERS,
+    "GET /pictures/{digest}": READERS,
     "GET /samples/{digest}": READERS,
     "POST /retry": OFFICERS,
     "GET /reviews": READERS,

@@ -7,7 +7,7 @@ from fastapi import Form, Path, Query, Response
 from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.web.dependencies import ConceptsDep, LicencesDep
+from dyme_service.web.dependencies import ConceptsDep, LicencesDep, PicturesDep
 
 Filter = Literal["", "erased", "blocked", "scheduled", "failed"]
 router = console_router()
@@ -56,6 +56,11 @@ def retry_concept(
     """Retry one concept or, with none given, everything that has failed."""
     concepts.retry(context.actor, [concept] if concept else None)
     return go(f"/concepts/{concept}" if concept else "/concepts", done="retried")
+
+
+@router.get("/pictures/{digest}")
+def reference_picture(digest: str, context: Reader, pictures: PicturesDep) -> Response:
+    return Response(pictures.png(digest), media_type="image/png")
 
 
 @router.get("/samples/{digest}")

@@ -5,6 +5,10 @@ from typing import Annotated
 
 from fastapi import Depends, Form, Response, UploadFile
 
+from dyme.concepts.concept import Action
+from dyme.concepts.lists import BadList
+from dyme.concepts.lists.references import latest
+from dyme.pictures import BadPicture
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import Officer, PageContext, go
 from dyme_service.console.dates import moment_of
@@ -16,8 +20,8 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices
-from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import ConceptsDep, NoticesDep, UploadsDep
+from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
 
 router = console_router("/upload")
 
@@ -33,13 +37,14 @@ class UploadForm:
     replaces: Annotated[str, Form()] = ""
     draft: Annotated[str, Form()] = ""
     """The id of the pending upload whose file is used unless another is chosen."""
+    action: Annotated[Action, Form()] = "erase"
 
     @classmethod
     def of(cls, submission: Submission, draft: str) -> "UploadForm":
         at = submission.effective_at
         day, time = (f"{at:%Y-%m-%d}", f"{at:%H:%M}") if at else ("", "")
-        replaces = submission.replaces or ""
-        return cls(submission.reference, submission.claimant, day, time, replaces, draft)
+        replaces, action = submission.replaces or "", submission.action or "erase"
+        return cls(submission.reference, submission.claimant, day, time, replaces, draft, action)
 
     def on(self, chosen: Submission) -> Submission:
         at = moment_of("effective_at", self.day, self.time)
@@ -49,6 +54,7 @@ class UploadForm:
             claimant=self.claimant,
             effective_at=at and moment("effective_at", at),
             replaces=self.replaces or None,
+            action=self.action,
         )
 
 
@@ -61,29 +67,34 @@ def upload_form(
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
         notice = notices.get(amend)
-        form = UploadForm(notice.reference, notice.claimant, replaces=notice.id)
+        form = UploadForm(
+            notice.reference, notice.claimant, replaces=notice.id, action=notice.action
+        )
     return _form_page(context, notices, uploads, form)
 
 
 @router.post("")
-@Carries(lists=1)
+@carries_notice
 def keep_upload(
     context: Officer,
     notices: NoticesDep,
     uploads: UploadsDep,
     form: Annotated[UploadForm, Depends()],
     file: UploadFile | None = None,
+    pictures: PictureFiles = None,
 ) -> Response:
+    chosen = uploads.get(form.draft, context.actor) if form.draft else Submission(b"", "")
     if file and file.filename:
-        chosen = Submission(file.file.read(notices.limits.max_bytes + 1), file.filename)
-    elif form.draft:
-        chosen = uploads.get(form.draft, context.actor)
-    else:
+        data = file.file.read(notices.limits.max_bytes + 1)
+        chosen = replace(chosen, file=data, filename=file.filename)
+    elif not form.draft:
         missing = Invalid("file", "Choose the list's file.")
         return _form_page(context, notices, uploads, form, missing)
     try:
+        added = pictures_in(pictures, notices.limits)
+        chosen = replace(chosen, pictures=latest([*chosen.pictures, *added]))
         return go(f"/upload/{uploads.keep(form.on(chosen), context.actor)}")
-    except Invalid as error:
+    except (Invalid, BadPicture, BadList) as error:
         form = replace(form, draft=uploads.keep(chosen, context.actor))
         return _form_page(context, notices, uploads, form, error)
 
@@ -130,12 +141,13 @@ def _form_page(
     error: DymeError | None = None,
 ) -> Response:
     problem = Problem.of(error) if error else None
-    usable = form.draft and not (problem and problem.param == "file")
+    draft = uploads.get(form.draft, context.actor) if form.draft else None
     return context.page(
         "upload.html",
         problem.status if problem else 200,
         form=form,
-        kept=uploads.get(form.draft, context.actor).filename if usable else None,
+        kept=draft.filename if draft and not (problem and problem.param == "file") else None,
+        kept_pictures=[picture.name for picture in draft.pictures] if draft else [],
         amendable=notices.amendable(),
         limits=notices.limits,
         problem=problem,

@@ -8,7 +8,9 @@ from typing import Literal
 
 from sqlalchemy import Connection, Select, select
 
+from dyme.concepts.concept import Action
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists.references import ReferencePicture
 from dyme_adapters.errors import DymeError
 from dyme_service.db.tables import notice_files, notices
 
@@ -29,6 +31,9 @@ class Submission:
     effective_at: datetime | None = None
     replaces: str | None = None
     kind: NoticeKind = "list"
+    pictures: tuple[ReferencePicture, ...] = ()
+    action: Action | None = None
+    """`refuse` covers every row. None is `erase`, or in an amendment, what the notice had."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Notice:
     ended_at: datetime | None
     replaces: str | None
     replaced_by: str | None
+    action: Action
     hierarchy: Hierarchy
     warnings: tuple[str, ...]
     repeated: bool = False

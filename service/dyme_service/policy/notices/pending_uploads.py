@@ -8,13 +8,14 @@ from sqlalchemy import delete, insert, select
 
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, now
-from dyme_service.db.tables import drafts
+from dyme_service.db.tables import drafts, reference_pictures
 from dyme_service.errors import NotFound
 from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.notices.pictures import keep_pictures, pictures_of
 
 LIFETIME = timedelta(hours=12)
 KEPT_FOR_A_KEY = 10
-FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces")
+FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces", "action")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ class PendingUploads:
         with self.database.write() as tx:
             moment = now(tx)
             expired = drafts.c.created_at <= moment - LIFETIME
-            tx.execute(delete(drafts).where(expired | drafts.c.id.in_(surplus)))
+            old = tx.scalars(select(drafts.c.id).where(expired | drafts.c.id.in_(surplus))).all()
+            tx.execute(delete(drafts).where(drafts.c.id.in_(old)))
+            tx.execute(delete(reference_pictures).where(reference_pictures.c.owner.in_(old)))
+            keep_pictures(tx, upload_id, submission.pictures)
             tx.execute(
                 insert(drafts).values(id=upload_id, key_id=owner.id, created_at=moment, **row)
             )
@@ -40,6 +44,7 @@ class PendingUploads:
         query = select(*drafts.c[FIELDS]).filter_by(id=upload_id, key_id=owner.id)
         with self.database.read() as tx:
             row = tx.execute(query.where(drafts.c.created_at > now(tx) - LIFETIME)).first()
+            pictures = pictures_of(tx, upload_id)
         if row is None:
             raise NotFound("This preview has expired. Upload the list again.")
-        return Submission(**row._asdict())
+        return Submission(**row._asdict(), pictures=pictures)

@@ -9,7 +9,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import notice_files, notices
 from dyme_service.errors import Conflict, Invalid
-from dyme_service.policy.notices.notice import LIVE, Submission, listing
+from dyme_service.policy.notices.notice import LIVE, Submission, listing, load
+from dyme_service.policy.notices.pictures import keep_pictures
 from dyme_service.policy.policies import Change, supersede
 
 
@@ -21,18 +22,29 @@ class ParsedNotice:
     hierarchy: Hierarchy
     warnings: tuple[str, ...] = ()
 
+    def adds_nothing_to(self, earlier: Hierarchy) -> bool:
+        """Whether the same file came before with these pictures and this action too."""
 
-def twin_of(change: Change, submission: Submission) -> str | None:
+        def extras(listed: Hierarchy) -> list[object]:
+            marked = (c for c in listed.values() if c.pictures or c.action == "refuse")
+            return [(c.id, c.pictures, c.action) for c in marked]
+
+        return extras(self.hierarchy) == extras(earlier)
+
+
+def twin_of(change: Change, parsed: ParsedNotice) -> str | None:
     """The live notice that already does all that this one would."""
+    submission = parsed.submission
     same = select(notices).filter_by(
         digest=digest_of(submission.file),
         reference=submission.reference,
         claimant=submission.claimant,
     )
     wanted = max(submission.effective_at or change.now, change.now)
-    for notice in change.tx.execute(same.where(notices.c.status.in_(LIVE))).all():
-        if notice.effective_at <= wanted and submission.replaces in (None, notice.replaces):
-            return str(notice.id)
+    for notice in load(change.tx, same.where(notices.c.status.in_(LIVE))):
+        covers = notice.effective_at <= wanted and submission.replaces in (None, notice.replaces)
+        if covers and parsed.adds_nothing_to(notice.hierarchy):
+            return notice.id
     return None
 
 
@@ -51,6 +63,7 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
         "claimant": submission.claimant,
         "effective_at": effective_at,
         "replaces": submission.replaces,
+        "action": submission.action or "erase",
     }
     entry = insert(notices).values(
         id=notice_id,
@@ -65,6 +78,9 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
     tx.execute(
         insert(notice_files).values(notice_id=notice_id, listing=read, original=submission.file)
     )
+    keep_pictures(tx, notice_id, submission.pictures)
+    if submission.pictures:
+        facts["pictures"] = {each.name: each.digest for each in submission.pictures}
     leaves = len(parsed.hierarchy.leaves)
     change.record("hierarchy", "notice.received", notice_id, concepts=leaves, **facts)
     # What is in force stays so until the amendment's own date.

@@ -6,13 +6,15 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import Connection, select, update
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import ListLimits, read_list
+from dyme.concepts.lists.references import Finder, among, beside
 from dyme.concepts.resolver import Resolver
 from dyme_adapters.canonical import digest_of
+from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import COMMAND_LINE, Actor
 from dyme_service.db.database import now
 from dyme_service.db.schema import storable
@@ -20,6 +22,7 @@ from dyme_service.db.tables import notice_files, notices
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import MAX_LABEL, label, moment
 from dyme_service.policy.notices.notice import LIVE, Notice, Submission, load
+from dyme_service.policy.notices.pictures import picture_warnings, pictures_of
 from dyme_service.policy.notices.preview import RECENT_PROMPTS, Preview, Reach, by_names
 from dyme_service.policy.notices.recording import ParsedNotice, check_amendable, enter, twin_of
 from dyme_service.policy.policies import Policies
@@ -41,7 +44,7 @@ class Notices:
         """Put a list in force, now or on its date. A repeat gives the first notice."""
         parsed = self.read(submission)
         with self._policies.change(by) as change:
-            twin = twin_of(change, parsed.submission)
+            twin = twin_of(change, parsed)
             notice_id = twin or enter(change, parsed)
         notice = self.get(notice_id)
         if twin:
@@ -72,23 +75,32 @@ class Notices:
         )
 
     def upload_once(self, path: Path) -> None:
-        """Upload a list given at start, unless this database has ever had it."""
+        """Upload a list given at start, unless this database has ever had it, with its pictures."""
         file = path.read_bytes()
         digest = digest_of(file)
-        had = select(notices.c.id).filter_by(digest=digest)
+        same = select(notices).filter_by(digest=digest)
+        try:
+            parsed = self.read(Submission(file, path.name), beside(path, self.limits.picture))
+        except DymeError as error:
+            with self._policies.database.read() as tx:
+                if not tx.scalar(same):
+                    raise
+            log.warning("list_warning", warning=f"{error} It stays in force as it was first read.")
+            return
+
+        def had(tx: Connection) -> bool:
+            return any(parsed.adds_nothing_to(notice.hierarchy) for notice in load(tx, same))
+
         with self._policies.database.read() as tx:
-            if tx.scalar(had):
+            if had(tx):
                 return
-        parsed, conflict = (
-            self.read(Submission(file, path.name)),
-            self._policies.watermark.conflict(),
-        )
+        conflict = self._policies.watermark.conflict()
         if conflict and not conflict.mended_by(digest):
             advice = f"{path.name} was not uploaded: start the server again afterwards."
             log.error("policy_behind", error=f"{conflict} {advice}")
             return
         with self._policies.change(COMMAND_LINE, despite=conflict) as change:
-            if not change.tx.scalar(had):
+            if not had(change.tx):
                 enter(change, parsed)
         for warning in parsed.warnings:
             log.warning("list_warning", warning=warning)
@@ -137,7 +149,8 @@ class Notices:
             query = select(notice_files.c.original).filter_by(notice_id=notice.id)
             return bytes(tx.execute(query).scalar_one())
 
-    def read(self, submission: Submission) -> ParsedNotice:
+    def read(self, submission: Submission, find: Finder | None = None) -> ParsedNotice:
+        """Check and parse a submission. An amendment may name the pictures of its notice."""
         effective_at = submission.effective_at
         checked = replace(
             submission,
@@ -147,8 +160,16 @@ class Notices:
             effective_at=effective_at and moment("effective_at", effective_at),
             replaces=label("replaces", submission.replaces or "") or None,
         )
-        found = read_list(checked.file, checked.filename, self.limits)
+        with self._policies.database.read() as tx:
+            earlier = pictures_of(tx, checked.replaces) if checked.replaces else ()
+            was = select(notices.c.action).filter_by(id=checked.replaces)
+            action = checked.action or tx.scalar(was) or "erase"
+        find = find or among([*earlier, *checked.pictures])
+        found = read_list(checked.file, checked.filename, self.limits, find)
+        hierarchy = found.hierarchy.refusing() if action == "refuse" else found.hierarchy
+        unused = picture_warnings(found.pictures, checked.pictures, earlier)
+        checked = replace(checked, pictures=found.pictures, action=action)
         # An embedder may have to be downloaded, so it is not tried here: `get` tells if it failed.
         described = Hierarchy(islice((c for c in found.hierarchy.values() if c.descriptions), 1))
         unmatched = () if self._policies.embedder else Resolver(described).warnings
-        return ParsedNotice(checked, found.hierarchy, (*unmatched, *found.warnings))
+        return ParsedNotice(checked, hierarchy, (*unmatched, *unused, *found.warnings))

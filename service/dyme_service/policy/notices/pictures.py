@@ -1,0 +1,79 @@
+"""The reference pictures of notices and pending uploads: read from an upload, and kept in SQL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import BinaryIO
+
+from sqlalchemy import Connection, insert, select
+
+from dyme.concepts.lists import ListLimits
+from dyme.concepts.lists.references import (
+    ReferencePicture,
+    file_key,
+    read_reference,
+    too_many_pictures,
+)
+from dyme.errors import quoted
+from dyme.pictures import BadPicture
+from dyme_service.db.database import Database
+from dyme_service.db.schema import storable
+from dyme_service.db.tables import reference_pictures
+from dyme_service.errors import Invalid, NotFound
+
+
+def read_uploaded(
+    files: Sequence[tuple[str, BinaryIO]], limits: ListLimits
+) -> tuple[ReferencePicture, ...]:
+    """Read an upload's pictures one at a time. A bad one refuses them all, by its name."""
+    if len(files) > limits.max_pictures:
+        raise too_many_pictures("The upload", limits)
+    found: dict[str, ReferencePicture] = {}
+    for name, file in files:
+        try:
+            data = file.read(limits.picture.max_bytes + 1)
+            picture = read_reference(data, storable(name), limits.picture)
+        except BadPicture as error:
+            error.param = "pictures"
+            raise
+        if found.setdefault(file_key(picture.name), picture).digest != picture.digest:
+            raise Invalid("pictures", f"{picture.name}: two pictures have this name. Rename one.")
+    return tuple(found.values())
+
+
+def picture_warnings(
+    named: Sequence[ReferencePicture],
+    sent: Sequence[ReferencePicture],
+    earlier: Sequence[ReferencePicture],
+) -> Iterator[str]:
+    """A warning for the pictures that were sent, or that the amended notice had, to no effect."""
+    used = {file_key(picture.name) for picture in named}
+    for pictures, fate in ((sent, "will not be used"), (earlier, "will no longer be used")):
+        if unused := [picture.name for picture in pictures if file_key(picture.name) not in used]:
+            yield (
+                f"No row names {quoted(unused)}, which {fate}. To have the guard look for a "
+                'picture, put its file\'s name in a "pictures" column.'
+            )
+
+
+def keep_pictures(tx: Connection, owner: str, pictures: Iterable[ReferencePicture]) -> None:
+    if rows := [{"owner": owner, **asdict(picture)} for picture in pictures]:
+        tx.execute(insert(reference_pictures), rows)
+
+
+def pictures_of(tx: Connection, owner: str) -> tuple[ReferencePicture, ...]:
+    query = select(reference_pictures.c["name", "digest", "png"]).filter_by(owner=owner)
+    return tuple(ReferencePicture(*row) for row in tx.execute(query.order_by("name")))
+
+
+@dataclass(frozen=True)
+class ReferencePictures:
+    """Gives the stored copy of a picture, to the matcher and to whoever reads the policy."""
+
+    database: Database
+
+    def png(self, digest: str) -> bytes:
+        query = select(reference_pictures.c.png).filter_by(digest=digest).limit(1)
+        with self.database.read() as tx:
+            if (png := tx.scalar(query)) is None:
+                raise NotFound("No reference picture has that digest. A concept lists its own.")
+        return bytes(png)
