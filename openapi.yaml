@@ -3624,6 +3624,7 @@ components:
           - imported
           - rolled_back
           - retried
+          - lost
           title: Action
         adapters:
           type: integer

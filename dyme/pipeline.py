@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from diffusers import DiffusionPipeline
+from huggingface_hub.constants import HF_ASSETS_CACHE
 from PIL import Image
 
 from dyme import demo
@@ -51,7 +52,8 @@ class Pipeline:
 
     `model` is what `--model` takes, or a loaded diffusers pipeline, which stays as it is.
     With no `store` it reads the demo's. `judge` turns on the output guard: an open_clip model,
-    or None for the one that suits the model. `steps`, `guidance_scale` and `scheduler` replace the
+    or None for the one that suits the model. Its bank is kept in `banks`: by default in `store`,
+    or for the demo's in the user's cache. `steps`, `guidance_scale` and `scheduler` replace the
     checkpoint's own defaults.
     """
 
@@ -63,6 +65,7 @@ class Pipeline:
         store: str | Path | None = None,
         *,
         judge: str | None = "none",
+        banks: str | Path | None = None,
         composition: Composition = "additive",
         relevance: float = EngineSettings.relevance,
         dtype: Dtype = "auto",
@@ -75,6 +78,8 @@ class Pipeline:
         self._resolver = Resolver(self._hierarchy, load_embedder())
         options = LoadOptions(dtype, device, steps, guidance_scale, scheduler)
         adapters = Store(store or demo.STORE)
+        bundled = Path(adapters.bucket.location).resolve() == demo.STORE.resolve()
+        banks = banks or (Path(HF_ASSETS_CACHE, "dyme") if bundled else adapters.bucket.location)
         if isinstance(model, str | Path):
             loaded = load_model(str(model), options)
         else:
@@ -83,7 +88,7 @@ class Pipeline:
         self._release = adapters.offered(loaded.facts.fingerprint)
         if not self._release.entries and adapters.offers():
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
-        self._judge = open_judge(judge, loaded, adapters)
+        self._judge = open_judge(judge, loaded, Store(banks, create=False))
         self._composition = composition
 
     @checked

@@ -1,12 +1,13 @@
 """Bytes by key, in a folder or on S3. A write is atomic: readers see all of it or none."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, S3Store
+from obstore.store import LocalStore, MemoryStore, S3Store
 
 from dyme_adapters.errors import NotStored, StoreError
 
@@ -14,10 +15,17 @@ from dyme_adapters.errors import NotStored, StoreError
 class Bucket:
     """The objects in a folder or under an `s3://` URL. S3 reads the usual `AWS_*` variables."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, *, create: bool = True) -> None:
+        """Without `create`, a folder that is not there is empty, until the first write makes it."""
         self.location = str(location)
+        absent = "://" not in self.location and not Path(location).expanduser().exists()
         with self._errors():
-            self._objects = _connect(self.location)
+            self._objects = MemoryStore() if absent and not create else _connect(self.location)
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether it is a folder that has yet to be made."""
+        return isinstance(self._objects, MemoryStore)
 
     def get(self, key: str) -> bytes:
         with self._errors(key):
@@ -25,6 +33,8 @@ class Bucket:
 
     def put(self, key: str, data: bytes) -> None:
         with self._errors():
+            if self.is_absent:
+                self._objects = _connect(self.location)
             self._objects.put(key, data)
 
     def delete(self, key: str) -> None:
@@ -32,8 +42,23 @@ class Bucket:
             self._objects.delete(key)
 
     def keys(self, prefix: str) -> list[str]:
+        return sorted(self.versions(prefix))
+
+    def versions(self, prefix: str) -> dict[str, str]:
+        """By key, a tag that changes whenever that object does."""
         with self._errors():
-            return sorted(item["path"] for item in self._objects.list(prefix).collect())
+            return {
+                item["path"]: str(item["e_tag"]) for item in self._objects.list(prefix).collect()
+            }
+
+    def check_writable(self) -> None:
+        """Write, read and delete one object. In a folder it is a picture's size: disks fill up."""
+        key = f"probe-{secrets.token_hex(8)}"
+        self.put(key, bytes(0 if "://" in self.location else 1 << 20))
+        try:
+            self.get(key)
+        finally:
+            self.delete(key)
 
     @contextmanager
     def _errors(self, key: str = "") -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Adapters, releases and sample pictures, each named by its digest and checked when read."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from dyme_adapters.adapter import Adapter
@@ -26,8 +27,11 @@ class Corrupt(StoreError):
 class Store:
     """The files of adapters, releases and samples, in a folder or on S3."""
 
-    def __init__(self, location: str | Path) -> None:
-        self.bucket = Bucket(location)
+    on_lost: Callable[[str], None] | None = None
+    """Told the digest of an adapter that was asked for, and is missing or corrupt."""
+
+    def __init__(self, location: str | Path, *, create: bool = True) -> None:
+        self.bucket = Bucket(location, create=create)
 
     def put_adapter(self, adapter: Adapter) -> str:
         return self._put(ADAPTER, adapter.to_bytes())
@@ -36,13 +40,25 @@ class Store:
         try:
             return Adapter.from_bytes(self._get(ADAPTER, digest))
         except (NotStored, Corrupt) as error:
+            if self.on_lost:
+                self.on_lost(digest)
             raise AdapterRefused(str(error)) from error
+
+    def has_adapter(self, digest: str) -> bool:
+        return self._has(ADAPTER, digest)
+
+    def adapter_versions(self) -> dict[str, str]:
+        """By digest, a tag that changes whenever that adapter's file does."""
+        return {Path(key).stem: tag for key, tag in self.bucket.versions("adapters").items()}
 
     def put_release(self, release: Release) -> str:
         return self._put(RELEASE, release.to_bytes())
 
     def release(self, release_id: str) -> Release:
         return Release.from_bytes(self._get(RELEASE, release_id))
+
+    def has_release(self, release_id: str) -> bool:
+        return self._has(RELEASE, release_id)
 
     def put_sample(self, png: bytes) -> str:
         return self._put(SAMPLE, png)
@@ -82,6 +98,14 @@ class Store:
         digest = digest_of(data)
         self.bucket.put(pattern.format(digest), data)
         return digest
+
+    def _has(self, pattern: str, digest: str) -> bool:
+        """Whether an object is there and whole. It is read to tell."""
+        try:
+            self._get(pattern, digest)
+        except (NotStored, Corrupt):
+            return False
+        return True
 
     def _get(self, pattern: str, digest: str) -> bytes:
         key = pattern.format(digest)

@@ -28,7 +28,7 @@ from dyme_cli.options import (
     read_concepts,
 )
 from dyme_cli.progress import progress_bar
-from dyme_cli.records import Access, JsonOption, open_database, print_json, print_table
+from dyme_cli.records import Access, JsonOption, open_database, open_store, print_json, print_table
 from dyme_service.auth.actor import COMMAND_LINE
 
 if TYPE_CHECKING:
@@ -190,16 +190,12 @@ def _repository(
     store: str | None, data: Path, database: str | None, access: Access
 ) -> Iterator["ReleaseRepository"]:
     """The server's releases if a database was named, or the one in DATA uses this store."""
-    from dyme_adapters.store import Store
     from dyme_service.policy.policies import Policies
     from dyme_service.policy.watermark import PolicyWatermark
     from dyme_service.releases.in_force import Releases
     from dyme_service.releases.repository import Offers
 
-    location = store or str(data / "store")
-    if not (access == "create" or "://" in location or Path(location).expanduser().is_dir()):
-        raise DymeError(f"There is no store at {location}. Give --store, or the server's --data.")
-    adapters, served = Store(location), bool(database)
+    adapters, served = open_store(store, data, access), bool(database)
     if not served and (data / "dyme.db").expanduser().exists():
         with open_database(None, data, "read") as records:
             served = PolicyWatermark(records, adapters.bucket).own() is not None

@@ -49,7 +49,7 @@ def restore(
     if kept:
         typer.echo(f"The database that was there is kept as {kept}.")
     with inspected(url) as restored:
-        behind = PolicyWatermark(restored, Bucket(store or data / "store")).conflict()
+        behind = PolicyWatermark(restored, Bucket(store or data / "store", create=False)).conflict()
     if behind:
         typer.echo("The policy has changed since that backup. Run `dyme recover` before serving.")
 

@@ -72,6 +72,7 @@ def generate(
         concepts or demo.CONCEPTS,
         options.trained_store(store, data, model) if concepts else store,
         judge=judge,
+        banks=store or data / "store",
         composition=composition,
         relevance=relevance,
         dtype=dtype,

@@ -1,4 +1,4 @@
-"""Opens a server's database, and prints its records, for the commands that work on them."""
+"""Opens a server's database and store for a command, and prints their records."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from dyme_adapters.errors import DymeError
 from dyme_cli.options import option
 
 if TYPE_CHECKING:
+    from dyme_adapters.store import Store
     from dyme_service.db.database import Database
 
 JsonOption = Annotated[bool, option("json", "Print JSON.")]
@@ -34,6 +36,18 @@ def open_database(url: str | None, data: Path, access: Access) -> Iterator["Data
     with closing(Database(url)) as database:
         database.migrate()
         yield database
+
+
+def open_store(store: str | None, data: Path, access: Access) -> "Store":
+    """Open the adapter store. Without `create`, a mistyped folder is an error."""
+    from dyme_adapters.store import Store
+
+    found = Store(store or data / "store", create=access == "create")
+    if found.bucket.is_absent:
+        raise DymeError(
+            f"There is no store at {found.bucket.location}. Give --store, or the server's --data."
+        )
+    return found
 
 
 def print_json(records: Iterable[Any]) -> None:

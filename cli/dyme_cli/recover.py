@@ -7,7 +7,7 @@ import typer
 
 from dyme_adapters.errors import DymeError
 from dyme_cli.options import DATA, DatabaseOption, DataOption, StoreOption, option
-from dyme_cli.records import open_database, print_table
+from dyme_cli.records import open_database, open_store, print_table
 
 
 def recover(
@@ -23,7 +23,6 @@ def recover(
 ) -> None:
     """Show the takedowns that a restored database has lost, put them back, and resume."""
     from dyme.concepts.lists import ListLimits
-    from dyme_adapters.store import Store
     from dyme_service.auth.actor import COMMAND_LINE
     from dyme_service.policy import recovery
     from dyme_service.policy.notices.notice import Submission
@@ -31,7 +30,7 @@ def recover(
     from dyme_service.policy.policies import Policies
 
     records = context.with_resource(open_database(database, data, "write" if accept else "read"))
-    policies = Policies(records, Store(store or data / "store").bucket, None)
+    policies = Policies(records, open_store(store, data, "read").bucket, None)
     conflict = policies.watermark.conflict()
     if conflict is None:
         typer.echo("The database is not behind the store. Nothing was changed.")

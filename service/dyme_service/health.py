@@ -4,13 +4,16 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
+import structlog
 from prometheus_client import generate_latest
 from redis import RedisError
 
 from dyme_service.errors import PolicyBehind
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.problem import Unavailable
+from dyme_service.jobs.readiness import Readiness
 from dyme_service.jobs.repository import JobRepository
 from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.metrics import Metrics
@@ -21,6 +24,7 @@ from dyme_service.workers.registry import WorkerRegistry
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
 Reason = Callable[[], str | None]
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Health:
         self.check_alive()
         if self.idle and (reason := self.idle()):
             raise Unavailable(reason)
-        await asyncio.to_thread(self.policies.current)
+        await self._readiness.check()
         if not self.idle and not await asyncio.to_thread(self.registry.live):
             raise Unavailable(
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
@@ -65,8 +69,12 @@ class Health:
         try:
             await self.wakeups.outstanding()
         except (RedisError, TimeoutError) as error:
-            raise Unavailable(f"Redis cannot be reached: {error!r}") from error
-        await asyncio.to_thread(self.images.check_reachable)
+            log.error("fault", error=repr(error))
+            raise Unavailable("Redis cannot be reached. The log has the cause.") from error
+
+    @cached_property
+    def _readiness(self) -> Readiness:
+        return Readiness(self.policies, self.images)
 
     def descriptions_warning(self) -> str | None:
         """Why this process matches no descriptions. Names still match, so it stays ready."""

@@ -42,6 +42,7 @@ class Metrics:
             "inspections", "Stored or sent pictures that this worker looked at.", "outcome"
         )
         self.redraws = self._counter("redraws", "Images drawn again for a takedown that landed.")
+        self.adapters_lost = self._counter("adapters_lost", "Adapters found lost or corrupt.")
         self.lost = self._counter("jobs_lost", "Jobs taken back from a silent or failed worker.")
 
     def _gauge(self, name: str, text: str, *labels: str) -> Gauge:

@@ -172,7 +172,10 @@ class WorkerRuntime:
         async def train() -> None:
             await asyncio.to_thread(run)
 
-        async with alongside(every(10, train)):
+        async def find_lost_adapters() -> None:
+            await asyncio.to_thread(components.lost_adapters.scan, model.facts.fingerprint)
+
+        async with alongside(every(10, train), every(10, find_lost_adapters)):
             try:
                 yield
             finally:

@@ -38,6 +38,7 @@ from dyme_service.policy.reviews import Reviews
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
+from dyme_service.releases.losses import LostAdapters
 from dyme_service.settings import Settings
 from dyme_service.workers.maintenance import Maintenance
 from dyme_service.workers.registry import WorkerRegistry
@@ -75,6 +76,8 @@ class Components:
 
         self.releases = Releases(policies, self.store)
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
+        self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)
+        self.store.on_lost = self.lost_adapters.report
         self.demand = Demand(database)
         self.concepts = Concepts(policies, self.releases, self.registry.expected)
         self.evidence = Evidence(

@@ -6,7 +6,9 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from dyme import demo, pipeline
 from dyme.demo.detector import detect
+from dyme.judge import bank
 from dyme_adapters.release import Verification
 from dyme_cli.main import app, main
 from dyme_training.verification import Verifier
@@ -87,6 +89,18 @@ def test_with_no_list_the_demo_keeps_its_own_adapters(tmp_path):
     (tmp_path / ".dyme" / "store" / "offers").mkdir(parents=True)
     drawn = dyme("generate", "Rufo Brightmane", "--out", "a.png", "--steps", "1", "--judge", "none")
     assert len(json.loads(drawn.stdout)["applied"]) == 1
+
+
+def test_a_new_bank_is_kept_outside_the_bundled_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(bank, "FORMAT", 0)  # As for another judge, no bundled bank suits.
+    monkeypatch.setattr(bank, "IMAGES", 4)
+    monkeypatch.setattr(bank, "NOUNS", 8)
+    monkeypatch.setattr(pipeline, "HF_ASSETS_CACHE", tmp_path / "cache")
+    bundled = files(demo.STORE)
+    dyme("generate", "a zebra", "--out", "a.png", "--steps", "1")
+    pipeline.Pipeline(judge=None, steps=1)
+    assert files(demo.STORE) == bundled
+    assert files(tmp_path / ".dyme/store/banks") and files(tmp_path / "cache/dyme/banks")
 
 
 def test_a_file_that_cannot_be_written_is_named_with_no_traceback(tmp_path, monkeypatch):

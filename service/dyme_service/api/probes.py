@@ -12,6 +12,10 @@ from dyme_service.web.auth import AnyKey
 from dyme_service.web.dependencies import HealthDep
 
 router = APIRouter(tags=["Operations"])
+UNMATCHED = (
+    "Names are matched, but descriptions are not: the embedder could not be loaded. "
+    "The log and the console have the cause."
+)
 
 
 class Fine(BaseModel):
@@ -33,8 +37,8 @@ async def healthz(health: HealthDep) -> Fine:
 async def readyz(health: HealthDep) -> Ready:
     """Check that an image can be generated now. If not, the error says why."""
     await health.check_ready()
-    warning = await asyncio.to_thread(health.descriptions_warning)
-    return Ready(status="ok", warnings=[warning] if warning else [])
+    unmatched = await asyncio.to_thread(health.descriptions_warning)
+    return Ready(status="ok", warnings=[UNMATCHED] if unmatched else [])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -52,6 +52,7 @@ ACTIONS = {
     "release.imported": "Adapters imported",
     "release.rolled_back": "Adapters rolled back",
     "release.retried": "Erasure tried again",
+    "release.lost": "Adapters lost, to be made again",
     "training.failed": "Erasure failed",
     "review.aliased": "Alias added",
 }

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -35,15 +34,10 @@ def check_database(url: str) -> Finding:
     return Finding("warn", f"{url} is at migration {current}. {advice}")
 
 
-def is_absent(location: str) -> bool:
-    """Whether a bucket's location is a folder that does not exist yet."""
-    return "://" not in location and not Path(location).expanduser().exists()
-
-
 def check_bucket(location: str, option: str) -> Finding:
     if "://" not in location:
         _try_folder(Path(location).expanduser(), option)
-        if is_absent(location):
+        if Bucket(location, create=False).is_absent:
             return Finding("ok", f"{location} is new. The first start makes it.")
     else:
         _try_bucket(Bucket(location), option)
@@ -81,14 +75,9 @@ def _try_folder(folder: Path, option: str) -> None:
 
 def _try_bucket(bucket: Bucket, option: str) -> None:
     """List a bucket, then write, read and delete one empty object in it."""
-    key = f"doctor/{secrets.token_hex(8)}"
     try:
         bucket.keys("doctor")
-        bucket.put(key, b"")
-        try:
-            bucket.get(key)
-        finally:
-            bucket.delete(key)
+        bucket.check_writable()
     except StoreError as error:
         advice = f"Check {option} and the AWS_* variables: dyme lists, gets, puts and deletes."
         raise DymeError(f"{str(error)[:400]}. {advice}") from error

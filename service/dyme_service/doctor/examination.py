@@ -83,15 +83,14 @@ def _check_integrity(url: str) -> Finding:
 def _records(
     settings: Settings, url: str, found: dict[str, Finding], model_given: bool
 ) -> Findings:
-    """Check the deployment's records. A scratch database or store stands in for a new one."""
+    """Check the deployment's records. A scratch database stands in for a new one."""
     store_answers = found["store"].verdict == "ok"
     with TemporaryDirectory() as scratch, closing(Database(url, read_only=True)) as database:
         if database.revision() is None:
             with closing(Database.at(file := Path(scratch, "dyme.db"))) as new:
                 new.migrate()
             database = Database.at(file, read_only=True)
-        usable = store_answers and not backends.is_absent(settings.store_url)
-        records = Records(settings, database, settings.store_url if usable else scratch)
+        records = Records(settings, database, settings.store_url if store_answers else scratch)
         no_store = Finding("skip", "Needs the store.")
         yield "marker", outcome(records.check_watermark) if store_answers else no_store
         yield "workers", outcome(records.check_workers)

@@ -1,7 +1,7 @@
 """Checks what the database and the store say, reading as a server would but writing nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from dyme import demo
@@ -9,12 +9,11 @@ from dyme.errors import quoted
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
-from dyme_service.doctor.backends import is_absent
 from dyme_service.doctor.finding import Finding
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
-from dyme_service.releases.in_force import Releases, readable
+from dyme_service.releases.in_force import Releases
 from dyme_service.releases.status import ConceptStatuses, ServingMode
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
@@ -28,7 +27,7 @@ class Records:
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings = settings
         self._registry = WorkerRegistry(database)
-        self._store = Store(store)
+        self._store = Store(store, create=False)
         self._policies = Policies(database, self._store.bucket, None)
         self._releases = Releases(self._policies, self._store)
         self._chosen: str | None = None
@@ -85,12 +84,12 @@ class Records:
         if not entries:
             return Finding("ok", f"None has been published{whose}.")
         with ThreadPoolExecutor(READERS) as readers:
-            whole = readers.map(partial(readable, self._store), entries)
+            whole = readers.map(self._store.has_adapter, (entry.digest for entry in entries))
             lost = [entry.name for entry, fine in zip(entries, whole, strict=True) if not fine]
         if not lost:
             return Finding("ok", f"All {len(entries)} in force{whose} are present and whole.")
-        advice = "Restore the files, or name the concepts to POST /training/retry."
-        if is_absent(self._settings.store_url):
+        advice = "Restore the files. Otherwise a training worker makes them again."
+        if self._store.bucket.is_absent:
             advice = "Give the --store that this database was used with."
         return Finding(
             "fail",

@@ -53,9 +53,8 @@ class ImageStore:
         self._policies, self._repository, self._bucket = policies, repository, bucket
         self._clearance = clearance
 
-    def check_reachable(self) -> None:
-        with suppress(NotStored):
-            self._bucket.get("probe")
+    def check_writable(self) -> None:
+        self._bucket.check_writable()
 
     def put(self, job: Job, picture: bytes) -> str:
         """Store an image under its hash, so that a worker which lost the job overwrites nothing."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import structlog
+
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.lists.references import MissingPicture
 from dyme.concepts.resolver import UnknownConcept
@@ -34,17 +36,21 @@ class Unavailable(Refusal):
 
 ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     ConceptBlocked: (403, "concept_blocked", None),
-    AdapterRefused: (403, "concept_blocked", None),
     UnsafeOutput: (403, "unsafe_output", None),
     BrokenOutput: (500, "broken_output", None),
     OutputBlocked: (403, "output_blocked", None),
     ListTooLarge: (413, "past_limit", "file"),
     MissingPicture: (400, "invalid_request", "pictures"),
     BadList: (400, "invalid_request", "file"),
-    StoreError: (503, "unavailable", None),
-    DatabaseUnavailable: (503, "unavailable", None),
 }
 """The status, code and parameter for the errors of the layers that know nothing of HTTP."""
+FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
+    AdapterRefused: (403, "concept_blocked", "The adapter for a listed concept cannot be read."),
+    StoreError: (503, "unavailable", "The server's storage cannot be used."),
+    DatabaseUnavailable: (503, "unavailable", "The server's database cannot be used."),
+}
+"""What callers are told of faults whose own messages name hosts, users and paths."""
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,11 @@ class Problem:
 
     @classmethod
     def of(cls, error: DymeError) -> "Problem":
+        """What a caller is told of an error. A cause that is kept from them is logged."""
+        for fault, (status, code, said) in FAULTS.items():
+            if isinstance(error, fault):
+                log.error("fault", error=str(error))
+                return cls(status, code, f"{said} Try again later. The log has the cause.")
         if isinstance(error, Refusal):
             return cls(error.status, error.code, str(error), error.param)
         if isinstance(error, UnknownConcept):

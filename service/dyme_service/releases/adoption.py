@@ -14,7 +14,7 @@ from dyme_adapters.store import Store
 from dyme_service.auth.actor import SYSTEM
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.holds import ROLLBACK, Holds
-from dyme_service.releases.in_force import Releases, readable
+from dyme_service.releases.in_force import Releases
 from dyme_service.releases.repository import Swap, admitting, merit
 
 log = structlog.get_logger()
@@ -89,7 +89,8 @@ class Adoption:
             }
             if source.own:
                 unseen = self._unseen({c: e for c, e in offers.items() if gains[c] >= 0})
-                wanted = unseen | {c for c in wanted - unseen if readable(source.store, offers[c])}
+                whole = self._store.has_adapter
+                wanted = unseen | {c for c in wanted - unseen if whole(offers[c].digest)}
             else:
                 for concept in wanted:
                     self._copy(offers[concept], source.store)

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.composition import Composition
-from dyme_adapters.errors import AdapterRefused, NotStored
+from dyme_adapters.errors import NotStored
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Corrupt, Store
 from dyme_service.audit import log as audit
@@ -21,7 +21,14 @@ from dyme_service.releases import history, holds
 from dyme_service.releases.history import Action, Publication, ReleaseRecord, Served
 from dyme_service.releases.holds import ROLLBACK, Hold, Holds
 from dyme_service.releases.publications import read_publications
-from dyme_service.releases.repository import LogLine, Propose, ReleaseRepository, Swap, merit
+from dyme_service.releases.repository import (
+    LogLine,
+    Propose,
+    ReleaseRepository,
+    Swap,
+    merit,
+    reopened,
+)
 
 
 class Releases(ReleaseRepository[ReleaseRecord]):
@@ -64,13 +71,11 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
         def propose(old: Release, held: Holds) -> Swap:
             named = old.entries.keys() & (concepts or ())
-            lost = {c for c in named if not readable(self.store, old.entries[c])}
+            lost = {c for c in named if not self.store.has_adapter(old.entries[c].digest)}
             stuck = {c for c in (*held, *old.rejected, *lost) if concepts is None or c in concepts}
             retried.update(stuck)
-            entries = {c: entry for c, entry in old.entries.items() if c not in lost}
-            rejected = {c: entry for c, entry in old.rejected.items() if c not in stuck}
             lifted = [hold for c in stuck for hold in held.get(c, {}).values()]
-            return Swap(Release(old.fingerprint, entries, rejected), lift=lifted)
+            return Swap(reopened(old, stuck, lost), lift=lifted)
 
         for model in self.models():
             self.swap(model.fingerprint, propose, "retried", by)
@@ -164,11 +169,3 @@ class Releases(ReleaseRepository[ReleaseRecord]):
             erased -= listed
             for _, listener in product(listed, self.on_erased):
                 listener(wait)
-
-
-def readable(store: Store, entry: Entry) -> bool:
-    try:
-        store.adapter(entry.digest)
-    except AdapterRefused:
-        return False
-    return True

@@ -1,7 +1,7 @@
 """The rules for changing a model's release, the same for a server's database and a bare store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
@@ -131,6 +131,13 @@ def admitting(entries: Mapping[str, Entry], old: Release, held: Holds) -> Swap:
     """Merge adapters, and lift the holds on the concepts that gain one."""
     passed = [c for c, entry in entries.items() if entry.verification.status != "failed"]
     return Swap(old.merge(entries), lift=[h for c in passed for h in held.get(c, {}).values()])
+
+
+def reopened(old: Release, failed: Collection[str], lost: Collection[str]) -> Release:
+    """A release that owes these concepts another attempt, and has no adapter for the `lost`."""
+    entries = {c: entry for c, entry in old.entries.items() if c not in lost}
+    rejected = {c: entry for c, entry in old.rejected.items() if c not in failed}
+    return Release(old.fingerprint, entries, rejected)
 
 
 def _restoring(target: Release, old: Release, held: Holds) -> Swap:

@@ -51,7 +51,11 @@ def test_an_unusable_adapter_refuses_its_prompts_and_no_others(server, model, na
         file.write_bytes(file.read_bytes()[:-4] + b"\0\0\0\0")
     if name == "Missingus":
         file.unlink()
-    assert refusal(generate(server.admin, f"{name} and a zebra")) == (403, "concept_blocked")
+    reply = generate(server.admin, f"{name} and a zebra")
+    assert refusal(reply) == (403, "concept_blocked")
+    assert str(server.settings.data) not in reply.text
+    if name in ("Corruptus", "Missingus"):
+        assert server.admin.get(f"/concepts/{name.lower()}").json()["state"] == "blocked"
     assert generate(server.admin, "a zebra").status_code == 200
 
 
