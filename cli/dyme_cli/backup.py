@@ -16,7 +16,7 @@ def backup(
 ) -> None:
     """Copy the embedded database to one file, and check it. The server may be running."""
     from dyme_service.db import sqlite_file
-    from dyme_service.db.inspection import require_database
+    from dyme_service.db.read_only import require_database
 
     url, file = _embedded(database, data, "pg_dump")
     require_database(url)
@@ -38,7 +38,7 @@ def restore(
     from dyme_adapters.bucket import Bucket
     from dyme_service.db import sqlite_file
     from dyme_service.db.database import Database
-    from dyme_service.db.inspection import inspected
+    from dyme_service.db.read_only import read_only_database
     from dyme_service.policy.watermark import PolicyWatermark
 
     url, target = _embedded(database, data, "pg_restore")
@@ -48,7 +48,7 @@ def restore(
     typer.echo(f"Restored {target} from {file}.")
     if kept:
         typer.echo(f"The database that was there is kept as {kept}.")
-    with inspected(url) as restored:
+    with read_only_database(url) as restored:
         behind = PolicyWatermark(restored, Bucket(store or data / "store", create=False)).conflict()
     if behind:
         typer.echo("The policy has changed since that backup. Run `dyme recover` before serving.")

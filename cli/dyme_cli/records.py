@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -24,11 +25,11 @@ Access = Literal["read", "write", "create"]
 def open_database(url: str | None, data: Path, access: Access) -> Iterator["Database"]:
     """Open the database. Only `create` makes one, and `read` does not migrate or change it."""
     from dyme_service.db.database import Database, database_url
-    from dyme_service.db.inspection import inspected, require_database
+    from dyme_service.db.read_only import read_only_database, require_database
 
     url = database_url(url, data)
     if access == "read":
-        with inspected(url) as database:
+        with read_only_database(url) as database:
             yield database
         return
     if access == "write":
@@ -64,5 +65,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def _printable(cell: object) -> str:
+    cell = cell.isoformat(timespec="seconds") if isinstance(cell, datetime) else cell
     text = "-" if cell in (None, "") else str(cell)
     return text if text.isprintable() else ascii(text)

@@ -47,6 +47,8 @@ ACTIONS = {
     "notice.effective": "Notice took effect",
     "notice.replaced": "Notice amended",
     "notice.withdrawn": "Notice withdrawn",
+    "notice.recovered": "Notice put back, after a backup was restored",
+    "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",
     "release.imported": "Adapters imported",

@@ -144,7 +144,8 @@ class Policies:
             row, moment = tx.execute(_HEAD).one(), now(tx)
             version = max(row.version, despite.store_version if despite else 0)
             dates = Change(tx, SYSTEM, version + 1, moment)
-            if row.next_date and row.next_date <= moment:
+            # A restored database's dates wait: what is due in it may since have been withdrawn.
+            if row.next_date and row.next_date <= moment and not despite:
                 apply_dates(dates)
                 dates.seal()
             change = Change(tx, by, dates.version + bool(dates.parts), moment)

@@ -1,57 +1,161 @@
-"""The way out for a database that is behind the store."""
+"""Brings a database that is behind the store back to the policy that the watermark records."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import json
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
+from typing import Any
 
+from sqlalchemy import Table, insert, update
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists import ListLimits
+from dyme.concepts.lists.references import beside
 from dyme_adapters.canonical import digest_of
 from dyme_service.auth.actor import Actor
-from dyme_service.policy.notices.notice import Submission
-from dyme_service.policy.notices.recording import enter, twin_of
+from dyme_service.db.database import now
+from dyme_service.db.tables import licences, notices
+from dyme_service.policy.marked_rows import Columns, MarkedRows
+from dyme_service.policy.notices.notice import LIVE, Submission
+from dyme_service.policy.notices.recording import ParsedNotice, enter, keep_files, twin_of
 from dyme_service.policy.notices.service import Notices
-from dyme_service.policy.policies import Policies
-from dyme_service.policy.watermark import MarkedList, RestoreConflict
+from dyme_service.policy.policies import Change, Policies
+from dyme_service.policy.watermark import RestoreConflict
+
+ANY_LIST = ListLimits(max_bytes=1 << 30, max_rows=10**7, max_depth=64, max_pictures=10**4)
+"""The limits of the server that took a lost list are not known."""
+STATE = ("status", "ended_at", "replaced_by", "ends_at")
+"""The columns of a notice or a licence that change after it is made."""
 
 
-def still_missing(conflict: RestoreConflict, files: Sequence[Submission]) -> list[MarkedList]:
-    given = {digest_of(submission.file) for submission in files}
-    return [lost for lost in conflict.missing if lost.digest not in given]
+@dataclass
+class Recovery:
+    """What resuming would do. Each row is as the watermark has it."""
+
+    conflict: RestoreConflict
+    notices: list[tuple[Columns, ParsedNotice]] = field(default_factory=list)
+    """The lost notices that can be put back."""
+    abandoned: list[Columns] = field(default_factory=list)
+    """The lost lists whose files were not given, live or ended."""
+    changed: list[Columns] = field(default_factory=list)
+    """The notices that have since taken effect or ended."""
+    outdated: list[Columns] = field(default_factory=list)
+    """Those that stay as they are, because the amendment that ended them is abandoned."""
+    licences: list[Columns] = field(default_factory=list)
+    """The licences that have since been granted or have ended."""
+    new: list[ParsedNotice] = field(default_factory=list)
+    """The given files that the watermark does not know."""
 
 
-def recover(
-    policies: Policies,
-    notices: Notices,
-    conflict: RestoreConflict,
-    files: Sequence[Submission],
-    by: Actor,
-) -> int:
-    """Put the lost lists back and resume, in one version, so that nothing is served between."""
-    lists = [notices.read(s) for file in files for s in _as_first_given(file, conflict)]
+def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence[Path]) -> Recovery:
+    """Compare the database with the watermark, and read the lost lists' files. Nothing changes."""
+    with policies.database.read() as tx:
+        held, moment = MarkedRows.read(tx), now(tx)
+    marked, recovery = _marked(conflict, held, moment), Recovery(conflict)
+    reader, given = Notices(policies, ANY_LIST), {digest_of(f.read_bytes()): f for f in files}
+
+    def read(file: Path, name: str, **fields: Any) -> ParsedNotice:
+        submission = Submission(file.read_bytes(), name, **fields)
+        return reader.read(submission, beside(file, ANY_LIST.picture))
+
+    present = {row["id"]: row for row in held.notices + held.licences}
+    for row in (row for row in marked.notices if row["id"] not in present):
+        if alias := marked.aliases.get(row["id"]):
+            listed = Hierarchy.from_records(json.loads(alias)["concepts"])
+            recovery.notices.append((row, ParsedNotice(Submission(alias.encode(), ""), listed)))
+        elif file := given.get(row["digest"]):
+            recovery.notices.append((row, read(file, row["filename"], action=row.get("action"))))
+        else:
+            recovery.abandoned.append(row)
+
+    by_id = {row["id"]: row for row in marked.notices}
+    absent = {row["id"]: row for row in recovery.abandoned}
+    for row in marked.notices:
+        while row.get("replaces") in absent:  # It amends what that one amended.
+            row["replaces"] = absent[row["replaces"]].get("replaces")
+        if row["id"] in present and _state(row) != _state(present[row["id"]]):
+            *_, last = _amendments(row, by_id)
+            uncovered = last["id"] in absent and last["status"] in LIVE
+            (recovery.outdated if uncovered else recovery.changed).append(row)
+    recovery.licences = [
+        r for r in marked.licences if _state(r) != _state(present.get(r["id"], {}))
+    ]
+    known = {row["digest"] for row in marked.notices}
+    recovery.new = [read(file, file.name) for digest, file in given.items() if digest not in known]
+    return recovery
+
+
+def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
+    """Carry out a recovery as one version, so that nothing is served between. Returns it."""
+    conflict = recovery.conflict
     with policies.change(by, despite=conflict) as change:
-        for parsed in lists:
+        for row, parsed in recovery.notices:
+            _put_back(change, notices, row)
+            keep_files(change.tx, row["id"], parsed)
+        for table, rows in ((notices, recovery.changed), (licences, recovery.licences)):
+            for row in rows:
+                _put_back(change, table, row)
+        for parsed in recovery.new:
             if not twin_of(change, parsed):
                 enter(change, parsed)
+        facts = ("digest", "filename", "reference", "claimant", "effective_at", "status")
         change.record(
             "hierarchy",
             "policy.recovered",
             "policy",
             database_version=conflict.database_version,
             store_version=conflict.store_version,
-            abandoned=[vars(lost) for lost in still_missing(conflict, files)],
+            abandoned=[{name: row[name] for name in facts} for row in recovery.abandoned],
         )
     return change.version
 
 
-def _as_first_given(file: Submission, conflict: RestoreConflict) -> list[Submission]:
-    """A lost file with each reference, claimant and date that the watermark has for it."""
-    digest = digest_of(file.file)
-    return [
-        replace(
-            file,
-            reference=lost.reference,
-            claimant=lost.claimant,
-            effective_at=datetime.fromisoformat(lost.effective_at),
-        )
-        for lost in conflict.missing
-        if lost.digest == digest
-    ] or [file]
+def _marked(conflict: RestoreConflict, held: MarkedRows, moment: datetime) -> MarkedRows:
+    """The rows to return to. Of other databases' watermarks, only the live notices count."""
+    if conflict.restored and (own := conflict.marks[0].rows):
+        return own
+    others = [mark.rows for mark in conflict.marks if mark.rows]
+    known = {row["digest"] for row in held.notices}
+    live = {
+        (row["digest"], row["reference"], row["claimant"]): row | {"replaces": None}
+        for rows in others
+        for row in rows.notices
+        if row["status"] in LIVE and row["digest"] not in known
+    }
+    for lost in conflict.missing:  # dyme 0.1.0 marked only these facts, and only of lists.
+        effective_at = datetime.fromisoformat(lost.effective_at)
+        row = vars(lost) | {
+            "id": f"ntc_{secrets.token_hex(8)}",
+            "kind": "list",
+            "status": "in_force" if effective_at <= moment else "scheduled",
+            "policy_version": conflict.store_version,
+            "received_at": min(effective_at, moment),
+            "received_by": "unknown",
+            "effective_at": effective_at,
+        }
+        live.setdefault((lost.digest, lost.reference, lost.claimant), row)
+    aliases = {id: file for rows in others for id, file in rows.aliases.items()}
+    return MarkedRows([*live.values()], [], aliases)
+
+
+def _state(row: Columns) -> Columns:
+    return {name: row[name] for name in STATE if name in row}
+
+
+def _amendments(row: Columns | None, by_id: dict[str, Columns]) -> Iterator[Columns]:
+    """A notice, and each that replaced the one before."""
+    while row:
+        yield row
+        row = by_id.get(row["replaced_by"])
+
+
+def _put_back(change: Change, table: Table, row: Columns) -> None:
+    """Write a row with its own dates, under an audit entry that has today's."""
+    row = {name: value for name, value in row.items() if name != "number"}
+    if not change.tx.execute(update(table).filter_by(id=row["id"]).values(_state(row))).rowcount:
+        change.tx.execute(insert(table).values(row))
+    details = {name: value for name, value in row.items() if name not in ("id", "policy_version")}
+    kind = table.name.removesuffix("s")
+    change.record("hierarchy", f"{kind}.recovered", row["id"], **details)

@@ -8,7 +8,7 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import structlog
 from sqlalchemy import select
@@ -17,8 +17,9 @@ from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import canonical_json
 from dyme_adapters.errors import DymeError, NotStored, StoreError
 from dyme_service.db.database import Database
-from dyme_service.db.tables import head, notices
+from dyme_service.db.tables import head
 from dyme_service.errors import PolicyBehind
+from dyme_service.policy.marked_rows import MarkedRows
 from dyme_service.policy.notices.notice import LIVE
 
 FORMAT = 1
@@ -29,6 +30,8 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class MarkedList:
+    """A live list, by which a database that has lost it is told."""
+
     digest: str
     filename: str
     reference: str
@@ -38,18 +41,31 @@ class MarkedList:
 
 @dataclass(frozen=True)
 class Watermark:
+    """What one database held at its newest policy version."""
+
     version: int
     lists: tuple[MarkedList, ...]
-    """The lists of the live notices."""
+    rows: MarkedRows | None
+    """What a recovery returns to. dyme 0.1.0 wrote none, and passes over them."""
+
+    def to_bytes(self) -> bytes:
+        record = {"format": FORMAT, "version": self.version, "lists": list(map(vars, self.lists))}
+        return canonical_json(record | {"rows": self.rows and self.rows.record()}).encode()
 
 
 @dataclass(frozen=True)
 class RestoreConflict:
+    """The watermarks that a database is behind, and the live lists that it lacks."""
+
     database_version: int
-    store_version: int
+    marks: tuple[Watermark, ...]
     missing: tuple[MarkedList, ...]
     restored: bool
     """Whether the watermark is this database's own, and not another's."""
+
+    @property
+    def store_version(self) -> int:
+        return max(mark.version for mark in self.marks)
 
     def mended_by(self, digest: str | None) -> bool:
         """Whether the database is merely new, and one list is all that was in force."""
@@ -67,6 +83,8 @@ class RestoreConflict:
 
 
 class PolicyWatermark:
+    """Keeps one database's watermark up to date, and refuses a database that is behind it."""
+
     def __init__(self, database: Database, bucket: Bucket) -> None:
         self._database, self._bucket = database, bucket
         self._trusted = False
@@ -107,16 +125,18 @@ class PolicyWatermark:
         # The store first: a change that lands between the two readings then looks like no loss.
         own = self.own()
         others = [] if own else [m for m in map(self._read, self._bucket.keys(FOLDER)) if m]
+        with self._database.read() as tx:
+            if own and own.rows and own.version == tx.scalar(select(head.c.version)):
+                return None
         mark, known = self._from_database()
-        marks = [own] if own else others
-        missing = tuple(dict.fromkeys(x for m in marks for x in m.lists if x.digest not in known))
-        if (own and own.version > mark.version) or (others and missing):
-            if own:  # The same file may have come again, under a notice that is now lost.
-                missing = tuple(x for x in own.lists if x not in mark.lists)
-            return RestoreConflict(
-                mark.version, max(m.version for m in marks), missing, own is not None
-            )
-        if (own is None or own.version < mark.version) and not self._database.read_only:
+        if own and own.version > mark.version:
+            # The same file may have come again, under a notice that is now lost.
+            missing = tuple(x for x in own.lists if x not in mark.lists)
+            return RestoreConflict(mark.version, (own,), missing, restored=True)
+        lost = dict.fromkeys(x for other in others for x in other.lists if x.digest not in known)
+        if lost:
+            return RestoreConflict(mark.version, tuple(others), tuple(lost), restored=False)
+        if not self._database.read_only:
             try:
                 self._write(mark)
             except StoreError as error:
@@ -138,25 +158,27 @@ class PolicyWatermark:
         """The database's watermark, and the digest of every file that it was ever given."""
         with self._database.read() as tx:
             version = tx.execute(select(head.c.version)).scalar_one()
-            rows = tx.execute(select(notices).filter_by(kind="list").order_by("number")).all()
+            rows = MarkedRows.read(tx)
+        listed = [row for row in rows.notices if row["kind"] == "list"]
+        facts = ("digest", "filename", "reference", "claimant")
         lists = tuple(
-            MarkedList(n.digest, n.filename, n.reference, n.claimant, n.effective_at.isoformat())
-            for n in rows
-            if n.status in LIVE
+            MarkedList(**{f: row[f] for f in facts}, effective_at=row["effective_at"].isoformat())
+            for row in listed
+            if row["status"] in LIVE
         )
-        return Watermark(version, lists), {n.digest for n in rows}
+        return Watermark(version, lists, rows), {row["digest"] for row in listed}
 
     def _write(self, mark: Watermark) -> None:
-        self._bucket.put(self._key(), canonical_json({"format": FORMAT, **asdict(mark)}).encode())
+        self._bucket.put(self._key(), mark.to_bytes())
 
     def _read(self, key: str) -> Watermark | None:
         try:
             record = json.loads(self._bucket.get(key))
             if record["format"] != FORMAT:
                 raise StoreError(f"{key} has format {record['format']}. Upgrade dyme to read it.")
-            return Watermark(
-                int(record["version"]), tuple(MarkedList(**x) for x in record["lists"])
-            )
+            lists = tuple(MarkedList(**x) for x in record["lists"])
+            rows = MarkedRows.from_record(record["rows"]) if record.get("rows") else None
+            return Watermark(int(record["version"]), lists, rows)
         except NotStored:
             return None
         except (KeyError, TypeError, ValueError) as error:

@@ -13,7 +13,7 @@ from sqlalchemy import func, insert, select, text, update
 from dyme_adapters.errors import DymeError
 from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
-from dyme_service.db.inspection import inspected
+from dyme_service.db.read_only import read_only_database
 from dyme_service.db.schema import metadata
 from dyme_service.db.tables import demand, head, jobs, sessions
 from tests.service.programs import free_port
@@ -68,7 +68,7 @@ def test_an_earlier_revision_is_inspected_and_stays_as_it_is(database_url, monke
         assert database.revision() == "0001"
         database.check_writable()
     with (
-        inspected(database_url) as reading,
+        read_only_database(database_url) as reading,
         pytest.raises(DatabaseUnavailable, match=r"read-?only"),
     ):
         reading.check_writable()

@@ -7,8 +7,7 @@ import pytest
 
 from dyme_adapters.errors import StoreError
 from dyme_service.errors import PolicyBehind
-from dyme_service.policy.notices.notice import Submission
-from dyme_service.policy.recovery import recover
+from dyme_service.policy.recovery import plan_recovery, recover
 from tests.service.records import KING, OFFICER, actions, components_at, invoked, upload
 
 
@@ -36,16 +35,9 @@ def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(co
 
     conflict = restored.policies.watermark.conflict()
     assert [lost.reference for lost in conflict.missing] == ["DMCA-2", ""]
-    assert (
-        recover(
-            restored.policies,
-            restored.notices,
-            conflict,
-            [Submission(b"Elsa", "found.csv")],
-            OFFICER,
-        )
-        == 4
-    )
+    (found := tmp_path / "found.csv").write_text("Elsa")
+    recovery = plan_recovery(restored.policies, conflict, [found])
+    assert recover(restored.policies, recovery, OFFICER) == 4
     assert invoked(restored, "Simba, Elsa, Mufasa") == ["Simba", "Elsa"]
     assert restored.notices.newest()[0].reference == "DMCA-2"
     (recovered,) = restored.audit.newest(1)

@@ -74,11 +74,7 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
         **facts,
     )
     tx.execute(entry)
-    read = listing(parsed.hierarchy, parsed.warnings)
-    tx.execute(
-        insert(notice_files).values(notice_id=notice_id, listing=read, original=submission.file)
-    )
-    keep_pictures(tx, notice_id, submission.pictures)
+    keep_files(tx, notice_id, parsed)
     if submission.pictures:
         facts["pictures"] = {each.name: each.digest for each in submission.pictures}
     leaves = len(parsed.hierarchy.leaves)
@@ -87,6 +83,13 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
     ending = ("scheduled",) if scheduled else LIVE
     supersede(change, submission.replaces, notice_id, change.now, ending)
     return notice_id
+
+
+def keep_files(tx: Connection, notice_id: str, parsed: ParsedNotice) -> None:
+    """Store a notice's file, the list that was read from it, and its pictures."""
+    read, file = listing(parsed.hierarchy, parsed.warnings), parsed.submission.file
+    tx.execute(insert(notice_files).values(notice_id=notice_id, listing=read, original=file))
+    keep_pictures(tx, notice_id, parsed.submission.pictures)
 
 
 def check_amendable(tx: Connection, notice_id: str) -> None:

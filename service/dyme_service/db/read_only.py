@@ -23,7 +23,7 @@ def require_database(url: str) -> str:
 
 
 @contextmanager
-def inspected(url: str) -> Iterator[Database]:
+def read_only_database(url: str) -> Iterator[Database]:
     """The database, read-only. An earlier dyme's SQLite file is read from a migrated copy."""
     outdated = require_database(url) != migrations.revisions()[0]
     with ExitStack() as held:

@@ -1,0 +1,60 @@
+"""The rows of notices and licences, as a watermark keeps them in JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from sqlalchemy import Connection, Table, select
+
+from dyme_service.db.schema import Instant
+from dyme_service.db.tables import licences, notice_files, notices
+
+Columns = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class MarkedRows:
+    """Every notice and licence, oldest first. A list's own file is not among them."""
+
+    notices: list[Columns]
+    licences: list[Columns]
+    aliases: dict[str, str]
+    """By notice id, the file of each alias. Nobody else has a copy of it."""
+
+    @classmethod
+    def read(cls, tx: Connection) -> Self:
+        ids = select(notices.c.id).filter_by(kind="alias")
+        files = select(notice_files.c["notice_id", "original"])
+        aliases = tx.execute(files.where(notice_files.c.notice_id.in_(ids)))
+        return cls(
+            [row._asdict() for row in tx.execute(select(notices).order_by("number"))],
+            [row._asdict() for row in tx.execute(select(licences).order_by("granted_at"))],
+            {id: bytes(file).decode() for id, file in aliases},
+        )
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls(
+            [_parsed(row, notices) for row in record["notices"]],
+            [_parsed(row, licences) for row in record["licences"]],
+            dict(record["aliases"]),
+        )
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "notices": [_written(row) for row in self.notices],
+            "licences": [_written(row) for row in self.licences],
+            "aliases": self.aliases,
+        }
+
+
+def _written(row: Columns) -> Columns:
+    return {name: v.isoformat() if isinstance(v, datetime) else v for name, v in row.items()}
+
+
+def _parsed(row: Columns, table: Table) -> Columns:
+    """A row with its times read, and without the columns that a later dyme may have added."""
+    times = {column.name for column in table.c if isinstance(column.type, Instant)}
+    known = ((name, value) for name, value in row.items() if name in table.c)
+    return {name: datetime.fromisoformat(v) if v and name in times else v for name, v in known}
