@@ -2639,10 +2639,10 @@ components:
           anyOf:
           - type: integer
             exclusiveMaximum: 9.223372036854776e+18
-            minimum: 0.0
+            minimum: -1.0
           - type: 'null'
           title: Seed
-          description: Image i uses seed + i. Random by default.
+          description: Image i uses seed + i. Random if -1 or absent.
         steps:
           anyOf:
           - type: integer
@@ -2863,9 +2863,7 @@ components:
           anyOf:
           - type: integer
             exclusiveMaximum: 9.223372036854776e+18
-            minimum: 0.0
-          - type: integer
-            const: -1
+            minimum: -1.0
           - type: 'null'
           title: Seed
           description: -1 is random, as is none.

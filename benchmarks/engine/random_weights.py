@@ -18,7 +18,7 @@ from diffusers import (
 )
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
-from benchmarks.engine.shapes import Shape
+from benchmarks.engine.shapes import FEW_WORDS, Shape
 from dyme import demo
 from dyme.erasure.selection import Target
 from dyme.models.family import ModelFamily
@@ -33,13 +33,13 @@ def random_pipeline(shape: Shape, seed: int = 0) -> Any:
         "unet": UNet2DConditionModel(**shape.unet).eval(),
         "vae": AutoencoderKL(**shape.vae).eval(),
         "text_encoder": CLIPTextModel(first).eval(),
-        "tokenizer": _tokenizer(),
+        "tokenizer": _tokenizer(first),
         "scheduler": getattr(diffusers, shape.scheduler_class).from_config(shape.scheduler),
     }
     if second:
         encoder = CLIPTextModelWithProjection(second[0]).eval()
         return StableDiffusionXLPipeline(
-            **parts, text_encoder_2=encoder, tokenizer_2=_tokenizer(pad_token="!")
+            **parts, text_encoder_2=encoder, tokenizer_2=_tokenizer(second[0], pad_token="!")
         )
     return StableDiffusionPipeline(
         **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
@@ -78,6 +78,6 @@ def stored(adapter: Adapter, store: Store) -> Target:
     return Target(adapter.manifest.concept, adapter.manifest.name, store.put_adapter(adapter))
 
 
-def _tokenizer(**options: str) -> CLIPTokenizer:
-    folder = demo.BUNDLED["demo"] / "tokenizer"
+def _tokenizer(encoder: CLIPTextConfig, **options: str) -> CLIPTokenizer:
+    folder = demo.JUDGE if encoder.vocab_size == FEW_WORDS else demo.MODEL / "tokenizer"
     return CLIPTokenizer.from_pretrained(folder, model_max_length=77, **options)

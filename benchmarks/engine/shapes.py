@@ -6,6 +6,8 @@ from typing import Any
 Options = dict[str, Any]
 DOWN, CROSS_DOWN = "DownBlock2D", "CrossAttnDownBlock2D"
 UP, CROSS_UP = "UpBlock2D", "CrossAttnUpBlock2D"
+CLIP_WORDS, FEW_WORDS = 49408, 2514
+"""The sizes of CLIP's vocabulary, and of the demo judge's, which is far quicker to load."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ SDXL = Shape(
 SHAPES = {"sd1": SD1, "sd2": SD2, "sdxl": SDXL}
 
 
-def small(shape: Shape) -> Shape:
+def small(shape: Shape, words: int = CLIP_WORDS) -> Shape:
     """The same family, a thousand times smaller, for pictures of 32×32."""
     width, paired = 32, len(shape.text_encoders) == 2
     narrow = {"block_out_channels": [16, 32], "layers_per_block": 1, "norm_num_groups": 4}
@@ -102,7 +104,7 @@ def small(shape: Shape) -> Shape:
         unet["addition_time_embed_dim"] = 8
         unet["projection_class_embeddings_input_dim"] = 6 * 8 + width
     sizes = dict.fromkeys(("hidden_size", "intermediate_size", "projection_dim"), width)
-    text = sizes | {"num_attention_heads": 2, "num_hidden_layers": 2}
+    text = sizes | {"num_attention_heads": 2, "num_hidden_layers": 2, "vocab_size": words}
     return replace(
         shape,
         unet=shape.unet | unet,

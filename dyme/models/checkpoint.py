@@ -1,5 +1,6 @@
 """Reads a checkpoint as it was published: a hub repository, a diffusers folder or a single file."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import transformers
 from diffusers import DiffusionPipeline
 from diffusers.loaders.single_file_utils import infer_diffusers_model_type
 from pydantic import BaseModel, Field, ValidationError
+from torch import nn
 
 from dyme import demo
 from dyme.request import SchedulerName
@@ -66,7 +68,10 @@ def pipeline_name(source: str) -> str:
         raise BadModel(source, "there is no such file.")
     try:
         if path.is_file() and not (configs / INDEX).is_file():
-            layout = infer_diffusers_model_type(safetensors.torch.load_file(path))
+            weights = safetensors.torch.load_file(path)
+            if all("lora" in key or key.endswith(".alpha") for key in weights):
+                raise ValueError("it is a LoRA, and not a whole model.")
+            layout = infer_diffusers_model_type(weights)
             return SINGLE_FILE_PIPELINES.get(layout, f'"{layout}" checkpoint')
         return DiffusionPipeline.load_config(configs if configs.is_dir() else source)["_class_name"]
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
@@ -109,11 +114,23 @@ def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
     """A single file holds only weights. diffusers fetches its base model's configs from the hub."""
     configs = config_folder(source)
     given = str(configs) if (configs / INDEX).is_file() else None
+    casts = logging.getLogger("diffusers.models.modeling_utils")
+    casts.addFilter(_worth_saying)
     try:
-        return kind.from_single_file(str(local_path(source)), config=given, dtype=dtype)
+        pipeline = kind.from_single_file(str(local_path(source)), config=given, dtype=dtype)
+        for name, part in pipeline.components.items():
+            for key, weight in part.named_parameters() if isinstance(part, nn.Module) else ():
+                if weight.is_meta:
+                    raise ValueError(f"it has no weights for {name}.{key}.")
+        return pipeline
     except Exception as error:
         advice = (
             "\nA single file must hold the U-Net, the VAE and the text encoders. Its configs come "
             f"from the hub, or from a diffusers folder with no weights at {configs}."
         )
         raise BadModel(source, f"{error}{advice}") from error
+
+
+def _worth_saying(record: logging.LogRecord) -> bool:
+    """diffusers warns of its own cast, about a list of modules that is empty."""
+    return "should be kept in float32: []" not in record.getMessage()

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks.engine.random_weights import random_pipeline
-from benchmarks.engine.shapes import SHAPES, small
+from benchmarks.engine.shapes import CLIP_WORDS, SHAPES, small
 from dyme import demo
 from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
@@ -16,11 +16,11 @@ def bench_of(model, tmp_path_factory):
     """The demo model, or a small random one of a Stable Diffusion family."""
 
     @cache
-    def build(family):
+    def build(family, words=CLIP_WORDS):
         folder = tmp_path_factory.mktemp(family)
         if family == "demo":
             return Bench(model, demo.BUNDLED["demo"], folder)
-        random_pipeline(small(SHAPES[family])).save_pretrained(folder / "model")
+        random_pipeline(small(SHAPES[family], words)).save_pretrained(folder / "model")
         loaded = load_model(str(folder / "model"), LoadOptions("float32"))
         return Bench(loaded, folder / "model", folder / "store")
 

@@ -1,8 +1,9 @@
-"""Writes an SD 1.x pipeline as one file with the original keys. diffusers can only read those."""
+"""Writes an SD 1.x or XL pipeline as one file with the original keys. diffusers cannot."""
 
 import re
 
 import safetensors.torch
+import torch
 
 RESNET = {
     "norm1": "in_layers.0",
@@ -15,6 +16,8 @@ RESNET = {
 UNET = {
     "time_embedding.linear_1": "time_embed.0",
     "time_embedding.linear_2": "time_embed.2",
+    "add_embedding.linear_1": "label_emb.0.0",
+    "add_embedding.linear_2": "label_emb.0.2",
     "conv_in": "input_blocks.0.0",
     "conv_norm_out": "out.0",
     "conv_out": "out.2",
@@ -35,6 +38,17 @@ VAE = {
     r"conv_shortcut": "nin_shortcut",
     r"conv_norm_out": "norm_out",
 }
+OPEN_CLIP = {
+    r"embeddings\.position_embedding\.weight": "positional_embedding",
+    r"embeddings\.": "",
+    r"encoder\.layers": "transformer.resblocks",
+    r"final_layer_norm": "ln_final",
+    r"layer_norm": "ln_",
+    r"fc1": "c_fc",
+    r"fc2": "c_proj",
+    r"self_attn\.q_proj\.": "attn.in_proj_",
+    r"self_attn": "attn",
+}
 
 
 def save_single_file(pipeline, file):
@@ -46,11 +60,24 @@ def save_single_file(pipeline, file):
             key = re.sub(pattern, original, key)
         pointwise = "attn_1" in key and weight.ndim == 2
         tensors[f"first_stage_model.{key}"] = weight[..., None, None] if pointwise else weight
+    xl = hasattr(pipeline, "text_encoder_2")
+    first = "conditioner.embedders.0" if xl else "cond_stage_model"
     for key, weight in pipeline.text_encoder.state_dict().items():
-        tensors[f"cond_stage_model.transformer.text_model.{key.removeprefix('text_model.')}"] = (
-            weight
-        )
+        tensors[f"{first}.transformer.text_model.{key.removeprefix('text_model.')}"] = weight
+    for key, weight in _open_clip(pipeline.text_encoder_2.state_dict()) if xl else ():
+        tensors[f"conditioner.embedders.1.model.{key}"] = weight
     safetensors.torch.save_file({key: each.contiguous() for key, each in tensors.items()}, file)
+
+
+def _open_clip(weights):
+    yield "text_projection", weights.pop("text_projection.weight").T
+    for key, weight in weights.items():
+        if "q_proj" in key:
+            weight = torch.cat([weights[key.replace("q_proj", f"{each}_proj")] for each in "qkv"])
+        if not re.search("[kv]_proj", key):
+            for pattern, original in OPEN_CLIP.items():
+                key = re.sub(pattern, original, key)
+            yield key.removeprefix("text_model."), weight
 
 
 def _unet_key(key, unet):

@@ -12,7 +12,7 @@ from transformers import CLIPConfig, CLIPImageProcessor
 
 from benchmarks.engine.baselines import Plain
 from benchmarks.engine.random_weights import random_pipeline
-from benchmarks.engine.shapes import SD1, small
+from benchmarks.engine.shapes import FEW_WORDS, SD1, small
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.models.checkpoint import BadModel
@@ -22,6 +22,11 @@ from dyme.models.options import LoadOptions
 from dyme.models.stable_diffusion import StableDiffusion
 from dyme.request import Request
 from tests.engine.bench import Bench, ask, distance
+
+
+@pytest.fixture
+def bench(bench_of):
+    return bench_of("sd1", FEW_WORDS)
 
 
 @pytest.fixture
@@ -49,7 +54,7 @@ def test_a_models_fp16_files_have_the_fingerprint_of_its_fp32_files(bench, tmp_p
 
 
 def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(bench_of):
-    model = bench_of("sdxl").model
+    model = bench_of("sdxl", FEW_WORDS).model
     networks = [model.denoiser, *model.text.encoders]
     assert fingerprint(networks) == fingerprint(networks[::-1]) == model.facts.fingerprint
     for network in networks:
@@ -62,7 +67,7 @@ def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(benc
 
 
 def test_sdxls_vae_stays_in_float32_beside_a_float16_unet(bench_of):
-    model = load_model(str(bench_of("sdxl").folder), LoadOptions("float16"))
+    model = load_model(str(bench_of("sdxl", FEW_WORDS).folder), LoadOptions("float16"))
     assert (model.dtype, model.decode.vae.dtype) == (torch.float16, torch.float32)
 
 
@@ -105,7 +110,7 @@ def test_a_folder_that_holds_no_model_is_refused_with_the_way_out(tmp_path):
     ],
 )
 def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, options):
-    pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | options))
+    pipeline = random_pipeline(replace(small(SD1, FEW_WORDS), unet=small(SD1).unet | options))
     expected = Plain(pipeline.to(bench.model.device))(ask())
     assert (
         distance(
@@ -117,7 +122,9 @@ def test_pruned_and_unusual_unets_still_equal_plain_diffusers(bench, tmp_path, o
 
 
 def test_the_smallest_image_runs_on_a_model_with_one_channel_a_group(bench, tmp_path):
-    pipeline = random_pipeline(replace(small(SD1), unet=small(SD1).unet | {"norm_num_groups": 16}))
+    pipeline = random_pipeline(
+        replace(small(SD1, FEW_WORDS), unet=small(SD1).unet | {"norm_num_groups": 16})
+    )
     model = StableDiffusion(pipeline.to(bench.model.device), bench.model.facts)
     assert Bench(model, None, tmp_path).draw(ask(width=8, height=8), ["simba"]).size == (8, 8)
 

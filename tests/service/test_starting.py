@@ -66,6 +66,17 @@ def test_lists_and_jobs_are_taken_during_a_long_start_which_says_how_far_it_is(
     assert server.admin.get("/readyz").status_code == 200
 
 
+def test_a_default_that_is_past_a_limit_is_lowered_to_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    options = {"max_steps": 2, "max_guidance": 3, "data": tmp_path}
+    with Server(["generate"], None, "none", **options) as server:
+        asked = {"prompt": "a zebra", "seed": -1}
+        images = [server.admin.post("/generate", json=asked).json()["images"][0] for _ in "ab"]
+        ran = server.admin.get(f"/receipts/{images[0]['receipt']}").json()["plan"]["request"]
+    assert (ran["steps"], ran["guidance_scale"]) == (2, 3)
+    assert images[0]["seed"] != images[1]["seed"], "a seed of -1 is random"
+
+
 def test_sigterm_ends_a_load_that_would_take_hours():
     with Dyme("serve", probe="/healthz", entry=("-c", HANGING_LOAD)) as server:
         wait_for(lambda: "Admin key" in server.log.read_text(), "the key", server.start().patience)

@@ -15,7 +15,7 @@ from dyme_service.jobs.receipt import ErasedConcept
 
 Text = Annotated[str, Field(min_length=0)]  # With a length to check, lone surrogates are refused.
 Count = Annotated[int, Field(ge=1, lt=2**31)]
-Seed = Annotated[int, Field(ge=0, lt=SEEDS.stop)]
+Seed = Annotated[int, Field(ge=-1, lt=SEEDS.stop)]
 Guidance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -33,13 +33,15 @@ class Asking(BaseModel):
         shared = type(self).model_fields.keys() & {field.name for field in fields(GenerationParams)}
         given = self.model_dump(include=shared, exclude_none=True)
         given["erase"] = tuple(self.erase or ())
+        if given.get("seed") == -1:
+            del given["seed"]
         return GenerationParams(**given)
 
 
 class GenerationRequest(Asking):
     negative_prompt: Text | None = None
     n: Count | None = Field(None, description="How many images. One by default.")
-    seed: Seed | None = Field(None, description="Image i uses seed + i. Random by default.")
+    seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
     steps: Count | None = None
     guidance_scale: Guidance | None = None
     width: Count | None = None

@@ -48,14 +48,13 @@ class ImagesRequest(Asking):
     output_format: ImageFormat | None = None
     stream: bool | None = Field(None, description="Each image comes as one completed event.")
     negative_prompt: Text | None = None
-    seed: Seed | Literal[-1] | None = Field(None, description="-1 is random, as is none.")
+    seed: Seed | None = Field(None, description="-1 is random, as is none.")
     scheduler: SchedulerName | None = None
     steps: Count | None = None
     guidance_scale: Guidance | None = None
 
     def params(self) -> GenerationParams:
-        seed = None if self.seed == -1 else self.seed
-        return replace(super().params(), seed=seed, format=self.output_format or "png")
+        return replace(super().params(), format=self.output_format or "png")
 
 
 class ImageData(BaseModel):

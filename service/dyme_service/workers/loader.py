@@ -5,11 +5,13 @@ import gc
 import threading
 import time
 from concurrent.futures import Future
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import structlog
 
+from dyme.request import ModelFacts
 from dyme_adapters.store import Store
 from dyme_service.settings import Settings
 
@@ -54,7 +56,8 @@ class ModelLoader:
         from dyme.models.loading import load_model
 
         model = load_model(settings.model, settings.loading)
-        dtype, facts = str(model.dtype).removeprefix("torch."), model.facts
+        model.facts = facts = within_limits(model.facts, settings)
+        dtype = str(model.dtype).removeprefix("torch.")
         defaults = {name: getattr(facts, name) for name in ("steps", "guidance_scale", "scheduler")}
         log.info("model loaded", device=str(model.device), dtype=dtype, **defaults)
         self.stage = f"The model is on {model.device}, in {dtype}. The judge is loading."
@@ -72,6 +75,16 @@ class ModelLoader:
         if done in (0, total) or now - self._logged >= LOG_SECONDS:
             self._logged = now
             log.info("drawing the bank", done=done, total=total, status=self.stage)
+
+
+def within_limits(facts: ModelFacts, limits: Settings) -> ModelFacts:
+    """The model's defaults, lowered so that no request passes a limit by leaving a field out."""
+    steps = min(facts.steps, limits.max_steps)
+    guidance = min(facts.guidance_scale, limits.max_guidance)
+    if (steps, guidance) != (facts.steps, facts.guidance_scale):
+        was = {"steps": facts.steps, "guidance_scale": facts.guidance_scale}
+        log.warning("the model's defaults were lowered to --max-steps and --max-guidance", **was)
+    return replace(facts, steps=steps, guidance_scale=guidance)
 
 
 def still_loading() -> bool:

@@ -96,7 +96,7 @@ BAD = [
     ({"steps": 151}, 413, "steps"),
     ({"guidance_scale": -1}, 400, "guidance_scale"),
     ({"guidance_scale": 20.5}, 413, "guidance_scale"),
-    ({"seed": -1}, 400, "seed"),
+    ({"seed": -2}, 400, "seed"),
     ({"seed": 2**63 - 1, "n": 2}, 400, "seed"),
     ({"width": 33}, 400, "width"),
     ({"height": 0}, 400, "height"),
