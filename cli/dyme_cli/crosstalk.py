@@ -1,3 +1,5 @@
+"""`dyme crosstalk`: how alike the adapters of a release are."""
+
 import json
 from pathlib import Path
 from typing import Annotated

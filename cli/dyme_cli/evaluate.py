@@ -1,3 +1,5 @@
+"""`dyme eval`: the paper's protocols, on one model."""
+
 import fnmatch
 import json
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`dyme train`: adapters for a list, with no server."""
+
 from collections import Counter
 from typing import Annotated
 

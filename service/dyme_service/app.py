@@ -36,6 +36,8 @@ ROUTERS += console.routers
 
 
 class Application(FastAPI):
+    """A FastAPI application that answers every failure in dyme's format."""
+
     def __init__(self, routers: Iterable[APIRouter] = ROUTERS) -> None:
         super().__init__(
             title="dyme",

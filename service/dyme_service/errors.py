@@ -1,4 +1,4 @@
-"""The ways in which the service says no. Each knows its HTTP status and its error code."""
+"""The service's refusals, each with its HTTP status and its error code."""
 
 from dyme_adapters.errors import DymeError
 

@@ -42,6 +42,8 @@ class Health:
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
     """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
+    delay: Reason = lambda: None
+    """Why that worker keeps waiting the jobs that it takes."""
 
     def check_alive(self) -> None:
         if reason := self.broken():
@@ -58,13 +60,13 @@ class Health:
 
     async def check_ready(self) -> None:
         self.check_alive()
-        if self.idle and (reason := self.idle()):
+        if self.idle and (reason := self.idle() or self.delay()):
             raise Unavailable(reason)
         await self._readiness.check()
         if not self.idle and not await asyncio.to_thread(self.registry.live):
             raise Unavailable(
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
-                "/readyz of one that is starting."
+                "/readyz of one that is starting, or preparing for a long list."
             )
         try:
             await self.wakeups.outstanding()

@@ -7,6 +7,8 @@ SIZES = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 
 class Metrics:
+    """One process's Prometheus registry, and every metric in it."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)

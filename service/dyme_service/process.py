@@ -52,7 +52,7 @@ async def run_server(
     components: Components, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
     """Serve the API at once, and start any workers beside it. It stops first, as it needs them."""
-    health = components.health(runtime.broken, runtime.idle) if runtime else components.health()
+    health = runtime.health() if runtime else components.health()
     async with (
         components.running(),
         AsyncExitStack() as workers,
@@ -65,7 +65,7 @@ async def run_worker(
     components: Components, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
 ) -> None:
     """Run a fleet's worker. Its probes answer while its model loads and while it drains."""
-    probes = create_probes(components, components.health(runtime.broken, runtime.idle))
+    probes = create_probes(components, runtime.health())
     async with (
         components.running(),
         _serving(probes, listener, components.settings) if listener else nullcontext(),

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from dyme_service.background import alongside, every
+from dyme_service.health import Health
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
 from dyme_service.wiring import Components
@@ -20,6 +21,7 @@ from dyme_service.workers.inspection import InspectionWorker
 from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
+from dyme_service.workers.warm_up import WarmUp
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
@@ -42,14 +44,22 @@ class WorkerRuntime:
         own = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._name = own if components.settings.redis else "embedded"
         self._steps: StepLoop | None = None
+        self._warm_up: WarmUp | None = None
         self._stopping = False
         self.started = False
+
+    def health(self) -> Health:
+        return self._components.health(broken=self.broken, idle=self.idle, delay=self.delay)
 
     def idle(self) -> str | None:
         """Why no job is being taken, if none is."""
         if self._stopping:
             return "The worker is finishing its jobs, and will then stop."
         return None if self.started else self._loader.stage
+
+    def delay(self) -> str | None:
+        """Why the jobs that are taken are kept waiting, if they are."""
+        return self._warm_up.delay() if self._warm_up else None
 
     def broken(self) -> str | None:
         """Why the process should be restarted, if it should."""
@@ -128,6 +138,7 @@ class WorkerRuntime:
         await asyncio.to_thread(adoption.start)
         with open_inference(engine, look, thread, settings, components.metrics) as inference:
             self._steps = inference.steps
+            self._warm_up = warm_up = WarmUp(components.policies, inference.look)
             new_task = partial(
                 ImageTask,
                 inference=inference,
@@ -148,8 +159,9 @@ class WorkerRuntime:
                 components.wakeups,
                 components.events,
                 components.metrics,
+                warm_up.delay,
             )
-            async with alongside(every(1, adopt)), worker.working():
+            async with alongside(every(1, adopt), every(0.5, warm_up.warm_up)), worker.working():
                 yield
 
     @asynccontextmanager

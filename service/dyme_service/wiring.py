@@ -116,7 +116,7 @@ class Components:
         if settings.concepts:
             self.notices.upload_once(settings.concepts)
 
-    def health(self, broken: Reason = lambda: None, idle: Reason | None = None) -> Health:
+    def health(self, **reasons: Reason) -> Health:
         """The probes of this process, given what its own workers say of themselves."""
         return Health(
             self.policies,
@@ -126,8 +126,7 @@ class Components:
             self.wakeups,
             self.images,
             self.metrics,
-            broken,
-            idle,
+            **reasons,
         )
 
     @asynccontextmanager

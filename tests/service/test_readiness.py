@@ -9,7 +9,8 @@ import pytest
 
 from dyme_service.jobs import readiness
 from dyme_service.policy.snapshot import Policy
-from tests.service.calls import generate, refusal
+from dyme_service.workers import warm_up
+from tests.service.calls import generate, refusal, upload
 from tests.service.programs import wait_for
 
 
@@ -82,3 +83,29 @@ def test_it_fails_at_once_while_a_list_is_being_indexed(api, monkeypatch):
     finally:
         indexed.set()
     wait_for(lambda: ready(stranger), "readiness")
+
+
+class SlowJudge:
+    """Takes until it is told over its first picture, as a real one does after a long list."""
+
+    name = "slow"
+
+    def __init__(self):
+        self.embedded = threading.Event()
+
+    def hits(self, images, concepts, release=None):
+        self.embedded.wait(60)
+        return [{} for _ in images]
+
+
+def test_a_worker_prepares_for_a_long_list_unasked_and_is_not_ready_meanwhile(serve, monkeypatch):
+    monkeypatch.setattr(warm_up, "SLOW_SECONDS", 0)
+    server = serve(roles=["generate"], judge=(judge := SlowJudge()))
+    stranger = server.client()
+    upload(server.admin, *(f"Zork{number}" for number in range(warm_up.LONG)))
+    try:
+        wait_for(lambda: "200 new names" in stranger.get("/readyz").text, "the warm-up", 30)
+        wait_for(lambda: not server.components.registry.live(), "a fleet's API to hear", 30)
+    finally:
+        judge.embedded.set()
+    wait_for(lambda: ready(stranger) and server.components.registry.live(), "readiness")

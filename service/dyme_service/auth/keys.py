@@ -38,6 +38,8 @@ _TAKEN_BACK = (keys.c.name == _FAILED_START) & keys.c.revoked_at.is_not(None)
 
 
 class Keys:
+    """Creates, lists, revokes and authenticates API keys."""
+
     def __init__(self, database: Database, admin_key: str | None = None) -> None:
         self._database = database
         self._admin = _digest(admin_key.strip()) if admin_key and admin_key.strip() else ""

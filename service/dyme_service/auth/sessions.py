@@ -19,6 +19,8 @@ ENDED = "Your session has ended. Sign in again."
 
 @dataclass(frozen=True)
 class Sessions:
+    """Starts, checks and ends the console's sessions."""
+
     database: Database
     keys: Keys
     admin_key: str | None

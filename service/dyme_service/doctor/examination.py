@@ -15,7 +15,7 @@ from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.finding import Finding, begin, outcome
-from dyme_service.doctor.records import Records
+from dyme_service.doctor.deployment import DeploymentChecks
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 
@@ -44,7 +44,7 @@ def examine(settings: Settings, model_given: bool = False) -> Findings:
     integrity = outcome(partial(_check_integrity, url)) if reached else no_database
     yield "integrity", integrity
     if found["database"].verdict == integrity.verdict == "ok":
-        yield from _records(settings, url, found, model_given)
+        yield from _deployment(settings, url, found, model_given)
     else:
         for name in ("marker", "workers", "adapters", "concepts"):
             yield name, no_database
@@ -80,7 +80,7 @@ def _check_integrity(url: str) -> Finding:
     return Finding("ok", f"The audit log's {verdict.entries} entries verify, and no damage shows.")
 
 
-def _records(
+def _deployment(
     settings: Settings, url: str, found: dict[str, Finding], model_given: bool
 ) -> Findings:
     """Check the deployment's records. A scratch database stands in for a new one."""
@@ -90,17 +90,19 @@ def _records(
             with closing(Database.at(file := Path(scratch, "dyme.db"))) as new:
                 new.migrate()
             database = Database.at(file, read_only=True)
-        records = Records(settings, database, settings.store_url if store_answers else scratch)
+        checks = DeploymentChecks(
+            settings, database, settings.store_url if store_answers else scratch
+        )
         no_store = Finding("skip", "Needs the store.")
-        yield "marker", outcome(records.check_watermark) if store_answers else no_store
-        yield "workers", outcome(records.check_workers)
-        choose = partial(records.choose_model, loadable=found["model"].verdict == "ok")
+        yield "marker", outcome(checks.check_watermark) if store_answers else no_store
+        yield "workers", outcome(checks.check_workers)
+        choose = partial(checks.choose_model, loadable=found["model"].verdict == "ok")
         if model_given and (unknown := outcome(choose)).verdict != "ok":
             yield "adapters", unknown
             yield "concepts", Finding("skip", "Needs the model's adapters.")
         else:
-            yield "adapters", outcome(records.check_adapters) if store_answers else no_store
-            yield "concepts", outcome(records.check_concepts)
+            yield "adapters", outcome(checks.check_adapters) if store_answers else no_store
+            yield "concepts", outcome(checks.check_concepts)
         database.close()
 
 

@@ -37,6 +37,8 @@ def _hold(job: Job) -> dict[str, Any]:
 
 
 class JobLeases:
+    """Claims, renews, ends and takes back jobs, each in one transaction."""
+
     def __init__(self, database: Database, seconds: float) -> None:
         self._database, self._term = database, timedelta(seconds=seconds)
 

@@ -55,6 +55,8 @@ log = structlog.get_logger(__name__)
 
 @dataclass(frozen=True)
 class Problem:
+    """An error as a caller sees it: a status, a code, a message and the field at fault."""
+
     status: int
     code: str
     message: str

@@ -37,6 +37,8 @@ async def _wakeup() -> None:
 
 
 class WakeupQueue:
+    """Issues wakeups, counts them, and hands them to a worker."""
+
     def __init__(self, docket: Docket) -> None:
         self._docket = docket
         docket.register(_wakeup, names=[TASK])

@@ -25,7 +25,7 @@ class MarkedRows:
     @classmethod
     def read(cls, tx: Connection) -> Self:
         ids = select(notices.c.id).filter_by(kind="alias")
-        files = select(notice_files.c["notice_id", "original"])
+        files = select(*notice_files.c["notice_id", "original"])
         aliases = tx.execute(files.where(notice_files.c.notice_id.in_(ids)))
         return cls(
             [row._asdict() for row in tx.execute(select(notices).order_by("number"))],

@@ -22,6 +22,8 @@ log = structlog.get_logger()
 
 @dataclass
 class _Source:
+    """A store whose offers are adopted, and the offer that was last read from it."""
+
     store: Store
     own: bool
     """Whether it is the server's own store, whose offers are requests and not defaults."""
@@ -38,6 +40,8 @@ class _Source:
 
 
 class Adoption:
+    """Publishes each offered adapter that is new, or better than the one in force."""
+
     def __init__(
         self,
         policies: Policies,

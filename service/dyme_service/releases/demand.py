@@ -18,6 +18,8 @@ QUIET = 60
 
 
 class Demand:
+    """Records the concepts of refused requests, for every process to read."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._noted: dict[str, float] = {}

@@ -17,6 +17,8 @@ PublicationOutcome = Literal["published", "rejected", "removed"]
 
 @dataclass(frozen=True)
 class Served:
+    """A model that has a release."""
+
     fingerprint: str
     composition: str | None = None
     """Its newest worker's composition, or None until one has generated with the model."""
@@ -24,6 +26,8 @@ class Served:
 
 @dataclass(frozen=True)
 class ReleaseRecord:
+    """One occasion on which a release was put in force."""
+
     policy_version: int
     fingerprint: str
     release_id: str

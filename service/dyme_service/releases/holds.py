@@ -13,6 +13,8 @@ ROLLBACK = "rollback"
 
 @dataclass(frozen=True)
 class Hold:
+    """One reason for which a concept is not trained."""
+
     concept: str
     cause: str
     """What holds it: ROLLBACK, which stops every recipe, or the one recipe that failed."""

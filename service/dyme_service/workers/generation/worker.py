@@ -60,7 +60,9 @@ class GenerationWorker:
         wakeups: WakeupQueue,
         events: JobEvents,
         metrics: Metrics,
+        delay: Callable[[], str | None],
     ) -> None:
+        self._delay = delay
         self._name, self._settings, self._new_task = name, settings, new_task
         self._capabilities, self._steps = inference.capabilities, inference.steps
         self._policies, self._leases, self._registry = policies, leases, registry
@@ -199,7 +201,8 @@ class GenerationWorker:
 
     async def _heartbeat(self) -> None:
         self._takes_jobs()
-        seconds = 0 if self._draining or self._steps.broken else self._settings.lease_seconds
+        unready = self._draining or self._steps.broken or self._delay()
+        seconds = 0 if unready else self._settings.lease_seconds
         await asyncio.to_thread(self._registry.report, self._name, self._capabilities, seconds)
         if held := dict(self._held):
             kept = await asyncio.to_thread(self._leases.renew, [attempt.job for attempt in held])

@@ -14,6 +14,8 @@ from dyme_training.settings import Recipe, TrainSettings
 
 @dataclass(frozen=True)
 class Assignment:
+    """The concepts to train next, in order, and what they are trained against."""
+
     settings: TrainSettings
     hierarchy: Hierarchy
     release: Release

@@ -1,4 +1,4 @@
-"""The training worker: from an upload to erased, with nobody watching."""
+"""The training worker: it makes and publishes an adapter for each listed concept."""
 
 import sys
 import threading
@@ -57,6 +57,8 @@ class _Interrupted(Exception):
 
 
 class TrainingWorker:
+    """Trains and publishes what one model's release lacks, while it holds that model's lease."""
+
     def __init__(
         self,
         policies: Policies,

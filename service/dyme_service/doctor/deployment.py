@@ -21,7 +21,7 @@ from dyme_service.workers.registry import WorkerRegistry
 READERS = 16
 
 
-class Records:
+class DeploymentChecks:
     """The checks of the policy, the workers and the adapters."""
 
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:

@@ -1,0 +1,47 @@
+"""Prepares a worker for a long list as soon as it lands, so that no job is the first to."""
+
+import asyncio
+import time
+
+import structlog
+from PIL import Image
+
+from dyme_service.auth.actor import DEFAULT_TENANT
+from dyme_service.jobs.readiness import SLOW_SECONDS
+from dyme_service.policy.policies import Policies
+from dyme_service.workers.look import Look
+
+LONG = 200
+"""The fewest new names that are worth it. A job pays little for fewer."""
+log = structlog.get_logger(__name__)
+
+
+class WarmUp:
+    """Resolves one prompt and judges one picture, which indexes and embeds what is new."""
+
+    def __init__(self, policies: Policies, look: Look | None) -> None:
+        self._policies, self._look = policies, look
+        self._prepared: set[str] = set()
+        self._names, self._slow_at = 0, 0.0
+
+    def delay(self) -> str | None:
+        """Why jobs are being kept waiting, if they are."""
+        if self._names and time.monotonic() > self._slow_at:
+            return f"Jobs are waiting while the worker prepares for {self._names:,} new names."
+        return None
+
+    async def warm_up(self) -> None:
+        policy = await asyncio.to_thread(self._policies.current)
+        sizes = {notice.id: len(notice.hierarchy) for notice in policy.scope.in_force}
+        names = sum(sizes[id] for id in sizes.keys() - self._prepared)
+        if names < LONG:
+            return
+        began = time.monotonic()
+        self._prepared, self._names, self._slow_at = set(sizes), names, began + SLOW_SECONDS
+        try:
+            await asyncio.to_thread(policy.resolve, "a zebra", DEFAULT_TENANT)
+            if self._look:
+                await self._look(Image.new("RGB", (64, 64)), policy, DEFAULT_TENANT)
+        finally:
+            self._names = 0
+        log.info("warmed up", names=names, seconds=round(time.monotonic() - began, 3))
