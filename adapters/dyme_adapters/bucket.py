@@ -11,6 +11,9 @@ from obstore.store import LocalStore, MemoryStore, S3Store
 
 from dyme_adapters.errors import NotStored, StoreError
 
+ROOM = 1 << 20
+"""The bytes that a disk must have free: about one picture."""
+
 
 class Bucket:
     """The objects in a folder or under an `s3://` URL. S3 reads the usual `AWS_*` variables."""
@@ -52,9 +55,9 @@ class Bucket:
             }
 
     def check_writable(self) -> None:
-        """Write, read and delete one object. In a folder it is a picture's size: disks fill up."""
+        """Write, read and delete one object. In a folder, it is large enough to need room."""
         key = f"probe-{secrets.token_hex(8)}"
-        self.put(key, bytes(0 if "://" in self.location else 1 << 20))
+        self.put(key, bytes(0 if "://" in self.location else ROOM))
         try:
             self.get(key)
         finally:

@@ -36,7 +36,7 @@ def test_it_fails_while_the_databases_disk_is_full(api, monkeypatch):
     assert ready(stranger)
     with monkeypatch.context() as full:
         full.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=4096))
-        assert refusal(stranger.get("/readyz")) == (503, "unavailable")
+        assert "disk is full" in stranger.get("/readyz").json()["error"]["message"]
     assert ready(stranger)
 
 

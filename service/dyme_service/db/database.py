@@ -1,7 +1,6 @@
 """Transactions, locks and the clock, with one meaning on SQLite and on PostgreSQL."""
 
 import re
-import shutil
 import sqlite3
 import threading
 import time
@@ -21,8 +20,6 @@ from dyme_service.db.sqlite_file import WAL, beside, read_only_uri
 
 PATIENCE = 30
 """Seconds that a writer waits for its turn at a SQLite file."""
-LEAST_FREE = 1 << 20
-"""The bytes that a SQLite file must have room to grow by."""
 ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
 _CLOCKS = {
     "sqlite": select(func.strftime("%Y-%m-%d %H:%M:%f", "now", type_=Instant)),
@@ -115,8 +112,6 @@ class Database:
 
     def check_writable(self) -> None:
         """Commit a write that changes nothing. It fails on a full or read-only disk."""
-        if self.file and shutil.disk_usage(self.file.parent).free < LEAST_FREE:
-            raise DatabaseUnavailable(f"The disk of {self.name} is full.")
         with self.write() as tx:
             tx.exec_driver_sql(_IDLE_WRITES[tx.dialect.name])
 

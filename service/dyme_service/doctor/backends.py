@@ -8,10 +8,10 @@ from pathlib import Path
 
 from redis import RedisError
 
-from dyme_adapters.bucket import Bucket
+from dyme_adapters.bucket import ROOM, Bucket
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.db import migrations
-from dyme_service.db.database import LEAST_FREE, Database, DatabaseUnavailable
+from dyme_service.db.database import Database, DatabaseUnavailable
 from dyme_service.doctor.finding import Finding
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 
@@ -67,7 +67,7 @@ def _try_folder(folder: Path, option: str) -> None:
         if nearest == folder:
             next(folder.iterdir(), None)
         with tempfile.TemporaryFile(dir=nearest) as probe:
-            probe.write(bytes(LEAST_FREE))
+            probe.write(bytes(ROOM))
     except OSError as error:
         advice = f"Let this user read and write there, make room, or give another {option}."
         raise DymeError(f"{folder} cannot be used: {error.strerror}. {advice}") from error

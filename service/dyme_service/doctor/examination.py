@@ -14,8 +14,8 @@ from dyme_adapters.store import Store
 from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
-from dyme_service.doctor.finding import Finding, begin, outcome
 from dyme_service.doctor.deployment import DeploymentChecks
+from dyme_service.doctor.finding import Finding, begin, outcome
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 

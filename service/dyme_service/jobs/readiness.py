@@ -1,8 +1,10 @@
 """Whether a job could be taken and kept now, found by doing what one needs."""
 
 import asyncio
+import shutil
 import time
 
+from dyme_adapters.bucket import ROOM
 from dyme_service.auth.actor import DEFAULT_TENANT
 from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.problem import Unavailable
@@ -40,7 +42,10 @@ class Readiness:
         self._policies.current().resolve("a zebra", DEFAULT_TENANT)
         if time.monotonic() > self._written_at + WRITE_SECONDS:
             self._waiting_for = "the database"
-            self._policies.database.check_writable()
+            database = self._policies.database
+            if database.file and shutil.disk_usage(database.file.parent).free < ROOM:
+                raise Unavailable("The database's disk is full. Make room on it.")
+            database.check_writable()
             self._waiting_for = "the images' storage"
             self._images.check_writable()
             self._written_at = time.monotonic()
