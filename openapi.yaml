@@ -983,7 +983,7 @@ paths:
       tags:
       - licences
       summary: Grant Licence
-      description: Let a tenant draw a node, and all under it.
+      description: Let a tenant draw a node, and all under it. A repeat gives the first licence.
       operationId: grant_licence
       security:
       - HTTPBearer: []
@@ -999,7 +999,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Licence'
+                $ref: '#/components/schemas/GrantedLicence'
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -1660,6 +1660,16 @@ paths:
           - type: string
           - type: 'null'
           title: Subject
+      - name: search
+        in: query
+        required: false
+        schema:
+          type: string
+          maxLength: 200
+          description: Words, in any order.
+          default: ''
+          title: Search
+        description: Words, in any order.
       - name: limit
         in: query
         required: false
@@ -2740,6 +2750,62 @@ components:
       - tenant
       - concept
       title: Grant
+    GrantedLicence:
+      properties:
+        id:
+          type: string
+          title: Id
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reference:
+          type: string
+          title: Reference
+        status:
+          type: string
+          enum:
+          - active
+          - ended
+          - revoked
+          title: Status
+        granted_at:
+          type: string
+          format: date-time
+          title: Granted At
+        granted_by:
+          type: string
+          title: Granted By
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+          description: Why it has no effect as things stand.
+      type: object
+      required:
+      - id
+      - tenant
+      - concept
+      - name
+      - reference
+      - status
+      - granted_at
+      - granted_by
+      - ends_at
+      - warnings
+      title: GrantedLicence
     ImageData:
       properties:
         b64_json:
@@ -3783,6 +3849,9 @@ components:
           - type: string
           - type: 'null'
           title: Notice Id
+        delivered:
+          type: boolean
+          title: Delivered
       type: object
       required:
       - id
@@ -3798,6 +3867,7 @@ components:
       - seen_at
       - alias
       - notice_id
+      - delivered
       title: Review
     Risk:
       properties:

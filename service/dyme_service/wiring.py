@@ -68,7 +68,7 @@ class Components:
         self.notices = Notices(policies, settings.list_limits, self.receipts.recent_prompts)
         self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
-        self.licences = Licences(policies)
+        self.licences = Licences(policies, self.keys.tenants)
         self.reviews = Reviews(policies)
         self.alias_previews = AliasPreviews(
             self.reviews, self.licences, self.receipts.recent_prompts
@@ -87,7 +87,8 @@ class Components:
             self.releases,
             self.licences,
             self.audit,
-            self.registry.unjudged,
+            self.receipts,
+            self.registry,
         )
 
         self.jobs = JobRepository(database)

@@ -20,11 +20,12 @@ def list_audit_entries(
     actor: Reader,
     audit: AuditDep,
     subject: str | None = None,
+    search: Annotated[str, Query(max_length=200, description="Words, in any order.")] = "",
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[AuditEntry]:
     """List audit entries, newest first. `subject` is the id of a notice, key or the like."""
-    return audit.newest(limit, offset, subject)
+    return audit.newest(limit, offset, subject, search)
 
 
 @router.get("/export", response_class=StreamingResponse, responses=media(*AUDIT_TYPES.values()))

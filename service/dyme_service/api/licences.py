@@ -1,6 +1,8 @@
 """The routes that grant, list and revoke licences."""
 
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -20,10 +22,17 @@ class Grant(Body):
     reference: str = ""
 
 
+@dataclass(frozen=True)
+class GrantedLicence(Licence):
+    warnings: Annotated[list[str], Field(description="Why it has no effect as things stand.")]
+
+
 @router.post("", status_code=201)
-def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Licence:
-    """Let a tenant draw a node, and all under it."""
-    return licences.grant(by=actor, **body.model_dump())
+def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> GrantedLicence:
+    """Let a tenant draw a node, and all under it. A repeat gives the first licence."""
+    licence = licences.grant(by=actor, **body.model_dump())
+    warnings = licences.warnings([licence]).get(licence.id, [])
+    return GrantedLicence(**vars(licence), warnings=warnings)
 
 
 @router.get("")

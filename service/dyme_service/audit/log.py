@@ -1,7 +1,7 @@
 """The audit log. An entry commits with the change that it describes, or neither does."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, insert, select
 
 from dyme_service.audit import chain
 from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
+from dyme_service.audit.search import SUBJECTS, matching
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.schema import storable
 from dyme_service.db.tables import audit
@@ -18,7 +19,7 @@ PAGE = 1000
 
 def append(tx: Connection, actor: str, action: str, subject: str, /, **details: Any) -> None:
     lock(tx, "audit")
-    number, previous = _head(tx)
+    number, previous = head_of(tx)
     text = storable(json.dumps(details, ensure_ascii=False, default=lambda at: at.isoformat()))
     at, actor, subject = now(tx).isoformat(), storable(actor), storable(subject)
     entry = AuditEntry(number + 1, at, actor, action, subject, json.loads(text), previous)
@@ -32,16 +33,28 @@ class AuditLog:
     def head(self) -> tuple[int, str]:
         """The number and hash of the newest entry."""
         with self._database.read() as tx:
-            return _head(tx)
+            return head_of(tx)
 
     def newest(
-        self, limit: int = 100, offset: int = 0, subject: str | None = None
+        self,
+        limit: int = 100,
+        offset: int = 0,
+        subject: str | None = None,
+        search: str = "",
+        titles: Mapping[str, str] = {},
     ) -> list[AuditEntry]:
+        """List entries, newest first. `search` also finds an action by its name in `titles`."""
         query = select(audit).order_by(audit.c.number.desc()).limit(limit).offset(offset)
         if subject is not None:
             query = query.where(audit.c.subject == subject)
         with self._database.read() as tx:
-            return [_entry(row) for row in tx.execute(query)]
+            return [_entry(row) for row in tx.execute(query.where(matching(search, titles)))]
+
+    def labels(self, entries: Iterable[AuditEntry]) -> dict[str, str]:
+        """By subject, the customer, concept or list that each of these entries is about."""
+        query = select(SUBJECTS).where(SUBJECTS.c.id.in_({entry.subject for entry in entries}))
+        with self._database.read() as tx:
+            return dict(tx.execute(query).all())
 
     def through(self, last: int) -> Iterator[AuditEntry]:
         """The entries up to `last`, oldest first. A slow reader holds no transaction open."""
@@ -59,7 +72,7 @@ class AuditLog:
         return chain.verify(self.through(self.head()[0]), heads)
 
 
-def _head(tx: Connection) -> tuple[int, str]:
+def head_of(tx: Connection) -> tuple[int, str]:
     newest = select(audit.c.number, audit.c.hash).order_by(audit.c.number.desc()).limit(1)
     row = tx.execute(newest).first()
     return (row.number, row.hash) if row else (0, GENESIS)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, bindparam, insert, select, update
 
 from dyme_adapters.canonical import digest_of
 from dyme_service.audit import log as audit
-from dyme_service.auth.actor import DEFAULT_TENANT, SYSTEM, Actor, Role
+from dyme_service.auth.actor import DEFAULT_TENANT, GENERATORS, SYSTEM, Actor, Role
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import keys
 from dyme_service.errors import NotFound, Unauthenticated
@@ -92,14 +92,20 @@ class Keys:
         with self._database.read() as tx:
             return [Key(*row) for row in tx.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))]
 
+    def tenants(self) -> set[str]:
+        """The tenants that have a key which can generate."""
+        live = {key.tenant for key in self.all() if key.role in GENERATORS and not key.revoked_at}
+        return live | {CONFIGURED.tenant} if self._admin else live
+
     def revoke(self, key: str, by: Actor) -> Key:
         """Revoke a key by its id, or by its secret, which is all that a leak's finder has."""
         with self._database.write() as tx:
             key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
             live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
-            if tx.execute(live.values(revoked_at=now(tx))).rowcount:
-                audit.append(tx, str(by), "key.revoked", key_id)
+            revoked = tx.execute(live.values(revoked_at=now(tx))).rowcount
             row = tx.execute(_KEYS.where(keys.c.id == key_id)).first()
+            if row and revoked:
+                audit.append(tx, str(by), "key.revoked", key_id, name=row.name, tenant=row.tenant)
         if row is None:
             raise NotFound("No key has that id. The list of keys shows their ids.")
         return Key(*row)

@@ -2,7 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import Depends, Form, Request
@@ -12,8 +12,8 @@ from fastapi.security.utils import get_authorization_scheme_param
 from dyme_service.auth.actor import GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
 from dyme_service.auth.sessions import form_token
 from dyme_service.console.rendering import render
-from dyme_service.console.wording import DONE
 from dyme_service.errors import Forbidden, Unauthenticated
+from dyme_service.settings import GuardMode
 from dyme_service.web.dependencies import (
     HealthDep,
     KeysDep,
@@ -23,6 +23,7 @@ from dyme_service.web.dependencies import (
     SettingsDep,
 )
 
+F = TypeVar("F")
 COOKIE = "dyme_session"
 MOST_COUNTED = 100
 """The most open reviews that the badge counts."""
@@ -35,6 +36,7 @@ class PageContext:
     form_token: str
     """The token that its forms must carry. Empty for a bearer key: no browser sends one unasked."""
     unjudged: bool
+    guard: GuardMode
     open_reviews: int
     undescribed: str | None
     """Why descriptions are not being matched, if they are not."""
@@ -52,14 +54,19 @@ class PageContext:
         return self.actor.role in GENERATORS
 
     @property
-    def done(self) -> str | None:
-        """The message that says what the form which led here did."""
-        return DONE.get(self.request.query_params.get("done", ""))
+    def done(self) -> str:
+        """What the form which led here did, as a key of the wording's messages."""
+        return self.request.query_params.get("done", "")
 
     def link(self, **changes: object) -> str:
         """A link to this page, from its first row, with some of its query changed."""
         query = {**self.request.query_params, "page": None, "done": None, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
+
+    def prefilled(self, form: type[F]) -> F:
+        """A form's dataclass, filled in from the query, as a link or a sign-in leaves it."""
+        query = self.request.query_params
+        return form(**{name: query[name] for name in form.__annotations__ if name in query})
 
     def page(self, template: str, status: int = 200, /, **facts: Any) -> HTMLResponse:
         return HTMLResponse(render(template, context=self, **facts), status)
@@ -101,7 +108,13 @@ def _context(
         raise Unauthenticated("")
     waiting = reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
     request.state.context = PageContext(
-        request, actor, token, registry.unjudged(), len(waiting), health.descriptions_warning()
+        request,
+        actor,
+        token,
+        registry.unjudged(),
+        registry.guard(),
+        len(waiting),
+        health.descriptions_warning(),
     )
     return request.state.context
 
@@ -113,7 +126,7 @@ def _for(roles: tuple[Role, ...]) -> Any:
         context.actor.require(roles)
         needs_token = context.request.method != "GET" and context.form_token
         if needs_token and not hmac.compare_digest(csrf.encode(), context.form_token.encode()):
-            raise Forbidden("This form is out of date, so nothing was done. Reload its page.")
+            raise Forbidden("This form is out of date, so nothing was done. Send it again.")
         return context
 
     return Depends(authorize)

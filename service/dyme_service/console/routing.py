@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import same_site
 from dyme_service.console.rendering import render
+from dyme_service.console.returning import note_what_was_typed, way_back
 from dyme_service.jobs.problem import Problem
 
 HEADERS = {
@@ -52,7 +53,7 @@ def console_router(prefix: str = "") -> APIRouter:
     return APIRouter(
         prefix=f"/console{prefix}",
         route_class=PageRoute,
-        dependencies=[Depends(same_site)],
+        dependencies=[Depends(same_site), Depends(note_what_was_typed)],
         include_in_schema=False,
     )
 
@@ -64,7 +65,8 @@ def sign_in_page(message: str = "", then: str = "", status: int = 401) -> HTMLRe
 
 def _refusal(request: Request, problem: Problem) -> HTMLResponse:
     if problem.status == 401:
-        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        return sign_in_page(problem.message, then=here if request.method == "GET" else "")
+        return sign_in_page(problem.message, then=way_back(request))
     context = getattr(request.state, "context", None)
-    return HTMLResponse(render("refusal.html", context=context, problem=problem), problem.status)
+    form = way_back(request) if request.method == "POST" else None
+    page = render("refusal.html", context=context, problem=problem, form=form)
+    return HTMLResponse(page, problem.status)

@@ -1,6 +1,7 @@
 """The service's terms, in the words of someone who is not an engineer."""
 
 from dyme_service.jobs.problem import Problem
+from dyme_service.policy.reviews import Review
 
 STATES = {
     "erased": "Pictures are made without it.",
@@ -24,7 +25,7 @@ REASONS = {
     "description": "by its description",
     "requested": "because the caller asked",
     "always": "because it is erased from every picture",
-    "guard": "because the guard saw it in a first attempt",
+    "guard": "because the guard saw it in an earlier attempt",
 }
 MATCHES = {
     "named": "When a prompt names or describes it",
@@ -32,15 +33,15 @@ MATCHES = {
     "always": "From every picture",
 }
 GUARD = {
-    "passed": "Saw nothing that is listed",
-    "retried": "Saw a listed concept, so the picture was made again without it",
-    "observed": "Saw a listed concept, and was set only to report it",
-    "off": "Was off: nothing looked at this picture",
+    "passed": "Saw nothing that was listed at the time.",
+    "retried": "Held back an earlier attempt that showed a listed concept. Saw none in this one.",
+    "observed": "Saw a listed concept in this picture, and was set only to report it.",
+    "off": "Was off: it did not look at this picture.",
 }
-OUTCOMES = {
-    "retried": "The picture was made again without it.",
-    "refused": "It showed twice, so the request was refused.",
-    "observed": "The picture was delivered, as the guard is set only to report.",
+LICENSEES_GUARD = GUARD | {
+    "passed": "Saw no listed concept outside the licences. It did not look for what they cover.",
+    "retried": "Held back an earlier attempt that showed a listed concept. Saw none outside "
+    "the licences in this one. It did not look for what they cover.",
 }
 ACTIONS = {
     "notice.received": "Notice received",
@@ -68,6 +69,10 @@ DONE = {
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
 }
+DONE_BUT = {
+    "granted_idle": "The licence is granted, but has no effect as things stand. Its row says why.",
+    "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
+}
 TROUBLES = {
     403: "That is not allowed",
     404: "There is nothing here",
@@ -84,6 +89,19 @@ FIELDS = {
 
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
+
+
+def outcome(review: Review) -> str:
+    """What became of a review's latest picture, and of its request."""
+    if review.outcome == "refused":
+        return "That picture was held back, and the request was refused."
+    if not review.delivered:
+        return "No picture has been delivered for that request."
+    if review.outcome == "retried":
+        return "That picture was held back, and one that was drawn again took its place."
+    if not review.tenant:
+        return "The guard was set only to report, so a customer would have received it."
+    return "That picture was delivered, as the guard was set only to report."
 
 
 def plainly(problem: Problem) -> str:

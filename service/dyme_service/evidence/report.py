@@ -1,20 +1,26 @@
 """The facts of the evidence report that goes to a notice's claimant."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dyme_service.audit.chain import AuditEntry, Verdict
+from dyme.erasure.guard import GuardVerdict
+from dyme_adapters.canonical import digest_of
+from dyme_service.audit.chain import AuditEntry
 from dyme_service.audit.log import AuditLog
 from dyme_service.db.database import Database
 from dyme_service.errors import NotFound
+from dyme_service.evidence.log_check import LogCheck, check_log
 from dyme_service.evidence.timeline import Timeline, timeline_of
+from dyme_service.jobs.receipts import Receipts
 from dyme_service.policy.licences import Licence, Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.service import Notices
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
+from dyme_service.settings import GuardMode
+from dyme_service.workers.registry import WorkerRegistry
 
 MOST_SAMPLES, MOST_SAMPLE_BYTES = 500, 7_500_000
 """Limits on a report's pictures, so that it can be sent by email. Figures are given for all."""
@@ -31,9 +37,13 @@ class Report:
     licences: list[Licence]
     """The licences for its concepts. A report without them would claim too much."""
     entries: list[AuditEntry]
-    head: tuple[int, str]
-    verdict: Verdict
+    log: LogCheck
     unjudged: bool
+    guard: GuardMode
+    unguarded: dict[GuardVerdict, int]
+    """How many pictures left while it was in force with the guard `off`, or a hit `observed`."""
+    undescribed: bool
+    """Whether it gives descriptions, which are not being matched."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +56,41 @@ class Evidence:
     releases: Releases
     licences: Licences
     audit: AuditLog
-    unjudged: Callable[[], bool]
+    receipts: Receipts
+    registry: WorkerRegistry
 
     def timeline(self, notice: Notice) -> Timeline:
         return timeline_of(notice, self.concepts.statuses(), self.releases, self.notices.get)
 
     def report(self, notice: Notice) -> Report:
-        timeline = self.timeline(notice)
+        timeline, made_at, log = self.timeline(notice), self.database.clock(), self.check_log()
+        entries = self.audit.newest(subject=notice.id)[::-1]
+        period = notice.effective_at, notice.ended_at or made_at
+        described = any(concept.descriptions for concept in notice.hierarchy.values())
         return Report(
-            made_at=self.database.clock(),
+            made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
             licences=[licence for licence in self.licences.all() if _excepts(licence, notice)],
-            entries=self.audit.newest(subject=notice.id)[::-1],
-            head=self.audit.head(),
-            verdict=self.audit.verify(),
-            unjudged=self.unjudged(),
+            entries=entries,
+            log=replace(log, discrepancies=(*self._altered(notice, entries), *log.discrepancies)),
+            unjudged=self.registry.unjudged(),
+            guard=self.registry.guard(),
+            unguarded=self.receipts.count(("off", "observed"), *period),
+            undescribed=described and bool(timeline.statuses.policy.scope.descriptions_warning()),
         )
+
+    def check_log(self, head: str = "") -> LogCheck:
+        """Verify the log, which must still hold `head`, and check the records against it."""
+        return check_log(self.database, self.audit, [head] if head else [])
+
+    def _altered(self, notice: Notice, entries: list[AuditEntry]) -> Iterator[str]:
+        """Check a notice's file and list, which are too large to be read for every notice."""
+        if digest_of(self.notices.original(notice)) != notice.digest:
+            yield "This notice's stored file does not have its SHA-256."
+        names = len(notice.hierarchy.leaves)
+        if any(entry.details.get("concepts", names) != names for entry in entries):
+            yield "The log has another number of concepts for this notice."
 
     def _samples(self, timeline: Timeline) -> dict[str, bytes]:
         found: dict[str, bytes] = {}

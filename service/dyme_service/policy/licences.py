@@ -1,8 +1,10 @@
 """Licences: each lets one tenant draw a node, and all under it, until it ends."""
 
 import secrets
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime
+from difflib import get_close_matches
 from typing import Literal
 
 from sqlalchemy import insert, select, update
@@ -28,8 +30,9 @@ class Licence:
 
 
 class Licences:
-    def __init__(self, policies: Policies) -> None:
-        self._policies = policies
+    def __init__(self, policies: Policies, tenants: Callable[[], set[str]]) -> None:
+        """`tenants` gives those that have a key with which to generate."""
+        self._policies, self.tenants = policies, tenants
 
     def grant(
         self,
@@ -75,14 +78,28 @@ class Licences:
 
     def covering(self, concept_id: str) -> list[Licence]:
         """The active licences for a node or for one above it."""
-        listed = self._policies.current().scope.upcoming
-        line = {concept_id, *(ancestor.id for ancestor in listed.ancestors(concept_id))}
-        return [each for each in self.all() if each.status == "active" and each.concept in line]
+        active = (licence for licence in self.all() if licence.status == "active")
+        return [each for each in active if f"{concept_id}/".startswith(f"{each.concept}/")]
 
-    def unlicensed(self, actor: Actor) -> Actor:
-        """The actor, under a tenant that no key or licence can name if its own has a licence."""
-        licensed = self._policies.current().licensed(actor.tenant)
-        return replace(actor, tenant="") if licensed else actor
+    def held(self, tenant: str, at: datetime) -> list[Licence]:
+        """The licences that a tenant held at some moment."""
+        granted = (licence for licence in self.all(tenant) if licence.granted_at <= at)
+        return [each for each in granted if each.ends_at is None or at < each.ends_at]
+
+    def warnings(self, among: Iterable[Licence]) -> dict[str, list[str]]:
+        """By id, why an active licence has no effect as things stand."""
+        tenants, listed = self.tenants(), self._policies.current().scope.upcoming
+        spelt = {tenant.casefold(): tenant for tenant in tenants}
+        found: dict[str, list[str]] = {}
+        for licence in (each for each in among if each.status == "active"):
+            if licence.tenant not in tenants:
+                like = get_close_matches(licence.tenant.casefold(), spelt, 1)
+                hint = f' Did you mean "{spelt[like[0]]}"?' if like else ""
+                found[licence.id] = [f'No key belongs to the tenant "{licence.tenant}".{hint}']
+            if licence.concept not in listed:
+                unlisted = f'No notice lists "{licence.name}" as it was when this was granted.'
+                found.setdefault(licence.id, []).append(unlisted)
+        return found
 
     def all(self, tenant: str | None = None) -> list[Licence]:
         """List the licences, newest first, with those that have ended."""

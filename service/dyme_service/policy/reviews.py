@@ -9,14 +9,14 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from PIL.Image import Image
-from sqlalchemy import Connection, case, delete, insert, select, update
+from sqlalchemy import Connection, case, delete, exists, insert, select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import HitOutcome
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import reviews
+from dyme_service.db.tables import receipts, reviews
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import label
 from dyme_service.policy.aliases import ProposedAlias, suggest_alias
@@ -49,9 +49,14 @@ class Review:
     """While it is open, any suggestion. Afterwards, the alias that was added, if any."""
     notice_id: str | None
     """The notice that holds that alias. Withdrawing it takes the alias back."""
+    delivered: bool
+    """Whether the job has had its images: that one if it was `observed`, or else another."""
 
 
-_REVIEWS = select(*(column for column in reviews.c if column is not reviews.c.picture))
+_REVIEWS = select(
+    *(column for column in reviews.c if column is not reviews.c.picture),
+    exists().where(receipts.c.job_id == reviews.c.job_id),
+)
 
 
 class Reviews:
@@ -124,7 +129,9 @@ class Reviews:
         review = self.get(review_id)
         with self._database.write() as tx:
             _close(tx, review, status="dismissed", alias=None)
-            audit.append(tx, str(by), "review.dismissed", review.id, concept=review.concept)
+            audit.append(
+                tx, str(by), "review.dismissed", review.id, concept=review.concept, name=review.name
+            )
         return self.get(review_id)
 
     def propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:

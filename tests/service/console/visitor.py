@@ -61,7 +61,10 @@ class Visitor:
         if fields is None:
             return self.open(self.page.url.join(address))
         assert typed.keys() <= {*self.page.all("input", "name"), *self.page.all("select", "name")}
-        self.page = Page(self.client.post(address, data=fields | typed, files=files))
+        sender = {"Referer": str(self.page.url)}
+        self.page = Page(
+            self.client.post(address, data=fields | typed, files=files, headers=sender)
+        )
         return self
 
     def preview(self, text=KING, name="list.csv", **typed):

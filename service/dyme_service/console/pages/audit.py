@@ -2,15 +2,19 @@
 
 import re
 from functools import partial
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from dyme_service.audit.export import ExportFormat
-from dyme_service.console.context import Reader
+from dyme_service.audit.log import AuditLog
+from dyme_service.console.context import PageContext, Reader
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
+from dyme_service.console.wording import ACTIONS
 from dyme_service.errors import Invalid
-from dyme_service.web.dependencies import AuditDep
+from dyme_service.jobs.problem import Problem
+from dyme_service.web.dependencies import AuditDep, EvidenceDep
 from dyme_service.web.responses import audit_download
 
 router = console_router("/audit")
@@ -18,21 +22,48 @@ router = console_router("/audit")
 
 @router.get("")
 def list_entries(
-    context: Reader, audit: AuditDep, subject: str = "", page: PageNumber = 1
+    context: Reader,
+    audit: AuditDep,
+    subject: str = "",
+    search: Annotated[str, Query(max_length=200)] = "",
+    page: PageNumber = 1,
 ) -> Response:
-    found = page_from(partial(audit.newest, subject=subject or None), page)
-    return context.page("audit.html", subject=subject, page=found, head=audit.head())
+    return _log_page(context, audit, subject, search, page)
 
 
 @router.get("/verify")
-def verify_log(context: Reader, audit: AuditDep, head: str = "") -> Response:
-    head = "".join(head.split()).lower()  # A hash copied from a printed page has line breaks.
-    if head and not re.fullmatch("[0-9a-f]{64}", head):
-        raise Invalid("head", "A head is 64 letters and digits. Copy it whole from the report.")
-    verdict = audit.verify([head] if head else [])
-    return context.page("verdict.html", verdict=verdict, head=head)
+def verify_log(context: Reader, audit: AuditDep, evidence: EvidenceDep, head: str = "") -> Response:
+    wanted = "".join(head.split()).lower()  # A hash copied from a printed page has line breaks.
+    if wanted and not re.fullmatch("[0-9a-f]{64}", wanted):
+        wrong = Invalid("head", "A head is 64 letters and digits. Copy it whole from the report.")
+        return _log_page(context, audit, typed=head, problem=Problem.of(wrong))
+    return context.page("verdict.html", log=evidence.check_log(wanted), head=wanted)
 
 
 @router.get("/export")
 def export_log(context: Reader, audit: AuditDep, format: ExportFormat = "jsonl") -> Response:
     return audit_download(audit, format)
+
+
+def _log_page(
+    context: PageContext,
+    audit: AuditLog,
+    subject: str = "",
+    search: str = "",
+    number: int = 1,
+    typed: str = "",
+    problem: Problem | None = None,
+) -> Response:
+    entries = partial(audit.newest, subject=subject or None, search=search, titles=ACTIONS)
+    found = page_from(entries, number)
+    return context.page(
+        "audit.html",
+        problem.status if problem else 200,
+        subject=subject,
+        search=search,
+        page=found,
+        labels=audit.labels(found.rows),
+        head=audit.head(),
+        typed=typed,
+        problem=problem,
+    )

@@ -49,7 +49,7 @@ def show_concept(
     )
 
 
-@router.post("/retry")
+@router.post("/concepts/retry")
 def retry_concept(
     context: Officer, concepts: ConceptsDep, concept: Annotated[str, Form()] = ""
 ) -> Response:

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from fastapi import Depends, Form, Response
 
+from dyme_adapters.errors import DymeError
 from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.errors import Invalid
 from dyme_service.jobs.problem import Problem
-from dyme_service.web.dependencies import KeysDep, LicencesDep, ReleasesDep
+from dyme_service.web.dependencies import LicencesDep, ReleasesDep
 
 SUGGESTIONS = 500
 router = console_router("/licences")
@@ -29,19 +29,21 @@ class Terms:
 
 
 def _licences_page(
-    context: Reader, licences: LicencesDep, releases: ReleasesDep, keys: KeysDep
+    context: Reader, licences: LicencesDep, releases: ReleasesDep
 ) -> Callable[..., Response]:
     """The function that shows the list with its form, as it was filled in."""
 
     def show(terms: Terms, number: int, problem: Problem | None) -> Response:
         names = (concept.name for concept in releases.hierarchy().values())
+        page = page_of(licences.all(), number)
         return context.page(
             "licences.html",
             problem.status if problem else 200,
-            page=page_of(licences.all(), number),
+            page=page,
+            warnings=licences.warnings(page.rows),
             terms=terms,
             problem=problem,
-            tenants={key.tenant for key in keys.all() if not key.revoked_at},
+            tenants=licences.tenants(),
             names=dict.fromkeys(islice(names, SUGGESTIONS)),
         )
 
@@ -52,8 +54,8 @@ ShowPage = Annotated[Callable[[Terms, int, Problem | None], Response], Depends(_
 
 
 @router.get("")
-def list_licences(show: ShowPage, concept: str = "", page: PageNumber = 1) -> Response:
-    return show(Terms(concept=concept), page, None)
+def list_licences(context: Reader, show: ShowPage, page: PageNumber = 1) -> Response:
+    return show(context.prefilled(Terms), page, None)
 
 
 @router.post("")
@@ -61,19 +63,20 @@ def grant_licence(
     context: Officer, licences: LicencesDep, show: ShowPage, terms: Annotated[Terms, Depends()]
 ) -> Response:
     try:
-        licences.grant(
+        licence = licences.grant(
             terms.tenant,
             terms.concept.strip(),
             context.actor,
             ends_at=moment_of("ends_at", terms.day, terms.time),
             reference=terms.reference,
         )
-    except Invalid as error:
+    except DymeError as error:
         return show(terms, 1, Problem.of(error))
-    return go("/licences", done="granted")
+    return go("/licences", done="granted_idle" if licences.warnings([licence]) else "granted")
 
 
 @router.post("/{licence_id}/revoke")
 def revoke_licence(licence_id: str, context: Officer, licences: LicencesDep) -> Response:
-    licences.revoke(licence_id, context.actor)
-    return go("/licences", done="revoked")
+    licence = licences.revoke(licence_id, context.actor)
+    covered = any(other.tenant == licence.tenant for other in licences.covering(licence.concept))
+    return go("/licences", done="revoked_covered" if covered else "revoked")

@@ -35,7 +35,8 @@ def sign_in(
     except Unauthenticated:
         return sign_in_page("That key is unknown or revoked. Ask an admin for a new one.", then)
     # No address that starts so can be another site's.
-    response = RedirectResponse(then if then.startswith("/console/") else "/console", 303)
+    back = then.startswith("/console/") and then != "/console/logout"
+    response = RedirectResponse(then if back else "/console", 303)
     secure = (settings.public_url or str(request.url)).startswith("https:")
     token = sessions.start(actor)
     response.set_cookie(COOKIE, token, path="/console", secure=secure, httponly=True)

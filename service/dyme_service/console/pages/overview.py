@@ -20,12 +20,13 @@ def overview(
 ) -> Response:
     if not context.reads:
         return go("/try")
-    statuses = concepts.statuses()
+    statuses, entries = concepts.statuses(), audit.newest(LATEST)
     return context.page(
         "overview.html",
         summary=statuses.summary(statuses.policy.scope.upcoming),
         notices=[(n, statuses.summary(n.hierarchy)) for n in notices.newest(LATEST)],
-        entries=audit.newest(LATEST),
+        entries=entries,
+        labels=audit.labels(entries),
         training=registry.training(statuses.release.fingerprint),
         workers=len(registry.live()),
     )

@@ -1,18 +1,22 @@
-"""The page for trying a prompt, as a caller with no licence. It shows no unerased picture."""
+"""The page for trying a prompt, as a caller with no licence. A trial has an address of its own."""
 
 import asyncio
 import base64
-from functools import partial
+import secrets
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Form, Response
 
 from dyme_adapters.errors import DymeError
-from dyme_service.console.context import Generator
+from dyme_service.auth.actor import TRIAL_TENANT
+from dyme_service.console.context import Generator, PageContext, go
 from dyme_service.console.routing import console_router
+from dyme_service.errors import NotFound
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
-from dyme_service.web.dependencies import IntakeDep, LicencesDep, TrackerDep
+from dyme_service.jobs.receipt import Receipt
+from dyme_service.web.dependencies import IntakeDep, ReceiptsDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
 router = console_router("/try")
@@ -20,30 +24,59 @@ router = console_router("/try")
 
 @router.get("")
 def playground_form(context: Generator, prompt: str = "") -> Response:
-    return context.page("playground.html", prompt=prompt, problem=None, result=None)
+    return _page(context, prompt)
 
 
 @router.post("")
 async def try_prompt(
     context: Generator,
-    licences: LicencesDep,
     intake: IntakeDep,
     tracker: TrackerDep,
     prompt: Annotated[str, Form()] = "",
+    nonce: Annotated[str, Form()] = "",
 ) -> Response:
-    page = partial(context.page, "playground.html", prompt=prompt)
-    caller = await asyncio.to_thread(licences.unlicensed, context.actor)
+    """Draw a prompt, once however often the same form is sent."""
+    caller = replace(context.actor, tenant=TRIAL_TENANT)
+    once = f"{caller.id} {nonce} {prompt}" if nonce else None
     try:
-        job = await intake.submit(GenerationParams(prompt), caller)
-        job = await while_connected(context.request, tracker.wait(job))
+        job = await intake.submit(GenerationParams(prompt), caller, once)
+        await while_connected(context.request, tracker.wait(job, once))
     except DymeError as error:
-        problem = Problem.of(error)
-        return page(problem.status, problem=problem, result=None)
-    assert job.result
-    leaked = job.result.erasure.guard == "observed"
-    return page(
-        problem=None,
-        result=job.result,
-        picture=None if leaked else base64.b64encode(job.pictures[0]).decode(),
-        has_receipt=context.actor.visible_tenant in (None, caller.tenant),
+        return _page(context, prompt, Problem.of(error))
+    return go(f"/try/{job.id}")
+
+
+@router.get("/{job_id}")
+async def show_trial(
+    job_id: str, context: Generator, tracker: TrackerDep, receipts: ReceiptsDep, prompt: str = ""
+) -> Response:
+    found = await asyncio.to_thread(receipts.find, job_id, context.actor)
+    if not (receipt := next((each for each in found if each.tenant == TRIAL_TENANT), None)):
+        raise NotFound("There is no such trial.")
+    prompt = prompt or receipt.prompt
+    try:
+        job = await tracker.get(receipt.job_id, TRIAL_TENANT)
+    except NotFound:
+        return _page(context, prompt, Problem(404, "", "This trial's picture is no longer kept."))
+    if job.error:
+        return _page(context, prompt, job.error)
+    shown = None if receipt.guard == "observed" else base64.b64encode(job.pictures[0]).decode()
+    return _page(context, prompt, receipt=receipt, picture=shown)
+
+
+def _page(
+    context: PageContext,
+    prompt: str,
+    problem: Problem | None = None,
+    receipt: Receipt | None = None,
+    picture: str | None = None,
+) -> Response:
+    return context.page(
+        "playground.html",
+        problem.status if problem else 200,
+        prompt=prompt,
+        nonce=secrets.token_hex(8),
+        problem=problem,
+        receipt=receipt,
+        picture=picture,
     )

@@ -2,16 +2,18 @@
 
 from functools import partial
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import Form, Response
 
-from dyme_service.console.context import Officer, Reader, go
+from dyme_service.console.context import Officer, PageContext, Reader, go
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
-from dyme_service.errors import Invalid
+from dyme_service.errors import Conflict, Invalid, Refusal
 from dyme_service.jobs.problem import Problem
+from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.reviews import ReviewStatus
-from dyme_service.web.dependencies import AliasPreviewsDep, ReviewsDep
+from dyme_service.web.dependencies import AliasPreviewsDep, ConceptsDep, ReviewsDep
 
 router = console_router("/reviews")
 YesOrNo = Annotated[bool, Form()]
@@ -19,10 +21,15 @@ YesOrNo = Annotated[bool, Form()]
 
 @router.get("")
 def list_reviews(
-    context: Reader, reviews: ReviewsDep, status: ReviewStatus = "open", page: PageNumber = 1
+    context: Reader,
+    reviews: ReviewsDep,
+    concepts: ConceptsDep,
+    status: ReviewStatus = "open",
+    page: PageNumber = 1,
 ) -> Response:
     found = page_from(partial(reviews.newest, status), page, 20)
-    return context.page("reviews.html", status=status, page=found)
+    live = {notice.id for notice in concepts.statuses().policy.scope.notices}
+    return context.page("reviews.html", status=status, page=found, live=live)
 
 
 @router.get("/{review_id}/picture")
@@ -31,20 +38,24 @@ def review_picture(review_id: str, context: Reader, reviews: ReviewsDep) -> Resp
 
 
 @router.post("/{review_id}/preview")
-def preview_alias(
+def ask_for_preview(
     review_id: str,
     context: Officer,
-    reviews: ReviewsDep,
-    previews: AliasPreviewsDep,
     alias: Annotated[str, Form()] = "",
     in_context: YesOrNo = False,
 ) -> Response:
-    facts = {"review": reviews.get(review_id), "typed": alias, "in_context": in_context}
-    try:
-        preview = previews.of(review_id, alias, in_context)
-    except Invalid as error:
-        return context.page("alias.html", 400, preview=None, problem=Problem.of(error), **facts)
-    return context.page("alias.html", preview=preview, problem=None, **facts)
+    return go(f"/reviews/{quote(review_id)}/alias", alias=alias, in_context=in_context)
+
+
+@router.get("/{review_id}/alias")
+def preview_alias(
+    review_id: str,
+    context: Officer,
+    previews: AliasPreviewsDep,
+    alias: str = "",
+    in_context: bool = False,
+) -> Response:
+    return _alias_page(context, previews, review_id, alias, in_context)
 
 
 @router.post("/{review_id}/alias")
@@ -52,17 +63,53 @@ def add_alias(
     review_id: str,
     context: Officer,
     reviews: ReviewsDep,
+    previews: AliasPreviewsDep,
     alias: Annotated[str, Form()] = "",
     in_context: YesOrNo = False,
     accept_risks: YesOrNo = False,
 ) -> Response:
-    reviews.add_alias(
-        review_id, context.actor, alias, context=in_context, accept_risks=accept_risks
-    )
+    try:
+        reviews.add_alias(
+            review_id, context.actor, alias, context=in_context, accept_risks=accept_risks
+        )
+    except (Invalid, Conflict) as error:
+        review = reviews.get(review_id)
+        if (review.status, review.alias) != ("aliased", alias.strip()):  # Not just sent twice.
+            return _alias_page(context, previews, review_id, alias, in_context, error)
     return go("/reviews", done="aliased")
 
 
 @router.post("/{review_id}/dismiss")
 def dismiss_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
-    reviews.dismiss(review_id, context.actor)
+    try:
+        reviews.dismiss(review_id, context.actor)
+    except Conflict:
+        if reviews.get(review_id).status != "dismissed":
+            raise
     return go("/reviews", done="dismissed")
+
+
+def _alias_page(
+    context: PageContext,
+    previews: AliasPreviews,
+    review_id: str,
+    alias: str,
+    in_context: bool,
+    error: Refusal | None = None,
+) -> Response:
+    review, preview = previews.reviews.get(review_id), None
+    if review.status != "open" and not error:  # Back, after it was added.
+        return go("/reviews", status=review.status)
+    try:
+        preview = previews.of(review_id, alias, in_context)
+    except (Invalid, Conflict) as refusal:
+        error = refusal
+    return context.page(
+        "alias.html",
+        error.status if error else 200,
+        review=review,
+        typed=alias,
+        in_context=in_context,
+        preview=preview,
+        problem=error and Problem.of(error),
+    )

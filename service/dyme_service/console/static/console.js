@@ -10,10 +10,10 @@ function signInByLink() {
   form.requestSubmit();
 }
 
-// A form that takes a while says so, and is not sent twice.
+// A form that changes something, or takes a while, says so and is not sent twice.
 function markBusy(event) {
   if (event.target.ariaBusy) event.preventDefault();
-  else if (event.target.matches("[data-slow]")) event.target.ariaBusy = "true";
+  else if (event.target.matches("[method=post], [data-slow]")) event.target.ariaBusy = "true";
 }
 
 function clearBusy() {

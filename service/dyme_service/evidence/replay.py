@@ -1,0 +1,94 @@
+"""What the audit log says that the policy's tables should hold."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Table
+
+from dyme_service.audit.chain import AuditEntry
+from dyme_service.auth.actor import SYSTEM
+from dyme_service.db.tables import licences, notices
+
+SLACK = timedelta(minutes=1)
+"""How long before its entry a change may have begun. Entries of 0.1.0 do not say when it did."""
+OUTCOMES = ("published", "rejected", "removed")
+
+
+class Span(NamedTuple):
+    """The moments that an entry allows for something."""
+
+    earliest: datetime
+    latest: datetime
+
+
+Fields = dict[str, Any]
+
+
+@dataclass
+class Replay:
+    """Rows by their ids, each with the columns that the log speaks of."""
+
+    notices: dict[str, Fields] = field(default_factory=dict)
+    licences: dict[str, Fields] = field(default_factory=dict)
+    releases: dict[str, str] = field(default_factory=dict)
+    """The release in force, by fingerprint."""
+    publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
+    """By policy version, when a release was made, and its concepts with their outcomes."""
+
+
+def replay(entries: Iterable[AuditEntry]) -> Replay:
+    logged = Replay()
+    for entry in entries:
+        kind, _, verb = entry.action.partition(".")
+        if kind == "notice":
+            row = logged.notices.setdefault(entry.subject, {})
+            row |= _notice_change(entry, verb, logged) | _columns(entry, notices)
+        elif kind == "licence":
+            row = logged.licences.setdefault(entry.subject, {})
+            row |= _licence_change(entry, verb) | _columns(entry, licences)
+        elif kind == "release":
+            logged.releases[entry.details["fingerprint"]] = entry.subject
+            changes = {(id, what) for what in OUTCOMES for id in entry.details.get(what, ())}
+            logged.publications[entry.details["policy_version"]] = _when(entry), changes
+    return logged
+
+
+def _notice_change(entry: AuditEntry, verb: str, logged: Replay) -> Fields:
+    at = _when(entry)
+    if verb in ("received", "recovered"):
+        due = datetime.fromisoformat(entry.details["effective_at"]) <= at.latest
+        begun = {"received_at": at, "received_by": entry.actor, "ended_at": None}
+        return begun | {"status": "in_force" if due else "scheduled", "replaced_by": None}
+    if verb == "replaced" and entry.actor == str(SYSTEM):  # On its amendment's date.
+        at = logged.notices[entry.details["replaced_by"]]["effective_at"]
+    if verb in ("replaced", "withdrawn"):
+        return {"status": verb, "ended_at": at}
+    return {"status": "in_force"} if verb == "effective" else {}
+
+
+def _licence_change(entry: AuditEntry, verb: str) -> Fields:
+    if verb == "granted":
+        return {"status": "active", "granted_at": _when(entry), "granted_by": entry.actor}
+    return {"status": verb, "ends_at": _when(entry)}
+
+
+def _columns(entry: AuditEntry, table: Table) -> Fields:
+    """The details that are named after a column. The policy version is the entry's own."""
+    return {
+        name: _exactly(value) if value and name.endswith("_at") else value
+        for name, value in entry.details.items()
+        if name in table.c and name != "policy_version"
+    }
+
+
+def _when(entry: AuditEntry) -> Span:
+    if changed_at := entry.details.get("changed_at"):
+        return _exactly(changed_at)
+    at = datetime.fromisoformat(entry.at)
+    return Span(at - SLACK, at)
+
+
+def _exactly(text: str) -> Span:
+    return Span(moment := datetime.fromisoformat(text), moment)
