@@ -745,10 +745,10 @@ paths:
         schema:
           type: string
           maxLength: 200
-          description: In a path or an alias.
+          description: Words of a path or alias.
           default: ''
           title: Search
-        description: In a path or an alias.
+        description: Words of a path or alias.
       - name: state
         in: query
         required: false

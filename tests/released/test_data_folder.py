@@ -101,3 +101,14 @@ def test_the_licence_holds(api):
     job = api("licensee", "/generate", RECORDED["request"]).json()
     assert job["erasure"]["concepts"] == []
     assert distance(job, RECORDED["jobs"]["licensee"]) < 0.1
+
+
+def test_its_records_agree_with_its_log_and_its_receipts_say_no_more_than_they_know(api):
+    for notice in RECORDED["replies"]["/takedowns"]:
+        assert "The whole log verified" in api("admin", f"/takedowns/{notice['id']}/report").text
+    public, licensee = (RECORDED["jobs"][holder]["id"] for holder in ("public", "licensee"))
+    assert public in [
+        receipt["job_id"] for receipt in api("admin", "/receipts?concept=zebra").json()
+    ]
+    page = api("admin", f"/console/receipts?reference={licensee}").text
+    assert "Licences then held" in page and "No listed concept" not in page

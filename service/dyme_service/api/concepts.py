@@ -58,7 +58,7 @@ class Retried(BaseModel):
 def list_concepts(
     actor: Reader,
     concepts: ConceptsDep,
-    search: Annotated[str, Query(max_length=200, description="In a path or an alias.")] = "",
+    search: Annotated[str, Query(max_length=200, description="Words of a path or alias.")] = "",
     state: State | None = None,
     limit: Limit = 1000,
     offset: Offset = 0,

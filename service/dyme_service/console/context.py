@@ -63,10 +63,10 @@ class PageContext:
         query = {**self.request.query_params, "page": None, "done": None, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
-    def prefilled(self, form: type[F]) -> F:
-        """A form's dataclass, filled in from the query, as a link or a sign-in leaves it."""
+    def prefilled(self, form: F) -> F:
+        """A form with the fields that the query gives, as a link or a sign-in leaves them."""
         query = self.request.query_params
-        return form(**{name: query[name] for name in form.__annotations__ if name in query})
+        return type(form)(**{name: query.get(name, value) for name, value in vars(form).items()})
 
     def page(self, template: str, status: int = 200, /, **facts: Any) -> HTMLResponse:
         return HTMLResponse(render(template, context=self, **facts), status)

@@ -1,5 +1,6 @@
 """The service's terms, in the words of someone who is not an engineer."""
 
+from dyme.concepts.hierarchy import Hierarchy
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.reviews import Review
 
@@ -30,7 +31,7 @@ REASONS = {
 MATCHES = {
     "named": "When a prompt names or describes it",
     "context": "Only beside the name of its brand, its series or a relative",
-    "always": "From every picture",
+    "always": "To every picture",
 }
 GUARD = {
     "passed": "Saw nothing that was listed at the time.",
@@ -89,6 +90,16 @@ FIELDS = {
 
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
+
+
+def group_kind(listed: Hierarchy, id: str) -> str:
+    """What a node with others under it is, as far as its place shows. Empty for a unit concept."""
+    if listed.is_leaf(id):
+        return ""
+    if listed[id].parent:
+        return "Series"
+    deep = any(not listed.is_leaf(child.id) for child in listed.children(id))
+    return "Brand" if deep else "Brand or series"
 
 
 def outcome(review: Review) -> str:

@@ -5,11 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from sqlalchemy import select
+
 from dyme.erasure.guard import GuardVerdict
 from dyme_adapters.canonical import digest_of
 from dyme_service.audit.chain import AuditEntry
 from dyme_service.audit.log import AuditLog
 from dyme_service.db.database import Database
+from dyme_service.db.tables import notices
 from dyme_service.errors import NotFound
 from dyme_service.evidence.log_check import LogCheck, check_log
 from dyme_service.evidence.timeline import Timeline, timeline_of
@@ -79,6 +82,13 @@ class Evidence:
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=described and bool(timeline.statuses.policy.scope.descriptions_warning()),
         )
+
+    def ended_lists(self) -> Iterator[Notice]:
+        """The lists that were withdrawn or amended, newest first, each read only when reached."""
+        ended = select(notices.c.id).where(notices.c.ended_at.is_not(None)).filter_by(kind="list")
+        with self.database.read() as tx:
+            ids = tx.scalars(ended.order_by(notices.c.ended_at.desc())).all()
+        return map(self.notices.get, ids)
 
     def check_log(self, head: str = "") -> LogCheck:
         """Verify the log, which must still hold `head`, and check the records against it."""

@@ -1,5 +1,6 @@
 """The listed concepts as an officer sees them: find them, count them, and have them retried."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Literal
@@ -42,12 +43,15 @@ class Concepts:
         return ConceptStatuses(policy, policy.release(served.fingerprint), holds, modes or [usual])
 
     def search(
-        self, text: str = "", state: State | Literal["failed"] | None = None
+        self,
+        text: str = "",
+        state: State | Literal["failed"] | None = None,
+        among: Hierarchy | None = None,
     ) -> list[ConceptStatus]:
-        """The nodes, parents first, with `text` in their path or an alias."""
-        statuses, text = self.statuses(), text.strip()
-        listed = statuses.policy.scope.upcoming.values()
-        found = (statuses.of(c) for c in listed if not text or _mentions(c, text))
+        """The listed nodes, parents first, with each word of `text` in their path or an alias."""
+        statuses, words = self.statuses(), re.findall(r"[^\s/›,]+", text)
+        listed = (statuses.policy.scope.upcoming if among is None else among).values()
+        found = (statuses.of(c) for c in listed if all(_mentions(c, word) for word in words))
         return [s for s in found if state in (None, s.state) or (state == "failed" and s.problem)]
 
     def get(self, id: str) -> ConceptStatus:

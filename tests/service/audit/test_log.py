@@ -9,6 +9,7 @@ from sqlalchemy import text
 from dyme_service.audit import chain
 from dyme_service.audit import log as audit
 from dyme_service.audit.export import export, read_export
+from tests.service.console.visitor import catch
 from tests.service.records import OFFICER, upload
 
 TAMPERING = {
@@ -83,3 +84,27 @@ def test_names_stay_text_in_both_exports(components):
     assert [row["subject"] for row in rows] == ["'=SUM(A1)", "'@cmd", *kept[2:]]
     assert json.loads(rows[0]["details"]) == {"name": "=SUM(A1)"}
     assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
+
+
+def test_entries_name_their_customer_and_concept_and_are_found_by_those_words(components):
+    upload(components, "name\nSimba\nÉlan Vital", claimant="The Mouse")
+    for tenant, concept in [("acme", "Simba"), ("acme", "Élan Vital"), ("100%", "Simba")]:
+        components.licences.revoke(components.licences.grant(tenant, concept, OFFICER).id, OFFICER)
+    revoked = components.audit.newest(1)[0]
+    assert (revoked.details["tenant"], revoked.details["name"]) == ("100%", "Simba")
+    with components.database.write() as tx:  # As 0.1.0 wrote it.
+        audit.append(tx, "someone", "licence.revoked", revoked.subject)
+    catch(components, "simba", "a cub")
+    review = components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, "Zimbolino")
+    components.notices.withdraw(review.notice_id, OFFICER)
+
+    def found(words):
+        entries = components.audit.newest(search=words, titles={"notice.withdrawn": "Taken back"})
+        return [components.audit.labels(entries)[entry.subject] for entry in entries]
+
+    assert found("revoked ACME") == ["Élan Vital for acme", "Simba for acme"]
+    assert found("élan granted") == ["Élan Vital for acme"]
+    assert found("someone simba") == found("% granted") == ["Simba for 100%"]
+    assert found("taken zimbolino") == ["“Zimbolino” for Simba"]
+    assert found("mouse") == ["list.csv, from The Mouse"]
+    assert found("\0") == []

@@ -12,7 +12,7 @@ from dyme_service.audit.export import read_export
 from dyme_service.console.rendering import span
 from dyme_service.db.tables import audit
 from tests.service.console.visitor import Visitor, catch, new_key
-from tests.service.records import FAILED, MODEL, OFFICER, SIMBA, entries, invoked, upload
+from tests.service.records import FAILED, MODEL, OFFICER, SIMBA, TIMON, entries, invoked, upload
 
 PLACES = ["", "/upload", "/notices", "/concepts", "/reviews", "/licences", "/try", "/audit"]
 
@@ -31,6 +31,28 @@ def test_the_hierarchy_is_paged_and_a_search_lasts_from_page_to_page(officer, co
     assert "Next" not in officer.page.controls
     assert "101 to 122 of 122" in officer.open("/console/concepts?page=99").text
     assert "Nothing matches" in officer.press("Erased").text
+
+
+def test_a_count_opens_a_list_of_as_many_in_which_brands_and_series_are_marked(officer, components):
+    upload(components)
+    components.releases.publish(MODEL, entries(components, SIMBA, TIMON))
+    assert listed(officer.open("/console").press("2 Erased Left out of pictures")) == [
+        "simba",
+        "timon",
+    ]
+    officer.open("/console").press("2 brand or series names")
+    assert "Disney Brand Blocked" in officer.text and "The Lion King Series Blocked" in officer.text
+    for words in ("disney SIMBA", "Simba, Disney", "Disney › The Lion King › Simba", SIMBA):
+        assert listed(officer.open(f"/console/concepts?search={words}")) == ["simba"]
+
+
+def test_a_lifted_concept_is_found_and_has_a_page(officer, components):
+    components.notices.withdraw(upload(components, reference="C-7").id, OFFICER)
+    officer.open("/console/concepts?search=simba").press("what was lifted").press("Simba")
+    assert "Simba Lifted No notice covers it any more" in officer.text
+    assert "C-7 withdrawn on" in officer.text and "Grant a licence" not in officer.text
+    assert "Timon Lifted" in officer.press("The Lion King").text
+    assert officer.open("/console/concepts/nala").page.status == 404
 
 
 def test_every_column_of_the_example_list_is_understood(server, officer):
@@ -52,6 +74,16 @@ def test_a_review_becomes_an_alias_after_its_preview(officer, components):
 
     officer.press("Alias added").press("its notice").press("Withdraw").press("Withdraw the notice")
     assert invoked(components, "Zimbolino") == []
+    assert "has since been withdrawn" in officer.open("/console/reviews?status=aliased").text
+
+
+def test_a_review_says_only_what_happened_to_its_picture_and_its_request(officer, components):
+    upload(components)
+    catch(components, SIMBA, "a cub", outcome="refused")
+    catch(components, TIMON, "a meerkat")
+    text = officer.open("/console/reviews").text
+    assert "the request was refused" in text and "No picture has been delivered" in text
+    assert "twice" not in text and "drawn again" not in text
 
 
 def test_a_harmful_alias_is_refused_and_a_risky_one_shows_its_risks_first(officer, components):
@@ -107,13 +139,21 @@ def test_the_log_is_exported_and_verified_and_an_edit_is_shown(officer, componen
     assert "never" in officer.open("/console/audit").text
 
 
-@pytest.mark.parametrize("judge", ["none", None])
-def test_every_page_says_when_there_is_no_judge(serve, judge):
-    server = serve(roles=(), judge=judge)
-    visitor = Visitor(server, server.admin_key)
-    for place in [*PLACES, "/receipts", "/audit/verify", "/nowhere"]:
-        warned = "Pictures are not being checked" in visitor.open(f"/console{place}").text
-        assert warned == (judge == "none"), place
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"judge": "none"}, "Pictures are not being checked. The service runs with no judge"),
+        ({"guard": "off"}, "Pictures are not being checked. The output guard is off"),
+        ({"guard": "observe"}, "The output guard only observes"),
+        ({}, None),
+    ],
+)
+def test_every_page_and_the_report_say_when_the_guard_does_not_enforce(serve, settings, warning):
+    server = serve(roles=(), **settings)
+    visitor, report = Visitor(server, server.admin_key), upload(server.components).id
+    for place in [*PLACES, "/receipts", "/audit/verify", "/nowhere", f"/notices/{report}/report"]:
+        text = visitor.open(f"/console{place}").text
+        assert warning in text if warning else "output guard" not in text, place
 
 
 @pytest.mark.parametrize("name", ['"><script>alert(1)</script>', "=SUM(A1)", "'; --x", "{{7*7}}"])

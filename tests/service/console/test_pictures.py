@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from dyme.judge.hit import Box, Hit
-from tests.service.calls import generate, publish, upload
+from tests.service.calls import generate, key_for, publish, upload
 from tests.service.console.visitor import Visitor, new_key, png
 from tests.service.records import OFFICER
 
@@ -33,11 +33,42 @@ def test_a_trial_is_erased_even_for_a_licence_holder_and_has_a_receipt(server, c
     (picture,) = shown(attempt(visitor, "Quillon and a zebra"))
     assert "Quillon by its name" in visitor.text
     assert "Pictures are not being checked" in visitor.text
+    trial = visitor.page.url
     assert "Quillon by its name" in visitor.press("This picture’s receipt").text
+    assert "as a trial in the console" in visitor.text and "studio" not in visitor.text
+    assert shown(visitor.open(trial)) == [picture]
 
     visitor.open("/console/receipts").press("Find its receipt", {"picture": ("a.png", picture)})
     (receipt,) = server.components.receipts.find(visitor.page.url.params["reference"])
     assert receipt.applied == ("quillon",) and receipt.id in visitor.text
+
+
+def test_a_trial_is_no_customers_picture_and_is_drawn_once_however_often_it_is_sent(server):
+    visitor, colleague = (Visitor(server, new_key(server, "generator")) for _ in range(2))
+    form = visitor.open("/console/try").page
+    trial = visitor.press("Make the picture", prompt="a zebra").page.url
+    visitor.page = form
+    assert visitor.press("Make the picture", prompt="a zebra").page.url == trial
+    (receipt,) = server.components.receipts.find(trial.path.rpartition("/")[2])
+    assert receipt.tenant == ""
+    assert "None: a trial in the console" in visitor.press("This picture’s receipt").text
+    assert "No receipt matches" in colleague.open(visitor.page.url).text
+    assert colleague.open(trial).page.status == 404
+
+
+def test_a_licensed_pictures_receipt_names_the_concept_and_the_licence(server, officer):
+    licence = server.components.licences.grant("acme", "Zorblat", OFFICER, reference="L-7")
+    acme = key_for(server, tenant="acme")
+    job = generate(acme, "zorblat and Quillon").json()["id"]
+    server.components.licences.revoke(licence.id, OFFICER)
+    (allowed,) = acme.get(f"/receipts/{job}").json()["licensed"]
+    assert (allowed["id"], allowed["licence"]) == ("zorblat", licence.id)
+    officer.open("/console/concepts/zorblat").press("Its receipts")
+    assert "Erased Quillon by its name Allowed by licence Zorblat by its name" in officer.text
+    assert f"Licence L-7 {licence.id}" in officer.text
+
+    officer.open(f"/console/receipts?reference={generate(acme, 'a zebra').json()['id']}")
+    assert "No listed concept was recognised" in officer.text and "L-7" not in officer.text
 
 
 def test_a_blocked_concept_gives_a_reason_and_no_picture(officer):
@@ -53,11 +84,38 @@ def test_a_picture_that_the_guard_only_reported_is_not_shown(serve, model):
             return [{c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts} for _ in images]
 
     server = serve(roles=["generate"], judge=SeesEverything(), guard="observe")
-    upload(server.admin, "Quillon")
+    notice = upload(server.admin, "Quillon")["id"]
     visitor = attempt(Visitor(server, server.admin_key), "a zebra")
     assert shown(visitor) == []
     assert "The picture is not shown" in visitor.text
-    assert "not being checked" not in visitor.text
+    assert "not being checked" not in visitor.text and "only observes" in visitor.text
+    assert "a customer would have received it" in visitor.open("/console/reviews").text
+
+    generate(server.admin, "a cactus")
+    assert "That picture was delivered" in visitor.open("/console/reviews").text
+    visitor.open("/console/receipts?concept=quillon")
+    assert "a cactus Erased Nothing." in visitor.text and "It saw Quillon." in visitor.text
+    report = visitor.open(f"/console/notices/{notice}/report").text
+    assert "only observes" in report and "1 picture left in which the guard had seen" in report
+
+    server.components.licences.grant("acme", "Quillon", OFFICER)
+    job = generate(key_for(server, tenant="acme"), "a cactus").json()["id"]
+    assert (
+        "did not look for what they cover"
+        in visitor.open(f"/console/receipts?reference={job}").text
+    )
+
+
+def test_a_report_counts_the_pictures_that_left_with_the_guard_off(server, officer):
+    generate(server.admin, "a zebra")
+    notice = upload(server.admin, "Vexmoor")["id"]
+    generate(server.admin, "a zebra", n=2)
+    server.components.notices.withdraw(notice, OFFICER)
+    generate(server.admin, "a zebra")
+    assert (
+        "2 pictures left with the guard off"
+        in officer.open(f"/console/notices/{notice}/report").text
+    )
 
 
 def test_a_generator_finds_only_its_own_tenants_receipts(server, officer):

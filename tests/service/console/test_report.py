@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import update
 
 from dyme_adapters.release import Verification
-from dyme_service.db.tables import audit
+from dyme_service.console.rendering import when
+from dyme_service.db.tables import audit, notices
 from dyme_service.evidence import report
 from tests.service.console.visitor import Page, png
 from tests.service.records import KING, MODEL, OFFICER, PASSED, SIMBA, TIMON, clock, entries, upload
@@ -73,7 +74,9 @@ def test_it_does_not_claim_what_has_not_happened(components, read):
     assert "1 name was published with no check on pictures" in read(notice).text
 
     components.notices.withdraw(notice.id, OFFICER)
-    assert "no longer in force" in read(notice).text
+    text = read(notice).text
+    assert "no longer in force" in text and "Erased since" not in text
+    assert "Lifted From" in text and "until this notice ended" in text
 
     later = upload(components, effective_at=clock(components, 3600))
     assert "not yet in force" in read(later).text
@@ -96,6 +99,16 @@ def test_it_says_so_when_the_log_has_been_altered(components, read):
     with components.database.write() as tx:
         tx.execute(update(audit).values(actor="someone else"))
     assert "The log does not verify" in read(notice).text
+
+
+def test_it_does_not_call_a_backdated_notice_verified(components, read, officer):
+    notice = upload(components)
+    with components.database.write() as tx:
+        tx.execute(update(notices).values(received_at=clock(components, -86400)))
+    text = read(notice).text
+    assert "do not rely on it" in text and "The whole log verified" not in text
+    assert f"“received at”, the log has {when(notice.received_at, seconds=True)}" in text
+    assert "The records differ from the log" in officer.open("/console/audit/verify").text
 
 
 @pytest.mark.parametrize("cause", ["too many", "too large", "lost"])

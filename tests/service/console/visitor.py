@@ -88,9 +88,9 @@ def png(colour):
     return file.getvalue()
 
 
-def catch(components, concept, prompt, tenant="default", words=""):
+def catch(components, concept, prompt, tenant="default", words="", outcome="retried"):
     """As the guard does when it sees a listed concept."""
-    seen = {"hits": {concept: 5.0}, "outcome": "retried", "image": Image.new("RGB", (8, 8))}
+    seen = {"hits": {concept: 5.0}, "outcome": outcome, "image": Image.new("RGB", (8, 8))}
     components.reviews.record(
         prompt=prompt, tenant=tenant, job_id="0", words={concept: words}, **seen
     )

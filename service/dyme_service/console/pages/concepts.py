@@ -4,12 +4,22 @@ from typing import Annotated, Literal
 
 from fastapi import Form, Path, Query, Response
 
+from dyme.concepts.hierarchy import Hierarchy
 from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
-from dyme_service.web.dependencies import ConceptsDep, LicencesDep, PicturesDep
+from dyme_service.errors import NotFound
+from dyme_service.web.dependencies import (
+    ConceptsDep,
+    EvidenceDep,
+    LicencesDep,
+    PicturesDep,
+    ReleasesDep,
+)
 
-Filter = Literal["", "erased", "blocked", "scheduled", "failed"]
+Filter = Literal["", "erased", "blocked", "scheduled", "lifted", "failed"]
+Level = Literal["", "concepts", "groups"]
+"""Everything, the unit concepts, or the brands and series above them."""
 router = console_router()
 
 
@@ -17,13 +27,32 @@ router = console_router()
 def list_concepts(
     context: Reader,
     concepts: ConceptsDep,
+    releases: ReleasesDep,
+    evidence: EvidenceDep,
     search: Annotated[str, Query(max_length=200)] = "",
     state: Filter = "",
+    level: Level = "",
     page: PageNumber = 1,
 ) -> Response:
-    found = concepts.search(search, state or None)
+    listed = releases.hierarchy()
+    if state == "lifted":
+        listed = Hierarchy(c for n in evidence.ended_lists() for c in n.hierarchy.values())
+    found = concepts.search(search, state or None, listed)
     found.sort(key=lambda status: status.concept.id.split("/"))
-    return context.page("concepts.html", search=search, state=state, page=page_of(found, page))
+    levels = {
+        "": found,
+        "concepts": [status for status in found if listed.is_leaf(status.concept.id)],
+        "groups": [status for status in found if not listed.is_leaf(status.concept.id)],
+    }
+    return context.page(
+        "concepts.html",
+        search=search,
+        state=state,
+        level=level,
+        counts={name: len(rows) for name, rows in levels.items()},
+        listed=listed,
+        page=page_of(levels[level], page),
+    )
 
 
 @router.get("/concepts/{concept_id:path}")
@@ -31,19 +60,25 @@ def show_concept(
     concept_id: str,
     context: Reader,
     concepts: ConceptsDep,
+    evidence: EvidenceDep,
     licences: LicencesDep,
     page: PageNumber = 1,
 ) -> Response:
-    status, statuses = concepts.get(concept_id), concepts.statuses()
-    listed = statuses.policy.scope.upcoming
+    statuses = concepts.statuses()
+    listed, last = statuses.policy.scope.upcoming, None
+    if concept_id not in listed:
+        last = next((n for n in evidence.ended_lists() if concept_id in n.hierarchy), None)
+        if last is None:
+            raise NotFound("No notice has ever listed a concept with that id.")
+        listed = last.hierarchy
+    live = [notice for notice in statuses.policy.scope.notices if concept_id in notice.hierarchy]
     return context.page(
         "concept.html",
-        status=status,
-        above=listed.ancestors(concept_id),
+        status=statuses.of(listed[concept_id]),
+        listed=listed,
         rejected=statuses.release.rejected,
-        notices=[
-            notice for notice in statuses.policy.scope.notices if concept_id in notice.hierarchy
-        ],
+        notices=live,
+        last=last,
         licences=licences.covering(concept_id),
         page=page_of([statuses.of(child) for child in listed.children(concept_id)], page),
     )

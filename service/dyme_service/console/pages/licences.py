@@ -55,7 +55,7 @@ ShowPage = Annotated[Callable[[Terms, int, Problem | None], Response], Depends(_
 
 @router.get("")
 def list_licences(context: Reader, show: ShowPage, page: PageNumber = 1) -> Response:
-    return show(context.prefilled(Terms), page, None)
+    return show(context.prefilled(Terms()), page, None)
 
 
 @router.post("")

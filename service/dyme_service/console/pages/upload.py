@@ -70,7 +70,7 @@ def upload_form(
         form = UploadForm(
             notice.reference, notice.claimant, replaces=notice.id, action=notice.action
         )
-    return _form_page(context, notices, uploads, form)
+    return _form_page(context, notices, uploads, context.prefilled(form))
 
 
 @router.post("")

@@ -1,0 +1,83 @@
+"""A form can be sent twice, and one that is not accepted loses nothing."""
+
+import pytest
+
+from tests.service.console.visitor import Visitor, catch, new_key
+from tests.service.records import OFFICER, SIMBA, TIMON, upload
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module):
+    server = serve_for_module(roles=())
+    upload(server.components)
+    new_key(server, "generator", tenant="acme")
+    return server
+
+
+def press_twice(visitor, components, label, **typed):
+    """Sends a form twice. The second time must change nothing, and be answered like the first."""
+    form = visitor.page
+    first, head = visitor.press(label, **typed).page, components.audit.head()
+    visitor.page = form
+    second = visitor.press(label, **typed).page
+    assert (second.status, second.url, components.audit.head()) == (200, first.url, head), label
+    return visitor
+
+
+def test_sending_a_form_twice_does_what_sending_it_once_does(officer, components):
+    officer.open("/console/licences")
+    press_twice(officer, components, "Grant the licence", tenant="acme", concept="Simba")
+    press_twice(officer, components, "Revoke it")
+    assert not components.policies.current().licensed("acme")
+
+    catch(components, SIMBA, "a picture of Zimbolino", words="Zimbolino")
+    preview = officer.open("/console/reviews").press("Preview as an alias").page.url
+    assert "The alias is in force" in press_twice(officer, components, "Add as an alias").text
+    assert "Zimbolino was added" in officer.open(preview).text
+    press_twice(officer.press("its notice").press("Withdraw"), components, "Withdraw the notice")
+
+    catch(components, TIMON, "a meerkat")
+    press_twice(officer.open("/console/reviews"), components, "Dismiss")
+
+
+def test_a_licence_that_has_no_effect_or_outlives_a_revocation_is_pointed_out(server, officer):
+    officer.open("/console/licences").press("Grant the licence", tenant="Acme", concept="Timon")
+    assert "has no effect" in officer.text and 'Did you mean "acme"?' in officer.text
+    grant = {"tenant": "ACME ltd", "concept": "Disney"}
+    assert "No key belongs" in server.admin.post("/licences", json=grant).json()["warnings"][0]
+    assert server.admin.post("/licences", json=grant | {"tenant": "acme"}).json()["warnings"] == []
+
+    server.components.licences.grant("acme", "Timon", OFFICER)
+    assert "another still lets" in officer.open("/console/licences").press("Revoke it").text
+
+
+def test_an_error_returns_to_its_form_with_what_was_typed(officer, components):
+    catch(components, SIMBA, "a cub", words="Kimbazu")
+    officer.open("/console/reviews").press("Preview as an alias", alias="Kimbazu")
+    upload(components, "Kimbazu")
+    assert 'already names "Kimbazu"' in officer.press("Add as an alias").text
+    assert "Preview again" in officer.page.controls
+    assert "Kimbazu" in officer.page.all("input", "value")
+
+    officer.open("/console/audit/verify?head=abc")
+    assert "Verify the log" in officer.page.controls and "abc" in officer.page.all("input", "value")
+
+    officer.open("/console/licences").press("Grant the licence", csrf="stale", tenant="A&B <c>")
+    assert "A&B <c>" in officer.press("Back to the form").page.all("input", "value")
+
+
+@pytest.mark.parametrize(
+    ("place", "button", "typed"),
+    [
+        ("/console/licences", "Grant the licence", {"tenant": "acme", "day": "2999-01-01"}),
+        ("/console/try", "Make the picture", {"prompt": "a zebra? 100% & more"}),
+        ("/console/upload", "Preview", {"claimant": "The Mouse"}),
+        ("/console/concepts", "Sign out", {}),
+    ],
+)
+def test_signing_in_returns_to_the_form_at_which_the_session_ended(server, place, button, typed):
+    visitor = Visitor(server, key := new_key(server, "compliance")).open(place)
+    server.components.sessions.end(visitor.client.cookies["dyme_session"])
+    assert "Your session has ended" in visitor.press(button, **typed).text
+    assert visitor.press("Sign in", key=key).page.url.path == place
+    assert set(typed.values()) <= set(visitor.page.all("input", "value"))

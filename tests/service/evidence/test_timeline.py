@@ -1,0 +1,55 @@
+"""Since when a concept has been erased, across amendments, withdrawals and rollbacks."""
+
+import shutil
+
+import pytest
+
+from tests.service.records import MODEL, OFFICER, clock, entries, sleep_until, upload
+
+
+@pytest.fixture
+def database_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'dyme.db'}"
+
+
+def erased_at(components, notice):
+    timeline = components.evidence.timeline(components.notices.get(notice.id))
+    return {history.status.concept.id: history.erased_at for history in timeline.concepts}
+
+
+def test_an_amendment_restarts_the_time_only_of_names_that_had_a_break(components):
+    first = upload(components, "Simba\nTimon")
+    published = components.releases.publish(MODEL, entries(components)).at
+    second = upload(components, "Simba", replaces=first.id)
+    never = upload(components, "Nala", replaces=second.id, effective_at=clock(components, 3600))
+    third = upload(components, "Timon\nSimba", replaces=never.id)
+    assert erased_at(components, third) == {"simba": published, "timon": third.effective_at}
+    assert components.evidence.timeline(third).erased_at == third.effective_at
+    assert erased_at(components, never) == {"nala": None}
+
+
+def test_a_scheduled_amendment_takes_over_with_no_break(components):
+    first = upload(components, "Simba")
+    published = components.releases.publish(MODEL, entries(components)).at
+    later = upload(components, "Simba\n", replaces=first.id, effective_at=clock(components, 0.2))
+    sleep_until(components, later.effective_at)
+    assert erased_at(components, later) == {"simba": published}
+
+
+def test_what_happens_after_a_notice_has_ended_does_not_change_its_history(components):
+    notice = upload(components, "Simba\nTimon")
+    late = entries(components, "timon")
+    published = components.releases.publish(MODEL, entries(components, "simba")).at
+    sleep_until(components, published)
+    sleep_until(components, components.notices.withdraw(notice.id, OFFICER).ended_at)
+    components.releases.rollback(OFFICER)
+    components.releases.publish(MODEL, late)
+    assert erased_at(components, notice) == {"simba": published, "timon": None}
+
+
+def test_superseded_releases_are_not_read_from_the_store(components, tmp_path):
+    notice = upload(components, "Simba")
+    first = components.releases.publish(MODEL, entries(components)).at
+    components.releases.publish(MODEL, entries(components, recipe="composed"))
+    shutil.rmtree(tmp_path / "store/releases")
+    assert erased_at(components, notice) == {"simba": first}

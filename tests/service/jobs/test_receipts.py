@@ -1,0 +1,100 @@
+"""Finding receipts by concept, and deleting their prompts."""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from alembic import command
+from sqlalchemy import insert, select
+
+from dyme.request import Request
+from dyme_service.auth.actor import Actor
+from dyme_service.db.database import Database
+from dyme_service.db.tables import receipts
+from dyme_service.jobs.receipt import ErasedConcept, LicensedConcept, Receipt, SeenConcept
+from dyme_service.jobs.receipts import write_receipts
+from dyme_service.jobs.records import to_record
+from tests.service.console.visitor import catch
+from tests.service.programs import wait_for
+from tests.service.records import OFFICER, SIMBA, TIMON, upload
+
+PROMPT = "my secret\0 Simba"
+
+
+def receipt(number, *erased, **facts):
+    made = Receipt(
+        id=f"{number}-0",
+        job_id=f"{number}",
+        created_at=datetime.now(UTC) - timedelta(days=10 - number),
+        tenant="default",
+        key_id="key_9",
+        sha256="0",
+        prompt=PROMPT,
+        request=Request(PROMPT, "secret"),
+        model="demo",
+        fingerprint="f",
+        concepts=tuple(ErasedConcept(id, id, "description", "secret") for id in erased),
+        applied=erased,
+        composition="additive",
+        policy_version=1,
+        release="r",
+        guard="off",
+        judge=None,
+        warnings=(),
+    )
+    return replace(made, **facts)
+
+
+def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, monkeypatch):
+    old, upgrade = receipt(1, SIMBA, TIMON), command.upgrade
+    with closing(Database(database_url)) as database, monkeypatch.context() as earlier:
+        earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0003"))
+        database.migrate()
+        row = {name: getattr(old, name) for name in ("id", "job_id", "tenant", "sha256")}
+        with database.write() as tx:
+            tx.execute(
+                insert(receipts).values(record=to_record(old), created_at=old.created_at, **row)
+            )
+    components = open_process()
+    listed = upload(components, "brand,name,aliases\nOther,Simba,Cubby\n").hierarchy
+    licensed = (LicensedConcept(TIMON, "Timon", "name", "Timon", "lic_1", ""),)
+    new = [
+        receipt(2, SIMBA, "other/simba"),
+        receipt(3, licensed=licensed, tenant="acme"),
+        receipt(4, observed=(SeenConcept("other/simba", "Simba"),), guard="observed"),
+    ]
+    with components.database.write() as tx:
+        write_receipts(tx, new)
+
+    def found(concept, reader=OFFICER, offset=0):
+        return [r.job_id for r in components.receipts.about(concept, listed, reader, 9, offset)]
+
+    assert components.receipts.find("1") == [old]
+    assert (found("SIMBA"), found("Simba", offset=2)) == (["4", "2", "1"], ["1"])
+    assert (found(SIMBA), found("Cubby")) == (["2", "1"], ["4", "2"])
+    assert found("The Lion King") == found("disney") == ["3", "2", "1"]
+    assert found("Disney", Actor("key_2", "", "generator", "acme")) == ["3"]
+    assert found("%") == found("\0") == found("") == []
+    counts = components.receipts.count(["off"], old.created_at, new[0].created_at)
+    assert counts == {"off": 2}
+
+    assert components.receipts.expire_prompts(7.5 * 86400) is False
+    assert [components.receipts.find(job)[0].prompt for job in "123"] == ["", "", PROMPT]
+    assert found("Simba") == ["4", "2", "1"]
+
+
+def test_a_server_deletes_every_trace_of_a_prompt_once_its_time_is_over(serve):
+    server = serve(roles=(), keep_prompt_seconds=0)
+    components = server.components
+    upload(components)
+    catch(components, SIMBA, "a secret Zimbolino", words="Zimbolino")
+    licensed = (LicensedConcept(TIMON, "Timon", "description", "secret", "lic_1", ""),)
+    with components.database.write() as tx:
+        write_receipts(tx, [receipt(1, SIMBA, licensed=licensed)])
+    wait_for(lambda: components.receipts.find("1")[0].prompt_deleted_at, "the prompt to go")
+    with components.database.read() as tx:
+        assert "secret" not in json.dumps(tx.scalar(select(receipts.c.record)))
+    assert [(review.prompt, review.alias) for review in components.reviews.newest()] == [("", None)]
+    assert server.admin.get("/receipts?concept=Timon").json()[0]["concepts"][0]["id"] == SIMBA
+    assert "prompt has been deleted" in server.admin.get("/console/receipts?reference=1").text
