@@ -3715,6 +3715,7 @@ components:
       - at
       - actor
       title: ReleaseRecord
+      description: One occasion on which a release was put in force.
     Request:
       properties:
         prompt:

@@ -37,7 +37,7 @@ GUARD = {
     "passed": "Saw nothing that was listed at the time.",
     "retried": "Held back an earlier attempt that showed a listed concept. Saw none in this one.",
     "observed": "Saw a listed concept in this picture, and was set only to report it.",
-    "off": "Was off: it did not look at this picture.",
+    "off": "Did not look at this picture.",
 }
 LICENSEES_GUARD = GUARD | {
     "passed": "Saw no listed concept outside the licences. It did not look for what they cover.",

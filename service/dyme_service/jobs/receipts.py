@@ -108,5 +108,5 @@ class Receipts:
         with self._database.read() as tx:
             ids = tx.scalars(wanted).all()
             query = select(*receipts.c["id", "record"]).where(receipts.c.id.in_(ids))
-            records = dict(tx.execute(query).all())
+            records: dict[str, Any] = dict(tx.execute(query).all())
         return [from_record(Receipt, records[id]) for id in ids]

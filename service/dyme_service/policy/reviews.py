@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from PIL.Image import Image
-from sqlalchemy import Connection, case, delete, exists, insert, select, update
+from sqlalchemy import Connection, Select, case, delete, exists, insert, select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import HitOutcome
@@ -53,7 +53,7 @@ class Review:
     """Whether the job has had its images: that one if it was `observed`, or else another."""
 
 
-_REVIEWS = select(
+_REVIEWS: Select[*tuple[Any, ...]] = select(
     *(column for column in reviews.c if column is not reviews.c.picture),
     exists().where(receipts.c.job_id == reviews.c.job_id),
 )

@@ -113,7 +113,7 @@ def test_a_report_counts_the_pictures_that_left_with_the_guard_off(server, offic
     server.components.notices.withdraw(notice, OFFICER)
     generate(server.admin, "a zebra")
     assert (
-        "2 pictures left with the guard off"
+        "2 pictures left that the guard did not"
         in officer.open(f"/console/notices/{notice}/report").text
     )
 

@@ -48,7 +48,7 @@ class RenderedImage:
     coverage: Coverage
     release: str
     warnings: tuple[str, ...]
-    looked_for: Sequence[Concept] = ()
+    looked_for: Sequence[Concept] | None = None
     """What the guard has already looked for in this image."""
     verdict: GuardVerdict = "off"
     observed: Sequence[Concept] = ()

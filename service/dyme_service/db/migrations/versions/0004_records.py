@@ -31,8 +31,8 @@ def upgrade() -> None:
 
 def _index_receipts(tx: sa.Connection) -> None:
     """Fill the new columns from each receipt's record, which stays as it is."""
-    columns = [sa.column(name) for name in ("id", "created_at", "key_id", "guard")]
-    receipts = sa.table("receipts", sa.column("record", sa.JSON), *columns)
+    names = ("id", "created_at", "key_id", "guard")
+    receipts = sa.table("receipts", sa.column("record", sa.JSON), *map(sa.column, names))
     index = sa.table(
         "receipt_concepts", *map(sa.column, ("receipt_id", "concept", "slug", "created_at"))
     )
