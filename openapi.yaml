@@ -137,6 +137,51 @@ paths:
           content: *id001
       security:
       - HTTPBearer: []
+  /check:
+    post:
+      tags:
+      - Check
+      summary: Check
+      description: Say which listed concepts a prompt, a picture or both hold, without generating.
+      operationId: check
+      requestBody:
+        content:
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/Body_check'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Checked'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+        '429':
+          description: '`rate_limited` or `queue_full`.'
+          content: *id001
+      security:
+      - HTTPBearer: []
   /jobs/{id}:
     get:
       tags:
@@ -1603,7 +1648,7 @@ paths:
       tags:
       - receipts
       summary: Get Receipt
-      description: Get a receipt by its id, or the first one by a job's id or an image's SHA-256.
+      description: Get an image's or a check's receipt by its id, or the first by a job's id or a SHA-256.
       operationId: get_receipt
       security:
       - HTTPBearer: []
@@ -1620,7 +1665,10 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Receipt'
+                anyOf:
+                - $ref: '#/components/schemas/Receipt'
+                - $ref: '#/components/schemas/CheckReceipt'
+                title: Response Get Receipt
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2274,6 +2322,22 @@ components:
       - details
       - previous
       title: AuditEntry
+    Body_check:
+      properties:
+        image:
+          anyOf:
+          - type: string
+            format: binary
+            contentMediaType: application/octet-stream
+          - type: 'null'
+          title: Image
+        prompt:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Prompt
+      type: object
+      title: Body_check
     Body_upload_takedown:
       properties:
         file:
@@ -2330,6 +2394,163 @@ components:
       required:
       - file
       title: Body_upload_takedown
+    Box:
+      prefixItems:
+      - type: integer
+        title: Left
+      - type: integer
+        title: Top
+      - type: integer
+        title: Right
+      - type: integer
+        title: Bottom
+      type: array
+      maxItems: 4
+      minItems: 4
+    CheckReceipt:
+      properties:
+        verdict:
+          type: string
+          enum:
+          - clear
+          - listed
+          title: Verdict
+        concepts:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Concepts
+        candidates:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Candidates
+          default: []
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+          default: []
+        id:
+          type: string
+          title: Id
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        tenant:
+          type: string
+          title: Tenant
+        key_id:
+          type: string
+          title: Key Id
+        prompt:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Prompt
+        sha256:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Sha256
+        judge:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Judge
+        policy_version:
+          type: integer
+          title: Policy Version
+        licensed:
+          items:
+            $ref: '#/components/schemas/LicensedConcept'
+          type: array
+          title: Licensed
+        prompt_deleted_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Prompt Deleted At
+      type: object
+      required:
+      - verdict
+      - concepts
+      - id
+      - created_at
+      - tenant
+      - key_id
+      - prompt
+      - sha256
+      - judge
+      - policy_version
+      - licensed
+      title: CheckReceipt
+      description: What was checked, what was found in it, and under which policy.
+    Checked:
+      properties:
+        verdict:
+          type: string
+          enum:
+          - clear
+          - listed
+          title: Verdict
+        concepts:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Concepts
+          description: One in both prompt and picture comes twice.
+        candidates:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Candidates
+          description: Doubtful matches. They change no verdict.
+        licensed:
+          items:
+            $ref: '#/components/schemas/LicensedConcept'
+          type: array
+          title: Licensed
+          description: What the prompt names under a licence.
+        policy_version:
+          type: integer
+          title: Policy Version
+        judge:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Judge
+          description: What looked at the picture, if anything had to.
+        receipt:
+          type: string
+          title: Receipt
+          description: The id of this check's receipt.
+        made_here:
+          items:
+            type: string
+          type: array
+          title: Made Here
+          description: The receipts' ids of near copies, nearest first.
+        warnings:
+          items:
+            type: string
+          type: array
+          title: Warnings
+      type: object
+      required:
+      - verdict
+      - concepts
+      - candidates
+      - licensed
+      - policy_version
+      - judge
+      - receipt
+      - made_here
+      - warnings
+      title: Checked
     ConceptTimeline:
       properties:
         id:
@@ -2498,6 +2719,7 @@ components:
           - requested
           - always
           - guard
+          - picture
           title: Reason
         matched:
           type: string
@@ -2586,6 +2808,56 @@ components:
       required:
       - error
       title: ErrorBody
+    Finding:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        reason:
+          type: string
+          enum:
+          - name
+          - alias
+          - typo
+          - ancestor
+          - description
+          - requested
+          - always
+          - guard
+          - picture
+          title: Reason
+        matched:
+          type: string
+          title: Matched
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+        score:
+          type: number
+          title: Score
+        box:
+          $ref: '#/components/schemas/Box'
+      type: object
+      required:
+      - id
+      - name
+      - reason
+      - matched
+      - action
+      title: Finding
+      description: 'A listed concept in a prompt or, with the reason `picture`, a score and a box, in
+        a picture.
+
+
+        `score` is a multiple of the concept''s threshold. `box` is left, top, right and bottom, in the
+
+        pixels of the upright picture.'
     Fine:
       properties:
         status:
@@ -3112,6 +3384,7 @@ components:
           - requested
           - always
           - guard
+          - picture
           title: Reason
         matched:
           type: string

@@ -49,15 +49,20 @@ def _welcome(components: "Components", port: int, key: str | None) -> str:
     url = url.rstrip("/")
     serving = f"\ndyme is serving at {url}, with its console at {url}/console\n"
     if not settings.redis:
-        serving += f"It draws once its model is ready. {url}/readyz says how far that is.\n"
+        when = "checks once its judge" if settings.checks_only else "draws once its model"
+        serving += f"It {when} is ready. {url}/readyz says how far that is.\n"
     if not key:
         return serving
     listed = [leaf.name for leaf in components.policies.current().hierarchy.leaves[:1]]
-    body = shlex.quote(json.dumps({"prompt": " and ".join([*listed, "a zebra"])}))
+    prompt = " and ".join([*listed, "a zebra"])
+    path, arguments = "check", f"--form-string {shlex.quote(f'prompt={prompt}')}"
+    if not settings.checks_only:
+        headers = "-H 'Content-Type: application/json' -H 'Accept: image/png'"
+        body = shlex.quote(json.dumps({"prompt": prompt}))
+        path, arguments = "generate", f"{headers} -d {body} -o zebra.png"
     return f"""{serving}
 Admin key (shown only this once): {key}
 Sign in: {url}/console/login#key={key}
 
-curl {url}/generate -H 'Authorization: Bearer {key}' -H 'Content-Type: application/json' \
--H 'Accept: image/png' -d {body} -o zebra.png
+curl {url}/{path} -H 'Authorization: Bearer {key}' {arguments}
 """

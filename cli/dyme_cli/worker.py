@@ -17,6 +17,8 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
     """Run one worker of a fleet. --port serves its probes and metrics."""
     if role == "generate" and not settings.redis:
         raise DymeError("A generating worker needs --redis: the same one that `dyme serve` has.")
+    if role == "train" and settings.checks_only:
+        raise DymeError("A training worker needs a model. With --model none, run no such worker.")
 
     import asyncio
 

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from dyme.concepts.concept import Concept
 
-Reason = Literal["name", "alias", "typo", "ancestor", "description", "requested", "always", "guard"]
+Reason = Literal[
+    "name", "alias", "typo", "ancestor", "description", "requested", "always", "guard", "picture"
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from fastapi import APIRouter, FastAPI
 
 from dyme_service.api import (
     audit,
+    check,
     concepts,
     generate,
     jobs,
@@ -31,7 +32,7 @@ from dyme_service.web.body_limit import BodyLimit
 from dyme_service.wiring import Components
 
 POLICY = (takedowns, concepts, licences, releases, reviews, receipts, audit, keys)
-ROUTERS = [module.router for module in (generate, jobs, openai, models, *POLICY, probes)]
+ROUTERS = [module.router for module in (generate, check, jobs, openai, models, *POLICY, probes)]
 ROUTERS += console.routers
 
 

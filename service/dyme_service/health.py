@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +19,6 @@ from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.concepts import Concepts
-from dyme_service.workers.registry import WorkerRegistry
 
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
@@ -33,7 +32,8 @@ class Health:
 
     policies: Policies
     concepts: Concepts
-    registry: WorkerRegistry
+    live_workers: Callable[[], Sized]
+    """Those that draw or, in a deployment that only checks, those that look."""
     jobs: JobRepository
     wakeups: WakeupQueue
     images: ImageStore
@@ -63,7 +63,7 @@ class Health:
         if self.idle and (reason := self.idle() or self.delay()):
             raise Unavailable(reason)
         await self._readiness.check()
-        if not self.idle and not await asyncio.to_thread(self.registry.live):
+        if not self.idle and not await asyncio.to_thread(self.live_workers):
             raise Unavailable(
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
                 "/readyz of one that is starting, or preparing for a long list."
@@ -90,7 +90,7 @@ class Health:
         metrics.queue_depth.set(backlog.queued)
         metrics.queue_age.set(backlog.oldest_seconds)
         metrics.running.set(backlog.running)
-        metrics.workers.set(len(self.registry.live()))
+        metrics.workers.set(len(self.live_workers()))
         metrics.policy_version.set(self.policies.current().version)
         metrics.descriptions_unmatched.set(bool(self.descriptions_warning()))
         for state, count in self.concepts.counts().items():

@@ -40,6 +40,7 @@ class Metrics:
             "upload_to_erased_seconds", "From a concept's upload to its first adapter.", SECONDS
         )
         self.guard_hits = self._counter("guard_hits", "Images that the guard caught.", "outcome")
+        self.checks = self._counter("checks", "Checks that this process answered.", "verdict")
         self.inspections = self._counter(
             "inspections", "Stored or sent pictures that this worker looked at.", "outcome"
         )

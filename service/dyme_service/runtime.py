@@ -1,4 +1,4 @@
-"""The workers of one process, around one loaded model. Importing this does not import torch."""
+"""The workers of one process, around one model or none. Importing this does not import torch."""
 
 import asyncio
 import secrets
@@ -84,19 +84,21 @@ class WorkerRuntime:
         return self._loaded or await self._loader.load()
 
     async def _start(
-        self, workers: AsyncExitStack, model: "ModelFamily", judge: "Judge | None"
+        self, workers: AsyncExitStack, model: "ModelFamily | None", judge: "Judge | None"
     ) -> None:
         self._loader.stage = "The model is loaded, and the workers are starting."
         if judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
         if "generate" in self._roles:
             thread = workers.enter_context(ThreadPoolExecutor(1, "postprocessing"))
-            look = Look(judge, model.facts.fingerprint, thread) if judge else None
+            fingerprint = model.facts.fingerprint if model else None
+            look = Look(judge, fingerprint, thread) if judge else None
             await workers.enter_async_context(self._inspecting(look))
-            await workers.enter_async_context(self._generating(model, look, thread))
-        if "train" in self._roles:
+            if model:
+                await workers.enter_async_context(self._generating(model, look, thread))
+        if model and "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))
-        log.info("working", roles=list(self._roles), model=model.facts.name)
+        log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
         self.started = True
 
     def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:

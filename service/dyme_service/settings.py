@@ -152,6 +152,11 @@ class Settings:
     )
 
     @property
+    def checks_only(self) -> bool:
+        """Whether no diffusion model is run, so that nothing is drawn and nothing is trained."""
+        return self.model == "none"
+
+    @property
     def store_url(self) -> str:
         return self.store or str(self.data / "store")
 

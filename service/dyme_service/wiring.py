@@ -12,6 +12,9 @@ from dyme_service.audit.log import AuditLog
 from dyme_service.auth.keys import Keys
 from dyme_service.auth.sessions import Sessions
 from dyme_service.background import alongside, every
+from dyme_service.checks.near_copies import NearCopies
+from dyme_service.checks.receipts import CheckReceipts
+from dyme_service.checks.service import Checks
 from dyme_service.db.database import Database, database_url
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health, Reason
@@ -105,6 +108,10 @@ class Components:
         self.tracker = JobTracker(
             self.jobs, self.images, self.events, waiter, settings.wait_seconds
         )
+        self.check_receipts = CheckReceipts(database)
+        self.checks = Checks(
+            settings, policies, self.images, waiter, NearCopies(database), self.metrics
+        )
         self.intake = JobIntake(
             settings,
             database,
@@ -119,10 +126,11 @@ class Components:
 
     def health(self, **reasons: Reason) -> Health:
         """The probes of this process, given what its own workers say of themselves."""
+        workers = self.inspection_workers if self.settings.checks_only else self.registry
         return Health(
             self.policies,
             self.concepts,
-            self.registry,
+            lambda: workers.live(),
             self.jobs,
             self.wakeups,
             self.images,
@@ -144,6 +152,7 @@ class Components:
             self.registry,
             self.metrics,
             self.receipts,
+            self.check_receipts,
             self.reviews,
         )
         prompt_seconds = self.settings.keep_prompt_seconds or 0

@@ -20,10 +20,12 @@ class Server:
         usual = {"port": 0, "admin_key": ADMIN_KEY, "embedder": "none", "drain_seconds": 5}
         if judge == "none":  # Otherwise it is a loaded judge, and not the setting.
             judge, settings["judge"] = None, judge
+        if model == "none":
+            model, settings["model"] = None, model
         self.settings = Settings(**usual | settings)
         self.components = Components(self.settings)
         self.admin_key = self.settings.admin_key
-        self._loaded = model and (model, judge)
+        self._loaded = (model, judge) if model or (judge and self.settings.checks_only) else None
         self._runtime = WorkerRuntime(self.components, roles, self._loaded) if roles else None
         self._listener = bind(self.settings.host, self.settings.port)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"

@@ -27,6 +27,8 @@ class Models(BaseModel):
 
 def served_models(registry: WorkerRegistry, settings: Settings) -> list[str]:
     """The names of the workers' models. A process with its own worker knows before that starts."""
+    if settings.checks_only:
+        return []
     workers = registry.expected() if settings.redis else []
     return sorted({worker.facts.name for worker in workers}) or [settings.model]
 

@@ -5,10 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from dyme_service.api.conventions import Limit, Offset
+from dyme_service.checks.receipts import CheckReceipt
 from dyme_service.errors import Invalid, NotFound
 from dyme_service.jobs.receipt import Receipt
 from dyme_service.web.auth import AnyKey
-from dyme_service.web.dependencies import ReceiptsDep, ReleasesDep
+from dyme_service.web.dependencies import CheckReceiptsDep, ReceiptsDep, ReleasesDep
 
 router = APIRouter(prefix="/receipts", tags=["receipts"])
 
@@ -34,8 +35,12 @@ def find_receipts(
 
 
 @router.get("/{reference}")
-def get_receipt(reference: str, actor: AnyKey, receipts: ReceiptsDep) -> Receipt:
-    """Get a receipt by its id, or the first one by a job's id or an image's SHA-256."""
+def get_receipt(
+    reference: str, actor: AnyKey, receipts: ReceiptsDep, checks: CheckReceiptsDep
+) -> Receipt | CheckReceipt:
+    """Get an image's or a check's receipt by its id, or the first by a job's id or a SHA-256."""
     if found := receipts.find(reference, actor):
         return found[0]
-    raise NotFound("No receipt has that id or image hash. A file that was re-encoded has another.")
+    if check := checks.find(reference, actor):
+        return check
+    raise NotFound("No receipt has that id or image hash. POST /check finds those of a copy.")

@@ -262,6 +262,29 @@ workers = Table(
     Column("alive_until", Instant, nullable=False),
 )
 
+signatures = Table(
+    "signatures",
+    metadata,
+    Column("sha256", Text, primary_key=True),  # Of an image's file, as its receipts have it.
+    Column("format", Integer, nullable=False),
+    Column("band_0", Integer, nullable=False, index=True),
+    Column("band_1", Integer, nullable=False, index=True),
+    Column("band_2", Integer, nullable=False, index=True),
+    Column("thumbnail", LargeBinary, nullable=False),
+)
+
+checks = Table(
+    "checks",
+    metadata,
+    Column("id", FreeText, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("has_prompt", Boolean, nullable=False),
+    Column("record", JSON, nullable=False),
+    Index("checks_by_key", "key_id", "created_at"),
+    Index("checks_by_prompt", "has_prompt", "created_at"),
+)
+
 inspections = Table(
     "inspections",
     metadata,

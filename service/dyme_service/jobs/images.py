@@ -2,6 +2,7 @@
 
 import hmac
 import time
+import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from dyme_service.jobs.repository import JobRepository
 from dyme_service.policy.policies import Policies
 
 EXPIRY_BATCH = 200
+SENT = "checks/"
+"""Where a picture that was sent for a check lies until a worker has looked at it."""
 log = structlog.get_logger(__name__)
 
 
@@ -59,6 +62,11 @@ class ImageStore:
     def put(self, job: Job, picture: bytes) -> str:
         """Store an image under its hash, so that a worker which lost the job overwrites nothing."""
         key = f"{job.id}/{digest_of(picture)}.{job.params.format}"
+        self._bucket.put(key, picture)
+        return key
+
+    def put_sent(self, picture: bytes) -> str:
+        key = f"{SENT}{uuid.uuid4().hex}/{digest_of(picture)}"
         self._bucket.put(key, picture)
         return key
 

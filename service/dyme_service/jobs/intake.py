@@ -1,13 +1,11 @@
 """Accept a job: refuse what no worker could run, then give the rest a fair place in the queue."""
 
 import asyncio
-import math
 import secrets
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 
 import structlog
 from sqlalchemy import Connection, func, insert, select
@@ -23,10 +21,11 @@ from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import jobs
-from dyme_service.errors import Forbidden, Invalid
+from dyme_service.errors import Conflict, Forbidden, Invalid
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import GenerationParams, nearest_size
 from dyme_service.jobs.problem import Throttled
+from dyme_service.jobs.rate import check_rate
 from dyme_service.jobs.records import to_record
 from dyme_service.jobs.wakeups import WakeupQueue
 from dyme_service.policy.policies import Policies
@@ -35,7 +34,6 @@ from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
 
-WINDOW = timedelta(minutes=1)
 RESERVE = 0.01
 """The share of the queue's limit that a tenant can always use, however full others keep it."""
 
@@ -102,6 +100,8 @@ class JobIntake:
 
     def _check(self, params: GenerationParams, caller: Actor) -> None:
         """Raise unless some worker could run the job under the policy in force."""
+        if self.settings.checks_only:
+            raise Conflict("This server has --model none, and draws nothing. Use POST /check.")
         if params.composition is not None and caller.role != "admin":
             refusal = Forbidden("Only an admin key may choose the composition. Leave it out.")
             refusal.param = "composition"
@@ -158,7 +158,7 @@ def enqueue(
         if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
             return first
         moment = now(tx)
-        _check_rate(tx, caller, moment)
+        check_rate(tx, jobs, caller, moment)
         seed = secrets.randbits(31) if params.seed is None else params.seed
         job = Job(
             id=uuid.uuid4().hex,
@@ -205,19 +205,3 @@ def _repeated(
         problem = "Idempotency-Key was first used with another body. Give this request its own."
         raise Invalid("Idempotency-Key", problem)
     return Job.from_row(row) if row else None
-
-
-def _check_rate(tx: Connection, caller: Actor, moment: datetime) -> None:
-    if not caller.rate_limit:
-        return
-    blocking = tx.scalar(
-        select(jobs.c.created_at)
-        .where(jobs.c.key_id == caller.id, jobs.c.created_at > moment - WINDOW)
-        .order_by(jobs.c.created_at.desc())
-        .offset(caller.rate_limit - 1)
-        .limit(1)
-    )
-    if blocking:
-        wait = math.ceil((blocking + WINDOW - moment).total_seconds())
-        message = f"This key may start {caller.rate_limit} jobs a minute. Try again in {wait} s."
-        raise Throttled("rate_limited", message, wait)

@@ -5,7 +5,18 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+    update,
+)
 
 from dyme.concepts.concept import slug
 from dyme.concepts.hierarchy import Hierarchy
@@ -38,6 +49,27 @@ def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
     nodes = {"/".join(path[: n + 1]): step for path in paths for n, step in enumerate(path)}
     same = {"receipt_id": receipt.id, "created_at": receipt.created_at}
     return [{"concept": id, "slug": step, **same} for id, step in nodes.items()]
+
+
+def visible_to(reader: Actor | None) -> ColumnElement[bool]:
+    """The condition on receipts that `reader` may see. With no reader, it is anyone's."""
+    if reader is None or reader.visible_tenant is None:
+        return true()
+    own_trial = (receipts.c.tenant == TRIAL_TENANT) & (receipts.c.key_id == reader.id)
+    return (receipts.c.tenant == reader.visible_tenant) | own_trial
+
+
+def expire_prompts(database: Database, table: Table, kind: type[Any], keep_seconds: float) -> bool:
+    """Store some of a table's old receipts `without_prompt`. True if there may be more."""
+    kept = select(table.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
+    with database.write() as tx:
+        moment = now(tx)
+        old = table.c.created_at < moment - timedelta(seconds=keep_seconds)
+        records = tx.scalars(kept.where(old).with_for_update(skip_locked=True)).all()
+        for receipt in (from_record(kind, record) for record in records):
+            bare = {"has_prompt": False, "record": to_record(receipt.without_prompt(moment))}
+            tx.execute(update(table).filter_by(id=receipt.id).values(bare))
+    return len(records) == EXPIRY_BATCH
 
 
 class Receipts:
@@ -82,15 +114,7 @@ class Receipts:
 
     def expire_prompts(self, keep_seconds: float) -> bool:
         """Delete the prompts of some old receipts. True if there may be more."""
-        kept = select(receipts.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
-        with self._database.write() as tx:
-            moment = now(tx)
-            old = receipts.c.created_at < moment - timedelta(seconds=keep_seconds)
-            records = tx.scalars(kept.where(old).with_for_update(skip_locked=True)).all()
-            for receipt in (from_record(Receipt, record) for record in records):
-                bare = {"has_prompt": False, "record": to_record(receipt.without_prompt(moment))}
-                tx.execute(update(receipts).filter_by(id=receipt.id).values(bare))
-        return len(records) == EXPIRY_BATCH
+        return expire_prompts(self._database, receipts, Receipt, keep_seconds)
 
     def recent_prompts(self, limit: int = 10_000) -> list[str]:
         """The prompts of the jobs that have not expired, newest first."""
@@ -102,11 +126,8 @@ class Receipts:
 
     def _read(self, wanted: Select[*tuple[Any, ...]], reader: Actor | None) -> list[Receipt]:
         """The receipts whose ids a query gives, in its order."""
-        if reader and reader.visible_tenant is not None:
-            own_trial = (receipts.c.tenant == TRIAL_TENANT) & (receipts.c.key_id == reader.id)
-            wanted = wanted.where((receipts.c.tenant == reader.visible_tenant) | own_trial)
         with self._database.read() as tx:
-            ids = tx.scalars(wanted).all()
+            ids = tx.scalars(wanted.where(visible_to(reader))).all()
             query = select(*receipts.c["id", "record"]).where(receipts.c.id.in_(ids))
             records: dict[str, Any] = dict(tx.execute(query).all())
         return [from_record(Receipt, records[id]) for id in ids]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from dyme_service.jobs.images import EXPIRY_BATCH, ImageStore
+from dyme_service.checks.receipts import CheckReceipts
+from dyme_service.jobs.images import EXPIRY_BATCH, SENT, ImageStore
 from dyme_service.jobs.inspection.queue import InspectionQueue
 from dyme_service.jobs.leases import JobLeases
 from dyme_service.jobs.receipts import Receipts
@@ -31,6 +32,7 @@ class Maintenance:
     registry: WorkerRegistry
     metrics: Metrics
     receipts: Receipts
+    check_receipts: CheckReceipts
     reviews: Reviews
     _connected_since: float | None = None
 
@@ -57,10 +59,12 @@ class Maintenance:
         while await asyncio.to_thread(self.images.expire, seconds):
             pass
         while keys := await asyncio.to_thread(self.inspections.expired, seconds, EXPIRY_BATCH):
+            await asyncio.to_thread(self.images.delete, [k for k in keys if k.startswith(SENT)])
             await asyncio.to_thread(self.inspections.forget, keys)
 
     async def expire_prompts(self) -> None:
         if (seconds := self.settings.keep_prompt_seconds) is not None:
             await asyncio.to_thread(self.reviews.expire_prompts, seconds)
-            while await asyncio.to_thread(self.receipts.expire_prompts, seconds):
-                pass
+            for receipts in (self.receipts, self.check_receipts):
+                while await asyncio.to_thread(receipts.expire_prompts, seconds):
+                    pass

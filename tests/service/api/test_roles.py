@@ -23,6 +23,7 @@ ALLOWED = {
     "GET /receipts": EVERYONE,
     "GET /receipts/{reference}": EVERYONE,
     "POST /generate": GENERATORS,
+    "POST /check": GENERATORS,
     "POST /v1/images/generations": GENERATORS,
     "GET /jobs/{id}": GENERATORS,
     "DELETE /jobs/{id}": GENERATORS,

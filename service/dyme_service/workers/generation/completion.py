@@ -6,6 +6,8 @@ from typing import get_args
 
 from dyme.erasure.guard import GuardVerdict
 from dyme.erasure.selection import erased_members
+from dyme_service.checks.near_copies import write_signatures
+from dyme_service.checks.signature import Signature
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.extent import PolicyExtent
@@ -39,6 +41,7 @@ class JobCompletion:
         """
         coverage = Coverage.of(subset_of(job.params, job.tenant, settled_under), settled_under)
         spared = spared_by_licence(job.params, job.tenant, settled_under)
+        signatures = {rendered.sha256: Signature.of(rendered.image) for rendered in images}
         with self._policies.held() as (tx, policy):
             self._check(job, images, settled_under, policy)
             moment, licensed = now(tx), with_licences(tx, job.tenant, spared)
@@ -49,6 +52,7 @@ class JobCompletion:
             result = _result(images, receipts, coverage, PolicyExtent.of(policy, job.tenant))
             if held := self._leases.succeed(tx, job, result, moment):
                 write_receipts(tx, receipts)
+                write_signatures(tx, signatures)
         return held
 
     def _check(

@@ -15,6 +15,7 @@ from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
 from dyme.erasure.plan import Plan
 from dyme.erasure.planning import PlanSettings
+from dyme.judge.verdict import UNDESCRIBED
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
 from dyme_service.jobs.coverage import Coverage, subset_of
@@ -35,7 +36,6 @@ ENCODING: dict[ImageFormat, dict[str, int]] = {
     "jpeg": {"quality": 95, "subsampling": 0},
     "webp": {"quality": 95},
 }
-UNDESCRIBED = "The prompt was not compared with the listed descriptions: the embedder is absent."
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,70 @@
+"""What a check says of a prompt, a picture or both. A process without torch can import it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from dyme.concepts.concept import Action
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolution import Member, Reason, Resolution
+from dyme.judge.hit import Box, Hit
+
+UNDESCRIBED = "The prompt was not compared with the listed descriptions: the embedder is absent."
+
+
+class Finding(TypedDict):
+    """A listed concept in a prompt or, with the reason `picture`, a score and a box, in a picture.
+
+    `score` is a multiple of the concept's threshold. `box` is left, top, right and bottom, in the
+    pixels of the upright picture.
+    """
+
+    id: str
+    name: str
+    reason: Reason
+    matched: str
+    action: Action
+    score: NotRequired[float]
+    box: NotRequired[Box]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Which listed concepts a prompt or a picture holds."""
+
+    verdict: Literal["clear", "listed"]
+    concepts: tuple[Finding, ...]
+    """The prompt's, then the picture's, clearest first. One that is in both comes twice."""
+    candidates: tuple[Finding, ...] = ()
+    """Doubtful matches in the prompt, which do not make it `listed`."""
+    warnings: tuple[str, ...] = ()
+
+
+def verdict_on(listed: Hierarchy, prompt: Resolution | None, hits: Mapping[str, Hit]) -> Verdict:
+    """The verdict on what a prompt resolved to, if there is one, and on what a picture shows."""
+    prompt = prompt or Resolution("")
+    # What is erased from every picture, whatever its prompt, is not in this prompt.
+    named = replace(prompt, members=tuple(m for m in prompt.members if m.reason != "always"))
+    found = [_finding(member) for member in named.concepts]
+    for id, (score, box) in sorted(hits.items(), key=lambda hit: -hit[1].score):
+        found.append(_finding(Member(listed[id], "picture")))
+        found[-1].update({"score": round(score, 3), "box": box})
+    return Verdict(
+        verdict="listed" if found else "clear",
+        concepts=tuple(found),
+        candidates=tuple(map(_finding, Resolution("", prompt.candidates).concepts)),
+        warnings=() if prompt.complete else (UNDESCRIBED,),
+    )
+
+
+def _finding(member: Member) -> Finding:
+    concept = member.concept
+    return Finding(
+        id=concept.id,
+        name=concept.name,
+        reason=member.reason,
+        matched=member.matched,
+        action=concept.action,
+    )

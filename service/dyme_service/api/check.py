@@ -1,0 +1,51 @@
+"""POST /check."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, File, Form, Request, UploadFile
+from pydantic import BaseModel, Field
+
+from dyme.judge.verdict import Finding
+from dyme_service.api.errors import documented
+from dyme_service.errors import Invalid
+from dyme_service.jobs.receipt import LicensedConcept
+from dyme_service.web.auth import Generator
+from dyme_service.web.body_limit import Carries
+from dyme_service.web.dependencies import ChecksDep
+
+router = APIRouter(tags=["Check"])
+
+
+class Checked(BaseModel):
+    verdict: Literal["clear", "listed"]
+    concepts: list[Finding] = Field(description="One in both prompt and picture comes twice.")
+    candidates: list[Finding] = Field(description="Doubtful matches. They change no verdict.")
+    licensed: list[LicensedConcept] = Field(description="What the prompt names under a licence.")
+    policy_version: int
+    judge: str | None = Field(description="What looked at the picture, if anything had to.")
+    receipt: str = Field(description="The id of this check's receipt.")
+    made_here: list[str] = Field(description="The receipts' ids of near copies, nearest first.")
+    warnings: list[str]
+
+
+@router.post("/check", responses=documented({429: "`rate_limited` or `queue_full`."}))
+@Carries(pictures=1)
+async def check(
+    request: Request,
+    caller: Generator,
+    checks: ChecksDep,
+    image: Annotated[UploadFile | None, File()] = None,
+    prompt: Annotated[str | None, Form()] = None,
+) -> Checked:
+    """Say which listed concepts a prompt, a picture or both hold, without generating."""
+    form = await request.form()
+    for name in form:  # Whatever was passed over would be called clear.
+        if name not in ("image", "prompt"):
+            raise Invalid(name, f"{name} is not a field of this request. Send image or prompt.")
+        if len(form.getlist(name)) > 1:
+            raise Invalid(name, f"{name} was sent more than once. Check each by its own request.")
+    file = await image.read() if image else None
+    receipt, copies = await checks.check(
+        prompt if prompt and prompt.strip() else None, file, caller
+    )
+    return Checked(**vars(receipt), receipt=receipt.id, made_here=[copy.id for copy in copies])

@@ -1,0 +1,1 @@
+"""Checks of prompts and pictures that were made elsewhere, and the search for near copies."""

@@ -1,0 +1,67 @@
+"""The receipts of checks. They are kept apart from those of the pictures that were made here."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select
+
+from dyme.judge.verdict import Finding, Verdict
+from dyme_service.auth.actor import Actor
+from dyme_service.db.database import Database
+from dyme_service.db.tables import checks
+from dyme_service.jobs.receipt import LicensedConcept
+from dyme_service.jobs.receipts import expire_prompts
+from dyme_service.jobs.records import from_record, to_record
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReceipt(Verdict):
+    """What was checked, what was found in it, and under which policy."""
+
+    id: str
+    created_at: datetime
+    tenant: str
+    key_id: str
+    prompt: str | None
+    sha256: str | None
+    """The hash of the picture's file, if one was sent."""
+    judge: str | None
+    """What looked at the picture. None if there was none, or nothing to look for."""
+    policy_version: int
+    licensed: tuple[LicensedConcept, ...]
+    """What the prompt invokes and the tenant may draw. A picture is not searched for such."""
+    prompt_deleted_at: datetime | None = None
+
+    def without_prompt(self, at: datetime) -> "CheckReceipt":
+        def unmatched(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
+            return tuple({**finding, "matched": ""} for finding in found)
+
+        return replace(
+            self,
+            prompt="",
+            concepts=unmatched(self.concepts),
+            candidates=unmatched(self.candidates),
+            licensed=tuple(replace(concept, matched="") for concept in self.licensed),
+            prompt_deleted_at=at,
+        )
+
+
+def write_check(tx: Connection, receipt: CheckReceipt) -> None:
+    row = {name: getattr(receipt, name) for name in ("id", "key_id", "created_at")}
+    kept = {"has_prompt": bool(receipt.prompt), "record": to_record(receipt)}
+    tx.execute(insert(checks), row | kept)
+
+
+class CheckReceipts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, id: str, reader: Actor) -> CheckReceipt | None:
+        with self._database.read_once() as tx:
+            record = tx.scalar(select(checks.c.record).filter_by(id=id.strip().lower()))
+        receipt = from_record(CheckReceipt, record) if record else None
+        return receipt if receipt and reader.visible_tenant in (None, receipt.tenant) else None
+
+    def expire_prompts(self, keep_seconds: float) -> bool:
+        """Delete the prompts of some old receipts. True if there may be more."""
+        return expire_prompts(self._database, checks, CheckReceipt, keep_seconds)

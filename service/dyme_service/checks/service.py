@@ -1,0 +1,122 @@
+"""A check with no generation: resolve the prompt here, and have a worker look at the picture."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from dyme.judge.verdict import verdict_on
+from dyme.pictures import read_picture
+from dyme_adapters.canonical import digest_of
+from dyme_adapters.errors import DymeError
+from dyme_service.auth.actor import Actor
+from dyme_service.checks.near_copies import NearCopies
+from dyme_service.checks.receipts import CheckReceipt, write_check
+from dyme_service.checks.signature import Signature
+from dyme_service.db.database import now
+from dyme_service.db.tables import checks
+from dyme_service.errors import Conflict, Invalid
+from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.inspection.findings import Inspection
+from dyme_service.jobs.inspection.waiting import InspectionWaiter
+from dyme_service.jobs.licensed import spared_by_licence, with_licences
+from dyme_service.jobs.params import GenerationParams
+from dyme_service.jobs.problem import Throttled
+from dyme_service.jobs.rate import check_rate
+from dyme_service.jobs.receipt import Receipt
+from dyme_service.metrics import Metrics
+from dyme_service.policy.policies import Policies
+from dyme_service.settings import Settings
+
+DECODING = 4
+"""The most pictures that one process decodes at once. The largest take 150 MB and more."""
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Says which listed concepts a prompt or a picture holds for a caller's tenant."""
+
+    settings: Settings
+    policies: Policies
+    images: ImageStore
+    inspections: InspectionWaiter
+    near_copies: NearCopies
+    metrics: Metrics
+    _decoding: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(DECODING))
+
+    async def check(
+        self, prompt: str | None, file: bytes | None, caller: Actor
+    ) -> tuple[CheckReceipt, Sequence[Receipt]]:
+        """The check's receipt, and those of the picture's near copies. The picture is not kept."""
+        await asyncio.to_thread(self._admit, prompt, file, caller)
+        if file is None:
+            return await asyncio.to_thread(self._conclude, prompt, None, None, caller), ()
+        copies = await self.made_here(file, caller)
+        key = await asyncio.to_thread(self.images.put_sent, file)
+        inspection = Inspection("picture", key, caller.tenant)
+        try:
+            conclude = partial(self._conclude, prompt, digest_of(file), inspection, caller)
+            return await self.inspections.decided(conclude), copies
+        finally:
+            await asyncio.to_thread(self._discard, key)
+
+    async def made_here(self, file: bytes, reader: Actor) -> list[Receipt]:
+        """The receipts that `reader` may see of the pictures that this is a near copy of."""
+
+        def signature() -> Signature:
+            return Signature.of(read_picture(file, "image", self.settings.picture_limits))
+
+        async with self._decoding:
+            signed = await asyncio.to_thread(signature)
+        return await asyncio.to_thread(self.near_copies.find, digest_of(file), signed, reader)
+
+    def _admit(self, prompt: str | None, file: bytes | None, caller: Actor) -> None:
+        if prompt is None and file is None:
+            raise Invalid("image", "Send image, prompt or both, as multipart/form-data.")
+        if prompt is not None:
+            GenerationParams(prompt).check(self.settings)
+        with self.policies.database.read_once() as tx:
+            check_rate(tx, checks, caller, now(tx))
+        if file is None:
+            return
+        if not any(worker.sees for worker in self.inspections.registry.expected()):
+            raise Conflict("No worker has a judge, so a picture cannot be checked. Set --judge.")
+        if (waiting := self.inspections.queue.waiting()) >= self.settings.max_queued:
+            message = f"{waiting:,} pictures are waiting for a worker. Try again shortly."
+            raise Throttled("queue_full", message, 5)
+
+    def _conclude(
+        self, prompt: str | None, sha256: str | None, picture: Inspection | None, caller: Actor
+    ) -> CheckReceipt:
+        """Decide under the policy in force, and write the receipt. Raises Uninspected."""
+        policy, tenant, judge, hits = self.policies.current(), caller.tenant, None, {}
+        if picture and policy.guarded(tenant):
+            (findings,) = self.inspections.queue.findings([picture], policy)
+            shown = policy.guarded_among(tenant, findings.hits)
+            judge, hits = findings.judge, {each.id: findings.hits[each.id] for each in shown}
+        resolution = policy.resolve(prompt, tenant) if prompt else None
+        spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
+        with self.policies.database.write() as tx:
+            check_rate(tx, checks, caller, moment := now(tx))
+            receipt = CheckReceipt(
+                **vars(verdict_on(policy.hierarchy, resolution, hits)),
+                id=f"chk_{secrets.token_hex(16)}",
+                created_at=moment,
+                tenant=tenant,
+                key_id=caller.id,
+                prompt=prompt,
+                sha256=sha256,
+                judge=judge,
+                policy_version=policy.version,
+                licensed=tuple(with_licences(tx, tenant, spared)),
+            )
+            write_check(tx, receipt)
+        self.metrics.checks.labels(receipt.verdict).inc()
+        return receipt
+
+    def _discard(self, key: str) -> None:
+        with suppress(DymeError):  # In an outage both stay, and maintenance deletes them.
+            self.images.delete([key])
+            self.inspections.queue.forget([key])

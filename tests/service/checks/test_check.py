@@ -1,0 +1,156 @@
+"""POST /check, on a server that has no diffusion model and on one that draws."""
+
+import base64
+import io
+import random
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from dyme.demo.catalogue import characters
+from dyme.judge.hit import Box
+from dyme_service.checks.signature import Signature
+from dyme_service.jobs.inspection.findings import Inspection
+from tests.service.calls import generate, key_for, metric, refusal, upload
+from tests.service.programs import wait_for
+
+LION, TIGER, *_ = characters()
+FULL = {"steps": 6, "width": None, "height": None, "seed": 0}
+
+
+@pytest.fixture(scope="module")
+def drawing(serve_for_module, judge):
+    """A server with nothing listed, whose tenant `studio` has made some pictures."""
+    return serve_for_module(roles=["generate"], judge=judge)
+
+
+@pytest.fixture(scope="module")
+def made(drawing):
+    studio, prompts = key_for(drawing, tenant="studio"), (LION.name, TIGER.name, "a zebra")
+    images = [generate(studio, prompt, **FULL).json()["images"][0] for prompt in prompts]
+    return [(base64.b64decode(image["b64_json"]), image["receipt"]) for image in images]
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module, judge):
+    server = serve_for_module(model="none", judge=judge, max_picture_pixels=500_000)
+    rows = f"{LION.name},,", "Varnak,,refuse", "Voltgrid Neon,always,"
+    upload(server.admin, *rows, header="name,match,action")
+    return server
+
+
+def check(client, file=None, **form):
+    return client.post("/check", files={"image": ("a.png", file)} if file else None, data=form)
+
+
+def found(reply):
+    return [(concept["name"], concept["reason"]) for concept in reply.json()["concepts"]]
+
+
+def resaved(file, scale=0.75, format="jpeg"):
+    image, copy = Image.open(io.BytesIO(file)), io.BytesIO()
+    image.resize((round(image.width * scale), round(image.height * scale))).save(copy, format)
+    return copy.getvalue()
+
+
+def test_it_says_what_a_prompt_and_a_picture_hold_and_gives_a_receipt(server, made):
+    (lion, _), _, (zebra, _) = made
+    reply = check(server.admin, lion, prompt="varnak at dawn")
+    assert found(reply) == [("Varnak", "name"), (LION.name, "picture")]
+    body = reply.json()
+    named, shown = body["concepts"]
+    assert (named["action"], named["matched"], "box" in named) == ("refuse", "varnak", False)
+    box = Box(*shown["box"])
+    assert shown["score"] > 1 and 0 <= box.left < box.right <= 96
+    receipt = server.admin.get(f"/receipts/{body['receipt']}").json()
+    assert (receipt["verdict"], receipt["concepts"]) == ("listed", body["concepts"])
+    assert receipt["policy_version"] == body["policy_version"] == 1
+    assert server.admin.get(f"/receipts/{receipt['sha256']}").status_code == 404
+    assert check(server.admin, zebra, prompt="a zebra").json()["verdict"] == "clear"
+    assert metric(server, 'dyme_checks_total{verdict="listed"}') >= 1
+    assert not list(Path(server.settings.images_url).glob("checks/*/*"))
+
+
+def test_a_licence_is_honoured_and_named_and_a_receipt_is_its_tenants(server, made):
+    grant = {"tenant": "studio", "concept": LION.name}
+    licence = server.admin.post("/licences", json=grant).json()
+    studio, other = key_for(server, tenant="studio"), key_for(server, tenant="other")
+    body = check(studio, made[0][0], prompt=LION.name).json()
+    assert (body["verdict"], body["licensed"][0]["licence"]) == ("clear", licence["id"])
+    assert len(found(check(other, made[0][0], prompt=LION.name))) == 2
+    path = f"/receipts/{body['receipt']}"
+    assert (studio.get(path).status_code, other.get(path).status_code) == (200, 404)
+
+
+def test_what_cannot_be_checked_is_refused_and_never_called_clear(server, made):
+    lion, post = made[0][0], server.admin.post
+    for reply, status, param in [
+        (check(server.admin, prompt=" "), 400, "image"),
+        (post("/check", json={"prompt": "Varnak"}), 400, "image"),
+        (check(server.admin, b"not a picture", prompt="a zebra"), 400, "image"),
+        (check(server.admin, image="lion.png", prompt="a zebra"), 400, "image"),
+        (check(server.admin, resaved(lion, 10)), 413, "image"),
+        (check(server.admin, prompt="a" * 4001), 413, "prompt"),
+        (post("/check", files={"file": lion}, data={"prompt": "a zebra"}), 400, "file"),
+        (post("/check", files=[("image", lion), ("image", made[2][0])]), 400, "image"),
+    ]:
+        assert (reply.status_code, reply.json()["error"]["param"]) == (status, param)
+
+
+def test_a_keys_rate_limit_holds(server):
+    limited = key_for(server, rate_limit=1)
+    assert check(limited, prompt="a zebra").status_code == 200
+    assert refusal(check(limited, prompt="a zebra")) == (429, "rate_limited")
+
+
+def test_a_server_with_no_model_is_ready_and_draws_nothing(server):
+    assert server.client().get("/readyz").status_code == 200
+    assert refusal(generate(server.admin, "a zebra")) == (409, "conflict")
+    assert server.admin.get("/v1/models").json()["data"] == []
+
+
+def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(
+    serve, judge, made, postgres_url, redis_url, tmp_path
+):
+    shared = {"database": postgres_url, "redis": redis_url, "data": tmp_path, "model": "none"}
+    api = serve(roles=(), **shared)
+    upload(api.admin, LION.name)
+    assert found(check(api.admin, prompt=f"{LION.name} \0")) == [(LION.name, "name")]
+    assert refusal(check(api.admin, made[0][0])) == (503, "inspection_pending")
+    assert api.client().get("/readyz").status_code == 503
+    serve(roles=["generate"], judge=judge, **shared)
+    assert found(check(api.admin, made[0][0])) == [(LION.name, "picture")]
+    assert api.client().get("/readyz").status_code == 200
+
+
+def test_prompts_expire_and_so_does_a_picture_that_a_dead_process_left(serve):
+    server = serve(roles=(), keep_prompt_seconds=0, keep_seconds=1)
+    components = server.components
+    upload(server.admin, "Varnak")
+    left = Inspection("picture", components.images.put_sent(b"picture"), "default")
+    components.inspections.ask([left], components.policies.current())
+    path = f"/receipts/{check(server.admin, prompt='a secret varnak').json()['receipt']}"
+    wait_for(lambda: server.admin.get(path).json()["prompt_deleted_at"], "the prompt to go")
+    assert "secret" not in (text := server.admin.get(path).text) and '"matched":""' in text
+    wait_for(lambda: not components.inspections.waiting(), "the picture to go")
+    assert not list(Path(server.settings.images_url).glob("checks/*/*"))
+
+
+def test_a_copy_finds_its_own_receipt_and_only_for_those_who_may_see_it(drawing, made):
+    studio, other = key_for(drawing, tenant="studio"), key_for(drawing, tenant="other")
+    for file, receipt in made:  # One seed: they differ only in what stands on the backdrop.
+        for copy in (file, resaved(file), resaved(file, 3, "webp")):
+            assert check(studio, copy).json()["made_here"] == [receipt]
+            assert check(other, copy).json()["made_here"] == []
+        assert check(drawing.admin, resaved(file)).json()["made_here"] == [receipt]
+
+
+def test_hashes_within_eight_bits_are_always_candidates():
+    chance = random.Random(0)
+    for _ in range(50):
+        bands = [chance.getrandbits(21) for _ in range(3)]
+        probes = Signature(tuple(bands), b"").probes()
+        for bit in chance.sample(range(63), 8):
+            bands[bit // 21] ^= 1 << bit % 21
+        assert any(band in values for band, values in zip(bands, probes, strict=True))
