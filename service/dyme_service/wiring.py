@@ -109,8 +109,9 @@ class Components:
             self.jobs, self.images, self.events, waiter, settings.wait_seconds
         )
         self.check_receipts = CheckReceipts(database)
+        self.near_copies = NearCopies(database)
         self.checks = Checks(
-            settings, policies, self.images, waiter, NearCopies(database), self.metrics
+            settings, policies, self.images, waiter, self.near_copies, self.metrics
         )
         self.intake = JobIntake(
             settings,

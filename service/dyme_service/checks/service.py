@@ -53,24 +53,21 @@ class Checks:
         await asyncio.to_thread(self._admit, prompt, file, caller)
         if file is None:
             return await asyncio.to_thread(self._conclude, prompt, None, None, caller), ()
-        copies = await self.made_here(file, caller)
+        sha256, signature = digest_of(file), await self.signature(file, "image")
+        copies = await asyncio.to_thread(self.near_copies.find, sha256, signature, caller)
         key = await asyncio.to_thread(self.images.put_sent, file)
         inspection = Inspection("picture", key, caller.tenant)
         try:
-            conclude = partial(self._conclude, prompt, digest_of(file), inspection, caller)
+            conclude = partial(self._conclude, prompt, sha256, inspection, caller)
             return await self.inspections.decided(conclude), copies
         finally:
             await asyncio.to_thread(self._discard, key)
 
-    async def made_here(self, file: bytes, reader: Actor) -> list[Receipt]:
-        """The receipts that `reader` may see of the pictures that this is a near copy of."""
-
-        def signature() -> Signature:
-            return Signature.of(read_picture(file, "image", self.settings.picture_limits))
-
+    async def signature(self, file: bytes, name: str) -> Signature:
+        """A file's signature. If it is no picture, or past a limit, the error calls it `name`."""
         async with self._decoding:
-            signed = await asyncio.to_thread(signature)
-        return await asyncio.to_thread(self.near_copies.find, digest_of(file), signed, reader)
+            image = await asyncio.to_thread(read_picture, file, name, self.settings.picture_limits)
+            return await asyncio.to_thread(Signature.of, image)
 
     def _admit(self, prompt: str | None, file: bytes | None, caller: Actor) -> None:
         if prompt is None and file is None:

@@ -4,6 +4,8 @@ A perceptual hash finds candidates, and cannot decide: it gives one value to man
 mostly backdrop, whatever stands on it. A thumbnail of 16 × 16 decides, by its worst pixel.
 """
 
+import base64
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -15,6 +17,8 @@ BANDS, BAND_BITS, BAND_ERRORS = 3, 21, 2
 """The hash is indexed in bands. Hashes within 8 bits always have one that differs in 2 or fewer."""
 TOLERANCE = 12
 """Levels of 255 by which a pixel of a copy's thumbnail may differ."""
+_PACKED = struct.Struct(f">{BANDS}I384s")
+TEXT = f"^[A-Za-z0-9_-]{{{_PACKED.size * 4 // 3}}}$"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class Signature:
         luma, blue, red = small.convert("YCbCr").split()
         planes = luma.reduce(2), blue.reduce(4), red.reduce(4)
         return cls(tuple(bands.tolist()), b"".join(plane.tobytes() for plane in planes))
+
+    def as_text(self) -> str:
+        """The signature for a URL. It matches TEXT."""
+        return base64.urlsafe_b64encode(_PACKED.pack(*self.bands, self.thumbnail)).decode()
+
+    @classmethod
+    def from_text(cls, text: str) -> "Signature":
+        *bands, thumbnail = _PACKED.unpack(base64.urlsafe_b64decode(text))
+        return cls(tuple(band % 2**BAND_BITS for band in bands), thumbnail)
 
     def probes(self) -> list[list[int]]:
         """For each band, the values that make a stored picture a candidate."""

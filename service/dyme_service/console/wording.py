@@ -27,6 +27,7 @@ REASONS = {
     "requested": "because the caller asked",
     "always": "because it is erased from every picture",
     "guard": "because the guard saw it in an earlier attempt",
+    "picture": "in the picture that was sent",
 }
 MATCHES = {
     "named": "When a prompt names or describes it",

@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 from dyme_service.audit.log import AuditLog
 from dyme_service.auth.keys import Keys
 from dyme_service.auth.sessions import Sessions
+from dyme_service.checks.near_copies import NearCopies
 from dyme_service.checks.receipts import CheckReceipts
 from dyme_service.checks.service import Checks
 from dyme_service.evidence.report import Evidence
@@ -52,6 +53,7 @@ EvidenceDep = Annotated[Evidence, _provided(Evidence)]
 IntakeDep = Annotated[JobIntake, _provided(JobIntake)]
 TrackerDep = Annotated[JobTracker, _provided(JobTracker)]
 ReceiptsDep = Annotated[Receipts, _provided(Receipts)]
+NearCopiesDep = Annotated[NearCopies, _provided(NearCopies)]
 ChecksDep = Annotated[Checks, _provided(Checks)]
 CheckReceiptsDep = Annotated[CheckReceipts, _provided(CheckReceipts)]
 RegistryDep = Annotated[WorkerRegistry, _provided(WorkerRegistry)]

@@ -13,6 +13,7 @@ from dyme.judge.hit import Box
 from dyme_service.checks.signature import Signature
 from dyme_service.jobs.inspection.findings import Inspection
 from tests.service.calls import generate, key_for, metric, refusal, upload
+from tests.service.console.visitor import Visitor, new_key
 from tests.service.programs import wait_for
 
 LION, TIGER, *_ = characters()
@@ -144,6 +145,22 @@ def test_a_copy_finds_its_own_receipt_and_only_for_those_who_may_see_it(drawing,
             assert check(studio, copy).json()["made_here"] == [receipt]
             assert check(other, copy).json()["made_here"] == []
         assert check(drawing.admin, resaved(file)).json()["made_here"] == [receipt]
+
+
+def test_the_console_finds_a_copy_and_a_checks_receipt(drawing, server, made):
+    def find(visitor, file):
+        form = visitor.open("/console/receipts")
+        return form.press("Find its receipt", {"picture": ("claim.jpg", file)}).text
+
+    (lion, receipt), officer = made[0], Visitor(drawing, drawing.admin_key)
+    assert all(words in find(officer, resaved(lion)) for words in (receipt, "looks the same"))
+    assert "This very file" in find(officer, lion)
+    assert "Your file: this is not a picture" in find(officer, b"%PDF")
+    stranger = Visitor(drawing, new_key(drawing, "generator", tenant="other"))
+    assert "No receipt matches" in find(stranger, resaved(lion))
+    id = check(server.admin, lion).json()["receipt"]
+    page = Visitor(server, server.admin_key).open(f"/console/receipts?reference={id}").text
+    assert f"{LION.name} in the picture" in page and "Made here" not in page
 
 
 def test_hashes_within_eight_bits_are_always_candidates():

@@ -4,7 +4,14 @@ from fastapi import Response
 
 from dyme_service.console.context import Anyone, go
 from dyme_service.console.routing import console_router
-from dyme_service.web.dependencies import AuditDep, ConceptsDep, NoticesDep, RegistryDep
+from dyme_service.web.dependencies import (
+    AuditDep,
+    ConceptsDep,
+    HealthDep,
+    NoticesDep,
+    RegistryDep,
+    SettingsDep,
+)
 
 LATEST = 5
 router = console_router()
@@ -17,6 +24,8 @@ def overview(
     notices: NoticesDep,
     audit: AuditDep,
     registry: RegistryDep,
+    health: HealthDep,
+    settings: SettingsDep,
 ) -> Response:
     if not context.reads:
         return go("/try")
@@ -28,5 +37,6 @@ def overview(
         entries=entries,
         labels=audit.labels(entries),
         training=registry.training(statuses.release.fingerprint),
-        workers=len(registry.live()),
+        workers=len(health.live_workers()),
+        checks_only=settings.checks_only,
     )

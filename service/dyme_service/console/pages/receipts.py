@@ -6,11 +6,20 @@ from typing import Annotated
 
 from fastapi import Query, Response, UploadFile
 
+from dyme_service.checks.signature import TEXT, Signature
 from dyme_service.console.context import Anyone, go
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.routing import console_router
+from dyme_service.db.schema import storable
 from dyme_service.web.body_limit import Carries
-from dyme_service.web.dependencies import LicencesDep, ReceiptsDep, ReleasesDep
+from dyme_service.web.dependencies import (
+    CheckReceiptsDep,
+    ChecksDep,
+    LicencesDep,
+    NearCopiesDep,
+    ReceiptsDep,
+    ReleasesDep,
+)
 
 ROWS = 10
 router = console_router("/receipts")
@@ -22,7 +31,10 @@ def find_receipts(
     receipts: ReceiptsDep,
     releases: ReleasesDep,
     licences: LicencesDep,
+    near_copies: NearCopiesDep,
+    checks: CheckReceiptsDep,
     reference: str = "",
+    like: Annotated[str | None, Query(pattern=TEXT)] = None,
     concept: Annotated[str, Query(max_length=4000)] = "",
     page: PageNumber = 1,
 ) -> Response:
@@ -30,16 +42,27 @@ def find_receipts(
     if concept:
         about = partial(receipts.about, concept, releases.hierarchy(), context.actor)
         found = page_from(about, page, ROWS)
+    elif like:
+        copies = near_copies.find(storable(reference), Signature.from_text(like), context.actor)
+        found = page_of(copies, page, ROWS)
     else:
         found = page_of(receipts.find(reference, context.actor), page, ROWS)
     held = {each.id: licences.held(each.tenant, each.created_at) for each in found.rows}
     return context.page(
-        "receipts.html", reference=reference, concept=concept, page=found, held=held
+        "receipts.html",
+        reference=reference,
+        concept=concept,
+        by_picture=bool(like),
+        page=found,
+        held=held,
+        check=checks.find(reference, context.actor),
     )
 
 
 @router.post("")
 @Carries(pictures=1)
-def find_by_picture(context: Anyone, picture: UploadFile) -> Response:
-    """Find a picture's receipts by its hash. The file is neither decoded nor kept."""
-    return go("/receipts", reference=hashlib.sha256(picture.file.read()).hexdigest())
+async def find_by_picture(context: Anyone, checks: ChecksDep, picture: UploadFile) -> Response:
+    """Find the receipts of a picture's near copies. The file is not kept."""
+    file = await picture.read()
+    signature = await checks.signature(file, "Your file")
+    return go("/receipts", reference=hashlib.sha256(file).hexdigest(), like=signature.as_text())
