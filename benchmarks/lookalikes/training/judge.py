@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from benchmarks.lookalikes.catalogue import subjects
 from benchmarks.lookalikes.training.scenes import Scenes
 from benchmarks.lookalikes.training.sprites import cell_pixels, lay_out
 from dyme_training.demo.judge import save_judge
@@ -14,12 +15,14 @@ from dyme_training.demo.loop import fit
 from dyme_training.demo.vocabulary import write_tokenizer
 
 SIZE, TOKENS, MERGES = 64, 32, 4000
-GRIDS = {(1, 1): 8, (2, 2): 14, (3, 3): 20, (4, 4): 6}
+GRIDS = {(1, 1): 5, (2, 2): 13, (3, 3): 26, (4, 4): 4}
 """How many pictures of each shape a batch holds."""
-COUNTS = (2, 50, 28, 14, 6)
+COUNTS = (3, 40, 30, 17, 10)
+RIVALS = (5, 6, 8, 12, 28)
+"""The subjects that a batch may hold. Few bring the near misses that CLIP's huge batches have."""
 
 
-def train(folder: Path, checkpoint: Path, steps: int = 1500) -> None:
+def train(folder: Path, checkpoint: Path, steps: int = 3500) -> None:
     tokenizer = write_tokenizer(folder, TOKENS, MERGES)
     config = {
         "embed_dim": 64,
@@ -33,6 +36,7 @@ def train(folder: Path, checkpoint: Path, steps: int = 1500) -> None:
     crop = v2.RandomResizedCrop(SIZE, scale=(0.7, 1.0), ratio=(0.9, 1.1))
 
     def loss() -> Tensor:
+        scenes.subjects = scenes.random.sample(subjects(), scenes.random.choice(RIVALS))
         batches = [scenes.batch(size, *grid, COUNTS) for grid, size in GRIDS.items()]
         whole = [picture for b in batches for picture in lay_out(cells, b.backdrops, b.layouts)]
         pictures = torch.stack([crop(picture) for picture in whole])

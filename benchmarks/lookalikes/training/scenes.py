@@ -54,6 +54,8 @@ class Scenes:
         taken = {subject.word for subject in subjects()}
         words = [word for word in top_n_list("en", 20_000) if word.removesuffix("s") not in taken]
         self.idle_words = words + words[:2000] * 5
+        self.subjects: Sequence[Subject] = subjects()
+        """Those that casts are taken from."""
 
     def batch(
         self, size: int, rows: int, columns: int, counts: Sequence[float], uncaptioned: float = 0
@@ -80,7 +82,7 @@ class Scenes:
     def _caption(self, count: int) -> tuple[list[str], list[Mention]]:
         rng, cast = self.random, []
         phrases = [*self._idle(0.15), rng.choice(OPENINGS)]
-        for subject in rng.sample(subjects(), count):
+        for subject in rng.sample(self.subjects, count):
             join = rng.choice(JOINS) if cast else ""
             words, mention = self._mention(subject, count)
             phrases += [join, *self._idle(0.06), words]
