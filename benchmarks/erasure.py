@@ -117,14 +117,14 @@ def main(
     composition: Composition = "additive",
     relevance: float = EngineSettings.relevance,
     max_branches: int = EngineSettings.max_branches,
-    negate_names: bool = True,
+    remove_names: bool = True,
     unrelated_negative: bool = False,
     guidance: float | None = None,
     seed: int = 0,
 ) -> None:
     hierarchy = read_list_file(concepts).hierarchy
     resolver, model, adapters = Resolver(hierarchy), load_model("demo"), Store(store)
-    engine = Engine(model, adapters, EngineSettings(max_branches, relevance, negate_names))
+    engine = Engine(model, adapters, EngineSettings(max_branches, relevance, remove_names))
     release, known = adapters.offered(model.facts.fingerprint), Cases(hierarchy).all()
 
     def shown(work: list[tuple[Request, Erasure]]) -> list[set[str]]:

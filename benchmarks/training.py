@@ -107,7 +107,7 @@ def ablation(images: int = 100) -> None:
             means = crosstalk(model, [LoadedAdapter.of(a, model) for a in adapters]).means()
             print(f"\n{title}: crosstalk", {name: round(mean, 3) for name, mean in means.items()})
             # With the names in the negative prompt nothing leaks, and no difference could show.
-            erasure.main(["4-named"], folder, file, images, negate_names=False)
+            erasure.main(["4-named"], folder, file, images, remove_names=False)
 
 
 if __name__ == "__main__":

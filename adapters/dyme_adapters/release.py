@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks the fields in `MEASURED`. A release that has none of them is written so."""
+MEASURED = ("calibration", "stand_in", "contrast", "joint_contrast")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,24 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """Words that take a name's place, and the contrast with the name that they need."""
+
+    words: str
+    contrast: float = 0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What one judge makes of the model's own pictures of a concept."""
+
+    judge: str
+    """The start of the judge's fingerprint."""
+    threshold: float | None = None
+    """None if it did not tell those pictures from others."""
+
+
+@dataclass(frozen=True)
 class Entry:
     """One concept's adapter in a release, with its verification."""
 
@@ -43,6 +63,13 @@ class Entry:
     kind: str = ""
     substitute: str = ""
     """With `kind`, what the list asked for. When the list changes them, it is trained again."""
+    calibration: Calibration | None = None
+    stand_in: StandIn | None = None
+    """The words that passed in the name's place. None for a substitute that the adapter draws."""
+    contrast: float = 0
+    """The least that passed for its name alone. At 0 the adapter suffices."""
+    joint_contrast: float = 0
+    """The same, for a prompt that names others too."""
 
 
 @dataclass(frozen=True)
@@ -75,23 +102,34 @@ class Release:
 
     def to_bytes(self) -> bytes:
         lists = {"entries": _records(self.entries), "rejected": _records(self.rejected)}
-        return canonical_json({"format": FORMAT, "fingerprint": self.fingerprint, **lists}).encode()
+        records = (record for each in lists.values() for record in each.values())
+        format = FORMAT if any(record.keys() & MEASURED for record in records) else 1
+        return canonical_json({"format": format, "fingerprint": self.fingerprint, **lists}).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Release":
         record = json.loads(data)
-        if record["format"] != FORMAT:
+        if record["format"] not in range(1, FORMAT + 1):
             raise StoreError(f"The release has format {record['format']}. Upgrade dyme to read it.")
         return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
 
 
 def _records(entries: Mapping[str, Entry]) -> dict[str, Any]:
-    return {c: vars(e) | {"verification": vars(e.verification)} for c, e in entries.items()}
+    return {
+        concept: {
+            name: vars(value) if is_dataclass(value) else value
+            for name, value in vars(entry).items()
+            if value or name not in MEASURED
+        }
+        for concept, entry in entries.items()
+    }
 
 
 def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
-    def entry(verification: dict[str, Any], **fields: str) -> Entry:
+    def entry(verification: dict[str, Any], **fields: Any) -> Entry:
         lists: dict[str, Any] = {key: tuple(verification[key]) for key in ("compositions", "tried")}
-        return Entry(verification=Verification(**verification | lists), **fields)
+        kinds = {"calibration": Calibration, "stand_in": StandIn}
+        parts = {name: kind(**fields[name]) for name, kind in kinds.items() if name in fields}
+        return Entry(verification=Verification(**verification | lists), **fields | parts)
 
     return {concept: entry(**record) for concept, record in records.items()}

@@ -8,6 +8,7 @@ import typer
 
 from dyme import demo
 from dyme.erasure.composition import Composition
+from dyme.erasure.planning import Substitute
 from dyme.models.options import Dtype
 from dyme.request import SchedulerName
 from dyme_training.settings import Recipe
@@ -84,6 +85,10 @@ DatabaseOption = Annotated[
 ]
 RecipeOption = Annotated[Recipe, option("recipe", "How adapters are trained.")]
 CompositionOption = Annotated[Composition, option("composition", "How adapters are combined.")]
+SubstituteOption = Annotated[
+    Substitute,
+    option("substitute", "What an empty Substitute cell means: nothing, or a look-alike."),
+]
 RelevanceOption = Annotated[
     float,
     option(

@@ -55,7 +55,7 @@ class Concept:
     aliases: tuple[str, ...] = ()
     descriptions: tuple[str, ...] = ()
     substitute: str = ""
-    """What to draw instead, "absence", or empty for the default."""
+    """What to draw instead, "absence", "similar", or empty for the default."""
     kind: Kind = "character"
     match: Match = "named"
     exceptions: tuple[str, ...] = ()
@@ -78,6 +78,11 @@ class Concept:
     def parent(self) -> str:
         """The id of the node above, or empty at a root."""
         return self.id.rpartition("/")[0]
+
+    @property
+    def has_given_substitute(self) -> bool:
+        """Whether `substitute` is words for the model to read."""
+        return self.substitute.lower() not in ("", "absence", "similar")
 
     def record(self) -> dict[str, Any]:
         """The concept as JSON, without the fields that are at their default."""

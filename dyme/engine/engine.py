@@ -13,7 +13,7 @@ from dyme.engine.model_runner import ModelRunner, area
 from dyme.engine.sequence import LoadedPlan, Sequence
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.plan import Plan
-from dyme.erasure.planning import make_plan
+from dyme.erasure.planning import Reader, make_plan
 from dyme.erasure.selection import Erasure, Target
 from dyme.models.family import ModelFamily
 from dyme.request import Request
@@ -51,7 +51,6 @@ class Engine:
         """Decide how to draw `request`. Raises BadRequest, AdapterRefused or StoreError."""
         self.model.facts.check(request)
         text, held = self.model.text, {}
-        states = text.read(request.prompt).states
         # Those in the cache first, or a subset that is wider than it would push out its own.
         for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
             try:
@@ -60,11 +59,12 @@ class Engine:
                 if not target.candidate:  # a doubtful match blocks nothing
                     raise
 
-        def response(target: Target) -> float | None:
-            return held[target.digest].response(states) if target.digest in held else None
+        def response(target: Target, prompt: str) -> float | None:
+            adapter = held.get(target.digest)
+            return adapter.response(text.read(prompt).states) if adapter else None
 
-        facts = self.model.facts
-        plan = make_plan(request, erasure, facts, self.settings, response, text.length)
+        reader = Reader(response, lambda t, p: held[t.digest].word_responses(p), text.length)
+        plan = make_plan(request, erasure, self.model.facts, self.settings, reader)
         return self.load(plan, held)
 
     def load(self, plan: Plan, held: Mapping[str, LoadedAdapter] | None = None) -> LoadedPlan:

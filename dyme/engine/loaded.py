@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from dyme.erasure.phrases import Span
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_adapters.adapter import Adapter
@@ -56,24 +57,30 @@ class LoadedAdapter:
         """
         return float(self._shifts(states).max()) / self._own_shift if self._own_shift else None
 
-    def responding_words(self, prompt: str, least: float) -> str:
-        """The run of words, around the strongest, whose response is `least` or more. Or none."""
-        words = list(re.finditer(r"\w+(?:['’-]\w+)*", prompt))
+    def word_responses(self, prompt: str) -> dict[Span, float]:
+        """The response to each word of `prompt`. Empty if the adapter leaves the values alone."""
+        words = [word.span() for word in re.finditer(r"\w+(?:['’-]\w+)*", prompt)]
         if not words or not self._own_shift:
-            return ""
+            return {}
         shifts = (self._shifts(self.model.text.read(prompt).states) / self._own_shift).tolist()
         # The start token comes first, and the end token sums up all that is before it.
-        limits = [prompt[:at] for word in words for at in word.span()]
+        limits = [prompt[:at] for word in words for at in word]
         ends = [min(1 + n, len(shifts) - 1) for n in self.model.text.lengths(limits)]
         peaks = [max(shifts[a:b], default=0) for a, b in zip(ends[::2], ends[1::2], strict=True)]
-        first = last = peaks.index(max(peaks))
-        if peaks[first] < least:
+        return dict(zip(words, peaks, strict=True))
+
+    def responding_words(self, prompt: str, least: float) -> str:
+        """The run of words, around the strongest, whose response is `least` or more. Or none."""
+        responses = self.word_responses(prompt)
+        words, peaks = list(responses), list(responses.values())
+        if max(peaks, default=0) < least:
             return ""
+        first = last = peaks.index(max(peaks))
         while first and peaks[first - 1] >= least:
             first -= 1
         while last + 1 < len(peaks) and peaks[last + 1] >= least:
             last += 1
-        return prompt[words[first].start() : words[last].end()]
+        return prompt[words[first][0] : words[last][1]]
 
     @cached_property
     def _own_shift(self) -> float:

@@ -18,15 +18,17 @@ GuardVerdict = Literal["off", "passed", "observed", "retried"]
 """What became of an image that left. `observed`: a hit was only reported, as the guard was set."""
 HitOutcome = Literal["retried", "refused", "observed"]
 Selection = TypeVar("Selection")
+MOST_REDRAWS = 3
 
 
 @dataclass
 class Guard:
-    """One image's way past the guard: a hit is drawn once more with that concept erased."""
+    """One image's way past the guard: a hit is drawn again, each time with a firmer erasure."""
 
     enforces: bool = True
     flagged: tuple[str, ...] = ()
-    """The ids of what was seen. Every later drawing of this image erases them."""
+    """The ids of what was seen, once for each sighting. Every later drawing erases them."""
+    redraws: int = 0
     verdict: GuardVerdict = "passed"
     observed: tuple[Concept, ...] = ()
     """What the image leaves with, where hits are only reported."""
@@ -39,7 +41,8 @@ class Guard:
     ) -> Selection | None:
         """None if the image may leave, or else what to draw next. Raises OutputBlocked to refuse.
 
-        `select` chooses what to erase, given the flagged ids. `report` is told of each hit.
+        `select` chooses what to erase, given the flagged ids. `report` is told of the first hit,
+        and of a refusal.
         """
         if not seen:
             return None
@@ -48,15 +51,16 @@ class Guard:
             self.verdict, self.observed = "observed", tuple(seen)
             return None
         showed = f"The image showed {quoted([concept.name for concept in seen])}"
-        if self.flagged:
+        if self.redraws == MOST_REDRAWS:
             report("refused")
             raise OutputBlocked(f"{showed}, even after it was drawn again. Reword the prompt.")
-        flagged = tuple(concept.id for concept in seen)
+        flagged = (*self.flagged, *(concept.id for concept in seen))
         try:
             retry = select(flagged)
         except ConceptBlocked as error:
             report("refused")
             raise OutputBlocked(f"{showed}, which cannot be erased yet. Try later.") from error
-        report("retried")
-        self.flagged, self.verdict = flagged, "retried"
+        if not self.redraws:
+            report("retried")
+        self.flagged, self.redraws, self.verdict = flagged, self.redraws + 1, "retried"
         return retry

@@ -23,6 +23,32 @@ class PlannedRow:
     """Those whose adapters are summed in this row."""
     negative: bool = False
     """It reads the negative prompt, in place of the prompt."""
+    named: bool = False
+    """It reads the contrast's prompt, in place of the prompt."""
+    contrast: float = 0
+    """Its weight in the contrast, which is summed apart and limited."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A push along what the erasure changed: η·(c − c(∅)), added to the guided prediction."""
+
+    prompt: str
+    """What c(∅) reads: the prompt with the erased names in it."""
+    strength: float
+    """η."""
+    limit: float
+    """The push is scaled down at any step where its strongest position would pass this size."""
+
+
+@dataclass(frozen=True)
+class ReplacedWords:
+    """A concept's words in the prompt, and what the model read in their place."""
+
+    concept: str
+    words: str
+    instead: str
+    """Empty if they were left out, and the same words if only the contrast acted on them."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +56,19 @@ class Plan:
     """Exactly what the engine runs for one image."""
 
     request: Request
-    """As the model reads it: names as they are listed, erased names negated, defaults filled in."""
+    """As the model reads it: names as they are listed or their stand-ins, defaults filled in."""
     adapters: tuple[PlannedAdapter, ...]
     turns: tuple[tuple[PlannedRow, ...], ...]
     """The rows of each step, in a cycle. Only `switch` has more than one turn."""
     warnings: tuple[str, ...] = ()
+    replaced: tuple[ReplacedWords, ...] = ()
+    contrast: Contrast | None = None
 
     @property
     def applied(self) -> tuple[str, ...]:
-        """The ids of the concepts whose adapters run."""
-        return tuple(adapter.concept for adapter in self.adapters)
+        """The ids of the concepts that it acts against, by an adapter or by other words."""
+        acts: tuple[PlannedAdapter | ReplacedWords, ...] = (*self.adapters, *self.replaced)
+        return tuple(dict.fromkeys(act.concept for act in acts))
 
     def in_force(self, release: Release) -> bool:
         """Whether every adapter that it runs is the one that `release` has for its concept."""

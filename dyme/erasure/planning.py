@@ -1,16 +1,22 @@
-"""Makes the plan for a request: which adapters run, the negative prompt, and each row's weight."""
+"""Makes the plan for a request: which adapters run, what each row reads, and its weight."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from dyme.erasure.composition import BARE, compose
-from dyme.erasure.plan import Plan, PlannedAdapter, PlannedRow
+from dyme.erasure.composition import Halves, compose
+from dyme.erasure.phrases import Span, replaced
+from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
+from dyme.erasure.replacement import Replacement, replacements
 from dyme.erasure.selection import Erasure, Target
 from dyme.request import ModelFacts, Request
 
-MOST_NEGATED_NAMES = 5
-LEAST_GUIDANCE = 2.0
-"""For an erasure that relies on the negative prompt, on a model that usually reads none."""
+Substitute = Literal["absence", "similar"]
+GUIDED_LIMIT, UNGUIDED_LIMIT = 1.0, 0.6
+"""Of the contrast, in a prediction's own units, which are those of the noise. Past it bystanders
+are lost, and sooner where no guidance holds them."""
+MOST_IDLE = 5
+"""Adapters that stay on once their names are out of the prompt. Their side effects add up."""
 OVERSIZED = 2
 """Times the model's own area. Past it, Stable Diffusion repeats subjects and loses their shapes."""
 
@@ -23,78 +29,110 @@ class PlanSettings:
     """The most adapter sets that `additive` deals a subset into."""
     relevance: float = 0.6
     """The response from which a member that came only through an ancestor runs."""
-    negate_names: bool = True
-    """Under `additive`, lead the negative prompt with the names of the running members."""
+    remove_names: bool = True
+    """Under `additive`, take the names out of a prompt that has several."""
+    substitute: Substitute = "absence"
+    """What an empty Substitute cell means."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The model's own reading of a text."""
+
+    response: Callable[[Target, str], float | None]
+    """How strongly a target's adapter acts on a prompt, or None if that cannot be told."""
+    word_responses: Callable[[Target, str], Mapping[Span, float]]
+    """The same, for each word."""
+    tokens: Callable[[str], int]
 
 
 def make_plan(
-    request: Request,
-    erasure: Erasure,
-    facts: ModelFacts,
-    settings: PlanSettings,
-    response: Callable[[Target], float | None],
-    tokens: Callable[[str], int],
+    request: Request, erasure: Erasure, facts: ModelFacts, settings: PlanSettings, reader: Reader
 ) -> Plan:
-    """Decide how `request` is drawn with `erasure`.
+    """Decide how `request` is drawn with `erasure`. The caller's settings are left as they are."""
+    request, typed = facts.completed(request), request.prompt
+    chosen = replacements(
+        typed,
+        [target for target in erasure.targets if target.direct],
+        lambda target: reader.word_responses(target, typed),
+        similar=settings.substitute == "similar",
+        together=settings.remove_names and erasure.composition == "additive",
+    )
+    changed = [each for each in chosen if each.instead is not None]
+    prompt = replaced(typed, {span: each.instead or "" for each in changed for span in each.spans})
+    idle = [each.target for each in changed if each.adapted]
+    running = [
+        each.target for each in chosen if each.adapted and each.target not in idle[MOST_IDLE:]
+    ]
+    named = len(running)
+    running += [
+        target
+        for target in erasure.targets
+        if not target.direct and _runs(target, erasure, settings, reader.response(target, prompt))
+    ]
 
-    `response` is how strongly a target's adapter acts on the prompt, or None if that cannot be
-    told. `tokens` is a text's length to the model.
-    """
-    request, composition = facts.completed(request), erasure.composition
-    running = [each for each in erasure.targets if _runs(each, erasure, settings, response)]
-    names = _names_to_negate(running, composition == "additive" and settings.negate_names)
-    # Verification shows that one adapter erases unaided. Several at once need the negative prompt.
-    needed = len(names) > 1 or any(target.negated for target in running)
-
-    asked = float(request.guidance_scale or 0)
-    guidance, warnings = _guidance(asked, facts, bool(names), needed), []
-    if guidance > asked and not facts.embeds_guidance:
-        request = replace(request, guidance_scale=guidance)
-        warnings.append(f"guidance_scale was raised to {guidance:g}, which erasure needs.")
-    if guidance > 1:
-        negative = ", ".join(filter(None, [*names, request.negative_prompt]))
-        request = replace(request, negative_prompt=negative)
-
-    concepts, turns = [target.concept for target in running], []
-    for step in range(max(1, len(concepts)) if composition == "switch" else 1):
-        halves = compose(composition, concepts, settings.max_branches, step)
-        scale = max(guidance, 1)  # u + scale · (c − u), which is c alone when there is no guidance
-        # An adapter would erase the very name that the negative row must see.
-        away = () if scale == 1 else BARE if names else halves.unconditional
-        rows = [PlannedRow(scale * weight, adapters) for adapters, weight in halves.conditional]
-        rows += [PlannedRow((1 - scale) * weight, adapters, True) for adapters, weight in away]
-        turns.append(tuple(rows))
-    adapters = tuple(PlannedAdapter(target.concept, target.digest) for target in running)
-    return Plan(request, adapters, tuple(turns), (*_remarks(request, facts, tokens), *warnings))
+    # A model that reads the guidance scale itself runs no unconditional row.
+    scale = 1 if facts.embeds_guidance else max(request.guidance_scale or 0, 1)
+    contrast = _contrast(typed, chosen, GUIDED_LIMIT if scale > 1 else UNGUIDED_LIMIT)
+    concepts = [target.concept for target in running]
+    # Adapters with little left to do need no rows of their own.
+    branches = 1 if idle and len(running) == named <= len(idle) else settings.max_branches
+    turns = tuple(
+        _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, prompt)
+        for step in range(max(1, len(concepts)) if erasure.composition == "switch" else 1)
+    )
+    request = replace(request, prompt=prompt)
+    return Plan(
+        request,
+        tuple(PlannedAdapter(target.concept, target.digest) for target in running),
+        turns,
+        (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning)),
+        tuple(_record(typed, each) for each in chosen if each in changed or not each.adapted),
+        contrast,
+    )
 
 
-def _runs(
-    target: Target,
-    erasure: Erasure,
-    settings: PlanSettings,
-    response: Callable[[Target], float | None],
-) -> bool:
+def _runs(target: Target, erasure: Erasure, settings: PlanSettings, response: float | None) -> bool:
     """Under `average` every member runs, as in the paper. A candidate must always be confirmed."""
     if target.candidate:
-        return (response(target) or 0) >= max(settings.relevance, PlanSettings.relevance)
-    if target.direct or not settings.relevance or erasure.composition == "average":
-        return True
-    strength = response(target)
-    return strength is None or strength >= settings.relevance
+        return (response or 0) >= max(settings.relevance, PlanSettings.relevance)
+    every = erasure.composition == "average"
+    return every or response is None or response >= settings.relevance
 
 
-def _names_to_negate(running: Sequence[Target], every: bool) -> list[str]:
-    needed = dict.fromkeys(target.name for target in running if target.negated)
-    helpful = dict.fromkeys(target.name for target in running if every)
-    return list(needed | helpful)[: max(len(needed), MOST_NEGATED_NAMES)]
+def _contrast(typed: str, chosen: Sequence[Replacement], limit: float) -> Contrast | None:
+    """The contrast's row differs from the others only in the names that need one."""
+    if not (pushed := [each for each in chosen if each.contrast]):
+        return None
+    instead = {
+        span: each.target.name if each.contrast else each.instead or ""
+        for each in chosen
+        if each.contrast or each.instead is not None
+        for span in each.spans
+    }
+    unplaced = [each.target.name for each in pushed if not each.spans]
+    prompt = " and ".join(filter(None, [*unplaced, replaced(typed, instead)]))
+    return Contrast(prompt, max(each.contrast for each in pushed), limit)
 
 
-def _guidance(asked: float, facts: ModelFacts, negates: bool, needed: bool) -> float:
-    """The scale of classifier-free guidance. A model that reads the scale itself needs none."""
-    asked, usual = (1, 1) if facts.embeds_guidance else (asked, facts.guidance_scale)
-    if needed:
-        return max(asked, usual if usual > 1 else LEAST_GUIDANCE)
-    return usual if negates and asked <= 1 < usual else asked
+def _rows(
+    halves: Halves, scale: float, contrast: Contrast | None, prompt: str
+) -> tuple[PlannedRow, ...]:
+    """u + scale·(c − u) + η·(c − c(∅)). With no guidance, u drops out."""
+    strength = contrast.strength if contrast else 0
+    rows = [PlannedRow(scale * w, each, contrast=strength * w) for each, w in halves.conditional]
+    if contrast and contrast.prompt == prompt and not rows[-1].concepts:  # additive has c(∅)
+        rows[-1] = replace(rows[-1], contrast=rows[-1].contrast - strength)
+    elif contrast:
+        rows.append(PlannedRow(0, named=True, contrast=-strength))
+    away = halves.unconditional if scale > 1 else ()
+    return (*rows, *(PlannedRow((1 - scale) * w, each, negative=True) for each, w in away))
+
+
+def _record(typed: str, replacement: Replacement) -> ReplacedWords:
+    words = typed[slice(*replacement.spans[0])]
+    instead = words if replacement.instead is None else replacement.instead
+    return ReplacedWords(replacement.target.concept, words, instead)
 
 
 def _remarks(request: Request, facts: ModelFacts, tokens: Callable[[str], int]) -> list[str]:

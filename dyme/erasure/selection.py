@@ -1,16 +1,14 @@
 """From the concepts that a prompt invokes to the adapters that erase them, or to a refusal."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Member, Resolution
 from dyme.erasure.composition import Composition
 from dyme.erasure.eligibility import eligibility
 from dyme.errors import ConceptBlocked
-from dyme_adapters.release import Release
-
-UNNAMED = ("description", "guard")
-"""Reasons for which the prompt lacks the tokens that the adapter acts on."""
+from dyme_adapters.release import Entry, Release, StandIn
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,34 @@ class Target:
     digest: str
     direct: bool = True
     """False if it came only through an ancestor: it then runs when it responds to the prompt."""
-    negated: bool = False
-    """Its erasure relies on its name in the negative prompt."""
     candidate: bool = False
     """The match is doubtful: it runs only when it responds, and its absence blocks nothing."""
+    described: str = ""
+    """The words that matched its description, if the prompt does not name it."""
+    sightings: int = 0
+    """How often the guard has seen it in this image's earlier drawings."""
+    style: bool = False
+    substitute: str = ""
+    """The list's: words, "absence", "similar", or empty for the default."""
+    stand_in: StandIn | None = None
+    contrast: float = 0
+    joint_contrast: float = 0
+
+    @classmethod
+    def of(cls, concept: Concept, entry: Entry) -> "Target":
+        keyword = concept.substitute.lower()
+        # What was measured for one substitute says nothing of another.
+        stale = concept.has_given_substitute and entry.substitute != concept.substitute
+        return cls(
+            concept.id,
+            entry.name,
+            entry.digest,
+            style=concept.kind == "style",
+            substitute=concept.substitute if concept.has_given_substitute else keyword,
+            stand_in=None if stale else entry.stand_in,
+            contrast=entry.contrast,
+            joint_contrast=entry.joint_contrast,
+        )
 
 
 @dataclass(frozen=True)
@@ -42,11 +64,11 @@ def erasure_for(
     composition: Composition = "additive",
     *,
     any_composition: bool = False,
-    flagged: Collection[str] = (),
+    flagged: Sequence[str] = (),
 ) -> Erasure:
     """Find each member's adapter, or raise ConceptBlocked if one may not serve.
 
-    `flagged` is what the guard saw. It may be a member already, and idle or not negated.
+    `flagged` holds an id for each time that the guard saw it. It may be a member already.
     """
     members = sorted(
         resolution.members,
@@ -58,11 +80,15 @@ def erasure_for(
         entry = release.entries.get(concept.id)
         found = eligibility(entry, concept, composition, judged=not any_composition)
         if entry and found.servable:
-            seen, direct = concept.id in flagged, member.direct and not candidate
-            negated = seen or (direct and member.reason in UNNAMED)
-            targets.append(
-                Target(concept.id, entry.name, entry.digest, seen or direct, negated, candidate)
+            seen, direct = flagged.count(concept.id), member.direct and not candidate
+            target = replace(
+                Target.of(concept, entry),
+                direct=direct or bool(seen),
+                candidate=candidate,
+                described=member.matched if direct and member.reason == "description" else "",
+                sightings=seen,
             )
+            targets.append(target)
         elif not candidate:
             refused.setdefault(found.reason, []).append(concept.name)
     for reason, names in refused.items():

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from dyme.concepts.lists import ListLimits
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
+from dyme.erasure.planning import Substitute
 from dyme.models.options import Dtype, LoadOptions
 from dyme.pictures import PictureLimits
 from dyme.request import SchedulerName
@@ -87,8 +88,11 @@ class Settings:
         EngineSettings.max_branches, "Engine", "The most adapter sets that additive may use.", min=1
     )
     negate_names: bool = setting(
-        EngineSettings.negate_names, "Engine", "Lead the negative prompt with the erased names."
+        EngineSettings.remove_names,
+        "Engine",
+        "Take the names out of a prompt that has several. Off, their adapters work unaided.",
     )
+    substitute: Substitute = EngineSettings.substitute
     cache_bytes: int | None = setting(
         None,
         "Engine",
@@ -173,7 +177,8 @@ class Settings:
         return EngineSettings(
             max_branches=self.max_branches,
             relevance=self.relevance,
-            negate_names=self.negate_names,
+            remove_names=self.negate_names,
+            substitute=self.substitute,
             max_rows=self.max_rows,
             cache_bytes=self.cache_bytes,
         )

@@ -66,7 +66,7 @@ def test_each_family_trains_by_both_recipes_and_serves_what_it_trained(bench_of,
         for batch in trainer.train(hierarchy, release, hierarchy.leaves):
             release = release.merge(batch)
         assert [entry.recipe for entry in release.entries.values()] == [recipe] * 2
-        engine = bench.engine(negate_names=False)
+        engine = bench.engine(remove_names=False)
         (run,) = engine.run_all([(request, erasure_for(resolution, release))])
         images.append(bench.image(run))
         assert distance(*images[-2:]) > 1

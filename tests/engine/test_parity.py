@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from benchmarks.engine.baselines import SCHEDULERS
+from dyme.erasure.selection import Erasure
 from tests.engine.bench import ask, distance, join
 
 THREE = ("simba", "nala", "timon")
@@ -68,12 +69,26 @@ def additive(sets):
     return formula
 
 
-def test_additive_adds_each_sets_difference_and_pushes_away_from_the_names(any_bench):
+def test_additive_adds_each_sets_difference(any_bench):
     request = ask(negative_prompt="an owl", guidance_scale=8)
-    served = replace(request, negative_prompt="Simba, Nala, Timon, an owl")
-    expected = any_bench.peft(served, additive([["simba", "timon"], ["nala"]]))
+    expected = any_bench.peft(request, additive([["simba", "timon"], ["nala"]]))
     assert distance(any_bench.draw(request, THREE), expected) <= 1
-    assert distance(any_bench.draw(request, THREE, negate_names=False), expected) > 1
+
+
+@pytest.mark.parametrize("strength", [0.5, 500])
+def test_the_contrast_pushes_along_what_the_adapter_changed_up_to_its_limit(bench, strength):
+    def formula(under):
+        (away, bare), erased = under([]), under(["simba"])[1]
+        push = strength * (erased - bare)
+        peak = push.square().mean(0).max().sqrt()
+        limited.append(bool(peak > 1))
+        return torch.stack([away, erased + push / peak.clamp(min=1) / ask().guidance_scale])
+
+    limited, target = [], replace(bench.targets["simba"], contrast=strength)
+    (run,) = bench.engine().run_all([(ask(), Erasure((target,)))])
+    assert distance(bench.image(run), bench.peft(ask(), formula)) <= 1
+    assert distance(bench.image(run), bench.draw(ask(), ["simba"])) > 1
+    assert all(limited) == (strength > 1)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +96,7 @@ def test_additive_adds_each_sets_difference_and_pushes_away_from_the_names(any_b
     [(1, [THREE], 2), (3, [[concept] for concept in THREE], 5), (9, [[c] for c in THREE], 5)],
 )
 def test_additive_deals_the_subset_into_at_most_max_branches_sets(bench, max_branches, sets, rows):
-    engine = bench.engine(max_branches=max_branches, negate_names=False)
+    engine = bench.engine(max_branches=max_branches, remove_names=False)
     (run,) = engine.run_all([(ask(), bench.erasure(THREE))])
     assert engine.last_batch == rows
     assert distance(bench.image(run), bench.peft(ask(), additive(sets))) <= 1

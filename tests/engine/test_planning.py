@@ -1,6 +1,5 @@
-"""Which adapters run, and what becomes of the negative prompt and the guidance."""
+"""Which adapters run, by the model's own reading of the prompt."""
 
-import copy
 from dataclasses import replace
 
 import pytest
@@ -8,15 +7,11 @@ import torch
 
 from benchmarks.engine.random_weights import random_adapter, stored
 from dyme import demo
-from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
-from dyme.erasure.plan import PlannedRow
 from dyme.erasure.selection import Erasure
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.store import Store
-from tests.engine.bench import NAMES, ask, distance
-
-CONCEPTS = [name.lower() for name in NAMES]
+from tests.engine.bench import ask, distance
 
 
 @pytest.fixture(scope="module")
@@ -70,69 +65,13 @@ def test_an_adapter_that_leaves_the_values_alone_always_runs(bench):
     assert applied(bench, "a fox", target, relevance=9) == ("sarabi",)
 
 
-def test_at_most_five_names_lead_the_negative_prompt(bench):
-    plan = bench.plan(ask(negative_prompt="an owl"), bench.erasure(CONCEPTS))
-    assert plan.request.negative_prompt == "Simba, Nala, Timon, Pumbaa, Zazu, an owl"
-
-
-@pytest.mark.parametrize("composition", ["average", "fused", "switch"])
-def test_the_other_compositions_leave_the_negative_prompt_alone(bench, composition):
-    plan = bench.plan(ask(negative_prompt="snow"), bench.erasure(CONCEPTS, composition))
-    assert plan.request.negative_prompt == "snow"
-
-
-def test_every_name_that_erasure_relies_on_is_negated_first(bench):
-    first, *rest = bench.erasure(CONCEPTS).targets
-    erasure = Erasure((first, *(replace(target, negated=True) for target in rest)))
-    assert bench.plan(ask(), erasure).request.negative_prompt == ", ".join(NAMES[1:])
-
-
-def test_a_described_concept_is_negated_in_a_bare_row_at_the_default_guidance(bench):
-    described = Erasure((replace(bench.targets["simba"], negated=True),), "fused")
-    (run,) = bench.engine(negate_names=False).run_all([(ask(guidance_scale=2), described)])
-    served = ask(negative_prompt="Simba", guidance_scale=7.5)
-    expected = bench.peft(served, lambda under: torch.stack([under([])[0], under(["simba"])[1]]))
-    assert distance(bench.image(run), expected) <= 1
-    assert run.plan.warnings == ("guidance_scale was raised to 7.5, which erasure needs.",)
-
-
-@pytest.mark.parametrize(("asked", "served"), [(0, 7.5), (1, 7.5), (2, 2), (12, 12)])
-def test_turning_guidance_off_does_not_shed_the_negated_names(bench, asked, served):
-    plan = bench.plan(ask(guidance_scale=asked), bench.erasure(["simba"]))
-    assert (plan.request.guidance_scale, len(plan.turns[0]), bool(plan.warnings)) == (
-        served,
-        2,
-        asked != served,
-    )
-
-
-def test_weak_guidance_is_raised_where_several_concepts_are_erased_at_once(bench):
-    plan = bench.plan(ask(guidance_scale=1.1), bench.erasure(["simba", "nala"]))
-    assert (plan.request.guidance_scale, len(plan.warnings)) == (7.5, 1)
-
-
-@pytest.mark.parametrize("facts", [{"guidance_scale": 0}, {"embeds_guidance": True}])
-def test_a_model_that_runs_unguided_gets_guidance_where_erasure_relies_on_it(bench, facts):
-    turbo = copy.copy(bench.model)
-    turbo.facts = replace(turbo.facts, **facts)
-    engine, simba = Engine(turbo, bench.store), bench.targets["simba"]
-    named, described = (
-        engine.plan(ask(guidance_scale=None), Erasure((target,))).plan
-        for target in (simba, replace(simba, negated=True))
-    )
-    assert named.turns == ((PlannedRow(1, ("simba",)),),)
-    assert (named.request.negative_prompt, named.warnings) == ("", ())
-    assert described.turns == ((PlannedRow(2, ("simba",)), PlannedRow(-1, negative=True)),)
-    assert described.request.negative_prompt == "Simba"
-
-
 def test_truncation_gives_a_warning_from_the_first_token_lost(bench):
     full = "fox " * 75
     assert bench.plan(ask(full, negative_prompt=full), Erasure()).warnings == ()
     assert bench.plan(ask(full + "owl"), Erasure()).warnings == (
         "The prompt was truncated: the model reads 75 of its 76 tokens.",
     )
-    (warning,) = bench.plan(ask(negative_prompt=full), bench.erasure(["simba"])).warnings
+    (warning,) = bench.plan(ask(negative_prompt=full + "owl"), Erasure()).warnings
     assert warning.startswith("The negative prompt was truncated")
 
 

@@ -11,7 +11,6 @@ from dyme.models.text import TextEncoder
 from dyme_training import wording
 from dyme_training.wording import Wording
 
-ABSENCE = "absence"
 AS_STYLE, STYLE_FIRST, LONG = 0.1, 0.25, 0.25
 """The shares of other names that are used as a style, of styles that lead, and of long prompts."""
 
@@ -127,7 +126,7 @@ class TrainingPrompt:
 
 
 def _substitute(concept: Concept) -> str:
-    return "" if concept.substitute.lower() == ABSENCE else concept.substitute
+    return concept.substitute if concept.has_given_substitute else ""
 
 
 def _before_any_style(before: str) -> str:

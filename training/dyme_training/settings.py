@@ -54,7 +54,8 @@ class TrainSettings:
 
     def record(self) -> dict[str, Any]:
         """The settings as they enter the keys of saved work, whose layout must not change."""
-        engine = {n: getattr(self.engine, n) for n in ("max_branches", "relevance", "negate_names")}
+        engine = {name: getattr(self.engine, name) for name in ("max_branches", "relevance")}
+        engine["negate_names"] = self.engine.remove_names
         memory = {"max_rows": self.engine.max_rows, "cache_bytes": self.engine.cache_bytes or 2**30}
         return asdict(self) | {"engine": engine | memory}
 

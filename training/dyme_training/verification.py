@@ -63,7 +63,7 @@ class Verifier:
         self.store, self.judge, self.settings = store, judge, settings
         self.served = Engine(model, store, settings.engine)
         # With its name in the negative prompt, an adapter that does nothing could pass.
-        self.unaided = Engine(model, store, replace(settings.engine, negate_names=False))
+        self.unaided = Engine(model, store, replace(settings.engine, remove_names=False))
         self.unaided.adapters = self.served.adapters
 
     def __call__(

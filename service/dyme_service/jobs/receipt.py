@@ -51,7 +51,7 @@ class Receipt:
     prompt: str
     """The prompt as it was sent."""
     request: Request
-    """The request as the model read it: names as listed, erased ones negated, defaults set."""
+    """The request as the model read it: names as listed or their stand-ins, defaults set."""
     model: str
     fingerprint: str
     concepts: tuple[ErasedConcept, ...]

@@ -1,0 +1,87 @@
+"""Just enough English to take words out of a prompt, or put others in their place."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from dyme.concepts.matching.vocabulary import DEPICTIONS
+
+Span = tuple[int, int]
+
+_ARTICLE = r"(?:an?|the|some|two|three)"
+_AND = r"(?:and|&|next to|beside|alongside|meets|vs\.?|versus)"
+_PLACE = r"(?:at|by|during|from|in front of|in|inside|into|near|on|over|through|under|behind)"
+_BREAK = re.compile(rf"[,.;:!?|()\[\]\n]|(?<!\w)(?:{_AND}|{_PLACE}|with|of|showing)(?!\w)", re.I)
+_STYLE = r"(?:in the style of|as drawn by|by|in)"
+_LEAD = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
+_TRAIL = re.compile(rf"(?:['’]s)?(?:(?:,? (?:{_AND}|with)|,)(?!\w))? *", re.I)
+_NO_SUBJECT = DEPICTIONS | {"scene", "view", "close", "masterpiece", "wallpaper", "background"}
+_GAP = "\0"
+
+
+def mentions(prompt: str, words: str) -> list[Span]:
+    """Where `words` stand in the prompt, in any case, and not inside a longer Latin word."""
+    pattern = rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])"
+    return [found.span() for found in re.finditer(pattern, prompt, re.I)] if words else []
+
+
+def phrases_around(prompt: str, words: Iterable[Span]) -> list[Span]:
+    """The stretches between two connectives that hold any of `words`, articles aside."""
+    telling = [start for start, end in words if not re.fullmatch(_ARTICLE, prompt[start:end], re.I)]
+    edges = [0, *(at for found in _BREAK.finditer(prompt) for at in found.span()), len(prompt)]
+    return [
+        (end - len(prompt[start:end].lstrip()), start + len(prompt[start:end].rstrip()))
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+        if any(start <= word < end for word in telling)
+    ]
+
+
+def replaced(prompt: str, instead: Mapping[Span, str]) -> str:
+    """The prompt with other words in some spans. One that is left out takes its "and" with it."""
+    text, done, written = "", 0, []
+    for (start, end), words in sorted(instead.items(), key=lambda item: (item[0][0], -item[0][1])):
+        if start >= done:  # a name inside a longer one goes with it
+            text, done = f"{text}{prompt[done:start].replace(_GAP, ' ')}{_GAP}", end
+            written.append(words)
+    first, *pieces = (text + prompt[done:].replace(_GAP, " ")).split(_GAP)
+    for words, after in zip(written, pieces, strict=True):
+        if words:
+            first += _after_article(first, words) + after
+        elif lead := _LEAD.search(first):
+            first = first[: lead.start()] + after
+        else:
+            first += _TRAIL.sub("", after, count=1)
+    return first.strip() if written else prompt
+
+
+def has_other_subject(prompt: str, names: Iterable[Span]) -> bool:
+    """Whether the prompt asks for something besides those names, their setting and a medium."""
+    text = replaced(prompt, dict.fromkeys(names, "NAME_"))
+    breaks = list(_BREAK.finditer(text))
+    links = ["", *(found[0] for found in breaks), ""]
+    phrases = [phrase.split() for phrase in _BREAK.split(text)]
+    named = [any("NAME_" in word for word in phrase) for phrase in phrases]
+    for at, words in enumerate(phrases):
+        joined = any(
+            named[other] and re.fullmatch(_AND, link, re.I)
+            for other, link in ((at - 1, links[at]), (at + 1, links[at + 1]))
+            if 0 <= other < len(phrases)
+        )
+        if words and joined and not named[at]:
+            return True
+        # Each article starts a noun phrase, as in "NAME riding a horse".
+        nouns = re.split(rf"(?<!\w){_ARTICLE}(?!\w)", " ".join(words), flags=re.I)[1:]
+        for noun in nouns[bool(re.fullmatch(_PLACE, links[at], re.I)) :]:
+            heads = set(re.findall(r"\w+", noun.lower()))
+            if heads and "name_" not in heads and not heads & _NO_SUBJECT:
+                return True
+    return False
+
+
+def _after_article(before: str, words: str) -> str:
+    """The words less their own article, if the phrase that they end already has one."""
+    has_one = re.search(rf"(?<!\w){_ARTICLE} (?:\w+ )?$", _BREAK.split(before)[-1], re.I)
+    return without_article(words) if has_one else words
+
+
+def without_article(words: str) -> str:
+    return re.sub(rf"^{_ARTICLE} ", "", words, flags=re.I)
