@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from dyme.concepts.concept import Kind
 from dyme.erasure.phrases import Span, has_other_subject, mentions, phrases_around, without_article
 from dyme.erasure.selection import Target
 
@@ -10,6 +11,8 @@ MILD, STRONG = 2.0, 24.0
 """Contrasts: enough to clear a trace, and enough to part a character from its look-alikes."""
 FAINTEST = 0.35
 """The response below which a word is not taken to have drawn a concept."""
+GENERIC: dict[Kind, str] = {"character": "a figure", "object": "an object", "person": "a person"}
+"""What is read for an only subject that has no stand-in: an empty prompt could draw anything."""
 NO_STAND_IN = 'No stand-in for "{}" has passed verification, so {}.'
 
 Responses = Callable[[Target], Mapping[Span, float]]
@@ -36,7 +39,9 @@ def replacements(
 ) -> list[Replacement]:
     """Decide for each target. `together` takes the names out of a prompt that has several."""
     found = {target: _words(prompt, target, responses) for target in running}
-    subjects = sorted((t for t in running if found[t] and not t.style), key=lambda t: found[t][0])
+    subjects = sorted(
+        (t for t in running if found[t] and t.kind != "style"), key=lambda t: found[t][0]
+    )
     alone = not has_other_subject(prompt, (span for t in running for span in found[t]))
     only = next((t for t in subjects if t.stand_in), subjects[0]) if subjects and alone else None
     several = together and sum(map(bool, found.values())) > 1
@@ -84,8 +89,9 @@ def _replacement(
         warning = NO_STAND_IN.format(target.name, result)
     elif only and seen >= 3:
         warning = f'"{target.name}" showed in its stand-in too, so the picture may be empty.'
+    instead = (given if seen < 2 else "") or (GENERIC[target.kind] if only else "")
     if seen or target.described:
-        return Replacement(target, spans, given * (seen < 2), MILD * max(1, seen), warning=warning)
+        return Replacement(target, spans, instead, MILD * max(1, seen), warning=warning)
     if several:
-        return Replacement(target, spans, given, target.joint_contrast, warning=warning)
+        return Replacement(target, spans, instead, target.joint_contrast, warning=warning)
     return Replacement(target, spans, contrast=target.contrast, warning=warning)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from dyme.concepts.concept import Concept
+from dyme.concepts.concept import Concept, Kind
 from dyme.concepts.resolution import Member, Resolution
 from dyme.erasure.composition import Composition
 from dyme.erasure.eligibility import eligibility
@@ -26,7 +26,7 @@ class Target:
     """The words that matched its description, if the prompt does not name it."""
     sightings: int = 0
     """How often the guard has seen it in this image's earlier drawings."""
-    style: bool = False
+    kind: Kind = "character"
     substitute: str = ""
     """The list's: words, "absence", "similar", or empty for the default."""
     stand_in: StandIn | None = None
@@ -42,7 +42,7 @@ class Target:
             concept.id,
             entry.name,
             entry.digest,
-            style=concept.kind == "style",
+            kind=concept.kind,
             substitute=concept.substitute if concept.has_given_substitute else keyword,
             stand_in=None if stale else entry.stand_in,
             contrast=entry.contrast,

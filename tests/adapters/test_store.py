@@ -59,7 +59,7 @@ def test_an_edited_release_is_corrupt_and_an_unknown_one_is_not_stored(store):
 
 def test_a_release_of_a_later_format_asks_for_an_upgrade():
     with pytest.raises(StoreError, match="Upgrade"):
-        Release.from_bytes(Release(MODEL).to_bytes().replace(b'"format":1', b'"format":2'))
+        Release.from_bytes(Release(MODEL).to_bytes().replace(b'"format":1', b'"format":3'))
 
 
 def test_a_failed_attempt_keeps_the_earlier_adapter_until_one_passes():

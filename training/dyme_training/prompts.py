@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from dyme.concepts.concept import Concept, Kind
+from dyme.erasure.replacement import GENERIC
 from dyme.models.text import TextEncoder
 from dyme_training import wording
 from dyme_training.wording import Wording
@@ -104,7 +105,7 @@ class TrainingPrompt:
             return _substitute(concept)
         drawn = [mention.subject for mention in self.subjects]
         deserted = drawn[:1] == [concept] and all(subject in erased for subject in drawn)
-        return wording.GENERIC[concept.kind] if deserted else ""
+        return GENERIC[concept.kind] if deserted else ""
 
     def _written(self, instead: dict[Subject, str]) -> str:
         shown = [(m.join, w) for m in self.subjects if (w := instead.get(m.subject, m.words()))]

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from dyme.concepts.concept import Concept, Kind
 
-GENERIC: dict[Kind, str] = {"character": "a figure", "object": "an object", "person": "a person"}
-"""What stands in for an erased subject, when the prompt has no other."""
 MEDIA: dict[Kind, tuple[str, ...]] = {
     "character": ("an image", "a drawing", "a poster", "a film still", "fan art"),
     "object": ("an image", "a photo", "a close-up", "a painting"),

@@ -56,7 +56,7 @@ def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarde
     job = generate(server.admin, "a horned hero", n=2, guidance_scale=1).json()
     assert [(c["id"], c["reason"]) for c in job["erasure"]["concepts"]] == [("quillon", "guard")]
     assert (job["erasure"]["guard"], job["erasure"]["applied"]) == ("retried", ["quillon"])
-    assert "guidance_scale was raised" in job["warnings"][0]
+    assert {r.request.guidance_scale for r in server.components.receipts.find(job["id"])} == {1}
     assert sorted(r.guard for r in server.components.receipts.find(job["id"])) == [
         "passed",
         "retried",
@@ -66,15 +66,15 @@ def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarde
 
 
 @pytest.mark.parametrize(
-    "script",
-    [["quillon", "quillon"], ["varnak"]],
-    ids=["a second hit", "no adapter to retry with"],
+    ("script", "reported"),
+    [(["quillon"] * 4, ["retried", "refused"]), (["varnak"], ["refused"])],
+    ids=["a hit in every drawing", "no adapter to retry with"],
 )
-def test_a_hit_that_cannot_be_erased_is_refused(guarded, script):
+def test_a_hit_that_cannot_be_erased_is_refused(guarded, script, reported):
     server = guarded(*script)
     assert refusal(generate(server.admin, "a horned hero")) == (403, "output_blocked")
     assert outcomes(server)[-1] == "refused"
-    assert metric(server, "dyme_guard_hits_total") == len(script)
+    assert metric(server, "dyme_guard_hits_total") == len(reported)
 
 
 @pytest.mark.parametrize(
