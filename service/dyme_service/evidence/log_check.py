@@ -6,7 +6,6 @@ The chain shows only that the log was not edited. Reports are made from the tabl
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -17,7 +16,7 @@ from dyme_service.audit import chain
 from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
 from dyme_service.db.database import Database
-from dyme_service.db.tables import licences, notices, publications, releases
+from dyme_service.db.tables import licences, notices, publications, release_history, releases
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
@@ -32,11 +31,12 @@ class LogCheck:
 
 
 def check_log(database: Database, audit: AuditLog, heads: Iterable[str] = ()) -> LogCheck:
-    changes = select(*publications.c["policy_version", "at", "concept", "outcome"])
+    changes = select(*publications.c["policy_version", "concept", "outcome"])
     with database.read() as tx:  # One snapshot, in which each change has its entry.
         head, published = head_of(tx), tx.execute(changes).all()
-        listed, licensed, in_force = (
-            tx.execute(select(table)).all() for table in (notices, licences, releases)
+        listed, licensed, in_force, history = (
+            tx.execute(select(table)).all()
+            for table in (notices, licences, releases, release_history)
         )
     verdict = chain.verify(audit.through(head[0]), heads)
     if not verdict.intact:
@@ -45,7 +45,7 @@ def check_log(database: Database, audit: AuditLog, heads: Iterable[str] = ()) ->
     found = (
         *_rows("Notice", listed, logged.notices),
         *_rows("Licence", licensed, logged.licences),
-        *_releases(in_force, published, logged),
+        *_releases(in_force, history, published, logged),
     )
     return LogCheck(head, verdict, found)
 
@@ -62,19 +62,18 @@ def _rows(kind: str, rows: Rows, logged: Mapping[str, Fields]) -> Iterator[str]:
                 yield f"{kind} {row.id}: for “{column.replace('_', ' ')}”, the log has {said}."
 
 
-def _releases(in_force: Rows, published: Rows, logged: Replay) -> Iterator[str]:
+def _releases(in_force: Rows, history: Rows, published: Rows, logged: Replay) -> Iterator[str]:
     for row in in_force:
         if digest_of(row.body) != logged.releases.get(row.fingerprint, Release(row.fingerprint).id):
             yield f"The adapters of model {row.fingerprint[:12]} are not those in the log."
-    times, changes = defaultdict[int, set[datetime]](set), defaultdict[int, set[Any]](set)
-    for version, at, concept, outcome in published:
-        times[version].add(at)
+    times, changes = {row.policy_version: row.at for row in history}, defaultdict(set)
+    for version, concept, outcome in published:
         changes[version].add((concept, outcome))
     for version in sorted(changes.keys() | logged.publications.keys()):
         span, expected = logged.publications.get(version, (None, set()))
         if changes[version] != expected:
             yield f"Policy version {version} changed other adapters than the log says."
-        elif span and not all(_agrees(at, span) for at in times[version]):
+        elif span and not _agrees(times.get(version), span):
             yield f"The log has the adapters of policy version {version} at {_written(span)}."
 
 

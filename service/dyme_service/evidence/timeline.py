@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from dyme.concepts.concept import Concept
 from dyme_adapters.release import Entry, Verification
@@ -52,10 +53,10 @@ def timeline_of(
     since: dict[str, datetime | None] = dict.fromkeys(nodes)
     if _began(notice):
         listed = nodes if notice.ended_at else statuses.policy.hierarchy
+        could_serve = _eligibility(statuses)
         for id, start in _listed_since(notice, get).items():
-            changes = [p for p in past.get(id, ()) if p.at <= (notice.ended_at or p.at)]
-            concept = listed.get(id) or nodes[id]
-            since[id] = _servable_since(concept, changes, start, statuses)
+            serves = partial(could_serve, listed.get(id) or nodes[id])
+            since[id] = _servable_since(past.get(id, ()), serves, start, notice.ended_at)
         for id in reversed(since):  # A name invokes all that is under it.
             if parent := id.rpartition("/")[0]:
                 since[parent] = _latest([since[parent], since[id]])
@@ -85,19 +86,36 @@ def _listed_since(notice: Notice, get: Callable[[str], Notice]) -> dict[str, dat
 
 
 def _servable_since(
-    concept: Concept, changes: Sequence[Publication], start: datetime, statuses: ConceptStatuses
+    changes: Sequence[Publication],
+    serves: Callable[[Publication], bool],
+    start: datetime,
+    end: datetime | None,
 ) -> datetime | None:
+    """The start of the unbroken run of servable adapters that reaches `end`, or the present."""
     since = None
     for change in reversed(changes):
-        if change.outcome == "rejected":
+        if change.outcome == "rejected" or (end and change.at > end):
             continue
-        passed = Verification("passed", change.compositions)
-        entry = Entry(change.digest, change.name, change.recipe, passed)
-        if change.outcome == "removed" or not statuses.servable(entry, concept):
+        if change.outcome == "removed" or not serves(change):
             break
         if (since := change.at) <= start:
             return start
     return since
+
+
+def _eligibility(statuses: ConceptStatuses) -> Callable[[Concept, Publication], bool]:
+    """Says whether a publication's adapter could serve a concept. Most have the same answer."""
+    known: dict[object, bool] = {}
+
+    def could_serve(concept: Concept, change: Publication) -> bool:
+        case = change.compositions, change.name == concept.name or (change.name, concept.name)
+        if case not in known:
+            passed = Verification("passed", change.compositions)
+            entry = Entry(change.digest, change.name, change.recipe, passed)
+            known[case] = statuses.servable(entry, concept)
+        return known[case]
+
+    return could_serve
 
 
 def _began(notice: Notice) -> bool:

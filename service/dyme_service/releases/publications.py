@@ -1,7 +1,10 @@
 """Reading what each release did for each concept, from the database alone."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import datetime
+from functools import cache
 
 from sqlalchemy import bindparam, select, update
 
@@ -17,19 +20,21 @@ def read_publications(
     database: Database, fingerprint: str, load: Callable[[str], Release]
 ) -> dict[str, list[Publication]]:
     """By concept, oldest first. `load` reads a release, once, for the rows that 0.1.0 wrote."""
-    query = select(publications).filter_by(fingerprint=fingerprint).order_by("policy_version")
+    columns = "concept", "policy_version", "outcome", "digest", "recipe", "name", "compositions"
+    query = select(*publications.c[columns]).filter_by(fingerprint=fingerprint)
+    versions = select(*release_history.c["policy_version", "at"]).filter_by(fingerprint=fingerprint)
     with database.read() as tx:
-        rows = tx.execute(query).all()
-    found: dict[str, list[Publication]] = {}
-    for _, concept, version, outcome, digest, recipe, at, name, compositions in rows:
+        rows = tx.execute(query.order_by("concept", "policy_version")).all()
+        times: dict[int, datetime] = dict(tx.execute(versions).all())
+    found, split = defaultdict(list), cache(lambda text: tuple(text.split()))
+    for concept, version, outcome, digest, recipe, name, under in rows:
         if name is None:
             for bare in {row.policy_version for row in rows if row.name is None}:
                 _complete(database, bare, load)
             return read_publications(database, fingerprint, load)
-        under = tuple(compositions.split())
-        publication = Publication(version, outcome, digest, recipe, at, name, under)
-        found.setdefault(concept, []).append(publication)
-    return found
+        at = times[version]
+        found[concept].append(Publication(version, outcome, digest, recipe, at, name, split(under)))
+    return dict(found)
 
 
 def _complete(database: Database, version: int, load: Callable[[str], Release]) -> None:

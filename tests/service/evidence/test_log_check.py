@@ -35,7 +35,7 @@ EDITS = {
     "stored file": update(tables.notice_files).values(original=b"Nala"),
     "missing from the database": delete(tables.licences),
     "for “ends at”": update(tables.licences).values(ends_at=LONG_AGO),
-    "has the adapters of policy version": update(tables.publications).values(at=LONG_AGO),
+    "has the adapters of policy version": update(tables.release_history).values(at=LONG_AGO),
     "changed other adapters": delete(tables.publications).filter_by(outcome="removed"),
 }
 
@@ -72,7 +72,7 @@ def test_a_time_that_is_moved_by_a_second_is_found(components):
     upload(components)
     published = components.releases.publish(MODEL, entries(components))
     with components.database.write() as tx:
-        tx.execute(update(tables.publications).values(at=published.at - timedelta(seconds=1)))
+        tx.execute(update(tables.release_history).values(at=published.at - timedelta(seconds=1)))
     assert len(components.evidence.check_log().discrepancies) == 1
 
 
