@@ -547,7 +547,7 @@ paths:
       tags:
       - takedowns
       summary: List Takedowns
-      description: List the notices, newest first, with those that have ended.
+      description: List the notices, newest first, each with every concept. /takedowns/summaries is smaller.
       operationId: list_takedowns
       security:
       - HTTPBearer: []
@@ -580,6 +580,78 @@ paths:
                 items:
                   $ref: '#/components/schemas/Takedown'
                 title: Response List Takedowns
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/summaries:
+    get:
+      tags:
+      - takedowns
+      summary: List Takedown Summaries
+      description: List the notices, newest first, with counts in place of their concepts.
+      operationId: list_takedown_summaries
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - scheduled
+            - in_force
+            - withdrawn
+            - replaced
+            type: string
+          - type: 'null'
+          title: Status
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TakedownSummary'
+                title: Response List Takedown Summaries
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -644,13 +716,13 @@ paths:
         '503':
           description: The server cannot answer safely now.
           content: *id001
-  /takedowns/{notice_id}/withdraw:
-    post:
+  /takedowns/{notice_id}/summary:
+    get:
       tags:
       - takedowns
-      summary: Withdraw Takedown
-      description: Withdraw a notice, lifting what no other notice covers.
-      operationId: withdraw_takedown
+      summary: Get Takedown Summary
+      description: 'One notice with counts in place of its concepts: the route to poll.'
+      operationId: get_takedown_summary
       security:
       - HTTPBearer: []
       parameters:
@@ -666,7 +738,144 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Takedown'
+                $ref: '#/components/schemas/TakedownSummary'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}/concepts:
+    get:
+      tags:
+      - takedowns
+      summary: List Takedown Concepts
+      description: A page of a notice's unit concepts, in the order of its list.
+      operationId: list_takedown_concepts
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      - name: state
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - scheduled
+            - blocked
+            - erased
+            - lifted
+            type: string
+          - type: 'null'
+          title: State
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 1000
+          title: Limit
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 2147483647
+          minimum: 0
+          default: 0
+          title: Offset
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TakedownConcept'
+                title: Response List Takedown Concepts
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /takedowns/{notice_id}/withdraw:
+    post:
+      tags:
+      - takedowns
+      summary: Withdraw Takedown
+      description: Withdraw a notice and any scheduled amendment of it, lifting what no other notice covers.
+      operationId: withdraw_takedown
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: notice_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Notice Id
+      - name: dry_run
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
+          title: Dry Run
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              $ref: '#/components/schemas/Body_withdraw_takedown'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/Takedown'
+                - $ref: '#/components/schemas/WithdrawalDryRun'
+                title: Response Withdraw Takedown
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2394,6 +2603,15 @@ components:
       required:
       - file
       title: Body_upload_takedown
+    Body_withdraw_takedown:
+      properties:
+        dry_run:
+          type: boolean
+          title: Dry Run
+          description: As in the query.
+          default: false
+      type: object
+      title: Body_withdraw_takedown
     Box:
       prefixItems:
       - type: integer
@@ -2618,13 +2836,41 @@ components:
           const: true
           title: Dry Run
           default: true
-        id:
-          type: 'null'
-          title: Id
         policy_version:
           type: integer
           title: Policy Version
           description: 'The one in force: a dry run makes none.'
+        lifted:
+          items:
+            type: string
+          type: array
+          title: Lifted
+          description: The unit concepts whose names would stop matching, or never start to.
+        losses:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Losses
+          description: All that would match less, and from when.
+        ends:
+          items:
+            $ref: '#/components/schemas/EndedNotice'
+          type: array
+          title: Ends
+          description: The notices that it would end.
+        id:
+          type: 'null'
+          title: Id
+        repeats:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Repeats
+          description: The notice that has this file, so nothing would change.
+        scheduled:
+          type: boolean
+          title: Scheduled
+          description: Whether its notice would wait for a date.
         concepts:
           items:
             $ref: '#/components/schemas/TakedownConcept'
@@ -2641,13 +2887,19 @@ components:
             type: string
           type: array
           title: Covered
-          description: Already in force.
-        lifted:
+          description: Their names match already.
+        gains:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Gains
+          description: What would match more, besides the new concepts.
+        interrupted:
           items:
             type: string
           type: array
-          title: Lifted
-          description: What an amendment would stop covering.
+          title: Interrupted
+          description: Erased now, and blocked until they are trained.
         risky:
           items:
             $ref: '#/components/schemas/Risk'
@@ -2663,14 +2915,37 @@ components:
       type: object
       required:
       - policy_version
+      - lifted
+      - losses
+      - ends
+      - repeats
+      - scheduled
       - concepts
       - new
       - covered
-      - lifted
+      - gains
+      - interrupted
       - risky
       - recent_prompts
       - warnings
       title: DryRun
+    EndedNotice:
+      properties:
+        id:
+          type: string
+          title: Id
+        at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: At
+          description: Null for at once.
+      type: object
+      required:
+      - id
+      - at
+      title: EndedNotice
     Entry:
       properties:
         digest:
@@ -3958,6 +4233,7 @@ components:
           enum:
           - published
           - adopted
+          - reused
           - imported
           - rolled_back
           - retried
@@ -4179,6 +4455,57 @@ components:
       additionalProperties: false
       type: object
       title: Rollback
+    RuleChange:
+      properties:
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        kind:
+          type: string
+          enum:
+          - name
+          - group
+          - own
+          - alias
+          - anywhere
+          - phrase
+          - ancestor
+          - description
+          - always
+          - refuse
+          - picture
+          title: Kind
+        text:
+          type: string
+          title: Text
+          description: The name, alias, phrase, ancestor, description or picture.
+        since:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Since
+          description: Null for at once.
+        until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Until
+          description: The date to which it is only put off, if it is.
+      type: object
+      required:
+      - concept
+      - name
+      - kind
+      - text
+      - since
+      - until
+      title: RuleChange
+      description: One way of matching a concept that a change would add or take away.
     SeenConcept:
       properties:
         id:
@@ -4315,6 +4642,20 @@ components:
           - type: string
           - type: 'null'
           title: Replaced By
+        amendment:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Amendment
+          description: The scheduled notice that will replace it.
+        counts:
+          anyOf:
+          - additionalProperties:
+              type: integer
+            type: object
+          - type: 'null'
+          title: Counts
+          description: Its unit concepts by state, or null once it has ended.
         concepts:
           items:
             $ref: '#/components/schemas/TakedownConcept'
@@ -4343,6 +4684,8 @@ components:
       - ended_at
       - replaces
       - replaced_by
+      - amendment
+      - counts
       - concepts
       - warnings
       title: Takedown
@@ -4388,6 +4731,111 @@ components:
       - action
       - pictures
       title: TakedownConcept
+    TakedownSummary:
+      properties:
+        id:
+          type: string
+          title: Id
+        policy_version:
+          type: integer
+          title: Policy Version
+          description: The one that its upload made.
+        status:
+          type: string
+          enum:
+          - scheduled
+          - in_force
+          - withdrawn
+          - replaced
+          title: Status
+        kind:
+          type: string
+          enum:
+          - list
+          - alias
+          title: Kind
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+          description: '`refuse` if it was given for the whole notice.'
+        reference:
+          type: string
+          title: Reference
+        claimant:
+          type: string
+          title: Claimant
+        filename:
+          type: string
+          title: Filename
+        digest:
+          type: string
+          title: Digest
+          description: The SHA-256 of the file.
+        received_at:
+          type: string
+          format: date-time
+          title: Received At
+        received_by:
+          type: string
+          title: Received By
+        effective_at:
+          type: string
+          format: date-time
+          title: Effective At
+        ended_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ended At
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaces
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaced By
+        amendment:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Amendment
+          description: The scheduled notice that will replace it.
+        counts:
+          anyOf:
+          - additionalProperties:
+              type: integer
+            type: object
+          - type: 'null'
+          title: Counts
+          description: Its unit concepts by state, or null once it has ended.
+      type: object
+      required:
+      - id
+      - policy_version
+      - status
+      - kind
+      - action
+      - reference
+      - claimant
+      - filename
+      - digest
+      - received_at
+      - received_by
+      - effective_at
+      - ended_at
+      - replaces
+      - replaced_by
+      - amendment
+      - counts
+      title: TakedownSummary
+      description: A notice without its concepts. It is small however long the list is.
     TakedownTimeline:
       properties:
         id:
@@ -4547,6 +4995,42 @@ components:
       - status
       title: Verification
       description: What the judge saw. The counts are of pictures, without the adapter and with it.
+    WithdrawalDryRun:
+      properties:
+        dry_run:
+          type: boolean
+          const: true
+          title: Dry Run
+          default: true
+        policy_version:
+          type: integer
+          title: Policy Version
+          description: 'The one in force: a dry run makes none.'
+        lifted:
+          items:
+            type: string
+          type: array
+          title: Lifted
+          description: The unit concepts whose names would stop matching, or never start to.
+        losses:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Losses
+          description: All that would match less, and from when.
+        ends:
+          items:
+            $ref: '#/components/schemas/EndedNotice'
+          type: array
+          title: Ends
+          description: The notices that it would end.
+      type: object
+      required:
+      - policy_version
+      - lifted
+      - losses
+      - ends
+      title: WithdrawalDryRun
   securitySchemes:
     HTTPBearer:
       type: http

@@ -1,6 +1,7 @@
 """A release as a tree of folders, one an adapter, and the LoRAs that a tree holds."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ LISTING = "concept.json"
 def export_concept(release: Release, concept: str, store: Store, folder: Path) -> None:
     """Write a concept's adapter, and beside it what verifying it elsewhere needs of the list."""
     entry, steps = release.entries[concept], concept.split("/")
-    export_adapter(store.adapter(entry.digest), folder)
+    adapter = store.adapter(entry.digest)  # It may have been made for the name under another id.
+    export_adapter(replace(adapter, manifest=replace(adapter.manifest, concept=concept)), folder)
     nodes = (release.entries.get("/".join(steps[: depth + 1])) for depth in range(len(steps)))
     path = [node.name if node else step for node, step in zip(nodes, steps, strict=True)]
     listing = {"path": path, "kind": entry.kind, "substitute": entry.substitute}

@@ -223,8 +223,16 @@ class Hierarchy(Mapping[str, Concept]):
     def find(self, name: str) -> tuple[Concept, ...]:
         """The nodes that have this id, name or alias, whatever its case and punctuation."""
         exact = [name] if name in self._nodes else []
-        named = () if exact and "/" in name else self.derived(_ids_by_name)[slug(name)]
+        named = () if exact and "/" in name else self._by_name[slug(name)]
         return tuple(self._nodes[id] for id in dict.fromkeys([*exact, *named]))
+
+    def namesakes(self, concept: Concept) -> list[Concept]:
+        """The nodes that have a concept's name, as their own or as an alias."""
+        return [self._nodes[id] for id in self._by_name[concept.id.rpartition("/")[2]]]
+
+    @cached_property
+    def _by_name(self) -> MultiMap[str, str]:
+        return MultiMap([notice.derived(_ids_by_name) for notice in self.notices])
 
     def to_records(self) -> list[dict[str, Any]]:
         """Plain JSON, a record for each node of each notice."""
@@ -249,11 +257,7 @@ def _handed_down(node: Concept) -> object:
     return node.name, node.action
 
 
-def _ids_by_name(hierarchy: Hierarchy) -> MultiMap[str, str]:
-    return MultiMap([notice.derived(_own_ids_by_name) for notice in hierarchy.notices])
-
-
-def _own_ids_by_name(notice: Hierarchy) -> dict[str, list[str]]:
+def _ids_by_name(notice: Hierarchy) -> dict[str, list[str]]:
     named = defaultdict(list)
     for id, node in notice.items():
         for key in (id.rpartition("/")[2], *map(slug, node.aliases)):

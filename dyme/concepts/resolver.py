@@ -12,7 +12,8 @@ from dyme.concepts.semantic.embedder import Embedder
 from dyme.concepts.semantic.loader import DescriptionLoader
 from dyme_adapters.errors import DymeError
 
-_NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
+NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
+"""The reasons for which a prompt's own words name a concept, the plainest first."""
 
 
 class UnknownConcept(DymeError):
@@ -111,7 +112,7 @@ class Resolver:
         for hit in hits:
             id = hit.term.concept.id
             reason: Reason = "typo" if hit.is_typo else "alias" if hit.term.is_alias else "name"
-            if id not in named or _NAMED.index(reason) < _NAMED.index(named[id].reason):
+            if id not in named or NAMED.index(reason) < NAMED.index(named[id].reason):
                 named[id] = Member(self.hierarchy[id], reason, prompt[hit.start : hit.end])
         return named.values()
 

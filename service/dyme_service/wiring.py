@@ -68,7 +68,10 @@ class Components:
 
         embedder = load_embedder(settings.embedder)
         self.policies = policies = Policies(database, self.store.bucket, embedder)
-        self.notices = Notices(policies, settings.list_limits, self.receipts.recent_prompts)
+        self.releases = Releases(policies, self.store)
+        self.notices = Notices(
+            policies, settings.list_limits, self.receipts.recent_prompts, self.releases.reuse
+        )
         self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies, self.keys.tenants)
@@ -77,7 +80,6 @@ class Components:
             self.reviews, self.licences, self.receipts.recent_prompts
         )
 
-        self.releases = Releases(policies, self.store)
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
         self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)
         self.store.on_lost = self.lost_adapters.report

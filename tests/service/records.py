@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
+from dyme.concepts.concept import Concept
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import Entry, Verification
@@ -37,7 +38,7 @@ def invoked(components, prompt, tenant="default"):
 
 
 def state(components, id):
-    return components.concepts.statuses().state(id)
+    return components.concepts.statuses().state(Concept(tuple(id.split("/"))))
 
 
 def entry(concept, recipe="instant", verification=PASSED, store=None, fingerprint=MODEL):

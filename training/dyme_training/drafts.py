@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import islice
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
@@ -42,7 +43,7 @@ class DraftStore(Store):
         found = dict.fromkeys(self._always[:most])
         for node in (concept, *reversed(self.hierarchy.ancestors(concept.id))):
             if len(found) <= most:
-                found |= dict.fromkeys(self.hierarchy.under(node.id))
+                found |= dict.fromkeys(islice(self.hierarchy.walk(node.id), most + 1))
         return [other for other in found if other != concept][:most]
 
     def neighbours(self, concepts: Sequence[Concept], most: int) -> list[Concept]:

@@ -1,14 +1,19 @@
 """Which concepts a release still owes an adapter or a verdict. It needs no torch."""
 
+from collections.abc import Mapping
+
 from dyme.concepts.concept import Concept
-from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.eligibility import eligibility
 from dyme_adapters.release import Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
 
 def pending(
-    hierarchy: Hierarchy, release: Release, settings: TrainSettings, *, judged: bool = False
+    listed: Mapping[str, Concept],
+    release: Release,
+    settings: TrainSettings,
+    *,
+    judged: bool = False,
 ) -> list[Concept]:
     """The concepts to train or, with a judge, to verify. A failed attempt is not repeated."""
 
@@ -22,7 +27,7 @@ def pending(
     attempted = {id: e for id, e in release.rejected.items() if e.recipe != "imported"}
     return [
         concept
-        for id, concept in hierarchy.items()
+        for id, concept in listed.items()
         if not settles(release.entries.get(id), concept) and not settles(attempted.get(id), concept)
     ]
 

@@ -1,16 +1,14 @@
-"""A notice, its dry run and its timeline, as the API shows them."""
+"""A notice and its timeline, as the API shows them."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, Field
 
 from dyme.concepts.concept import Action, Reference
 from dyme_adapters.release import Entry
 from dyme_service.evidence.timeline import Timeline
-from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeStatus
-from dyme_service.policy.notices.preview import Preview, Reach
-from dyme_service.policy.risk import Risk
+from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeRecord, NoticeStatus
 from dyme_service.releases.history import Publication
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses, State
 
@@ -30,7 +28,9 @@ class TakedownConcept(BaseModel):
         return cls(state=status.state, problem=status.problem, **listed)
 
 
-class Takedown(BaseModel):
+class TakedownSummary(BaseModel):
+    """A notice without its concepts. It is small however long the list is."""
+
     id: str
     policy_version: int = Field(description="The one that its upload made.")
     status: NoticeStatus
@@ -46,32 +46,30 @@ class Takedown(BaseModel):
     ended_at: datetime | None
     replaces: str | None
     replaced_by: str | None
+    amendment: str | None = Field(description="The scheduled notice that will replace it.")
+    counts: dict[str, int] | None = Field(
+        description="Its unit concepts by state, or null once it has ended."
+    )
+
+    @classmethod
+    def brief(cls, notice: NoticeRecord, statuses: ConceptStatuses) -> "TakedownSummary":
+        summary, waiting = statuses.progress(notice), statuses.policy.scope.amendment_of(notice)
+        counts = summary.counts if summary else None
+        return TakedownSummary(
+            amendment=waiting.id if waiting else None, counts=counts, **vars(notice)
+        )
+
+
+class Takedown(TakedownSummary):
     concepts: list[TakedownConcept] = Field(description="Its unit concepts.")
     warnings: list[str]
 
     @classmethod
     def of(cls, notice: Notice, statuses: ConceptStatuses) -> Self:
         concepts = [TakedownConcept.of(statuses.of(leaf)) for leaf in notice.hierarchy.leaves]
-        return cls(concepts=concepts, **vars(notice))
-
-
-class DryRun(BaseModel):
-    dry_run: Literal[True] = True
-    id: None = None
-    policy_version: int = Field(description="The one in force: a dry run makes none.")
-    concepts: list[TakedownConcept] = Field(description="As the upload would leave them.")
-    new: list[str]
-    covered: list[str] = Field(description="Already in force.")
-    lifted: list[str] = Field(description="What an amendment would stop covering.")
-    risky: list[Risk]
-    recent_prompts: Reach
-    warnings: list[str]
-
-    @classmethod
-    def of(cls, preview: Preview, statuses: ConceptStatuses) -> Self:
-        ids = {n: [c.id for c in getattr(preview, n)] for n in ("new", "covered", "lifted")}
-        concepts = [TakedownConcept.of(status) for status in statuses.after_upload(preview)]
-        return cls.model_validate(vars(preview) | ids | {"concepts": concepts})
+        return cls(
+            concepts=concepts, warnings=[*notice.warnings], **vars(cls.brief(notice, statuses))
+        )
 
 
 class ConceptTimeline(TakedownConcept):

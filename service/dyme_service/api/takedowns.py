@@ -2,14 +2,22 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Response, UploadFile
 
 from dyme.concepts.concept import Action
 from dyme_service.api.conventions import Limit, Offset, media
-from dyme_service.api.takedown_bodies import DryRun, Takedown, TakedownTimeline
-from dyme_service.policy.notices.notice import Submission
+from dyme_service.api.dry_runs import DryRun, WithdrawalDryRun
+from dyme_service.api.takedown_bodies import (
+    Takedown,
+    TakedownConcept,
+    TakedownSummary,
+    TakedownTimeline,
+)
+from dyme_service.policy.notices.notice import NoticeStatus, Submission
+from dyme_service.releases.status import State
 from dyme_service.web.auth import Officer, Reader
 from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticeDep, NoticesDep
 from dyme_service.web.responses import BYTES, download
@@ -53,9 +61,23 @@ def list_takedowns(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[Takedown]:
-    """List the notices, newest first, with those that have ended."""
+    """List the notices, newest first, each with every concept. /takedowns/summaries is smaller."""
     found, statuses = notices.newest(limit, offset), concepts.statuses()
     return [Takedown.of(notice, statuses) for notice in found]
+
+
+@router.get("/summaries")
+def list_takedown_summaries(
+    actor: Reader,
+    notices: NoticesDep,
+    concepts: ConceptsDep,
+    status: NoticeStatus | None = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> list[TakedownSummary]:
+    """List the notices, newest first, with counts in place of their concepts."""
+    found, statuses = notices.records(limit, offset, status), concepts.statuses()
+    return [TakedownSummary.brief(notice, statuses) for notice in found]
 
 
 @router.get("/{notice_id}")
@@ -63,11 +85,41 @@ def get_takedown(actor: Reader, notice: NoticeDep, concepts: ConceptsDep) -> Tak
     return Takedown.of(notice, concepts.statuses())
 
 
+@router.get("/{notice_id}/summary")
+def get_takedown_summary(
+    notice_id: str, actor: Reader, notices: NoticesDep, concepts: ConceptsDep
+) -> TakedownSummary:
+    """One notice with counts in place of its concepts: the route to poll."""
+    return TakedownSummary.brief(notices.record(notice_id), concepts.statuses())
+
+
+@router.get("/{notice_id}/concepts")
+def list_takedown_concepts(
+    actor: Reader,
+    notice: NoticeDep,
+    concepts: ConceptsDep,
+    state: State | None = None,
+    limit: Limit = 1000,
+    offset: Offset = 0,
+) -> list[TakedownConcept]:
+    """A page of a notice's unit concepts, in the order of its list."""
+    statuses = concepts.statuses()
+    found = (c for c in notice.hierarchy.leaves if not state or statuses.state(c) == state)
+    return [TakedownConcept.of(statuses.of(c)) for c in islice(found, offset, offset + limit)]
+
+
 @router.post("/{notice_id}/withdraw")
 def withdraw_takedown(
-    notice_id: str, actor: Officer, notices: NoticesDep, concepts: ConceptsDep
-) -> Takedown:
-    """Withdraw a notice, lifting what no other notice covers."""
+    notice_id: str,
+    actor: Officer,
+    notices: NoticesDep,
+    concepts: ConceptsDep,
+    dry_run: bool = False,
+    dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
+) -> Takedown | WithdrawalDryRun:
+    """Withdraw a notice and any scheduled amendment of it, lifting what no other notice covers."""
+    if dry_run or dry_run_field:
+        return WithdrawalDryRun.of_effect(notices.preview_withdrawal(notices.record(notice_id)))
     return Takedown.of(notices.withdraw(notice_id, actor), concepts.statuses())
 
 

@@ -60,7 +60,13 @@ class PageContext:
 
     def link(self, **changes: object) -> str:
         """A link to this page, from its first row, with some of its query changed."""
-        query = {**self.request.query_params, "page": None, "done": None, **changes}
+        query = {
+            **self.request.query_params,
+            "page": None,
+            "done": None,
+            "outdated": None,
+            **changes,
+        }
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
     def prefilled(self, form: F) -> F:

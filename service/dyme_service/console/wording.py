@@ -54,6 +54,7 @@ ACTIONS = {
     "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",
+    "release.reused": "Adapters kept for names that were listed again",
     "release.imported": "Adapters imported",
     "release.rolled_back": "Adapters rolled back",
     "release.retried": "Erasure tried again",

@@ -6,7 +6,7 @@ policy after it, by the database's clock, makes the version that it calls for.
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -22,11 +22,18 @@ from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import head, licences, notices, releases
-from dyme_service.policy.notices.notice import LIVE, live, load
+from dyme_service.policy.notices.notice import Notice, NoticeRecord, live, load, records
+from dyme_service.policy.notices.transitions import come_due
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
 Part = Literal["hierarchy", "licences", "releases"]
+_TRANSITIONS = {
+    "in_force": ("notice.effective", "effective_at"),
+    "replaced": ("notice.replaced", "ended_at", "replaced_by"),
+    "withdrawn": ("notice.withdrawn", "ended_at", "reference"),
+}
+"""By a notice's new status: the audit log's action, and the columns that go with it."""
 
 
 @dataclass
@@ -37,7 +44,23 @@ class Change:
     by: Actor
     version: int
     now: datetime
+    known: list[Notice] = field(default_factory=list)
+    """The notices whose lists need not be read from the database, now or after the commit."""
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+    """What is to be done once it has committed, and holds the lock no longer."""
     parts: set[Part] = field(default_factory=set)
+
+    def live(self) -> list[NoticeRecord]:
+        return records(self.tx, live())
+
+    def store(self, changed: Iterable[NoticeRecord], **details: Any) -> None:
+        """Write and record the new status of each of these notices."""
+        for notice in changed:
+            action, *facts = _TRANSITIONS[notice.status]
+            values = {fact: getattr(notice, fact) for fact in facts}
+            row = update(notices).filter_by(id=notice.id)
+            self.tx.execute(row.values(status=notice.status, **values))
+            self.record("hierarchy", action, notice.id, **values, **details)
 
     def record(self, part: Part, action: str, subject: str, /, **details: Any) -> None:
         self.parts.add(part)
@@ -63,11 +86,7 @@ def _next_date(tx: Connection) -> datetime | None:
 
 def apply_dates(change: Change) -> None:
     """Put in force the notices whose day has come, and end the licences whose day has passed."""
-    due = (notices.c.status == "scheduled") & (notices.c.effective_at <= change.now)
-    for notice in change.tx.execute(select(notices).where(due).order_by(notices.c.number)).all():
-        change.tx.execute(update(notices).filter_by(id=notice.id).values(status="in_force"))
-        change.record("hierarchy", "notice.effective", notice.id, effective_at=notice.effective_at)
-        supersede(change, notice.replaces, notice.id, notice.effective_at)
+    change.store(come_due(change.live(), change.now))
     over = (licences.c.status == "active") & (licences.c.ends_at <= change.now)
     for licence in change.tx.execute(select(licences).where(over)).all():
         change.tx.execute(update(licences).filter_by(id=licence.id).values(status="ended"))
@@ -80,19 +99,6 @@ def licence_terms(licence: Any) -> dict[str, Any]:
     return {term: getattr(licence, term) for term in terms}
 
 
-def supersede(
-    change: Change, old: str | None, new: str, at: datetime, statuses: tuple[str, ...] = LIVE
-) -> None:
-    """End a notice that was amended, and any that it was itself waiting to replace."""
-    while old:
-        notice = change.tx.execute(select(notices).filter_by(id=old)).one()
-        if notice.status in statuses:
-            ended = {"status": "replaced", "replaced_by": new, "ended_at": at}
-            change.tx.execute(update(notices).filter_by(id=old).values(ended))
-            change.record("hierarchy", "notice.replaced", old, replaced_by=new)
-        old = notice.replaces
-
-
 _HEAD = select(head)
 
 
@@ -103,6 +109,7 @@ class Policies:
         self.watermark = PolicyWatermark(database, bucket)
         self._newest = Policy(0, 0, Scope(0, (), embedder))
         self._releases: dict[str, Release] = {}
+        self._known: Sequence[Notice] = ()
         self._loading = threading.Lock()
 
     def current(self) -> Policy:
@@ -148,13 +155,26 @@ class Policies:
             if row.next_date and row.next_date <= moment and not despite:
                 apply_dates(dates)
                 dates.seal()
-            change = Change(tx, by, dates.version + bool(dates.parts), moment)
+            known = [*self._newest.scope.notices]
+            change = Change(tx, by, dates.version + bool(dates.parts), moment, known)
             yield change
             change.seal()
+            if "hierarchy" in change.parts:
+                self._known = known
         if despite:
             self.watermark.accept()
         if store_answers:
             self.watermark.refresh()
+            for task in change.afterwards:
+                task()
+
+    def releases(self, tx: Connection) -> dict[str, Release]:
+        """By fingerprint, the releases that are in force in a transaction."""
+        in_force = tx.execute(select(releases.c.fingerprint, releases.c.release_id)).all()
+        self._releases = read = {
+            id: self._releases.get(id) or _release(tx, id) for _, id in in_force
+        }
+        return {fingerprint: read[id] for fingerprint, id in in_force}
 
     def _read(self, tx: Connection, *, load: bool = True) -> Policy | None:
         """The policy, or None if a date is due, it went backwards, or it is new and not `load`."""
@@ -180,15 +200,12 @@ class Policies:
     def _load(self, tx: Connection, row: Row[Any]) -> Policy:
         scope = self._newest.scope
         if scope.version != row.hierarchy_version:
-            listed = load(tx, live(), scope.notices)
+            listed, self._known = load(tx, live(), [*scope.notices, *self._known]), ()
             scope = Scope(row.hierarchy_version, listed, self.embedder, scope)
         licensed = defaultdict[str, frozenset[str]](frozenset)
         for licence in tx.execute(select(licences).filter_by(status="active")):
             licensed[licence.tenant] |= {licence.concept}
-        in_force = tx.execute(select(releases.c.fingerprint, releases.c.release_id)).all()
-        self._releases = {id: self._releases.get(id) or _release(tx, id) for _, id in in_force}
-        by_model = {fingerprint: self._releases[id] for fingerprint, id in in_force}
-        return Policy(row.version, row.scope_version, scope, dict(licensed), by_model)
+        return Policy(row.version, row.scope_version, scope, dict(licensed), self.releases(tx))
 
 
 def _release(tx: Connection, release_id: str) -> Release:

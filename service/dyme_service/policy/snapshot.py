@@ -11,7 +11,7 @@ from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.release import Release
-from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.notice import Notice, NoticeRecord
 
 
 def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
@@ -37,13 +37,15 @@ class Scope:
     ) -> None:
         self.version = version
         self.notices = tuple(notices)
+        self.by_id = {notice.id: notice for notice in notices}
+        self._amendments = {notice.amends: notice for notice in notices}
         self.in_force = tuple(notice for notice in notices if notice.status == "in_force")
         lists = [notice for notice in notices if notice.kind == "list"]
         self._listed: Hierarchy = Hierarchy.merge(
             (n.hierarchy for n in lists if n.status == "in_force"), earlier and earlier._listed
         )
-        self._scheduled: Hierarchy = Hierarchy.merge(
-            (n.hierarchy for n in lists if n.status == "scheduled"), earlier and earlier._scheduled
+        self.scheduled: Hierarchy = Hierarchy.merge(
+            (n.hierarchy for n in lists if n.status == "scheduled"), earlier and earlier.scheduled
         )
         # An alias notice adds names, and never a concept.
         aliases = (c for n in self.in_force if n.kind == "alias" for c in n.hierarchy.leaves)
@@ -56,10 +58,14 @@ class Scope:
         self._resolver: Resolver | None = None
         self._unlicensed: dict[frozenset[str], tuple[Concept, ...]] = {}
 
+    def amendment_of(self, notice: NoticeRecord) -> Notice | None:
+        """The scheduled notice that will replace this one."""
+        return self._amendments.get(notice.id)
+
     @cached_property
     def upcoming(self) -> Hierarchy:
         """The hierarchy with the scheduled notices too, whose adapters must be ready in time."""
-        return self.hierarchy.extended(self._scheduled) if self._scheduled else self.hierarchy
+        return self.hierarchy.extended(self.scheduled) if self.scheduled else self.hierarchy
 
     @cached_property
     def always(self) -> tuple[Concept, ...]:
@@ -89,18 +95,13 @@ class Scope:
             builder.join(1)
         return next(iter(self.warnings), None)
 
-    def without(self, notice_id: str) -> Hierarchy:
-        """What would stay in force if a notice ended."""
-        return Scope(0, [n for n in self.in_force if n.id != notice_id], None, self).hierarchy
-
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
         """What the guard looks for, less what `nodes` license."""
         if nodes not in self._unlicensed:
-            tree = self.hierarchy
-            leaves = {c.id for c in tree.guarded}
+            tree, licensed = self.hierarchy, set[str]()
             for node in nodes & tree.keys():  # A picture of it may well pass for its parent.
-                leaves -= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
-            self._unlicensed[nodes] = tuple(c for c in tree.guarded if c.id in leaves)
+                licensed |= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
+            self._unlicensed[nodes] = tuple(c for c in tree.guarded if c.id not in licensed)
         return self._unlicensed[nodes]
 
 

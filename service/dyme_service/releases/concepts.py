@@ -1,7 +1,6 @@
 """The listed concepts as an officer sees them: find them, count them, and have them retried."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
@@ -15,6 +14,7 @@ from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.in_force import Releases
+from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses, ServingMode, State
 
 
@@ -28,6 +28,7 @@ class Concepts:
         expected_workers: Callable[[], list[WorkerCapabilities]],
     ) -> None:
         self._policies, self._releases, self._workers = policies, releases, expected_workers
+        self._filters: dict[ServingMode, IncrementalFilter] = {}
 
     def statuses(self, policy: Policy | None = None) -> ConceptStatuses:
         """Every concept's status under `policy`, by default the one in force."""
@@ -40,7 +41,11 @@ class Concepts:
         # Until a worker has started, a request is accepted whatever its adapters passed under.
         usual = ServingMode(served.composition or "additive", served.composition is not None)
         holds = self._releases.holds(served.fingerprint)
-        return ConceptStatuses(policy, policy.release(served.fingerprint), holds, modes or [usual])
+        self._filters = filters = {
+            mode: self._filters.get(mode) or IncrementalFilter(mode.unservable)
+            for mode in modes or [usual]
+        }
+        return ConceptStatuses(policy, policy.release(served.fingerprint), holds, filters)
 
     def search(
         self,
@@ -63,8 +68,7 @@ class Concepts:
     def counts(self) -> dict[str, int]:
         """How many unit concepts are in each state."""
         statuses = self.statuses()
-        found = Counter[str](statuses.state(c.id) for c in statuses.policy.scope.upcoming.leaves)
-        return {state: found[state] for state in ("scheduled", "blocked", "erased")}
+        return statuses.summary(statuses.policy.scope.upcoming).counts
 
     def sample(self, digest: str) -> bytes:
         """A PNG that verification made: a row of pictures before, above the same row after."""

@@ -11,7 +11,7 @@ from dyme_service.db.database import lock
 from dyme_service.db.tables import publications, release_history, releases
 from dyme_service.policy.policies import Change
 
-Action = Literal["published", "adopted", "imported", "rolled_back", "retried", "lost"]
+Action = Literal["published", "adopted", "reused", "imported", "rolled_back", "retried", "lost"]
 PublicationOutcome = Literal["published", "rejected", "removed"]
 
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
+import structlog
 from sqlalchemy import select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.composition import Composition
-from dyme_adapters.errors import NotStored
+from dyme_adapters.errors import NotStored, StoreError
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Corrupt, Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import now
 from dyme_service.db.tables import head, release_history, releases
-from dyme_service.policy.policies import Policies
+from dyme_service.policy.policies import Change, Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases import history, holds
 from dyme_service.releases.history import Action, Publication, ReleaseRecord, Served
@@ -28,7 +30,13 @@ from dyme_service.releases.repository import (
     Swap,
     merit,
     reopened,
+    reusable,
 )
+
+_MODELS = select(releases.c.fingerprint, releases.c.served_under).order_by(
+    releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
+)
+logger = structlog.get_logger()
 
 
 class Releases(ReleaseRepository[ReleaseRecord]):
@@ -61,6 +69,22 @@ class Releases(ReleaseRepository[ReleaseRecord]):
             return Swap(old.merge(wanted))
 
         return self.swap(fingerprint, propose, "published", SYSTEM)
+
+    def reuse(self, change: Change, listed: Hierarchy) -> None:
+        """In the change that lists them, give concepts the adapters that their names have."""
+        served = change.tx.execute(_MODELS.limit(1)).first()
+        old = served and self._policies.releases(change.tx)[served.fingerprint]
+        if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
+            new = old.merge(entries)
+            history.install(change, old, new, old, "reused")
+            change.afterwards.append(partial(self._keep, new))
+
+    def _keep(self, release: Release) -> None:
+        """Copy a release to the store, for a rollback. A takedown does not depend on that."""
+        try:
+            self.store.put_release(release)
+        except StoreError as error:
+            logger.warning("release_unwritten", release=release.id, error=str(error))
 
     def retry(self, by: Actor, concepts: Collection[str] | None = None) -> list[str]:
         """Have these concepts, or all, tried again where they failed or were rolled back.
@@ -128,10 +152,8 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         return next(iter(self.models()), Served(""))
 
     def models(self) -> list[Served]:
-        newest = releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
-        query = select(releases.c.fingerprint, releases.c.served_under).order_by(*newest)
         with self._database.read() as tx:
-            return [Served(*row) for row in tx.execute(query)]
+            return [Served(*row) for row in tx.execute(_MODELS)]
 
     def releases(self) -> list[Release]:
         policy = self._policies.current()

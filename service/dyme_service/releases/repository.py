@@ -1,6 +1,7 @@
 """The rules for changing a model's release, the same for a server's database and a bare store."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -122,6 +123,32 @@ def merit(entry: Entry, concept: Concept, composition: str) -> tuple[bool, ...]:
     return (
         found.status != "renamed",
         found.servable or entry.verification.status == "failed",
+        suits(entry, concept, "instant"),
+        entry.recipe != "instant",
+    )
+
+
+def reusable(release: Release, listed: Hierarchy, held: Holds) -> dict[str, Entry]:
+    """For each concept that has no adapter, one that was made for its name under another id.
+
+    An adapter acts on the tokens of a name, so a name that moves in the hierarchy stays erased.
+    """
+    wanting = [c for id, c in listed.items() if id not in release.entries and id not in held]
+    names, made = {concept.name.lower() for concept in wanting}, defaultdict(list)
+    for _, entry in sorted(
+        each for each in release.entries.items() if each[1].name.lower() in names
+    ):
+        made[entry.name.lower()].append(entry)
+    return {
+        concept.id: max(entries, key=partial(_reuse_merit, concept))
+        for concept in wanting
+        if (entries := made.get(concept.name.lower()))
+    }
+
+
+def _reuse_merit(concept: Concept, entry: Entry) -> tuple[object, ...]:
+    return (
+        len(entry.verification.compositions),
         suits(entry, concept, "instant"),
         entry.recipe != "instant",
     )

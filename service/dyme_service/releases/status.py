@@ -1,18 +1,22 @@
 """Each concept's status on the served model: what a request that names it gets, and why."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.eligibility import Eligibility, eligibility
 from dyme_adapters.release import Entry, Release
+from dyme_service.policy.names import Names
+from dyme_service.policy.notices.notice import NoticeRecord
 from dyme_service.policy.notices.preview import Preview
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.holds import ROLLBACK, Holds
+from dyme_service.releases.incremental import IncrementalFilter
+from dyme_service.releases.repository import reusable
 
 State = Literal["scheduled", "blocked", "erased", "lifted"]
 
@@ -25,6 +29,11 @@ class ServingMode(NamedTuple):
 
     def eligibility(self, entry: Entry | None, concept: Concept) -> Eligibility:
         return eligibility(entry, concept, self.composition, judged=self.judged)
+
+    def unservable(self, listed: Mapping[str, Concept], release: Release) -> Iterator[Concept]:
+        for id, concept in listed.items():
+            if not self.eligibility(release.entries.get(id), concept).servable:
+                yield concept
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,11 @@ class ListSummary:
     """The ids of the nodes that wait for a retry."""
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many unit concepts are in each state that a live notice's can have."""
+        return {state: self.concepts[state] for state in get_args(State) if state != "lifted"}
+
+    @property
     def blocked(self) -> int:
         return self.concepts["blocked"] + self.groups["blocked"]
 
@@ -62,49 +76,77 @@ class ConceptStatuses:
     policy: Policy
     release: Release
     holds: Holds
-    modes: Sequence[ServingMode]
-    """The modes of the served model's workers. A request is accepted if any can erase it."""
+    modes: Mapping[ServingMode, IncrementalFilter]
+    """The modes of the served model's workers, each with a filter for what it cannot serve."""
 
-    def state(self, id: str) -> State:
-        """A node's state. Its name invokes all under it, so it is erased only once all that is."""
-        if id in self.policy.hierarchy:
-            return self._in_force(self.policy.hierarchy.under(id))
-        return "scheduled" if id in self.policy.scope.upcoming else "lifted"
+    def state(self, concept: Concept) -> State:
+        """What a prompt that names a node gets, under whichever id the name is in force."""
+        in_force, scheduled = self.policy.hierarchy, self.policy.scope.scheduled
+        if concept.id in in_force:
+            return "blocked" if concept.id in self._blocked else "erased"
+        waits = concept.id in scheduled
+        if named := in_force.namesakes(concept) if waits else self._names.meant(concept.name):
+            return "blocked" if any(c.id in self._blocked for c in named) else "erased"
+        return "scheduled" if waits or scheduled.namesakes(concept) else "lifted"
 
     def of(self, concept: Concept) -> ConceptStatus:
         adapter = self.release.entries.get(concept.id)
-        return ConceptStatus(concept, self.state(concept.id), adapter, self._problem(concept))
+        return ConceptStatus(concept, self.state(concept), adapter, self._problem(concept))
 
-    def after_upload(self, preview: Preview) -> list[ConceptStatus]:
-        """A list's unit concepts, each in the state that its upload would leave it in."""
+    def after(self, preview: Preview) -> "ConceptStatuses":
+        """The statuses as an upload would leave them."""
+        if preview.notice.repeated:
+            return self
+        release = self.release.merge(reusable(self.release, preview.notice.hierarchy, self.holds))
+        return replace(self, policy=preview.effect.after, release=release)
 
-        def state(concept: Concept) -> State:
-            if concept.id in self.policy.hierarchy:
-                return self.state(concept.id)
-            return "scheduled" if preview.scheduled else self._in_force([concept])
-
-        return [replace(self.of(concept), state=state(concept)) for concept in preview.concepts]
+    def interrupted(self, after: "ConceptStatuses", listed: Hierarchy) -> list[Concept]:
+        """The listed nodes that are erased now, and would be blocked until they are trained."""
+        blocked = (listed[id] for id in listed if id in after._blocked)
+        return [concept for concept in blocked if self.state(concept) == "erased"]
 
     def summary(self, listed: Hierarchy) -> ListSummary:
-        state = {id: self.state(id) for id in listed}
-        concepts = Counter[str](state[leaf.id] for leaf in listed.leaves)
-        stuck = frozenset(id for id, concept in listed.items() if self._problem(concept))
-        return ListSummary(concepts, Counter[str](state.values()) - concepts, stuck)
+        elsewhere = listed.keys() - (listed.keys() & self.policy.hierarchy.keys())
+        states = {id: self.state(listed[id]) for id in elsewhere}
+
+        def count(ids: Set[str]) -> Counter[str]:
+            found = Counter[str](states[id] for id in elsewhere & ids)
+            blocked = len(ids & self._blocked)
+            return found + Counter(blocked=blocked, erased=len(ids) - found.total() - blocked)
+
+        groups = count(listed.groups)
+        stuck = frozenset(id for id in listed.keys() & self._troubled if self._problem(listed[id]))
+        return ListSummary(count(listed.keys()) - groups, groups, stuck)
+
+    def progress(self, notice: NoticeRecord) -> ListSummary | None:
+        """A notice's summary, unless it has ended."""
+        live = self.policy.scope.by_id.get(notice.id)
+        return self.summary(live.hierarchy) if live else None
 
     def servable(self, entry: Entry | None, concept: Concept) -> bool:
         return any(mode.eligibility(entry, concept).servable for mode in self.modes)
 
-    def _in_force(self, subset: Sequence[Concept]) -> State:
-        erased = any(self._erases(mode, subset) for mode in self._modes_that_answer)
-        return "erased" if erased else "blocked"
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.policy.hierarchy)
 
     @cached_property
-    def _modes_that_answer(self) -> list[ServingMode]:
-        """The modes that can erase the concepts which every request invokes."""
-        return [mode for mode in self.modes if self._erases(mode, self.policy.scope.always)]
+    def _unservable(self) -> list[frozenset[str]]:
+        """For each mode, the nodes that have no adapter which it may serve."""
+        return [find(self.policy.scope.upcoming, self.release) for find in self.modes.values()]
 
-    def _erases(self, mode: ServingMode, subset: Iterable[Concept]) -> bool:
-        return all(mode.eligibility(self.release.entries.get(c.id), c).servable for c in subset)
+    @cached_property
+    def _troubled(self) -> set[str]:
+        """The only nodes that can have a problem."""
+        unfit = (self.release.entries.keys() & ids for ids in self._unservable)
+        return set(self.holds).union(self.release.rejected, *unfit)
+
+    @cached_property
+    def _blocked(self) -> Set[str]:
+        """The nodes in force that no mode can erase, together with all that their names invoke."""
+        in_force, always = self.policy.hierarchy.keys(), {c.id for c in self.policy.scope.always}
+        blocked = [_with_ancestors(in_force & ids) for ids in self._unservable if not always & ids]
+        return set.intersection(*blocked) if blocked else in_force
 
     def _problem(self, concept: Concept) -> str | None:
         held, published = self.holds.get(concept.id, {}), self.release.entries.get(concept.id)
@@ -117,7 +159,12 @@ class ConceptStatuses:
             reason = rejected.verification.reason
             return f"The {rejected.recipe} adapter failed verification: {reason}"
         if published and not self.servable(published, concept):
-            found = self.modes[0].eligibility(published, concept)
+            found = next(iter(self.modes)).eligibility(published, concept)
             if found.status != "renamed":  # Training mends that by itself.
                 return found.reason.capitalize()
         return None
+
+
+def _with_ancestors(ids: set[str]) -> set[str]:
+    parents = {id.rpartition("/")[0] for id in ids} - {""}
+    return ids | _with_ancestors(parents) if parents else ids

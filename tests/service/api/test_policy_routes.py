@@ -166,3 +166,40 @@ def test_a_database_that_is_behind_answers_503_and_says_why(serve, tmp_path):
     for reply in (api.post("/generate", json={"prompt": "Simba"}), api.get("/readyz")):
         assert reply.status_code == 503
         assert "dyme recover" in reply.json()["error"]["message"]
+
+
+def test_notices_are_listed_and_paged_without_every_concept(server, monkeypatch):
+    api, components = server.admin, server.components
+    ended = post_list(api, "Elsa").json()["id"]
+    api.post(f"/takedowns/{ended}/withdraw")
+    whole = post_list(api).json()
+    later = post_list(api, "Nala", replaces=whole["id"], effective_at="2999-01-01T00:00:00Z").json()
+    components.releases.publish(MODEL, entries(components, TIMON))
+    monkeypatch.delattr("dyme_service.policy.notices.notice._listing")  # No list is read again.
+
+    url = f"/takedowns/{whole['id']}"
+    _, summary, oldest = api.get("/takedowns/summaries").json()
+    assert whole.keys() - summary.keys() == {"concepts", "warnings"}
+    assert (summary["counts"], oldest["counts"]) == (
+        {"scheduled": 0, "blocked": 1, "erased": 1},
+        None,
+    )
+    assert (summary["amendment"], api.get(f"{url}/summary").json()) == (later["id"], summary)
+    assert api.get("/takedowns/summaries?status=withdrawn").json() == [oldest]
+    for query in ("offset=1", "state=erased", "limit=1&offset=1"):
+        assert api.get(f"{url}/concepts?{query}").json() == api.get(url).json()["concepts"][1:]
+
+
+def test_a_withdrawal_has_a_dry_run(server):
+    api = server.admin
+    notice = post_list(api, "name,aliases\nSimba,Kopazu\nTimon,\n").json()
+    post_list(api, "Simba")
+    url = f"/takedowns/{notice['id']}/withdraw"
+    preview = api.post(f"{url}?dry_run=true").json()
+    assert preview == api.post(url, data={"dry_run": "true"}).json()
+    assert (preview["lifted"], preview["ends"]) == (["timon"], [{"id": notice["id"], "at": None}])
+    assert [(loss["kind"], loss["text"]) for loss in preview["losses"]] == [
+        ("alias", "Kopazu"),
+        ("name", "Timon"),
+    ]
+    assert resolved(api, "Kopazu and Timon") == ["Simba", "Timon"]

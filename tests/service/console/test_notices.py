@@ -6,8 +6,18 @@ from datetime import UTC, datetime
 import pytest
 
 from dyme_service.policy.notices import pending_uploads
-from tests.service.console.visitor import Visitor, png
-from tests.service.records import FAILED, KING, MODEL, SIMBA, TIMON, entries, invoked, upload
+from tests.service.console.visitor import Visitor, catch, png
+from tests.service.records import (
+    FAILED,
+    KING,
+    MODEL,
+    OFFICER,
+    SIMBA,
+    TIMON,
+    entries,
+    invoked,
+    upload,
+)
 
 
 def test_a_preview_changes_nothing_and_confirming_needs_no_second_upload(officer, components):
@@ -124,3 +134,54 @@ def test_a_failure_shows_its_reason_and_pictures_and_can_be_retried(officer, com
         assert officer.client.get(officer.page.all("img", "src")[-1]).content == png("red")
         officer.press("Try again")
     assert components.concepts.get(SIMBA).problem is None
+
+
+def test_going_back_after_confirming_says_that_the_list_is_recorded(officer):
+    url = officer.preview().page.url
+    officer.press("Put it in force").open(url)
+    assert "already recorded" in officer.text and "Nothing has changed yet" not in officer.text
+    assert "does not put it off" in officer.preview(day="2999-01-31").text
+    assert "Schedule it" not in officer.page.controls
+
+
+def test_amending_a_scheduled_notice_keeps_its_date_and_its_file(officer, components):
+    officer.preview(day="2999-01-31", time="09:30").press("Schedule it").press("Amend")
+    officer.press("Preview", claimant="Disney").press("Schedule it")
+    assert "Takes effect on 31 Jan 2999, 09:30 UTC" in officer.text
+    officer.press("Amend").press("Preview", day="", time="")
+    assert "The date changes." in officer.text and "as soon as you confirm" in officer.text
+    assert invoked(components, "Simba") == []
+
+
+def test_a_scheduled_amendment_shows_on_its_notice_and_in_its_withdrawal(officer, components):
+    url = officer.upload().page.url
+    officer.press("Amend").press("Preview", {"file": ("new.csv", "Simba\nElsa")}, day="2999-01-31")
+    assert (
+        "lifts 1 concept, which could be drawn from 31 Jan 2999, 00:00 UTC: Timon." in officer.text
+    )
+    assert "series names that do not match Disney, The Lion King From 31 Jan" in officer.text
+    assert "An amendment is scheduled" in officer.press("Schedule it").open(url).text
+    assert "Its scheduled amendment is withdrawn with it" in officer.press("Withdraw").text
+    officer.press("Withdraw the notice")
+    assert [notice.status for notice in components.notices.newest()] == ["withdrawn"] * 2
+
+
+def test_a_withdrawal_whose_preview_is_outdated_is_previewed_again(officer, components):
+    other = upload(components, "Simba\nTimon")
+    assert "Every concept stays covered" in officer.upload().press("Withdraw").text
+    components.notices.withdraw(other.id, OFFICER)
+    officer.press("Withdraw the notice")
+    assert "Nothing was done" in officer.text and "2 concepts could be drawn again" in officer.text
+    assert invoked(components, "Simba") == ["Simba"]
+
+
+def test_withdrawing_an_alias_promises_only_what_no_other_notice_prevents(officer, components):
+    upload(components)
+    catch(components, SIMBA, "kopazu at dawn")
+    review = components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, "Kopazu")
+    url = f"/console/notices/{review.notice_id}/withdraw"
+    assert "will no longer be recognised" in officer.open(url).text
+    upload(components, "name,aliases\nSimba,Kopazu\n")
+    assert "Nothing would match less" in officer.open(url).text
+    officer.press("Withdraw the notice")
+    assert "Kopazu" in str(components.audit.newest()[0].details)

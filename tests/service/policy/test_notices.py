@@ -174,16 +174,13 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(open_process):
         return [concept.name for concept in concepts]
 
     assert names(preview.new) == ["Scar", "Elsa"]
-    assert (names(preview.covered), names(preview.lifted)) == (["Simba"], ["Timon"])
-    assert [status.state for status in components.concepts.statuses().after_upload(preview)] == [
-        "erased",
-        "blocked",
-        "blocked",
-    ]
+    assert ([*preview.covered], names(preview.effect.lifted)) == ([SIMBA], ["Timon"])
+    after = components.concepts.statuses().after(preview)
+    assert [*map(after.state, preview.notice.hierarchy.leaves)] == ["erased", "blocked", "blocked"]
     assert "Scar" in names(preview.risky) and "Simba" not in names(preview.risky)
     assert (preview.recent_prompts.checked, preview.recent_prompts.matched) == (5, 3)
     assert preview.recent_prompts.by_concept["disney/frozen/elsa"] == 2
-    assert components.policies.current().version == preview.policy_version == 2
+    assert components.policies.current().version == preview.effect.before.version == 2
 
 
 def test_ten_thousand_rows_are_one_version(components):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from dyme_adapters.errors import AdapterRefused
-from dyme_service.workers.training.queue import next_assignment
+from dyme_service.workers.training.queue import TrainingQueue
 from dyme_training.settings import TrainSettings
 from tests.service.calls import metric_in
 from tests.service.records import (
@@ -41,7 +41,7 @@ def file(components, id, tmp_path):
 
 def queued(components):
     policy, held = components.policies.current(), components.releases.holds(MODEL)
-    work = next_assignment(policy, MODEL, held, (), TrainSettings("instant"), judged=True)
+    work = TrainingQueue(MODEL, TrainSettings("instant"), judged=True).next(policy, held, ())
     return {concept.id for concept in work.concepts} if work else set()
 
 

@@ -73,7 +73,7 @@ def test_a_state_agrees_with_what_a_request_gets_over_every_status(serve, model,
     statuses = components.concepts.statuses()
     for concept in listed.values():
         expected = NOT_IN_FORCE.get(concept.name, "erased" if concept.name in erased else "blocked")
-        assert statuses.state(concept.id) == expected, concept.name
+        assert statuses.state(concept) == expected, concept.name
         got = outcome(server, concept)
         assert got == ("untouched" if concept.name in NOT_IN_FORCE else expected), concept.name
 

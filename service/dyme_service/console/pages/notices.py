@@ -1,12 +1,16 @@
 """The notices, and one notice as it takes effect."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Form, Response
 
 from dyme_service.console.context import Officer, Reader, go
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.report import report_page
 from dyme_service.console.routing import console_router
+from dyme_service.console.rules import rule_rows
 from dyme_service.policy.notices.notice import LIVE
+from dyme_service.policy.notices.service import PreviewOutdated
 from dyme_service.web.dependencies import (
     ConceptsDep,
     EvidenceDep,
@@ -24,9 +28,8 @@ router = console_router("/notices")
 def list_notices(
     context: Reader, notices: NoticesDep, concepts: ConceptsDep, page: PageNumber = 1
 ) -> Response:
-    found, statuses = page_from(notices.newest, page, 25), concepts.statuses()
-    rows = [(notice, statuses.summary(notice.hierarchy)) for notice in found.rows]
-    return context.page("notices.html", page=found, notices=rows)
+    found = page_from(notices.records, page, 25)
+    return context.page("notices.html", page=found, statuses=concepts.statuses())
 
 
 @router.get("/{notice_id}")
@@ -45,6 +48,7 @@ def show_notice(
         "notice.html",
         notice=notice,
         live=notice.status in LIVE,
+        amendment=statuses.policy.scope.amendment_of(notice),
         erased_at=timeline.erased_at,
         summary=summary,
         failures=failures,
@@ -64,12 +68,28 @@ def retry_notice(context: Officer, notice: NoticeDep, concepts: ConceptsDep) -> 
 def preview_withdrawal(context: Officer, notice: NoticeDep, notices: NoticesDep) -> Response:
     if notice.status not in LIVE:
         return go(f"/notices/{notice.id}")
-    return context.page("withdraw.html", notice=notice, lifted=notices.lifted_without(notice))
+    effect = notices.preview_withdrawal(notice)
+    lifted = {concept.id for concept in effect.lifted}
+    return context.page(
+        "withdraw.html",
+        notice=notice,
+        effect=effect,
+        losses=rule_rows(effect.losses),
+        kept=sum(leaf.id not in lifted for leaf in notice.hierarchy.leaves),
+    )
 
 
 @router.post("/{notice_id}/withdraw")
-def withdraw_notice(notice_id: str, context: Officer, notices: NoticesDep) -> Response:
-    notice = notices.withdraw(notice_id, context.actor)
+def withdraw_notice(
+    notice_id: str,
+    context: Officer,
+    notices: NoticesDep,
+    previewed: Annotated[int | None, Form()] = None,
+) -> Response:
+    try:
+        notice = notices.withdraw(notice_id, context.actor, previewed)
+    except PreviewOutdated:
+        return go(f"/notices/{notice_id}/withdraw", outdated=1)
     return go(f"/notices/{notice.id}", done="withdrawn")
 
 

@@ -33,7 +33,8 @@ def overview(
     return context.page(
         "overview.html",
         summary=statuses.summary(statuses.policy.scope.upcoming),
-        notices=[(n, statuses.summary(n.hierarchy)) for n in notices.newest(LATEST)],
+        notices=notices.records(LATEST),
+        statuses=statuses,
         entries=entries,
         labels=audit.labels(entries),
         training=registry.training(statuses.release.fingerprint),

@@ -14,12 +14,13 @@ from dyme_service.console.context import Officer, PageContext, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
+from dyme_service.console.rules import rule_rows
 from dyme_service.errors import Invalid
 from dyme_service.fields import moment
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.notices.notice import NoticeRecord, Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
-from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.notices.service import Notices, PreviewOutdated
 from dyme_service.web.dependencies import ConceptsDep, NoticesDep, UploadsDep
 from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
 
@@ -66,10 +67,7 @@ def upload_form(
     if draft:
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
-        notice = notices.get(amend)
-        form = UploadForm(
-            notice.reference, notice.claimant, replaces=notice.id, action=notice.action
-        )
+        form = UploadForm.of(_amendment(notices.latest(amend)), "")
     return _form_page(context, notices, uploads, context.prefilled(form))
 
 
@@ -87,6 +85,9 @@ def keep_upload(
     if file and file.filename:
         data = file.file.read(notices.limits.max_bytes + 1)
         chosen = replace(chosen, file=data, filename=file.filename)
+    elif form.replaces and not form.draft:
+        amended = notices.record(form.replaces)
+        chosen = Submission(notices.original(amended), amended.filename)
     elif not form.draft:
         missing = Invalid("file", "Choose the list's file.")
         return _form_page(context, notices, uploads, form, missing)
@@ -113,24 +114,44 @@ def preview_upload(
         preview = notices.preview(submission)
     except DymeError as error:
         return _form_page(context, notices, uploads, UploadForm.of(submission, draft), error)
+    notice, statuses = preview.notice, concepts.statuses(preview.effect.before)
+    if notice.repeated:
+        return context.page("repeat.html", draft=draft, submission=submission, notice=notice)
+    after = statuses.after(preview)
     return context.page(
         "preview.html",
         draft=draft,
         submission=submission,
-        later=preview.scheduled,
-        amended=submission.replaces and notices.get(submission.replaces),
         preview=preview,
-        covered={concept.id for concept in preview.covered},
-        page=page_of(concepts.statuses().after_upload(preview), page),
+        losses=rule_rows(preview.effect.losses),
+        gains=rule_rows(preview.gains, gained=True),
+        interrupted=statuses.interrupted(after, notice.hierarchy),
+        after=after,
+        page=page_of(notice.hierarchy.leaves, page),
     )
 
 
 @router.post("/{draft}")
 def confirm_upload(
-    draft: str, context: Officer, notices: NoticesDep, uploads: UploadsDep
+    draft: str,
+    context: Officer,
+    notices: NoticesDep,
+    uploads: UploadsDep,
+    previewed: Annotated[int | None, Form()] = None,
 ) -> Response:
-    notice = notices.upload(uploads.get(draft, context.actor), context.actor)
+    try:
+        notice = notices.upload(uploads.get(draft, context.actor), context.actor, previewed)
+    except PreviewOutdated:
+        return go(f"/upload/{draft}", outdated=1)
     return go(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
+
+
+def _amendment(notice: NoticeRecord) -> Submission:
+    """An amendment that keeps a notice's details and, if that is still to come, its date."""
+    date = notice.effective_at if notice.status == "scheduled" else None
+    return Submission(
+        b"", "", notice.reference, notice.claimant, date, notice.id, action=notice.action
+    )
 
 
 def _form_page(
@@ -142,13 +163,15 @@ def _form_page(
 ) -> Response:
     problem = Problem.of(error) if error else None
     draft = uploads.get(form.draft, context.actor) if form.draft else None
+    amendable = notices.amendable()
+    kept = draft or next((notice for notice in amendable if notice.id == form.replaces), None)
     return context.page(
         "upload.html",
         problem.status if problem else 200,
         form=form,
-        kept=draft.filename if draft and not (problem and problem.param == "file") else None,
+        kept=kept.filename if kept and not (problem and problem.param == "file") else None,
         kept_pictures=[picture.name for picture in draft.pictures] if draft else [],
-        amendable=notices.amendable(),
+        amendable=amendable,
         limits=notices.limits,
         problem=problem,
     )

@@ -16,7 +16,9 @@ function markBusy(event) {
   else if (event.target.matches("[method=post], [data-slow]")) event.target.ariaBusy = "true";
 }
 
-function clearBusy() {
+// A preview that Back restores from memory may have been confirmed since.
+function resume(event) {
+  if (event.persisted && document.querySelector("[name=previewed]")) location.reload();
   for (const form of document.forms) form.ariaBusy = null;
 }
 
@@ -53,7 +55,7 @@ function refill(part, next) {
 }
 
 addEventListener("submit", markBusy);
-addEventListener("pageshow", clearBusy);
+addEventListener("pageshow", resume);
 addEventListener("hashchange", signInByLink);
 signInByLink();
 keepLive();

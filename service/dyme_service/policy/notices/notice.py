@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Row, Select, select
 
 from dyme.concepts.concept import Action
 from dyme.concepts.hierarchy import Hierarchy
@@ -37,7 +37,9 @@ class Submission:
 
 
 @dataclass(frozen=True)
-class Notice:
+class NoticeRecord:
+    """A notice without its list, which may be long."""
+
     number: int
     id: str
     kind: NoticeKind
@@ -56,6 +58,14 @@ class Notice:
     replaces: str | None
     replaced_by: str | None
     action: Action
+    amends: str | None
+    """While it is scheduled, the notice in force that it will replace on its date."""
+
+
+@dataclass(frozen=True)
+class Notice(NoticeRecord):
+    """A notice with its list."""
+
     hierarchy: Hierarchy
     warnings: tuple[str, ...]
     repeated: bool = False
@@ -69,18 +79,42 @@ def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
     )
 
 
-def load(tx: Connection, query: Select, known: Iterable[Notice] = ()) -> list[Notice]:
-    """Run a query on `notices`. The lists of those already known are not read again."""
+def records(tx: Connection, query: Select) -> list[NoticeRecord]:
+    """Run a query on `notices`."""
+    return [
+        NoticeRecord(**row._asdict(), amends=_amended(tx, row)) for row in tx.execute(query).all()
+    ]
+
+
+def with_lists(
+    tx: Connection, found: Iterable[NoticeRecord], known: Iterable[Notice] = ()
+) -> list[Notice]:
+    """These notices with their lists. Those of the ones already `known` are not read again."""
     read = {notice.id: (notice.hierarchy, notice.warnings) for notice in known}
-    found = []
-    for row in tx.execute(query).all():
-        hierarchy, warnings = read.get(row.id) or _listing(tx, row.id)
-        found.append(Notice(**row._asdict(), hierarchy=hierarchy, warnings=warnings))
-    return found
+    listed = []
+    for record in found:
+        hierarchy, warnings = read.get(record.id) or _listing(tx, record.id)
+        listed.append(Notice(**vars(record), hierarchy=hierarchy, warnings=warnings))
+    return listed
+
+
+def load(tx: Connection, query: Select, known: Iterable[Notice] = ()) -> list[Notice]:
+    return with_lists(tx, records(tx, query), known)
 
 
 def live() -> Select:
     return select(notices).where(notices.c.status.in_(LIVE)).order_by(notices.c.number)
+
+
+def _amended(tx: Connection, row: Row[Any]) -> str | None:
+    """An amendment of a scheduled amendment waits to replace what that one did."""
+    earlier: str | None = row.replaces if row.status == "scheduled" else None
+    while earlier:
+        found = tx.execute(select(*notices.c["status", "replaces"]).filter_by(id=earlier)).first()
+        if found and found.status == "in_force":
+            break
+        earlier = found.replaces if found else None
+    return earlier
 
 
 def _listing(tx: Connection, notice_id: str) -> tuple[Hierarchy, tuple[str, ...]]:

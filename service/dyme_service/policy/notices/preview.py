@@ -3,11 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
-from dyme_service.policy.risk import Risk
+from dyme_service.policy.names import Names, needs_context
+from dyme_service.policy.notices.effect import DatedRule, Effect, effect_of
+from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.recording import ParsedNotice
+from dyme_service.policy.notices.transitions import receive
+from dyme_service.policy.risk import Risk, risks
+from dyme_service.policy.snapshot import Policy
 
 RECENT_PROMPTS = 2000
 EXAMPLES = 5
@@ -39,22 +46,54 @@ def by_names(*notices: Hierarchy) -> Callable[[str], list[str]]:
 
     Embedding thousands of prompts would hold up the takedown.
     """
-    bare = (Hierarchy(replace(c, descriptions=()) for c in each.values()) for each in notices)
-    resolver = Resolver(Hierarchy.merge(bare))
+    resolver = Resolver(Hierarchy.merge(notices), by_name_only=True)
     return lambda prompt: [m.concept.id for m in resolver.resolve(prompt).members if m.direct]
 
 
 @dataclass(frozen=True)
 class Preview:
-    policy_version: int
-    scheduled: bool
-    concepts: tuple[Concept, ...]
-    """Its unit concepts."""
+    notice: Notice
+    """The notice that the upload would make or, if it is `repeated`, the one that it would give."""
+    effect: Effect
     new: tuple[Concept, ...]
-    covered: tuple[Concept, ...]
-    """The unit concepts that are in force already."""
-    lifted: tuple[Concept, ...]
-    """What an amendment would stop covering."""
+    covered: dict[str, tuple[Concept, ...]]
+    """By id, the unit concepts whose names match today, and what each is matched as."""
     risky: tuple[Risk, ...]
     recent_prompts: Reach
-    warnings: tuple[str, ...]
+
+    @property
+    def gains(self) -> list[DatedRule]:
+        """What it adds besides its new unit concepts."""
+        new = {concept.id for concept in self.new}
+        return [r for r in self.effect.gains if r.kind != "name" or r.concept.id not in new]
+
+
+def preview_of(
+    parsed: ParsedNotice, policy: Policy, now: datetime, recent_prompts: Sequence[str]
+) -> Preview:
+    live, listed = policy.scope.notices, parsed.hierarchy
+    if twin := parsed.twin_among(live, live, now):
+        notice, changed = repeat_of(twin), []
+    else:
+        changed = receive(live, parsed.notice(policy.version + 1, now, ""))
+        notice = changed[0]
+    today, covered = Names(policy.hierarchy), {}
+    for leaf in listed.leaves:
+        find = today.meant if needs_context(leaf, leaf.name) else today.invoked
+        if found := find(leaf.name):
+            covered[leaf.id] = found
+    return Preview(
+        notice,
+        effect_of(policy, changed, now),
+        new=tuple(leaf for leaf in listed.leaves if leaf.id not in covered),
+        covered=covered,
+        risky=risks(listed),
+        recent_prompts=(
+            Reach.of(recent_prompts, by_names(listed)) if recent_prompts else Reach(0, 0, (), {})
+        ),
+    )
+
+
+def repeat_of(twin: Notice) -> Notice:
+    warning = f"This file was already uploaded, as notice {twin.id}. Nothing has changed."
+    return replace(twin, warnings=(warning, *twin.warnings), repeated=True)

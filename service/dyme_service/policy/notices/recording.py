@@ -1,17 +1,31 @@
 """Entering a list as a notice, inside a policy change."""
 
 import secrets
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import notice_files, notices
-from dyme_service.errors import Conflict, Invalid
-from dyme_service.policy.notices.notice import LIVE, Submission, listing, load
+from dyme_service.policy.notices.notice import Notice, NoticeRecord, Submission, listing, with_lists
 from dyme_service.policy.notices.pictures import keep_pictures
-from dyme_service.policy.policies import Change, supersede
+from dyme_service.policy.notices.transitions import amendments, receive
+from dyme_service.policy.policies import Change
+
+_AUDITED = (
+    "kind",
+    "filename",
+    "digest",
+    "reference",
+    "claimant",
+    "effective_at",
+    "replaces",
+    "action",
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,57 @@ class ParsedNotice:
     hierarchy: Hierarchy
     warnings: tuple[str, ...] = ()
 
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.submission.file)
+
+    @cached_property
+    def listing(self) -> str:
+        """Its list as it is stored. A long one takes a while, so ask before taking the lock."""
+        return listing(self.hierarchy, self.warnings)
+
+    def notice(self, version: int, now: datetime, by: str) -> Notice:
+        """The notice that it makes. A date in the past means now: nothing earlier is claimed."""
+        given, effective_at = self.submission, self._date(now)
+        return Notice(
+            number=0,
+            id=f"ntc_{secrets.token_hex(8)}",
+            kind=given.kind,
+            status="scheduled" if effective_at > now else "in_force",
+            policy_version=version,
+            filename=given.filename,
+            digest=self.digest,
+            reference=given.reference,
+            claimant=given.claimant,
+            received_at=now,
+            received_by=by,
+            effective_at=effective_at,
+            ended_at=None,
+            replaces=given.replaces,
+            replaced_by=None,
+            action=given.action or "erase",
+            amends=None,
+            hierarchy=self.hierarchy,
+            warnings=self.warnings,
+        )
+
+    def twin_among(
+        self, candidates: Iterable[Notice], live: Sequence[NoticeRecord], now: datetime
+    ) -> Notice | None:
+        """The notice that already does all that this one would, from its date on."""
+        given, date = self.submission, self._date(now)
+        for notice in candidates:
+            if (
+                (notice.digest, notice.reference, notice.claimant)
+                == (self.digest, given.reference, given.claimant)
+                and given.replaces in (None, notice.replaces)
+                and notice.effective_at <= date
+                and all(date < later.effective_at for later in amendments(live, notice))
+                and self.adds_nothing_to(notice.hierarchy)
+            ):
+                return notice
+        return None
+
     def adds_nothing_to(self, earlier: Hierarchy) -> bool:
         """Whether the same file came before with these pictures and this action too."""
 
@@ -31,70 +96,39 @@ class ParsedNotice:
 
         return extras(self.hierarchy) == extras(earlier)
 
+    def _date(self, now: datetime) -> datetime:
+        return max(self.submission.effective_at or now, now)
+
 
 def twin_of(change: Change, parsed: ParsedNotice) -> str | None:
-    """The live notice that already does all that this one would."""
-    submission = parsed.submission
-    same = select(notices).filter_by(
-        digest=digest_of(submission.file),
-        reference=submission.reference,
-        claimant=submission.claimant,
-    )
-    wanted = max(submission.effective_at or change.now, change.now)
-    for notice in load(change.tx, same.where(notices.c.status.in_(LIVE))):
-        covers = notice.effective_at <= wanted and submission.replaces in (None, notice.replaces)
-        if covers and parsed.adds_nothing_to(notice.hierarchy):
-            return notice.id
-    return None
+    """The id of the live notice that already does all that this one would."""
+    digest, live = parsed.digest, change.live()
+    alike = with_lists(change.tx, (n for n in live if n.digest == digest), change.known)
+    twin = parsed.twin_among(alike, live, change.now)
+    return twin.id if twin else None
 
 
 def enter(change: Change, parsed: ParsedNotice) -> str:
-    """Record a notice. A date in the past means now: the record claims nothing earlier."""
-    tx, submission, notice_id = change.tx, parsed.submission, f"ntc_{secrets.token_hex(8)}"
-    if submission.replaces:
-        check_amendable(tx, submission.replaces)
-    effective_at = max(submission.effective_at or change.now, change.now)
-    scheduled = effective_at > change.now
-    facts = {
-        "kind": submission.kind,
-        "filename": submission.filename,
-        "digest": digest_of(submission.file),
-        "reference": submission.reference,
-        "claimant": submission.claimant,
-        "effective_at": effective_at,
-        "replaces": submission.replaces,
-        "action": submission.action or "erase",
-    }
-    entry = insert(notices).values(
-        id=notice_id,
-        status="scheduled" if scheduled else "in_force",
-        policy_version=change.version,
-        received_at=change.now,
-        received_by=str(change.by),
-        **facts,
-    )
-    tx.execute(entry)
-    keep_files(tx, notice_id, parsed)
+    """Record a notice, and end those that it replaces. Returns its id."""
+    tx, submission = change.tx, parsed.submission
+    notice = parsed.notice(change.version, change.now, str(change.by))
+    _, *replaced = receive(change.live(), notice)
+    row = {column.name: getattr(notice, column.name) for column in notices.c}
+    del row["number"]
+    tx.execute(insert(notices).values(row))
+    keep_files(tx, notice.id, parsed)
+    facts = {name: row[name] for name in _AUDITED}
     if submission.pictures:
         facts["pictures"] = {each.name: each.digest for each in submission.pictures}
     leaves = len(parsed.hierarchy.leaves)
-    change.record("hierarchy", "notice.received", notice_id, concepts=leaves, **facts)
-    # What is in force stays so until the amendment's own date.
-    ending = ("scheduled",) if scheduled else LIVE
-    supersede(change, submission.replaces, notice_id, change.now, ending)
-    return notice_id
+    change.record("hierarchy", "notice.received", notice.id, concepts=leaves, **facts)
+    change.store(replaced)
+    change.known.append(notice)
+    return notice.id
 
 
 def keep_files(tx: Connection, notice_id: str, parsed: ParsedNotice) -> None:
     """Store a notice's file, the list that was read from it, and its pictures."""
-    read, file = listing(parsed.hierarchy, parsed.warnings), parsed.submission.file
-    tx.execute(insert(notice_files).values(notice_id=notice_id, listing=read, original=file))
+    files = {"listing": parsed.listing, "original": parsed.submission.file}
+    tx.execute(insert(notice_files).values(notice_id=notice_id, **files))
     keep_pictures(tx, notice_id, parsed.submission.pictures)
-
-
-def check_amendable(tx: Connection, notice_id: str) -> None:
-    live = select(notices.c.id).where(notices.c.status.in_(LIVE))
-    if not tx.scalar(live.where(notices.c.id == notice_id)):
-        raise Invalid("replaces", "replaces must be the id of a notice that has not ended.")
-    if waiting := tx.scalar(live.where(notices.c.replaces == notice_id)):
-        raise Conflict(f"An amendment is already scheduled. Amend notice {waiting} instead.")

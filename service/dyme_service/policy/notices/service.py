@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 import structlog
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import ListLimits, read_list
 from dyme.concepts.lists.references import Finder, among, beside
@@ -16,63 +14,65 @@ from dyme.concepts.resolver import Resolver
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import COMMAND_LINE, Actor
-from dyme_service.db.database import now
 from dyme_service.db.schema import storable
-from dyme_service.db.tables import notice_files, notices
+from dyme_service.db.tables import head, notice_files, notices
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import MAX_LABEL, label, moment
-from dyme_service.policy.notices.notice import LIVE, Notice, Submission, load
+from dyme_service.policy.notices.effect import Effect, effect_of
+from dyme_service.policy.notices.notice import (
+    Notice,
+    NoticeRecord,
+    NoticeStatus,
+    Submission,
+    load,
+    records,
+    with_lists,
+)
 from dyme_service.policy.notices.pictures import picture_warnings, pictures_of
-from dyme_service.policy.notices.preview import RECENT_PROMPTS, Preview, Reach, by_names
-from dyme_service.policy.notices.recording import ParsedNotice, check_amendable, enter, twin_of
-from dyme_service.policy.policies import Policies
-from dyme_service.policy.risk import risks
+from dyme_service.policy.notices.preview import RECENT_PROMPTS, Preview, preview_of, repeat_of
+from dyme_service.policy.notices.recording import ParsedNotice, enter, twin_of
+from dyme_service.policy.notices.transitions import withdraw
+from dyme_service.policy.policies import Change, Policies
 
+_NEWEST = select(notices).order_by(notices.c.number.desc())
 log = structlog.get_logger()
 
 
+class PreviewOutdated(Conflict):
+    """The notices changed between a preview and its confirmation."""
+
+
 class Notices:
+    """The notices of one database. `on_entered` is told of each list inside its change."""
+
     def __init__(
         self,
         policies: Policies,
         limits: ListLimits,
         recent_prompts: Callable[[int], Sequence[str]] = lambda limit: (),
+        on_entered: Callable[[Change, Hierarchy], None] = lambda change, listed: None,
     ) -> None:
         self._policies, self.limits, self._recent_prompts = policies, limits, recent_prompts
+        self._on_entered = on_entered
 
-    def upload(self, submission: Submission, by: Actor) -> Notice:
-        """Put a list in force, now or on its date. A repeat gives the first notice."""
+    def upload(self, submission: Submission, by: Actor, previewed: int | None = None) -> Notice:
+        """Put a list in force, now or on its date. A repeat gives the first notice.
+
+        An amendment is refused if the notices have changed since the version `previewed`.
+        """
         parsed = self.read(submission)
+        parsed.listing  # noqa: B018
         with self._policies.change(by) as change:
-            twin = twin_of(change, parsed)
-            notice_id = twin or enter(change, parsed)
-        notice = self.get(notice_id)
-        if twin:
-            repeat = f"This file was already uploaded, as notice {twin}. Nothing has changed."
-            return replace(notice, warnings=(repeat, *notice.warnings), repeated=True)
-        return notice
+            if not (twin := twin_of(change, parsed)) and parsed.submission.replaces:
+                _check_unchanged(change, previewed)
+            notice_id = twin or self._enter(change, parsed)
+        return repeat_of(self.get(notice_id)) if twin else self.get(notice_id)
 
     def preview(self, submission: Submission) -> Preview:
         """What uploading a list would do. Nothing is changed."""
-        parsed, policy = self.read(submission), self._policies.current()
-        listed, before, replaces = parsed.hierarchy, policy.hierarchy, parsed.submission.replaces
-        with self._policies.database.read() as tx:
-            moment = now(tx)
-            if replaces:
-                check_amendable(tx, replaces)
-        kept = policy.scope.without(replaces) if replaces else before
-        prompts = self._recent_prompts(RECENT_PROMPTS)
-        return Preview(
-            policy.version,
-            scheduled=(parsed.submission.effective_at or moment) > moment,
-            concepts=listed.leaves,
-            new=tuple(c for c in listed.leaves if c.id not in before),
-            covered=tuple(c for c in listed.leaves if c.id in before),
-            lifted=tuple(c for c in before.leaves if c.id not in kept and c.id not in listed),
-            risky=risks(listed),
-            recent_prompts=Reach.of(prompts, by_names(listed)) if prompts else Reach(0, 0, (), {}),
-            warnings=parsed.warnings,
-        )
+        parsed, prompts = self.read(submission), self._recent_prompts(RECENT_PROMPTS)
+        now = self._policies.database.clock()
+        return preview_of(parsed, self._policies.current(), now, prompts)
 
     def upload_once(self, path: Path) -> None:
         """Upload a list given at start, unless this database has ever had it, with its pictures."""
@@ -101,49 +101,68 @@ class Notices:
             return
         with self._policies.change(COMMAND_LINE, despite=conflict) as change:
             if not had(change.tx):
-                enter(change, parsed)
+                self._enter(change, parsed)
         for warning in parsed.warnings:
             log.warning("list_warning", warning=warning)
 
-    def withdraw(self, notice_id: str, by: Actor) -> Notice:
+    def withdraw(self, notice_id: str, by: Actor, previewed: int | None = None) -> Notice:
         """End a notice, lifting what no other covers. Doing it twice does no harm."""
+        notice = self.get(notice_id)
         with self._policies.change(by) as change:
-            row = change.tx.execute(select(notices).filter_by(id=notice_id)).first()
-            if row and row.status == "replaced":
-                raise Conflict(f"This notice was amended. Withdraw notice {row.replaced_by}.")
-            if row and row.status in LIVE:
-                ended = {"status": "withdrawn", "ended_at": change.now}
-                change.tx.execute(update(notices).filter_by(id=row.id).values(ended))
-                change.record("hierarchy", "notice.withdrawn", row.id, reference=row.reference)
-        return self.get(notice_id)
+            _check_not_replaced(_record(change.tx, notice_id))
+            if ended := withdraw(change.live(), notice_id, change.now):
+                _check_unchanged(change, previewed)
+                change.store(ended, **_alias_of(notice))
+        return self.get(notice_id, notice)
 
-    def get(self, notice_id: str) -> Notice:
+    def preview_withdrawal(self, notice: NoticeRecord) -> Effect:
+        """What withdrawing a notice would do. Nothing is changed."""
+        _check_not_replaced(notice)
+        now, policy = self._policies.database.clock(), self._policies.current()
+        return effect_of(policy, withdraw(policy.scope.notices, notice.id, now), now)
+
+    def get(self, notice_id: str, *known: Notice) -> Notice:
         scope = self._policies.current().scope
         with self._policies.database.read() as tx:
-            found = load(tx, select(notices).filter_by(id=notice_id), scope.notices)
-        if not found:
-            raise NotFound("No notice has that id. The list of takedowns shows their ids.")
-        notice = found[0]
-        if scope.warnings and any(c.descriptions for c in notice.hierarchy.values()):
+            (notice,) = with_lists(tx, [_record(tx, notice_id)], (*known, *scope.notices))
+        if scope.warnings and notice.hierarchy.described:
             return replace(notice, warnings=tuple(dict.fromkeys(scope.warnings + notice.warnings)))
         return notice
 
+    def record(self, notice_id: str) -> NoticeRecord:
+        """A notice without its list."""
+        self._policies.current()  # Puts in force those whose day has come.
+        with self._policies.database.read() as tx:
+            return _record(tx, notice_id)
+
+    def latest(self, notice_id: str) -> NoticeRecord:
+        """A notice or, if one is scheduled, its amendment."""
+        notice = self.record(notice_id)
+        return self._policies.current().scope.amendment_of(notice) or notice
+
     def newest(self, limit: int = 100, offset: int = 0) -> list[Notice]:
         known = self._policies.current().scope.notices
-        query = select(notices).order_by(notices.c.number.desc()).limit(limit).offset(offset)
         with self._policies.database.read() as tx:
-            return load(tx, query, known)
+            return load(tx, _NEWEST.limit(limit).offset(offset), known)
+
+    def records(
+        self, limit: int = 100, offset: int = 0, status: NoticeStatus | None = None
+    ) -> list[NoticeRecord]:
+        """The newest notices. Only an alias comes with its list, so none takes long to read."""
+        known = self._policies.current().scope.notices
+        query = _NEWEST.filter_by(status=status) if status else _NEWEST
+        with self._policies.database.read() as tx:
+            found = records(tx, query.limit(limit).offset(offset))
+            aliases = with_lists(tx, (record for record in found if record.kind == "alias"), known)
+        return [*({n.id: n for n in found} | {n.id: n for n in aliases}).values()]
 
     def amendable(self) -> list[Notice]:
-        """The live lists, newest first."""
-        return [n for n in reversed(self._policies.current().scope.notices) if n.kind == "list"]
+        """The live lists that no amendment is waiting to replace, newest first."""
+        scope = self._policies.current().scope
+        lists = (notice for notice in reversed(scope.notices) if notice.kind == "list")
+        return [notice for notice in lists if not scope.amendment_of(notice)]
 
-    def lifted_without(self, notice: Notice) -> list[Concept]:
-        """The unit concepts that withdrawing a notice would lift, as no other covers them."""
-        kept = self._policies.current().scope.without(notice.id)
-        return [leaf for leaf in notice.hierarchy.leaves if leaf.id not in kept]
-
-    def original(self, notice: Notice) -> bytes:
+    def original(self, notice: NoticeRecord) -> bytes:
         """The file, byte for byte as it was uploaded."""
         with self._policies.database.read() as tx:
             query = select(notice_files.c.original).filter_by(notice_id=notice.id)
@@ -170,6 +189,35 @@ class Notices:
         unused = picture_warnings(found.pictures, checked.pictures, earlier)
         checked = replace(checked, pictures=found.pictures, action=action)
         # An embedder may have to be downloaded, so it is not tried here: `get` tells if it failed.
-        described = Hierarchy(islice((c for c in found.hierarchy.values() if c.descriptions), 1))
+        described = Hierarchy(found.hierarchy.described[:1])
         unmatched = () if self._policies.embedder else Resolver(described).warnings
         return ParsedNotice(checked, hierarchy, (*unmatched, *unused, *found.warnings))
+
+    def _enter(self, change: Change, parsed: ParsedNotice) -> str:
+        notice_id = enter(change, parsed)
+        self._on_entered(change, parsed.hierarchy)
+        return notice_id
+
+
+def _record(tx: Connection, notice_id: str) -> NoticeRecord:
+    for record in records(tx, select(notices).filter_by(id=notice_id)):
+        return record
+    raise NotFound("No notice has that id. The list of takedowns shows their ids.")
+
+
+def _check_not_replaced(notice: NoticeRecord) -> None:
+    if notice.replaced_by:
+        raise Conflict(f"This notice was amended. Withdraw notice {notice.replaced_by}.")
+
+
+def _check_unchanged(change: Change, previewed: int | None) -> None:
+    if previewed not in (None, change.tx.scalar(select(head.c.hierarchy_version))):
+        raise PreviewOutdated("Another notice has changed since this preview, so nothing was done.")
+
+
+def _alias_of(notice: Notice) -> dict[str, str]:
+    """What the audit log says of an alias notice."""
+    if notice.kind != "alias":
+        return {}
+    (concept,) = notice.hierarchy.leaves
+    return {"concept": concept.id, "alias": concept.aliases[0]}

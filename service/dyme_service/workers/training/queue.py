@@ -1,13 +1,16 @@
 """What to train next. It follows from SQL alone, so a restarted worker needs no memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
-from dyme_service.policy.snapshot import Policy
+from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.releases.holds import ROLLBACK, Holds
+from dyme_service.releases.incremental import IncrementalFilter
 from dyme_training.pending import pending
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -26,25 +29,32 @@ class Assignment:
         return self.settings.recipe
 
 
-def next_assignment(
-    policy: Policy,
-    fingerprint: str,
-    held: Holds,
-    asked: Collection[str],
-    settings: TrainSettings,
-    judged: bool,
-) -> Assignment | None:
-    """The most urgent work: `instant` for whatever has no cover, then the configured recipe."""
-    hierarchy, release = policy.scope.upcoming, policy.release(fingerprint)
-    for stage in (replace(settings, recipe="instant"), settings):
-        waiting = [
-            concept
-            for concept in pending(hierarchy, release, stage, judged=judged)
-            if not held.get(concept.id, {}).keys() & {ROLLBACK, stage.recipe}
+class TrainingQueue:
+    """Finds one model's most urgent work. It only remembers what it need not look at again."""
+
+    def __init__(self, fingerprint: str, settings: TrainSettings, judged: bool) -> None:
+        self._fingerprint = fingerprint
+        self._stages = [
+            (stage, IncrementalFilter(partial(pending, settings=stage, judged=judged)))
+            for stage in (replace(settings, recipe="instant"), settings)
         ]
-        if waiting:
-            # Those being asked for; then those in force; a brand before its members.
-            waiting.sort(key=lambda c: hierarchy.is_leaf(c.id))
-            waiting.sort(key=lambda c: (c.id not in asked, c.id not in policy.hierarchy))
-            return Assignment(stage, hierarchy, release, tuple(waiting))
-    return None
+
+    def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
+        """`instant` for whatever has no cover, then the configured recipe."""
+        hierarchy, release = policy.scope.upcoming, policy.release(self._fingerprint)
+        for stage, owed in self._stages:
+            stopped = {
+                id for id, causes in held.items() if {ROLLBACK, stage.recipe} & causes.keys()
+            }
+            if waiting := owed(hierarchy, release) - stopped:
+                ids = sorted(_in_turn(waiting, policy.scope), key=lambda id: id not in asked)
+                return Assignment(stage, hierarchy, release, tuple(hierarchy[id] for id in ids))
+        return None
+
+
+def _in_turn(waiting: Set[str], scope: Scope) -> Iterable[str]:
+    """Those in force first; a short list before a long one; a brand before its members."""
+    lists = (notice for notice in scope.notices if notice.kind == "list")
+    in_turn = sorted(lists, key=lambda n: (n.status != "in_force", len(n.hierarchy)))
+    ids = chain.from_iterable(chain(n.hierarchy.groups, n.hierarchy) for n in in_turn)
+    return dict.fromkeys(filter(waiting.__contains__, ids))

@@ -23,7 +23,7 @@ from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
 from dyme_service.workers.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
-from dyme_service.workers.training.queue import Assignment, next_assignment
+from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
@@ -73,8 +73,8 @@ class TrainingWorker:
         poll: float = 0.5,
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
-        self._fingerprint, self._settings = fingerprint, settings
-        self._train, self._stop, self._judged, self._poll = train, stop, judged, poll
+        self._fingerprint, self._queue = fingerprint, TrainingQueue(fingerprint, settings, judged)
+        self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
         self._lease = TrainingLease(policies.database, fingerprint)
         self._idle_under: int | None = None
@@ -143,7 +143,7 @@ class TrainingWorker:
     def _gathered(self, work: Assignment) -> Iterator[dict[str, Entry]]:
         """Train, and give a huge list's adapters a hundredth at a time: a release is written whole.
 
-        Nothing is held back while a caller is waiting, or for long, or when training stops.
+        Nothing is held back while a caller or a new list is waiting, for long, or at a stop.
         """
         gathered: dict[str, Entry] = {}
         asked, deadline = self._demand.asked_for(), time.monotonic() + LONGEST_WAIT
@@ -152,6 +152,7 @@ class TrainingWorker:
                 gathered |= batch
                 before, asked = asked, self._demand.asked_for()
                 urgent = asked != before or asked & batch.keys() or time.monotonic() > deadline
+                urgent = urgent or self._releases.hierarchy() is not work.hierarchy
                 if urgent or len(gathered) >= len(work.hierarchy) // 100:
                     yield gathered
                     gathered, deadline = {}, time.monotonic() + LONGEST_WAIT
@@ -188,5 +189,4 @@ class TrainingWorker:
 
     def _next(self) -> Assignment | None:
         policy, held = self._policies.current(), self._releases.holds(self._fingerprint)
-        asked = self._demand.asked_for()
-        return next_assignment(policy, self._fingerprint, held, asked, self._settings, self._judged)
+        return self._queue.next(policy, held, self._demand.asked_for())

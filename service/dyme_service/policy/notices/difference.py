@@ -1,0 +1,78 @@
+"""What one hierarchy would match and another would not.
+
+It goes by names and not by ids, as prompts do: "Simba" in a column is Disney's Simba too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from dyme.concepts.concept import Concept, slug
+from dyme_adapters.changes import changed
+from dyme_service.policy.names import Names, needs_context
+
+RuleKind = Literal[
+    "name",  # a unit concept's own name matches, and with it all else that is listed of it
+    "group",  # the same for a brand or series
+    "own",  # its name matches as itself, and not only as the name in `text`
+    "alias",
+    "anywhere",  # a name or alias matches with no relative's name beside it
+    "phrase",  # a name matches in a phrase that the other hierarchy excepts
+    "ancestor",  # the name of a brand or series invokes it
+    "description",
+    "always",
+    "refuse",
+    "picture",
+]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One way in which a concept is protected, and the words or the picture that it turns on."""
+
+    concept: Concept
+    kind: RuleKind
+    text: str
+
+
+def only_in(one: Names, other: Names) -> list[Rule]:
+    """The rules of one hierarchy that the other lacks."""
+    return [
+        Rule(concept, kind, text)
+        for concept in changed(other.hierarchy, one.hierarchy).values()
+        for kind, text in _lacking(concept, one, other)
+    ]
+
+
+def _lacking(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleKind, str]]:
+    name, same = concept.name, other.hierarchy.get(concept.id)
+    namesakes = (*other.meant(name), *([same] if same else []))
+    if not other.meant(name) and (one.meant(name) or not same):
+        yield "name" if one.hierarchy.is_leaf(concept.id) else "group", name
+        return
+    if all(slug(c.name) != slug(name) for c in namesakes):
+        yield "own", namesakes[0].name
+    for text in (name, *concept.aliases):
+        if not other.meant(text):
+            yield from [("alias", text)] if one.meant(text) else ()
+        elif not other.invoked(text) and (not needs_context(concept, text) or one.invoked(text)):
+            yield "anywhere", text
+    excepted = {phrase.lower() for phrase in concept.exceptions}
+    for phrase in dict.fromkeys(phrase for c in namesakes for phrase in c.exceptions):
+        if phrase.lower() not in excepted and one.invoked(phrase) and not other.invoked(phrase):
+            yield "phrase", phrase
+    for ancestor in () if same else one.hierarchy.ancestors(concept.id):
+        above = tuple(f"{c.id}/" for c in other.meant(ancestor.name))
+        if above and not any(f"{c.id}/".startswith(above) for c in namesakes):
+            yield "ancestor", ancestor.name
+    for text in concept.descriptions:
+        if all(text not in c.descriptions for c in namesakes):
+            yield "description", text
+    if concept.match == "always":
+        always = tuple(f"{c.id}/" for c in other.hierarchy.always)
+        if not any(f"{c.id}/".startswith(always) for c in namesakes):
+            yield "always", ""
+    if concept.action == "refuse" and all(c.action != "refuse" for c in namesakes):
+        yield "refuse", ""
+    kept = {picture.digest for c in namesakes for picture in c.pictures}
+    yield from (("picture", each.name) for each in concept.pictures if each.digest not in kept)

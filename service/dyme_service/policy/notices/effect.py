@@ -1,0 +1,87 @@
+"""What a change to the notices would do: the policy without it, against the policy with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+
+from dyme.concepts.concept import Concept
+from dyme_service.policy.names import Names
+from dyme_service.policy.notices.difference import Rule, only_in
+from dyme_service.policy.notices.notice import LIVE, Notice
+from dyme_service.policy.notices.transitions import applied, come_due
+from dyme_service.policy.snapshot import Policy, Scope
+
+
+@dataclass(frozen=True)
+class DatedRule(Rule):
+    """A rule that a change adds or takes away, and for what time."""
+
+    since: datetime | None
+    """None for at once."""
+    until: datetime | None = None
+    """The date to which it is only put off, if it is."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The difference that a change makes now, and on each date that it sets or cancels."""
+
+    now: datetime
+    before: Policy
+    after: Policy
+    """The policy as the change would leave it, before any later date."""
+    ended: tuple[Notice, ...]
+    """The notices that it ends, each with the time at which it does."""
+    losses: tuple[DatedRule, ...]
+    gains: tuple[DatedRule, ...]
+
+    @property
+    def lifted(self) -> list[Concept]:
+        """The unit concepts whose names stop matching, or never start to."""
+        return [rule.concept for rule in self.losses if rule.kind == "name" and not rule.until]
+
+
+def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effect:
+    """The effect of a transition, in which `changed` are the notices that change."""
+    live, ids = policy.scope.notices, {notice.id for notice in changed}
+    after = applied(live, changed)
+    touched = [notice for notice in (*live, *changed) if notice.id in ids]
+    dates = sorted({now, *(n.effective_at for n in touched if n.status == "scheduled")})
+    start = next((notice.effective_at for notice in changed if notice.status in LIVE), None)
+
+    @cache
+    def names(with_change: bool, date: datetime) -> Names:
+        notices = after if with_change else live
+        in_force = [n for n in applied(notices, come_due(notices, date)) if n.status == "in_force"]
+        if [n.id for n in in_force] == [n.id for n in policy.scope.in_force]:
+            return Names(policy.hierarchy)
+        return Names(Scope(0, in_force, None, policy.scope).hierarchy)
+
+    losses: dict[tuple[str, str, str], DatedRule] = {}
+    for date in dates:
+        old = names(False, date)
+        lost = only_in(old, names(True, date))
+        put_off = lost and start and date < start
+        for_good = {*map(_key, only_in(old, names(True, start)) if start and put_off else lost)}
+        for rule in lost:
+            until = None if _key(rule) in for_good else start
+            dated = DatedRule(**vars(rule), since=None if date == now else date, until=until)
+            losses.setdefault(_key(rule), dated)
+    gained = only_in(names(True, start), names(False, start)) if start else ()
+    later = come_due(after, start) if start else ()
+    return Effect(
+        now,
+        policy,
+        replace(policy, scope=Scope(0, after, None, policy.scope)),
+        ended=(
+            *(notice for notice in changed if notice.status not in LIVE),
+            *(notice for notice in later if notice.replaced_by in ids),
+        ),
+        losses=tuple(losses.values()),
+        gains=tuple(DatedRule(**vars(r), since=None if start == now else start) for r in gained),
+    )
+
+
+def _key(rule: Rule) -> tuple[str, str, str]:
+    return rule.concept.id, rule.kind, rule.text

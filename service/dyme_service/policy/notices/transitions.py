@@ -1,0 +1,66 @@
+"""What an upload, a withdrawal and the clock do to the live notices.
+
+Each function gives the notices that change, as they become. A real change stores those, and a
+preview only looks at them, so the two cannot differ.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import TypeVar
+
+from dyme_service.errors import Conflict, Invalid
+from dyme_service.policy.notices.notice import LIVE, NoticeRecord
+
+N = TypeVar("N", bound=NoticeRecord)
+
+
+def receive(live: Sequence[N], new: N) -> list[N]:
+    """A new notice, then those that it replaces at once. What is in force waits for its date."""
+    if not new.replaces:
+        return [new]
+    old = next((notice for notice in live if notice.id == new.replaces), None)
+    if old is None:
+        raise Invalid("replaces", "replaces must be the id of a notice that has not ended.")
+    for waiting in amendments(live, old):
+        raise Conflict(f"An amendment is already scheduled. Amend notice {waiting.id} instead.")
+    standing = old.amends if old.status == "scheduled" else old.id
+    ending = {old.id, standing}
+    if new.status == "scheduled":
+        new, ending = replace(new, amends=standing), ending - {standing}
+    return [new, *(_replaced(n, new, new.received_at) for n in reversed(live) if n.id in ending)]
+
+
+def withdraw(live: Sequence[N], notice_id: str, now: datetime) -> list[N]:
+    """A withdrawn notice, and with it any amendment that was waiting for its date."""
+    return [
+        replace(notice, status="withdrawn", ended_at=now, amends=None)
+        for notice in live
+        if notice_id in (notice.id, notice.amends)
+    ]
+
+
+def come_due(live: Sequence[N], now: datetime) -> list[N]:
+    """The notices whose date has come, each followed by the one that it replaces."""
+    standing, changed = {notice.id: notice for notice in live}, []
+    for notice in live:
+        if notice.status == "scheduled" and notice.effective_at <= now:
+            changed.append(replace(notice, status="in_force", amends=None))
+            if old := standing.pop(notice.amends or "", None):
+                changed.append(_replaced(old, notice, notice.effective_at))
+    return changed
+
+
+def applied(live: Sequence[N], changed: Iterable[N]) -> list[N]:
+    """The notices that are live after a change, oldest first."""
+    latest = {notice.id: notice for notice in (*live, *changed)}
+    return [notice for notice in latest.values() if notice.status in LIVE]
+
+
+def amendments(live: Sequence[N], notice: NoticeRecord) -> list[N]:
+    """The scheduled notices that will replace this one."""
+    return [other for other in live if other.amends == notice.id]
+
+
+def _replaced(old: N, new: N, at: datetime) -> N:
+    return replace(old, status="replaced", replaced_by=new.id, ended_at=at, amends=None)
