@@ -36,14 +36,14 @@ MATCHES = {
 }
 GUARD = {
     "passed": "Saw nothing that was listed at the time.",
-    "retried": "Held back an earlier attempt that showed a listed concept. Saw none in this one.",
+    "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none in the end.",
     "observed": "Saw a listed concept in this picture, and was set only to report it.",
     "off": "Did not look at this picture.",
 }
 LICENSEES_GUARD = GUARD | {
     "passed": "Saw no listed concept outside the licences. It did not look for what they cover.",
-    "retried": "Held back an earlier attempt that showed a listed concept. Saw none outside "
-    "the licences in this one. It did not look for what they cover.",
+    "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none outside "
+    "the licences in the end. It did not look for what they cover.",
 }
 ACTIONS = {
     "notice.received": "Notice received",

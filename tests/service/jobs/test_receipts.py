@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from alembic import command
 from sqlalchemy import insert, select
 
+from dyme.erasure.plan import Contrast, Plan, ReplacedWords
 from dyme.request import Request
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
@@ -15,7 +16,7 @@ from dyme_service.db.tables import receipts
 from dyme_service.jobs.receipt import ErasedConcept, LicensedConcept, Receipt, SeenConcept
 from dyme_service.jobs.receipts import write_receipts
 from dyme_service.jobs.records import to_record
-from tests.service.console.visitor import catch
+from tests.service.console.visitor import Page, catch
 from tests.service.programs import wait_for
 from tests.service.records import OFFICER, SIMBA, TIMON, upload
 
@@ -98,3 +99,19 @@ def test_a_server_deletes_every_trace_of_a_prompt_once_its_time_is_over(serve):
     assert [(review.prompt, review.alias) for review in components.reviews.newest()] == [("", None)]
     assert server.admin.get("/receipts?concept=Timon").json()[0]["concepts"][0]["id"] == SIMBA
     assert "prompt has been deleted" in server.admin.get("/console/receipts?reference=1").text
+
+
+def test_a_receipts_page_says_how_each_concept_was_erased(serve):
+    server = serve(roles=())
+    under = [ErasedConcept(f"b/{n}", f"Zork{n}", "ancestor", "Brandt") for n in range(30)]
+    named = [ErasedConcept(name.lower(), name, "name", name) for name in ("Simba", "Timon")]
+    replaced = ReplacedWords("simba", "Simba", "a lion"), ReplacedWords("timon", "Timon", "")
+    plan = Plan(Request("a lion"), (), (), replaced=replaced, contrast=Contrast("Simba", 1, 1))
+    made = receipt(1, concepts=(*named, *under), applied=("b", "b/0", "simba", "timon"), plan=plan)
+    with server.components.database.write() as tx:
+        write_receipts(tx, [made])
+    text = Page(server.admin.get("/console/receipts?concept=b")).text
+    assert "The model read a lion in place of Simba" in text and "Timon were left out" in text
+    assert "pushed away from what Simba would have drawn" in text
+    assert "30 concepts under Brandt Zork0, Zork1," in text
+    assert "The adapters of 29 of them did not respond" in text
