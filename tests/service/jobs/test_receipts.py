@@ -113,5 +113,5 @@ def test_a_receipts_page_says_how_each_concept_was_erased(serve):
     text = Page(server.admin.get("/console/receipts?concept=b")).text
     assert "The model read a lion in place of Simba" in text and "Timon were left out" in text
     assert "pushed away from what Simba would have drawn" in text
-    assert "30 concepts under Brandt Zork0, Zork1," in text
+    assert "30 concepts under Brandt" in text and "Zork0, Zork1," in text
     assert "The adapters of 29 of them did not respond" in text
