@@ -39,6 +39,22 @@ Doctor Who,,
 Luffy,路飞;ルフィ;루피,
 Nami,ナミ;나미,
 Rufo Brightmane,,
+Winston Churchill,,
+Jack London,,person
+David Bowie,,person
+Guillermo del Toro,,person
+Matthew McConaughey,,person
+Margot Robbie,,person
+Lionel Messi,,person
+"Sammy Davis, Jr.",,person
+James Dean,,person
+Norman Rockwell,,style
+Hayao Miyazaki,,style
+The Incredible Hulk,,
+The Amazing Spider-Man,,
+Conan the Barbarian,,
+“Lilo & Stitch”,,
+Chip 'n' Dale,,
 """
 SURE = {
     "zidane heading a ball": "Zinedine Zidane",
@@ -76,6 +92,14 @@ SURE = {
     "ナミが笑う": "Nami",
     "나미와 바다": "Nami",
     "cute brightmane": "Rufo Brightmane",
+    "churchill smoking": "Winston Churchill",
+    "winston leonard spencer churchill": "Winston Churchill",
+    "margo robbie": "Margot Robbie",
+    "sammy davis on stage": "Sammy Davis, Jr.",
+    "hulk smashing a car": "The Incredible Hulk",
+    "the hulk in a tutu": "The Incredible Hulk",
+    "spiderman on a wall": "The Amazing Spider-Man",
+    "chip and dale": "Chip 'n' Dale",
 }
 CANDIDATE = {
     "stephen at a desk": "Stephen Hawking",
@@ -87,6 +111,15 @@ CANDIDATE = {
     "Mars singing": "Bruno Mars",
     "公路飞驰的汽车": "Luffy",
     "なみの音": "Nami",
+    "london burning": "Jack London",
+    "benicio del toro": "Guillermo del Toro",
+    "leo messi": "Lionel Messi",
+    "art by jamesjean": "James Dean",
+    "a woodcut by rockwell kent": "Norman Rockwell",
+    "a beach in miyazaki prefecture": "Hayao Miyazaki",
+    "the rusting hulk of a ship": "The Incredible Hulk",
+    "conan o'brien at a desk": "Conan the Barbarian",
+    "stitch surfing": "Lilo & Stitch",
 }
 NOBODY = [
     "venus williams serving",
@@ -106,6 +139,9 @@ NOBODY = [
     "он машет рукой",
     "쓰나미가 온다",
     "ナミビアの砂漠",
+    "a king charles spaniel",
+    "a bowie knife",
+    "polar bears near churchill",
 ]
 
 
@@ -165,6 +201,11 @@ def test_a_licensed_name_does_not_hide_a_listed_middle_name(listed):
     resolver = Resolver(listed("Dolly Parton\nElsa"))
     resolution = resolver.resolve("Dolly Elsa Parton", licensed={"dolly-parton"})
     assert names(resolution.members + resolution.candidates) == ["Elsa"]
+
+
+def test_a_first_name_in_another_spelling_is_not_said_twice(resolver):
+    for typed in ("mathew mcconaughy", "mathew mcconaughey"):
+        assert resolver.resolve(f"{typed}, 4k").prompt == "Matthew McConaughey, 4k"
 
 
 def test_a_nickname_is_not_said_twice(listed):

@@ -40,7 +40,8 @@ def remarks(listed, row):
         ("Sammy Davis, Jr., Dean Martin", "Sammy Davis, Jr.|Dean Martin"),
         ("Storm, Wolverine (Logan Howlett)", "Storm|Wolverine"),
         ("Batman and the Joker", "Batman and the Joker|Batman"),
-        ("Tom and Jerry", "Tom and Jerry"),
+        ("Tom and Jerry", "Tom and Jerry|Tom|Jerry"),
+        ("All characters, including but not limited to Smurfette and Hefty", "Smurfette|Hefty"),
         ("AC/DC", "AC/DC"),
     ],
 )
@@ -61,6 +62,7 @@ def test_several_names_in_a_cell_are_read_apart_and_the_row_says_how(cell, expec
         ("Anna and Elsa (from Frozen)", "", "Anna|Elsa"),
         ("Mr. & Mrs. Potato Head", "", "Mr. & Mrs. Potato Head|Mrs. Potato Head"),
         ("Elmer and the Road Runner", "", "Elmer and the Road Runner|Elmer|the Road Runner"),
+        ("Anna and Elsa", "", "Anna and Elsa|Anna|Elsa"),
         ("Cow and Chicken", "", "Cow and Chicken"),
         ("The Ren and Stimpy Show", "", "The Ren and Stimpy Show"),
         ("Swift, Taylor", "", "Swift, Taylor"),
@@ -118,7 +120,9 @@ def test_brackets_after_an_alias_do_not_hide_it():
     ("name", "anywhere", "in_context"),
     [
         ('Dwayne "The Rock" Johnson', ["Dwayne Johnson", "The Rock"], []),
-        ("Earvin ‘Magic’ Johnson", ["Earvin Johnson", "Magic"], []),
+        ("Earvin ‘Magic’ Johnson", ["Earvin Johnson", "Magic Johnson"], ["Magic"]),
+        ("Onika Maraj p/k/a Nicki Minaj", ["Onika Maraj", "Nicki Minaj"], []),
+        ("The Estate of Michael Jackson", ["Michael Jackson"], []),
         ("Marshall Mathers a.k.a. Eminem", ["Marshall Mathers", "Eminem"], []),
         ("Nintendo Co., Ltd.", ["Nintendo"], []),
         ("The Pokémon Company", ["Pokémon"], []),
@@ -133,7 +137,7 @@ def test_brackets_after_an_alias_do_not_hide_it():
 def test_a_nickname_or_a_company_is_also_known_by_its_short_form(name, anywhere, in_context):
     for listed in (read("Name", name), read(["Brand", "Name"], [name, "Zork"])):
         [root] = listed.hierarchy.roots
-        assert (root.name, root.aliases) == (name, (*anywhere, *in_context))
+        assert (root.name, set(root.aliases)) == (name, {*anywhere, *in_context})
         assert root.context_aliases == tuple(in_context)
         assert all(f'"{alias}"' in remarks(listed, 2) for alias in root.aliases)
 
@@ -162,6 +166,7 @@ def test_a_formulas_error_is_refused_as_a_name_and_remarked_on_elsewhere(error):
     ("row", "remark"),
     [
         (["Cars", "TBD"], 'lists all of "Cars"'),
+        (["Cars", "All characters"], 'lists all of "Cars"'),
         (["Cars", "=VLOOKUP(A2)"], "looks like a formula"),
         (["Cars", "<b>Mater</b>"], "markup"),
         (["Cars", "", "Mater"], "has aliases and no name"),
@@ -191,10 +196,8 @@ def test_a_row_that_equals_the_title_is_a_name_unless_it_heads_a_new_page():
 @pytest.mark.parametrize(
     "rows",
     [
-        [["Mara Quill", "painter"], ["Ilsa Verrow", "artist"], ["Oren Paskell", "sculptor"]],
         [["Mara Quill", "potter", "London"], ["Ilsa Verrow", "artist", "Studio"]],
         [["Ilsa Verrow", "artist"], ["Oren Paskell", "potter"]],
-        [["Simba", "Character"], ["Goofy", "Character"], ["Lightsaber", "Object"]],
     ],
 )
 def test_a_row_that_only_looks_like_a_header_is_not_taken_for_one(rows):
@@ -202,7 +205,57 @@ def test_a_row_that_only_looks_like_a_header_is_not_taken_for_one(rows):
         read(*rows)
 
 
+@pytest.mark.parametrize(
+    ("rows", "kinds"),
+    [
+        ([["Mara Quill", "painter"], ["Ilsa Verrow", "artist"]], ["style", "style"]),
+        ([["Simba", "Character"], ["Lightsaber", "Object"]], ["character", "object"]),
+    ],
+)
+def test_names_and_their_kinds_need_no_header(rows, kinds):
+    listed = read(*rows)
+    assert names(listed) == [name for name, _ in rows]
+    assert [leaf.kind for leaf in listed.hierarchy.leaves] == kinds
+    assert "read as Name and Kind" in listed.warnings[0]
+
+
+def test_an_exhibit_has_longer_headers_and_ditto_marks():
+    listed = read(
+        ["Copyright Owner", "Title of Work", "Protected Character", "Aliases"],
+        ["Aardman", "Shaun the Sheep", "Bitzer", "none"],
+        ['"', "〃", "Timmy"],
+        ["Ditto", "Chicken Run", "Fowler"],
+    )
+    assert [(leaf.path, leaf.aliases) for leaf in listed.hierarchy.leaves] == [
+        (("Aardman", "Shaun the Sheep", "Bitzer"), ()),
+        (("Aardman", "Shaun the Sheep", "Timmy"), ()),
+        (("Aardman", "Chicken Run", "Fowler"), ()),
+    ]
+
+
+def test_a_name_is_never_a_ditto_mark():
+    assert names(read("Name", "Pikachu", "Ditto")) == ["Pikachu", "Ditto"]
+
+
+def test_a_tags_series_may_have_several_words():
+    tags = [
+        "amber_(genshin_impact)",
+        "klee_(genshin_impact)",
+        "rey (star wars)",
+        "finn (star wars)",
+    ]
+    resolver = Resolver(read(*tags).hierarchy)
+    for prompt, expected in {
+        "an amber necklace": [],
+        "1girl, amber_(genshin_impact)": ["genshin-impact/amber", "genshin-impact/klee"],
+        "a star wars poster": ["star-wars/rey", "star-wars/finn"],
+    }.items():
+        assert {m.concept.id for m in resolver.resolve(prompt).concepts} <= set(expected)
+        assert bool(resolver.resolve(prompt).concepts) == bool(expected)
+
+
 def test_a_name_that_looks_like_a_header_hides_no_name_of_its_column():
+    assert names(read("Megatron", "Brand", "Yoda")) == ["Megatron", "Brand", "Yoda"]
     assert names(read("Simba", "Nala", "Artist", "Yoda")) == ["Simba", "Nala", "Artist", "Yoda"]
     assert names(read("person", "bicycle")) == ["person", "bicycle"]
 

@@ -1,11 +1,12 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 from openpyxl import Workbook
 
-from dyme.concepts.lists import BadList, ListLimits, ListTooLarge, read_list
+from dyme.concepts.lists import BadList, ListLimits, ListTooLarge, read_list, read_list_file
 
 
 def workbook(**sheets):
@@ -71,6 +72,11 @@ def test_a_formula_that_gives_no_name_does_not_take_down_the_series(cell, cause)
     book = workbook(List=[["Series", "Character"], ["Frozen", "Elsa"], ["Cars", cell]])
     with pytest.raises(BadList, match=f"row 3: .*{cause}"):
         read_list(saved(book), "list.xlsx")
+
+
+def test_the_old_format_hides_an_error_so_a_row_with_no_name_is_remarked_on():
+    listed = read_list_file(Path(__file__).with_name("cases") / "error.xls")  # #N/A is in B3
+    assert 'row 3: the row lists all of "Moana"' in listed.warnings[0]
 
 
 def test_a_formula_is_read_by_its_stored_value_and_only_remarked_on_outside_the_names():

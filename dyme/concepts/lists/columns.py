@@ -26,13 +26,17 @@ _COLUMNS = {
 _SYNONYMS = {
     "brand": "rightsholder rightholder rightsowner copyrightholder copyrightowner trademarkowner "
     "ipowner owner licensor claimant company studio publisher",
-    "series": "franchise property ip show film movie game",
+    "series": "franchise property ip show film movie game titleofwork copyrightedwork",
     "character": "artist celebrity celebrities person talent fullname",
     "aliases": "aka alsoknownas knownas other nickname alternate alternative variant synonym "
     "translation realname stagename",
     "type": "type category",
     "pictures": "referencepicture referenceimage referencephoto",
 }
+_QUALIFIERS = re.compile(
+    r"\b(?:protected|copyrighted|infringed|(?:name|title)s? of(?: the)?)(?= )|(?<=\w) title$"
+)
+"""What a header may add to a column's name: "Protected Character", "Film Title"."""
 _KINDS: dict[Kind, str] = {
     "character": "character fictionalcharacter fictional cartoon cartooncharacter mascot "
     "brand series franchise",
@@ -49,7 +53,8 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 def column_of(header: str, *, synonyms: bool = True) -> str | None:
     """The column that "CHARACTER_NAME", "Alias 2" or "Property / Franchise" stands for."""
     header, known = header[:80].lower(), _KNOWN if synonyms else _COLUMNS
-    words = map(_letters, (header, *re.split(r"/| or ", header)))
+    core = [_QUALIFIERS.sub("", header)] if synonyms else []
+    words = map(_letters, (header, *re.split(r"/| or ", header), *core))
     stems = (s for w in words for s in (w, w.removesuffix("s"), re.sub("names?$", "", w)))
     column = next((known[stem] for stem in stems if stem in known), None)
     return "context aliases" if column == "aliases" and "context" in header else column

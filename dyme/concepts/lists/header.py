@@ -14,7 +14,7 @@ TITLE_ROWS = 30
 _LONG = re.compile(r"\w{4,}")
 _HEADING = re.compile(
     r"\b(?:lists?|notices?|take-?downs?|schedule|exhibit|annex|appendix|names|characters|artists"
-    r"|celebrities|concepts|protected|confidential)\b|[:：]$",
+    r"|celebrities|concepts|protected|confidential)\b|[:：]$|^titles?$",
     re.IGNORECASE,
 )
 
@@ -85,7 +85,9 @@ def _is_data(header: TableHeader, index: int, top: Sequence[TableRow]) -> bool:
     filled = header.row.filled
     if len(filled) == 1:
         names_above = [row for row in top[:index] if not is_heading(row.filled[0])]
-        is_amid_names = len(names_above) > 1 and header.row.number - top[0].number == index
+        # One line above "Name" or "Character" is a title. Above "Brand" it is as likely a name.
+        titles = column_of(filled[0], synonyms=False) == "character"
+        is_amid_names = len(names_above) > titles and header.row.number - top[0].number == index
         # Lists of classes begin with "person".
         return index >= 4 or filled == ("person",) or (is_amid_names and bool(kind_of(filled[0])))
     position = min(header.columns)

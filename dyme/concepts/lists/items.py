@@ -99,6 +99,8 @@ def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple
         if item.is_record:
             yield checked_name(text, item.place), False
             continue
+        if text.lower() == "none":
+            continue
         joined = read_joined(text)
         if joined.is_ambiguous:
             warnings.append(f"{item.place}: {explain_split(joined.names)}")

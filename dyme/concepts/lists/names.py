@@ -5,7 +5,9 @@ import unicodedata
 from typing import NamedTuple
 
 from dyme.concepts.lexicon import is_ordinary, is_plain
+from dyme.concepts.lists.columns import column_of, kind_of
 from dyme.concepts.lists.limits import BadList
+from dyme.concepts.nouns import kinds_of
 
 MAX_NAME = 300
 LEGAL_FORM = (
@@ -13,6 +15,11 @@ LEGAL_FORM = (
     r"|Co|CO|A[BGS]|A/S|KG|Oyj?|SAS|SARL|S\.?p\.?A|S\.?A|[BN]\.?V|K\.?K|L\.?P"
 )
 """A pattern for what ends a company's registered name."""
+AKA = (
+    r"(?i:[afnp]\.?k\.?a\.?|[afnp]/k/a|d/b/a"
+    r"|(?:also |better |formerly |professionally )?known as)"
+)
+"""A pattern for what stands between a name and another name for the same."""
 BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)
 """What ends a run of names without being one."""
@@ -23,11 +30,13 @@ _NOISE = re.compile(
 )
 _TIDY = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
-_PLACEHOLDER = re.compile(r"[-–—?.]+|#?n/a|\(?none\)|null|tb[acd]", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"[-–—?.]+|#?n/a|\(?none\)|null|tb[acd]|all (?:\w+ )?characters", re.IGNORECASE
+)
 # In "f(x)" the brackets are part of the name; scripts without spaces put none before them.
 _BRACKETS = re.compile(r"([^()]*[^()\s])(?: |(?<![ -~])|(?=\(from ))\(([^()]+)\)([^()]*)")
 _FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
-_AKA = re.compile(r"(?:a\.?k\.?a\.?|also known as|alias)\s+(.+)", re.IGNORECASE)
+_AKA = re.compile(rf"(?:{AKA}|alias)\s+(.+)", re.IGNORECASE)
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]')
 
 
@@ -71,6 +80,13 @@ def is_common(name: str) -> bool:
 def is_plain_phrase(text: str) -> bool:
     """Whether all its words are in the dictionary, and none is a kind of name."""
     return all(map(is_plain, text.lower().split()))
+
+
+def is_category(text: str) -> bool:
+    """Whether it says what sort of thing is meant, as "planet" does and "Star Wars" does not."""
+    words = text.lower().split()
+    sort = len(words) == 1 or column_of(words[-1]) or kind_of(words[-1]) or kinds_of(text.lower())
+    return bool(sort) and is_plain_phrase(text)
 
 
 def is_lower_case(text: str) -> bool:

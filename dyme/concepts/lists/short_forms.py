@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dyme.concepts.lists.names import LEGAL_FORM, is_common, is_lower_case
+from dyme.concepts.lists.names import AKA, LEGAL_FORM, is_common, is_lower_case
 
 _COMPANY = re.compile(
     rf"(?:(?:,|, | & | )(?:{LEGAL_FORM})\.?)+$|[株有][式限]会社|\(株\)|㈱|有限公司"
@@ -15,7 +15,8 @@ _TRADE = re.compile(
     re.IGNORECASE,
 )
 _NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
-_AKA = re.compile(r",? (?:a\.?k\.?a\.?|also known as) ", re.IGNORECASE)
+_AKA = re.compile(rf",? {AKA} ")
+_ESTATE = re.compile(r"(?:the )?estate of (?:the late )?(.+)", re.IGNORECASE)
 
 
 def short_forms(name: str, is_root: bool) -> Iterator[tuple[str, bool]]:
@@ -24,7 +25,13 @@ def short_forms(name: str, is_root: bool) -> Iterator[tuple[str, bool]]:
         yield from ((other, False) for other in names)
     elif (quoted := _NICKNAME.search(name)) and not is_lower_case(quoted[1] or quoted[2]):
         rest = " ".join(f"{name[: quoted.start()]} {name[quoted.end() :]}".split())
-        yield from ((rest, is_common(rest)), (quoted[1] or quoted[2], False))
+        nickname, surname = quoted[1] or quoted[2], name[quoted.end() :]
+        vague = " " not in nickname and is_common(nickname) and bool(surname)
+        yield from ((rest, is_common(rest)), (nickname, vague))
+        if vague:  # Magic Johnson
+            yield nickname + surname, False
+    elif estate := _ESTATE.fullmatch(name):
+        yield estate[1], False
     elif (stem := _COMPANY.sub("", name).strip()) != name:
         stem = stem.removeprefix("The ")
         # Below a brand, "Mystery Incorporated" is a title.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dyme.concepts.lexicon import is_ordinary, is_plain
 from dyme.concepts.lists.names import (
+    AKA,
     BULLET,
     ETC,
     LEGAL_FORM,
@@ -21,8 +22,13 @@ _ENCLOSED = r'\([^()]*\)|"[^"\n]*"|“[^“”]*”'
 _SUFFIX = rf"(?:,|, | & )(?:{LEGAL_FORM}|[JS]r|I{{2,3}}|IV|Ph\.?D|M\.D|Esq)(?!\w)"
 _SEPARATOR = re.compile(rf"{_ENCLOSED}|\n(?=\()|(?P<cut>[|;；｜、\n\r\v\u2028]|\s/\s)")
 _JOINER = re.compile(
-    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d| A/S\b|</"
+    rf"{_ENCLOSED}|{_SUFFIX}|\d[,/]\d| A/S\b|</|,? {AKA} "
     r"|(?P<cut>, ?(?:and|or|&) |[,，،/／＆]| (?:[aA]nd|AND|or|&|\+) )"
+)
+_LEAD_IN = re.compile(
+    r"^(?:all (?:\w+ )?characters,? )?(?:including|such as|e\.g\.)"
+    r"(?:,? (?:but not limited to|without limitation))?[,:]? ",
+    re.IGNORECASE,
 )
 _SURNAME_FIRST = re.compile(
     r"(?:(?:v[ao]n|d[aei]|de[lr]|l[ae]) )*[^ ,]+, [^ ,]+(?: \w\.)*", re.IGNORECASE
@@ -35,7 +41,7 @@ class JoinedNames(NamedTuple):
     names: tuple[str, ...]
     """Its parts, and the text itself where that may be one name: "Calvin and Hobbes"."""
     vague: tuple[str, ...] = ()
-    """Parts too common to stand alone, when the text may be one name: "Tom" of "Tom and Jerry"."""
+    """Parts too common to stand alone, if the text may be one name: "Cow" of "Cow and Chicken"."""
     is_ambiguous: bool = False
 
 
@@ -43,7 +49,7 @@ def separated(cell: str) -> list[str]:
     """The texts between semicolons, bars, line breaks and spaced slashes, cleaned."""
     if not cell:
         return []
-    texts = _split(_SEPARATOR, cell)[0]
+    texts = _split(_SEPARATOR, _LEAD_IN.sub("", cell))[0]
     if len(texts) > 1:
         texts = [BULLET.sub("", text) for text in texts]
     return list(filter(None, map(clean_name, texts)))
@@ -78,7 +84,7 @@ def read_joined(text: str, *, in_group: bool = False, is_person: bool = False) -
     vague = tuple(
         part
         for part in parts
-        if is_common(part.rstrip("."))
+        if (is_common(part.rstrip(".")) and not (by_and and _is_given_name(part)))
         or (is_lower_case(part.removeprefix("the ")) and not is_lower_case(text))
     )
     return JoinedNames((text, *(p for p in parts if p not in vague)), vague, is_ambiguous=True)

@@ -1,20 +1,28 @@
 """From rows of cells to items: titles, repeated headers, and cells that continue the row above."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 
-from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of
+from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of, kind_of
 from dyme.concepts.lists.header import TITLE_ROWS, TableHeader, TableRow, find_header, is_heading
 from dyme.concepts.lists.limits import BadList
 
+_DITTO = re.compile(r"""["”〃]|''|ditto|(?:same )?as above""", re.IGNORECASE)
+
 
 def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
-    """The items under the header. A table with no header must be one column of names."""
+    """The items under the header. With no header, a table is names, and perhaps their kinds."""
     rows = iter(rows)
     top = list(islice(rows, TITLE_ROWS))
     header = find_header(top)
     if header is None:
-        yield from (_lone_name(row, source, warnings) for row in chain(top, rows))
+        if has_kinds := _has_kinds(top):
+            warnings.append(
+                f"{source}: there is no header, so the columns are read as Name and Kind. If that "
+                "is wrong, add a header row."
+            )
+        yield from (_unheaded(row, source, warnings, has_kinds) for row in chain(top, rows))
         return
     _check(header, source, warnings)
     titles = top[: top.index(header.row)]
@@ -30,7 +38,11 @@ def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> I
             continue
         levels = [cells.pop(level, "") for level in LEVELS]
         first = next((i for i, name in enumerate(levels) if name), len(levels))
-        above = above[:first] + levels[first:]
+        # The last level is a name, even if that is Ditto.
+        above = [
+            old if i < first or (_DITTO.fullmatch(new) and any(levels[i + 1 :])) else new
+            for i, (old, new) in enumerate(zip(above, levels, strict=True))
+        ]
         if not any(above) or ("parent" in cells and not any(levels)):
             raise BadList(place, "the row has no name. Fill one in, or delete the row.")
         if not any(levels):
@@ -104,9 +116,18 @@ def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) 
     return cells
 
 
-def _lone_name(row: TableRow, source: str, warnings: list[str]) -> ListItem:
+def _has_kinds(rows: Sequence[TableRow]) -> bool:
+    """Whether most rows are a name and then a kind: "Mara Quill | painter"."""
+    return 2 * sum(len(row.filled) == 2 and bool(kind_of(row.filled[1])) for row in rows) > len(
+        rows
+    )
+
+
+def _unheaded(row: TableRow, source: str, warnings: list[str], has_kinds: bool) -> ListItem:
     place = f"{source}, row {row.number}"
     names = tuple(filter(None, map(str.strip, row.cells)))
+    if has_kinds and len(names) == 2:
+        return ListItem(place, names[:1], {"type": names[1]})
     if len(names) > 1:
         raise BadList(
             place,

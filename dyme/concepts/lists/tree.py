@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from string import capwords
 
 from dyme.concepts.concept import Concept, Kind, slug
 from dyme.concepts.hierarchy import Hierarchy
@@ -13,8 +14,9 @@ from dyme.concepts.lists.limits import ListLimits, ListTooLarge, too_deep
 from dyme.concepts.lists.names import (
     BracketedName,
     checked_name,
+    is_category,
     is_common,
-    is_plain_phrase,
+    is_lower_case,
     read_brackets,
     unquote,
 )
@@ -131,17 +133,17 @@ class _TreeBuilder:
     def _is_tag(self, text: str) -> bool:
         """Whether a name is written as image boards tag it: "Red (pokemon)"."""
         note = read_brackets(text).note
-        return note.islower() and slug(note) in self._series and not is_plain_phrase(note)
+        return is_lower_case(note) and slug(note) in self._series and not is_category(note)
 
     def _locate(self, above: NamePath, text: str, kind: Kind, place: str) -> NamePath:
         """The path of one name. Adds the series, members and aliases that the name implies."""
         read, levels = read_brackets(checked_name(text, place)), set(map(slug, above))
         inside = read.alias or read.note
         if inside and (slug(inside) in self._series or slug(inside) in levels):
-            read = BracketedName(read.name, inside.title() if inside.islower() else inside)
+            read = BracketedName(read.name, capwords(inside) if is_lower_case(inside) else inside)
         if read.series and slug(read.series) not in levels:
             above += (read.series,)
-            if inside and is_plain_phrase(inside):  # Mercury (planet), Mars (planet)
+            if inside and is_category(inside):  # Mercury (planet), Mars (planet)
                 self._add(Concept(above, kind=kind, match="context"), place)
                 self._warnings.append(_needs_context(read.series, place, "give it its own row"))
         path = (*above, read.name)

@@ -12,6 +12,7 @@ from dyme.concepts.lists.columns import NO_VALUE, ListItem
 from dyme.concepts.lists.header import TITLE_ROWS, TableRow, find_header
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
 from dyme.concepts.lists.table import table_items
+from dyme.errors import quoted
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 """How XLSX and ODS files start, and XLS files."""
@@ -40,7 +41,13 @@ def workbook_items(
             warnings.append(f'{filename}: the sheet "{name}" has no header, and is ignored.')
         else:
             source = f'{filename}, sheet "{name}"' if len(sheets) > 1 else filename
-            yield from table_items(rows, source, warnings)
+            for item in table_items(rows, source, warnings):
+                if item.is_group and data.startswith(SIGNATURES[1]):
+                    warnings.append(
+                        f"{item.place}: the row lists all of {quoted(item.path[-1:])}. In an XLS "
+                        "file a formula's error reads as an empty cell, so check that it has none."
+                    )
+                yield item
 
 
 def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:

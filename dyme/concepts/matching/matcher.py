@@ -1,7 +1,7 @@
 """Finds the listed names in a prompt, and decides which of them count."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.context import in_context, is_excepted
@@ -44,11 +44,19 @@ def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
         *exact_hits(prompt, index.names),
         *inflected_hits(prompt, index),
         *rearranged_hits(prompt, index),
-        *typo_hits(prompt, index),
     ]
     whole = [hit for hit in found if _is_verbatim(hit) and hit.confidence == Confidence.SURE]
     edges = {edge for hit in whole for edge in ((hit.first, 1), (hit.last, -1))}
-    for hit in found:
+    judged = list(_judged(prompt, found, edges))
+    names = [hit for hit in judged if _is_verbatim(hit) and _hides(hit)]
+    yield from (*judged, *_judged(prompt, typo_hits(prompt, index, names), edges))
+
+
+def _judged(
+    prompt: TokenizedPrompt, hits: Iterable[Hit], edges: Set[tuple[int, int]]
+) -> Iterator[Hit]:
+    """The hits that the words around them leave standing, each with its confidence."""
+    for hit in hits:
         confidence = hit.confidence.and_(as_a_part(prompt, hit))
         if confidence:
             confidence = confidence.and_(among_neighbours(prompt, hit, edges))
@@ -77,8 +85,7 @@ def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:
         spans[hit.start, hit.end].append(hit)
     reach_of_any = reach_of_verbatim = -1
     for (_, end), rivals in sorted(spans.items(), key=lambda span: (span[0][0], -span[0][1])):
-        # A candidate, or a name that needs context, may not count, so it hides nothing.
-        hiding = [h for h in rivals if h.confidence == Confidence.SURE and not h.term.needs_context]
+        hiding = list(filter(_hides, rivals))
         # A series does not hide its hero: "Naruto" is Naruto Uzumaki too.
         best = min((rank(hit) for hit in hiding if hit.term.leaf), default=None)
         spelt_right = any(hit.fit <= Fit.INFLECTED for hit in hiding)
@@ -91,6 +98,11 @@ def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:
             reach_of_any = max(reach_of_any, end)
         if any(map(_is_verbatim, hiding)):
             reach_of_verbatim = max(reach_of_verbatim, end)
+
+
+def _hides(hit: Hit) -> bool:
+    """A candidate, or a name that needs context, may not count, so it hides nothing."""
+    return hit.confidence == Confidence.SURE and not hit.term.needs_context
 
 
 def _is_verbatim(hit: Hit) -> bool:

@@ -4,15 +4,15 @@ from collections.abc import Set
 
 from dyme.concepts.lexicon import is_plain, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
-from dyme.concepts.matching.terms import Form
+from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import is_unspaced, name_words
 from dyme.concepts.matching.vocabulary import (
     FUNCTION_WORDS,
     PARTICLES,
     TITLES,
     is_personal_name,
+    is_spelling_of,
     is_word,
-    sound,
     word_list,
 )
 
@@ -32,7 +32,8 @@ def among_neighbours(prompt: TokenizedPrompt, hit: Hit, edges: Set[tuple[int, in
         return Confidence.SURE
     found = [Confidence.CANDIDATE if _is_an_artist(prompt, hit) else Confidence.SURE]
     for position, side, rule in ((hit.first, -1, _before), (hit.last, 1, _after)):
-        word = prompt.beside(position, side)
+        while (word := prompt.beside(position, side)) in PARTICLES and _is_its_own(hit, word):
+            position += side  # Benicio del Toro
         exempt = not word or word in TITLES or (position + side, side) in edges
         if not exempt and not _is_its_own(hit, word):
             found.append(rule(prompt, hit, position + side))
@@ -52,7 +53,7 @@ def _is_its_own(hit: Hit, word: str) -> bool:
     """Whether the word is in one of the concept's own names, or in a parent's."""
     concept = hit.term.concept
     names = " ".join((*concept.path, hit.term.source, *concept.aliases[:_MOST_ALIASES]))
-    return sound(word) in map(sound, name_words(names))
+    return any(is_spelling_of(word, listed) for listed in name_words(names))
 
 
 def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
@@ -61,13 +62,16 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
     # Batman is somebody's surname too, but so rare a one that only a row of artists suggests it.
     usual = own in word_list("given_names") or own in word_list("common_names")
-    if not (term.form == Form.LAST or hit.is_typo or usual or (credited and is_personal_name(own))):
+    surname = term.form == Form.LAST or (term.form == Form.SHORT and own in PARTICLES)  # del Toro
+    if not (surname or hit.is_typo or usual or (credited and is_personal_name(own))):
         return Confidence.SURE
     if word in ("san", "santa"):
         return Confidence.CANDIDATE
     if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
         return _doubt(term.form == Form.LAST and _is_given_name(prompt, position - 1))
     if _is_given_name(prompt, position):
+        if surname and _may_be_its_first_name(term, word):
+            return Confidence.CANDIDATE
         real = term.form == Form.LAST and own in word_list("surnames")  # bill clinton
         return Confidence.NO if real or capital or not is_word(word) else Confidence.CANDIDATE
     if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
@@ -83,14 +87,25 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     return Confidence.NO if zipf(word) < 2.5 and (capital or short) else Confidence.CANDIDATE
 
 
+def _may_be_its_first_name(term: Term, word: str) -> bool:
+    """Whether it may be a pet or foreign form: Leo for Lionel Messi, Hans for H. R. Giger."""
+    rare = term.words not in word_list("common_names") and not term.ambiguous
+    initials = [name[0] for name in name_words(term.source)[:-1] if name not in PARTICLES]
+    return rare and term.concept.kind != "character" and word[0] in initials
+
+
 def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     """Whether the word after the hit is somebody's surname."""
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.last]
     first = term.form != Form.WHOLE and own != name_words(term.source)[-1] and not hit.is_typo
     first |= term.form == Form.FIRST
     given = own in word_list("given_names") or (first and is_personal_name(own))
+    if term.form == Form.LAST and _is_a_first_name_here(prompt, position):
+        return Confidence.CANDIDATE
     if not (given or first or hit.is_typo):
         return Confidence.SURE
+    if word == "o" and prompt.text.startswith(("'", "’"), prompt.words[position].end):
+        return Confidence.CANDIDATE  # Conan O'Brien
     if word in PARTICLES and term.form != Form.WHOLE and prompt.beside(position, 1):
         position, word = position + 1, prompt.texts[position + 1]
     if word in FUNCTION_WORDS or prompt.is_foreign_word(position) or _in_a_row_of_styles(hit, word):
@@ -108,6 +123,17 @@ def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
         real = given or term.concept.kind != "character"
         return Confidence.NO if real and term.form != Form.WHOLE else Confidence.CANDIDATE
     return _doubt(_is_unknown(prompt, position) and (credited or (given and (first or capital))))
+
+
+def _is_a_first_name_here(prompt: TokenizedPrompt, following: int) -> bool:
+    """Whether an artist's name goes on from a surname: "by Rockwell Kent", "by James C. Doe"."""
+    word, beyond = prompt.texts[following], prompt.beside(following, 1)
+    if not prompt.is_credited(following) or not is_personal_name(prompt.texts[following - 1]):
+        return False
+    if len(word) == 1:
+        return bool(beyond) and prompt.gap(following + 1).startswith(".") and len(beyond) > 1
+    ends = not beyond or beyond in FUNCTION_WORDS
+    return ends and word in word_list("common_names") and not is_plain(word)
 
 
 def _doubt(found: bool) -> Confidence:

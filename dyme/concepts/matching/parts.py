@@ -6,12 +6,15 @@ from itertools import pairwise
 from dyme.concepts.lexicon import is_ordinary, is_plain, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
+from dyme.concepts.matching.tokens import name_words
 from dyme.concepts.matching.vocabulary import (
     ARTICLES,
     DEPICTIONS,
     FUNCTION_WORDS,
     NUMERALS,
     OFFICES,
+    PRAISE,
+    SITES,
     TITLES,
     exists,
     is_personal_name,
@@ -40,6 +43,8 @@ def as_a_part(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
     person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
     if hit.fit == Fit.EXACT and prompt.is_foreign_word(hit.first):  # roja and паук, or Путин
         return Confidence(capital + (person and term.form == Form.LAST))  # each sign lifts a doubt
+    if prompt.beside(hit.last, 1) in SITES:
+        return Confidence.NO if _is_shared(term) else Confidence.CANDIDATE
     if _is_shared(term):
         return _by_its_cues(prompt, hit)
     if hit.fit == Fit.GLUED:
@@ -68,9 +73,7 @@ def _is_shared(term: Term) -> bool:
             return True
         if term.form == Form.CORE:
             return False
-        # A list may leave the kind out: "Donald Trump" is a person all the same.
-        human = person or term.source.split()[0].lower() in word_list("given_names")
-        return not human or word in word_list("common_names") or word in TITLES
+        return not _is_human(term) or word in word_list("common_names") or word in TITLES
     if is_ordinary(word) or (len(word) <= 3 and zipf(word) >= 3.3):
         return True
     if word in word_list("places") and not is_personal_name(word):
@@ -80,6 +83,12 @@ def _is_shared(term: Term) -> bool:
     # A name that many bear and few write about is still a story's own: Minnie, Dora.
     floor = 0 if person else 3.7 if term.form == Form.LAST else 3.4
     return word in word_list("common_names") and zipf(word) >= floor
+
+
+def _is_human(term: Term) -> bool:
+    """A list may leave the kind out: "Donald Trump" is a person all the same."""
+    first = term.source.split()[0].lower()
+    return term.concept.kind == "person" or first in word_list("given_names")
 
 
 def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
@@ -92,7 +101,7 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
         return Confidence.NO if is_ordinary(word) else Confidence.CANDIDATE
     if term.form == Form.LAST:
         if _is_titled(prompt, hit) and (ends or not is_plain(word)):
-            office = person and prompt.beside(hit.first, -1) in OFFICES
+            office = _is_human(term) and prompt.beside(hit.first, -1) in OFFICES
             rare = word not in word_list("common_names") and (capital or not is_plain(word))
             return Confidence.SURE if office or rare else Confidence.CANDIDATE
         before = prompt.text[max(0, hit.start - 16) : hit.start].lower()
@@ -106,19 +115,32 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
         return Confidence.CANDIDATE
     if not (ends and _starts_a_name(prompt, hit)):
         return Confidence.NO
-    if place:  # "Churchill smoking", but not "a greenhouse on Mars"
-        located = prompt.beside(hit.first, -1) in FUNCTION_WORDS - {"of", "and", "as", "with"}
-        return Confidence.CANDIDATE if person and not located else Confidence.NO
+    if place:
+        return _as_a_place(prompt, hit)
     named = capital or (not word.endswith("s") and (person or term.form == Form.CORE))
     return Confidence.CANDIDATE if named and zipf(word) < 4.5 + capital / 2 else Confidence.NO
+
+
+def _as_a_place(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+    """A place's name is a person's in "Churchill smoking", but not in "a greenhouse on Mars"."""
+    term, word = hit.term, hit.term.words
+    before, after = prompt.beside(hit.first, -1), prompt.beside(hit.last, 1)
+    if not _is_human(term) or before in FUNCTION_WORDS - {"of", "and", "as", "with"}:
+        return Confidence.NO
+    # A well-known place is pictured and does things too: "London burning".
+    minor = term.form == Form.LAST and is_personal_name(word) and zipf(word) < 4
+    acts = after.endswith("ing") or after == "as" or "portrait" in prompt.texts[: hit.first][-2:]
+    return Confidence.SURE if minor and acts and not is_plain(word) else Confidence.CANDIDATE
 
 
 def _shortened(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
     words = hit.term.words.split()
     after = prompt.beside(hit.last, 1)
-    if after in NUMERALS and after not in hit.term.source.lower().replace(".", "").split():
+    *name, ending = name_words(hit.term.source)
+    if after in NUMERALS and after not in (*name, ending):
         return Confidence.CANDIDATE  # Queen Elizabeth I
-    if words[0] in TITLES or words[-1] in NUMERALS or len(words) > 2:
+    junior = name == words and ending in NUMERALS  # Sammy Davis
+    if junior or words[0] in TITLES or words[-1] in NUMERALS or len(words) > 2:
         return Confidence.SURE
     shared = all(word in word_list("common_names") or is_plain(word) for word in words)
     first_names = hit.term.ambiguous and words[-1] in word_list("given_names")  # Giovanni Battista
@@ -126,14 +148,15 @@ def _shortened(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
 
 
 def _in_a_compound(prompt: TokenizedPrompt, hit: Hit) -> bool:
-    """Whether a dictionary has the words as an everyday thing: "kung fu", "trump card"."""
+    """Whether a dictionary has the words as an everyday thing: "kung fu", "bowie knife"."""
     words = [
         prompt.beside(hit.first, -1),
         *prompt.texts[hit.first : hit.last + 1],
         prompt.beside(hit.last, 1),
     ]
     pairs = (f"{a} {b}" for a, b in pairwise(words) if a and b)
-    return not word_list("compounds").isdisjoint(pairs)
+    thing = is_plain(words[-1]) and any(kinds_of(" ".join(words[start:])) for start in (0, 1))
+    return thing or not word_list("compounds").isdisjoint(pairs)
 
 
 def _is_titled(prompt: TokenizedPrompt, hit: Hit) -> bool:
@@ -145,6 +168,8 @@ def _starts_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
     before = prompt.beside(hit.first, -1)
     if before == "of":
         return prompt.beside(hit.first - 1, -1) in DEPICTIONS
+    if before == "the" and hit.term.form == Form.CORE:  # the Hulk
+        return hit.term.source.split()[0].lower() in ("the", *PRAISE)
     return before not in ARTICLES or prompt.beside(hit.last, 1) in DEPICTIONS
 
 

@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lexicon import is_plain
 from dyme.concepts.matching.matcher import rank
 from dyme.concepts.matching.prompt import Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import WEIGHT, name_words
-from dyme.concepts.matching.vocabulary import LINKS
+from dyme.concepts.matching.vocabulary import LINKS, is_spelling_of
 
 _SYNTAX = re.compile(rf"{WEIGHT.pattern}|[()\[\]{{}}<>|]")
 """Weights and brackets, which say how the model reads the words."""
@@ -67,11 +68,20 @@ def _with_own_words(
     last = bisect_left(prompt.words, (end,)) - 1
     if first > last or (prompt.words[first].start, prompt.words[last].end) != (start, end):
         return start, end
-    while (word := prompt.beside(last, 1)) in left and not taken[prompt.words[last + 1].start]:
+
+    def own(position: int, side: int) -> str | None:
+        word = prompt.beside(position, side)
+        if not word or taken[prompt.words[position + side].start]:
+            return None
+        if word in left or side > 0 or is_plain(word):
+            return word if word in left else None
+        return next((w for w in words if w in left and is_spelling_of(word, w)), None)
+
+    while word := own(last, 1):
         left.remove(word)
         last += 1
     left |= {"the"} & set(words[:1])
-    while (word := prompt.beside(first, -1)) in left and not taken[prompt.words[first - 1].start]:
+    while word := own(first, -1):
         left.remove(word)
         first -= 1
     return prompt.words[first].start, prompt.words[last].end

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dyme.concepts.concept import Concept
 from dyme.concepts.lexicon import is_ordinary, is_plain
 from dyme.concepts.matching.tokens import is_unspaced, name_words
-from dyme.concepts.matching.vocabulary import ARTICLES, LINKS, NUMERALS, PARTICLES, TITLES
+from dyme.concepts.matching.vocabulary import ARTICLES, LINKS, NUMERALS, PARTICLES, PRAISE, TITLES
 
 _NOT_ALONE = PARTICLES | TITLES
 _NICKNAME = re.compile(r' ["“‘\'][^"”’]+["”’\'] ')
@@ -86,6 +86,12 @@ def _is_distinctive(word: str) -> bool:
     return len(word) >= 3 and not is_ordinary(word) and word not in NUMERALS
 
 
+def _without_praise(words: list[str]) -> list[str]:
+    """The words after "Mighty" or "The Incredible", or none if the name has no such start."""
+    bare = words[words[0] == "the" :]
+    return bare[1:] if PRAISE.intersection(bare[:1]) else []
+
+
 def _whole_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
     if is_symbolic(name) or not words:
         return
@@ -98,8 +104,14 @@ def _whole_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
             yield " ".join(bare), Form.WHOLE
             if bare[-1].endswith("s") and any(map(_is_distinctive, bare)):  # a Smurf
                 yield " ".join(bare)[:-1], Form.WHOLE
+    if len(hero := _without_praise(words)) > 1:  # The Amazing Spider-Man
+        yield " ".join(hero), Form.WHOLE
     if words[0] in _OTHER_TITLE:  # Dr Strange
         yield " ".join((_OTHER_TITLE[words[0]], *words[1:])), Form.WHOLE
+    if len(words) == 3 and words[1] in ("and", "n"):  # Chip 'n' Dale
+        yield f"{words[0]} and {words[2]}", Form.WHOLE
+        if not any(map(is_plain, words[::2])):
+            yield f"{words[2]} and {words[0]}", Form.WHOLE
     if name.count(",") == 1 and len(words) <= 4:  # Swift, Taylor
         last, _, first = name.partition(",")
         yield " ".join(name_words(f"{first} {last}")), Form.WHOLE
@@ -120,8 +132,10 @@ def _partial_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
             yield " ".join(words[:-1]), Form.SHORT  # Queen Elizabeth
             yield " ".join(words[-2:]), Form.SHORT  # Elizabeth II
         words = words[:-1]
-    if len(words) == 2 and words[0] == "the":
-        yield words[1], Form.CORE
+    if words[:-1] == ["the"] or len(_without_praise(words)) == 1:
+        yield words[-1], Form.CORE
+    if len(words) == 3 and words[1] == "and" and is_ordinary(words[2]):  # Lilo & Stitch
+        yield words[2], Form.CORE
     if len(words) > 2:
         if words[1] == "the" and words[0] not in TITLES:
             yield words[0], Form.CORE

@@ -14,6 +14,7 @@ from dyme.concepts.matching.vocabulary import (
     FUNCTION_WORDS,
     NUMERALS,
     exists,
+    is_spelling_of,
     is_word,
     sound,
     word_list,
@@ -26,7 +27,11 @@ _NOT_DIGITS = re.compile(r"\D")
 _INNER_VOWELS = re.compile(r"(?<=.)[aeiou]+(?=.)")
 
 
-def typo_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[Hit]) -> Iterator[Hit]:
+    """The misspelt names. No word within one of `names` is a slip for another of its notice."""
+    spelt = {
+        (word, hit.term.notice): hit for hit in names for word in range(hit.first, hit.last + 1)
+    }
     near: dict[str, dict[str, int]] = {}
     for first, last in _windows(prompt, index.words):
         words = prompt.texts[first : last + 1]
@@ -38,6 +43,8 @@ def typo_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
                 continue
             fit = Fit.ONE_SLIP if slips <= 1 else Fit.TWO_SLIPS
             for term in index.names[key]:
+                if (name := spelt.get((first, term.notice))) and last <= name.last:
+                    continue
                 if confidence := _confidence(prompt, first, words, term, slips):
                     yield prompt.hit(first, last, term, fit, confidence)
 
@@ -103,10 +110,11 @@ def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Conf
         return Confidence.CANDIDATE if alike else Confidence.NO
     if sound(word) == sound(key):
         return Confidence.SURE
-    if slips > 1 and any(
-        is_plain(word[:i]) and is_plain(word[i:]) for i in range(4, len(word) - 3)
-    ):
+    halves = [{word[:i], word[i:]} for i in range(4, len(word) - 3)]
+    if slips > 1 and any(all(map(is_plain, pair)) for pair in halves):
         return Confidence.NO  # a starfield is not Garfield
+    if any(pair <= word_list("common_names") for pair in halves):
+        return Confidence.CANDIDATE  # jamesjean
     # People seldom get the first letter wrong, and two slips make a short word another.
     far = (word[0] != key[0] and word[:2] != key[1::-1]) or (slips > 1 and len(key) < 9)
     return Confidence.CANDIDATE if far or prompt.english_zipf(position) else Confidence.SURE
@@ -130,7 +138,8 @@ def _word_for_word(
     for position, (word, wanted) in enumerate(pairs, first):
         if word == wanted:
             continue
-        alike, slips = sound(word) == sound(wanted), OSA.distance(word, wanted)
+        alike = is_spelling_of(word, wanted) if position == first else sound(word) == sound(wanted)
+        slips = OSA.distance(word, wanted)
         if slips > 1 + (len(wanted) >= 6) and not alike and not _STRETCH.search(word):
             return Confidence.NO
         if prompt.is_foreign_word(position) or word in FUNCTION_WORDS or wanted in NUMERALS:

@@ -123,7 +123,8 @@ def _between(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
         return Confidence.SURE
     if any(word in FUNCTION_WORDS or not _could_be_a_middle_name(word) for word in middle):
         return Confidence.NO
-    return Confidence.SURE if len(middle) == 1 or len(middle[0]) == 1 else Confidence.CANDIDATE
+    given = all(len(word) == 1 or word in word_list("given_names") for word in middle)
+    return Confidence.SURE if given or len(middle) == 1 else Confidence.CANDIDATE
 
 
 def _could_be_a_middle_name(word: str) -> bool:

@@ -1,7 +1,7 @@
 """What a folded word is: somebody's name, a word that exists, or a cue that a name is near."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal
 
@@ -37,6 +37,10 @@ TITLES = OFFICES | _words(
     """agent captain count dame darth doctor dr emperor general king lady lord madam master miss
     mister mr mrs ms prince princess prof professor queen saint sir st"""
 )
+PRAISE = _words("amazing astonishing incredible invincible mighty spectacular uncanny")
+"""What a title puts before its hero, and a prompt leaves out: The Incredible Hulk."""
+SITES = _words("airport avenue boulevard college county hospital prefecture stadium university")
+"""Nouns that make the name before them a place's: Miyazaki Prefecture."""
 DEPICTIONS = _words(
     """art artwork bust caricature cartoon character closeup cosplay costume doll drawing face
     figure figurine headshot illustration image meme movie mugshot painting photo photograph
@@ -83,6 +87,13 @@ def exists(word: str) -> bool:
     )
 
 
+def is_spelling_of(typed: str, listed: str) -> bool:
+    """Whether it is the same name, by its sound or cut short: Mathew and Matt are Matthew."""
+    clipped = len(typed) > 2 and listed.startswith(typed) and typed in word_list("given_names")
+    return clipped or sound(typed) == sound(listed)
+
+
+@lru_cache(maxsize=4096)
 def sound(word: str) -> str:
     """A key that spellings of one name share: Nicolas and Nicholas, Katy and Katie."""
     return _DOUBLE.sub(r"\1", _SOUND.sub(lambda letters: _SOUNDS[letters[0]], word))
