@@ -45,7 +45,7 @@ David Bowie,,person
 Guillermo del Toro,,person
 Matthew McConaughey,,person
 Margot Robbie,,person
-Lionel Messi,,person
+Ron Weasley,,
 "Sammy Davis, Jr.",,person
 James Dean,,person
 Norman Rockwell,,style
@@ -113,13 +113,12 @@ CANDIDATE = {
     "なみの音": "Nami",
     "london burning": "Jack London",
     "benicio del toro": "Guillermo del Toro",
-    "leo messi": "Lionel Messi",
     "art by jamesjean": "James Dean",
     "a woodcut by rockwell kent": "Norman Rockwell",
     "a beach in miyazaki prefecture": "Hayao Miyazaki",
     "the rusting hulk of a ship": "The Incredible Hulk",
     "conan o'brien at a desk": "Conan the Barbarian",
-    "stitch surfing": "Lilo & Stitch",
+    "Stitch surfing": "Lilo & Stitch",
 }
 NOBODY = [
     "venus williams serving",
@@ -141,6 +140,7 @@ NOBODY = [
     "ナミビアの砂漠",
     "a king charles spaniel",
     "a bowie knife",
+    "ginny weasley",
     "polar bears near churchill",
 ]
 
@@ -204,7 +204,7 @@ def test_a_licensed_name_does_not_hide_a_listed_middle_name(listed):
 
 
 def test_a_first_name_in_another_spelling_is_not_said_twice(resolver):
-    for typed in ("mathew mcconaughy", "mathew mcconaughey"):
+    for typed in ("mathew mcconaughy", "matt mcconaughey"):
         assert resolver.resolve(f"{typed}, 4k").prompt == "Matthew McConaughey, 4k"
 
 

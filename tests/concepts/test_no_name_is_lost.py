@@ -217,6 +217,7 @@ def test_names_and_their_kinds_need_no_header(rows, kinds):
     assert names(listed) == [name for name, _ in rows]
     assert [leaf.kind for leaf in listed.hierarchy.leaves] == kinds
     assert "read as Name and Kind" in listed.warnings[0]
+    assert "looks like a heading" in remarks(read("Spring report", *rows), 1)
 
 
 def test_an_exhibit_has_longer_headers_and_ditto_marks():

@@ -134,7 +134,7 @@ def _unheaded(row: TableRow, source: str, warnings: list[str], has_kinds: bool) 
             "there are several columns, and no header says which holds the names. Add a first "
             'row with "name", or with "brand", "series" and "character".',
         )
-    if is_heading(names[0]):
+    if has_kinds or is_heading(names[0]):
         warnings.append(
             f'{place}: "{names[0][:60]}" looks like a heading, and is read as a name. If it is a '
             'heading, delete it or change it to "Name".'

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from dyme.concepts.lexicon import is_plain, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
-from dyme.concepts.matching.terms import Form, Term
+from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced, name_words
 from dyme.concepts.matching.vocabulary import (
     FUNCTION_WORDS,
@@ -70,10 +70,8 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
         return _doubt(term.form == Form.LAST and _is_given_name(prompt, position - 1))
     if _is_given_name(prompt, position):
-        if surname and _may_be_its_first_name(term, word):
-            return Confidence.CANDIDATE
         real = term.form == Form.LAST and own in word_list("surnames")  # bill clinton
-        return Confidence.NO if real or capital or not is_word(word) else Confidence.CANDIDATE
+        return Confidence.NO if real or capital or not is_plain(word) else Confidence.CANDIDATE
     if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
         return _doubt(not term.source.lower().startswith(word))
     if len(word) > 10 or not _is_unknown(prompt, position) or _in_a_row_of_styles(hit, word):
@@ -85,13 +83,6 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     # A sibling in a story has a short, invented first name.
     short = term.concept.kind == "character" and len(word) < 9
     return Confidence.NO if zipf(word) < 2.5 and (capital or short) else Confidence.CANDIDATE
-
-
-def _may_be_its_first_name(term: Term, word: str) -> bool:
-    """Whether it may be a pet or foreign form: Leo for Lionel Messi, Hans for H. R. Giger."""
-    rare = term.words not in word_list("common_names") and not term.ambiguous
-    initials = [name[0] for name in name_words(term.source)[:-1] if name not in PARTICLES]
-    return rare and term.concept.kind != "character" and word[0] in initials
 
 
 def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:

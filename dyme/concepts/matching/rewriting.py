@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lexicon import is_plain
 from dyme.concepts.matching.matcher import rank
 from dyme.concepts.matching.prompt import Hit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
@@ -73,9 +72,8 @@ def _with_own_words(
         word = prompt.beside(position, side)
         if not word or taken[prompt.words[position + side].start]:
             return None
-        if word in left or side > 0 or is_plain(word):
-            return word if word in left else None
-        return next((w for w in words if w in left and is_spelling_of(word, w)), None)
+        spelt = (w for w in words if w == word or (side < 0 and is_spelling_of(word, w)))
+        return next((w for w in spelt if w in left), None)
 
     while word := own(last, 1):
         left.remove(word)

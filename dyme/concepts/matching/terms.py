@@ -135,7 +135,7 @@ def _partial_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
     if words[:-1] == ["the"] or len(_without_praise(words)) == 1:
         yield words[-1], Form.CORE
     if len(words) == 3 and words[1] == "and" and is_ordinary(words[2]):  # Lilo & Stitch
-        yield words[2], Form.CORE
+        yield words[2], Form.LAST
     if len(words) > 2:
         if words[1] == "the" and words[0] not in TITLES:
             yield words[0], Form.CORE
