@@ -87,7 +87,7 @@ def _is_distinctive(word: str) -> bool:
 
 
 def _without_praise(words: list[str]) -> list[str]:
-    """The words after "Mighty" or "The Incredible", or none if the name has no such start."""
+    """The words after "Amazing" or "The Incredible", or none if the name has no such start."""
     bare = words[words[0] == "the" :]
     return bare[1:] if PRAISE.intersection(bare[:1]) else []
 

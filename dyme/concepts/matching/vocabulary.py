@@ -37,7 +37,7 @@ TITLES = OFFICES | _words(
     """agent captain count dame darth doctor dr emperor general king lady lord madam master miss
     mister mr mrs ms prince princess prof professor queen saint sir st"""
 )
-PRAISE = _words("amazing astonishing incredible invincible mighty spectacular uncanny")
+PRAISE = _words("amazing astonishing incredible invincible spectacular uncanny")
 """What a title puts before its hero, and a prompt leaves out: The Incredible Hulk."""
 SITES = _words("airport avenue boulevard college county hospital prefecture stadium university")
 """Nouns that make the name before them a place's: Miyazaki Prefecture."""
