@@ -1,6 +1,6 @@
 """The most memory that `composed` holds at a true shape, counted on the meta device.
 
-    python -m benchmarks.training_memory [sd1 | sd2 | sdxl] [--composition additive]
+    python -m benchmarks.training_memory [sd1 | sd2 | sdxl | sd3 | flux-dev] [--composition C]
 
 It runs the real trainer for two updates at the model's own size, with the widest examples that
 training draws, and adds up every live tensor: weights, activations, gradients and Adam's state.
@@ -20,14 +20,13 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from benchmarks.engine.random_weights import random_pipeline
+from benchmarks.engine.random_weights import family_of, random_pipeline
 from benchmarks.engine.shapes import SHAPES
+from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer
 from dyme.concepts.concept import Concept
 from dyme.erasure.composition import Composition
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
-from dyme.models.stable_diffusion import StableDiffusion
-from dyme.request import ModelFacts
 from dyme_training.prompts import TrainingPrompt
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.sampler import Example, PromptSampler
@@ -81,20 +80,22 @@ def gpu_attention(query: Tensor, key: Tensor, value: Tensor, **_: Any) -> Tensor
 def half_precision_model(shape: str, live: LiveBytes) -> ModelFamily:
     """In bfloat16, which is float16's size and needs no loss scaling, with a float32 VAE."""
     with init_empty_weights():
-        pipeline = random_pipeline(SHAPES[shape])
+        unet = SHAPES.get(shape)
+        pipeline = random_pipeline(unet) if unet else random_transformer(TRANSFORMERS[shape])
     with live:
         for name, part in pipeline.components.items():
             if isinstance(part, nn.Module):
                 nn.Module.to(part, "meta", torch.float32 if name == "vae" else torch.bfloat16)
                 for weight in part.parameters():
                     live.add(weight)
-        facts = ModelFacts(shape, shape, **StableDiffusion.facts_of(pipeline))
-        return StableDiffusion(pipeline, facts)
+        model = family_of(pipeline, token_limit=256 if shape == "sd3" else 512)
+    model.schedulers = model.schedulers_of(pipeline, torch.device("cpu"))
+    return model
 
 
 def adapter(model: ModelFamily, projections: str, rank: int) -> Lora:
     lora = {}
-    for path in filter(None, [*model.cross_attention_layers(projections), model.pooled_layer]):
+    for path in filter(None, [*model.adapted_layers(projections), model.pooled_layer]):
         outputs, inputs = model.layers[path].weight.shape
         lora[path] = Delta(
             *(torch.empty(s, device="meta") for s in [(rank, inputs), (outputs, rank)])

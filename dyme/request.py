@@ -56,7 +56,9 @@ class ModelFacts:
     schedulers: tuple[SchedulerName, ...] = ("ddim", "euler", "dpm++")
     """Those that can be built from the checkpoint's scheduler config."""
     embeds_guidance: bool = False
-    """The model reads the guidance scale, as an LCM does, and so runs no unconditional row."""
+    """The model has its guidance built in, as an LCM and FLUX do, and runs no unconditional row."""
+    longest_side: int | None = None
+    """In pixels, for a model that has learnt a table of positions."""
 
     def completed(self, request: Request) -> Request:
         """The request with the model's default in every field that it left open."""
@@ -75,6 +77,8 @@ class ModelFacts:
         for param, size in {"width": request.width, "height": request.height}.items():
             if size is not None and (size <= 0 or size % self.size_step):
                 raise BadRequest(param, f"must be a positive multiple of {self.size_step}.")
+            if size and size > (self.longest_side or size):
+                raise BadRequest(param, f"must be at most {self.longest_side} on this model.")
         if request.steps is not None and not 1 <= request.steps < 1000:
             raise BadRequest("steps", "must be from 1 to 999.")
         if request.guidance_scale is not None and not 0 <= request.guidance_scale < math.inf:

@@ -41,7 +41,7 @@ class Adapter:
 
     manifest: Manifest
     layers: Mapping[str, Factors]
-    """By the path of the U-Net's linear layer."""
+    """By the path of the denoiser's linear layer."""
 
     def __post_init__(self) -> None:
         name = self.manifest.name

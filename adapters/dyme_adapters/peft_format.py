@@ -22,7 +22,10 @@ from dyme_adapters.errors import AdapterRefused
 CONFIG, WEIGHTS, MANIFEST = "adapter_config.json", "adapter_model.safetensors", "dyme.json"
 DIFFUSERS_WEIGHTS = "pytorch_lora_weights.safetensors"
 FORMAT = 1
-_KEY = re.compile(r"(?:base_model\.model\.)?(?:unet\.)?(?P<layer>.+)\.lora_(?P<side>[AB])\.weight")
+UNET_PARTS = ("down_blocks.", "mid_block.", "up_blocks.", "add_embedding.")
+_KEY = re.compile(
+    r"(?:base_model\.model\.)?(?:(?:unet|transformer)\.)?(?P<layer>.+)\.lora_(?P<side>[AB])\.weight"
+)
 
 
 def export_adapter(adapter: Adapter, folder: Path) -> None:
@@ -39,7 +42,8 @@ def export_adapter(adapter: Adapter, folder: Path) -> None:
         "alpha_pattern": other_ranks,
     }
     folder.mkdir(parents=True, exist_ok=True)
-    for file, prefix in {WEIGHTS: "base_model.model", DIFFUSERS_WEIGHTS: "unet"}.items():
+    denoiser = "unet" if min(ranks).startswith(UNET_PARTS) else "transformer"
+    for file, prefix in {WEIGHTS: "base_model.model", DIFFUSERS_WEIGHTS: denoiser}.items():
         tensors = {
             f"{prefix}.{layer}.lora_{side}.weight": np.ascontiguousarray(matrix)
             for layer, factors in adapter.layers.items()

@@ -35,15 +35,18 @@ SCHEDULERS = {
 
 
 class Plain:
-    """The checkpoint's own pipeline. It is changed only if a request names a scheduler."""
+    """The checkpoint's own pipeline. It is changed only if a request names a scheduler.
 
-    def __init__(self, pipeline: Any) -> None:
-        self.pipeline, self._own = pipeline, pipeline.scheduler
+    `defaults` are arguments of its call, as a dyme.json would give.
+    """
+
+    def __init__(self, pipeline: Any, **defaults: Any) -> None:
+        self.pipeline, self._own, self.defaults = pipeline, pipeline.scheduler, defaults
         pipeline.set_progress_bar_config(disable=True)
 
     def __call__(self, request: Request, output_type: str = "pil") -> Any:
         scheduler = self._own
-        if request.scheduler not in (None, "checkpoint"):
+        if request.scheduler not in (None, "checkpoint") and "unet" in self.pipeline.components:
             kind, options = SCHEDULERS[request.scheduler]
             scheduler = kind.from_config(scheduler.config, **options)
         self.pipeline.scheduler = scheduler
@@ -51,22 +54,24 @@ class Plain:
             "negative_prompt": request.negative_prompt or None,
             "num_inference_steps": request.steps,
             "guidance_scale": request.guidance_scale,
+            "width": request.width,
+            "height": request.height,
         }
         return self.pipeline(
             request.prompt,
-            **{name: value for name, value in given.items() if value is not None},
-            width=request.width,
-            height=request.height,
+            **self.defaults | {name: value for name, value in given.items() if value is not None},
             generator=torch.Generator().manual_seed(request.seed),
             output_type=output_type,
         ).images[0]
 
 
 class Peft:
-    """`pipeline` is left as it is: the adapters go into a U-Net that shares its weights."""
+    """`pipeline` is left as it is: the adapters go into a denoiser that shares its weights."""
 
-    def __init__(self, pipeline: Any, adapters: Sequence[Adapter]) -> None:
-        unet = copy.deepcopy(pipeline.unet, {id(p): p for p in pipeline.unet.parameters()})
+    def __init__(self, pipeline: Any, adapters: Sequence[Adapter], **defaults: Any) -> None:
+        name = "unet" if "unet" in pipeline.components else "transformer"
+        own = pipeline.components[name]
+        denoiser = copy.deepcopy(own, {id(p): p for p in own.parameters()})
         self._numbers = {a.manifest.concept: f"adapter{n}" for n, a in enumerate(adapters)}
         with tempfile.TemporaryDirectory() as folder:
             for number, adapter in enumerate(adapters):
@@ -74,12 +79,14 @@ class Peft:
                 # peft would otherwise run a float16 model's adapters in float32, and slowly.
                 options = {"adapter_name": f"adapter{number}", "autocast_adapter_dtype": False}
                 if number == 0:
-                    self._peft = PeftModel.from_pretrained(unet, folder, **options)
+                    self._peft = PeftModel.from_pretrained(denoiser, folder, **options)
                 else:
                     self._peft.load_adapter(folder, **options)
-        self._unet, self._forward, self._active = unet, unet.forward, ["adapter0"]
+        self._denoiser, self._forward, self._active = denoiser, denoiser.forward, ["adapter0"]
         checker = {"requires_safety_checker": False} if "safety_checker" in pipeline.config else {}
-        self._plain = Plain(type(pipeline)(**pipeline.components | {"unet": unet}, **checker))
+        self._plain = Plain(
+            type(pipeline)(**pipeline.components | {name: denoiser}, **checker), **defaults
+        )
 
     def __call__(
         self, request: Request, formula: Callable[[Under], Tensor], output_type: str = "pil"
@@ -95,7 +102,7 @@ class Peft:
 
             return (formula(under),)
 
-        self._unet.forward = forward
+        self._denoiser.forward = forward
         return self._plain(request, output_type)
 
     def merge(self, request: Request, concepts: Sequence[str], output_type: str = "pil") -> Any:

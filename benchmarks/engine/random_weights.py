@@ -22,6 +22,8 @@ from benchmarks.engine.shapes import FEW_WORDS, Shape
 from dyme import demo
 from dyme.erasure.selection import Target
 from dyme.models.family import ModelFamily
+from dyme.models.loading import FAMILIES
+from dyme.request import ModelFacts
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.store import Store
 
@@ -33,17 +35,24 @@ def random_pipeline(shape: Shape, seed: int = 0) -> Any:
         "unet": UNet2DConditionModel(**shape.unet).eval(),
         "vae": AutoencoderKL(**shape.vae).eval(),
         "text_encoder": CLIPTextModel(first).eval(),
-        "tokenizer": _tokenizer(first),
+        "tokenizer": clip_tokenizer(first),
         "scheduler": getattr(diffusers, shape.scheduler_class).from_config(shape.scheduler),
     }
     if second:
         encoder = CLIPTextModelWithProjection(second[0]).eval()
         return StableDiffusionXLPipeline(
-            **parts, text_encoder_2=encoder, tokenizer_2=_tokenizer(second[0], pad_token="!")
+            **parts, text_encoder_2=encoder, tokenizer_2=clip_tokenizer(second[0], pad_token="!")
         )
     return StableDiffusionPipeline(
         **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
     )
+
+
+def family_of(pipeline: Any, **facts: Any) -> ModelFamily:
+    """Runs a pipeline as it stands, with no fingerprint taken and no scheduler tried."""
+    family = FAMILIES[type(pipeline).__name__]
+    own = {"token_limit": 512} | family.facts_of(pipeline) | facts
+    return family(pipeline, ModelFacts("random", "random", **own))
 
 
 def random_judge(name: str, folder: Path) -> Path:
@@ -66,7 +75,7 @@ def random_adapter(
 ) -> Adapter:
     """Seeded by `name`. Each change in weight is about `strength` times a fresh layer's weight."""
     rng, factors = np.random.default_rng(list(name.encode())), {}
-    for path in layers or model.cross_attention_layers("vo"):
+    for path in layers or model.adapted_layers("vo"):
         outputs, inputs = model.layers[path].weight.shape
         down = rng.standard_normal((rank, inputs), np.float32) / (3 * inputs) ** 0.5
         up = rng.standard_normal((outputs, rank), np.float32) * strength / rank**0.5
@@ -78,6 +87,6 @@ def stored(adapter: Adapter, store: Store) -> Target:
     return Target(adapter.manifest.concept, adapter.manifest.name, store.put_adapter(adapter))
 
 
-def _tokenizer(encoder: CLIPTextConfig, **options: str) -> CLIPTokenizer:
+def clip_tokenizer(encoder: CLIPTextConfig, **options: str) -> CLIPTokenizer:
     folder = demo.JUDGE if encoder.vocab_size == FEW_WORDS else demo.MODEL / "tokenizer"
     return CLIPTokenizer.from_pretrained(folder, model_max_length=77, **options)

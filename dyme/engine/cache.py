@@ -16,7 +16,7 @@ USUAL_ADAPTERS, USUAL_RANK, LEAST_BYTES = 500, 8, 1 << 30
 
 def default_limit(model: ModelFamily) -> int:
     """Room for 500 adapters of the default recipe's shape, or a gibibyte if that is more."""
-    widths = sum(sum(model.layers[p].weight.shape) for p in model.cross_attention_layers("vo"))
+    widths = sum(sum(model.layers[p].weight.shape) for p in model.adapted_layers("vo"))
     return max(LEAST_BYTES, USUAL_ADAPTERS * USUAL_RANK * widths * model.dtype.itemsize)
 
 

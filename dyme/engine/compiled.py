@@ -13,7 +13,6 @@ from torch import Tensor
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.family import ModelFamily
 from dyme.models.layers import Merged
-from dyme_adapters.errors import DymeError
 
 WARM_UP_CALLS = 3
 
@@ -23,8 +22,6 @@ class Compiled:
 
     @torch.no_grad()
     def __init__(self, model: ModelFamily, max_rows: int, backend: Any) -> None:
-        if model.facts.embeds_guidance:  # diffusers embeds it on the host, which no graph can hold
-            raise DymeError("--compile cannot run a model that embeds its guidance. Leave it out.")
         self._model = model
         noise = model.noise(0, model.facts.width, model.facts.height)
         self._latents = noise.repeat(max_rows, 1, 1, 1)
@@ -67,7 +64,10 @@ class Compiled:
     def _load(self, rows: RowBatch, count: int) -> None:
         """Spare rows keep what they held. No row reads another, so they do no harm."""
         self._loaded = None
-        self._rows.text.pooled[:count] = rows.text.pooled
+        self._rows.text.pooled[:count], self._rows.guidance[:count] = (
+            rows.text.pooled,
+            rows.guidance,
+        )
         for path, output in rows.outputs.items():
             self._rows.outputs[path][:count] = output
         for path, change in self._changes.items():

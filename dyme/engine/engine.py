@@ -72,9 +72,9 @@ class Engine:
         request, digests = plan.request, [adapter.digest for adapter in plan.adapters]
         adapters = {digest: (held or self.adapters)[digest] for digest in digests}
         assert request.scheduler and request.steps, "a plan leaves no field open"
-        return LoadedPlan(
-            plan, adapters, self.model.schedulers.get(request.scheduler, request.steps)
-        )
+        size = self.model.facts.size_of(request)
+        sampler = self.model.schedulers.get(request.scheduler, request.steps, size)
+        return LoadedPlan(plan, adapters, sampler)
 
     @property
     def has_room(self) -> bool:

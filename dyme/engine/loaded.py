@@ -19,7 +19,7 @@ class LoadedAdapter:
 
     def __init__(self, model: ModelFamily, name: str, lora: Lora) -> None:
         self.model, self.name, self.lora = model, name, dict(lora)
-        self._values = [path for path in model.cross_attention_layers("v") if path in lora]
+        self._values = [path for path in model.adapted_layers("v") if path in lora]
         if self._values:  # side by side, so that a response is one product and takes no copy
             downs = [lora[path].down for path in self._values]
             self._downs = pad_sequence(downs, batch_first=True)  # [layer, rank, width]
@@ -36,8 +36,8 @@ class LoadedAdapter:
         for path, (down, up) in adapter.layers.items():
             if path not in model.layers:
                 raise AdapterRefused(
-                    f'The adapter for "{name}" changes {path}, which is no attention projection '
-                    "of this model."
+                    f'The adapter for "{name}" changes {path}, which is no layer of this model '
+                    "that an adapter may change."
                 )
             if model.layers[path].weight.shape != (len(up), down.shape[1]):
                 raise AdapterRefused(f'The adapter for "{name}" has the wrong shape at {path}.')
@@ -62,10 +62,9 @@ class LoadedAdapter:
         words = [word.span() for word in re.finditer(r"\w+(?:['’-]\w+)*", prompt)]
         if not words or not self._own_shift:
             return {}
-        shifts = (self._shifts(self.model.text.read(prompt).states) / self._own_shift).tolist()
-        # The start token comes first, and the end token sums up all that is before it.
-        limits = [prompt[:at] for word in words for at in word]
-        ends = [min(1 + n, len(shifts) - 1) for n in self.model.text.lengths(limits)]
+        states, segment = self.model.text.read(prompt).states, self.model.text.segments[-1]
+        shifts = (self._shifts(states[:, segment.span]) / self._own_shift).tolist()
+        ends = segment.ends([prompt[:at] for word in words for at in word]).tolist()
         peaks = [max(shifts[a:b], default=0) for a, b in zip(ends[::2], ends[1::2], strict=True)]
         return dict(zip(words, peaks, strict=True))
 

@@ -144,6 +144,8 @@ def _remarks(request: Request, facts: ModelFacts, tokens: Callable[[str], int]) 
             remarks.append(
                 f"The {which} was truncated: the model reads {room} of its {length} tokens."
             )
+    if request.negative_prompt and facts.embeds_guidance:
+        remarks.append("The negative prompt was ignored: this model has its guidance built in.")
     width, height = facts.size_of(request)
     if width * height > OVERSIZED * facts.width * facts.height:
         remarks.append(

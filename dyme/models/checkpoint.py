@@ -1,5 +1,6 @@
 """Reads a checkpoint as it was published: a hub repository, a diffusers folder or a single file."""
 
+import inspect
 import logging
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import safetensors.torch
 import torch
 import transformers
 from diffusers import DiffusionPipeline
-from diffusers.loaders.single_file_utils import infer_diffusers_model_type
+from diffusers.loaders.single_file_utils import fetch_diffusers_config, infer_diffusers_model_type
 from pydantic import BaseModel, Field, ValidationError
 from torch import nn
 
@@ -23,6 +24,8 @@ SINGLE_FILE_PIPELINES = {
     "v2": "StableDiffusionPipeline",
     "xl_base": "StableDiffusionXLPipeline",
     "playground-v2-5": "StableDiffusionXLPipeline",
+    **dict.fromkeys(("sd3", "sd35_medium", "sd35_large"), "StableDiffusion3Pipeline"),
+    **dict.fromkeys(("flux-dev", "flux-schnell"), "FluxPipeline"),
 }
 """By diffusers' name for the layout of a file's keys."""
 
@@ -33,8 +36,8 @@ class BadModel(DymeError):
     def __init__(self, source: str, cause: object) -> None:
         super().__init__(
             f'The model "{source}" cannot be loaded: {cause}\n'
-            "Give demo, or the hub id, diffusers folder or .safetensors file of a text-to-image "
-            "Stable Diffusion 1.x, 2.x or XL. A gated repository needs HF_TOKEN."
+            "Give demo, or the hub id, diffusers folder or .safetensors file of "
+            "Stable Diffusion 1.x, 2.x, XL or 3, or of FLUX.1. A gated repository needs HF_TOKEN."
         )
 
 
@@ -46,6 +49,7 @@ class Defaults(BaseModel, extra="forbid"):
     scheduler: SchedulerName | None = None
     width: int | None = Field(default=None, gt=0)
     height: int | None = Field(default=None, gt=0)
+    token_limit: int | None = Field(default=None, ge=8, le=512, alias="max_sequence_length")
 
 
 def local_path(source: str) -> Path:
@@ -117,7 +121,7 @@ def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
     casts = logging.getLogger("diffusers.models.modeling_utils")
     casts.addFilter(_worth_saying)
     try:
-        pipeline = kind.from_single_file(str(local_path(source)), config=given, dtype=dtype)
+        pipeline = _from_file(local_path(source), kind, given, dtype)
         for name, part in pipeline.components.items():
             for key, weight in part.named_parameters() if isinstance(part, nn.Module) else ():
                 if weight.is_meta:
@@ -125,10 +129,22 @@ def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
         return pipeline
     except Exception as error:
         advice = (
-            "\nA single file must hold the U-Net, the VAE and the text encoders. Its configs come "
-            f"from the hub, or from a diffusers folder with no weights at {configs}."
+            "\nA single file must hold the denoiser, the VAE and the text encoders, or for FLUX.1 "
+            "and SD3 the transformer alone. Its configs, and the other parts of those two, come "
+            f"from the hub, or from a diffusers folder at {configs}."
         )
         raise BadModel(source, f"{error}{advice}") from error
+
+
+def _from_file(file: Path, kind: Any, configs: str | None, dtype: torch.dtype) -> Any:
+    """A transformer is usually published without its text encoders, which its base model has."""
+    weights, parts = safetensors.torch.load_file(file), inspect.signature(kind).parameters
+    if "transformer" not in parts or any(key.startswith("text_encoders.") for key in weights):
+        return kind.from_single_file(str(file), config=configs, dtype=dtype)
+    base = configs or fetch_diffusers_config(weights)["pretrained_model_name_or_path"]
+    options = {"config": base, "subfolder": "transformer", "dtype": dtype}
+    transformer = parts["transformer"].annotation.from_single_file(weights, **options)
+    return kind.from_pretrained(base, transformer=transformer, dtype=dtype)
 
 
 def _worth_saying(record: logging.LogRecord) -> bool:

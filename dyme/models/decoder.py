@@ -100,6 +100,6 @@ class Decoder:
     def _unscaled(self, latents: Tensor) -> Tensor:
         config = self.vae.config
         if not self._unscales or config.latents_mean is None or config.latents_std is None:
-            return latents / config.scaling_factor
+            return latents / config.scaling_factor + (config.shift_factor or 0)
         mean, spread = latents.new_tensor([config.latents_mean, config.latents_std])
         return latents * spread[:, None, None] / config.scaling_factor + mean[:, None, None]

@@ -6,7 +6,7 @@ import warnings
 
 import torch
 
-from dyme.models.options import Dtype
+from dyme.models.options import Dtype, Half
 from dyme_adapters.errors import DymeError
 
 log = logging.getLogger(__name__)
@@ -40,10 +40,10 @@ def choose_device(name: str = "auto", *, cpu_will_do: bool = False) -> torch.dev
     return torch.device("cpu")
 
 
-def choose_dtype(name: Dtype, device: torch.device) -> torch.dtype:
-    """The dtype called `name`. auto is float16 on CUDA, and float32 elsewhere."""
+def choose_dtype(name: Dtype, device: torch.device, half: Half = "float16") -> torch.dtype:
+    """The dtype called `name`. auto is the family's `half` on CUDA, and float32 elsewhere."""
     if name == "auto":
-        return torch.float16 if device.type == "cuda" else torch.float32
+        name = half if device.type == "cuda" else "float32"
     return getattr(torch, name)
 
 

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,24 +12,30 @@ from torch import Tensor, nn
 from dyme.models.conditioning import Conditioning, Row, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.lora import Lora
+from dyme.models.options import Half
 from dyme.models.schedulers import Schedulers
 from dyme.models.text import Text, TextEncoder
 from dyme.request import ModelFacts
 
 PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
+RECOMPUTED_FROM = 32
+"""Latent positions along a side. From here, training computes activations again and keeps few."""
+
+
+class LoraTensors(NamedTuple):
+    """A LoRA file as diffusers reads it: under peft's keys, with its alphas or its peft config."""
+
+    tensors: dict[str, Tensor]
+    alphas: dict[str, float] | None
+    metadata: dict[str, Any] | None
 
 
 class ModelFamily(ABC):
     """A loaded checkpoint, run on diffusers' own modules. Threads can share it."""
 
-    facts: ModelFacts
-    device: torch.device
-    dtype: torch.dtype
-    denoiser: Any
-    """diffusers' U-Net or transformer."""
-    text: TextEncoder
+    half: ClassVar[Half]
+    """The dtype that it runs in on a GPU, and that its weights are rounded to for a fingerprint."""
     decode: Decoder
-    schedulers: Schedulers
 
     layers: Mapping[str, nn.Linear]
     """The denoiser's layers that an adapter may change, by path."""
@@ -36,19 +44,42 @@ class ModelFamily(ABC):
     pooled_layer: str | None
     """The one whose input starts with the prompt's pooled vector, if the model reads that."""
     cross_attention: Sequence[str]
-    """The paths of the attention blocks in which the image reads the text."""
+    """The paths of the attention blocks in which the image reads the text, if it has such."""
 
-    @abstractmethod
-    def __init__(self, pipeline: Any, facts: ModelFacts) -> None: ...
+    def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
+        """It takes over `pipeline`."""
+        self.denoiser: Any = pipeline.components.get("unet") or pipeline.transformer
+        """diffusers' U-Net or transformer."""
+        self.device: torch.device = self.denoiser.device
+        self.dtype: torch.dtype = self.denoiser.dtype
+        for network in (self.denoiser, pipeline.vae):
+            network.requires_grad_(False)
+        if min(facts.width, facts.height) >= RECOMPUTED_FROM * pipeline.vae_scale_factor:
+            self.denoiser.enable_gradient_checkpointing()
+        self.text = self.text_of(pipeline, facts.token_limit)
+        self.facts = replace(facts, token_limit=self.text.limit)
+        self.schedulers = self.schedulers_of(pipeline, self.device)
 
     @classmethod
     @abstractmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
         """The fields of ModelFacts that the networks decide, or ValueError if they cannot run."""
 
+    @classmethod
     @abstractmethod
+    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
+        """What encodes its prompts. `limit` is the tokens that T5 reads, if it has T5."""
+
+    @classmethod
+    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
+        return Schedulers(pipeline.scheduler, device)
+
     def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
-        """Starting latents, [1, ...] in float32: those that diffusers draws from that CPU seed."""
+        """Starting latents, [1, channel, y, x] in float32, as diffusers draws from a CPU seed."""
+        generator = torch.Generator().manual_seed(seed) if isinstance(seed, int) else seed
+        scale = self.decode.scale
+        shape = (1, self.decode.vae.config.latent_channels, height // scale, width // scale)
+        return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
 
     @abstractmethod
     def bind(
@@ -64,10 +95,9 @@ class ModelFamily(ABC):
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         """One forward pass of [row, ...], in float32 on the way in and out whatever the dtype."""
 
-    @property
     @abstractmethod
-    def train_steps(self) -> int:
-        """The number of noise levels that the model was trained on."""
+    def times(self, depths: Tensor) -> Tensor:
+        """The noise levels that lie those shares of the way from noise to a picture."""
 
     @abstractmethod
     def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,6 +106,14 @@ class ModelFamily(ABC):
     @abstractmethod
     def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
         """A prediction as a velocity, whose errors have one scale at every level, on any model."""
+
+    @abstractmethod
+    def convert_lora(self, file: Path) -> LoraTensors:
+        """Reads a diffusers or kohya file through the pipeline's own converter."""
+
+    def adapted_layers(self, projections: str) -> list[str]:
+        """Where a recipe puts an adapter: those projections, or else where the text enters."""
+        return self.cross_attention_layers(projections) or list(self.text_layers)
 
     def cross_attention_layers(self, projections: str) -> list[str]:
         """The paths of those projections, which are some of the letters q, k, v and o."""

@@ -14,9 +14,10 @@ from dyme.models.checkpoint import BadModel, pipeline_name, read_defaults, read_
 from dyme.models.device import choose_device, choose_dtype
 from dyme.models.family import ModelFamily
 from dyme.models.fingerprint import fingerprint
+from dyme.models.flux import Flux
 from dyme.models.options import LoadOptions
-from dyme.models.schedulers import Schedulers
 from dyme.models.stable_diffusion import StableDiffusion
+from dyme.models.stable_diffusion_3 import StableDiffusion3
 from dyme.request import ModelFacts, Request
 from dyme_adapters.errors import DymeError
 
@@ -28,9 +29,17 @@ FAMILIES: dict[str, type[ModelFamily]] = {
     "StableDiffusionXLImg2ImgPipeline": StableDiffusion,
     "StableDiffusionXLInpaintPipeline": StableDiffusion,
     "LatentConsistencyModelPipeline": StableDiffusion,
+    "StableDiffusion3Pipeline": StableDiffusion3,
+    "FluxPipeline": Flux,
 }
 """By the class of diffusers pipeline that a checkpoint names."""
-FINGERPRINTED = ("unet", "text_encoder")
+CALL = {
+    "num_inference_steps": "steps",
+    "guidance_scale": "guidance_scale",
+    "max_sequence_length": "token_limit",
+}
+"""The fields of ModelFacts that a pipeline's arguments are."""
+FINGERPRINTED = ("unet", "transformer", "text_encoder")
 """The parts that an adapter depends on."""
 
 
@@ -43,10 +52,12 @@ def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
     """Load "demo", a hub id, a diffusers folder or a single .safetensors file."""
     options = options or LoadOptions()
     device = choose_device(options.device, cpu_will_do=source in demo.BUNDLED)
-    dtype, name = choose_dtype(options.dtype, device), supported_pipeline(source)
+    half = FAMILIES[name := supported_pipeline(source)].half
+    dtype = choose_dtype(options.dtype, device, half)
     defaults = read_defaults(source) | options.defaults
-    # Rounding to bfloat16 waits until the fingerprint has been taken.
-    pipeline = read_pipeline(source, name, torch.float32 if dtype == torch.bfloat16 else dtype)
+    # Any other rounding than the fingerprint's own waits until that has been taken.
+    exact = dtype if dtype == getattr(torch, half) else torch.float32
+    pipeline = read_pipeline(source, name, exact)
     return _model(source, pipeline, device, dtype, defaults)
 
 
@@ -77,20 +88,21 @@ def _model(
 ) -> ModelFamily:
     family = FAMILIES[type(pipeline).__name__]
     try:
-        own = family.facts_of(pipeline) | _call_defaults(pipeline)
+        own = family.facts_of(pipeline) | _call_defaults(pipeline, defaults)
     except ValueError as error:
         raise BadModel(source, error) from error
 
-    schedulers = Schedulers(pipeline.scheduler, device)
-    own["scheduler"] = schedulers.own_name
+    schedulers = family.schedulers_of(pipeline, device)
+    own.setdefault("scheduler", schedulers.own_name)
     networks = {n: part for n, part in pipeline.components.items() if isinstance(part, nn.Module)}
     facts = ModelFacts(
         name=source,
         fingerprint=fingerprint(
-            part for n, part in networks.items() if n.startswith(FINGERPRINTED)
+            (part for n, part in networks.items() if n.startswith(FINGERPRINTED)),
+            getattr(torch, family.half),
         ),
         schedulers=schedulers.names,
-        **own | defaults,
+        **own,
     )
     try:
         facts.check(facts.completed(Request("")))
@@ -106,10 +118,10 @@ def _model(
         raise DymeError(f'The model "{source}" does not fit on {device}. {advice}') from error
 
 
-def _call_defaults(pipeline: Any) -> dict[str, Any]:
-    """The steps and guidance that the pipeline uses when it is told neither."""
+def _call_defaults(pipeline: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """What the pipeline uses when it is told nothing, and over that the defaults `given`."""
     parameters = inspect.signature(pipeline.__call__).parameters
-    return {
-        "steps": parameters["num_inference_steps"].default,
-        "guidance_scale": parameters["guidance_scale"].default,
-    }
+    own = {fact: parameters[name].default for name, fact in CALL.items() if name in parameters}
+    if "token_limit" in given.keys() - own.keys():
+        raise ValueError("dyme.json sets max_sequence_length, which is for a model with T5.")
+    return own | given

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from dyme.request import SchedulerName
 
-Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+Half = Literal["bfloat16", "float16"]
+Dtype = Literal["auto", "float32", Half]
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import copy
 import inspect
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import diffusers
 import torch
@@ -12,10 +13,17 @@ from torch import Tensor
 from dyme.errors import BadRequest
 from dyme.request import SchedulerName
 
+Size = tuple[int, int]
+"""A picture's width and height."""
+Named = Mapping[SchedulerName, tuple[str, dict[str, Any]]]
+"""By name, a class of diffusers' and the settings that override the checkpoint's."""
+Spacing = Callable[[int, Size], dict[str, Any]]
+"""What a pipeline tells `set_timesteps`, beside the steps."""
+
 # A checkpoint's config may name another solver or other sigmas, which these must override.
 _ODE, _SDE = {"algorithm_type": "dpmsolver++"}, {"algorithm_type": "sde-dpmsolver++"}
 _KARRAS = {"use_karras_sigmas": True, "use_exponential_sigmas": False, "use_beta_sigmas": False}
-NAMED: dict[SchedulerName, tuple[str, dict[str, Any]]] = {
+NAMED: Named = {
     "ddim": ("DDIMScheduler", {}),
     "euler": ("EulerDiscreteScheduler", {}),
     "dpm++": ("DPMSolverMultistepScheduler", _ODE),
@@ -27,22 +35,22 @@ NAMED: dict[SchedulerName, tuple[str, dict[str, Any]]] = {
     "dpm++-sde": ("DPMSolverMultistepScheduler", _SDE),
     "dpm++-sde-karras": ("DPMSolverMultistepScheduler", _SDE | _KARRAS),
 }
-TRIAL_STEPS = 5
+TRIAL_STEPS, ANY_SIZE = 5, (1024, 1024)
 
 
 class Sampler:
     """A scheduler with its timesteps set. Stepping changes it, so each image takes a copy."""
 
-    def __init__(self, scheduler: Any, steps: int, device: torch.device) -> None:
+    def __init__(self, scheduler: Any, steps: int, device: torch.device, **spacing: Any) -> None:
         self._scheduler = scheduler
-        scheduler.set_timesteps(steps, device=device)
+        scheduler.set_timesteps(steps, device=device, **spacing)
         self._timesteps = scheduler.timesteps
         if isinstance(scheduler, diffusers.DDIMScheduler):
             # Trailing spacing can round its way to an extra, ruinous step at −1.
             self._timesteps = self._timesteps[:steps]
         self.times: list[float] = self._timesteps.tolist()
         """One for each call of the denoiser. Some schedulers make more calls than steps."""
-        self.noise_scale = scheduler.init_noise_sigma
+        self.noise_scale = getattr(scheduler, "init_noise_sigma", 1)
         self.stochastic = False
         self._seeded = "generator" in inspect.signature(scheduler.step).parameters
 
@@ -51,7 +59,8 @@ class Sampler:
 
     def scaled(self, latents: Tensor, at: int) -> Tensor:
         """The denoiser's input for call number `at`."""
-        return self._scheduler.scale_model_input(latents, self._timesteps[at])
+        scale = getattr(self._scheduler, "scale_model_input", None)
+        return scale(latents, self._timesteps[at]) if scale else latents
 
     def step(
         self, latents: Tensor, at: int, output: Tensor, generator: torch.Generator | None = None
@@ -65,15 +74,17 @@ class Sampler:
 class Schedulers:
     """Makes samplers for one checkpoint. `own` is the scheduler that it was saved with."""
 
-    def __init__(self, own: Any, device: torch.device) -> None:
-        self.own, self._device = own, device
+    named: ClassVar[Named] = NAMED
+
+    def __init__(self, own: Any, device: torch.device, spacing: Spacing | None = None) -> None:
+        self.own, self._device, self._spacing = own, device, spacing
         self._tried = lru_cache(maxsize=64)(self._try)
 
-    def get(self, name: SchedulerName, steps: int) -> Sampler:
+    def get(self, name: SchedulerName, steps: int, size: Size = ANY_SIZE) -> Sampler:
         """A sampler to copy. Raises BadRequest if that scheduler cannot take that many steps."""
         try:
-            return self._tried(name, steps)
-        except (ArithmeticError, IndexError, ValueError) as error:
+            return self._tried(name, steps, size if self._spacing else ANY_SIZE)
+        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
             label = type(self.own).__name__ if name == "checkpoint" else name
             problem = f"cannot be {steps} with the scheduler {label}: {str(error).rstrip('.')}."
             raise BadRequest("steps", problem) from error
@@ -81,7 +92,7 @@ class Schedulers:
     @cached_property
     def names(self) -> tuple[SchedulerName, ...]:
         """The schedulers that run on this checkpoint's noise schedule and kind of prediction."""
-        return (*filter(self._suits, NAMED), "checkpoint")
+        return (*filter(self._suits, self.named), "checkpoint")
 
     @property
     def own_name(self) -> SchedulerName:
@@ -92,7 +103,7 @@ class Schedulers:
     def _build(self, name: SchedulerName) -> Any:
         if name == "checkpoint":
             return copy.deepcopy(self.own)
-        (kind, options), config = NAMED[name], self.own.config
+        (kind, options), config = self.named[name], self.own.config
         if name == "ddim":  # it clips to ±1 unless told not to, which suits only pixels
             stated = "clip_sample" not in config.get("_use_default_values", ())
             options = {"clip_sample": stated and config.get("clip_sample", False)}
@@ -102,18 +113,22 @@ class Schedulers:
         return getattr(diffusers, kind).from_config(settings, **options)
 
     def _suits(self, name: SchedulerName) -> bool:
-        """`from_config` ignores what a class does not know, so the schedules are compared."""
         try:
             built = self._build(name)
-            self._tried(name, TRIAL_STEPS)
+            self._tried(name, TRIAL_STEPS, ANY_SIZE)
         except (ArithmeticError, IndexError, NotImplementedError, ValueError):
             return False
+        return self._same_schedule(built)
+
+    def _same_schedule(self, built: Any) -> bool:
+        """`from_config` ignores what a class does not know, so the schedules are compared."""
         own = getattr(self.own, "alphas_cumprod", None)
         return own is not None and torch.allclose(built.alphas_cumprod, own, atol=1e-6)
 
-    def _try(self, name: SchedulerName, steps: int) -> Sampler:
+    def _try(self, name: SchedulerName, steps: int, size: Size) -> Sampler:
         """A sampler, once a copy of it has run every step on one latent position."""
-        sampler = Sampler(self._build(name), steps, self._device)
+        spacing = self._spacing(steps, size) if self._spacing else {}
+        sampler = Sampler(self._build(name), steps, self._device, **spacing)
         trial, generator = sampler.copy(), torch.Generator()
         latents, unused = torch.ones(1, 1, 1, 1, device=self._device), generator.get_state()
         for at in range(len(trial.times)):

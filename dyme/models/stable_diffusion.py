@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers.loaders import StableDiffusionLoraLoaderMixin
+from diffusers.models.embeddings import get_timestep_embedding
 from torch import Tensor, nn
 
 from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
-from dyme.models.family import PROJECTIONS, ModelFamily
+from dyme.models.family import PROJECTIONS, LoraTensors, ModelFamily
 from dyme.models.layers import Observed, with_layers
-from dyme.models.schedulers import Schedulers
-from dyme.models.text import TextEncoder
+from dyme.models.text import Reader, Text, TextEncoder
 from dyme.request import ModelFacts
 from dyme_adapters.errors import DymeError
 
@@ -26,26 +28,41 @@ UNET_OPTIONS = {
     "num_class_embeds": (None,),
 }
 """With other values, a U-Net needs more than a prompt, or reads it where no adapter would act."""
-RECOMPUTED_FROM = 32
-"""Latent positions along a side. From here, training computes activations again and keeps few."""
+
+
+class StableDiffusionText(TextEncoder):
+    """CLIP's last states, or for SDXL the last but one of two CLIPs, side by side."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self._paired = hasattr(pipeline, "text_encoder_2")
+        readers = [Reader(pipeline, suffix) for suffix in (("", "_2") if self._paired else ("",))]
+        super().__init__(readers, readers[:1])
+        if pipeline.config.get("force_zeros_for_empty_prompt"):
+            self.no_negative = Text(self.no_negative.states * 0, self.no_negative.pooled * 0)
+
+    @torch.no_grad()
+    def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:
+        if self._paired:
+            both = [read(prompts, tokens, output_hidden_states=True) for read in self.readers]
+            return Text(torch.cat([o.hidden_states[-2] for o in both], dim=-1), both[1].text_embeds)
+        masked = getattr(self.encoders[0].config, "use_attention_mask", False)
+        output = self.readers[0](prompts, tokens, masked)
+        return Text(output.last_hidden_state, output.pooler_output)
 
 
 class StableDiffusion(ModelFamily):
-    """A U-Net that reads CLIP's token states by cross-attention. It takes over `pipeline`."""
+    """A U-Net that reads CLIP's token states by cross-attention."""
+
+    half = "float16"
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
-        unet, vae = pipeline.unet.requires_grad_(False), pipeline.vae.requires_grad_(False)
-        self.facts, self.device, self.dtype = facts, unet.device, unet.dtype
-        self._config, self._embed_guidance = unet.config, pipeline.get_guidance_scale_embedding
-        if min(_sides(unet)) >= RECOMPUTED_FROM:
-            unet.enable_gradient_checkpointing()
+        super().__init__(pipeline, facts)
+        unet, vae, self._config = pipeline.unet, pipeline.vae, pipeline.unet.config
         xl = unet.config.addition_embed_type == "text_time"
         if xl and self.dtype == torch.float16 and vae.config.force_upcast:
             nn.Module.float(vae)  # SDXL's overflows in float16
         self.denoiser = speedups.faster(unet.to(memory_format=torch.channels_last))
-        self.text = TextEncoder(pipeline)
         self.decode = Decoder(pipeline, speedups.faster(vae), unscales=xl)
-        self.schedulers = Schedulers(pipeline.scheduler, self.device)
 
         blocks = [key.removesuffix(".processor") for key in unet.attn_processors]
         self.cross_attention = [b for b in blocks if unet.get_submodule(b).is_cross_attention]
@@ -67,7 +84,8 @@ class StableDiffusion(ModelFamily):
         for option, allowed in UNET_OPTIONS.items():
             if (value := unet.config[option]) not in allowed:
                 raise ValueError(f"unet/config.json has {option} {value!r}, which dyme cannot run.")
-        height, width = _sides(unet)
+        size = unet.config.sample_size
+        height, width = (size, size) if isinstance(size, int) else size
         return {
             "width": width * scale,
             "height": height * scale,
@@ -76,11 +94,9 @@ class StableDiffusion(ModelFamily):
             "embeds_guidance": unet.config.time_cond_proj_dim is not None,
         }
 
-    def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
-        generator = torch.Generator().manual_seed(seed) if isinstance(seed, int) else seed
-        scale = self.decode.scale
-        shape = (1, self._config.in_channels, height // scale, width // scale)
-        return torch.randn(shape, generator=generator, dtype=self.dtype).float().to(self.device)
+    @classmethod
+    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
+        return StableDiffusionText(pipeline)
 
     def bind(
         self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None
@@ -104,14 +120,13 @@ class StableDiffusion(ModelFamily):
             frames = torch.stack([torch.full_like(rows.guidance, side) for side in sides], dim=1)
             extras["added_cond_kwargs"] = {"text_embeds": rows.text.pooled, "time_ids": frames}
         if width := self._config.time_cond_proj_dim:
-            embedded = self._embed_guidance(rows.guidance.cpu() - 1, embedding_dim=width)
-            extras["timestep_cond"] = embedded.to(self.device, self.dtype)
+            embedded = get_timestep_embedding(1000 * (rows.guidance - 1), width)
+            extras["timestep_cond"] = embedded.to(self.dtype)
         inputs = latents.to(self.dtype), times, rows.text.states
         return conditioning.denoiser(*inputs, **extras, return_dict=False)[0].float().contiguous()
 
-    @property
-    def train_steps(self) -> int:
-        return len(self._signal_power)
+    def times(self, depths: Tensor) -> Tensor:
+        return ((len(self._signal_power) - 1) * (1 - depths)).long().to(self.device)
 
     def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
         power = self._signal_power[times].view(-1, 1, 1, 1)
@@ -126,6 +141,13 @@ class StableDiffusion(ModelFamily):
                 return (signal * latents - output) / noise
         return output
 
+    def convert_lora(self, file: Path) -> LoraTensors:
+        """kohya numbers SDXL's blocks in one row, and the config says where each of those is."""
+        read, options = StableDiffusionLoraLoaderMixin.lora_state_dict, {"use_safetensors": True}
+        return LoraTensors(
+            *read(str(file), unet_config=self._config, return_lora_metadata=True, **options)
+        )
+
     @cached_property
     def _signal_power(self) -> Tensor:
         if not hasattr(own := self.schedulers.own, "alphas_cumprod"):
@@ -134,9 +156,3 @@ class StableDiffusion(ModelFamily):
                 "needs. Give --recipe instant."
             )
         return own.alphas_cumprod.to(self.device)
-
-
-def _sides(unet: Any) -> tuple[int, int]:
-    """The height and width, in latent positions, that the U-Net was trained at."""
-    size = unet.config.sample_size
-    return (size, size) if isinstance(size, int) else size

@@ -34,7 +34,7 @@ class Metrics:
             "job_seconds", "Time that a worker spent on a job.", SECONDS, "outcome"
         )
         self.queue_wait = self._histogram("queue_wait_seconds", "Time spent queued.", SECONDS)
-        self.batch_size = self._histogram("batch_size", "U-Net rows in a step.", SIZES)
+        self.batch_size = self._histogram("batch_size", "Denoiser rows in a step.", SIZES)
         self.subset_size = self._histogram("subset_size", "Concepts in an image's subset.", SIZES)
         self.upload_to_erased = self._histogram(
             "upload_to_erased_seconds", "From a concept's upload to its first adapter.", SECONDS

@@ -100,7 +100,7 @@ class Settings:
         min=0,
         show_default="room for 500 adapters, or 1 GiB",
     )
-    compile: bool = setting(False, "Engine", "Compile the U-Net at start. Slow; meant for a GPU.")
+    compile: bool = setting(False, "Engine", "Compile the model at start. Slow; meant for a GPU.")
 
     max_prompt: int = setting(4000, "Limits", "The most characters in a prompt.", min=1)
     max_n: int = setting(16, "Limits", "The most images in a job.", min=1)

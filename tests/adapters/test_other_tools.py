@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from diffusers.utils import convert_state_dict_to_kohya
 
-from benchmarks.engine.random_weights import random_pipeline
+from benchmarks.engine.random_weights import family_of, random_pipeline
 from benchmarks.engine.shapes import SHAPES, small
 from dyme.models.lora_files import read_lora
 from dyme_adapters.errors import AdapterRefused
@@ -36,7 +36,9 @@ def loaded_by_diffusers(pipeline, file):
     pipeline.load_lora_weights(file, adapter_name="it")
     return {
         path: module.get_delta_weight("it").detach().numpy()
-        for path, module in pipeline.unet.named_modules()
+        for path, module in (
+            pipeline.components.get("unet") or pipeline.transformer
+        ).named_modules()
         if hasattr(module, "lora_A")
     }
 
@@ -72,7 +74,7 @@ def test_diffusers_draws_from_an_export_as_from_the_changed_weights(family, adap
     pipeline.load_lora_weights(tmp_path / "export")
     assert np.abs(drawn(pipeline) - (expected := drawn(merged))).max() <= 1
     assert np.abs(bare - expected).max() > 10
-    back = read_lora(tmp_path / "export" / DIFFUSERS_WEIGHTS, pipeline.unet.config)
+    back = read_lora(tmp_path / "export" / DIFFUSERS_WEIGHTS, family_of(merged))
     assert_same(changes(back), changes(adapter.layers))
 
 
@@ -82,7 +84,7 @@ def test_a_diffusers_file_changes_the_weights_as_it_does_in_diffusers(xl, tmp_pa
     config = alpha and {"r": 4, "lora_alpha": alpha, "target_modules": ["to_v", "to_out.0"]}
     xl.save_lora_weights(tmp_path, layers, unet_lora_adapter_metadata=config)
     file = tmp_path / DIFFUSERS_WEIGHTS
-    assert_same(changes(read_lora(file, xl.unet.config)), loaded_by_diffusers(xl, file))
+    assert_same(changes(read_lora(file, family_of(xl))), loaded_by_diffusers(xl, file))
 
 
 @pytest.mark.parametrize("numbered_in_a_row", [False, True])
@@ -98,7 +100,7 @@ def test_a_kohya_file_changes_the_weights_as_it_does_in_diffusers(xl, tmp_path, 
     for ours, theirs in places.items() if numbered_in_a_row else ():
         tensors = {key.replace(ours, theirs): tensor for key, tensor in tensors.items()}
     safetensors.torch.save_file(tensors, file := tmp_path / "kohya.safetensors")
-    assert_same(changes(read_lora(file, xl.unet.config)), loaded_by_diffusers(xl, file))
+    assert_same(changes(read_lora(file, family_of(xl))), loaded_by_diffusers(xl, file))
 
 
 @pytest.mark.parametrize(
@@ -116,10 +118,10 @@ def test_a_file_that_would_apply_only_in_part_is_refused_by_name(xl, tmp_path, s
     tensors |= {f"lora_{stem}.{part}.weight": torch.ones(4, 4) for part in parts.split()}
     safetensors.torch.save_file(tensors, file := tmp_path / "mixed.safetensors")
     with pytest.raises(AdapterRefused, match=rf"(?s)mixed\.safetensors.*{cause}"):
-        read_lora(file, xl.unet.config)
+        read_lora(file, family_of(xl))
 
 
 def test_a_pickle_is_refused_unread(xl, tmp_path):
     torch.save(factors(xl, "to_v"), file := tmp_path / "lora.bin")
     with pytest.raises(AdapterRefused, match=r"lora\.bin"):
-        read_lora(file, xl.unet.config)
+        read_lora(file, family_of(xl))

@@ -22,7 +22,7 @@ class Bench:
     def __init__(self, model, folder, store):
         self.model, self.folder, self.store = model, folder, Store(store)
         odd = {
-            "Timon": {"rank": 3, "layers": model.cross_attention_layers("v")},
+            "Timon": {"rank": 3, "layers": model.adapted_layers("v")},
             "Zazu": {"rank": 56},
             "Scar": {"rank": 2, "layers": list(model.layers)},
         }
@@ -36,7 +36,7 @@ class Bench:
 
     @cached_property
     def peft(self):
-        return Peft(self.plain.pipeline, self.adapters)
+        return Peft(self.plain.pipeline, self.adapters, **self.plain.defaults)
 
     def engine(self, **settings):
         return Engine(self.model, self.store, EngineSettings(**settings))

@@ -85,7 +85,7 @@ def of_the_wrong_width(bench, adapter):
         (missing, "has no adapters/"),
         (corrupt, "is corrupt"),
         (for_another_model, "another model"),
-        (with_keys_that_match_no_layer, "no attention projection"),
+        (with_keys_that_match_no_layer, "no layer of this model"),
         (of_the_wrong_width, "wrong shape"),
     ],
 )

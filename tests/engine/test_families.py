@@ -58,7 +58,10 @@ def test_each_family_trains_by_both_recipes_and_serves_what_it_trained(bench_of,
     bench = bench_of(family)
     hierarchy = Hierarchy([Concept(("Kiara",)), Concept(("Kion",))])
     resolution = Resolver(hierarchy).resolve("Kiara and Kion")
-    release, request = Release(bench.model.facts.fingerprint), ask(resolution.prompt)
+    release, request = (
+        Release(bench.model.facts.fingerprint),
+        ask(resolution.prompt, guidance_scale=9),
+    )
     images = [bench.draw(request)]
     for recipe in ("instant", "composed"):
         settings = TrainSettings(recipe, steps=3, batch=4, pairs=2, rate=0.3)
@@ -78,7 +81,7 @@ def test_training_sees_what_is_served_and_gets_diffusers_gradient(
 ):
     model, adapter = any_bench.model, any_bench.adapters[-1]
     if recomputed:
-        monkeypatch.setattr("dyme.models.stable_diffusion.RECOMPUTED_FROM", 0)
+        monkeypatch.setattr("dyme.models.family.RECOMPUTED_FROM", 0)
         model = load_model(str(any_bench.folder), LoadOptions("float32"))
     assert model.denoiser.is_gradient_checkpointing == recomputed
     lora = LoadedAdapter.of(adapter, model).lora

@@ -4,10 +4,8 @@ from functools import cache
 import diffusers
 import pytest
 
-from benchmarks.engine.random_weights import random_pipeline
+from benchmarks.engine.random_weights import family_of, random_pipeline
 from benchmarks.engine.shapes import SDXL, small
-from dyme.models.stable_diffusion import StableDiffusion
-from dyme.request import ModelFacts
 from dyme_adapters.store import Store
 
 
@@ -27,7 +25,6 @@ def small_model():
         pipeline.scheduler = getattr(diffusers, scheduler).from_config(config)
         pipeline.unet = diffusers.UNet2DConditionModel(**small(SDXL).unet, **unet).eval()
         pipeline.unet.load_state_dict(usual.unet.state_dict(), strict=False)
-        own = StableDiffusion.facts_of(pipeline) | {"steps": 1, "guidance_scale": guidance}
-        return StableDiffusion(pipeline, ModelFacts("small", "small", **own))
+        return family_of(pipeline, steps=1, guidance_scale=guidance)
 
     return build

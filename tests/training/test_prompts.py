@@ -116,4 +116,5 @@ def test_a_name_maps_to_its_stand_ins_last_token_and_the_rest_to_their_counterpa
     pair = TrainingPrompt((otter,), medium="art", ending=" at dawn").replacement(otter.subject)
     assert pair.through_stand_in == "art of an object"
     # The start, "art of the", then "sea otter" to "object", then "at dawn" and the end.
-    assert counterparts(model.text, [pair])[0, :9].tolist() == [0, 0, 0, 0, 4, 4, 5, 6, 7]
+    positions, touched = counterparts(model.text, [pair])
+    assert (positions * touched)[0, :9].tolist() == [0, 0, 0, 0, 4, 4, 5, 6, 7]

@@ -16,7 +16,7 @@ from dyme.models.family import ModelFamily
 from dyme.models.lora import stacked
 from dyme_training.losses import cosine, input_agnostic
 from dyme_training.recipes.stack import pick
-from dyme_training.shifts import output_shift, sampled, value_map
+from dyme_training.shifts import blocks_of, output_shift, sampled, value_map
 
 PAIRS_AT_ONCE = 16
 LONGEST_LABEL = 32
@@ -24,7 +24,7 @@ LONGEST_LABEL = 32
 
 @dataclass(frozen=True)
 class Crosstalk:
-    """Two [adapter, adapter] matrices, each a mean over the cross-attention blocks."""
+    """Two [adapter, adapter] matrices, each a mean over the blocks that read the text."""
 
     names: list[str]
     input_aware: Tensor
@@ -65,7 +65,7 @@ def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstal
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))
     rng, size = random.Random(0), (model.facts.width, model.facts.height)
-    time = torch.tensor(model.train_steps * 3 // 4, device=model.device)
+    time = model.times(torch.tensor([0.25]))
     for pairs in torch.tensor(list(combinations(range(len(names)), 2))).split(PAIRS_AT_ONCE):
         text = model.text.encode([f"a photo of {names[i]} and {names[j]}" for i, j in pairs])
         latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in pairs])
@@ -73,10 +73,9 @@ def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstal
         model.predict(latents, time.expand(len(pairs)), model.condition(text, {}, seen))
         both = pick(loras, pairs[:, 0]), pick(loras, pairs[:, 1])
         cosines, overlaps = [], []
-        for block in model.cross_attention:
-            shifts = (
-                output_shift(model, block, sampled(seen[block]), text.states, a) for a in both
-            )
+        for block in blocks_of(model):
+            image = sampled(seen[block]) if seen else None
+            shifts = (output_shift(model, block, image, text.states, each) for each in both)
             cosines.append(cosine(*shifts).abs())
             overlaps.append(
                 input_agnostic(*(value_map(model, block, a) for a in both)).abs().sqrt()

@@ -1,4 +1,6 @@
-"""What adapters do to one cross-attention block: the paper's ΔO, and its matrix M."""
+"""What adapters do to one block that reads the text: the paper's ΔO, and its matrix M."""
+
+from collections.abc import Sequence
 
 from torch import Tensor
 from torch.nn import functional
@@ -8,6 +10,11 @@ from dyme.models.lora import Delta, Lora
 from dyme_training.losses import through
 
 POSITIONS = 16
+
+
+def blocks_of(model: ModelFamily) -> Sequence[str]:
+    """Cross-attention's blocks. A transformer's one block is the layer by which the text enters."""
+    return model.cross_attention or model.text_layers
 
 
 def sampled(image: Tensor) -> Tensor:
@@ -21,8 +28,12 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     return functional.scaled_dot_product_attention(q, k, v).transpose(-3, -2).flatten(-2)
 
 
-def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lora: Lora) -> Tensor:
+def output_shift(
+    model: ModelFamily, block: str, image: Tensor | None, text: Tensor, lora: Lora
+) -> Tensor:
     """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
+    if image is None:
+        return value_map(model, block, lora)(text.float())
     q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
     heads = model.denoiser.get_submodule(block).heads
     inputs = {q: image, k: text, v: text}
@@ -37,9 +48,17 @@ def output_shift(model: ModelFamily, block: str, image: Tensor, text: Tensor, lo
 
 def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
     """M, the change that adapters make to a block's map from text to output, as factors."""
+    if block in model.layers:
+        return _change(model, block, lora)
     v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
     w_v, w_o = (model.layers[path].weight.float() for path in (v, o))
-    rows = next(iter(lora.values())).down.shape[:-2]
-    # An imported adapter may leave the values alone.
-    nothing = Delta(w_v.new_zeros(*rows, 1, w_v.shape[1]), w_v.new_zeros(*rows, len(w_v), 1))
-    return through(w_v, w_o, lora.get(v, nothing), lora.get(o))
+    return through(w_v, w_o, _change(model, v, lora), lora.get(o))
+
+
+def _change(model: ModelFamily, path: str, lora: Lora) -> Delta:
+    """An imported adapter may leave the layer alone."""
+    some, (outputs, inputs) = next(iter(lora.values())).down, model.layers[path].weight.shape
+    rows = some.shape[:-2]
+    return lora.get(path) or Delta(
+        some.new_zeros(*rows, 1, inputs), some.new_zeros(*rows, outputs, 1)
+    )

@@ -11,12 +11,12 @@ from huggingface_hub.errors import HFValidationError
 from dyme import demo
 from dyme.models.checkpoint import INDEX, local_path
 from dyme.models.device import choose_device, choose_dtype
-from dyme.models.loading import load_model, supported_pipeline
-from dyme.models.options import LoadOptions
+from dyme.models.loading import FAMILIES, load_model, supported_pipeline
+from dyme.models.options import Half, LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_service.doctor.finding import PATIENCE, Finding, begin
 
-NETWORKS = ("unet", "vae", "text_encoder", "text_encoder_2")
+NETWORKS = ("unet", "transformer", "vae", "text_encoder", "text_encoder_2", "text_encoder_3")
 WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
 GIVE_MODEL = "Give --model demo, a hub id, a diffusers folder or a .safetensors file."
 GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
@@ -25,7 +25,7 @@ GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 def check_device(options: LoadOptions, model: str) -> Finding:
     small = model in demo.BUNDLED
     device = choose_device(options.device, cpu_will_do=small)
-    dtype = str(choose_dtype(options.dtype, device)).removeprefix("torch.")
+    dtype = str(choose_dtype(options.dtype, device, _half(model))).removeprefix("torch.")
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         if dtype == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
@@ -47,15 +47,25 @@ def check_model(source: str) -> Finding:
         return _on_hub(source, [INDEX], GIVE_MODEL)
     supported_pipeline(str(path))
     if path.is_dir():
-        for network in filter(json.loads((path / INDEX).read_bytes()).get, NETWORKS):
+        index = json.loads((path / INDEX).read_bytes())
+        for network in (name for name in NETWORKS if any(index.get(name) or ())):
             _require_weights(path / network)
     return Finding("ok", f'"{source}" is in {path}.')
 
 
 def fingerprint_of(source: str) -> str | None:
     """The fingerprint of a model that is on this machine, found by loading it on the CPU."""
-    path = _on_this_machine(source)
-    return load_model(str(path), LoadOptions("float16", "cpu")).facts.fingerprint if path else None
+    if not (path := _on_this_machine(source)):
+        return None
+    return load_model(str(path), LoadOptions(_half(source), "cpu")).facts.fingerprint
+
+
+def _half(source: str) -> Half:
+    """The half precision of the model's family, or the usual one if that cannot be told here."""
+    with suppress(DymeError):
+        if path := _on_this_machine(source):
+            return FAMILIES[supported_pipeline(str(path))].half
+    return "float16"
 
 
 def _on_this_machine(source: str) -> Path | None:
@@ -64,7 +74,7 @@ def _on_this_machine(source: str) -> Path | None:
         return path
     with suppress(HFValidationError):
         index = try_to_load_from_cache(source, INDEX)
-        if isinstance(index, str) and (Path(index).parent / "unet").is_dir():
+        if isinstance(index, str) and (Path(index).parent / "vae").is_dir():
             return Path(index).parent
     return None
 

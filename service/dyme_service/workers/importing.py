@@ -58,7 +58,7 @@ class Import:
 
         adapters = []
         for lora, manifest in self.loras.items():
-            layers = read_lora(lora, model.denoiser.config)
+            layers = read_lora(lora, model)
             with reading(lora):
                 adapter = Adapter(replace(manifest, fingerprint=model.facts.fingerprint), layers)
                 LoadedAdapter.of(adapter, model)

@@ -17,7 +17,7 @@ from dyme_training.losses import input_agnostic, input_aware, up_projection_over
 from dyme_training.recipes.sampler import Example
 from dyme_training.recipes.stack import for_rows, pick
 from dyme_training.settings import TrainSettings
-from dyme_training.shifts import output_shift, sampled, value_map
+from dyme_training.shifts import blocks_of, output_shift, sampled, value_map
 
 LEVELS = 4
 SPAN = 0.75
@@ -33,7 +33,7 @@ def denoised(
     """Takes a DDIM step from the noise levels `times` to `later`, whatever the model's sampler."""
     (signal, noise), (next_signal, next_noise) = model.mix(times), model.mix(later)
     clean, rest = signal * latents - noise * velocity, noise * latents + signal * velocity
-    return next_signal * clean + next_noise * rest
+    return (next_signal * clean + next_noise * rest) / (signal**2 + noise**2)
 
 
 class TrainingBatch:
@@ -57,7 +57,7 @@ class TrainingBatch:
         size = model.facts.width, model.facts.height
         self.latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
         depth = torch.tensor([[k + rng.random() for _ in examples] for k in range(LEVELS + 1)])
-        self.times = ((model.train_steps - 1) * (1 - SPAN * depth / LEVELS)).long().to(model.device)
+        self.times = model.times(SPAN * depth / LEVELS)
         self.seen: dict[str, Tensor] = {}
 
     def reconstruction(self, adapters: Lora, level: int) -> Tensor:
@@ -84,14 +84,14 @@ class TrainingBatch:
 
     def orthogonality(self, adapters: Lora) -> Tensor:
         """λ1·aware + λ2·agnostic, over sampled pairs, and averaged over the blocks."""
-        settings, blocks = self.settings, self.model.cross_attention
+        settings, blocks = self.settings, blocks_of(self.model)
         total = torch.zeros((), device=self.model.device)
         if len(self.numbers) < 2 or not (settings.aware or settings.agnostic):
             return total
         rows = self.rng.choices(range(len(self.examples)), k=settings.pairs)
         pairs = torch.tensor([self._pair(self.examples[row].active) for row in rows])
         for block in blocks:
-            own = {path: delta for path, delta in adapters.items() if path.startswith(f"{block}.")}
+            own = {p: delta for p, delta in adapters.items() if f"{p}.".startswith(f"{block}.")}
             # Computed again in the backward pass: SDXL's 70 blocks would keep 11 GB.
             total += checkpoint(self._overlap, block, own, pairs, rows, use_reentrant=False)
         return total / len(blocks)
@@ -101,7 +101,7 @@ class TrainingBatch:
         settings, model, terms = self.settings, self.model, []
         first, second = pick(adapters, pairs[:, 0]), pick(adapters, pairs[:, 1])
         if settings.aware:
-            inputs = self.seen[block][rows], self.asked.states[rows]
+            inputs = self.seen[block][rows] if self.seen else None, self.asked.states[rows]
             shifts = (output_shift(model, block, *inputs, each) for each in (first, second))
             terms.append(settings.aware * input_aware(*shifts).mean())
         if settings.pbo:
@@ -126,7 +126,7 @@ class TrainingBatch:
         sets = [[self.numbers[id] for id in branch.adapters] for _, branch in rows]
         weights = total.new_tensor([branch.weight for _, branch in rows]).view(-1, 1, 1, 1)
         predicted = self._predict(self.asked, owners, now, for_rows(adapters, sets))
-        return total.index_add(0, self.times.new_tensor(owners), weights * predicted)
+        return total.index_add(0, torch.tensor(owners, device=total.device), weights * predicted)
 
     def _predict(
         self,

@@ -89,7 +89,7 @@ class GradientTrainer:
         """Adds the layers that `start` leaves alone, with no effect yet, as a LoRA begins."""
         seed = random.Random(f"{self.settings.seed} {concept}").getrandbits(63)
         generator, rank, fresh = torch.Generator().manual_seed(seed), self.settings.rank, {}
-        for path in self.model.cross_attention_layers(self.settings.projections):
+        for path in self.model.adapted_layers(self.settings.projections):
             outputs, inputs = self.model.layers[path].weight.shape
             down = torch.randn(rank, inputs, generator=generator).to(self.model.device)
             fresh[path] = Delta(down / inputs**0.5, down.new_zeros(outputs, rank))

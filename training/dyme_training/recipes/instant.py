@@ -1,7 +1,7 @@
 """The `instant` recipe: a closed-form edit E of what the model reads of a prompt.
 
-Each value layer W of cross-attention changes by W·E. So does the layer that reads the pooled
-vector, if the model has one, with an edit of its own.
+Each value layer W of cross-attention changes by W·E, or in a transformer the one layer by which the
+text enters. So does the layer that reads the pooled vector, if any does, with an edit of its own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -61,7 +61,7 @@ def instant(
     mined = retain.phrases.peak_shift(together).topk(MINED_NOUNS).indices.tolist()
     mined_states, mined_pooled = in_prompts(model.text, [retain.nouns[at] for at in mined])
     edits = solve(retained := NOUNS * retain.states + MINED * mined_states)
-    loras = [_applied(model, model.cross_attention_layers("v"), edit) for edit in edits]
+    loras = [_applied(model, model.adapted_layers("v"), edit) for edit in edits]
     bases = dict.fromkeys(model.text_layers, _clear_of(retained).to(model.device))
     if path := model.pooled_layer:
         retained = NOUNS * retain.pooled + MINED * mined_pooled
@@ -89,4 +89,5 @@ def _applied(model: ModelFamily, paths: Sequence[str], edit: Delta) -> dict[str,
 def _clear_of(retained: Tensor) -> Tensor:
     """The matrix that shrinks each direction by how much the retained text uses it."""
     energies, axes = torch.linalg.eigh(retained)
-    return ((axes * (2 / (1 + energies / energies.median())).sqrt()) @ axes.T).float()
+    usual = energies[-int(retained.diagonal().count_nonzero()) :].median()  # SD3 pads with zeros
+    return ((axes * (2 / (1 + energies / usual)).sqrt()) @ axes.T).float()

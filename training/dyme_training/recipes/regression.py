@@ -23,14 +23,15 @@ RIDGE = 1e-3
 
 @dataclass(frozen=True)
 class Regression:
-    """One concept's samples, each scaled by the root of its weight."""
+    """One concept's samples, each scaled by the root of its weight. Many may wait on the CPU."""
 
     source: Tensor  # [sample, width]
     shift: Tensor  # [sample, width]: target − source
 
     def solve(self, retained: Tensor, rank: int) -> Delta:
         """The best edit of that rank: the full solution, seen through its strongest outputs."""
-        total, pull = gram(self.source) + retained, self.source.double().T @ self.shift.double()
+        source, shift = (samples.to(retained) for samples in (self.source, self.shift))
+        total, pull = gram(source) + retained, source.T @ shift
         total.diagonal().add_(RIDGE * total.diagonal().mean())
         edit = torch.cholesky_solve(pull, torch.linalg.cholesky(total)).T
         outputs = torch.linalg.eigh(edit @ pull).eigenvectors[:, -rank:]
@@ -54,23 +55,33 @@ def regressions(
     sources = [pair.through_name + pair.rest for pair in pairs]
     source = encoded(text, sources)
     target = encoded(text, [pair.through_stand_in + pair.rest for pair in pairs])
-    positions = counterparts(text, pairs).to(target.states.device)[..., None]
-    shift = (target.states.take_along_dim(positions, dim=1) - source.states) * (positions > 0)
-    scales = token_scales(text.lengths(sources), shift) / PROMPTS**0.5
+    positions, touched = (part.to(source.states.device) for part in counterparts(text, pairs))
+    states = source.states[:, : positions.shape[1]]
+    shift = (target.states.take_along_dim(positions[..., None], dim=1) - states) * touched[
+        ..., None
+    ]
+    scales = token_scales(text, sources, states) / PROMPTS**0.5
+    kept = scales[..., 0] > 0
     return (
-        Regression((scales * source.states).flatten(0, 1), (scales * shift).flatten(0, 1)),
+        Regression((scales * states)[kept].cpu(), (scales * shift)[kept].cpu()),
         Regression(source.pooled / PROMPTS**0.5, (target.pooled - source.pooled) / PROMPTS**0.5),
     )
 
 
-def counterparts(text: TextEncoder, pairs: Sequence[Replacement]) -> Tensor:
-    """For each [prompt, token] of the source, the position of its counterpart in the target.
+def counterparts(text: TextEncoder, pairs: Sequence[Replacement]) -> tuple[Tensor, Tensor]:
+    """For each [prompt, token] of the source: its counterpart's position in the target, and whether
+    the name has touched it.
 
-    Each of the name's tokens goes to the stand-in's last. Those before the name have none, which
-    is 0: the encoder is causal, so they know nothing of it.
+    Each of the name's tokens goes to the stand-in's last. In a causal encoder, those before the
+    name know nothing of it.
     """
-    parts = [part for pair in pairs for part in pair[:3]]
-    before, name_end, stand_in_end = torch.tensor(text.lengths(parts)).view(-1, 3, 1).unbind(1)
-    position = torch.arange(text.limit)
-    later = stand_in_end + (position - name_end).clamp(min=0)
-    return torch.where(position <= before, 0, later).clamp(max=text.limit - 1)
+    parts, positions, touched = [part for pair in pairs for part in pair[:3]], [], []
+    for segment in text.segments:
+        ends = segment.start + torch.tensor(segment.lengths(parts))
+        before, name_end, stand_in_end = ends.view(-1, 3, 1).unbind(1)
+        place = torch.arange(segment.limit)
+        later = stand_in_end - 1 + (place + 1 - name_end).clamp(min=0)
+        own = torch.where(place < before, place, later).clamp(0, segment.limit - 1)
+        positions.append(segment.span.start + own)
+        touched.append((place >= before) | (not segment.causal))
+    return torch.cat(positions, dim=1), torch.cat(touched, dim=1)

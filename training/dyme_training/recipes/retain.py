@@ -14,7 +14,7 @@ from dyme.models.text import Text, TextEncoder
 from dyme_training.prompts import TrainingPrompt
 from dyme_training.wording import with_article
 
-PROMPTS = 128
+PROMPTS, PADDING_KEPT = 128, 16
 START_WEIGHT = 10.0
 """Every prompt has the same start token, and most attention rests on it."""
 
@@ -32,16 +32,30 @@ def gram(vectors: Tensor) -> Tensor:
     return rows.T @ rows
 
 
-def token_scales(lengths: Sequence[int], like: Tensor) -> Tensor:
-    """The root of each token's weight, as [prompt, token, 1] for states `like`.
+def token_scales(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
+    """The root of each token's weight, as [prompt, token, 1] for the prompts' states `like`.
 
-    The end and padding tokens count as one, or they would outvote the words.
+    The end and padding tokens count as one, or they would outvote the words. T5's are hundreds, and
+    a few stand for all.
     """
-    limit = like.shape[1]
-    words = torch.tensor(lengths).clamp(max=limit - 2)[:, None] + 1
-    return torch.where(torch.arange(limit) < words, 1.0, (limit - words) ** -0.5).to(like)[
-        ..., None
-    ]
+    scales = torch.zeros(like.shape[:2])
+    for segment in text.segments:
+        past = torch.arange(segment.limit) - segment.ends(prompts)[:, None]
+        stride = 1 if text.causal else -(-segment.limit // PADDING_KEPT)
+        padding = (past >= 0) & (past % stride == 0)
+        scales[:, segment.span] = (past < 0) + padding * padding.sum(1, keepdim=True) ** -0.5
+    return scales.to(like)[..., None]
+
+
+def worded(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
+    """Marks [prompt, token] of the prompts' states `like`, from the first word to the end token."""
+    marks = torch.zeros(like.shape[:2], dtype=torch.bool)
+    for segment in text.segments:
+        places = torch.arange(marks[:, segment.span].shape[1])
+        marks[:, segment.span] = (places >= segment.start) & (
+            places <= segment.ends(prompts)[:, None]
+        )
+    return marks
 
 
 @dataclass(frozen=True)
@@ -58,10 +72,11 @@ class Phrases:
         states, owners, pooled = [], [], []
         by_length = sorted(range(len(phrases)), key=lengths.__getitem__)
         for length, alike in groupby(by_length, key=lengths.__getitem__):
-            for batch in torch.tensor(list(alike)).split(256):
-                read = encoded(text, [phrases[at] for at in batch], length + 2)
-                states.append(read.states[:, 1:].flatten(0, 1))
-                owners.append(batch.repeat_interleave(read.states.shape[1] - 1))
+            for batch in torch.tensor(list(alike)).split(256 if text.causal else 32):
+                read = encoded(text, chosen := [phrases[at] for at in batch], length + 2)
+                marks = worded(text, chosen, read.states)
+                states.append(read.states[marks])
+                owners.append(batch.repeat_interleave(marks.sum(1)))
                 pooled.append(read.pooled)
         in_order = torch.cat(pooled)[torch.tensor(by_length).argsort()]
         return cls(torch.cat(states), torch.cat(owners).to(in_order.device), in_order)
@@ -85,7 +100,8 @@ class RetainSet:
         self.nouns = common_nouns()
         self.phrases = Phrases.of([with_article(noun) for noun in self.nouns], text)
         empty, (states, pooled) = encoded(text, [""]), in_prompts(text, self.nouns)
-        fixed = START_WEIGHT * gram(empty.states[:, :1]) + gram(empty.states) / text.limit
+        tokens = empty.states.shape[1]
+        fixed = START_WEIGHT * gram(empty.states[:, :1]) + gram(empty.states[0]) / tokens
         self.states = gram(self.phrases.states) / len(self.nouns) + states + fixed
         self.pooled = gram(self.phrases.pooled) / len(self.nouns) + pooled + gram(empty.pooled)
 
@@ -100,5 +116,5 @@ def in_prompts(text: TextEncoder, nouns: Sequence[str]) -> tuple[Tensor, Tensor]
     prompts = [TrainingPrompt.of(each, rng, text).text() for each in subjects]
     parts = [encoded(text, prompts[at : at + 32]) for at in range(0, PROMPTS, 32)]
     states, pooled = torch.cat([p.states for p in parts]), torch.cat([p.pooled for p in parts])
-    weighted = states * token_scales(text.lengths(prompts), states)
-    return gram(weighted) / PROMPTS, gram(pooled) / PROMPTS
+    scales = token_scales(text, prompts, states)
+    return gram((scales * states)[scales[..., 0] > 0]) / PROMPTS, gram(pooled) / PROMPTS

@@ -34,7 +34,10 @@ def spm(context: BaselineContext, settings: Spm, scope: EvalScope) -> Eraser:
     text, membranes = context.model.text, Membranes(context, settings, scope.concepts)
     owners = [at for at, concept in enumerate(scope.concepts) for _ in phrases(concept)]
     words = [phrase for concept in scope.concepts for phrase in phrases(concept)]
-    states, tokens = text.encode(words).states.flatten(1).float(), text.tokenizers[0].tokenize
+    states, tokens = (
+        text.encode(words).states.flatten(1).float(),
+        text.readers[0].tokenizer.tokenize,
+    )
     pieces = [set(tokens(phrase)) for phrase in words]
     factory = context.engine_factory(context.key(*membranes.keys), membranes)
 

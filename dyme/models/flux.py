@@ -1,0 +1,81 @@
+"""FLUX.1, dev and schnell."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from diffusers import FluxPipeline
+from torch import Tensor
+from torch.nn import functional
+
+from dyme.models.conditioning import Conditioning
+from dyme.models.family import LoraTensors
+from dyme.models.flow_schedulers import FlowSchedulers, shift_for
+from dyme.models.schedulers import Schedulers, Size
+from dyme.models.text import Reader, Text, TextEncoder
+from dyme.models.transformer import FlowTransformer
+
+PATCH = 2
+"""A token holds this many latent positions along each side."""
+
+
+class FluxText(TextEncoder):
+    """T5's token states, and CLIP's pooled vector."""
+
+    def __init__(self, pipeline: Any, limit: int) -> None:
+        self._clip, self._t5 = Reader(pipeline), Reader(pipeline, "_2", limit)
+        super().__init__([self._clip, self._t5], [self._t5])
+
+    @torch.no_grad()
+    def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:
+        return Text(self._t5(prompts, None)[0], self._clip(prompts, None).pooler_output)
+
+
+class Flux(FlowTransformer):
+    """It runs no unconditional row: dev reads the guidance scale, and schnell ignores it."""
+
+    @classmethod
+    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
+        return FluxText(pipeline, limit)
+
+    @classmethod
+    def facts_of(cls, pipeline: Any) -> dict[str, Any]:
+        own = super().facts_of(pipeline)
+        if (
+            pipeline.transformer.config.in_channels
+            != PATCH**2 * pipeline.vae.config.latent_channels
+        ):
+            raise ValueError("its transformer reads a picture too, as Fill, Canny and Depth do.")
+        return own | {"size_step": PATCH * pipeline.vae_scale_factor, "embeds_guidance": True}
+
+    @classmethod
+    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
+        config, side = pipeline.scheduler.config, PATCH * pipeline.vae_scale_factor
+
+        def spacing(steps: int, size: Size) -> dict[str, Any]:
+            even = not config.get("use_flow_sigmas")
+            sigmas = {"sigmas": np.linspace(1.0, 1 / steps, steps)} if even else {}
+            return {**sigmas, "mu": shift_for(config, size, side)}
+
+        return FlowSchedulers(pipeline.scheduler, device, spacing)
+
+    def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+        rows, patches = conditioning.rows, functional.pixel_unshuffle(latents, PATCH)
+        sides = [torch.arange(n, device=self.device) for n in (1, *patches.shape[2:])]
+        output = conditioning.denoiser(
+            patches.flatten(2).mT.to(self.dtype),
+            rows.text.states,
+            rows.text.pooled,
+            times.to(self.dtype) / 1000,
+            img_ids=torch.cartesian_prod(*sides).to(self.dtype),
+            txt_ids=rows.text.states.new_zeros(rows.text.states.shape[1], 3),
+            guidance=rows.guidance if self.denoiser.config.guidance_embeds else None,
+            return_dict=False,
+        )[0]
+        return functional.pixel_shuffle(output.float().mT.reshape(patches.shape), PATCH)
+
+    def convert_lora(self, file: Path) -> LoraTensors:
+        options = {"return_alphas": True, "return_lora_metadata": True, "use_safetensors": True}
+        return LoraTensors(*FluxPipeline.lora_state_dict(str(file), **options))

@@ -1,0 +1,77 @@
+"""Stable Diffusion 3 and 3.5."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import StableDiffusion3Pipeline
+from torch import Tensor
+from torch.nn import functional
+
+from dyme.models.conditioning import Conditioning
+from dyme.models.family import LoraTensors
+from dyme.models.flow_schedulers import FlowSchedulers, shift_for
+from dyme.models.schedulers import Schedulers, Size
+from dyme.models.text import Reader, Text, TextEncoder
+from dyme.models.transformer import FlowTransformer
+
+
+class StableDiffusion3Text(TextEncoder):
+    """Two CLIPs' states side by side, and then T5's, or zeros if the checkpoint leaves T5 out."""
+
+    def __init__(self, pipeline: Any, limit: int) -> None:
+        first = Reader(pipeline)
+        self._clips = [first, Reader(pipeline, "_2", first.limit)]
+        self._t5 = [Reader(pipeline, "_3", limit, first.limit)] if pipeline.text_encoder_3 else []
+        self._t5_shape = limit, pipeline.transformer.config.joint_attention_dim
+        super().__init__([*self._clips, *self._t5], [first, *self._t5])
+
+    @torch.no_grad()
+    def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:
+        outputs = [clip(prompts, None, output_hidden_states=True) for clip in self._clips]
+        clip = torch.cat([output.hidden_states[-2] for output in outputs], dim=-1)
+        t5 = (
+            self._t5[0](prompts, None)[0]
+            if self._t5
+            else clip.new_zeros(len(clip), *self._t5_shape)
+        )
+        states = torch.cat([functional.pad(clip, (0, t5.shape[2] - clip.shape[2])), t5], dim=1)
+        return Text(states, torch.cat([output.text_embeds for output in outputs], dim=-1))
+
+
+class StableDiffusion3(FlowTransformer):
+    """It is guided by an unconditional row, as the U-Nets are."""
+
+    @classmethod
+    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
+        return StableDiffusion3Text(pipeline, limit)
+
+    @classmethod
+    def facts_of(cls, pipeline: Any) -> dict[str, Any]:
+        own, config = super().facts_of(pipeline), pipeline.transformer.config
+        if config.in_channels != pipeline.vae.config.latent_channels:
+            raise ValueError("its transformer reads a picture too.")
+        step = config.patch_size * pipeline.vae_scale_factor
+        longest = config.pos_embed_max_size and config.pos_embed_max_size * step
+        return own | {"size_step": step, "longest_side": longest}
+
+    @classmethod
+    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
+        config, side = pipeline.scheduler.config, pipeline.patch_size * pipeline.vae_scale_factor
+
+        def spacing(steps: int, size: Size) -> dict[str, Any]:
+            shifts = config.get("use_dynamic_shifting")
+            return {"mu": shift_for(config, size, side)} if shifts else {}
+
+        return FlowSchedulers(pipeline.scheduler, device, spacing)
+
+    def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+        text = conditioning.rows.text
+        inputs = latents.to(self.dtype), text.states, text.pooled, times
+        return conditioning.denoiser(*inputs, return_dict=False)[0].float()
+
+    def convert_lora(self, file: Path) -> LoraTensors:
+        options = {"return_lora_metadata": True, "use_safetensors": True}
+        tensors, metadata = StableDiffusion3Pipeline.lora_state_dict(str(file), **options)
+        return LoraTensors(tensors, None, metadata)

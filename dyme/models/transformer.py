@@ -1,0 +1,65 @@
+"""What FLUX.1 and SD3 share: a transformer that attends to picture and text jointly, and predicts
+the flow from a picture to noise.
+
+They have no cross-attention. All of a prompt enters by two linear layers, so that is where
+adapters go, and a row's adapters cost next to nothing at any step.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from diffusers import AutoencoderKL
+from torch import Tensor, nn
+
+from dyme.models import stable_diffusion_speedups as speedups
+from dyme.models.conditioning import Conditioning, RowBatch
+from dyme.models.decoder import Decoder
+from dyme.models.family import ModelFamily
+from dyme.models.layers import with_layers
+from dyme.request import ModelFacts
+
+LEVELS = 100
+"""The steps of the schedule from which training takes its noise levels."""
+
+
+class FlowTransformer(ModelFamily):
+    """The base of those families."""
+
+    half = "bfloat16"
+    cross_attention = ()
+    text_layers = ("context_embedder",)
+    pooled_layer = "time_text_embed.text_embedder.linear_1"
+
+    def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
+        super().__init__(pipeline, facts)
+        self.decode = Decoder(pipeline, speedups.faster(pipeline.vae), unscales=False)
+        modules = self.denoiser.named_modules()
+        self.layers = {path: layer for path, layer in modules if isinstance(layer, nn.Linear)}
+
+    @classmethod
+    def facts_of(cls, pipeline: Any) -> dict[str, Any]:
+        if not isinstance(pipeline.vae, AutoencoderKL):
+            raise ValueError(f"its vae is a {type(pipeline.vae).__name__}.")
+        side = pipeline.default_sample_size * pipeline.vae_scale_factor
+        return {"width": side, "height": side}
+
+    def bind(
+        self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None
+    ) -> Conditioning:
+        return Conditioning(rows, with_layers(self.denoiser, rows.layers(self.layers)))
+
+    def times(self, depths: Tensor) -> Tensor:
+        """Spaced as sampling spaces them, which lingers where the noise is strong."""
+        facts = self.facts
+        schedule = self.schedulers.get("checkpoint", LEVELS, (facts.width, facts.height)).times
+        levels = torch.tensor(schedule)[(depths * len(schedule)).long().clamp(max=LEVELS - 1)]
+        return levels.to(self.device)
+
+    def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
+        noise = times.view(-1, 1, 1, 1) / self.schedulers.own.config.num_train_timesteps
+        return 1 - noise, noise
+
+    def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
+        signal, noise = self.mix(times)
+        return (signal - noise) * latents + (signal**2 + noise**2) * output
