@@ -2625,6 +2625,21 @@ components:
       type: array
       maxItems: 4
       minItems: 4
+    Calibration:
+      properties:
+        judge:
+          type: string
+          title: Judge
+        threshold:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Threshold
+      type: object
+      required:
+      - judge
+      title: Calibration
+      description: What one judge makes of the model's own pictures of a concept.
     CheckReceipt:
       properties:
         verdict:
@@ -2829,6 +2844,24 @@ components:
       - adapter
       - publications
       title: ConceptTimeline
+    Contrast:
+      properties:
+        prompt:
+          type: string
+          title: Prompt
+        strength:
+          type: number
+          title: Strength
+        limit:
+          type: number
+          title: Limit
+      type: object
+      required:
+      - prompt
+      - strength
+      - limit
+      title: Contrast
+      description: 'A push along what the erasure changed: η·(c − c(∅)), added to the guided prediction.'
     DryRun:
       properties:
         dry_run:
@@ -2967,6 +3000,22 @@ components:
           type: string
           title: Substitute
           default: ''
+        calibration:
+          anyOf:
+          - $ref: '#/components/schemas/Calibration'
+          - type: 'null'
+        stand_in:
+          anyOf:
+          - $ref: '#/components/schemas/StandIn'
+          - type: 'null'
+        contrast:
+          type: number
+          title: Contrast
+          default: 0
+        joint_contrast:
+          type: number
+          title: Joint Contrast
+          default: 0
       type: object
       required:
       - digest
@@ -3763,6 +3812,12 @@ components:
           - type: 'null'
           title: Problem
           description: Why it has no adapter, or no better one.
+        blocked_by:
+          items:
+            type: string
+          type: array
+          title: Blocked By
+          description: Up to 5 concepts that match `always` and have no adapter, so that all wait.
       type: object
       required:
       - id
@@ -3780,6 +3835,7 @@ components:
       - state
       - adapter
       - problem
+      - blocked_by
       title: ListedConcept
     Model:
       properties:
@@ -3913,6 +3969,16 @@ components:
           type: array
           title: Warnings
           default: []
+        replaced:
+          items:
+            $ref: '#/components/schemas/ReplacedWords'
+          type: array
+          title: Replaced
+          default: []
+        contrast:
+          anyOf:
+          - $ref: '#/components/schemas/Contrast'
+          - type: 'null'
       type: object
       required:
       - request
@@ -3949,6 +4015,14 @@ components:
           type: boolean
           title: Negative
           default: false
+        named:
+          type: boolean
+          title: Named
+          default: false
+        contrast:
+          type: number
+          title: Contrast
+          default: 0
       type: object
       required:
       - weight
@@ -4265,6 +4339,24 @@ components:
       - actor
       title: ReleaseRecord
       description: One occasion on which a release was put in force.
+    ReplacedWords:
+      properties:
+        concept:
+          type: string
+          title: Concept
+        words:
+          type: string
+          title: Words
+        instead:
+          type: string
+          title: Instead
+      type: object
+      required:
+      - concept
+      - words
+      - instead
+      title: ReplacedWords
+      description: A concept's words in the prompt, and what the model read in their place.
     Request:
       properties:
         prompt:
@@ -4520,6 +4612,20 @@ components:
       - name
       title: SeenConcept
       description: A listed concept that the guard saw in an image.
+    StandIn:
+      properties:
+        words:
+          type: string
+          title: Words
+        contrast:
+          type: number
+          title: Contrast
+          default: 0
+      type: object
+      required:
+      - words
+      title: StandIn
+      description: Words that take a name's place, and the contrast with the name that they need.
     Subset:
       properties:
         concepts:

@@ -92,12 +92,15 @@ def test_a_deployment_is_left_as_it_was_even_where_a_server_would_write():
     assert files() == before
 
 
-def test_an_altered_audit_log_fails():
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [("audit SET actor = 'eve'", "Entry 1 was edited"), ("notices SET claimant = 'x'", "claimant")],
+)
+def test_an_altered_audit_log_or_policy_fails(edit, said, no_torch):
     served().database.close()
     with closing(sqlite3.connect(".dyme/dyme.db")) as database, database:
-        database.execute("UPDATE audit SET actor = 'someone else' WHERE number = 1")
-    assert "Entry 1 was edited" in (lines := doctor())["integrity"]
-    assert failures(lines) == {"integrity"}
+        database.execute(f"UPDATE {edit}")
+    assert re.match(f"fail .*{said}", doctor()["integrity"])
 
 
 def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no_torch):

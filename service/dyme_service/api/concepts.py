@@ -33,10 +33,14 @@ class ListedConcept(BaseModel):
     state: State
     adapter: Entry | None
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
+    blocked_by: list[str] = Field(
+        description="Up to 5 concepts that match `always` and have no adapter, so that all wait."
+    )
 
     @classmethod
     def of(cls, status: ConceptStatus) -> Self:
-        return cls(name=status.concept.name, **asdict(status.concept), **vars(status))
+        facts = vars(status) | {"blocked_by": [concept.id for concept in status.blocked_by]}
+        return cls(name=status.concept.name, **asdict(status.concept), **facts)
 
 
 class Training(BaseModel):

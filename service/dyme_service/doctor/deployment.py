@@ -102,6 +102,9 @@ class DeploymentChecks:
         if not blocked:
             return Finding("ok", f"{len(listed.leaves)} in force, and none is blocked.")
         text = f"{len(blocked)} blocked: {quoted([status.concept.name for status in blocked])}."
+        if always := self._statuses.blocking_all:
+            text = f"Every request is refused, for {quoted([c.name for c in always])}."
+            blocked = [self._statuses.of(concept) for concept in always]
         if stuck := next((status for status in blocked if status.problem), None):
             cause = f'"{stuck.concept.name}": {stuck.problem}'
             return Finding("fail", f"{text} {cause} POST /training/retry tries again.")

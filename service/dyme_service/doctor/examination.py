@@ -11,11 +11,13 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
+from dyme_service.audit.log import AuditLog
 from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.deployment import DeploymentChecks
 from dyme_service.doctor.finding import Finding, begin, outcome
+from dyme_service.evidence.log_check import check_log
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 
@@ -41,9 +43,10 @@ def examine(settings: Settings, model_given: bool = False) -> Findings:
         yield name, finding
     no_database = Finding("skip", "Needs the database: whole, and at the newest migration.")
     reached = found["database"].verdict != "fail"
-    integrity = outcome(partial(_check_integrity, url)) if reached else no_database
+    current = found["database"].verdict == "ok"
+    integrity = outcome(partial(_check_integrity, url, current)) if reached else no_database
     yield "integrity", integrity
-    if found["database"].verdict == integrity.verdict == "ok":
+    if current and integrity.verdict == "ok":
         yield from _deployment(settings, url, found, model_given)
     else:
         for name in ("marker", "workers", "adapters", "concepts"):
@@ -70,13 +73,15 @@ def _check_list(file: Path, settings: Settings) -> Finding:
     return Finding("ok", text)
 
 
-def _check_integrity(url: str) -> Finding:
+def _check_integrity(url: str, current: bool) -> Finding:
+    """Check the file and the audit chain and, at the `current` migration, the tables against it."""
     with closing(Database(url, read_only=True)) as database:
         if database.revision() is None:
             return Finding("ok", "There is nothing in the database yet.")
-    verdict = verify_stored(url)
-    if verdict.problem:
-        return Finding("fail", f"The audit log does not verify. {verdict.problem}")
+        if (verdict := verify_stored(url)).problem:
+            return Finding("fail", f"The audit log does not verify. {verdict.problem}")
+        if current and (found := check_log(database, AuditLog(database)).discrepancies):
+            return Finding("fail", f"The tables differ from the audit log. {' '.join(found[:3])}")
     return Finding("ok", f"The audit log's {verdict.entries} entries verify, and no damage shows.")
 
 

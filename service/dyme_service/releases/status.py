@@ -1,7 +1,7 @@
 """Each concept's status on the served model: what a request that names it gets, and why."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
@@ -19,6 +19,7 @@ from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.repository import reusable
 
 State = Literal["scheduled", "blocked", "erased", "lifted"]
+MOST_BLOCKING = 5
 
 
 class ServingMode(NamedTuple):
@@ -46,6 +47,8 @@ class ConceptStatus:
     """The published adapter, with its verification."""
     problem: str | None
     """Why it has no adapter, or no better one. A retry clears it."""
+    blocked_by: Sequence[Concept] = ()
+    """If it is blocked, the concepts that block every request. See `blocking_all`."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,15 @@ class ConceptStatuses:
 
     def of(self, concept: Concept) -> ConceptStatus:
         adapter = self.release.entries.get(concept.id)
-        return ConceptStatus(concept, self.state(concept), adapter, self._problem(concept))
+        state = self.state(concept)
+        blocked_by = self.blocking_all if state == "blocked" else ()
+        return ConceptStatus(concept, state, adapter, self._problem(concept), blocked_by)
+
+    @cached_property
+    def blocking_all(self) -> list[Concept]:
+        """The first few concepts that every request invokes and that cannot be erased yet."""
+        lacking = [[c for c in self.policy.scope.always if c.id in ids] for ids in self._unservable]
+        return min(lacking, key=len, default=[])[:MOST_BLOCKING]
 
     def after(self, preview: Preview) -> "ConceptStatuses":
         """The statuses as an upload would leave them."""

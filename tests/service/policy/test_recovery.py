@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from dyme_service.errors import Refusal
+from dyme_service.evidence.log_check import check_log
 from dyme_service.policy.recovery import plan_recovery, recover
 from tests.service.policy.test_reviews import record
 from tests.service.policy.test_watermark import back_up
@@ -86,7 +87,8 @@ def check_history(components, restore, seed):
     uploaded = {components.notices.original(notice).decode() for notice in expected[0]}
     restored, planned = restore(backup, *uploaded.intersection(texts[before:]))
     assert facts(restored) == expected and not planned.abandoned
-    return restored
+    log = check_log(restored.database, restored.audit)
+    assert log.verdict.intact and not log.discrepancies
 
 
 @pytest.mark.parametrize("seed", range(1, 5))

@@ -78,7 +78,10 @@ def test_a_state_agrees_with_what_a_request_gets_over_every_status(serve, model,
         assert got == ("untouched" if concept.name in NOT_IN_FORCE else expected), concept.name
 
     upload(server.admin, "Ostrava Fell,always", header="name,match")
-    assert server.admin.get("/concepts/aldwyck").json()["state"] == "blocked"
+    aldwyck = server.admin.get("/concepts/aldwyck").json()
+    assert (aldwyck["state"], aldwyck["blocked_by"]) == ("blocked", ["ostrava-fell"])
+    for page in ("/console", "/console/concepts/aldwyck"):
+        assert "Ostrava Fell</bdi></a> must be left out" in server.admin.get(page).text
     assert outcome(server, listed["aldwyck"]) == "blocked"
 
 
