@@ -1,6 +1,7 @@
 """The service's terms, in the words of someone who is not an engineer."""
 
 from dyme.concepts.hierarchy import Hierarchy
+from dyme_adapters.release import Calibration
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.reviews import Review
 
@@ -34,6 +35,7 @@ MATCHES = {
     "context": "Only beside the name of its brand, its series or a relative",
     "always": "To every picture",
 }
+SUBSTITUTES = {"absence": "Nothing", "similar": "Something of the same kind, which dyme chooses"}
 GUARD = {
     "passed": "Saw nothing that was listed at the time.",
     "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none in the end.",
@@ -92,6 +94,12 @@ FIELDS = {
 
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
+
+
+def calibration(measured: Calibration) -> str:
+    if measured.threshold is None:
+        return "The judge cannot tell this model's pictures of it from others, so may miss it."
+    return "Is tuned to this model's own pictures of it."
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:

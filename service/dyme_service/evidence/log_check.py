@@ -16,8 +16,16 @@ from dyme_service.audit import chain
 from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
 from dyme_service.db.database import Database
-from dyme_service.db.tables import licences, notices, publications, release_history, releases
+from dyme_service.db.tables import (
+    licences,
+    notice_files,
+    notices,
+    publications,
+    release_history,
+    releases,
+)
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
+from dyme_service.policy.notices.notice import Notice
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
@@ -30,7 +38,10 @@ class LogCheck:
     """Where the tables differ from a sound log. They name no claimant, customer or concept."""
 
 
-def check_log(database: Database, audit: AuditLog, heads: Iterable[str] = ()) -> LogCheck:
+def check_log(
+    database: Database, audit: AuditLog, heads: Iterable[str] = (), notice: Notice | None = None
+) -> LogCheck:
+    """Files are too large to be read for every notice, so only those of `notice` are checked."""
     changes = select(*publications.c["policy_version", "concept", "outcome"])
     with database.read() as tx:  # One snapshot, in which each change has its entry.
         head, published = head_of(tx), tx.execute(changes).all()
@@ -43,11 +54,23 @@ def check_log(database: Database, audit: AuditLog, heads: Iterable[str] = ()) ->
         return LogCheck(head, verdict)
     logged = replay(audit.through(head[0]))
     found = (
+        *(_files(database, audit, notice) if notice else ()),
         *_rows("Notice", listed, logged.notices),
         *_rows("Licence", licensed, logged.licences),
         *_releases(in_force, history, published, logged),
     )
     return LogCheck(head, verdict, found)
+
+
+def _files(database: Database, audit: AuditLog, notice: Notice) -> Iterator[str]:
+    with database.read() as tx:
+        files = tx.execute(select(notice_files).filter_by(notice_id=notice.id)).one()
+    if digest_of(files.original) != notice.digest:
+        yield "This notice's stored file does not have its SHA-256."
+    read = {"listing": digest_of(files.listing.encode()), "concepts": len(notice.hierarchy.leaves)}
+    entries = audit.newest(subject=notice.id)
+    if any(each.details.get(name, read[name]) != read[name] for each in entries for name in read):
+        yield "This notice's names are not those that were read from its file."
 
 
 def _rows(kind: str, rows: Rows, logged: Mapping[str, Fields]) -> Iterator[str]:

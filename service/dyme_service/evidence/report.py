@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import select
 
 from dyme.erasure.guard import GuardVerdict
-from dyme_adapters.canonical import digest_of
 from dyme_service.audit.chain import AuditEntry
 from dyme_service.audit.log import AuditLog
 from dyme_service.db.database import Database
@@ -66,21 +65,20 @@ class Evidence:
         return timeline_of(notice, self.concepts.statuses(), self.releases, self.notices.get)
 
     def report(self, notice: Notice) -> Report:
-        timeline, made_at, log = self.timeline(notice), self.database.clock(), self.check_log()
-        entries = self.audit.newest(subject=notice.id)[::-1]
+        timeline, made_at = self.timeline(notice), self.database.clock()
         period = notice.effective_at, notice.ended_at or made_at
-        described = any(concept.descriptions for concept in notice.hierarchy.values())
+        scope = timeline.statuses.policy.scope
         return Report(
             made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
             licences=[licence for licence in self.licences.all() if _excepts(licence, notice)],
-            entries=entries,
-            log=replace(log, discrepancies=(*self._altered(notice, entries), *log.discrepancies)),
+            entries=self.audit.newest(subject=notice.id)[::-1],
+            log=check_log(self.database, self.audit, notice=notice),
             unjudged=self.registry.unjudged(),
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
-            undescribed=described and bool(timeline.statuses.policy.scope.descriptions_warning()),
+            undescribed=bool(notice.hierarchy.described and scope.descriptions_warning()),
         )
 
     def ended_lists(self) -> Iterator[Notice]:
@@ -93,14 +91,6 @@ class Evidence:
     def check_log(self, head: str = "") -> LogCheck:
         """Verify the log, which must still hold `head`, and check the records against it."""
         return check_log(self.database, self.audit, [head] if head else [])
-
-    def _altered(self, notice: Notice, entries: list[AuditEntry]) -> Iterator[str]:
-        """Check a notice's file and list, which are too large to be read for every notice."""
-        if digest_of(self.notices.original(notice)) != notice.digest:
-            yield "This notice's stored file does not have its SHA-256."
-        names = len(notice.hierarchy.leaves)
-        if any(entry.details.get("concepts", names) != names for entry in entries):
-            yield "The log has another number of concepts for this notice."
 
     def _samples(self, timeline: Timeline) -> dict[str, bytes]:
         found: dict[str, bytes] = {}

@@ -1,9 +1,9 @@
 """When each concept of a notice was erased, and by which adapters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 from dyme.concepts.concept import Concept
 from dyme_adapters.release import Entry, Verification
@@ -11,6 +11,9 @@ from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.history import Publication
 from dyme_service.releases.in_force import Releases
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses
+
+Since = dict[str, datetime | None]
+Past = Mapping[str, Sequence[Publication]]
 
 
 @dataclass(frozen=True)
@@ -28,60 +31,82 @@ class ConceptHistory:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The history of every node of a notice, parents before their children."""
+    """The history of every node of a notice."""
 
     notice: Notice
     statuses: ConceptStatuses
-    concepts: tuple[ConceptHistory, ...]
+    since: Since
+    """By id, the start of its adapters' unbroken run."""
+    past: Past
+    """By id, what each release did for it."""
+
+    def of(self, concept: Concept) -> ConceptHistory:
+        status = self.statuses.of(concept)
+        waiting = status.state != "erased" and not self.notice.ended_at
+        erased_at = None if waiting else self.since[concept.id]
+        return ConceptHistory(status, erased_at, tuple(self.past.get(concept.id, ())))
+
+    @cached_property
+    def concepts(self) -> tuple[ConceptHistory, ...]:
+        """Parents come before their children."""
+        return tuple(map(self.of, self.notice.hierarchy.values()))
 
     @property
     def began(self) -> bool:
         """Whether the notice has ever been in force."""
         return _began(self.notice)
 
-    @property
+    @cached_property
     def erased_at(self) -> datetime | None:
         """When this notice had all of them erased, or None if one is still waiting."""
-        return _latest([self.notice.effective_at, *(each.erased_at for each in self.concepts)])
+        roots = (self.of(root).erased_at for root in self.notice.hierarchy.roots)
+        return _latest([self.notice.effective_at, *roots])
 
 
 def timeline_of(
     notice: Notice, statuses: ConceptStatuses, releases: Releases, get: Callable[[str], Notice]
 ) -> Timeline:
-    """Trace a notice through the releases. Only an adapter that could be served counts."""
-    past, nodes = releases.publications(statuses.release.fingerprint), notice.hierarchy
-    since: dict[str, datetime | None] = dict.fromkeys(nodes)
-    if _began(notice):
-        listed = nodes if notice.ended_at else statuses.policy.hierarchy
-        could_serve = _eligibility(statuses)
-        for id, start in _listed_since(notice, get).items():
-            serves = partial(could_serve, listed.get(id) or nodes[id])
-            since[id] = _servable_since(past.get(id, ()), serves, start, notice.ended_at)
-        for id in reversed(since):  # A name invokes all that is under it.
-            if parent := id.rpartition("/")[0]:
-                since[parent] = _latest([since[parent], since[id]])
-
-    def history(concept: Concept) -> ConceptHistory:
-        status = statuses.of(concept)
-        waiting = status.state != "erased" and not notice.ended_at
-        erased_at = None if waiting else since[concept.id]
-        return ConceptHistory(status, erased_at, tuple(past.get(concept.id, ())))
-
-    return Timeline(notice, statuses, tuple(map(history, nodes.values())))
+    """Trace a notice through the releases, and back through the notices that it amends."""
+    past = releases.publications(statuses.release.fingerprint)
+    since = _erased_under(notice, past, statuses)
+    unbroken = {id: c for id, c in notice.hierarchy.items() if since[id] == notice.effective_at}
+    amended = _amended(notice, get)
+    while unbroken and (earlier := next(amended, None)):
+        listed, before = earlier.hierarchy, _erased_under(earlier, past, statuses)
+        for id, concept in list(unbroken.items()):
+            # A name keeps its adapter when it moves to another place in the hierarchy.
+            same = [listed[concept.id]] if concept.id in listed else listed.namesakes(concept)
+            start = min(filter(None, (before[each.id] for each in same)), default=None)
+            since[id] = start or since[id]
+            if start != earlier.effective_at:
+                del unbroken[id]
+    return Timeline(notice, statuses, since, past)
 
 
-def _listed_since(notice: Notice, get: Callable[[str], Notice]) -> dict[str, datetime]:
-    """Since when each node has been in force, under this notice and those that it amends."""
-    since = dict.fromkeys(notice.hierarchy, notice.effective_at)
-    unbroken, successor, amended = set(since), notice, notice
-    while unbroken and amended.replaces:
-        amended = get(amended.replaces)
-        if not _began(amended):
-            continue
-        if amended.replaced_by != successor.id:  # It was withdrawn before its amendment's date.
-            break
-        unbroken, successor = unbroken.intersection(amended.hierarchy), amended
-        since |= dict.fromkeys(unbroken, amended.effective_at)
+def _amended(notice: Notice, get: Callable[[str], Notice]) -> Iterator[Notice]:
+    """The notices that were in force before this one, each until the next, newest first."""
+    successor, earlier = notice, notice
+    while earlier.replaces:
+        earlier = get(earlier.replaces)
+        if _began(earlier):
+            if earlier.replaced_by != successor.id:  # It was withdrawn before that one's date.
+                return
+            yield (successor := earlier)
+
+
+def _erased_under(notice: Notice, past: Past, statuses: ConceptStatuses) -> Since:
+    """Since when one notice had each node erased. Only an adapter that could be served counts."""
+    since: Since = dict.fromkeys(notice.hierarchy)
+    if not _began(notice):
+        return since
+    spelt = notice.hierarchy if notice.ended_at else statuses.policy.hierarchy
+    could_serve, period = _eligibility(statuses), (notice.effective_at, notice.ended_at)
+    for id, concept in notice.hierarchy.items():
+        serves = partial(could_serve, spelt.get(id, concept))
+        since[id] = _servable_since(past.get(id, ()), serves, *period)
+    for id in reversed(since):  # A name invokes all that is under it.
+        if parent := id.rpartition("/")[0]:
+            since[parent] = _latest([since[parent], since[id]])
     return since
 
 

@@ -59,6 +59,12 @@ def test_an_error_returns_to_its_form_with_what_was_typed(officer, components):
     assert "Preview again" in officer.page.controls
     assert "Kimbazu" in officer.page.all("input", "value")
 
+    notice = upload(components, "Nala")
+    officer.preview("Kiara", replaces=notice.id, claimant="The Mouse")
+    components.notices.withdraw(notice.id, OFFICER)
+    assert "has not ended" in officer.press("Put it in force").text
+    assert "The Mouse" in officer.page.all("input", "value")
+
     officer.open("/console/audit/verify?head=abc")
     assert "Verify the log" in officer.page.controls and "abc" in officer.page.all("input", "value")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from sqlalchemy import delete, update
+from sqlalchemy import delete, func, update
 
 from dyme_service.db import tables
 from dyme_service.errors import Refusal
@@ -33,6 +33,9 @@ EDITS = {
     "for “status”": update(tables.notices).values(status="in_force"),
     "for “ended at”": update(tables.notices).values(ended_at=LONG_AGO),
     "stored file": update(tables.notice_files).values(original=b"Nala"),
+    "names are not those": update(tables.notice_files).values(
+        listing=func.replace(tables.notice_files.c.listing, "Timon", "Nala")
+    ),
     "missing from the database": delete(tables.licences),
     "for “ends at”": update(tables.licences).values(ends_at=LONG_AGO),
     "has the adapters of policy version": update(tables.release_history).values(at=LONG_AGO),

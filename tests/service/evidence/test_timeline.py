@@ -28,6 +28,13 @@ def test_an_amendment_restarts_the_time_only_of_names_that_had_a_break(component
     assert erased_at(components, never) == {"nala": None}
 
 
+def test_a_name_that_moves_out_from_under_its_brand_has_no_break(components):
+    first = upload(components)
+    published = components.releases.publish(MODEL, entries(components)).at
+    moved = upload(components, "Simba\nNala", replaces=first.id)
+    assert erased_at(components, moved) == {"simba": published, "nala": None}
+
+
 def test_a_scheduled_amendment_takes_over_with_no_break(components):
     first = upload(components, "Simba")
     published = components.releases.publish(MODEL, entries(components)).at

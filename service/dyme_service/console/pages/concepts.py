@@ -79,6 +79,7 @@ def show_concept(
         rejected=statuses.release.rejected,
         notices=live,
         last=last,
+        namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
         licences=licences.covering(concept_id),
         page=page_of([statuses.of(child) for child in listed.children(concept_id)], page),
     )

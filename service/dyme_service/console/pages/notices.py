@@ -49,12 +49,12 @@ def show_notice(
         notice=notice,
         live=notice.status in LIVE,
         amendment=statuses.policy.scope.amendment_of(notice),
-        erased_at=timeline.erased_at,
+        timeline=timeline,
         summary=summary,
         failures=failures,
         rejected=statuses.release.rejected,
         training=registry.training(statuses.release.fingerprint),
-        page=page_of(timeline.concepts, page),
+        page=page_of([*notice.hierarchy.values()], page),
     )
 
 

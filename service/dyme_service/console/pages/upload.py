@@ -15,7 +15,7 @@ from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.console.rules import rule_rows
-from dyme_service.errors import Invalid
+from dyme_service.errors import Conflict, Invalid
 from dyme_service.fields import moment
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import NoticeRecord, Submission
@@ -143,6 +143,8 @@ def confirm_upload(
         notice = notices.upload(uploads.get(draft, context.actor), context.actor, previewed)
     except PreviewOutdated:
         return go(f"/upload/{draft}", outdated=1)
+    except (Invalid, Conflict):  # The preview meets it too, and shows it on the form.
+        return go(f"/upload/{draft}")
     return go(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
 
 

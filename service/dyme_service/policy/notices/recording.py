@@ -118,6 +118,7 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
     tx.execute(insert(notices).values(row))
     keep_files(tx, notice.id, parsed)
     facts = {name: row[name] for name in _AUDITED}
+    facts["listing"] = digest_of(parsed.listing.encode())
     if submission.pictures:
         facts["pictures"] = {each.name: each.digest for each in submission.pictures}
     leaves = len(parsed.hierarchy.leaves)
