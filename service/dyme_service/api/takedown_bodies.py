@@ -22,10 +22,10 @@ class TakedownConcept(BaseModel):
     pictures: list[Reference]
 
     @classmethod
-    def of(cls, status: ConceptStatus) -> Self:
+    def of(cls, status: ConceptStatus, **more: object) -> Self:
         concept = status.concept
         listed = {name: getattr(concept, name) for name in ("id", "name", "action", "pictures")}
-        return cls(state=status.state, problem=status.problem, **listed)
+        return cls(state=status.state, problem=status.problem, **listed, **more)
 
 
 class TakedownSummary(BaseModel):
@@ -90,8 +90,8 @@ class TakedownTimeline(BaseModel):
     @classmethod
     def of(cls, timeline: Timeline) -> Self:
         concepts = [
-            ConceptTimeline(
-                **vars(TakedownConcept.of(history.status)),
+            ConceptTimeline.of(
+                history.status,
                 erased_at=history.erased_at,
                 adapter=history.status.adapter,
                 publications=list(history.publications),
