@@ -11,7 +11,8 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from dyme.errors import BadRequest
 
-Arguments, Returned = ParamSpec("Arguments"), TypeVar("Returned")
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 IN_DIFFUSERS = {
     "num_inference_steps": "steps",
     "generator": "seed",

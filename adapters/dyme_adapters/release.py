@@ -128,7 +128,7 @@ def _records(entries: Mapping[str, Entry]) -> dict[str, Any]:
 def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
     def entry(verification: dict[str, Any], **fields: Any) -> Entry:
         lists: dict[str, Any] = {key: tuple(verification[key]) for key in ("compositions", "tried")}
-        kinds = {"calibration": Calibration, "stand_in": StandIn}
+        kinds: dict[str, Any] = {"calibration": Calibration, "stand_in": StandIn}
         parts = {name: kind(**fields[name]) for name, kind in kinds.items() if name in fields}
         return Entry(verification=Verification(**verification | lists), **fields | parts)
 

@@ -1,7 +1,7 @@
 """The routes that give the listed concepts and the state of their training."""
 
 from dataclasses import asdict
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
@@ -39,7 +39,7 @@ class ListedConcept(BaseModel):
 
     @classmethod
     def of(cls, status: ConceptStatus) -> Self:
-        facts = vars(status) | {"blocked_by": [concept.id for concept in status.blocked_by]}
+        facts: dict[str, Any] = vars(status) | {"blocked_by": [c.id for c in status.blocked_by]}
         return cls(name=status.concept.name, **asdict(status.concept), **facts)
 
 

@@ -1,7 +1,7 @@
 """A notice and its timeline, as the API shows them."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
@@ -22,7 +22,7 @@ class TakedownConcept(BaseModel):
     pictures: list[Reference]
 
     @classmethod
-    def of(cls, status: ConceptStatus, **more: object) -> Self:
+    def of(cls, status: ConceptStatus, **more: Any) -> Self:
         concept = status.concept
         listed = {name: getattr(concept, name) for name in ("id", "name", "action", "pictures")}
         return cls(state=status.state, problem=status.problem, **listed, **more)

@@ -14,6 +14,7 @@ from dyme_service.policy.policies import Policies
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
+from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.status import ConceptStatuses, ServingMode
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
@@ -132,7 +133,8 @@ class DeploymentChecks:
             return self._served
         mode = ServingMode(self._settings.composition, self._settings.judge != "none")
         policy, holds = self._served.policy, self._releases.holds(self._chosen)
-        return ConceptStatuses(policy, policy.release(self._chosen), holds, [mode])
+        modes = {mode: IncrementalFilter(mode.unservable)}
+        return ConceptStatuses(policy, policy.release(self._chosen), holds, modes)
 
     @cached_property
     def _served(self) -> ConceptStatuses:

@@ -42,10 +42,12 @@ class Scope:
         self.in_force = tuple(notice for notice in notices if notice.status == "in_force")
         lists = [notice for notice in notices if notice.kind == "list"]
         self._listed: Hierarchy = Hierarchy.merge(
-            (n.hierarchy for n in lists if n.status == "in_force"), earlier and earlier._listed
+            (n.hierarchy for n in lists if n.status == "in_force"),
+            earlier._listed if earlier else None,
         )
         self.scheduled: Hierarchy = Hierarchy.merge(
-            (n.hierarchy for n in lists if n.status == "scheduled"), earlier and earlier.scheduled
+            (n.hierarchy for n in lists if n.status == "scheduled"),
+            earlier.scheduled if earlier else None,
         )
         # An alias notice adds names, and never a concept.
         aliases = (c for n in self.in_force if n.kind == "alias" for c in n.hierarchy.leaves)

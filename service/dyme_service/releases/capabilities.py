@@ -1,6 +1,6 @@
 """What a generating worker can serve. It is all that the API knows about models."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.resolution import Resolution
@@ -26,7 +26,7 @@ class WorkerCapabilities:
         subset: Resolution,
         policy: Policy,
         composition: Composition | None = None,
-        flagged: Collection[str] = (),
+        flagged: Sequence[str] = (),
     ) -> Erasure:
         """The adapters with which this worker would erase `subset`. Raises ConceptBlocked."""
         release = policy.release(self.facts.fingerprint)

@@ -54,7 +54,8 @@ def _lacking(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleK
         yield "own", namesakes[0].name
     for text in (name, *concept.aliases):
         if not other.meant(text):
-            yield from [("alias", text)] if one.meant(text) else ()
+            if one.meant(text):
+                yield "alias", text
         elif not other.invoked(text) and (not needs_context(concept, text) or one.invoked(text)):
             yield "anywhere", text
     excepted = {phrase.lower() for phrase in concept.exceptions}

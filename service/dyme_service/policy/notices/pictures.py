@@ -61,7 +61,7 @@ def keep_pictures(tx: Connection, owner: str, pictures: Iterable[ReferencePictur
 
 
 def pictures_of(tx: Connection, owner: str) -> tuple[ReferencePicture, ...]:
-    query = select(reference_pictures.c["name", "digest", "png"]).filter_by(owner=owner)
+    query = select(*reference_pictures.c["name", "digest", "png"]).filter_by(owner=owner)
     return tuple(ReferencePicture(*row) for row in tx.execute(query.order_by("name")))
 
 
