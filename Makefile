@@ -14,8 +14,9 @@ $(DYME_DATA)/demo.key: | .venv/.serving
 	mkdir -p $(@D)
 	umask 077 && $(BIN)/dyme keys create --data $(@D) --role generator --name demo > $@
 
+# The tests' tensors are too small to keep a second thread busy.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
