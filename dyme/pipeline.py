@@ -22,7 +22,10 @@ from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import Guard
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
+from dyme.judge.inspector import Inspector
 from dyme.judge.judge import open_judge
+from dyme.judge.matcher import DEFAULT_MATCHER
+from dyme.judge.matcher.matcher import matcher_for
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme.request import Request, SchedulerName
@@ -54,7 +57,8 @@ class Pipeline:
     With no `store` it reads the demo's. `judge` turns on the output guard: an open_clip model,
     or None for the one that suits the model. Its bank is kept in `banks`: by default in `store`,
     or for the demo's in the user's cache. `steps`, `guidance_scale` and `scheduler` replace the
-    checkpoint's own defaults.
+    checkpoint's own defaults. If the list has reference pictures, `matcher` looks for them, with or
+    without a judge.
     """
 
     @checked
@@ -65,6 +69,7 @@ class Pipeline:
         store: str | Path | None = None,
         *,
         judge: str | None = "none",
+        matcher: str = DEFAULT_MATCHER,
         banks: str | Path | None = None,
         composition: Composition = "additive",
         relevance: float = EngineSettings.relevance,
@@ -74,7 +79,8 @@ class Pipeline:
         guidance_scale: float | None = None,
         scheduler: SchedulerName | None = None,
     ) -> None:
-        self._hierarchy = read_list_file(Path(concepts)).hierarchy
+        listed = read_list_file(Path(concepts))
+        self._hierarchy = listed.hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
         options = LoadOptions(dtype, device, steps, guidance_scale, scheduler)
         adapters = Store(store or demo.STORE)
@@ -89,6 +95,7 @@ class Pipeline:
         if not self._release.entries and adapters.offers():
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
         self._judge = open_judge(judge, loaded, Store(banks, create=False))
+        self._inspector = Inspector(self._judge, matcher_for(listed, matcher, loaded.device))
         self._composition = composition
 
     @checked
@@ -140,5 +147,5 @@ class Pipeline:
         return Result(picture.require(), request.seed, applied=plan.applied, warnings=remarks)
 
     def _seen(self, image: Image.Image) -> list[Concept]:
-        hits = self._judge.hits([image], self._hierarchy.leaves)[0] if self._judge else {}
+        hits = self._inspector.hits([image], self._hierarchy.guarded, self._release)[0]
         return [self._hierarchy[concept] for concept in hits]

@@ -9,6 +9,7 @@ import typer
 from dyme import demo
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
+from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype
 from dyme.request import SchedulerName
 from dyme_training.settings import Recipe
@@ -64,6 +65,14 @@ JudgeOption = Annotated[
         "judge",
         "The open_clip model that verifies adapters and guards the output, or none.",
         show_default="the demo's, or a public CLIP",
+    ),
+]
+MatcherOption = Annotated[
+    str | None,
+    option(
+        "matcher",
+        "The image encoder that finds reference pictures: a hub id, a folder or none.",
+        show_default=DEFAULT_MATCHER,
     ),
 ]
 _CONCEPTS = option(

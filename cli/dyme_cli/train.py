@@ -21,6 +21,9 @@ def train(
     store: options.StoreOption = None,
     recipe: options.RecipeOption = DEFAULT.recipe,
     judge: options.JudgeOption = None,
+    matcher: Annotated[
+        str | None, option("matcher", "Accepted as by serve. Training does not use pictures.")
+    ] = None,
     data: options.DataOption = options.DATA,
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,

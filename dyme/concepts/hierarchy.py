@@ -177,6 +177,12 @@ class Hierarchy(Mapping[str, Concept]):
             return tuple(node for node in self.values() if node.descriptions)
         return tuple(chain(*(notice.described for notice in self._notices)))
 
+    @cached_property
+    def has_pictures(self) -> bool:
+        if not self._notices:
+            return any(node.pictures for node in self.values())
+        return any(notice.has_pictures for notice in self._notices)
+
     @property
     def groups(self) -> KeysView[str]:
         """The ids of the brands and series: the nodes that are not leaves."""

@@ -85,6 +85,14 @@ class Health:
         except PolicyBehind:  # The console's audit log must still open.
             return None
 
+    def picture_warnings(self) -> list[str]:
+        """A warning, while reference pictures are listed and are not looked for."""
+        try:
+            listed = self.policies.current().scope.upcoming
+        except PolicyBehind:
+            return []
+        return self.registry.picture_warnings() if listed.has_pictures else []
+
     def scrape(self) -> bytes:
         metrics, backlog = self.metrics, self.jobs.backlog()
         metrics.queue_depth.set(backlog.queued)

@@ -24,6 +24,7 @@ from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 from dyme_service.workers.warm_up import WarmUp
 
 if TYPE_CHECKING:
+    from dyme.judge.inspector import Inspector
     from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
     from dyme_service.workers.generation.step_loop import StepLoop
@@ -92,7 +93,8 @@ class WorkerRuntime:
         if "generate" in self._roles:
             thread = workers.enter_context(ThreadPoolExecutor(1, "postprocessing"))
             fingerprint = model.facts.fingerprint if model else None
-            look = Look(judge, fingerprint, thread) if judge else None
+            inspector = self._inspector(judge, model)
+            look = Look(inspector, fingerprint, thread) if inspector else None
             await workers.enter_async_context(self._inspecting(look))
             if model:
                 await workers.enter_async_context(self._generating(model, look, thread))
@@ -100,6 +102,16 @@ class WorkerRuntime:
             await workers.enter_async_context(self._training(model, judge))
         log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
         self.started = True
+
+    def _inspector(self, judge: "Judge | None", model: "ModelFamily | None") -> "Inspector":
+        from dyme.judge.inspector import Inspector
+        from dyme.judge.matcher.matcher import PictureMatcher
+        from dyme.models.device import choose_device
+
+        settings, png = self._components.settings, self._components.pictures.png
+        name = settings.matcher_name
+        device = model.device if model else choose_device(settings.device)
+        return Inspector(judge, PictureMatcher(name, device, png) if name else None)
 
     def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:
         components = self._components

@@ -8,6 +8,7 @@ from dyme.concepts.lists import ListLimits
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
+from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype, LoadOptions
 from dyme.pictures import PictureLimits
 from dyme.request import SchedulerName
@@ -32,6 +33,7 @@ class Settings:
     store: str | None = None
     database: str | None = None
     judge: str | None = None
+    matcher: str | None = None
     dtype: Dtype = "auto"
     device: str = "auto"
     steps: int | None = None
@@ -167,6 +169,12 @@ class Settings:
     @property
     def images_url(self) -> str:
         return self.images or str(self.data / "images")
+
+    @property
+    def matcher_name(self) -> str | None:
+        """The matcher to run. With no judge the guard is off, unless a matcher is asked for."""
+        name = self.matcher or ("none" if self.judge == "none" else DEFAULT_MATCHER)
+        return None if name == "none" else name
 
     @property
     def loading(self) -> LoadOptions:

@@ -64,7 +64,9 @@ class Components:
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)
         self.receipts = Receipts(database)
-        self.registry = WorkerRegistry(database, settings.judge != "none", settings.guard)
+        self.registry = WorkerRegistry(
+            database, settings.judge != "none", settings.guard, bool(settings.matcher_name)
+        )
 
         embedder = load_embedder(settings.embedder)
         self.policies = policies = Policies(database, self.store.bucket, embedder)

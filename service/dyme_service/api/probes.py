@@ -38,7 +38,8 @@ async def readyz(health: HealthDep) -> Ready:
     """Check that an image can be generated now. If not, the error says why."""
     await health.check_ready()
     unmatched = await asyncio.to_thread(health.descriptions_warning)
-    return Ready(status="ok", warnings=[UNMATCHED] if unmatched else [])
+    pictures = await asyncio.to_thread(health.picture_warnings)
+    return Ready(status="ok", warnings=([UNMATCHED] if unmatched else []) + pictures)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

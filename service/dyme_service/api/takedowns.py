@@ -19,7 +19,13 @@ from dyme_service.api.takedown_bodies import (
 from dyme_service.policy.notices.notice import NoticeStatus, Submission
 from dyme_service.releases.status import State
 from dyme_service.web.auth import Officer, Reader
-from dyme_service.web.dependencies import ConceptsDep, EvidenceDep, NoticeDep, NoticesDep
+from dyme_service.web.dependencies import (
+    ConceptsDep,
+    EvidenceDep,
+    NoticeDep,
+    NoticesDep,
+    RegistryDep,
+)
 from dyme_service.web.responses import BYTES, download
 from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
 
@@ -32,6 +38,7 @@ def upload_takedown(
     actor: Officer,
     notices: NoticesDep,
     concepts: ConceptsDep,
+    registry: RegistryDep,
     response: Response,
     file: UploadFile,
     pictures: PictureFiles = None,
@@ -49,8 +56,12 @@ def upload_takedown(
     submission = replace(submission, pictures=pictures_in(pictures, notices.limits), action=action)
     if dry_run or dry_run_field:
         response.status_code = 200
-        return DryRun.of(notices.preview(submission), concepts.statuses())
-    return Takedown.of(notices.upload(submission, actor), concepts.statuses())
+        reply: Takedown | DryRun = DryRun.of(notices.preview(submission), concepts.statuses())
+    else:
+        reply = Takedown.of(notices.upload(submission, actor), concepts.statuses())
+    if submission.pictures or any(concept.pictures for concept in reply.concepts):
+        reply.warnings[:0] = registry.picture_warnings()
+    return reply
 
 
 @router.get("")

@@ -40,6 +40,7 @@ class PageContext:
     open_reviews: int
     undescribed: str | None
     """Why descriptions are not being matched, if they are not."""
+    picture_warnings: list[str]
 
     @property
     def reads(self) -> bool:
@@ -121,6 +122,7 @@ def _context(
         registry.guard(),
         len(waiting),
         health.descriptions_warning(),
+        health.picture_warnings(),
     )
     return request.state.context
 

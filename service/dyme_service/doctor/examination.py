@@ -117,6 +117,8 @@ def _machine(settings: Settings) -> Findings:
 
         yield "model", outcome(partial(machine.check_model, settings.model))
         yield "judge", outcome(partial(machine.check_judge, settings.judge, settings.model))
+        if settings.matcher_name:
+            yield "matcher", outcome(partial(machine.check_matcher, settings.matcher_name))
         yield "device", outcome(partial(machine.check_device, settings.loading, settings.model))
         return
     for name in ("model", "judge"):

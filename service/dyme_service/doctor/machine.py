@@ -99,6 +99,16 @@ def check_judge(source: str | None, model: str) -> Finding:
     return _named_judge(*source.partition(":")[::2])
 
 
+def check_matcher(source: str) -> Finding:
+    """Only a warning if it is out of reach, since no notice may ever have pictures."""
+    if (folder := Path(source).expanduser()).is_dir():
+        _require_weights(folder)
+        return Finding("ok", f"It is in {folder}.")
+    advice = "A notice with pictures would stop every image. Give --matcher a folder, or none."
+    found = _on_hub(source, ["config.json"], advice)
+    return found if found.verdict == "ok" else Finding("warn", found.text)
+
+
 def _named_judge(name: str, weights: str) -> Finding:
     import open_clip
     from open_clip.constants import HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME

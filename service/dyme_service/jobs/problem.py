@@ -7,7 +7,14 @@ import structlog
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.lists.references import MissingPicture
 from dyme.concepts.resolver import UnknownConcept
-from dyme.errors import BadRequest, BrokenOutput, ConceptBlocked, OutputBlocked, UnsafeOutput
+from dyme.errors import (
+    BadRequest,
+    BrokenOutput,
+    ConceptBlocked,
+    MatcherUnavailable,
+    OutputBlocked,
+    UnsafeOutput,
+)
 from dyme.pictures import BadPicture, PictureTooLarge
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
@@ -46,6 +53,7 @@ ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
 """The status, code and parameter for the errors of the layers that know nothing of HTTP."""
 FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
     AdapterRefused: (403, "concept_blocked", "The adapter for a listed concept cannot be read."),
+    MatcherUnavailable: (503, "unavailable", "The matcher of reference pictures cannot be loaded."),
     StoreError: (503, "unavailable", "The server's storage cannot be used."),
     DatabaseUnavailable: (503, "unavailable", "The server's database cannot be used."),
 }

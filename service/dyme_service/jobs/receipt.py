@@ -71,6 +71,8 @@ class Receipt:
     observed: tuple[SeenConcept, ...] = ()
     """What the image left with, where `guard` is `observed`."""
     prompt_deleted_at: datetime | None = None
+    matcher: str | None = None
+    """The encoder that compared it with the reference pictures in force, if any did."""
 
     def without_prompt(self, at: datetime) -> "Receipt":
         """The receipt with none of the caller's words, and so with no plan."""

@@ -20,6 +20,8 @@ class WorkerCapabilities:
     judge: str | None
     guard: GuardMode | None = None
     """Its `--guard`. A worker of 0.1.0 does not say."""
+    matcher: str | None = None
+    """The encoder with which its guard looks for reference pictures."""
 
     def erasure(
         self,

@@ -13,7 +13,7 @@ from dyme_service.policy.snapshot import Policy
 from dyme_service.workers.batched import Batched
 
 if TYPE_CHECKING:
-    from dyme.judge.judge import Judge
+    from dyme.judge.inspector import Inspector
 
 Hits = dict[str, Hit]
 """What a picture shows, by concept id."""
@@ -28,9 +28,11 @@ class _Question(NamedTuple):
 class Look:
     """Finds in a picture the concepts that a tenant may not draw. Calls are batched."""
 
-    def __init__(self, judge: "Judge", fingerprint: str | None, executor: Executor) -> None:
+    def __init__(self, inspector: "Inspector", fingerprint: str | None, executor: Executor) -> None:
         """With no model's `fingerprint`, the calibrations are those of the fullest release."""
-        self.name, self._judge, self._fingerprint = judge.name, judge, fingerprint
+        self._inspector, self._fingerprint = inspector, fingerprint
+        self.judge = inspector.judge.name if inspector.judge else None
+        self.matcher = inspector.matcher.name if inspector.matcher else None
         self._batched = Batched(self._judged, executor)
 
     async def __call__(self, image: Image, policy: Policy, tenant: str) -> Hits:
@@ -51,6 +53,6 @@ class Look:
         found: dict[int, Hits] = {}
         for places in groups.values():
             _, concepts, release = batch[places[0]]
-            hits = self._judge.hits([batch[place].image for place in places], concepts, release)
+            hits = self._inspector.hits([batch[place].image for place in places], concepts, release)
             found.update(zip(places, hits, strict=True))
         return [found[place] for place in range(len(batch))]

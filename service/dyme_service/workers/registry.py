@@ -15,6 +15,10 @@ from dyme_service.settings import GuardMode
 
 REMEMBERED = timedelta(hours=1)
 FRESH_SECONDS = 1
+UNMATCHED = (
+    "Reference pictures are kept, but no picture is compared with them: a worker runs with no "
+    "matcher, or with its guard off."
+)
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,15 @@ class Activity:
 
 class WorkerRegistry:
     def __init__(
-        self, database: Database, judged: bool = True, guard: GuardMode = "enforce"
+        self,
+        database: Database,
+        judged: bool = True,
+        guard: GuardMode = "enforce",
+        matched: bool = True,
     ) -> None:
-        """`judged` and `guard` are what workers are taken to have until one has reported."""
+        """The last three are what workers are taken to have until one has reported."""
         self._database, self._judged, self._guard = database, judged, guard
+        self._matched = matched and guard != "off"
         self._expected: list[WorkerCapabilities] = []
         self._read_at = 0.0
 
@@ -69,6 +78,11 @@ class WorkerRegistry:
             return "off"
         modes: list[GuardMode] = [worker.guard or self._guard for worker in self.expected()]
         return max(modes, key=get_args(GuardMode).index, default=self._guard)
+
+    def picture_warnings(self) -> list[str]:
+        """A warning for whoever sends reference pictures, if some worker would not use them."""
+        matched = [worker.matcher for worker in self.expected()] or [self._matched]
+        return [] if all(matched) else [UNMATCHED]
 
     def training(self, fingerprint: str) -> Activity | None:
         """What a model's training worker is doing, or None if it has none."""

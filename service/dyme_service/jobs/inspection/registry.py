@@ -30,7 +30,9 @@ class InspectionCapabilities:
 class InspectionRegistry:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._fleet = database, bool(settings.redis)
-        self._assumed = InspectionCapabilities.of(settings.judge != "none", settings)
+        self._assumed = InspectionCapabilities.of(
+            settings.judge != "none" or bool(settings.matcher_name), settings
+        )
 
     def report(self, worker: str, capabilities: InspectionCapabilities, seconds: float) -> None:
         """Count this worker as taking inspections for so many seconds more. Zero signs it off."""

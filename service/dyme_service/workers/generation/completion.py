@@ -99,6 +99,7 @@ class JobCompletion:
             release=rendered.release,
             guard=rendered.verdict,
             judge=capabilities.judge,
+            matcher=capabilities.matcher if policy.hierarchy.has_pictures else None,
             warnings=rendered.warnings,
             plan=rendered.plan,
             licensed=tuple(concept for concept in licensed if concept.id not in erased),

@@ -36,7 +36,9 @@ def open_inference(
     """Run the step loop's thread while the block lasts. Decoding shares the judge's `thread`."""
     model = engine.model
     with StepLoop(engine, metrics) as steps:
-        judge = look.name if look else None
-        capabilities = WorkerCapabilities(model.facts, settings.composition, judge, settings.guard)
         guard = None if settings.guard == "off" else look
+        judge, matcher = look.judge if look else None, guard.matcher if guard else None
+        capabilities = WorkerCapabilities(
+            model.facts, settings.composition, judge, settings.guard, matcher
+        )
         yield InferenceContext(capabilities, engine, steps, Batched(model.decode, thread), guard)

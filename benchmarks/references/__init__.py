@@ -1,0 +1,1 @@
+"""The matcher of reference pictures: its threshold, and what it finds."""
