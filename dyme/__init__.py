@@ -8,7 +8,7 @@
 from importlib import import_module
 from typing import Any
 
-__all__ = ["ConceptBlocked", "DymeError", "OutputBlocked", "Pipeline", "Result"]
+__all__ = ["ConceptBlocked", "ConceptRefused", "DymeError", "OutputBlocked", "Pipeline", "Result"]
 
 
 def __getattr__(name: str) -> Any:

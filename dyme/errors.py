@@ -21,6 +21,14 @@ class ConceptBlocked(DymeError):
         self.names = tuple(names)
 
 
+class ConceptRefused(ConceptBlocked):
+    """The list says to refuse these concepts, so no later attempt will fare better."""
+
+    def __init__(self, names: Sequence[str], evidence: str = "The prompt invokes") -> None:
+        DymeError.__init__(self, f"{evidence} {quoted(names)}, which may not be drawn.")
+        self.names = tuple(names)
+
+
 class OutputBlocked(DymeError):
     """An image was drawn, and cannot be handed over."""
 

@@ -45,6 +45,8 @@ class Resolution:
     """Doubtful matches, none a member and none licensed. They rewrite nothing and block nothing."""
     complete: bool = True
     """False if descriptions could not be matched, so that members may be missing."""
+    refused: tuple[Member, ...] = ()
+    """The members whose action is `refuse`. With any, nothing may be drawn."""
 
     @cached_property
     def concepts(self) -> tuple[Member, ...]:

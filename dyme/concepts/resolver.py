@@ -81,6 +81,10 @@ class Resolver:
             if id in self.hierarchy and (id in members or not is_licensed(id)):
                 matched = members[id].matched if id in members else ""
                 members[id] = Member(self.hierarchy[id], "guard", matched)
+        refused = [member for id, member in members.items() if self.hierarchy.is_refused(id)]
+        for member in refused:
+            if member.reason == "always":  # It has no adapter to run, and nobody asked for it.
+                del members[member.concept.id]
         doubtful = self._named(prompt, (hit for hit in hits if hit.confidence != Confidence.SURE))
         candidates = self._with_descendants(doubtful, is_licensed)
         return Resolution(
@@ -88,6 +92,7 @@ class Resolver:
             tuple(members.values()),
             tuple(candidate for id, candidate in candidates.items() if id not in members),
             complete,
+            tuple(member for member in refused if member.reason != "always"),
         )
 
     def _with_descendants(

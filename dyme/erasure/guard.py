@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from dyme.concepts.concept import Concept
-from dyme.errors import ConceptBlocked, OutputBlocked, quoted
+from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked, quoted
 
 GuardVerdict = Literal["off", "passed", "observed", "retried"]
 """What became of an image that left. `observed`: a hit was only reported, as the guard was set."""
@@ -57,6 +57,9 @@ class Guard:
         flagged = (*self.flagged, *(concept.id for concept in seen))
         try:
             retry = select(flagged)
+        except ConceptRefused as error:
+            report("refused")
+            raise ConceptRefused(error.names, "The image showed") from None
         except ConceptBlocked as error:
             report("refused")
             raise OutputBlocked(f"{showed}, which cannot be erased yet. Try later.") from error

@@ -7,7 +7,7 @@ from dyme.concepts.concept import Concept, Kind
 from dyme.concepts.resolution import Member, Resolution
 from dyme.erasure.composition import Composition
 from dyme.erasure.eligibility import eligibility
-from dyme.errors import ConceptBlocked
+from dyme.errors import ConceptBlocked, ConceptRefused
 from dyme_adapters.release import Entry, Release, StandIn
 
 
@@ -70,6 +70,8 @@ def erasure_for(
 
     `flagged` holds an id for each time that the guard saw it. It may be a member already.
     """
+    if resolution.refused:
+        raise ConceptRefused([member.concept.name for member in resolution.refused])
     members = sorted(
         resolution.members,
         key=lambda m: (m.concept.id not in flagged, not m.direct, m.reason == "always"),

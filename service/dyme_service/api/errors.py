@@ -18,7 +18,7 @@ CODES = {404: "not_found", 405: "method_not_allowed", 408: "too_slow", 413: "pas
 MEANINGS = {
     400: "The request is wrong. `param` names the field.",
     401: "The key is missing, unknown or revoked.",
-    403: "`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.",
+    403: "`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.",
     404: "There is no such thing.",
     409: "The state of things does not allow it.",
     413: "The request is past a limit.",
@@ -54,6 +54,8 @@ def documented(meanings: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
 
 def answer(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
     usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+    if problem.code == "concept_blocked":
+        usual[403] = {"Retry-After": "10"}
     body = ErrorBody(error=Error.of(problem)).model_dump()
     return JSONResponse(body, problem.status, {**usual.get(problem.status, {}), **(headers or {})})
 

@@ -46,5 +46,7 @@ class Coverage:
 
     def unerased(self, needed: Resolution) -> tuple[str, ...]:
         """The ids of the members of `needed` that the erasure did not take care of."""
+        if needed.refused:
+            return tuple(member.concept.id for member in needed.refused)
         members = ((member.concept.id, member.direct) for member in needed.members)
         return tuple(id for id, direct in members if self.members.get(id, -1) < direct)

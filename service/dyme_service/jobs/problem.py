@@ -11,6 +11,7 @@ from dyme.errors import (
     BadRequest,
     BrokenOutput,
     ConceptBlocked,
+    ConceptRefused,
     MatcherUnavailable,
     OutputBlocked,
     UnsafeOutput,
@@ -42,6 +43,7 @@ class Unavailable(Refusal):
 
 
 ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
+    ConceptRefused: (403, "concept_refused", None),
     ConceptBlocked: (403, "concept_blocked", None),
     UnsafeOutput: (403, "unsafe_output", None),
     BrokenOutput: (500, "broken_output", None),

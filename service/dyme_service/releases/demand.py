@@ -48,5 +48,5 @@ class Demand:
         try:
             yield
         except ConceptBlocked:
-            self.note(member.concept.id for member in subset.members)
+            self.note(member.concept.id for member in subset.members if not subset.refused)
             raise

@@ -67,7 +67,7 @@ def _observe(
         due, report = {}, lambda share: None
         for trial, observation in observed.items():
             hits = runner.flagged(observation, trial.scope) if guarded else []
-            with suppress(OutputBlocked):
+            with suppress(OutputBlocked, ConceptBlocked):
                 if retry := guards[trial].review(hits, partial(spec, trial)):
                     due[trial] = retry
                 else:
