@@ -68,7 +68,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -121,7 +121,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -163,7 +163,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -216,7 +216,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -263,7 +263,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -305,7 +305,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -360,7 +360,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -432,7 +432,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -467,7 +467,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -523,7 +523,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -587,7 +587,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -702,7 +702,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -883,7 +883,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -927,7 +927,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -969,7 +969,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1051,7 +1051,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1094,7 +1094,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1136,7 +1136,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1171,7 +1171,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1216,7 +1216,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1261,7 +1261,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1309,7 +1309,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1353,7 +1353,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1412,7 +1412,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1456,7 +1456,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1499,7 +1499,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1544,7 +1544,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1614,7 +1614,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1655,7 +1655,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1698,7 +1698,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1760,7 +1760,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1838,7 +1838,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1885,7 +1885,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1962,7 +1962,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2008,7 +2008,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2057,7 +2057,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2094,7 +2094,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2136,7 +2136,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2182,7 +2182,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2217,7 +2217,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2252,7 +2252,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2287,7 +2287,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2333,7 +2333,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -4223,6 +4223,11 @@ components:
             format: date-time
           - type: 'null'
           title: Prompt Deleted At
+        matcher:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Matcher
       type: object
       required:
       - id

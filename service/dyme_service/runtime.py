@@ -109,9 +109,10 @@ class WorkerRuntime:
         from dyme.models.device import choose_device
 
         settings, png = self._components.settings, self._components.pictures.png
-        name = settings.matcher_name
+        if not (name := settings.matcher_name):
+            return Inspector(judge, None)
         device = model.device if model else choose_device(settings.device)
-        return Inspector(judge, PictureMatcher(name, device, png) if name else None)
+        return Inspector(judge, PictureMatcher(name, device, png))
 
     def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:
         components = self._components

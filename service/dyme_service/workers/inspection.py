@@ -104,7 +104,8 @@ class InspectionWorker:
         assert self.look
         file = await asyncio.to_thread(self.images.get, inspection.key)
         image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        return Findings(extent, self.look.judge, await self.look(image, policy, inspection.tenant))
+        hits = await self.look(image, policy, inspection.tenant)
+        return Findings(extent, self.look.used(policy), hits)
 
     def _unerased(self, inspection: Inspection, policy: Policy) -> tuple[str, ...]:
         """A worker that was given no embedder matches names only, as it does for a new job."""

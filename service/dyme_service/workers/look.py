@@ -40,6 +40,11 @@ class Look:
             return {}
         return await self._batched(_Question(image, concepts, self._release(policy)))
 
+    def used(self, policy: Policy) -> str | None:
+        """The names of the models that look at a picture under this policy."""
+        names = [self.judge, self.matcher if policy.hierarchy.has_pictures else None]
+        return " and ".join(filter(None, names)) or None
+
     def _release(self, policy: Policy) -> Release | None:
         if self._fingerprint:
             return policy.releases.get(self._fingerprint)
