@@ -659,7 +659,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -746,7 +746,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -785,6 +785,7 @@ paths:
             - scheduled
             - blocked
             - erased
+            - refused
             - lifted
             type: string
           - type: 'null'
@@ -824,7 +825,7 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1012,6 +1013,7 @@ paths:
             - scheduled
             - blocked
             - erased
+            - refused
             - lifted
             type: string
           - type: 'null'
@@ -2798,6 +2800,7 @@ components:
           - scheduled
           - blocked
           - erased
+          - refused
           - lifted
           title: State
         problem:
@@ -3800,6 +3803,7 @@ components:
           - scheduled
           - blocked
           - erased
+          - refused
           - lifted
           title: State
         adapter:
@@ -4814,6 +4818,7 @@ components:
           - scheduled
           - blocked
           - erased
+          - refused
           - lifted
           title: State
         problem:
@@ -4999,7 +5004,7 @@ components:
             type: integer
           type: object
           title: Concepts
-          description: Unit concepts, by state.
+          description: Unit concepts, by state. `refused` only if any are.
         worker:
           anyOf:
           - $ref: '#/components/schemas/Activity'

@@ -194,10 +194,16 @@ class Hierarchy(Mapping[str, Concept]):
         leaves = {leaf.id for notice in self.notices for leaf in notice.leaves}
         return tuple(node for id, node in self._nodes.items() if id in leaves or node.pictures)
 
-    def is_refused(self, id: str) -> bool:
-        """Whether a node needs no adapter: it is refused, or everything under it is."""
-        below = self._children.get(id)
-        return self[id].action == "refuse" or bool(below and all(map(self.is_refused, below)))
+    @cached_property
+    def refused(self) -> frozenset[str]:
+        """The nodes that need no adapter: their action is `refuse`, or that of all below is."""
+        if self._notices and not any(notice.refused for notice in self._notices):
+            return frozenset()
+        found = {id for id, node in self._nodes.items() if node.action == "refuse"}
+        for id in reversed(self._nodes) if found else ():
+            if id in self._children and found.issuperset(self._children[id]):
+                found.add(id)
+        return frozenset(found)
 
     def refusing(self) -> "Hierarchy":
         """This list with all its unit concepts refused. Its brands may have others elsewhere."""

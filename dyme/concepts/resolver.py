@@ -81,7 +81,7 @@ class Resolver:
             if id in self.hierarchy and (id in members or not is_licensed(id)):
                 matched = members[id].matched if id in members else ""
                 members[id] = Member(self.hierarchy[id], "guard", matched)
-        refused = [member for id, member in members.items() if self.hierarchy.is_refused(id)]
+        refused = [member for id, member in members.items() if id in self.hierarchy.refused]
         for member in refused:
             if member.reason == "always":  # It has no adapter to run, and nobody asked for it.
                 del members[member.concept.id]

@@ -38,6 +38,8 @@ class Health:
     wakeups: WakeupQueue
     images: ImageStore
     metrics: Metrics
+    unused_pictures: Callable[[], list[str]]
+    """A warning, if the workers would not look for reference pictures."""
     broken: Reason = lambda: None
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
@@ -91,7 +93,7 @@ class Health:
             listed = self.policies.current().scope.upcoming
         except PolicyBehind:
             return []
-        return self.registry.picture_warnings() if listed.has_pictures else []
+        return self.unused_pictures() if listed.has_pictures else []
 
     def scrape(self) -> bytes:
         metrics, backlog = self.metrics, self.jobs.backlog()
@@ -101,6 +103,6 @@ class Health:
         metrics.workers.set(len(self.live_workers()))
         metrics.policy_version.set(self.policies.current().version)
         metrics.descriptions_unmatched.set(bool(self.descriptions_warning()))
-        for state, count in self.concepts.counts().items():
+        for state, count in ({"refused": 0} | self.concepts.counts()).items():
             metrics.concepts.labels(state).set(count)
         return generate_latest(metrics.registry)

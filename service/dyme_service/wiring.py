@@ -140,6 +140,7 @@ class Components:
             self.wakeups,
             self.images,
             self.metrics,
+            self.registry.picture_warnings,
             **reasons,
         )
 

@@ -86,7 +86,7 @@ def read(text):
 
 
 def refused(hierarchy):
-    return {concept.name for id, concept in hierarchy.items() if hierarchy.is_refused(id)}
+    return {hierarchy[id].name for id in hierarchy.refused}
 
 
 def test_refuse_passes_down_and_the_stricter_notice_wins():

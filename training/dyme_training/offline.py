@@ -63,6 +63,7 @@ def train_offline(
         rejected={} if retry else release.rejected,
     )
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
+    owed = [concept for concept in owed if concept.id not in hierarchy.refused]
     trainer = Trainer(model, store, judge, settings, checkpoints, report)
     attempts: dict[str, Entry] = {}
     for batch in trainer.train(hierarchy, release, owed):
@@ -70,7 +71,8 @@ def train_offline(
         if not processes.rank():  # onto what is offered now, should another run have added to it
             release = store.offered(release.fingerprint).merge(batch)
             store.offer(release)
-    failed = {id: entry for id, entry in release.rejected.items() if id in hierarchy}
+    erasable = hierarchy.keys() - hierarchy.refused
+    failed = {id: entry for id, entry in release.rejected.items() if id in erasable}
     sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}
     published = {id: entry for id, entry in sound.items() if id in release.entries}
     unfit = {id: entry for id, entry in published.items() if not fits(id, entry)}

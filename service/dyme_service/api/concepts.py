@@ -44,7 +44,9 @@ class ListedConcept(BaseModel):
 
 
 class Training(BaseModel):
-    concepts: dict[str, int] = Field(description="Unit concepts, by state.")
+    concepts: dict[str, int] = Field(
+        description="Unit concepts, by state. `refused` only if any are."
+    )
     worker: Activity | None = Field(description="Null if no training worker is running.")
 
 

@@ -4,10 +4,12 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Calibration
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.reviews import Review
+from dyme_service.releases.status import ListSummary
 
 STATES = {
     "erased": "Pictures are made without it.",
     "blocked": "Prompts that ask for it are refused until it can be erased.",
+    "refused": "Prompts that ask for it are refused, and so are pictures that show it.",
     "scheduled": "Its notice has not taken effect yet.",
     "lifted": "No notice covers it any more.",
 }
@@ -90,6 +92,12 @@ FIELDS = {
     "ends_at": "the end date",
     "replaces must be the id of": "what you amend must be",
 }
+
+
+def settled(summary: ListSummary) -> str:
+    """What has become of a list's concepts that wait for nothing."""
+    found = [state for state in ("erased", "refused") if summary.concepts[state]]
+    return " or ".join(found) or "erased"
 
 
 def action(name: str) -> str:

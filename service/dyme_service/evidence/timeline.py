@@ -10,7 +10,7 @@ from dyme_adapters.release import Entry, Verification
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.history import Publication
 from dyme_service.releases.in_force import Releases
-from dyme_service.releases.status import ConceptStatus, ConceptStatuses
+from dyme_service.releases.status import ConceptStatus, ConceptStatuses, with_ancestors
 
 Since = dict[str, datetime | None]
 Past = Mapping[str, Sequence[Publication]]
@@ -22,7 +22,7 @@ class ConceptHistory:
 
     status: ConceptStatus
     erased_at: datetime | None
-    """Since when it had been erased without a break: now, or when the notice ended.
+    """Since when it had been erased, or refused, without a break: now, or when the notice ended.
 
     The time under the notices that this one amends counts, and no time before them.
     """
@@ -42,7 +42,7 @@ class Timeline:
 
     def of(self, concept: Concept) -> ConceptHistory:
         status = self.statuses.of(concept)
-        waiting = status.state != "erased" and not self.notice.ended_at
+        waiting = status.state not in ("erased", "refused") and not self.notice.ended_at
         erased_at = None if waiting else self.since[concept.id]
         return ConceptHistory(status, erased_at, tuple(self.past.get(concept.id, ())))
 
@@ -104,9 +104,20 @@ def _erased_under(notice: Notice, past: Past, statuses: ConceptStatuses) -> Sinc
     for id, concept in notice.hierarchy.items():
         serves = partial(could_serve, spelt.get(id, concept))
         since[id] = _servable_since(past.get(id, ()), serves, *period)
+    since |= _refused_since(notice, statuses)
     for id in reversed(since):  # A name invokes all that is under it.
         if parent := id.rpartition("/")[0]:
             since[parent] = _latest([since[parent], since[id]])
+    return since
+
+
+def _refused_since(notice: Notice, statuses: ConceptStatuses) -> Since:
+    """A refusal holds from its notice's date. Another notice's counts from when both held."""
+    since: Since = {}
+    others = () if notice.ended_at else statuses.policy.scope.in_force
+    for each in sorted([notice, *others], key=lambda each: each.effective_at, reverse=True):
+        refused = with_ancestors(set(each.hierarchy.refused)) & notice.hierarchy.keys()
+        since |= dict.fromkeys(refused, max(notice.effective_at, each.effective_at))
     return since
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
@@ -18,7 +18,7 @@ from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.repository import reusable
 
-State = Literal["scheduled", "blocked", "erased", "lifted"]
+State = Literal["scheduled", "blocked", "erased", "refused", "lifted"]
 MOST_BLOCKING = 5
 
 
@@ -65,7 +65,13 @@ class ListSummary:
     @property
     def counts(self) -> dict[str, int]:
         """How many unit concepts are in each state that a live notice's can have."""
-        return {state: self.concepts[state] for state in get_args(State) if state != "lifted"}
+        usual = {state: self.concepts[state] for state in ("scheduled", "blocked", "erased")}
+        return usual | ({"refused": self.concepts["refused"]} if self.concepts["refused"] else {})
+
+    @property
+    def settled(self) -> int:
+        """The unit concepts that wait for nothing."""
+        return self.concepts["erased"] + self.concepts["refused"]
 
     @property
     def blocked(self) -> int:
@@ -86,10 +92,10 @@ class ConceptStatuses:
         """What a prompt that names a node gets, under whichever id the name is in force."""
         in_force, scheduled = self.policy.hierarchy, self.policy.scope.scheduled
         if concept.id in in_force:
-            return "blocked" if concept.id in self._blocked else "erased"
+            return self._in_force({concept.id})
         waits = concept.id in scheduled
         if named := in_force.namesakes(concept) if waits else self._names.meant(concept.name):
-            return "blocked" if any(c.id in self._blocked for c in named) else "erased"
+            return self._in_force({each.id for each in named})
         return "scheduled" if waits or scheduled.namesakes(concept) else "lifted"
 
     def of(self, concept: Concept) -> ConceptStatus:
@@ -122,8 +128,8 @@ class ConceptStatuses:
 
         def count(ids: Set[str]) -> Counter[str]:
             found = Counter[str](states[id] for id in elsewhere & ids)
-            blocked = len(ids & self._blocked)
-            return found + Counter(blocked=blocked, erased=len(ids) - found.total() - blocked)
+            found += Counter(blocked=len(ids & self._blocked), refused=len(ids & self._refused))
+            return found + Counter(erased=len(ids) - found.total())
 
         groups = count(listed.groups)
         stuck = frozenset(id for id in listed.keys() & self._troubled if self._problem(listed[id]))
@@ -137,6 +143,14 @@ class ConceptStatuses:
     def servable(self, entry: Entry | None, concept: Concept) -> bool:
         return any(mode.eligibility(entry, concept).servable for mode in self.modes)
 
+    def _in_force(self, ids: set[str]) -> State:
+        return "refused" if ids & self._refused else "blocked" if ids & self._blocked else "erased"
+
+    @cached_property
+    def _refused(self) -> set[str]:
+        """The nodes in force whose names invoke one that is refused."""
+        return with_ancestors(set(self.policy.hierarchy.refused))
+
     @cached_property
     def _names(self) -> Names:
         return Names(self.policy.hierarchy)
@@ -144,7 +158,8 @@ class ConceptStatuses:
     @cached_property
     def _unservable(self) -> list[frozenset[str]]:
         """For each mode, the nodes that have no adapter which it may serve."""
-        return [find(self.policy.scope.upcoming, self.release) for find in self.modes.values()]
+        listed = self.policy.scope.upcoming
+        return [find(listed, self.release) - listed.refused for find in self.modes.values()]
 
     @cached_property
     def _troubled(self) -> set[str]:
@@ -156,10 +171,13 @@ class ConceptStatuses:
     def _blocked(self) -> Set[str]:
         """The nodes in force that no mode can erase, together with all that their names invoke."""
         in_force, always = self.policy.hierarchy.keys(), {c.id for c in self.policy.scope.always}
-        blocked = [_with_ancestors(in_force & ids) for ids in self._unservable if not always & ids]
-        return set.intersection(*blocked) if blocked else in_force
+        blocked = [with_ancestors(in_force & ids) for ids in self._unservable if not always & ids]
+        found = set.intersection(*blocked) if blocked else in_force
+        return found - self._refused if self._refused else found
 
     def _problem(self, concept: Concept) -> str | None:
+        if concept.id in self.policy.scope.upcoming.refused:
+            return None
         held, published = self.holds.get(concept.id, {}), self.release.entries.get(concept.id)
         if ROLLBACK in held:
             return held[ROLLBACK].reason
@@ -176,6 +194,6 @@ class ConceptStatuses:
         return None
 
 
-def _with_ancestors(ids: set[str]) -> set[str]:
+def with_ancestors(ids: set[str]) -> set[str]:
     parents = {id.rpartition("/")[0] for id in ids} - {""}
-    return ids | _with_ancestors(parents) if parents else ids
+    return ids | with_ancestors(parents) if parents else ids

@@ -17,7 +17,7 @@ from dyme_service.web.dependencies import (
     ReleasesDep,
 )
 
-Filter = Literal["", "erased", "blocked", "scheduled", "lifted", "failed"]
+Filter = Literal["", "erased", "blocked", "refused", "scheduled", "lifted", "failed"]
 Level = Literal["", "concepts", "groups"]
 """Everything, the unit concepts, or the brands and series above them."""
 router = console_router()

@@ -21,7 +21,7 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import NoticeRecord, Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices, PreviewOutdated
-from dyme_service.web.dependencies import ConceptsDep, NoticesDep, UploadsDep
+from dyme_service.web.dependencies import ConceptsDep, NoticesDep, RegistryDep, UploadsDep
 from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
 
 router = console_router("/upload")
@@ -107,6 +107,7 @@ def preview_upload(
     notices: NoticesDep,
     uploads: UploadsDep,
     concepts: ConceptsDep,
+    registry: RegistryDep,
     page: PageNumber = 1,
 ) -> Response:
     submission = uploads.get(draft, context.actor)
@@ -122,6 +123,7 @@ def preview_upload(
         "preview.html",
         draft=draft,
         submission=submission,
+        picture_warnings=[] if context.picture_warnings else registry.picture_warnings(),
         preview=preview,
         losses=rule_rows(preview.effect.losses),
         gains=rule_rows(preview.gains, gained=True),

@@ -46,7 +46,7 @@ class TrainingQueue:
             stopped = {
                 id for id, causes in held.items() if {ROLLBACK, stage.recipe} & causes.keys()
             }
-            if waiting := owed(hierarchy, release) - stopped:
+            if waiting := owed(hierarchy, release) - stopped - hierarchy.refused:
                 ids = sorted(_in_turn(waiting, policy.scope), key=lambda id: id not in asked)
                 return Assignment(stage, hierarchy, release, tuple(hierarchy[id] for id in ids))
         return None
