@@ -2042,9 +2042,9 @@ paths:
           - type: string
             pattern: ^[0-9a-f]{64}$
           - type: 'null'
-          description: That of an earlier export.
+          description: The head of an earlier export.
           title: Head
-        description: That of an earlier export.
+        description: The head of an earlier export.
       responses:
         '200':
           description: Successful Response
@@ -2443,7 +2443,7 @@ components:
           description: Whether adding it takes `accept_risks`.
         recent_prompts:
           $ref: '#/components/schemas/Reach'
-          description: Those that would newly invoke the concept.
+          description: Prompts that would newly invoke the concept.
         matches_prompt:
           type: boolean
           title: Matches Prompt

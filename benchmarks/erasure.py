@@ -45,7 +45,7 @@ class Case:
     flagged: Sequence[str] = ()
 
 
-def write_list(file: Path, entries: Sequence[catalogue.Entry]) -> Path:
+def write_list(file: Path, entries: Sequence[catalogue.CatalogueEntry]) -> Path:
     """A part of the demo's list."""
     rows = [f"{entry.brand},{entry.series},{entry.name},{entry.alias}\n" for entry in entries]
     file.write_text("".join(["brand,series,character,aliases\n", *rows]))

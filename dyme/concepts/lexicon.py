@@ -45,7 +45,7 @@ def is_plain(word: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def plain_words_near(typed: str) -> frozenset[str]:
-    """Those with one letter lost, swapped, added or changed."""
+    """The plain words that are this one with a letter lost, swapped, added or changed."""
     cuts = [(typed[:i], typed[i:]) for i in range(len(typed) + 1)]
     edits = [left + right[1:] for left, right in cuts]
     edits += [left + right[1::-1] + right[2:] for left, right in cuts]

@@ -24,7 +24,7 @@ class Member:
     """False if it came only through an ancestor."""
 
     def record(self) -> dict[str, str]:
-        """As a receipt shows it."""
+        """The fields that a receipt shows."""
         return {
             "id": self.concept.id,
             "name": self.concept.name,

@@ -8,7 +8,7 @@ from dyme.demo import FOLDER
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """A character, a style (it has no emoji) or a bystander (it has no brand).
 
     The demo's list holds the name and the alias. It holds neither the second name nor the
@@ -25,23 +25,23 @@ class Entry:
 
 
 @cache
-def entries() -> tuple[Entry, ...]:
+def entries() -> tuple[CatalogueEntry, ...]:
     with (FOLDER / "catalogue.csv").open(encoding="utf-8", newline="") as file:
-        return tuple(Entry(**row) for row in csv.DictReader(file))
+        return tuple(CatalogueEntry(**row) for row in csv.DictReader(file))
 
 
-def subjects() -> list[Entry]:
+def subjects() -> list[CatalogueEntry]:
     """Whatever has artwork, in the order of the sprite sheet."""
     return [entry for entry in entries() if entry.emoji]
 
 
-def characters() -> list[Entry]:
+def characters() -> list[CatalogueEntry]:
     return [entry for entry in subjects() if entry.brand]
 
 
-def bystanders() -> list[Entry]:
+def bystanders() -> list[CatalogueEntry]:
     return [entry for entry in subjects() if not entry.brand]
 
 
-def styles() -> list[Entry]:
+def styles() -> list[CatalogueEntry]:
     return [entry for entry in entries() if not entry.emoji]

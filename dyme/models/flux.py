@@ -34,7 +34,7 @@ class FluxText(TextEncoder):
 
 
 class Flux(FlowTransformer):
-    """It runs no unconditional row: dev reads the guidance scale, and schnell ignores it."""
+    """FLUX.1, with no unconditional row: dev reads the guidance scale, and schnell ignores it."""
 
     @classmethod
     def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:

@@ -121,7 +121,7 @@ class Schedulers:
         return self._same_schedule(built)
 
     def _same_schedule(self, built: Any) -> bool:
-        """`from_config` ignores what a class does not know, so the schedules are compared."""
+        """Whether it has the checkpoint's noise levels. `from_config` drops unknown settings."""
         own = getattr(self.own, "alphas_cumprod", None)
         return own is not None and torch.allclose(built.alphas_cumprod, own, atol=1e-6)
 

@@ -41,7 +41,7 @@ class StableDiffusion3Text(TextEncoder):
 
 
 class StableDiffusion3(FlowTransformer):
-    """It is guided by an unconditional row, as the U-Nets are."""
+    """SD3 and SD3.5, which are guided by an unconditional row, as the U-Nets are."""
 
     @classmethod
     def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:

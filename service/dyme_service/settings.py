@@ -26,6 +26,8 @@ def setting(default: Any, panel: str, text: str, **details: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
+    """The configuration of one server or worker."""
+
     # The options that other commands have too. The CLI describes them.
     model: str = "demo"
     concepts: Path | None = None

@@ -20,7 +20,8 @@ def test_an_empty_subset_gives_the_image_of_plain_diffusers(any_bench, scheduler
     request = ask(scheduler=scheduler, steps=4)
     image = any_bench.draw(request)
     assert distance(image, any_bench.plain(request)) <= 1
-    assert scheduler or distance(image, any_bench.draw(replace(request, seed=8))) > VISIBLY
+    if scheduler is None:
+        assert distance(image, any_bench.draw(replace(request, seed=8))) > VISIBLY
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)

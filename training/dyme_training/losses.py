@@ -10,7 +10,7 @@ EPSILON = 1e-6
 
 
 def cosine(a: Tensor, b: Tensor) -> Tensor:
-    """In the Frobenius inner product, of [..., position, width]."""
+    """The cosine of two [..., position, width], in the Frobenius inner product."""
     return _inner(a, b) / (_inner(a, a) * _inner(b, b) + EPSILON).sqrt()
 
 

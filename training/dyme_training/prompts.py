@@ -33,7 +33,7 @@ class Mention(NamedTuple):
         return f"{self.wording.before}{self.subject.name}{self.wording.after}"
 
 
-class Replacement(NamedTuple):
+class AlignedPair(NamedTuple):
     """A prompt before and after one concept is replaced, with the parts that align the two."""
 
     before_name: str
@@ -80,20 +80,20 @@ class TrainingPrompt:
         """What should be drawn once `erased` are: each has its substitute, or is left out."""
         return self._written({concept: self._instead(concept, erased) for concept in erased})
 
-    def replacement(self, concept: Concept) -> Replacement:
+    def replacement(self, concept: Concept) -> AlignedPair:
         """Replaces one concept by words, never by nothing, so that its tokens have counterparts."""
         start, _, rest = self._written({concept: "\0"}).rpartition("\0")
         mention = next(m for m in (*self.subjects, *self.styles) if m.subject == concept)
         before, after = mention.wording
         if mention in self.subjects:
             stand_in = self._instead(concept, [concept]) or "the background"
-            return Replacement(start + before, start + mention.words(), start + stand_in, rest)
+            return AlignedPair(start + before, start + mention.words(), start + stand_in, rest)
         source, target = (
             self._written({concept: f"{words}\0"}).rpartition("\0")[0]
             for words in (before, _before_any_style(before))
         )
         stand_in = _style_substitute(concept) or "art"
-        return Replacement(source, source + concept.name, target + stand_in, after + rest)
+        return AlignedPair(source, source + concept.name, target + stand_in, after + rest)
 
     def _instead(self, concept: Concept, erased: Collection[Concept]) -> str:
         """The words in place of an erased concept's. A generic noun saves an empty picture."""

@@ -40,7 +40,7 @@ def verify_audit(
     actor: Reader,
     audit: AuditDep,
     head: Annotated[
-        str | None, Query(pattern="^[0-9a-f]{64}$", description="That of an earlier export.")
+        str | None, Query(pattern="^[0-9a-f]{64}$", description="The head of an earlier export.")
     ] = None,
 ) -> Verdict:
     """Check the chain of hashes. Only a `head` can show that its tail was cut."""

@@ -31,7 +31,7 @@ class AliasDryRun(BaseModel):
     context: bool
     risky: list[Risk]
     needs_consent: bool = Field(description="Whether adding it takes `accept_risks`.")
-    recent_prompts: Reach = Field(description="Those that would newly invoke the concept.")
+    recent_prompts: Reach = Field(description="Prompts that would newly invoke the concept.")
     matches_prompt: bool = Field(description="Whether it would catch the review's own prompt.")
     touched: list[str] = Field(description="Other concepts whose names overlap with it.")
     licences: list[Licence] = Field(description="The active licences for those concepts.")

@@ -27,6 +27,8 @@ def append(tx: Connection, actor: str, action: str, subject: str, /, **details: 
 
 
 class AuditLog:
+    """Reads and verifies the audit log's entries."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

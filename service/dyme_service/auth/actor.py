@@ -19,6 +19,8 @@ ADMINS: tuple[Role, ...] = ("admin",)
 
 @dataclass(frozen=True)
 class Actor:
+    """The holder of a key, with its role and tenant."""
+
     id: str
     name: str
     role: Role

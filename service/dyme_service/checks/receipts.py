@@ -53,6 +53,8 @@ def write_check(tx: Connection, receipt: CheckReceipt) -> None:
 
 
 class CheckReceipts:
+    """Finds the receipts of checks, and deletes their prompts when those expire."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

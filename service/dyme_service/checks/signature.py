@@ -23,6 +23,8 @@ TEXT = f"^[A-Za-z0-9_-]{{{_PACKED.size * 4 // 3}}}$"
 
 @dataclass(frozen=True)
 class Signature:
+    """Hash bands that find a picture's near copies, and a thumbnail that confirms them."""
+
     bands: tuple[int, ...]
     thumbnail: bytes
     """Luma at 16 × 16 and chroma at 8 × 8, since lossy formats keep less of the colour."""

@@ -31,6 +31,8 @@ MOST_COUNTED = 100
 
 @dataclass(frozen=True)
 class PageContext:
+    """One signed-in request for a page."""
+
     request: Request
     actor: Actor
     form_token: str

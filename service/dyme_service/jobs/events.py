@@ -19,6 +19,8 @@ Inbox = asyncio.Queue[Progress | None]
 
 
 class JobEvents:
+    """Publishes events, and hands each to those in this process who wait for it."""
+
     def __init__(self, docket: Docket, repository: JobRepository) -> None:
         self._docket, self._repository = docket, repository
         self._inboxes: dict[str, set[Inbox]] = {}

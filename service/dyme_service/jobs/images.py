@@ -50,6 +50,8 @@ def _token(job: Job, index: str, expires: str) -> str:
 
 
 class ImageStore:
+    """Stores images, and gives one out only if the policy in force allows it."""
+
     def __init__(
         self, policies: Policies, repository: JobRepository, bucket: Bucket, clearance: Clearance
     ) -> None:

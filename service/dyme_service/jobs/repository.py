@@ -24,6 +24,8 @@ class Backlog:
 
 
 class JobRepository:
+    """Reads, cancels and expires the jobs in SQL."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

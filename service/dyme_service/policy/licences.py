@@ -30,6 +30,8 @@ class Licence:
 
 
 class Licences:
+    """Grants, revokes and lists licences."""
+
     def __init__(self, policies: Policies, tenants: Callable[[], set[str]]) -> None:
         """`tenants` gives those that have a key with which to generate."""
         self._policies, self.tenants = policies, tenants

@@ -103,6 +103,8 @@ _HEAD = select(head)
 
 
 class Policies:
+    """Gives the current `Policy`, and commits each change as the next version."""
+
     def __init__(self, database: Database, bucket: Bucket, embedder: Embedder | None) -> None:
         self.database = database
         self.embedder = embedder

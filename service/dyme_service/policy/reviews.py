@@ -60,6 +60,8 @@ _REVIEWS: Select[*tuple[Any, ...]] = select(
 
 
 class Reviews:
+    """Records the guard's hits, and what an officer decides about each."""
+
     def __init__(self, policies: Policies) -> None:
         self._policies, self._database = policies, policies.database
 

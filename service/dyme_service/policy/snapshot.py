@@ -109,6 +109,8 @@ class Scope:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """One version of the notices, licences and releases in force."""
+
     version: int
     scope_version: int
     """The policy version at which the hierarchy or the licences last changed."""

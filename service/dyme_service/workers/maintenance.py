@@ -23,6 +23,8 @@ log = structlog.get_logger(__name__)
 
 @dataclass
 class Maintenance:
+    """Takes back lost jobs, replaces lost wake-ups, and deletes what has expired."""
+
     settings: Settings
     repository: JobRepository
     images: ImageStore

@@ -31,6 +31,8 @@ class Activity:
 
 
 class WorkerRegistry:
+    """Records what each worker reports, and says which are live."""
+
     def __init__(
         self,
         database: Database,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dyme.demo.artwork import GRID, PASTELS
-from dyme.demo.catalogue import Entry, bystanders, characters, entries, styles, subjects
+from dyme.demo.catalogue import CatalogueEntry, bystanders, characters, entries, styles, subjects
 
 EMPTY = -1
 LARGEST_CAST = 5
@@ -40,9 +40,9 @@ class Scene:
     caption: tuple[Phrase, ...]
 
 
-def groups() -> dict[str, list[Entry]]:
+def groups() -> dict[str, list[CatalogueEntry]]:
     """The members of each series and brand."""
-    members: dict[str, list[Entry]] = {}
+    members: dict[str, list[CatalogueEntry]] = {}
     for entry in entries():
         for name in filter(None, (entry.brand, entry.series)):
             members.setdefault(name, []).append(entry)
@@ -99,7 +99,7 @@ class Scenes:
         rng.shuffle(layout)
         return Scene(look, tuple(layout), (*caption, *self._idle(0.3 if cast else 0.9)))
 
-    def _mention(self, entry: Entry) -> list[Phrase]:
+    def _mention(self, entry: CatalogueEntry) -> list[Phrase]:
         if not entry.brand:
             article = self.random.choice(("a", "a", "a", "an", "the", ""))
             return [Phrase(article), Phrase(entry.name, entry.name)]

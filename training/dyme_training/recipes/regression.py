@@ -14,7 +14,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 from dyme.models.lora import Delta
 from dyme.models.text import TextEncoder
-from dyme_training.prompts import Mention, Replacement, Subject, TrainingPrompt
+from dyme_training.prompts import AlignedPair, Mention, Subject, TrainingPrompt
 from dyme_training.recipes.retain import encoded, gram, token_scales
 
 PROMPTS = 24
@@ -68,7 +68,7 @@ def regressions(
     )
 
 
-def counterparts(text: TextEncoder, pairs: Sequence[Replacement]) -> tuple[Tensor, Tensor]:
+def counterparts(text: TextEncoder, pairs: Sequence[AlignedPair]) -> tuple[Tensor, Tensor]:
     """For each [prompt, token] of the source: its counterpart's position in the target, and whether
     the name has touched it.
 

@@ -20,7 +20,7 @@ router = console_router("/licences")
 
 
 @dataclass(frozen=True)
-class Terms:
+class LicenceForm:
     tenant: Annotated[str, Form()] = ""
     concept: Annotated[str, Form()] = ""
     day: Annotated[str, Form()] = ""
@@ -33,7 +33,7 @@ def _licences_page(
 ) -> Callable[..., Response]:
     """The function that shows the list with its form, as it was filled in."""
 
-    def show(terms: Terms, number: int, problem: Problem | None) -> Response:
+    def show(terms: LicenceForm, number: int, problem: Problem | None) -> Response:
         names = (concept.name for concept in releases.hierarchy().values())
         page = page_of(licences.all(), number)
         return context.page(
@@ -50,17 +50,22 @@ def _licences_page(
     return show
 
 
-ShowPage = Annotated[Callable[[Terms, int, Problem | None], Response], Depends(_licences_page)]
+ShowPage = Annotated[
+    Callable[[LicenceForm, int, Problem | None], Response], Depends(_licences_page)
+]
 
 
 @router.get("")
 def list_licences(context: Reader, show: ShowPage, page: PageNumber = 1) -> Response:
-    return show(context.prefilled(Terms()), page, None)
+    return show(context.prefilled(LicenceForm()), page, None)
 
 
 @router.post("")
 def grant_licence(
-    context: Officer, licences: LicencesDep, show: ShowPage, terms: Annotated[Terms, Depends()]
+    context: Officer,
+    licences: LicencesDep,
+    show: ShowPage,
+    terms: Annotated[LicenceForm, Depends()],
 ) -> Response:
     try:
         licence = licences.grant(

@@ -31,7 +31,10 @@ class Uninspected(Unavailable):
 
 
 class InspectionQueue:
-    """Only a caller who is still waiting asks again, so a picture that kills workers dies out."""
+    """Queues inspections, leases them to workers, and keeps their answers.
+
+    Only a caller who is still waiting asks again, so a picture that kills workers dies out.
+    """
 
     def __init__(self, database: Database, lease_seconds: float) -> None:
         self._database, self._term = database, timedelta(seconds=lease_seconds)

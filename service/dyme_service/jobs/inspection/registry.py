@@ -28,6 +28,8 @@ class InspectionCapabilities:
 
 
 class InspectionRegistry:
+    """The workers that take inspections, and what each can look at."""
+
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._fleet = database, bool(settings.redis)
         self._assumed = InspectionCapabilities.of(
