@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
+from json.encoder import encode_basestring
 from typing import Any, Literal
 
 from dyme_adapters.canonical import canonical_json, digest_of
@@ -71,6 +72,16 @@ class Entry:
     joint_contrast: float = 0
     """The same, for a prompt that names others too."""
 
+    @cached_property
+    def _json(self) -> tuple[str, int]:
+        """Its record, and the format that this needs. Every later release writes it again."""
+        record = {
+            each.name: vars(value) if is_dataclass(value) else value
+            for each in fields(self)
+            if (value := getattr(self, each.name)) or each.name not in MEASURED
+        }
+        return canonical_json(record), FORMAT if record.keys() & MEASURED else 1
+
 
 @dataclass(frozen=True)
 class Release:
@@ -101,10 +112,23 @@ class Release:
         return Release(self.fingerprint, standing | passed, earlier | failed)
 
     def to_bytes(self) -> bytes:
-        lists = {"entries": _records(self.entries), "rejected": _records(self.rejected)}
-        records = (record for each in lists.values() for record in each.values())
-        format = FORMAT if any(record.keys() & MEASURED for record in records) else 1
-        return canonical_json({"format": format, "fingerprint": self.fingerprint, **lists}).encode()
+        return self._bytes
+
+    def known_as(self, id: str) -> "Release":
+        """This release, told the id that it is stored under, which is slow to work out."""
+        vars(self)["id"] = id
+        return self
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        """Canonical JSON, put together from each entry's own."""
+        format = max(
+            (e._json[1] for e in (*self.entries.values(), *self.rejected.values())), default=1
+        )
+        return (
+            f'{{"entries":{_object(self.entries)},"fingerprint":{canonical_json(self.fingerprint)},'
+            f'"format":{format},"rejected":{_object(self.rejected)}}}'
+        ).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Release":
@@ -114,22 +138,16 @@ class Release:
         return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
 
 
-def _records(entries: Mapping[str, Entry]) -> dict[str, Any]:
-    return {
-        concept: {
-            name: vars(value) if is_dataclass(value) else value
-            for name, value in vars(entry).items()
-            if value or name not in MEASURED
-        }
-        for concept, entry in entries.items()
-    }
+def _object(entries: Mapping[str, Entry]) -> str:
+    members = (f"{encode_basestring(id)}:{entries[id]._json[0]}" for id in sorted(entries))
+    return f"{{{','.join(members)}}}"
 
 
 def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
-    def entry(verification: dict[str, Any], **fields: Any) -> Entry:
+    def entry(verification: dict[str, Any], **given: Any) -> Entry:
         lists: dict[str, Any] = {key: tuple(verification[key]) for key in ("compositions", "tried")}
         kinds: dict[str, Any] = {"calibration": Calibration, "stand_in": StandIn}
-        parts = {name: kind(**fields[name]) for name, kind in kinds.items() if name in fields}
-        return Entry(verification=Verification(**verification | lists), **fields | parts)
+        parts = {name: kind(**given[name]) for name, kind in kinds.items() if name in given}
+        return Entry(verification=Verification(**verification | lists), **given | parts)
 
     return {concept: entry(**record) for concept, record in records.items()}

@@ -55,7 +55,7 @@ class Store:
         return self._put(RELEASE, release.to_bytes())
 
     def release(self, release_id: str) -> Release:
-        return Release.from_bytes(self._get(RELEASE, release_id))
+        return Release.from_bytes(self._get(RELEASE, release_id)).known_as(release_id)
 
     def has_release(self, release_id: str) -> bool:
         return self._has(RELEASE, release_id)

@@ -1,6 +1,7 @@
 """The routes that give the listed concepts and the state of their training."""
 
 from dataclasses import asdict
+from itertools import islice
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Query, Response
@@ -70,7 +71,9 @@ def list_concepts(
     offset: Offset = 0,
 ) -> list[ListedConcept]:
     """Every node of the hierarchy, parents before their children."""
-    return [ListedConcept.of(s) for s in concepts.search(search, state)[offset:][:limit]]
+    return [
+        ListedConcept.of(s) for s in islice(concepts.search(search, state), offset, offset + limit)
+    ]
 
 
 @router.get("/concepts/{concept_id:path}")

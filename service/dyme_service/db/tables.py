@@ -107,6 +107,17 @@ release_history = Table(
     Column("actor", FreeText, nullable=False),
 )
 
+# The concepts in which a release differs from the one before, and a release of those alone.
+release_differences = Table(
+    "release_differences",
+    metadata,
+    Column("policy_version", Integer, primary_key=True, autoincrement=False),
+    Column("base_id", Text, nullable=False),
+    Column("release_id", Text, nullable=False),
+    Column("concepts", JSON, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
 publications = Table(
     "publications",
     metadata,

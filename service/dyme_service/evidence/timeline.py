@@ -67,12 +67,14 @@ def timeline_of(
     notice: Notice, statuses: ConceptStatuses, releases: Releases, get: Callable[[str], Notice]
 ) -> Timeline:
     """Trace a notice through the releases, and back through the notices that it amends."""
-    past = releases.publications(statuses.release.fingerprint)
+    past_of = partial(releases.publications, statuses.release.fingerprint)
+    past = past_of(notice.hierarchy)
     since = _erased_under(notice, past, statuses)
     unbroken = {id: c for id, c in notice.hierarchy.items() if since[id] == notice.effective_at}
     amended = _amended(notice, get)
     while unbroken and (earlier := next(amended, None)):
-        listed, before = earlier.hierarchy, _erased_under(earlier, past, statuses)
+        listed = earlier.hierarchy
+        before = _erased_under(earlier, past_of(listed), statuses)
         for id, concept in list(unbroken.items()):
             # A name keeps its adapter when it moves to another place in the hierarchy.
             same = [listed[concept.id]] if concept.id in listed else listed.namesakes(concept)

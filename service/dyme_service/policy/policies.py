@@ -17,13 +17,13 @@ from sqlalchemy import Connection, Row, func, select, update
 
 from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.bucket import Bucket
-from dyme_adapters.release import Release
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
-from dyme_service.db.tables import head, licences, notices, releases
+from dyme_service.db.tables import head, licences, notices
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, live, load, records
 from dyme_service.policy.notices.transitions import come_due
+from dyme_service.policy.release_cache import ReleaseCache
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
@@ -110,7 +110,7 @@ class Policies:
         self.embedder = embedder
         self.watermark = PolicyWatermark(database, bucket)
         self._newest = Policy(0, 0, Scope(0, (), embedder))
-        self._releases: dict[str, Release] = {}
+        self.releases = ReleaseCache()
         self._known: Sequence[Notice] = ()
         self._loading = threading.Lock()
 
@@ -170,14 +170,6 @@ class Policies:
             for task in change.afterwards:
                 task()
 
-    def releases(self, tx: Connection) -> dict[str, Release]:
-        """By fingerprint, the releases that are in force in a transaction."""
-        in_force = tx.execute(select(releases.c.fingerprint, releases.c.release_id)).all()
-        self._releases = read = {
-            id: self._releases.get(id) or _release(tx, id) for _, id in in_force
-        }
-        return {fingerprint: read[id] for fingerprint, id in in_force}
-
     def _read(self, tx: Connection, *, load: bool = True) -> Policy | None:
         """The policy, or None if a date is due, it went backwards, or it is new and not `load`."""
         seen = self._newest
@@ -207,9 +199,5 @@ class Policies:
         licensed = defaultdict[str, frozenset[str]](frozenset)
         for licence in tx.execute(select(licences).filter_by(status="active")):
             licensed[licence.tenant] |= {licence.concept}
-        return Policy(row.version, row.scope_version, scope, dict(licensed), self.releases(tx))
-
-
-def _release(tx: Connection, release_id: str) -> Release:
-    body = tx.execute(select(releases.c.body).filter_by(release_id=release_id)).scalar_one()
-    return Release.from_bytes(body)
+        in_force = self.releases.in_force(tx)
+        return Policy(row.version, row.scope_version, scope, dict(licensed), in_force)

@@ -1,6 +1,8 @@
 """Put in force the adapters that `dyme train` left in the store, or that ship with dyme."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
@@ -15,6 +17,7 @@ from dyme_service.auth.actor import SYSTEM
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.in_force import Releases
+from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.repository import Swap, admitting, merit
 
 log = structlog.get_logger()
@@ -31,12 +34,14 @@ class _Source:
     offer_id: str = ""
     settled: int | None = None
     """The policy version under which the offer had nothing more to give."""
+    useful: IncrementalFilter | None = None
 
     def refresh(self) -> None:
         """Read the offer again if it names another release, which can be megabytes."""
         for latest in self.store.offer_history(self.offer.fingerprint)[-1:]:
             if latest != self.offer_id:
-                self.offer, self.offer_id, self.settled = self.store.release(latest), latest, None
+                self.offer, self.offer_id = self.store.release(latest), latest
+                self.settled = self.useful = None
 
 
 class Adoption:
@@ -84,15 +89,18 @@ class Adoption:
         if not source.offer.entries or source.settled == policy.version:
             return
         listed = policy.scope.upcoming
+        useful = source.useful = source.useful or IncrementalFilter(
+            partial(self._useful, source.offer)
+        )
 
         def propose(old: Release, held: Holds) -> Swap:
-            offers = {c: entry for c, entry in source.offer.entries.items() if c in listed}
+            offers = {c: source.offer.entries[c] for c in useful(listed, old)}
             gains = {c: self._gain(e, old.entries.get(c), listed[c]) for c, e in offers.items()}
             wanted = {
                 c for c, gain in gains.items() if gain > 0 and ROLLBACK not in held.get(c, ())
             }
             if source.own:
-                unseen = self._unseen({c: e for c, e in offers.items() if gains[c] >= 0})
+                unseen = self._unseen(offers)
                 whole = self._store.has_adapter
                 wanted = unseen | {c for c in wanted - unseen if whole(offers[c].digest)}
             else:
@@ -102,6 +110,14 @@ class Adoption:
 
         self._releases.swap(self._fingerprint, propose, "adopted", SYSTEM)
         source.settled = policy.version
+
+    def _useful(
+        self, offer: Release, listed: Mapping[str, Concept], release: Release
+    ) -> Iterator[Concept]:
+        """The concepts whose offered adapter is at least as good as what they have."""
+        for id in offer.entries.keys() & listed.keys():
+            if self._gain(offer.entries[id], release.entries.get(id), listed[id]) >= 0:
+                yield listed[id]
 
     def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
         """Compare an offer with what is published: 1 if better, 0 if as good, -1 if of no use."""
@@ -118,7 +134,7 @@ class Adoption:
         """The concepts whose entry was never published, so neither replaced nor rolled back."""
         if not entries:
             return set()
-        past = self._releases.publications(self._fingerprint)
+        past = self._releases.publications(self._fingerprint, entries)
         return {c for c, e in entries.items() if all(p.digest != e.digest for p in past.get(c, ()))}
 
     def _copy(self, entry: Entry, source: Store) -> None:

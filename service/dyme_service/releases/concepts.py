@@ -1,7 +1,7 @@
 """The listed concepts as an officer sees them: find them, count them, and have them retried."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from dyme.concepts.concept import Concept, slug
@@ -52,12 +52,12 @@ class Concepts:
         text: str = "",
         state: State | Literal["failed"] | None = None,
         among: Hierarchy | None = None,
-    ) -> list[ConceptStatus]:
+    ) -> Iterator[ConceptStatus]:
         """The listed nodes, parents first, with each word of `text` in their path or an alias."""
         statuses, words = self.statuses(), re.findall(r"[^\s/›,]+", text)
         listed = (statuses.policy.scope.upcoming if among is None else among).values()
         found = (statuses.of(c) for c in listed if all(_mentions(c, word) for word in words))
-        return [s for s in found if state in (None, s.state) or (state == "failed" and s.problem)]
+        return (s for s in found if state in (None, s.state) or (state == "failed" and s.problem))
 
     def get(self, id: str) -> ConceptStatus:
         statuses = self.statuses()

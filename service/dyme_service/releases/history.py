@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, insert, select, update
 
+from dyme_adapters.changes import changed
 from dyme_adapters.release import Entry, Release
 from dyme_service.db.database import lock
 from dyme_service.db.tables import publications, release_history, releases
 from dyme_service.policy.policies import Change
+from dyme_service.policy.release_cache import record_difference
 
 Action = Literal["published", "adopted", "reused", "imported", "rolled_back", "retried", "lost"]
 PublicationOutcome = Literal["published", "rejected", "removed"]
@@ -63,10 +65,11 @@ def install(
     register(tx, fingerprint)
     in_force = update(releases).filter_by(fingerprint=fingerprint)
     tx.execute(in_force.values(release_id=new.id, body=new.to_bytes()))
+    record_difference(tx, change.version, old, new)
     rows = [{**row, "policy_version": change.version, "at": change.now} for row in _diff(old, new)]
     if rows:
         tx.execute(insert(publications).values(fingerprint=fingerprint), rows)
-    changed = sum(row["outcome"] != "rejected" for row in rows)
+    altered = sum(row["outcome"] != "rejected" for row in rows)
     record = ReleaseRecord(
         change.version,
         fingerprint,
@@ -74,7 +77,7 @@ def install(
         previous.id if previous else None,
         action,
         len(new.entries),
-        changed,
+        altered,
         change.now,
         str(change.by),
     )
@@ -97,9 +100,9 @@ def register(tx: Connection, fingerprint: str) -> None:
 
 def _diff(old: Release, new: Release) -> list[dict[str, Any]]:
     outcomes = {
-        **{c: ("rejected", e) for c, e in new.rejected.items() if old.rejected.get(c) != e},
+        **{c: ("rejected", e) for c, e in changed(old.rejected, new.rejected).items()},
         **{c: ("removed", e) for c, e in old.entries.items() if c not in new.entries},
-        **{c: ("published", e) for c, e in new.entries.items() if old.entries.get(c) != e},
+        **{c: ("published", e) for c, e in changed(old.entries, new.entries).items()},
     }
     return [
         {"concept": concept, "outcome": outcome, "digest": entry.digest, "recipe": entry.recipe}

@@ -73,7 +73,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     def reuse(self, change: Change, listed: Hierarchy) -> None:
         """In the change that lists them, give concepts the adapters that their names have."""
         served = change.tx.execute(_MODELS.limit(1)).first()
-        old = served and self._policies.releases(change.tx)[served.fingerprint]
+        old = served and self._policies.releases.in_force(change.tx)[served.fingerprint]
         if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
             new = old.merge(entries)
             history.install(change, old, new, old, "reused")
@@ -180,14 +180,16 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         with self._database.read() as tx:
             return [ReleaseRecord(*row) for row in tx.execute(query.limit(limit).offset(offset))]
 
-    def publications(self, fingerprint: str) -> dict[str, list[Publication]]:
-        """By concept, what a model's releases did for it, oldest first."""
-        return read_publications(self._database, fingerprint, self.load)
+    def publications(
+        self, fingerprint: str, concepts: Collection[str]
+    ) -> dict[str, list[Publication]]:
+        """For these concepts at least, what a model's releases did for each, oldest first."""
+        return read_publications(self._database, fingerprint, concepts, self.load)
 
     def _announce(self, policy: Policy, erased: set[str], record: ReleaseRecord) -> None:
         for notice in policy.scope.notices:
             wait = (record.at - notice.received_at).total_seconds()
-            listed = {concept for concept in erased if concept in notice.hierarchy}
+            listed = notice.hierarchy.keys() & erased
             erased -= listed
             for _, listener in product(listed, self.on_erased):
                 listener(wait)

@@ -1,7 +1,7 @@
 """Reading what each release did for each concept, from the database alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -15,13 +15,18 @@ from dyme_service.db.database import Database
 from dyme_service.db.tables import publications, release_history
 from dyme_service.releases.history import Publication, served_for
 
+MOST_NAMED = 5000
+"""The most concepts that a query names. For more, it reads every row."""
+
 
 def read_publications(
-    database: Database, fingerprint: str, load: Callable[[str], Release]
+    database: Database, fingerprint: str, concepts: Collection[str], load: Callable[[str], Release]
 ) -> dict[str, list[Publication]]:
     """By concept, oldest first. `load` reads a release, once, for the rows that 0.1.0 wrote."""
     columns = "concept", "policy_version", "outcome", "digest", "recipe", "name", "compositions"
     query = select(*publications.c[columns]).filter_by(fingerprint=fingerprint)
+    if len(concepts) <= MOST_NAMED:
+        query = query.where(publications.c.concept.in_([*concepts]))
     versions = select(*release_history.c["policy_version", "at"]).filter_by(fingerprint=fingerprint)
     with database.read() as tx:
         rows = tx.execute(query.order_by("concept", "policy_version")).all()
@@ -31,7 +36,7 @@ def read_publications(
         if name is None:
             for bare in {row.policy_version for row in rows if row.name is None}:
                 _complete(database, bare, load)
-            return read_publications(database, fingerprint, load)
+            return read_publications(database, fingerprint, concepts, load)
         at = times[version]
         found[concept].append(Publication(version, outcome, digest, recipe, at, name, split(under)))
     return dict(found)

@@ -37,8 +37,10 @@ def list_concepts(
     listed = releases.hierarchy()
     if state == "lifted":
         listed = Hierarchy(c for n in evidence.ended_lists() for c in n.hierarchy.values())
-    found = concepts.search(search, state or None, listed)
-    found.sort(key=lambda status: status.concept.id.split("/"))
+    found = sorted(
+        concepts.search(search, state or None, listed),
+        key=lambda status: status.concept.id.split("/"),
+    )
     levels = {
         "": found,
         "concepts": [status for status in found if listed.is_leaf(status.concept.id)],
