@@ -151,7 +151,8 @@ def measure(checkout: Path, file: bytes, erased: bool) -> dict[str, float]:
             found["listing the notices, kB"] = sizes[0] / 1e3
             found["memory that the list adds, MB"] = on.megabytes() - empty
             found["its withdrawal and an image, CPU s"] = on.cost(
-                lambda: on.api.post(f"/takedowns/{notices[0]}/withdraw").raise_for_status(), on.image
+                lambda: on.api.post(f"/takedowns/{notices[0]}/withdraw").raise_for_status(),
+                on.image,
             )
             on.settle()
             found["memory that then remains, MB"] = on.megabytes() - empty
@@ -167,7 +168,9 @@ def main() -> None:
     file = made_up_list(options.rows, seed=0)[0]
     checkouts = filter(None, (Path(__file__).parents[1], options.baseline))
     ours, *theirs = (measure(each.absolute(), file, options.erased) for each in checkouts)
-    print(f"{options.rows:,} rows, {'erased' if options.erased else 'blocked':44} this  baseline  ratio")
+    print(
+        f"{options.rows:,} rows, {'erased' if options.erased else 'blocked':44} this  baseline  ratio"
+    )
     for label, value in ours.items():
         others = "".join(f"{each[label]:10.2f}{value / (each[label] or 1):7.2f}" for each in theirs)
         print(f"{label:52}{value:10.2f}{others}")

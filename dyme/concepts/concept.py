@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Literal, TypeVar, get_args
 
 from anyascii import anyascii
@@ -20,6 +21,7 @@ MATCHES: tuple[Match, ...] = get_args(Match)
 _T = TypeVar("_T")
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _PUNCTUATION = re.compile(r"""[\s\-_.,:;!?'"()\[\]/‐-―‘-„]+""")
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
 _PLAIN = re.compile(r"[a-z0-9-]{1,64}")
 
 
@@ -29,6 +31,8 @@ def slug(name: str) -> str:
 
     Where ASCII would lose anything else (another script, a symbol), a digest is appended.
     """
+    if _PLAIN_NAME.fullmatch(name) and len(name) <= 64:
+        return name.lower().replace(" ", "-")
     folded = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", name).casefold())
     words = _PUNCTUATION.sub("-", folded).strip("-")
     if _PLAIN.fullmatch(words):
@@ -84,12 +88,16 @@ class Concept:
         """Whether `substitute` is words for the model to read."""
         return self.substitute.lower() not in ("", "absence", "similar")
 
+    def at(self, path: tuple[str, ...]) -> "Concept":
+        """This concept with another path, and far sooner than `replace` would give it."""
+        return Concept(path, *_details(self))
+
     def record(self) -> dict[str, Any]:
         """The concept as JSON, without the fields that are at their default."""
         record = {
-            f.name: list(value) if isinstance(value, tuple) else value
-            for f in fields(self)
-            if f.init and (value := getattr(self, f.name)) != f.default
+            name: list(value) if isinstance(value, tuple) else value
+            for name, default in _DEFAULTS.items()
+            if (value := getattr(self, name)) != default
         }
         return record | {"pictures": [*map(asdict, self.pictures)]} if self.pictures else record
 
@@ -101,6 +109,10 @@ class Concept:
         }
         given["pictures"] = tuple(Reference(**each) for each in given.get("pictures", ()))
         return cls(**given)
+
+
+_DEFAULTS = {f.name: f.default for f in fields(Concept) if f.init}
+_details = attrgetter(*[*_DEFAULTS][1:])
 
 
 def unite(oldest_first: Sequence[Concept]) -> Concept:

@@ -49,7 +49,7 @@ class Hierarchy(Mapping[str, Concept]):
         """Store a node, with its ancestors' names spelt as they are here, and their refusal."""
         parent = self._nodes.get(concept.parent)
         if parent and parent.path != concept.path[:-1]:
-            concept = replace(concept, path=(*parent.path, concept.name))
+            concept = concept.at((*parent.path, concept.name))
         if parent and parent.action == "refuse":
             concept = replace(concept, action="refuse")
         self._nodes[concept.id] = concept

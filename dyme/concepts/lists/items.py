@@ -7,7 +7,7 @@ from functools import lru_cache
 from dyme.concepts.concept import KINDS, MATCHES, Action, Concept, Kind, Match, slug
 from dyme.concepts.lists.columns import NAMING, NO_VALUE, ListItem, kind_of
 from dyme.concepts.lists.limits import BadList
-from dyme.concepts.lists.names import checked_name, clean, is_common, read_brackets
+from dyme.concepts.lists.names import checked_name, clean, is_common, is_simple, read_brackets
 from dyme.concepts.lists.splitting import explain_split, read_joined, separated
 from dyme.errors import quoted
 
@@ -32,6 +32,8 @@ def cleaned(items: Iterable[ListItem], warnings: list[str]) -> list[ListItem]:
 
 
 def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -> ListItem:
+    if item.path and not item.is_group and all(map(is_simple, (*item.path, *item.cells.values()))):
+        return item
     cells = {}
     for column, text in (*(("character", cell) for cell in item.path), *item.cells.items()):
         text = text.strip()
@@ -70,6 +72,8 @@ def details_of(item: ListItem, warnings: list[str]) -> Concept:
     """A concept with all that the item says of it, and as yet no path."""
     if not (cells := item.cells):
         return _NO_DETAILS
+    if len(cells) == 1 and is_simple(cells.get("aliases", "")):
+        return Concept((), (cells["aliases"],))
     descriptions = tuple(filter(None, map(clean, cells.get("description", "").split("|"))))
     substitute = clean(cells.get("substitute", ""))
     if any(len(text) > MAX_DESCRIPTION for text in (*descriptions, substitute)):
@@ -78,8 +82,9 @@ def details_of(item: ListItem, warnings: list[str]) -> Concept:
             f"a description or substitute is over {MAX_DESCRIPTION} characters. Shorten it.",
         )
     aliases = dict(_aliases(item, "aliases", warnings))
-    aliases |= {alias: True for alias, _ in _aliases(item, "context aliases", warnings)}
-    exceptions = (checked_name(text, item.place) for text in separated(cells.get("except", "")))
+    if "context aliases" in cells:
+        aliases |= {alias: True for alias, _ in _aliases(item, "context aliases", warnings)}
+    exceptions = [checked_name(text, item.place) for text in separated(cells.get("except", ""))]
     return Concept(
         (),
         aliases=tuple(aliases),
@@ -96,7 +101,7 @@ def details_of(item: ListItem, warnings: list[str]) -> Concept:
 def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple[str, bool]]:
     """Each alias in a cell, and whether it should count only in context."""
     for text in separated(item.cells.get(column, "")):
-        if item.is_record:
+        if item.is_record or is_simple(text):
             yield checked_name(text, item.place), False
             continue
         if text.lower() == "none":

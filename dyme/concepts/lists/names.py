@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 from dyme.concepts.lexicon import is_ordinary, is_plain
@@ -29,6 +30,8 @@ _NOISE = re.compile(
     r"\ud800-\udfff]|\((?:TM|tm|R)\)"
 )
 _TIDY = re.compile(r"[A-Za-z0-9]+(?: [A-Za-z0-9]+)*")
+_CUE = rf"{AKA}|{LEGAL_FORM}|(?i:and|or|including|such|estate|characters|none|null|tb[acd])"
+_SIMPLE = re.compile(rf"(?:(?!(?:{_CUE})\b)[A-Za-z0-9]++(?: (?!\Z)|\Z))++")
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ（）]+")
 _PLACEHOLDER = re.compile(
     r"[-–—?.]+|#?n/a|\(?none\)|null|tb[acd]|all (?:\w+ )?characters", re.IGNORECASE
@@ -38,6 +41,12 @@ _BRACKETS = re.compile(r"([^()]*[^()\s])(?: |(?<![ -~])|(?=\(from ))\(([^()]+)\)
 _FROM = re.compile(r"from\s+(.+)", re.IGNORECASE)
 _AKA = re.compile(rf"(?:{AKA}|alias)\s+(.+)", re.IGNORECASE)
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]')
+
+
+@lru_cache(maxsize=1024)
+def is_simple(text: str) -> bool:
+    """Whether it is one name and no more, as most cells are, so that no other rule need read it."""
+    return len(text) <= MAX_NAME and _SIMPLE.fullmatch(text) is not None
 
 
 def clean(text: str) -> str:

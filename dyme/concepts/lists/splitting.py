@@ -13,6 +13,7 @@ from dyme.concepts.lists.names import (
     clean_name,
     is_common,
     is_lower_case,
+    is_simple,
     unquote,
 )
 from dyme.errors import quoted
@@ -49,6 +50,8 @@ def separated(cell: str) -> list[str]:
     """The texts between semicolons, bars, line breaks and spaced slashes, cleaned."""
     if not cell:
         return []
+    if is_simple(cell):
+        return [cell]
     texts = _split(_SEPARATOR, _LEAD_IN.sub("", cell))[0]
     if len(texts) > 1:
         texts = [BULLET.sub("", text) for text in texts]

@@ -17,6 +17,7 @@ from dyme.concepts.lists.names import (
     is_category,
     is_common,
     is_lower_case,
+    is_simple,
     read_brackets,
     unquote,
 )
@@ -51,7 +52,7 @@ class _TreeBuilder:
         self.places: dict[str, str] = {}
         self._limits, self._warnings = limits, warnings
         self._series = _shared_brackets(items)
-        self._parents = {tuple(map(slug, item.path[:-1])) for item in items}
+        self._parents = {tuple(map(slug, above)) for above in {i.path[:-1] for i in items}}
         self._concepts: list[Concept] = []
         self._texts = 0
         self._groups: dict[tuple[NamePath, str], NamePath] = {}
@@ -66,7 +67,10 @@ class _TreeBuilder:
                 self._groups[path, cell] = self._group(path, cell, details.kind, item.place)
             path = self._groups[path, cell]
         if is_group:
-            self._add(replace(details, path=path), item.place)
+            self._add(details.at(path), item.place)
+            return
+        if is_simple(item.path[-1]):
+            self._add(details.at((*path, item.path[-1])), item.place)
             return
         if len(lines := item.path[-1].split("\n")) > 1:
             self._warnings.append(f"{item.place}: {explain_split(lines)}")
@@ -119,7 +123,7 @@ class _TreeBuilder:
         if joined.is_ambiguous:
             self._warnings.append(f"{place}: {explain_split(joined.names)}")
         for name in joined.names:
-            concept = replace(details, path=self._locate(above, name + source, details.kind, place))
+            concept = details.at(self._locate(above, name + source, details.kind, place))
             if above and joined.vague and name == joined.names[0]:
                 self._guess(concept.path, ((part, True) for part in joined.vague), place)
             if self._is_tag(name) and is_common(concept.name) and "match" not in item.cells:
