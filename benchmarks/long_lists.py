@@ -168,9 +168,8 @@ def main() -> None:
     file = made_up_list(options.rows, seed=0)[0]
     checkouts = filter(None, (Path(__file__).parents[1], options.baseline))
     ours, *theirs = (measure(each.absolute(), file, options.erased) for each in checkouts)
-    print(
-        f"{options.rows:,} rows, {'erased' if options.erased else 'blocked':44} this  baseline  ratio"
-    )
+    title = f"{options.rows:,} rows, {'erased' if options.erased else 'blocked'}"
+    print(f"{title:52}{'this':>10}{'baseline':>10}{'ratio':>7}")
     for label, value in ours.items():
         others = "".join(f"{each[label]:10.2f}{value / (each[label] or 1):7.2f}" for each in theirs)
         print(f"{label:52}{value:10.2f}{others}")
