@@ -92,9 +92,8 @@ def read_pipeline(source: str, name: str, dtype: torch.dtype) -> Any:
     errors: dict[str | None, Exception] = {}
     for variant in ("fp16", None) if dtype == torch.float16 else (None, "fp16"):
         try:
-            return kind.from_pretrained(
-                path if path.is_dir() else source, dtype=dtype, variant=variant
-            )
+            place = path if path.is_dir() else source
+            return _whole(kind.from_pretrained(place, dtype=dtype, variant=variant))
         except Exception as error:
             errors[variant] = error
     lacks_fp16 = "variant=fp16" in str(errors["fp16"])
@@ -114,6 +113,19 @@ def read_defaults(source: str) -> dict[str, Any]:
     return stated.model_dump(exclude_none=True)
 
 
+def _whole(pipeline: Any) -> Any:
+    """The pipeline, unless it lacks a weight or a vocabulary. The libraries load it either way."""
+    for name, part in pipeline.components.items():
+        if isinstance(part, transformers.PreTrainedTokenizerBase):
+            if part.unk_token_id in part.encode("a", add_special_tokens=False):
+                raise ValueError(f"its {name} has no vocabulary. Copy that folder again.")
+        elif isinstance(part, nn.Module):
+            for key, weight in part.named_parameters():
+                if weight.is_meta:
+                    raise ValueError(f"it has no weights for {name}.{key}.")
+    return pipeline
+
+
 def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
     """A single file holds only weights. diffusers fetches its base model's configs from the hub."""
     configs = config_folder(source)
@@ -121,12 +133,7 @@ def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
     casts = logging.getLogger("diffusers.models.modeling_utils")
     casts.addFilter(_worth_saying)
     try:
-        pipeline = _from_file(local_path(source), kind, given, dtype)
-        for name, part in pipeline.components.items():
-            for key, weight in part.named_parameters() if isinstance(part, nn.Module) else ():
-                if weight.is_meta:
-                    raise ValueError(f"it has no weights for {name}.{key}.")
-        return pipeline
+        return _whole(_from_file(local_path(source), kind, given, dtype))
     except Exception as error:
         advice = (
             "\nA single file must hold the denoiser, the VAE and the text encoders, or for FLUX.1 "

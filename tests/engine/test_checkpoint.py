@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import safetensors.torch
 import torch
 from diffusers import DiffusionPipeline
 from diffusers.pipelines.stable_diffusion import StableDiffusionSafetyChecker
@@ -93,6 +94,22 @@ def test_a_model_that_would_run_wrongly_is_refused_with_the_cause(folder, file, 
     path = folder / file
     path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | change))
     with pytest.raises(BadModel, match=cause):
+        load_model(str(folder))
+
+
+@pytest.mark.parametrize("lost", ["tokenizer", "tokenizer/tokenizer.json"])
+def test_a_folder_that_was_copied_without_its_vocabulary_is_refused(folder, lost):
+    (folder / lost).rename(folder.parent / "elsewhere")
+    with pytest.raises(BadModel, match="its tokenizer has no vocabulary"):
+        load_model(str(folder))
+
+
+def test_a_folder_that_lacks_a_weight_is_refused(folder):
+    file = folder / "unet/diffusion_pytorch_model.safetensors"
+    weights = safetensors.torch.load(file.read_bytes())
+    del weights["conv_in.bias"]
+    safetensors.torch.save_file(weights, file)
+    with pytest.raises(BadModel, match=r"no weights for unet\.conv_in\.bias"):
         load_model(str(folder))
 
 
