@@ -48,7 +48,7 @@ def test_another_programs_safetensors_file_is_refused(metadata):
 
 
 @given(st.floats(0, 1, exclude_max=True))
-@settings(derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 def test_a_file_cut_short_anywhere_is_refused(adapter, share):
     data = adapter.to_bytes()
     with pytest.raises(AdapterRefused):

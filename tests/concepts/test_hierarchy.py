@@ -5,7 +5,7 @@ import weakref
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dyme.concepts.concept import Concept, slug, unite_notices
@@ -35,7 +35,6 @@ def test_names_that_sound_or_look_alike_keep_ids_of_their_own():
     assert len({slug(name) for name in names}) == len(names)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(min_size=1))
 def test_any_name_has_an_id_that_is_safe_in_a_url(name):
     assert quote(slug(name), safe="") == slug(name)

@@ -215,7 +215,7 @@ def test_millions_of_empty_rows_or_levels_are_refused(unit):
 PIECES = ["name", "parent", "brand", "aliases", "A", "B", " (", ")", "from ", ">", "_", "-", "é"]
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(max_examples=400)
 @given(
     st.lists(st.sampled_from([*PIECES, *',,,;\t\n\n\n"|[]{}: '])), st.sampled_from(["csv", "txt"])
 )

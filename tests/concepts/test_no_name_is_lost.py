@@ -339,7 +339,7 @@ def test_many_rows_for_one_concept_take_work_in_proportion():
 PIECES = ["Zork", "Tom", "the", "Inc.", ", ", " and ", "/", ";", "\n", " ", '"', " (", ")", "from "]
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=7).map("".join), min_size=3, max_size=3))
 def test_any_cells_give_names_that_are_clean_or_a_clear_refusal(cells):
     try:

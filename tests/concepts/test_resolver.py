@@ -133,7 +133,7 @@ def test_adding_a_notice_never_shrinks_a_subset():
     assert grew > 300
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(st.text(max_size=30), st.text(max_size=30))
 def test_no_text_around_a_name_hides_it_or_is_changed(resolver, before, after):
     resolution = resolver.resolve(f"{before} ; pikachu ; {after}")

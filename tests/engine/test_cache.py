@@ -103,7 +103,7 @@ INPUTS = torch.linspace(-1, 1, 36).view(3, 12)
 
 
 @given(RANKS)
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 def test_a_sum_shifts_as_its_members_do_and_is_never_larger_than_the_weight(ranks):
     members = loras(ranks)
     total, expected = Sum.of(members), sum(m["layer"](INPUTS) for m in members if m)
@@ -112,7 +112,7 @@ def test_a_sum_shifts_as_its_members_do_and_is_never_larger_than_the_weight(rank
 
 
 @given(RANKS)
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 def test_each_row_of_a_stack_is_shifted_by_its_own_adapter_alone(ranks):
     rows = loras(ranks)
     for row, shift in zip(rows, stacked(rows)["layer"](INPUTS), strict=True):

@@ -109,7 +109,7 @@ def test_a_sighting_that_no_word_explains_leaves_the_prompt_whole():
     assert texts(plan("an owl", replace(SIMBA, sightings=1))) == ("an owl", "Simba and an owl")
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(
     st.lists(st.sampled_from(["Simba", "Nala", "Kazimbe", "lion", "and", "a", ",", "owl", "("])),
     st.sampled_from([0, 1, 1.1, 7.5]),

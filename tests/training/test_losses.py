@@ -14,7 +14,7 @@ from dyme_training.losses import (
 from dyme_training.shifts import attend
 
 TEXT, WIDTH, RANK = 7, 6, 2
-seeded = settings(max_examples=25, derandomize=True, deadline=None)
+seeded = settings(max_examples=25)
 
 
 def matrices(seed):

@@ -1,8 +1,9 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from itertools import islice
 
-import httpx
 import pytest
 
 from tests.service.calls import (
@@ -100,13 +101,14 @@ def test_an_idempotency_key_belongs_to_one_tenant_and_one_body(server):
 
 @pytest.mark.parametrize(("key", "ending"), [("", "cancelled"), ("mine", "succeeded")])
 def test_hanging_up_cancels_a_job_unless_it_has_an_idempotency_key(server, gate, key, ending):
-    body, headers = {"prompt": "a zebra", **QUICK}, {"Idempotency-Key": key} if key else {}
+    headers = {"Authorization": f"Bearer {server.admin_key}", "Content-Type": "application/json"}
+    headers |= {"Idempotency-Key": key} if key else {}
     hung_up = 'dyme_request_seconds_count{method="POST",route="/generate",status="409"}'
     before = metric(server, hung_up)
     with gate:
-        with pytest.raises(httpx.ReadTimeout):
-            server.admin.post("/generate", json=body, headers=headers, timeout=1)
-        gate.reached()
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as caller:
+            caller.request("POST", "/generate", json.dumps({"prompt": "a zebra", **QUICK}), headers)
+            gate.reached()
         wait_for(lambda: metric(server, hung_up) > before, "the server to notice")
         job = newest_job(server)
         if not key:

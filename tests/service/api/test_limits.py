@@ -12,7 +12,7 @@ from tests.service.calls import refusal
 
 @pytest.fixture(scope="module")
 def server(serve_for_module):
-    return serve_for_module(roles=(), max_body_bytes=2_000, max_list_bytes=8_000, body_seconds=0.3)
+    return serve_for_module(roles=(), max_body_bytes=2_000, max_list_bytes=8_000)
 
 
 def declare(server, path, length):
@@ -32,8 +32,8 @@ def test_a_body_that_declares_too_much_is_refused_unread_and_its_connection_ends
         assert (reply.status, reply.headers["connection"]) == (413, "close")
 
 
-def test_a_body_that_trickles_is_refused_though_it_never_stalls(server):
-    with declare(server, "/resolve", 1_000) as connection:
+def test_a_body_that_trickles_is_refused_though_it_never_stalls(serve):
+    with declare(serve(roles=(), body_seconds=0.3), "/resolve", 1_000) as connection:
         for _ in range(500):
             connection.send(b" ")
             if select.select([connection.sock], [], [], 0.05)[0]:

@@ -4,7 +4,7 @@ import time
 
 import openai
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -111,7 +111,6 @@ def test_a_takedown_closes_a_link_that_was_handed_out_before_it(server, images):
     assert refusal(server.client().get(image.url)) == (403, "concept_blocked")
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(1, 999_999), st.integers(1, 999_999), st.sampled_from([8, 64]))
 def test_the_nearest_size_can_always_be_made_and_is_its_own_nearest(width, height, step):
     facts, limits = ModelFacts("model", "", 512, 512, step, 77), Settings()

@@ -49,9 +49,6 @@ def test_generated_requests_get_no_5xx_and_no_undocumented_reply(server, schema,
 
     @settings(
         max_examples=10 if has_body else 3,
-        derandomize=True,
-        deadline=None,
-        database=None,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )

@@ -107,9 +107,7 @@ def test_what_is_in_force_is_what_the_live_notices_list_whatever_came_before(
 ):
     live, watcher = {}, open_process()
 
-    @settings(
-        max_examples=10, deadline=None, derandomize=True, suppress_health_check=[*HealthCheck]
-    )
+    @settings(max_examples=10, suppress_health_check=[*HealthCheck])
     @given(st.lists(STEPS, min_size=3, max_size=4))
     def play(steps):
         for step, names, choice in steps:
