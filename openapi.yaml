@@ -3391,7 +3391,7 @@ components:
             type: string
           type: array
           title: Warnings
-          description: Why it has no effect as things stand.
+          description: Why it does less than it says.
       type: object
       required:
       - id
@@ -4578,11 +4578,12 @@ components:
           - always
           - refuse
           - picture
+          - licence
           title: Kind
         text:
           type: string
           title: Text
-          description: The name, alias, phrase, ancestor, description or picture.
+          description: The words, picture or tenant that it turns on.
         since:
           anyOf:
           - type: string

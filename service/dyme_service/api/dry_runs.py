@@ -19,7 +19,7 @@ class RuleChange(BaseModel):
     concept: str
     name: str
     kind: RuleKind
-    text: str = Field(description="The name, alias, phrase, ancestor, description or picture.")
+    text: str = Field(description="The words, picture or tenant that it turns on.")
     since: datetime | None = Field(description="Null for at once.")
     until: datetime | None = Field(description="The date to which it is only put off, if it is.")
 

@@ -24,7 +24,7 @@ class Grant(Body):
 
 @dataclass(frozen=True)
 class GrantedLicence(Licence):
-    warnings: Annotated[list[str], Field(description="Why it has no effect as things stand.")]
+    warnings: Annotated[list[str], Field(description="Why it does less than it says.")]
 
 
 @router.post("", status_code=201)

@@ -23,6 +23,7 @@ WORDS: dict[RuleKind, tuple[str, str]] = {
     "always": ("Erased only when asked for", "Erased from every picture"),
     "refuse": ("Erased instead of refused", "Refused instead of erased"),
     "picture": ("Reference pictures that are dropped", "Reference pictures that are added"),
+    "licence": ("", "Erased despite a licence, which is for the name as it was listed before"),
 }
 """For each kind of rule: what it is to lose it, and to gain it."""
 
@@ -58,4 +59,6 @@ def _item(rule: DatedRule) -> str:
     name = rule.concept.name
     if rule.kind == "own":
         return f"{name} (as “{rule.text}”)"
+    if rule.kind == "licence":
+        return f"{name} (for {rule.text})"
     return name if rule.text in ("", name) else f"“{rule.text}” ({name})"

@@ -77,7 +77,7 @@ DONE = {
     "revoked": "The licence is revoked.",
 }
 DONE_BUT = {
-    "granted_idle": "The licence is granted, but has no effect as things stand. Its row says why.",
+    "granted_idle": "The licence is granted, but will not do all that it says. Its row says why.",
     "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
 }
 TROUBLES = {

@@ -1,7 +1,7 @@
 """Licences: each lets one tenant draw a node, and all under it, until it ends."""
 
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from difflib import get_close_matches
@@ -9,11 +9,14 @@ from typing import Literal
 
 from sqlalchemy import insert, select, update
 
+from dyme.errors import quoted
 from dyme_service.auth.actor import Actor
 from dyme_service.db.tables import licences
 from dyme_service.errors import Invalid, NotFound
 from dyme_service.fields import label, moment, one_concept
+from dyme_service.policy.names import unlicensed_namesakes
 from dyme_service.policy.policies import Policies, licence_terms
+from dyme_service.policy.snapshot import Policy
 
 
 @dataclass(frozen=True)
@@ -89,19 +92,11 @@ class Licences:
         return [each for each in granted if each.ends_at is None or at < each.ends_at]
 
     def warnings(self, among: Iterable[Licence]) -> dict[str, list[str]]:
-        """By id, why an active licence has no effect as things stand."""
-        tenants, listed = self.tenants(), self._policies.current().scope.upcoming
-        spelt = {tenant.casefold(): tenant for tenant in tenants}
-        found: dict[str, list[str]] = {}
-        for licence in (each for each in among if each.status == "active"):
-            if licence.tenant not in tenants:
-                like = get_close_matches(licence.tenant.casefold(), spelt, 1)
-                hint = f' Did you mean "{spelt[like[0]]}"?' if like else ""
-                found[licence.id] = [f'No key belongs to the tenant "{licence.tenant}".{hint}']
-            if licence.concept not in listed:
-                unlisted = f'No notice lists "{licence.name}" as it was when this was granted.'
-                found.setdefault(licence.id, []).append(unlisted)
-        return found
+        """By id, why an active licence does less than it says, as things stand."""
+        tenants, policy = self.tenants(), self._policies.current()
+        active = (licence for licence in among if licence.status == "active")
+        found = {licence.id: [*_shortfalls(licence, tenants, policy)] for licence in active}
+        return {id: warnings for id, warnings in found.items() if warnings}
 
     def all(self, tenant: str | None = None) -> list[Licence]:
         """List the licences, newest first, with those that have ended."""
@@ -111,3 +106,19 @@ class Licences:
             query = query.filter_by(tenant=tenant)
         with self._policies.database.read() as tx:
             return [Licence(*row) for row in tx.execute(query)]
+
+
+def _shortfalls(licence: Licence, tenants: set[str], policy: Policy) -> Iterator[str]:
+    if licence.tenant not in tenants:
+        spelt = {tenant.casefold(): tenant for tenant in tenants}
+        like = get_close_matches(licence.tenant.casefold(), spelt, 1)
+        hint = f' Did you mean "{spelt[like[0]]}"?' if like else ""
+        yield f'No key belongs to the tenant "{licence.tenant}".{hint}'
+    listed, held = policy.scope.upcoming, policy.licensed(licence.tenant)
+    if licence.concept not in listed:
+        yield f'No notice lists "{licence.name}" as it was when this was granted.'
+    elif others := unlicensed_namesakes(listed.walk(licence.concept), listed, held):
+        yield (
+            f"A name that it covers is also listed as {quoted([*others])}, and is still erased "
+            "for that. If it is the same concept, grant that too."
+        )

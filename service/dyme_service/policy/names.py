@@ -1,5 +1,7 @@
 """What a name invokes under a hierarchy, whichever notice lists it and under whichever id."""
 
+from collections.abc import Iterable, Set
+
 from dyme.concepts.concept import Concept, slug
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import NAMED, Resolver
@@ -33,6 +35,15 @@ class Names:
             members = self._resolver.resolve(name).members
             self._resolved[name] = tuple(m.concept for m in members if m.reason in NAMED)
         return self._resolved.get(name, ())
+
+
+def unlicensed_namesakes(
+    concepts: Iterable[Concept], listed: Hierarchy, licensed: Set[str]
+) -> dict[str, Concept]:
+    """By id, the other listings of these names. A licence is for a node, so does not free them."""
+    above = tuple(f"{id}/" for id in licensed)
+    others = (other for concept in concepts for other in listed.namesakes(concept))
+    return {other.id: other for other in others if not f"{other.id}/".startswith(above)}
 
 
 def needs_context(concept: Concept, name: str) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.service.console.visitor import Visitor, catch, new_key
-from tests.service.records import OFFICER, SIMBA, TIMON, upload
+from tests.service.records import OFFICER, SIMBA, TIMON, invoked, upload
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +42,26 @@ def test_sending_a_form_twice_does_what_sending_it_once_does(officer, components
 
 def test_a_licence_that_has_no_effect_or_outlives_a_revocation_is_pointed_out(server, officer):
     officer.open("/console/licences").press("Grant the licence", tenant="Acme", concept="Timon")
-    assert "has no effect" in officer.text and 'Did you mean "acme"?' in officer.text
+    assert "will not do all" in officer.text and 'Did you mean "acme"?' in officer.text
     grant = {"tenant": "ACME ltd", "concept": "Disney"}
     assert "No key belongs" in server.admin.post("/licences", json=grant).json()["warnings"][0]
     assert server.admin.post("/licences", json=grant | {"tenant": "acme"}).json()["warnings"] == []
 
     server.components.licences.grant("acme", "Timon", OFFICER)
     assert "another still lets" in officer.open("/console/licences").press("Revoke it").text
+
+
+def test_a_licence_for_one_of_two_listings_of_a_name_is_pointed_out(server, officer, components):
+    upload(components, "brand,character\nPixar,Zorblat\n")
+    first = components.licences.grant("acme", "Pixar", OFFICER)
+    assert "Zorblat (for acme)" in officer.preview("Zorblat").text
+    officer.press("Put it in force")
+    assert invoked(components, "Zorblat", "acme") == ["Zorblat"]
+    assert 'also listed as "zorblat"' in officer.open("/console/licences").text
+
+    second = components.licences.grant("acme", "zorblat", OFFICER)
+    assert not invoked(components, "Zorblat", "acme")
+    assert not components.licences.warnings([first, second])
 
 
 def test_an_error_returns_to_its_form_with_what_was_typed(officer, components):

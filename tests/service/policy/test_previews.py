@@ -107,6 +107,21 @@ def test_a_scheduled_amendment_is_withdrawn_with_its_notice_however_often_it_was
     assert actions(components).count("notice.withdrawn") == 2
 
 
+def test_a_withdrawal_shows_what_another_notice_covers_only_until_its_amendment(components):
+    first, second = upload(components, "Simba"), upload(components, "Simba\nElsa")
+    upload(components, "Elsa", replaces=second.id, effective_at=X)
+    assert told(components.notices.preview_withdrawal(first).losses) == [("name", "Simba", X)]
+
+
+def test_a_name_that_moves_is_shown_to_leave_its_licence_behind(components):
+    old = upload(components)
+    components.licences.grant("acme", SIMBA, OFFICER)
+    assert told(preview(components, "Simba\nTimon", replaces=old.id).gains) == [("licence", "acme")]
+    assert not preview(components, KING + "Disney,,Elsa", replaces=old.id).gains
+    upload(components, "Simba\nTimon", replaces=old.id)
+    assert invoked(components, "Simba", "acme") == ["Simba"]
+
+
 def test_a_name_is_the_same_with_and_without_its_brand(components):
     branded = upload(components)
     components.releases.publish(MODEL, entries(components))
@@ -228,8 +243,7 @@ def test_for_random_histories_the_preview_is_what_then_happens(components, monke
         after = components.policies.current().scope.notices
         ended = {notice.id for notice in before} - {notice.id for notice in after}
         assert {notice.id for notice in effect.ended if notice.ended_at == now} == ended
-        changed = [n for n in (*before, *after) if n not in before or n not in after]
-        for date in {now, *(n.effective_at for n in changed if n.status == "scheduled")}:
+        for date in (now + days * DAY for days in range(4)):
             named, implied = said(effect.losses, date)
             assert matching(before, date) - matching(after, date) <= implied
             starting = {r.text for r in effect.losses if (r.since or now) == date} & named

@@ -3,13 +3,14 @@
 It goes by names and not by ids, as prompts do: "Simba" in a column is Disney's Simba too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal
 
 from dyme.concepts.concept import Concept, slug
+from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.changes import changed
-from dyme_service.policy.names import Names, needs_context
+from dyme_service.policy.names import Names, needs_context, unlicensed_namesakes
 
 RuleKind = Literal[
     "name",  # a unit concept's own name matches, and with it all else that is listed of it
@@ -23,6 +24,7 @@ RuleKind = Literal[
     "always",
     "refuse",
     "picture",
+    "licence",  # it is erased for the tenant in `text`, whose licence has its name in another place
 ]
 
 
@@ -42,6 +44,17 @@ def only_in(one: Names, other: Names) -> list[Rule]:
         for concept in changed(other.hierarchy, one.hierarchy).values()
         for kind, text in _lacking(concept, one, other)
     ]
+
+
+def unlicensed_in(new: Hierarchy, old: Hierarchy, licences: Mapping[str, Set[str]]) -> list[Rule]:
+    """The names that a tenant's licences free under one hierarchy, and not under the next."""
+    rules = []
+    for tenant, nodes in licences.items():
+        freed = [concept for node in sorted(nodes & old.keys()) for concept in old.walk(node)]
+        known = unlicensed_namesakes(freed, old, nodes)
+        found = unlicensed_namesakes(freed, new, nodes)
+        rules += [Rule(c, "licence", tenant) for id, c in found.items() if id not in known]
+    return rules
 
 
 def _lacking(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleKind, str]]:

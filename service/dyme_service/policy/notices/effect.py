@@ -7,7 +7,7 @@ from functools import cache
 
 from dyme.concepts.concept import Concept
 from dyme_service.policy.names import Names
-from dyme_service.policy.notices.difference import Rule, only_in
+from dyme_service.policy.notices.difference import Rule, only_in, unlicensed_in
 from dyme_service.policy.notices.notice import LIVE, Notice
 from dyme_service.policy.notices.transitions import applied, come_due
 from dyme_service.policy.snapshot import Policy, Scope
@@ -25,7 +25,7 @@ class DatedRule(Rule):
 
 @dataclass(frozen=True)
 class Effect:
-    """The difference that a change makes now, and on each date that it sets or cancels."""
+    """The difference that a change makes now, and on each date when a notice starts or ends."""
 
     now: datetime
     before: Policy
@@ -47,7 +47,9 @@ def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effec
     live, ids = policy.scope.notices, {notice.id for notice in changed}
     after = applied(live, changed)
     touched = [notice for notice in (*live, *changed) if notice.id in ids]
-    dates = sorted({now, *(n.effective_at for n in touched if n.status == "scheduled")})
+    # What another notice still covers is lost on the day that an amendment ends that one.
+    waiting = (*(n for n in touched if n.status == "scheduled"), *(n for n in live if n.amends))
+    dates = sorted({now, *(notice.effective_at for notice in waiting)})
     start = next((notice.effective_at for notice in changed if notice.status in LIVE), None)
 
     @cache
@@ -68,7 +70,10 @@ def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effec
             until = None if _key(rule) in for_good else start
             dated = DatedRule(**vars(rule), since=None if date == now else date, until=until)
             losses.setdefault(_key(rule), dated)
-    gained = only_in(names(True, start), names(False, start)) if start else ()
+    gained: list[Rule] = []
+    if start:
+        new, old = names(True, start), names(False, start)
+        gained = [*only_in(new, old), *unlicensed_in(new.hierarchy, old.hierarchy, policy.licences)]
     later = come_due(after, start) if start else ()
     return Effect(
         now,
