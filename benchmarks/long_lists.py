@@ -1,9 +1,9 @@
 """What a long list costs a fleet, and what a small change costs while it is in force.
 
-python -m benchmarks.long_lists [--rows N] [--erased] [--baseline CHECKOUT]
+python -m benchmarks.long_lists [--rows N] [--erased] [--judge J] [--baseline CHECKOUT]
 
-It starts Redis, an API and a worker on the demo model, with no judge and no embedder, and gives the
-CPU time of the two processes. The list stays blocked, as the worker only generates. With --erased
+It starts Redis, an API and a worker on the demo model, with no embedder, and gives the CPU
+time of the two processes. The list stays blocked, as the worker only generates. With --erased
 the store offers an adapter for every name, and the worker trains the row that is added.
 --baseline runs the same steps on another checkout of dyme, such as a release.
 """
@@ -78,13 +78,13 @@ class Fleet:
 
 
 @contextmanager
-def fleet(checkout: Path, data: str, roles: list[str]) -> Iterator[Fleet]:
+def fleet(checkout: Path, data: str, roles: list[str], judge: str) -> Iterator[Fleet]:
     key, path = secrets.token_hex(), os.pathsep.join(str(checkout / each) for each in PACKAGES)
     variables = {"DYME_ADMIN_KEY": key, "PYTHONPATH": path}
     with ExitStack() as running:
         redis = running.enter_context(Redis()).start()
         common = ["--data", data, "--redis", redis.url, "--recipe", "instant"]
-        common += ["--judge", "none", "--embedder", "none"]
+        common += ["--judge", judge, "--embedder", "none"]
         api = running.enter_context(Dyme("serve", *common, variables=variables, probe="/healthz"))
         api.start()
         role_options = [word for role in roles for word in ("--role", role)]
@@ -114,10 +114,11 @@ def slowest_image_during(change: Callable[[], object], on: Fleet) -> float:
         return max([*waits, on.image()])
 
 
-def measure(checkout: Path, file: bytes, erased: bool) -> dict[str, float]:
+def measure(checkout: Path, file: bytes, erased: bool, judge: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as data:
         last = offer_adapters(file, Store(Path(data, "store"))) if erased else ""
-        with fleet(checkout, data, ["generate", "train"] if erased else ["generate"]) as on:
+        roles = ["generate", "train"] if erased else ["generate"]
+        with fleet(checkout, data, roles, judge) as on:
             found, notices = {}, []
 
             def add(name: str) -> None:
@@ -163,11 +164,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--erased", action="store_true")
+    parser.add_argument("--judge", default="demo")
     parser.add_argument("--baseline", type=Path)
     options = parser.parse_args()
     file = made_up_list(options.rows, seed=0)[0]
     checkouts = filter(None, (Path(__file__).parents[1], options.baseline))
-    ours, *theirs = (measure(each.absolute(), file, options.erased) for each in checkouts)
+    ours, *theirs = (measure(c.absolute(), file, options.erased, options.judge) for c in checkouts)
     title = f"{options.rows:,} rows, {'erased' if options.erased else 'blocked'}"
     print(f"{title:52}{'this':>10}{'baseline':>10}{'ratio':>7}")
     for label, value in ours.items():

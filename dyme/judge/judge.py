@@ -5,8 +5,7 @@ are standardised on the bank's ordinary images, which puts every concept on one 
 threshold is set on their maximum.
 """
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.judge.bank import Bank, Report, open_bank
+from dyme.judge.caption_table import CaptionTable
 from dyme.judge.clip import Clip
 from dyme.judge.hit import Box, Hit
 from dyme.models.family import ModelFamily
@@ -36,9 +36,7 @@ class Judge:
 
     def __init__(self, name: str, clip: Clip, bank: Bank) -> None:
         self.name, self.clip, self.bank = name, clip, bank
-        self._lock = threading.Lock()
-        self._embedded: dict[str, Tensor] = {}
-        self._latest: tuple[Sequence[Concept], tuple[Tensor, Tensor, Tensor]] | None = None
+        self._captions = CaptionTable(caption, self._standards)
 
     def hits(
         self,
@@ -60,26 +58,25 @@ class Judge:
 
     def scores(self, images: Sequence[Image.Image], concepts: Sequence[Concept]) -> Tensor:
         """[image, concept], in standard deviations over an ordinary image."""
-        captions, centre, spread = self._standards(concepts)
-        return ((self._margins(self.clip.images(images), captions) - centre) / spread).cpu()
+        rows, places = self._captions.find(concepts)
+        captions, centre, spread = rows[:, :-2], rows[:, -2], rows[:, -1]
+        margins = self._margins(self.clip.images(images), captions)
+        return ((margins - centre) / spread).cpu()[:, places]
+
+    def keep_only(self, concepts: Iterable[Concept]) -> None:
+        """Free what was worked out for all other concepts."""
+        self._captions.keep_only(concepts)
 
     def _margins(self, images: Tensor, captions: Tensor) -> Tensor:
         rivals = (images @ self.bank.nouns.T).quantile(0.98, dim=1, keepdim=True)
         return self.clip.scale * (images @ captions.T - rivals)
 
-    def _standards(self, concepts: Sequence[Concept]) -> tuple[Tensor, Tensor, Tensor]:
-        """By quantiles, since a few ordinary images may well show the concept."""
-        with self._lock:
-            if self._latest is None or self._latest[0] != tuple(concepts):
-                wanted = [caption(concept) for concept in concepts]
-                if new := sorted(set(wanted) - self._embedded.keys()):
-                    self._embedded |= zip(new, self.clip.captions(new), strict=True)
-                captions = torch.stack([self._embedded[text] for text in wanted])
-                ordinary = self._margins(self.bank.images, captions).sort(dim=0).values
-                centre, upper = (ordinary[int(share * len(ordinary))] for share in (0.5, 0.84))
-                spread = (upper - centre).clamp(min=LEAST_SPREAD)
-                self._latest = tuple(concepts), (captions, centre, spread)
-            return self._latest[1]
+    def _standards(self, texts: Sequence[str]) -> Tensor:
+        """[text, its embedding + centre + spread]. By quantiles: some ordinary images show it."""
+        captions = self.clip.captions(texts)
+        ordinary = self._margins(self.bank.images, captions).sort(dim=0).values
+        centre, upper = (ordinary[int(share * len(ordinary))] for share in (0.5, 0.84))
+        return torch.column_stack([captions, centre, (upper - centre).clamp(min=LEAST_SPREAD)])
 
 
 def threshold(concepts: int) -> float:

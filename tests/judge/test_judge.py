@@ -3,6 +3,8 @@ import random
 from dataclasses import replace
 
 import pytest
+import torch
+from PIL import Image
 
 from dyme import demo
 from dyme.concepts.concept import Concept
@@ -13,7 +15,7 @@ from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.judge import bank
 from dyme.judge.clip import BadJudge
-from dyme.judge.judge import open_judge, threshold
+from dyme.judge.judge import Judge, open_judge, threshold
 from dyme.request import Request
 from dyme_adapters.store import Store
 
@@ -47,6 +49,22 @@ def test_the_judge_sees_a_style(model, judge):
     (hits,) = judge.hits([image], LISTED.leaves)
     assert [LISTED[id].name for id in hits] == ["Voltgrid Neon"]
     assert judge.hits([image], []) == judge.hits([image], [Concept(("Simba",))]) == [{}]
+
+
+def test_a_name_is_embedded_once_whichever_lists_have_it_until_it_is_freed(judge, monkeypatch):
+    images, leaves = [Image.new("RGB", (32, 32), "orange")], LISTED.leaves[:12]
+    alone = torch.cat([Judge("", judge.clip, judge.bank).scores(images, [c]) for c in leaves], 1)
+    embed, embedded = judge.clip.captions, []
+    monkeypatch.setattr(judge.clip, "captions", lambda new: embedded.append(len(new)) or embed(new))
+    shared = Judge("", judge.clip, judge.bank)
+
+    def agrees(which):
+        return torch.allclose(shared.scores(images, leaves[which]), alone[:, which], atol=1e-3)
+
+    assert all(map(agrees, [slice(1, 12), slice(12), slice(3, 5), slice(2, 12)]))
+    shared.keep_only(leaves[4:9])
+    assert agrees(slice(5, 8)) and agrees(slice(12))
+    assert embedded == [11, 1, 7]
 
 
 def test_the_bank_is_drawn_once_and_then_read(model, judge, tmp_path, monkeypatch):

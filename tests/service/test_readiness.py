@@ -91,21 +91,28 @@ class SlowJudge:
     name = "slow"
 
     def __init__(self):
-        self.embedded = threading.Event()
+        self.embedded, self.kept = threading.Event(), None
 
     def hits(self, images, concepts, release=None):
         self.embedded.wait(60)
         return [{} for _ in images]
+
+    def keep_only(self, concepts):
+        self.kept = [concept.name for concept in concepts]
 
 
 def test_a_worker_prepares_for_a_long_list_unasked_and_is_not_ready_meanwhile(serve, monkeypatch):
     monkeypatch.setattr(warm_up, "SLOW_SECONDS", 0)
     server = serve(roles=["generate"], judge=(judge := SlowJudge()))
     stranger = server.client()
-    upload(server.admin, *(f"Zork{number}" for number in range(warm_up.LONG)))
+    long = upload(server.admin, *(f"Zork{number}" for number in range(warm_up.LONG)))
     try:
         wait_for(lambda: "200 new names" in stranger.get("/readyz").text, "the warm-up", 30)
         wait_for(lambda: not server.components.registry.live(), "a fleet's API to hear", 30)
     finally:
         judge.embedded.set()
     wait_for(lambda: ready(stranger) and server.components.registry.live(), "readiness")
+
+    upload(server.admin, "Simba")
+    server.admin.post(f"/takedowns/{long['id']}/withdraw")
+    assert wait_for(lambda: judge.kept, "its names to be freed", 30) == ["Simba"]

@@ -40,6 +40,11 @@ class Look:
             return {}
         return await self._batched(_Question(image, concepts, self._release(policy)))
 
+    def free_lifted(self, policy: Policy) -> None:
+        """Free what the judge has worked out for concepts that are no longer listed."""
+        if self._inspector.judge:
+            self._inspector.judge.keep_only(policy.scope.upcoming.values())
+
     def used(self, policy: Policy) -> str | None:
         """The names of the models that look at a picture under this policy."""
         names = [self.judge, self.matcher if policy.hierarchy.has_pictures else None]

@@ -1,4 +1,4 @@
-"""Prepares a worker for a long list, or one with pictures, as soon as it lands."""
+"""Prepares a worker for a long list, or one with pictures, as it lands. Frees it as it ends."""
 
 import asyncio
 import time
@@ -24,6 +24,7 @@ class WarmUp:
         self._policies, self._look = policies, look
         self._prepared: set[str] = set()
         self._names, self._slow_at = 0, 0.0
+        self._long: set[str] = set()
         self._unmatched = False
 
     def delay(self) -> str | None:
@@ -37,6 +38,9 @@ class WarmUp:
     async def warm_up(self) -> None:
         policy = await asyncio.to_thread(self._policies.current)
         sizes = {notice.id: len(notice.hierarchy) for notice in policy.scope.in_force}
+        long, self._long = self._long, {id for id, size in sizes.items() if size >= LONG}
+        if self._look and long - self._long:
+            await asyncio.to_thread(self._look.free_lifted, policy)
         names = sum(sizes[id] for id in sizes.keys() - self._prepared)
         new = (notice for notice in policy.scope.in_force if notice.id not in self._prepared)
         if names < LONG and not any(notice.hierarchy.has_pictures for notice in new):
