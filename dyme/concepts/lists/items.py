@@ -14,7 +14,7 @@ from dyme.errors import quoted
 MAX_DESCRIPTION = 1000
 _NO_DETAILS = Concept(())
 _ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(("", "erase", "erased", "remove"), "erase"),
+    **dict.fromkeys(("", "erase", "erased", "remove", "delete", "take down", "takedown"), "erase"),
     **dict.fromkeys(("refuse", "refused", "reject", "block", "deny"), "refuse"),
 }
 _CODE = re.compile(r"^=|</[a-z]{1,9}>|&[a-z]{2,6};|\x1b\[")

@@ -95,9 +95,10 @@ FIELDS = {
 
 
 def settled(summary: ListSummary) -> str:
-    """What has become of a list's concepts that wait for nothing."""
-    found = [state for state in ("erased", "refused") if summary.concepts[state]]
-    return " or ".join(found) or "erased"
+    """What a list's concepts are once they wait for nothing."""
+    if not (refused := summary.concepts["refused"]):
+        return "erased"
+    return "refused" if refused == summary.concepts.total() else "erased or refused"
 
 
 def action(name: str) -> str:

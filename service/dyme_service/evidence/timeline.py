@@ -39,11 +39,14 @@ class Timeline:
     """By id, the start of its adapters' unbroken run."""
     past: Past
     """By id, what each release did for it."""
+    refused: Since
+    """By id, since when its name has been refused, whatever still waits under it."""
 
     def of(self, concept: Concept) -> ConceptHistory:
         status = self.statuses.of(concept)
         waiting = status.state not in ("erased", "refused") and not self.notice.ended_at
-        erased_at = None if waiting else self.since[concept.id]
+        starts = () if waiting else (self.since[concept.id], self.refused.get(concept.id))
+        erased_at = min(filter(None, starts), default=None)
         return ConceptHistory(status, erased_at, tuple(self.past.get(concept.id, ())))
 
     @cached_property
@@ -59,8 +62,9 @@ class Timeline:
     @cached_property
     def erased_at(self) -> datetime | None:
         """When this notice had all of them erased, or None if one is still waiting."""
-        roots = (self.of(root).erased_at for root in self.notice.hierarchy.roots)
-        return _latest([self.notice.effective_at, *roots])
+        roots = self.notice.hierarchy.roots
+        times = (self.of(root).erased_at and self.since[root.id] for root in roots)
+        return _latest([self.notice.effective_at, *times])
 
 
 def timeline_of(
@@ -82,7 +86,7 @@ def timeline_of(
             since[id] = start or since[id]
             if start != earlier.effective_at:
                 del unbroken[id]
-    return Timeline(notice, statuses, since, past)
+    return Timeline(notice, statuses, since, past, _refused_since(notice, statuses))
 
 
 def _amended(notice: Notice, get: Callable[[str], Notice]) -> Iterator[Notice]:
@@ -117,7 +121,8 @@ def _refused_since(notice: Notice, statuses: ConceptStatuses) -> Since:
     """A refusal holds from its notice's date. Another notice's counts from when both held."""
     since: Since = {}
     others = () if notice.ended_at else statuses.policy.scope.in_force
-    for each in sorted([notice, *others], key=lambda each: each.effective_at, reverse=True):
+    refusing = [each for each in (notice, *others) if each.hierarchy.refused and _began(notice)]
+    for each in sorted(refusing, key=lambda each: each.effective_at, reverse=True):
         refused = with_ancestors(set(each.hierarchy.refused)) & notice.hierarchy.keys()
         since |= dict.fromkeys(refused, max(notice.effective_at, each.effective_at))
     return since

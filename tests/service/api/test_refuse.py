@@ -63,6 +63,20 @@ def test_a_stricter_notice_withholds_what_was_erased_until_it_is_withdrawn(serve
     assert generate(server.admin, "Quillon").status_code == 200
 
 
+def test_a_brand_is_refused_at_once_for_one_member_while_its_notice_waits_for_another(serve):
+    server = serve(roles=())
+    rows = "Acme,Ann Quillon,refuse", "Acme,Varnak,"
+    notice = upload(server.admin, *rows, header="brand,character,action")
+    timeline = server.admin.get(f"/takedowns/{notice['id']}/timeline").json()
+    since = {each["name"]: each["erased_at"] for each in timeline["concepts"]}
+    assert since == dict.fromkeys(["Acme", "Ann Quillon"], notice["effective_at"]) | {
+        "Varnak": None
+    }
+    assert timeline["erased_at"] is None
+    page = Visitor(server, new_key(server, "auditor")).open(f"/console/notices/{notice['id']}")
+    assert "All erased or refused Not yet" in page.text
+
+
 def test_a_picture_that_shows_it_is_refused_and_not_drawn_again(server, judge, model):
     stored = generate(server.admin, "a singer").json()
     upload(server.admin, "Quillon", action="refuse")
