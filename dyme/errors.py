@@ -33,6 +33,10 @@ class OutputBlocked(DymeError):
     """An image was drawn, and cannot be handed over."""
 
 
+class InputBlocked(OutputBlocked):
+    """An input picture shows a listed concept that cannot be drawn out of it."""
+
+
 class UnsafeOutput(OutputBlocked):
     """The checkpoint's own safety checker flagged the image."""
 

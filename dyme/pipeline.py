@@ -2,7 +2,7 @@
 
 import secrets
 import warnings
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,23 +12,28 @@ from PIL import Image
 
 from dyme import demo
 from dyme.arguments import checked
-from dyme.concepts.concept import Concept
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
+from dyme.erasure import locating
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import Guard
+from dyme.erasure.input_check import InputCheck
+from dyme.erasure.planning import Substitute
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
+from dyme.errors import BadRequest
+from dyme.inputs import LARGEST_AREA, Picture, given_input
+from dyme.judge.hit import Hit
 from dyme.judge.inspector import Inspector
 from dyme.judge.judge import open_judge
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.judge.matcher.matcher import matcher_for
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
-from dyme.request import Request, SchedulerName
+from dyme.request import Request, SchedulerName, StyleLora
 from dyme_adapters.store import Store
 
 OTHER_WEIGHTS = (
@@ -58,7 +63,7 @@ class Pipeline:
     or None for the one that suits the model. Its bank is kept in `banks`: by default in `store`,
     or for the demo's in the user's cache. `steps`, `guidance_scale` and `scheduler` replace the
     checkpoint's own defaults. If the list has reference pictures, `matcher` looks for them, with or
-    without a judge.
+    without a judge. `loras` is a folder of style LoRAs.
     """
 
     @checked
@@ -71,7 +76,9 @@ class Pipeline:
         judge: str | None = "none",
         matcher: str = DEFAULT_MATCHER,
         banks: str | Path | None = None,
+        loras: str | Path | None = None,
         composition: Composition = "additive",
+        substitute: Substitute = "absence",
         relevance: float = EngineSettings.relevance,
         dtype: Dtype = "auto",
         device: str = "auto",
@@ -90,7 +97,10 @@ class Pipeline:
             loaded = load_model(str(model), options)
         else:
             loaded = borrow_model(model, options)
-        self._engine = Engine(loaded, adapters, EngineSettings(relevance=relevance))
+        styles = Path(loras).expanduser() if loras else None
+        self._engine = Engine(
+            loaded, adapters, EngineSettings(relevance=relevance, substitute=substitute), styles
+        )
         self._release = adapters.offered(loaded.facts.fingerprint)
         if not self._release.entries and adapters.offers():
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
@@ -111,19 +121,42 @@ class Pipeline:
         width: int | None = None,
         height: int | None = None,
         scheduler: SchedulerName | None = None,
+        weighted: bool = False,
+        loras: Mapping[str, float] | Sequence[str] = (),
+        image: Picture | None = None,
+        mask: Picture | None = None,
+        strength: float | None = None,
         bare: bool = False,
     ) -> Result:
         """Draw one image, or raise ConceptBlocked or OutputBlocked. `bare` erases nothing."""
         seed = secrets.randbits(32) if seed is None else seed
-        request = Request(
-            prompt, negative_prompt or "", seed, steps, guidance_scale, width, height, scheduler
+        scales = loras if isinstance(loras, Mapping) else dict.fromkeys(loras, 1.0)
+        styles = tuple(StyleLora(name, scale) for name, scale in scales.items())
+        sampling = seed, steps, guidance_scale, width, height, scheduler
+        request = Request(prompt, negative_prompt or "", *sampling, weighted, styles)
+        check, facts = None, self._engine.model.facts
+        if image is not None:
+            facts.check(request)
+            edit, picture = given_input(image, mask, strength)
+            most = max(LARGEST_AREA * facts.width * facts.height, (width or 0) * (height or 0))
+            check = InputCheck(picture.fitted(width, height, facts, most), clear=bare)
+            request = replace(request, edit=edit)
+        elif mask is not None or strength is not None:
+            raise BadRequest(
+                "strength" if mask is None else "mask", "needs an image to start from."
+            )
+        return (
+            self._draw(request, Erasure(), check) if bare else self._erased(request, erase, check)
         )
-        if bare:
-            return self._draw(request, Erasure())
+
+    def _erased(self, request: Request, erase: Iterable[str], check: InputCheck | None) -> Result:
+        if check and self._inspector:
+            locating.run(check.search(self._hierarchy), self._hits)
 
         def select(flagged: Sequence[str]) -> tuple[Resolution, Erasure]:
-            found = self._resolver.resolve(prompt, erase, flagged=flagged)
-            return found, erasure_for(
+            flagged = (*flagged, *(check.found if check else ()))
+            found = self._resolver.resolve(request.prompt, erase, flagged=flagged)
+            return check.explained(found) if check else found, erasure_for(
                 found,
                 self._release,
                 self._composition,
@@ -134,18 +167,22 @@ class Pipeline:
         guard, selection = Guard(), select(())
         while True:
             found, erasure = selection
-            result = self._draw(replace(request, prompt=found.prompt), erasure)
-            if not (retry := guard.review(self._seen(result.image), select)):
+            result = self._draw(replace(request, prompt=found.prompt), erasure, check)
+            hits = self._hits(result.image)
+            if not (retry := guard.review([self._hierarchy[id] for id in hits], select)):
                 erased = erased_members(found, result.applied)
                 return replace(result, concepts=tuple(member.record() for member in erased))
+            if check:
+                locating.run(check.redraw_too(result.image, hits, self._hierarchy), self._hits)
             selection = retry
 
-    def _draw(self, request: Request, erasure: Erasure) -> Result:
-        (sequence,) = self._engine.run_all([(request, erasure)])
+    def _draw(self, request: Request, erasure: Erasure, check: InputCheck | None) -> Result:
+        request = check.applied_to(request) if check else request
+        loaded = self._engine.plan(request, erasure, check.picture if check else None)
+        (sequence,) = self._engine.run_plans([loaded])
         (picture,), plan = self._engine.model.decode([sequence.latents]), sequence.plan
-        remarks = plan.warnings + picture.warnings
+        remarks = plan.warnings + picture.warnings + (check.warnings if check else ())
         return Result(picture.require(), request.seed, applied=plan.applied, warnings=remarks)
 
-    def _seen(self, image: Image.Image) -> list[Concept]:
-        hits = self._inspector.hits([image], self._hierarchy.guarded, self._release)[0]
-        return [self._hierarchy[concept] for concept in hits]
+    def _hits(self, image: Image.Image) -> dict[str, Hit]:
+        return self._inspector.hits([image], self._hierarchy.guarded, self._release)[0]

@@ -23,6 +23,41 @@ SchedulerName = Literal[
 """`checkpoint` is whichever scheduler the model was saved with, exactly as it was saved."""
 SEEDS = range(2**63)
 DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
+MOST_LORAS, LARGEST_SCALE = 8, 10
+
+
+@dataclass(frozen=True)
+class StyleLora:
+    """A LoRA from the operator's folder, which rides on every row of a request."""
+
+    name: str
+    scale: float = 1.0
+    sha256: str = ""
+    """The hash of the file that ran. A plan fills it in."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where an input picture shows a listed concept."""
+
+    concept: str
+    name: str
+    box: tuple[int, int, int, int]
+    """Left, top, right and bottom, in pixels of the image that is drawn."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The picture that an image starts from. It is named here by hash, and travels separately."""
+
+    image: str
+    mask: str | None = None
+    strength: float | None = None
+    """The share of the steps that run. At 1, nothing is left of what is redrawn."""
+    marked_by: Literal["white", "transparency"] = "white"
+    """Which part of the mask is redrawn."""
+    redrawn: tuple[Region, ...] = ()
+    """These are drawn from pure noise, whatever the mask and the strength."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +72,10 @@ class Request:
     width: int | None = None
     height: int | None = None
     scheduler: SchedulerName | None = None
+    weighted: bool = False
+    """The prompts' `(word:1.3)` weights are heeded, and they are read past the encoder's limit."""
+    loras: tuple[StyleLora, ...] = ()
+    edit: Edit | None = None
 
 
 @dataclass(frozen=True)
@@ -59,9 +98,13 @@ class ModelFacts:
     """The model has its guidance built in, as an LCM and FLUX do, and runs no unconditional row."""
     longest_side: int | None = None
     """In pixels, for a model that has learnt a table of positions."""
+    strengths: tuple[float, float] = (0.8, 1.0)
+    """Of an edit with no mask, and of one with a mask."""
 
     def completed(self, request: Request) -> Request:
         """The request with the model's default in every field that it left open."""
+        if (edit := request.edit) and edit.strength is None:
+            request = replace(request, edit=replace(edit, strength=self.strengths[bool(edit.mask)]))
         unset = (field for field in DEFAULTED if getattr(request, field) is None)
         return replace(request, **{field: getattr(self, field) for field in unset})
 
@@ -90,3 +133,13 @@ class ModelFacts:
             raise BadRequest("scheduler", problem)
         if not SEEDS.start <= request.seed < SEEDS.stop:
             raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")
+        if (
+            request.edit
+            and request.edit.strength is not None
+            and not 0 < request.edit.strength <= 1
+        ):
+            raise BadRequest("strength", "must be above 0, and at most 1.")
+        if len(request.loras) > MOST_LORAS:
+            raise BadRequest("loras", f"may name at most {MOST_LORAS}.")
+        if not all(abs(lora.scale) <= LARGEST_SCALE for lora in request.loras):
+            raise BadRequest("loras", f"must have scales from -{LARGEST_SCALE} to {LARGEST_SCALE}.")

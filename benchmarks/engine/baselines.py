@@ -41,11 +41,11 @@ class Plain:
     """
 
     def __init__(self, pipeline: Any, **defaults: Any) -> None:
-        self.pipeline, self._own, self.defaults = pipeline, pipeline.scheduler, defaults
+        self.pipeline, self.own, self.defaults = pipeline, pipeline.scheduler, defaults
         pipeline.set_progress_bar_config(disable=True)
 
     def __call__(self, request: Request, output_type: str = "pil") -> Any:
-        scheduler = self._own
+        scheduler = self.own
         if request.scheduler not in (None, "checkpoint") and "unet" in self.pipeline.components:
             kind, options = SCHEDULERS[request.scheduler]
             scheduler = kind.from_config(scheduler.config, **options)

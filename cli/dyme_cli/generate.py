@@ -1,7 +1,9 @@
 """`dyme generate`: one image, with no server."""
 
 import json
+import re
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -38,6 +40,7 @@ def generate(
     matcher: options.MatcherOption = None,
     data: options.DataOption = options.DATA,
     composition: options.CompositionOption = "additive",
+    substitute: options.SubstituteOption = "absence",
     relevance: options.RelevanceOption = EngineSettings.relevance,
     dtype: options.DtypeOption = "auto",
     device: options.DeviceOption = "auto",
@@ -57,6 +60,23 @@ def generate(
         int | None, option("height", "The height in pixels.", show_default=OWN)
     ] = None,
     scheduler: options.SchedulerOption = None,
+    weighted: Annotated[
+        bool, option("weighted", "Heed (word:1.3) weights, and read a long prompt whole.")
+    ] = False,
+    loras: options.LorasOption = None,
+    lora: Annotated[
+        list[str] | None, option("lora", "A style LoRA from --loras, as NAME or NAME:SCALE.")
+    ] = None,
+    image: Annotated[
+        Path | None, option("image", "A picture to start from.", exists=True, dir_okay=False)
+    ] = None,
+    mask: Annotated[
+        Path | None,
+        option("mask", "Its white part of --image is redrawn.", exists=True, dir_okay=False),
+    ] = None,
+    strength: Annotated[
+        float | None, option("strength", "How far from --image to go, up to 1.", show_default=OWN)
+    ] = None,
 ) -> None:
     """Draw one image with no server, and print what was erased.
 
@@ -74,8 +94,10 @@ def generate(
         options.trained_store(store, data, model) if concepts else store,
         judge=judge,
         matcher=matcher or options.DEFAULT_MATCHER,
+        loras=loras,
         banks=store or data / "store",
         composition=composition,
+        substitute=substitute,
         relevance=relevance,
         dtype=dtype,
         device=device,
@@ -89,15 +111,25 @@ def generate(
         negative_prompt=negative_prompt,
         width=width,
         height=height,
+        weighted=weighted,
+        loras=dict(map(_scaled, lora or ())),
+        image=image,
+        mask=mask,
+        strength=strength,
     )
     result = draw(seed=seed, erase=erase or ())
-    image = (
+    picture = (
         sheet([[draw(seed=result.seed, bare=True).image, result.image]])
         if compare
         else result.image
     )
-    image.save(out)
+    picture.save(out)
     for warning in result.warnings:
         typer.echo(warning, err=True)
     record = {"seed": result.seed, "concepts": result.concepts, "applied": result.applied}
     typer.echo(json.dumps(record, ensure_ascii=False))
+
+
+def _scaled(lora: str) -> tuple[str, float]:
+    found = re.fullmatch(r"(.+):(-?\d*\.?\d+)", lora)
+    return (found[1], float(found[2])) if found else (lora, 1.0)

@@ -59,6 +59,12 @@ SchedulerOption = Annotated[
     SchedulerName | None,
     option("scheduler", "The scheduler that samples the picture.", show_default=OWN),
 ]
+LorasOption = Annotated[
+    Path | None,
+    option(
+        "loras", "The folder of style LoRAs that requests may name.", exists=True, file_okay=False
+    ),
+]
 JudgeOption = Annotated[
     str | None,
     option(

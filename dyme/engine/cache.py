@@ -3,14 +3,17 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from dyme.engine.loaded import LoadedAdapter
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Sum
+from dyme.models.style_files import load_style
+from dyme.models.styles import Style
 from dyme_adapters.store import Store
 
-Held = TypeVar("Held", LoadedAdapter, Sum)
+Held = TypeVar("Held", LoadedAdapter, Sum, Style)
 USUAL_ADAPTERS, USUAL_RANK, LEAST_BYTES = 500, 8, 1 << 30
 
 
@@ -28,7 +31,7 @@ class AdapterCache:
         self.limit = default_limit(model) if limit is None else limit
         self.nbytes = 0
         self._held: OrderedDict[Hashable, Any] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock, self._loading_style = threading.Lock(), threading.Lock()
 
     def __contains__(self, digest: str) -> bool:
         return digest in self._held
@@ -42,6 +45,12 @@ class AdapterCache:
         if len(digests) == 1:
             return Sum(members[digests[0]].lora)
         return self._get(digests, lambda: Sum.of([members[digest].lora for digest in digests]))
+
+    def style(self, name: str, file: Path) -> Style:
+        """A style LoRA, as its file is now. Raises BadRequest if it cannot run whole."""
+        with self._loading_style:  # a job's images all ask at once, and a file may be large
+            key = file, (found := file.stat()).st_mtime_ns, found.st_size
+            return self._get(key, lambda: load_style(name, file, self.model))
 
     def _get(self, key: Hashable, make: Callable[[], Held]) -> Held:
         with self._lock:

@@ -45,7 +45,8 @@ class Compiled:
     def __call__(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         count, rows = len(conditioning), conditioning.rows
         size = min((size for size in self._passes if size >= count), default=None)
-        foreseen = {*rows.lora, *rows.merged} <= self._changes.keys()
+        foreseen = {*rows.lora, *rows.merged} <= self._changes.keys() and not rows.styles
+        foreseen &= rows.text.states.shape[1:] == self._rows.text.states.shape[1:]
         if size is None or not foreseen or latents.shape[1:] != self._latents.shape[1:]:
             return self._model.predict(latents, times, conditioning)
         if rows is not self._loaded:

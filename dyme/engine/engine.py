@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,13 +12,21 @@ from dyme.engine.cache import AdapterCache
 from dyme.engine.compiled import Compiled
 from dyme.engine.loaded import LoadedAdapter
 from dyme.engine.model_runner import ModelRunner, area
-from dyme.engine.sequence import LoadedPlan, Sequence
+from dyme.engine.reader import reader
+from dyme.engine.sequence import LoadedPlan, Sequence, Shape
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.plan import Plan
-from dyme.erasure.planning import Reader, make_plan
-from dyme.erasure.selection import Erasure, Target
+from dyme.erasure.planning import make_plan
+from dyme.erasure.selection import Erasure
+from dyme.errors import BadRequest
+from dyme.inputs import InputPicture
+from dyme.models.editing import EncodedInput
 from dyme.models.family import ModelFamily
-from dyme.request import Request
+from dyme.models.reading import pieces, read_prompts
+from dyme.models.style_folder import style_file
+from dyme.models.styles import Style
+from dyme.models.weighting import unweighting
+from dyme.request import Request, StyleLora
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import Store
 
@@ -29,8 +39,14 @@ class Engine:
     """Any thread may call `plan` and `load`. One thread calls the rest."""
 
     def __init__(
-        self, model: ModelFamily, store: Store, settings: EngineSettings | None = None
+        self,
+        model: ModelFamily,
+        store: Store,
+        settings: EngineSettings | None = None,
+        loras: Path | None = None,
     ) -> None:
+        """`loras` is the folder of style LoRAs that requests may name."""
+        self._loras = loras
         self.model, self.settings = model, settings or EngineSettings()
         self.adapters = AdapterCache(model, store, self.settings.cache_bytes)
         self.running: list[Sequence] = []
@@ -47,10 +63,20 @@ class Engine:
         self._runner.predictor = Compiled(self.model, self.max_rows, backend)
 
     @torch.no_grad()
-    def plan(self, request: Request, erasure: Erasure) -> LoadedPlan:
-        """Decide how to draw `request`. Raises BadRequest, AdapterRefused or StoreError."""
+    def plan(
+        self, request: Request, erasure: Erasure, picture: InputPicture | None = None
+    ) -> LoadedPlan:
+        """Decide how to draw `request`. Raises BadRequest, AdapterRefused or StoreError.
+
+        `picture` is what its `edit` names, at the size that is drawn.
+        """
         self.model.facts.check(request)
         text, held = self.model.text, {}
+        names = [target.name for target in erasure.targets]
+        if request.weighted and names:
+            request = replace(request, prompt=unweighting(request.prompt, names))
+        loras = (replace(lora, sha256=self._style(lora).sha256) for lora in request.loras)
+        request = replace(request, loras=tuple(loras))
         # Those in the cache first, or a subset that is wider than it would push out its own.
         for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
             try:
@@ -59,22 +85,43 @@ class Engine:
                 if not target.candidate:  # a doubtful match blocks nothing
                     raise
 
-        def response(target: Target, prompt: str) -> float | None:
-            adapter = held.get(target.digest)
-            return adapter.response(text.read(prompt).states) if adapter else None
+        def texts(prompt: str) -> list[str]:
+            return [x.text for x in pieces(text, prompt, names)] if request.weighted else [prompt]
 
-        reader = Reader(response, lambda t, p: held[t.digest].word_responses(p), text.length)
-        plan = make_plan(request, erasure, self.model.facts, self.settings, reader)
-        return self.load(plan, held)
+        facts = self.model.facts
+        plan = make_plan(request, erasure, facts, self.settings, reader(text, held, texts))
+        return self.load(plan, held, picture)
 
-    def load(self, plan: Plan, held: Mapping[str, LoadedAdapter] | None = None) -> LoadedPlan:
+    def load(
+        self,
+        plan: Plan,
+        held: Mapping[str, LoadedAdapter] | None = None,
+        picture: InputPicture | None = None,
+    ) -> LoadedPlan:
         """Fetch what `plan` needs, such as one that a receipt has kept."""
         request, digests = plan.request, [adapter.digest for adapter in plan.adapters]
         adapters = {digest: (held or self.adapters)[digest] for digest in digests}
         assert request.scheduler and request.steps, "a plan leaves no field open"
-        size = self.model.facts.size_of(request)
-        sampler = self.model.schedulers.get(request.scheduler, request.steps, size)
-        return LoadedPlan(plan, adapters, sampler)
+        assert bool(request.edit) == bool(picture), "an edit comes with its picture"
+        model, edit = self.model, request.edit
+        styles = tuple((self._style(lora), lora.scale) for lora in request.loras)
+        prompts = [*dict.fromkeys(plan.prompt_of(row) for turn in plan.turns for row in turn)]
+        names = [*(each.name for each in adapters.values()), *(x.words for x in plan.replaced)]
+        texts = read_prompts(model.text.under(styles), prompts, names, weighted=request.weighted)
+        return LoadedPlan(
+            plan,
+            adapters,
+            model.schedulers.get(request.scheduler, request.steps, model.facts.size_of(request)),
+            dict(zip(prompts, texts, strict=True)),
+            styles,
+            EncodedInput.of(model, edit, picture) if edit and picture else None,
+        )
+
+    def _style(self, lora: StyleLora) -> Style:
+        style = self.adapters.style(lora.name, style_file(self._loras, lora.name))
+        if lora.sha256 not in ("", style.sha256):
+            raise BadRequest("loras", f'names "{lora.name}", whose file has changed. Try again.')
+        return style
 
     @property
     def has_room(self) -> bool:
@@ -137,8 +184,8 @@ class Engine:
             for sequence in waiting:
                 self.cancel(sequence)
 
-    def _by_size(self) -> dict[torch.Size, list[Sequence]]:
+    def _by_size(self) -> dict[Shape, list[Sequence]]:
         by_size = defaultdict(list)
         for sequence in self.running:
-            by_size[sequence.latents.shape].append(sequence)
+            by_size[sequence.shape].append(sequence)
         return by_size

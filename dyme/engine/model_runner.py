@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dyme.engine.sequence import Sequence
+from dyme.engine.sequence import Sequence, Shape
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.family import ModelFamily
 from dyme.models.memory import BatchLimit, out_of_memory
@@ -48,7 +48,7 @@ class ModelRunner:
         self.limit = BatchLimit(positions)
         """In latent positions."""
         self.predictor: Predictor = model.predict
-        self._batches: dict[torch.Size, Batch] = {}
+        self._batches: dict[Shape, Batch] = {}
 
     def predict(self, sequences: list[Sequence]) -> tuple[Tensor, ...]:
         """For each sequence, [row, ...]. Out of memory, it tries again with half as many rows."""
@@ -67,12 +67,12 @@ class ModelRunner:
                 self.limit.succeeded()
                 return output.split(counts)
 
-    def keep_only(self, running: dict[torch.Size, list[Sequence]]) -> None:
+    def keep_only(self, running: dict[Shape, list[Sequence]]) -> None:
         """Let go of the batches whose sequences, by size, are no longer these."""
         self._batches = {s: b for s, b in self._batches.items() if b.holds(running.get(s, []))}
 
     def _run(self, sequences: list[Sequence], max_rows: int) -> Tensor:
-        size = sequences[0].latents.shape
+        size = sequences[0].shape
         batch = self._batches.get(size)
         if batch is None or batch.max_rows != max_rows or not batch.holds(sequences):
             batch = self._batches[size] = Batch(self.model, sequences, max_rows)

@@ -10,7 +10,12 @@ from dyme.engine.cache import AdapterCache
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.plan import Plan, PlannedRow
 from dyme.models.conditioning import Row
+from dyme.models.editing import Editing, EncodedInput
 from dyme.models.schedulers import Sampler
+from dyme.models.styles import Styles
+from dyme.models.text import Text
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,10 @@ class LoadedPlan:
     """By digest. They are held here, whatever the cache lets go meanwhile."""
     sampler: Sampler
     """Unused. Each sequence takes a copy."""
+    texts: Mapping[str | None, Text]
+    """Each prompt that a row reads, encoded."""
+    styles: Styles = ()
+    input: EncodedInput | None = None
 
 
 class Sequence:
@@ -30,21 +39,32 @@ class Sequence:
     def __init__(self, loaded: LoadedPlan, cache: AdapterCache) -> None:
         model, request = cache.model, loaded.plan.request
         self.plan, self._cache, self._adapters = loaded.plan, cache, loaded.adapters
-        self._bare: dict[str | None, Row] = {}
-        """By prompt, where None stands for no negative prompt."""
+        guidance = float(request.guidance_scale or 0)
+        self._bare = {
+            prompt: model.row(text, guidance).styled(loaded.styles)
+            for prompt, text in loaded.texts.items()
+        }
 
         self._sampler = loaded.sampler.copy()
         self._generator = torch.Generator().manual_seed(request.seed)
         # A stochastic step draws noise in its input's dtype, and each dtype draws other noise.
         self._dtype = model.dtype if self._sampler.stochastic else torch.float32
-        noise = model.noise(self._generator, *model.facts.size_of(request))
-        self.latents: Tensor = noise * self._sampler.noise_scale
+        self._editing = loaded.input and Editing(
+            model, loaded.input, self._sampler, self._generator
+        )
+        if self._editing:
+            self.latents: Tensor = self._editing.start
+        else:
+            noise = model.noise(self._generator, *model.facts.size_of(request))
+            self.latents = noise * self._sampler.noise_scale
         self.step, self.steps = 0, len(self._sampler.times)
         self.error: Exception | None = None
         """Why it ended early, if it did."""
         self.rows: list[Row]
         self._weights: Tensor  # [guidance or contrast, row, ...]
         self._start_turn()
+        self.shape: Shape = (*self.model_input.shape, self.rows[0].text.states.shape[1])
+        """Sequences share a forward pass if their inputs and their texts are of one size."""
 
     @property
     def done(self) -> bool:
@@ -56,7 +76,8 @@ class Sequence:
 
     @property
     def model_input(self) -> Tensor:
-        return self._sampler.scaled(self.latents, self.step)
+        scaled = self._sampler.scaled(self.latents, self.step)
+        return self._editing.with_context(scaled) if self._editing else scaled
 
     def advance(self, predictions: Tensor) -> None:
         """Take one step, given the model's prediction for each of `rows`."""
@@ -67,8 +88,10 @@ class Sequence:
         guided, latents = guided.to(self._dtype), self.latents.to(self._dtype)
         self.latents = self._sampler.step(latents, self.step, guided, self._generator).float()
         self.step += 1
+        if self._editing:
+            self.latents = self._editing.held(self.latents, self.step)
         if self.done:  # a caller may keep many finished sequences
-            self.rows, self._bare, self._adapters = [], {}, {}
+            self.rows, self._bare, self._adapters, self._editing = [], {}, {}, None
         elif len(self.plan.turns) > 1:
             self._start_turn()
 
@@ -80,15 +103,8 @@ class Sequence:
 
     def _row(self, planned: PlannedRow) -> Row:
         digests = [each.digest for each in self.plan.adapters if each.concept in planned.concepts]
-        bare, members = self._bare_row(planned), {d: self._adapters[d] for d in digests}
+        bare, members = (
+            self._bare[self.plan.prompt_of(planned)],
+            {d: self._adapters[d] for d in digests},
+        )
         return bare.under(self._cache.sum_of(members)) if members else bare
-
-    def _bare_row(self, planned: PlannedRow) -> Row:
-        model, request, contrast = self._cache.model, self.plan.request, self.plan.contrast
-        prompt: str | None = contrast.prompt if contrast and planned.named else request.prompt
-        if planned.negative:
-            prompt = request.negative_prompt or None
-        if prompt not in self._bare:
-            text = model.text.no_negative if prompt is None else model.text.read(prompt)
-            self._bare[prompt] = model.row(text, float(request.guidance_scale or 0))
-        return self._bare[prompt]

@@ -70,6 +70,12 @@ class Plan:
         acts: tuple[PlannedAdapter | ReplacedWords, ...] = (*self.adapters, *self.replaced)
         return tuple(dict.fromkeys(act.concept for act in acts))
 
+    def prompt_of(self, row: PlannedRow) -> str | None:
+        """What a row reads. None stands for the absence of a negative prompt."""
+        if row.negative:
+            return self.request.negative_prompt or None
+        return self.contrast.prompt if self.contrast and row.named else self.request.prompt
+
     def in_force(self, release: Release) -> bool:
         """Whether every adapter that it runs is the one that `release` has for its concept."""
         entries = [release.entries.get(adapter.concept) for adapter in self.adapters]

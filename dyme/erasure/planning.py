@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from dyme.erasure.composition import Halves, compose
+from dyme.erasure.input_check import input_remarks
 from dyme.erasure.phrases import Span, replaced
 from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
 from dyme.erasure.replacement import Replacement, replacements
@@ -140,7 +141,7 @@ def _remarks(request: Request, facts: ModelFacts, tokens: Callable[[str], int]) 
     remarks, room = [], facts.token_limit - 2
     prompts = {"prompt": request.prompt, "negative prompt": request.negative_prompt}
     for which, prompt in prompts.items():
-        if prompt and (length := tokens(prompt)) > room:
+        if prompt and not request.weighted and (length := tokens(prompt)) > room:
             remarks.append(
                 f"The {which} was truncated: the model reads {room} of its {length} tokens."
             )
@@ -152,4 +153,4 @@ def _remarks(request: Request, facts: ModelFacts, tokens: Callable[[str], int]) 
             f"{width}×{height} is far above the {facts.width}×{facts.height} that the model was "
             "trained at, so subjects may be repeated or misshapen."
         )
-    return remarks
+    return [*remarks, *input_remarks(request)]

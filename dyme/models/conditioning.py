@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from dyme.models.layers import Constant, Merged, RowLora
 from dyme.models.lora import Lora, Sum, stacked
+from dyme.models.styles import Styled, Styles, Use, uses_by_path
 from dyme.models.text import Text
 
 
@@ -22,6 +23,15 @@ class Row(NamedTuple):
     """Of each layer that reads only the text, adapters included: [token, width]."""
     adapters: Sum = Sum()
     """The adapters' changes to the other layers."""
+    styles: Styles = ()
+
+    def styled(self, styles: Styles) -> "Row":
+        """This bare row, with those style LoRAs."""
+        states, outputs = self.text.states[0], dict(self.outputs)
+        for style, scale in styles:
+            for path in outputs.keys() & style.denoiser.keys():
+                outputs[path] = outputs[path].add(style.denoiser[path](states), alpha=scale)
+        return self._replace(outputs=outputs, styles=styles)
 
     def under(self, adapters: Sum) -> "Row":
         """This bare row, with those adapters."""
@@ -43,6 +53,7 @@ class RowBatch:
     lora: Lora
     merged: Mapping[str, Merged] = field(default_factory=dict)
     outputs: Mapping[str, Tensor] = field(default_factory=dict)  # [row, token, width]
+    styles: Mapping[str, Sequence[Use]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "RowBatch":
@@ -57,6 +68,7 @@ class RowBatch:
             stacked([row.adapters.lora for row in rows]),
             merged,
             {path: torch.stack([row.outputs[path] for row in rows]) for path in rows[0].outputs},
+            uses_by_path([row.styles for row in rows], states.device),
         )
 
     def layers(self, bare: Mapping[str, nn.Module]) -> dict[str, nn.Module]:
@@ -65,7 +77,12 @@ class RowBatch:
             path: RowLora(bare[path], self.lora.get(path), self.merged.get(path))
             for path in {*self.lora, *self.merged}
         }
-        return {**adapted, **{path: Constant(output) for path, output in self.outputs.items()}}
+        styled = {
+            path: Styled(adapted.get(path, uses[0].change.layer), uses)
+            for path, uses in self.styles.items()
+        }
+        known = {path: Constant(output) for path, output in self.outputs.items()}
+        return {**adapted, **styled, **known}
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,18 @@ class Decoder:
             for image, sound, flagged in zip(images, finite, unsafe, strict=True)
         ]
 
+    def scaled(self, latents: Tensor) -> Tensor:
+        """The VAE's own latents as the denoiser reads them."""
+        mean, spread = self._statistics(latents)
+        return (latents - mean) * self.vae.config.scaling_factor / spread
+
     def _unscaled(self, latents: Tensor) -> Tensor:
+        mean, spread = self._statistics(latents)
+        return latents * spread / self.vae.config.scaling_factor + mean
+
+    def _statistics(self, like: Tensor) -> tuple[Tensor | float, Tensor | float]:
         config = self.vae.config
         if not self._unscales or config.latents_mean is None or config.latents_std is None:
-            return latents / config.scaling_factor + (config.shift_factor or 0)
-        mean, spread = latents.new_tensor([config.latents_mean, config.latents_std])
-        return latents * spread[:, None, None] / config.scaling_factor + mean[:, None, None]
+            return config.shift_factor or 0, 1
+        mean, spread = like.new_tensor([config.latents_mean, config.latents_std])[..., None, None]
+        return mean, spread

@@ -36,6 +36,8 @@ class ModelFamily(ABC):
     half: ClassVar[Half]
     """The dtype that it runs in on a GPU, and that its weights are rounded to for a fingerprint."""
     decode: Decoder
+    reads_mask = False
+    """An inpainting checkpoint's denoiser reads a mask and a masked picture after the latents."""
 
     layers: Mapping[str, nn.Linear]
     """The denoiser's layers that an adapter may change, by path."""
@@ -114,6 +116,11 @@ class ModelFamily(ABC):
     def adapted_layers(self, projections: str) -> list[str]:
         """Where a recipe puts an adapter: those projections, or else where the text enters."""
         return self.cross_attention_layers(projections) or list(self.text_layers)
+
+    @property
+    def original_denoiser(self) -> Any:
+        """The denoiser with all of diffusers' own layers, which a style LoRA may change."""
+        return self.denoiser
 
     def cross_attention_layers(self, projections: str) -> list[str]:
         """The paths of those projections, which are some of the letters q, k, v and o."""

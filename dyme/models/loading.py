@@ -30,7 +30,11 @@ FAMILIES: dict[str, type[ModelFamily]] = {
     "StableDiffusionXLInpaintPipeline": StableDiffusion,
     "LatentConsistencyModelPipeline": StableDiffusion,
     "StableDiffusion3Pipeline": StableDiffusion3,
+    "StableDiffusion3Img2ImgPipeline": StableDiffusion3,
+    "StableDiffusion3InpaintPipeline": StableDiffusion3,
     "FluxPipeline": Flux,
+    "FluxImg2ImgPipeline": Flux,
+    "FluxInpaintPipeline": Flux,
 }
 """By the class of diffusers pipeline that a checkpoint names."""
 CALL = {

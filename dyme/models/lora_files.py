@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import safetensors
 import torch
@@ -15,10 +17,30 @@ from dyme_adapters.peft_format import paired, read_peft, reading, scaling
 
 FACTOR = re.compile(r"[._](?:lora_A|down|(?P<up>lora_B|up))(\.default)?\.weight$")
 DENOISER = re.compile(r"^(unet|transformer)\.")
+ENCODER = re.compile(r"text_encoder(_\d)?\.")
+IN_ENCODERS = {
+    **{f".to_{each}.": f".{each}_proj." for each in "qkv"},
+    ".to_out.0.": ".out_proj.",
+    ".lora_linear_layer.down": ".lora_A",
+    ".lora_linear_layer.up": ".lora_B",
+}
+"""A text encoder's own names for what diffusers' converters call otherwise."""
 
 
 def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
-    """Every change that the LoRA makes, by the denoiser's layer, with its alpha folded in."""
+    """A LoRA that changes only the denoiser, as an adapter does."""
+    changes = read_changes(path, model)
+    with reading(path):
+        if key := next(filter(ENCODER.match, changes), None):
+            raise ValueError(f"it changes a text encoder ({key}), and would run only in part")
+    return changes
+
+
+def read_changes(path: Path, model: ModelFamily) -> dict[str, Factors]:
+    """Every change that the LoRA makes, with its alpha folded in.
+
+    Each is under its layer's path in the denoiser, or under a text encoder's name and the path.
+    """
     if path.is_dir():
         return read_peft(path)
     with reading(path):
@@ -26,22 +48,39 @@ def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
         tensors, alphas, metadata = model.convert_lora(path)
         arrays = {
             key: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
-            for key, tensor in convert_unet_state_dict_to_peft(tensors).items()
+            for key, tensor in _as_peft(tensors).items()
         }
-        if key := next((key for key in arrays if key.startswith("text_encoder")), None):
-            raise ValueError(f"it changes a text encoder ({key}), and would run only in part")
         if sum(array.size for key, array in arrays.items() if ".lora_B." in key) < stored:
             raise ValueError(
                 "diffusers cannot convert all its layers, so it would run only in part"
             )
         if metadata:
-            config = {DENOISER.sub("", key): value for key, value in metadata.items()}
-            return paired(arrays, partial(scaling, config))
+            return paired(arrays, partial(_scale_in, metadata))
         by_layer = {
             re.sub(r"(\.lora_A\.weight)?\.alpha$", "", DENOISER.sub("", key)): float(alpha)
-            for key, alpha in convert_unet_state_dict_to_peft(alphas or {}).items()
+            for key, alpha in _as_peft(alphas or {}).items()
         }
         return paired(arrays, lambda layer, rank: by_layer.get(layer, rank) / rank)
+
+
+def _as_peft(tensors: Mapping[str, Any]) -> dict[str, Any]:
+    converted = {}
+    for key, tensor in convert_unet_state_dict_to_peft(tensors).items():
+        for old, new in IN_ENCODERS.items() if ENCODER.match(key) else ():
+            key = key.replace(old, new)
+        converted[key] = tensor
+    return converted
+
+
+def _scale_in(metadata: Mapping[str, Any], layer: str, rank: int) -> float:
+    """diffusers saves the LoraConfig of each network, with its name before every key."""
+    own = found[0] if (found := ENCODER.match(layer)) else ""
+    config = {
+        DENOISER.sub("", key).removeprefix(own): value
+        for key, value in metadata.items()
+        if key.startswith(own)
+    }
+    return scaling(config, layer.removeprefix(own), rank) if "lora_alpha" in config else 1
 
 
 def _outputs_stored(file: Path) -> int:

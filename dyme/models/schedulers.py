@@ -42,7 +42,7 @@ class Sampler:
     """A scheduler with its timesteps set. Stepping changes it, so each image takes a copy."""
 
     def __init__(self, scheduler: Any, steps: int, device: torch.device, **spacing: Any) -> None:
-        self._scheduler = scheduler
+        self._scheduler, self._steps = scheduler, steps
         scheduler.set_timesteps(steps, device=device, **spacing)
         self._timesteps = scheduler.timesteps
         if isinstance(scheduler, diffusers.DDIMScheduler):
@@ -56,6 +56,25 @@ class Sampler:
 
     def copy(self) -> "Sampler":
         return copy.deepcopy(self)
+
+    def skipped(self, strength: float) -> int:
+        """The calls that an edit leaves out, rounded as diffusers rounds them. One step is left."""
+        flows, run = hasattr(self._scheduler, "scale_noise"), self._steps * strength
+        steps = int(self._steps - run) if flows else self._steps - int(run)
+        return min(steps, self._steps - 1) * self._scheduler.order
+
+    def begin_at(self, at: int) -> None:
+        """Leave out the calls before number `at`, and number the rest from 0."""
+        self._timesteps, self.times = self._timesteps[at:], self.times[at:]
+        if hasattr(self._scheduler, "set_begin_index"):
+            self._scheduler.set_begin_index(at)
+
+    def noised(self, clean: Tensor, noise: Tensor, at: int) -> Tensor:
+        """A picture's latents as they would be before call number `at`, which is the next."""
+        time = self._timesteps[at : at + 1]
+        if hasattr(self._scheduler, "scale_noise"):
+            return self._scheduler.scale_noise(clean, time, noise)
+        return self._scheduler.add_noise(clean, noise, time)
 
     def scaled(self, latents: Tensor, at: int) -> Tensor:
         """The denoiser's input for call number `at`."""

@@ -1,7 +1,7 @@
 """Stable Diffusion 1.x, 2.x and XL, with their Turbo and LCM distillations."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
+from dyme.models.encoder import encode
 from dyme.models.family import PROJECTIONS, LoraTensors, ModelFamily
 from dyme.models.layers import Observed, with_layers
 from dyme.models.text import Reader, Text, TextEncoder
@@ -61,7 +62,10 @@ class StableDiffusion(ModelFamily):
         xl = unet.config.addition_embed_type == "text_time"
         if xl and self.dtype == torch.float16 and vae.config.force_upcast:
             nn.Module.float(vae)  # SDXL's overflows in float16
-        self.denoiser = speedups.faster(unet.to(memory_format=torch.channels_last))
+        self._unet = unet.to(memory_format=torch.channels_last)
+        self.denoiser = speedups.faster(self._unet)
+        self.reads_mask = unet.config.in_channels > vae.config.latent_channels
+        self._nothing_kept = lru_cache(8)(self._blank_context)
         self.decode = Decoder(pipeline, speedups.faster(vae), unscales=xl)
 
         blocks = [key.removesuffix(".processor") for key in unet.attn_processors]
@@ -71,6 +75,10 @@ class StableDiffusion(ModelFamily):
         paths = [f"{block}.{name}" for block in blocks for name in PROJECTIONS.values()]
         self.layers = {p: unet.get_submodule(p) for p in (*paths, self.pooled_layer) if p}
 
+    @property
+    def original_denoiser(self) -> Any:
+        return self._unet
+
     @classmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
         unet, vae, scale = pipeline.unet, pipeline.vae, pipeline.vae_scale_factor
@@ -79,8 +87,8 @@ class StableDiffusion(ModelFamily):
                 raise ValueError(f"its {name} is a {type(part).__name__}.")
         if pipeline.text_encoder is None:
             raise ValueError("it has no first text encoder, as a refiner has none.")
-        if unet.config.in_channels != vae.config.latent_channels:
-            raise ValueError("its U-Net takes a picture as input, as an inpainting model's does.")
+        if unet.config.in_channels not in (latent := vae.config.latent_channels, 2 * latent + 1):
+            raise ValueError("its U-Net reads more than latents, and is not one for inpainting.")
         for option, allowed in UNET_OPTIONS.items():
             if (value := unet.config[option]) not in allowed:
                 raise ValueError(f"unet/config.json has {option} {value!r}, which dyme cannot run.")
@@ -92,6 +100,7 @@ class StableDiffusion(ModelFamily):
             "size_step": max(8, scale),
             "token_limit": pipeline.tokenizer.model_max_length,
             "embeds_guidance": unet.config.time_cond_proj_dim is not None,
+            "strengths": (0.3, 0.9999) if unet.config.addition_embed_type else (0.8, 1.0),
         }
 
     @classmethod
@@ -107,6 +116,8 @@ class StableDiffusion(ModelFamily):
             for block, path in queries:
                 layer = layers.get(path, self.layers[path])
                 layers[path] = Observed(layer, partial(seen.__setitem__, block))
+        if rows.styles:  # the quicker stand-ins hide layers that a style LoRA may change
+            return Conditioning(rows, with_layers(self._unet, layers))
         if owners and not self.pooled_layer:  # SDXL's rows differ from the start
             layers |= speedups.shared_start(self.denoiser, owners, layers)
         return Conditioning(rows, with_layers(self.denoiser, layers))
@@ -122,6 +133,9 @@ class StableDiffusion(ModelFamily):
         if width := self._config.time_cond_proj_dim:
             embedded = get_timestep_embedding(1000 * (rows.guidance - 1), width)
             extras["timestep_cond"] = embedded.to(self.dtype)
+        if latents.shape[1] < self._config.in_channels:
+            context = self._nothing_kept(*latents.shape[2:]).expand(len(latents), -1, -1, -1)
+            latents = torch.cat([latents, context], dim=1)
         inputs = latents.to(self.dtype), times, rows.text.states
         return conditioning.denoiser(*inputs, **extras, return_dict=False)[0].float().contiguous()
 
@@ -147,6 +161,12 @@ class StableDiffusion(ModelFamily):
         return LoraTensors(
             *read(str(file), unet_config=self._config, return_lora_metadata=True, **options)
         )
+
+    def _blank_context(self, height: int, width: int) -> Tensor:
+        """What an inpainting U-Net reads when there is no picture: a mask over everything."""
+        pixels = torch.zeros(1, 3, height * self.decode.scale, width * self.decode.scale)
+        blank = self.decode.scaled(encode(self.decode, pixels).distribution.mode().float())
+        return torch.cat([torch.ones_like(blank[:, :1]), blank], dim=1)
 
     @cached_property
     def _signal_power(self) -> Tensor:

@@ -1,5 +1,6 @@
 """Prompts to what a denoiser reads of them: token states, and a pooled vector."""
 
+import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+from dyme.models.styles import Styles, restyled
 
 RECENT_PROMPTS = 64
 TOKENIZED = ("input_ids", "attention_mask")
@@ -90,6 +93,20 @@ class TextEncoder(ABC):
         self.length = lru_cache(RECENT_PROMPTS)(lambda prompt: self.lengths([prompt])[0])
         self.no_negative = self.encode([""])
         """What guidance pushes away from when there is no negative prompt."""
+
+    def under(self, styles: Styles) -> "TextEncoder":
+        """A view whose encoders are changed by those style LoRAs. It shares their weights."""
+        if not any(style.encoders for style, _ in styles):
+            return self
+        instead: dict[int, Any] = {}
+        for reader in self.readers:
+            instead[id(reader)] = own = copy.copy(reader)
+            instead[id(reader.encoder)] = own.encoder = restyled(reader.encoder, own.name, styles)
+        view = copy.deepcopy(self, instead)
+        view.read = lru_cache(RECENT_PROMPTS)(lambda prompt: view.encode([prompt]))
+        if self.no_negative.states.any():  # SDXL's is zeros, whatever the encoders
+            view.no_negative = view.read("")
+        return view
 
     @abstractmethod
     def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:

@@ -42,7 +42,7 @@ class FlowTransformer(ModelFamily):
         if not isinstance(pipeline.vae, AutoencoderKL):
             raise ValueError(f"its vae is a {type(pipeline.vae).__name__}.")
         side = pipeline.default_sample_size * pipeline.vae_scale_factor
-        return {"width": side, "height": side}
+        return {"width": side, "height": side, "strengths": (0.6, 0.6)}
 
     def bind(
         self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None

@@ -14,6 +14,8 @@ from dyme.request import Request
 from dyme_adapters.store import Store
 
 NAMES = ("Simba", "Nala", "Timon", "Pumbaa", "Zazu", "Rafiki", "Scar")
+TRANSFORMER_DEFAULTS = {"width": 64, "height": 64, "max_sequence_length": 24}
+FAMILIES = ("sd1", "sd2", "sdxl", "flux-dev", "sd3")
 
 
 class Bench:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from functools import cache
 
 import diffusers
 import pytest
@@ -10,7 +9,7 @@ import safetensors.torch
 import torch
 
 from benchmarks.engine.baselines import Plain
-from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer, tiny
+from benchmarks.engine.transformer_shapes import TRANSFORMERS
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.nouns import common_nouns
@@ -34,26 +33,6 @@ from tests.adapters.test_other_tools import assert_same, changes, loaded_by_diff
 from tests.engine.bench import Bench, ask, distance, join
 from tests.engine.hub import hub
 from tests.engine.test_families import defaults
-
-DEFAULTS = {"width": 64, "height": 64, "max_sequence_length": 24}
-
-
-@pytest.fixture(scope="module")
-def bench_of(tmp_path_factory):
-    @cache
-    def build(family):
-        pipeline, folder = (
-            random_transformer(tiny(TRANSFORMERS[family])),
-            tmp_path_factory.mktemp("t"),
-        )
-        pipeline.save_pretrained(folder / "model")
-        (folder / "model" / "dyme.json").write_text(json.dumps(DEFAULTS))
-        model = load_model(str(folder / "model"), LoadOptions("float32", "cpu"))
-        bench = Bench(model, folder / "model", folder / "store")
-        bench.plain = Plain(pipeline, **DEFAULTS)
-        return bench
-
-    return build
 
 
 @pytest.fixture(params=["flux-dev", "sd3"])

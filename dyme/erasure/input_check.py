@@ -1,0 +1,91 @@
+"""The check of an input picture, for the server, `Pipeline` and evaluation alike.
+
+No adapter removes what a picture brings, so a listed concept's region is drawn again from noise.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from PIL.Image import Image
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.resolution import Resolution
+from dyme.erasure.locating import Hits, Search, located
+from dyme.errors import InputBlocked, quoted
+from dyme.inputs import InputPicture
+from dyme.request import Region, Request
+
+MOST_REGIONS = 8
+"""A picture may show several concepts, or one in several places. Past these it is refused."""
+UNCHECKED = "The input picture was not checked for listed concepts, as no guard enforces them."
+
+
+@dataclass
+class InputCheck:
+    """One image's input, and the regions of it that have been found to show listed concepts."""
+
+    picture: InputPicture
+    regions: tuple[Region, ...] = ()
+    found: tuple[str, ...] = ()
+    """The ids of the concepts that it shows. They are erased, so that none is drawn back."""
+    clear: bool = False
+    """Nothing listed was seen outside the regions."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.picture.warnings + (() if self.clear else (UNCHECKED,))
+
+    def search(self, concepts: Mapping[str, Concept]) -> Search[None]:
+        """Take regions out of the picture until the rest is clear, or raise InputBlocked."""
+        while hits := (yield (rest := self.picture.without(self.regions))):
+            clearest = concepts[max(hits, key=lambda id: hits[id][0])]
+            if len(self.regions) == MOST_REGIONS or not (
+                yield from self._add(rest, clearest, hits)
+            ):
+                shows = f"The input picture shows {quoted([clearest.name])}"
+                raise InputBlocked(f"{shows}, over too much of it to redraw. Send another picture.")
+            self.found = tuple(dict.fromkeys([*self.found, clearest.id]))
+        self.clear = True
+
+    def redraw_too(self, image: Image, hits: Hits, concepts: Mapping[str, Concept]) -> Search[None]:
+        """Add the regions of the guard's hits in the output, which the input may have brought."""
+        for id in hits:
+            yield from self._add(image, concepts[id], hits)
+
+    def _add(self, image: Image, concept: Concept, hits: Hits) -> Search[bool]:
+        """Add the concept's region, unless it is everywhere, as a style is."""
+        if concept.kind == "style":
+            return False
+        box = yield from located(image, concept.id, *hits[concept.id])
+        if partial := box != (0, 0, *image.size):
+            self.regions += (Region(concept.id, concept.name, box),)
+        return partial
+
+    def explained(self, resolution: Resolution) -> Resolution:
+        """The resolution, saying which of its members came from the picture."""
+        members = (
+            replace(member, reason="picture") if member.concept.id in self.found else member
+            for member in resolution.members
+        )
+        return replace(resolution, members=tuple(members))
+
+    def applied_to(self, request: Request) -> Request:
+        """The request at the picture's size, with the regions to redraw."""
+        assert request.edit
+        width, height = self.picture.image.size
+        edit = replace(request.edit, redrawn=self.regions)
+        return replace(request, width=width, height=height, edit=edit)
+
+
+def input_remarks(request: Request) -> Iterator[str]:
+    """Warnings of what a request brings that its adapters do not answer for."""
+    if request.edit and (names := list(dict.fromkeys(each.name for each in request.edit.redrawn))):
+        yield (
+            f"The picture showed {quoted(names)}. That part of the input was drawn again from "
+            "noise, whatever the mask and the strength."
+        )
+    if request.loras:
+        yield (
+            "A style LoRA can bring an erased concept back, so the output guard is what holds "
+            "for this image."
+        )

@@ -1,0 +1,88 @@
+"""The pictures that an image starts from, as pixels. A process without torch can import it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageOps, ImageStat
+
+from dyme.errors import BadRequest
+from dyme.pictures import as_shown, picture_bytes, read_picture
+from dyme.request import Edit, ModelFacts, Region
+from dyme_adapters.canonical import digest_of
+
+Picture = Image.Image | str | Path
+LARGEST_AREA = 4
+"""Times the model's own area, unless a server is told otherwise."""
+SAME_SHAPE = 0.02
+"""How far a mask's aspect ratio may be from its picture's."""
+
+
+@dataclass(frozen=True)
+class InputPicture:
+    """An RGB picture and, for inpainting, a greyscale mask in which white is redrawn."""
+
+    image: Image.Image
+    mask: Image.Image | None = None
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, edit: Edit, image: Image.Image, mask: Image.Image | None) -> "InputPicture":
+        """From an RGB picture and an RGBA mask. Raises BadRequest if they do not go together."""
+        if mask is None:
+            return cls(image)
+        if abs(mask.width * image.height / (mask.height * image.width) - 1) > SAME_SHAPE:
+            sizes = f"{mask.width}×{mask.height}, and the image {image.width}×{image.height}"
+            raise BadRequest("mask", f"is {sizes}. Give them the same shape.")
+        if edit.marked_by == "transparency":
+            return cls(image, ImageOps.invert(mask.getchannel("A")))
+        return cls(image, Image.alpha_composite(Image.new("RGBA", mask.size), mask).convert("L"))
+
+    def fitted(
+        self, width: int | None, height: int | None, facts: ModelFacts, most_pixels: int
+    ) -> "InputPicture":
+        """At the size that is drawn. A side that is not given follows the picture's.
+
+        With neither, a picture of more than `most_pixels` is brought to the model's own area.
+        """
+        (across, down), step = self.image.size, facts.size_step
+        zoom = (facts.width * facts.height / (across * down)) ** 0.5
+        zoom = zoom if across * down > most_pixels else 1
+        zoom = width / across if width else height / down if height else zoom
+        own = [max(step, round(side * zoom) // step * step) for side in (across, down)]
+        size = width or own[0], height or own[1]
+        if size[0] * size[1] > most_pixels:
+            problem = f"would be drawn at {size[0]}×{size[1]}, over {most_pixels:,} pixels."
+            raise BadRequest("image", f"{problem} Give a smaller width and height.")
+        resized = f"The input picture was resized from {across}×{down} to {size[0]}×{size[1]}."
+        mask = self.mask and self.mask.resize(size, Image.Resampling.LANCZOS)
+        image = self.image.resize(size, Image.Resampling.LANCZOS)
+        return InputPicture(image, mask, (resized,) * (size != self.image.size))
+
+    def without(self, regions: Iterable[Region]) -> Image.Image:
+        """The picture with each region painted over, in the colour that is around it."""
+        image = self.image.copy()
+        for left, top, right, bottom in (region.box for region in regions):
+            around = Image.new("1", image.size)
+            ImageDraw.Draw(around).rectangle((left - 1, top - 1, right, bottom), outline=1)
+            colour = ImageStat.Stat(image, around).median if around.getbbox() else [128] * 3
+            image.paste(tuple(colour), (left, top, right, bottom))
+        return image
+
+
+def given_input(
+    image: Picture, mask: Picture | None, strength: float | None
+) -> tuple[Edit, InputPicture]:
+    """The edit that a Python caller asks for. Its hashes are of pixels, as there may be no file."""
+    rgb, rgba = (
+        _opened(image, "image", False),
+        None if mask is None else _opened(mask, "mask", True),
+    )
+    edit = Edit(digest_of(rgb.tobytes()), digest_of(rgba.tobytes()) if rgba else None, strength)
+    return edit, InputPicture.of(edit, rgb, rgba)
+
+
+def _opened(picture: Picture, name: str, alpha: bool) -> Image.Image:
+    if isinstance(picture, Image.Image):
+        return as_shown(picture, alpha=alpha)
+    return read_picture(picture_bytes(Path(picture)), f"{name} {picture}", alpha=alpha)

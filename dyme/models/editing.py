@@ -1,0 +1,90 @@
+"""img2img and inpainting: how an image starts from a picture, and how much of that it keeps.
+
+Each latent position is held to the noised picture until a step of its own. That is the first step
+in a listed concept's region, the step that `strength` gives under the mask, and never elsewhere.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dyme.inputs import InputPicture
+from dyme.models.encoder import Posterior, as_tensor, encode
+from dyme.models.family import ModelFamily
+from dyme.models.schedulers import Sampler
+from dyme.request import Edit
+
+
+@dataclass(frozen=True)
+class EncodedInput:
+    """An input picture at the size of the latents, without the regions that are redrawn."""
+
+    strength: float
+    image: Posterior
+    masked: Posterior | None
+    """The picture less what is redrawn, for a denoiser that reads that."""
+    mask: Tensor | None  # [1, 1, y, x]
+    regions: Tensor | None  # [1, 1, y, x]
+
+    @classmethod
+    def of(cls, model: ModelFamily, edit: Edit, picture: InputPicture) -> "EncodedInput":
+        pixels = as_tensor(picture.without(edit.redrawn)) * 2 - 1
+        regions = torch.zeros_like(pixels[:, :1])
+        for left, top, right, bottom in (region.box for region in edit.redrawn):
+            regions[..., top:bottom, left:right] = 1
+        mask = as_tensor(picture.mask) >= 0.5 if picture.mask else torch.ones_like(regions).bool()
+        scale, hidden = model.decode.scale, mask | regions.bool()
+        assert edit.strength, "a plan leaves no field open"
+        return cls(
+            edit.strength,
+            encode(model.decode, pixels),
+            encode(model.decode, pixels * ~hidden) if model.reads_mask else None,
+            mask[..., ::scale, ::scale].to(model.device) if edit.mask or model.reads_mask else None,
+            functional.max_pool2d(regions, scale).bool().to(model.device) if edit.redrawn else None,
+        )
+
+
+class Editing:
+    """One image's hold on its input. It draws from `generator` in the order that diffusers does."""
+
+    def __init__(
+        self, model: ModelFamily, given: EncodedInput, sampler: Sampler, generator: torch.Generator
+    ) -> None:
+        self._sampler, mask, regions = sampler, given.mask, given.regions
+        skipped, from_noise = sampler.skipped(given.strength), given.strength == 1
+        unread = given.masked and from_noise and regions is None
+        self._clean = given.image.sample(torch.Generator() if unread else generator)
+        height, width = (side * model.decode.scale for side in self._clean.shape[2:])
+        self._noise = model.noise(generator, width, height)
+        pure = self._noise * sampler.noise_scale
+
+        sampler.begin_at(skipped if regions is None else 0)
+        self.start = sampler.noised(self._clean, self._noise, 0)
+        """The first latents."""
+        self._held_until = torch.zeros_like(self._clean[:, :1])
+        self._context: Tensor | None = None
+        if regions is not None:
+            self._held_until += skipped
+        if mask is not None:
+            masked = (given.masked or given.image).sample(generator)
+            self.start = pure if from_noise else self.start
+            if given.masked:
+                hidden = mask if regions is None else mask | regions
+                self._context = torch.cat([hidden.float(), masked], dim=1)
+            else:
+                self._held_until[~mask] = torch.inf
+        if regions is not None:
+            self._held_until[regions] = 0
+            self.start = torch.where(regions, pure, self.start)
+
+    def with_context(self, latents: Tensor) -> Tensor:
+        """The latents and, for an inpainting denoiser, the mask and the masked picture."""
+        return latents if self._context is None else torch.cat([latents, self._context], dim=1)
+
+    def held(self, latents: Tensor, step: int) -> Tensor:
+        """The latents before call number `step`, with the picture put back where it is held."""
+        ended = step == len(self._sampler.times)
+        picture = self._clean if ended else self._sampler.noised(self._clean, self._noise, step)
+        return torch.where(step <= self._held_until, picture, latents)
