@@ -446,6 +446,67 @@ paths:
         '503':
           description: The server cannot answer safely now.
           content: *id001
+  /v1/images/edits:
+    post:
+      tags:
+      - OpenAI
+      summary: Edit Images
+      description: Redraw a picture, or its masked part. A listed concept in it is drawn again from noise.
+      operationId: edit_images
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: idempotency-key
+        in: header
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A repeat with the same key and body returns the first job.
+          title: Idempotency-Key
+        description: A repeat with the same key and body returns the first job.
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/EditRequest'
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Images'
+            text/event-stream: {}
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+        '429':
+          description: '`rate_limited` or `queue_full`. Retry-After says when to come back.'
+          content: *id001
+        '500':
+          description: '`broken_output`: the model gave NaN. `worker_lost`: the job crashes workers.'
+          content: *id001
   /v1/models:
     get:
       tags:
@@ -2965,6 +3026,184 @@ components:
       - recent_prompts
       - warnings
       title: DryRun
+    Edit:
+      properties:
+        image:
+          type: string
+          title: Image
+        mask:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Mask
+        strength:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Strength
+        marked_by:
+          type: string
+          enum:
+          - white
+          - transparency
+          title: Marked By
+          default: white
+        redrawn:
+          items:
+            $ref: '#/components/schemas/Region'
+          type: array
+          title: Redrawn
+          default: []
+      type: object
+      required:
+      - image
+      title: Edit
+      description: The picture that an image starts from. It is named here by hash, and travels separately.
+    EditRequest:
+      properties:
+        prompt:
+          type: string
+          minLength: 0
+          title: Prompt
+          examples:
+          - Simba and a zebra at dawn
+        erase:
+          anyOf:
+          - items:
+              type: string
+              minLength: 0
+            type: array
+          - type: 'null'
+          title: Erase
+          description: Listed concepts, by name or id, to erase whatever the prompt says.
+        negative_prompt:
+          anyOf:
+          - type: string
+            minLength: 0
+          - type: 'null'
+          title: Negative Prompt
+        weighted:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Weighted
+          description: Heed `(word:1.3)` weights, and read prompts past the encoder's limit.
+        loras:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/LoraChoice'
+            type: array
+            maxItems: 8
+          - type: 'null'
+          title: Loras
+          description: Style LoRAs.
+        n:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: N
+        size:
+          anyOf:
+          - type: string
+            pattern: ^(auto|[1-9][0-9]{0,5}x[1-9][0-9]{0,5})$
+          - type: 'null'
+          title: Size
+        response_format:
+          anyOf:
+          - type: string
+            enum:
+            - url
+            - b64_json
+          - type: 'null'
+          title: Response Format
+          description: Both by default.
+        output_format:
+          anyOf:
+          - type: string
+            enum:
+            - png
+            - jpeg
+            - webp
+          - type: 'null'
+          title: Output Format
+        stream:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Stream
+          description: Each image comes as one completed event.
+        seed:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: -1.0
+          - type: 'null'
+          title: Seed
+          description: -1 is random, as is none.
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
+          - type: 'null'
+          title: Scheduler
+        steps:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Guidance Scale
+        image:
+          items:
+            type: string
+            format: binary
+            contentMediaType: application/octet-stream
+          type: array
+          maxItems: 1
+          minItems: 1
+          title: Image
+          description: The picture to edit.
+        mask:
+          anyOf:
+          - type: string
+            format: binary
+            contentMediaType: application/octet-stream
+          - type: 'null'
+          title: Mask
+          description: Its transparent part is redrawn or, if it has none, its white part.
+        strength:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Strength
+      additionalProperties: true
+      type: object
+      required:
+      - prompt
+      - image
+      title: EditRequest
+      description: The same fields as a form, with the pictures.
     EndedNotice:
       properties:
         id:
@@ -3236,6 +3475,21 @@ components:
             minLength: 0
           - type: 'null'
           title: Negative Prompt
+        weighted:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Weighted
+          description: Heed `(word:1.3)` weights, and read prompts past the encoder's limit.
+        loras:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/LoraChoice'
+            type: array
+            maxItems: 8
+          - type: 'null'
+          title: Loras
+          description: Style LoRAs.
         n:
           anyOf:
           - type: integer
@@ -3317,6 +3571,26 @@ components:
           - type: 'null'
           title: Composition
           description: For admin keys only.
+        image:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Image
+          description: 'A picture to start from: its file, in base64.'
+        mask:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Mask
+          description: In base64. Its white part of `image` is redrawn.
+        strength:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            exclusiveMinimum: 0.0
+          - type: 'null'
+          title: Strength
+          description: How far from `image` to go.
       additionalProperties: false
       type: object
       required:
@@ -3481,6 +3755,27 @@ components:
           - type: 'null'
           title: Erase
           description: Listed concepts, by name or id, to erase whatever the prompt says.
+        negative_prompt:
+          anyOf:
+          - type: string
+            minLength: 0
+          - type: 'null'
+          title: Negative Prompt
+        weighted:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Weighted
+          description: Heed `(word:1.3)` weights, and read prompts past the encoder's limit.
+        loras:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/LoraChoice'
+            type: array
+            maxItems: 8
+          - type: 'null'
+          title: Loras
+          description: Style LoRAs.
         n:
           anyOf:
           - type: integer
@@ -3518,12 +3813,6 @@ components:
           - type: 'null'
           title: Stream
           description: Each image comes as one completed event.
-        negative_prompt:
-          anyOf:
-          - type: string
-            minLength: 0
-          - type: 'null'
-          title: Negative Prompt
         seed:
           anyOf:
           - type: integer
@@ -3841,6 +4130,26 @@ components:
       - problem
       - blocked_by
       title: ListedConcept
+    LoraChoice:
+      properties:
+        name:
+          type: string
+          minLength: 0
+          title: Name
+          description: Its file's or folder's name in the operator's --loras folder.
+        scale:
+          anyOf:
+          - type: number
+            maximum: 10.0
+            minimum: -10.0
+          - type: 'null'
+          title: Scale
+          description: 1 by default.
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      title: LoraChoice
     Model:
       properties:
         id:
@@ -4268,6 +4577,31 @@ components:
       - digest
       title: Reference
       description: 'One of a claimant''s pictures of a concept: its file''s name and SHA-256.'
+    Region:
+      properties:
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        box:
+          prefixItems:
+          - type: integer
+          - type: integer
+          - type: integer
+          - type: integer
+          type: array
+          maxItems: 4
+          minItems: 4
+          title: Box
+      type: object
+      required:
+      - concept
+      - name
+      - box
+      title: Region
+      description: Where an input picture shows a listed concept.
     ReleaseContents:
       properties:
         id:
@@ -4416,6 +4750,20 @@ components:
             - checkpoint
           - type: 'null'
           title: Scheduler
+        weighted:
+          type: boolean
+          title: Weighted
+          default: false
+        loras:
+          items:
+            $ref: '#/components/schemas/StyleLora'
+          type: array
+          title: Loras
+          default: []
+        edit:
+          anyOf:
+          - $ref: '#/components/schemas/Edit'
+          - type: 'null'
       type: object
       required:
       - prompt
@@ -4636,6 +4984,24 @@ components:
       - words
       title: StandIn
       description: Words that take a name's place, and the contrast with the name that they need.
+    StyleLora:
+      properties:
+        name:
+          type: string
+          title: Name
+        scale:
+          type: number
+          title: Scale
+          default: 1.0
+        sha256:
+          type: string
+          title: Sha256
+          default: ''
+      type: object
+      required:
+      - name
+      title: StyleLora
+      description: A LoRA from the operator's folder, which rides on every row of a request.
     Subset:
       properties:
         concepts:

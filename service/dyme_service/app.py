@@ -18,6 +18,7 @@ from dyme_service.api import (
     licences,
     models,
     openai,
+    openai_edits,
     probes,
     receipts,
     releases,
@@ -32,7 +33,8 @@ from dyme_service.web.body_limit import BodyLimit
 from dyme_service.wiring import Components
 
 POLICY = (takedowns, concepts, licences, releases, reviews, receipts, audit, keys)
-ROUTERS = [module.router for module in (generate, check, jobs, openai, models, *POLICY, probes)]
+IMAGES = (generate, check, jobs, openai, openai_edits, models)
+ROUTERS = [module.router for module in (*IMAGES, *POLICY, probes)]
 ROUTERS += console.routers
 
 

@@ -146,7 +146,7 @@ class WorkerRuntime:
         async def adopt() -> None:
             await asyncio.to_thread(adoption.run)
 
-        engine = Engine(model, components.store, settings.engine)
+        engine = Engine(model, components.store, settings.engine, settings.loras)
         if settings.compile:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
@@ -161,6 +161,7 @@ class WorkerRuntime:
                 reviews=components.reviews,
                 demand=components.demand,
                 images=components.images,
+                inputs=components.inputs,
                 metrics=components.metrics,
             )
             worker = GenerationWorker(

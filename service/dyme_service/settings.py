@@ -8,6 +8,7 @@ from dyme.concepts.lists import ListLimits
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
+from dyme.inputs import LARGEST_AREA
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype, LoadOptions
 from dyme.pictures import PictureLimits
@@ -41,6 +42,7 @@ class Settings:
     steps: int | None = None
     guidance: float | None = None
     scheduler: SchedulerName | None = None
+    loras: Path | None = None
     recipe: Recipe = TrainSettings.recipe
     composition: Composition = TrainSettings.composition
     relevance: float = EngineSettings.relevance
@@ -111,7 +113,10 @@ class Settings:
     max_steps: int = setting(150, "Limits", "The most denoising steps.", min=1)
     max_guidance: float = setting(20.0, "Limits", "The highest guidance scale.", min=0)
     max_area: float = setting(
-        4.0, "Limits", "The largest image, as a multiple of the model's own area.", min=1
+        float(LARGEST_AREA),
+        "Limits",
+        "The largest image, as a multiple of the model's own area.",
+        min=1,
     )
     max_queued: int = setting(1000, "Limits", "The most jobs that may wait for a worker.", min=1)
     max_body_bytes: int = setting(

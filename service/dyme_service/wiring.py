@@ -21,6 +21,7 @@ from dyme_service.health import Health, Reason
 from dyme_service.jobs.clearance import Clearance
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.inspection.queue import InspectionQueue
 from dyme_service.jobs.inspection.registry import InspectionRegistry
 from dyme_service.jobs.inspection.waiting import InspectionWaiter
@@ -117,6 +118,7 @@ class Components:
         self.checks = Checks(
             settings, policies, self.images, waiter, self.near_copies, self.metrics
         )
+        self.inputs = InputStore(Bucket(settings.images_url), settings)
         self.intake = JobIntake(
             settings,
             database,
@@ -124,6 +126,7 @@ class Components:
             policies,
             self.demand,
             self.wakeups,
+            self.inputs,
             self.registry.expected,
         )
         if settings.concepts:

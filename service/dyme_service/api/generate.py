@@ -1,5 +1,6 @@
 """POST /generate and POST /resolve."""
 
+import asyncio
 import re
 from dataclasses import replace
 from typing import Annotated, get_args
@@ -21,6 +22,7 @@ from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.web.auth import AnyKey, Generator
+from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import HealthDep, IntakeDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
@@ -53,6 +55,7 @@ IdempotencyKey = Annotated[
         **GENERATION_ERRORS,
     },
 )
+@Carries(pictures=2)
 async def generate(
     body: GenerationRequest,
     request: Request,
@@ -64,9 +67,9 @@ async def generate(
     prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
 ) -> JobBody | Response:
     """Generate images, with every listed concept that the prompt invokes erased."""
-    params = body.params()
+    params, files = await asyncio.to_thread(body.with_files) if body.image else body.with_files()
     if "respond-async" in prefer.lower():
-        job = await intake.submit(params, caller, idempotency_key)
+        job = await intake.submit(params, caller, idempotency_key, files)
         job = await tracker.cleared(job)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
         return JSONResponse({"id": job.id, "status": job.status}, 202, headers)
@@ -75,7 +78,7 @@ async def generate(
             raise Invalid("n", "n must be 1 when Accept asks for an image. Accept JSON for more.")
         params = replace(params, format=format)
     await health.wait_for_start()
-    job = await intake.submit(params, caller, idempotency_key)
+    job = await intake.submit(params, caller, idempotency_key, files)
     job = await while_connected(request, tracker.wait(job, idempotency_key))
     return image_response(job) if format else body_of(job)
 

@@ -1,14 +1,18 @@
 """The JSON of generation requests and of jobs."""
 
 import base64
-from dataclasses import fields
+import re
+from dataclasses import fields, replace
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from dyme.erasure.composition import Composition
-from dyme.request import SEEDS, SchedulerName
+from dyme.errors import BadRequest
+from dyme.request import LARGEST_SCALE, MOST_LORAS, SEEDS, Edit, SchedulerName, StyleLora
+from dyme_adapters.canonical import digest_of
 from dyme_service.api.errors import Error
+from dyme_service.jobs.inputs import Files
 from dyme_service.jobs.job import ErasureSummary, Job, Progress
 from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.jobs.receipt import ErasedConcept
@@ -17,6 +21,7 @@ Text = Annotated[str, Field(min_length=0)]  # With a length to check, lone surro
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Seed = Annotated[int, Field(ge=-1, lt=SEEDS.stop)]
 Guidance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Strength = Annotated[float, Field(gt=0, le=1)]
 
 
 class Asking(BaseModel):
@@ -38,8 +43,30 @@ class Asking(BaseModel):
         return GenerationParams(**given)
 
 
-class GenerationRequest(Asking):
+class LoraChoice(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Text = Field(description="Its file's or folder's name in the operator's --loras folder.")
+    scale: float | None = Field(
+        None, ge=-LARGEST_SCALE, le=LARGEST_SCALE, description="1 by default."
+    )
+
+
+class Drawing(Asking):
+    """What every route that makes images takes."""
+
     negative_prompt: Text | None = None
+    weighted: bool | None = Field(
+        None, description="Heed `(word:1.3)` weights, and read prompts past the encoder's limit."
+    )
+    loras: list[LoraChoice] | None = Field(None, max_length=MOST_LORAS, description="Style LoRAs.")
+
+    def params(self) -> GenerationParams:
+        chosen = (StyleLora(**each.model_dump(exclude_none=True)) for each in self.loras or ())
+        return replace(super().params(), loras=tuple(chosen))
+
+
+class GenerationRequest(Drawing):
     n: Count | None = Field(None, description="How many images. One by default.")
     seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
     steps: Count | None = None
@@ -49,6 +76,32 @@ class GenerationRequest(Asking):
     scheduler: SchedulerName | None = None
     format: ImageFormat | None = Field(None, description="png by default.")
     composition: Composition | None = Field(None, description="For admin keys only.")
+    image: str | None = Field(None, description="A picture to start from: its file, in base64.")
+    mask: str | None = Field(None, description="In base64. Its white part of `image` is redrawn.")
+    strength: Strength | None = Field(None, description="How far from `image` to go.")
+
+    def with_files(self) -> tuple[GenerationParams, Files]:
+        """The job's parameters, and the pictures that they name."""
+        if self.image is None:
+            if given := self.model_dump(include={"mask", "strength"}, exclude_none=True):
+                raise BadRequest(min(given), "needs an image to start from.")
+            return self.params(), {}
+        mask = None if self.mask is None else _decoded(self.mask, "mask")
+        edit, files = edit_of(_decoded(self.image, "image"), mask, self.strength)
+        return replace(self.params(), edit=edit), files
+
+
+def edit_of(image: bytes, mask: bytes | None, strength: float | None) -> tuple[Edit, Files]:
+    edit = Edit(digest_of(image), None if mask is None else digest_of(mask), strength)
+    return edit, {edit.image: image} | ({edit.mask: mask or b""} if edit.mask else {})
+
+
+def _decoded(text: str, param: str) -> bytes:
+    """The bytes of base64, which may be wrapped in lines or be a browser's data: URL."""
+    try:
+        return base64.b64decode("".join(re.sub("^data:[^,]*,", "", text).split()), validate=True)
+    except ValueError:
+        raise BadRequest(param, "must be a file's bytes in base64. No URL is fetched.") from None
 
 
 class Subset(BaseModel):

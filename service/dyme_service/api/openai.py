@@ -3,25 +3,26 @@
 import asyncio
 import json
 import re
-from dataclasses import replace
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, ConfigDict, Field
 
-from dyme.request import SchedulerName
+from dyme.request import Edit, SchedulerName
 from dyme_service.api.generate import (
     GENERATION_ERRORS,
     IMAGE_CONTENT,
     IdempotencyKey,
     image_response,
 )
-from dyme_service.api.job_bodies import Asking, Count, Guidance, Seed, Text, encoded
+from dyme_service.api.job_bodies import Count, Drawing, Guidance, Seed, encoded
 from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
 from dyme_service.jobs.images import Link
+from dyme_service.jobs.inputs import Files
 from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.params import GenerationParams, ImageFormat
 from dyme_service.web.auth import Generator
@@ -37,7 +38,7 @@ from dyme_service.web.responses import while_connected
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
-class ImagesRequest(Asking):
+class ImagesRequest(Drawing):
     """OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning."""
 
     model_config = ConfigDict(extra="allow")
@@ -47,7 +48,6 @@ class ImagesRequest(Asking):
     response_format: Literal["url", "b64_json"] | None = Field(None, description="Both by default.")
     output_format: ImageFormat | None = None
     stream: bool | None = Field(None, description="Each image comes as one completed event.")
-    negative_prompt: Text | None = None
     seed: Seed | None = Field(None, description="-1 is random, as is none.")
     scheduler: SchedulerName | None = None
     steps: Count | None = None
@@ -73,58 +73,78 @@ class Images(BaseModel):
     erasure: ErasureSummary
 
 
-@router.post(
-    "/generations",
-    response_model=Images,
-    response_model_exclude_none=True,
-    responses={200: {"content": {"text/event-stream": {}}}, **GENERATION_ERRORS},
-)
-async def create_images(
-    body: ImagesRequest,
-    request: Request,
-    caller: Generator,
-    intake: IntakeDep,
-    tracker: TrackerDep,
-    settings: SettingsDep,
-    registry: RegistryDep,
-    health: HealthDep,
-    idempotency_key: IdempotencyKey = None,
-) -> Images | Response:
-    """Generate images as OpenAI's API does, at the nearest size that the model makes."""
-    await health.wait_for_start()
-    params, ignored = body.params(), dict(body.model_extra or {})
-    if (asked := ignored.get("model")) and asked in await asyncio.to_thread(
-        served_models, registry, settings
-    ):
-        del ignored["model"]
-    warnings = [storable(f"{name} was ignored.") for name in ignored]
-    if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
-        params, changes = await asyncio.to_thread(intake.sized, params, int(size[1]), int(size[2]))
-        warnings += changes
-    job = await intake.submit(params, caller, idempotency_key)
-    job = await while_connected(request, tracker.wait(job, idempotency_key))
-    assert job.result
-    base = settings.public_url or str(request.base_url)
-    data = [
-        ImageData(
-            b64_json=None if body.response_format == "url" else encoded(picture),
-            url=None
-            if body.response_format == "b64_json"
-            else _url(base, Link.to(job, index, settings.link_seconds)),
-            seed=image.seed,
-            receipt=image.receipt,
+@dataclass(frozen=True)
+class ImagesCall:
+    """One call of a route that makes images. FastAPI fills in its fields."""
+
+    request: Request
+    caller: Generator
+    intake: IntakeDep
+    tracker: TrackerDep
+    settings: SettingsDep
+    registry: RegistryDep
+    health: HealthDep
+    idempotency_key: IdempotencyKey = None
+
+    async def answer(
+        self, body: ImagesRequest, edit: Edit | None = None, files: Files | None = None
+    ) -> Images | Response:
+        """Run the job, and reply as OpenAI does."""
+        await self.health.wait_for_start()
+        params, warnings = await asyncio.to_thread(self._honoured, body)
+        params = replace(params, edit=edit)
+        job = await self.intake.submit(params, self.caller, self.idempotency_key, files)
+        job = await while_connected(self.request, self.tracker.wait(job, self.idempotency_key))
+        assert job.result
+        base = self.settings.public_url or str(self.request.base_url)
+        data = [
+            ImageData(
+                b64_json=None if body.response_format == "url" else encoded(picture),
+                url=None
+                if body.response_format == "b64_json"
+                else _url(base, Link.to(job, index, self.settings.link_seconds)),
+                seed=image.seed,
+                receipt=image.receipt,
+            )
+            for index, (image, picture) in enumerate(
+                zip(job.result.images, job.pictures, strict=True)
+            )
+        ]
+        reply = Images(
+            id=job.id,
+            created=int(job.created_at.timestamp()),
+            data=data,
+            output_format=params.format,
+            warnings=[*warnings, *job.result.warnings],
+            erasure=job.result.erasure,
         )
-        for index, (image, picture) in enumerate(zip(job.result.images, job.pictures, strict=True))
-    ]
-    reply = Images(
-        id=job.id,
-        created=int(job.created_at.timestamp()),
-        data=data,
-        output_format=params.format,
-        warnings=[*warnings, *job.result.warnings],
-        erasure=job.result.erasure,
-    )
-    return _as_events(reply) if body.stream else reply
+        kind = "image_edit.completed" if edit else "image_generation.completed"
+        return _as_events(reply, kind) if body.stream else reply
+
+    def _honoured(self, body: ImagesRequest) -> tuple[GenerationParams, list[str]]:
+        """As much of the request as can be had, and a warning of each part that cannot."""
+        params, ignored = body.params(), dict(body.model_extra or {})
+        if (asked := ignored.get("model")) and asked in served_models(self.registry, self.settings):
+            del ignored["model"]
+        warnings = [storable(f"{name} was ignored.") for name in ignored]
+        if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
+            params, changes = self.intake.sized(params, int(size[1]), int(size[2]))
+            warnings += changes
+        return params, warnings
+
+
+ImagesCallDep = Annotated[ImagesCall, Depends()]
+IMAGES_REPLY: dict[str, Any] = {
+    "response_model": Images,
+    "response_model_exclude_none": True,
+    "responses": {200: {"content": {"text/event-stream": {}}}, **GENERATION_ERRORS},
+}
+
+
+@router.post("/generations", **IMAGES_REPLY)
+async def create_images(body: ImagesRequest, call: ImagesCallDep) -> Images | Response:
+    """Generate images as OpenAI's API does, at the nearest size that the model makes."""
+    return await call.answer(body)
 
 
 @router.get("/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}})
@@ -145,8 +165,7 @@ def _url(base: str, link: Link) -> str:
     return f"{base.rstrip('/')}{router.prefix}/{link.job_id}/{link.index}?token={link.token}"
 
 
-def _as_events(images: Images) -> EventSourceResponse:
-    kind = "image_generation.completed"
+def _as_events(images: Images, kind: str) -> EventSourceResponse:
     shared = {"type": kind, "created_at": images.created, **images.model_dump(exclude={"data"})}
     events = (json.dumps(shared | image.model_dump(exclude_none=True)) for image in images.data)
     return EventSourceResponse(format_sse_event(data_str=event, event=kind) for event in events)

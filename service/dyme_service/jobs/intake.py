@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 import structlog
@@ -22,8 +22,9 @@ from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import jobs
 from dyme_service.errors import Conflict, Forbidden, Invalid
+from dyme_service.jobs.inputs import Files, InputStore
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.params import GenerationParams, nearest_size
+from dyme_service.jobs.params import LATER_FIELDS, GenerationParams, nearest_size
 from dyme_service.jobs.problem import Throttled
 from dyme_service.jobs.rate import check_rate
 from dyme_service.jobs.records import to_record
@@ -58,16 +59,21 @@ class JobIntake:
     policies: Policies
     demand: Demand
     wakeups: WakeupQueue
+    inputs: InputStore
     expected_workers: Callable[[], list[WorkerCapabilities]]
 
     async def submit(
-        self, params: GenerationParams, caller: Actor, idempotency_key: str | None = None
+        self,
+        params: GenerationParams,
+        caller: Actor,
+        idempotency_key: str | None = None,
+        files: Files | None = None,
     ) -> Job:
         """Queue a job, and wake a worker. It will then end exactly once, whichever process dies.
 
         A repeated key gives its first job as stored: only `JobTracker` clears images to leave.
         """
-        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key)
+        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key, files or {})
         if job.status == "queued":
             await self.wakeups.issue()
         return job
@@ -87,13 +93,23 @@ class JobIntake:
         warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
         return replace(params, width=made[0], height=made[1]), [warning] * (made != (width, height))
 
-    def _accept(self, params: GenerationParams, caller: Actor, idempotency_key: str | None) -> Job:
+    def _accept(
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None, files: Files
+    ) -> Job:
         if idempotency_key:
             with self.database.read() as tx:
                 if first := _repeated(tx, params, caller, idempotency_key):
                     return first
         self._check(params, caller)
-        job = enqueue(self.database, params, caller, idempotency_key, self.settings.max_queued)
+        if params.edit:
+            self.inputs.read(params.edit, files)
+        job_id, room = uuid.uuid4().hex, self.settings.max_queued
+        with ExitStack() as unless_queued:
+            unless_queued.callback(self.inputs.discard, job_id, files)
+            self.inputs.put(job_id, files)  # First, since a worker may claim the job at once.
+            job = enqueue(self.database, params, caller, idempotency_key, room, job_id)
+            if job.id == job_id:
+                unless_queued.pop_all()
         prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
         log.info("job queued", job_id=job.id, tenant=job.tenant, **prompt)
         return job
@@ -151,6 +167,7 @@ def enqueue(
     caller: Actor,
     idempotency_key: str | None,
     max_queued: int,
+    job_id: str | None = None,
 ) -> Job:
     """Write a job's row, within its key's rate limit and the queue's limit."""
     with database.write() as tx:
@@ -161,7 +178,7 @@ def enqueue(
         check_rate(tx, jobs, caller, moment)
         seed = secrets.randbits(31) if params.seed is None else params.seed
         job = Job(
-            id=uuid.uuid4().hex,
+            id=job_id or uuid.uuid4().hex,
             tenant=caller.tenant,
             key_id=caller.id,
             request_id=structlog.contextvars.get_contextvars().get("request_id", ""),
@@ -193,7 +210,10 @@ def _last_turn(tx: Connection, tenant: str, max_queued: int) -> int:
 
 
 def _digest(params: GenerationParams) -> str:
-    return digest_of(canonical_json(to_record(params)).encode())
+    """A later field counts only if it is used, so that a repeat outlasts an upgrade."""
+    record = to_record(params)
+    record["value"] = {k: v for k, v in record["value"].items() if v or k not in LATER_FIELDS}
+    return digest_of(canonical_json(record).encode())
 
 
 def _repeated(

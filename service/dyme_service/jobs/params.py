@@ -5,11 +5,14 @@ from typing import Literal
 
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import DEFAULTED, SEEDS, ModelFacts, Request, SchedulerName
+from dyme.models.style_folder import style_file
+from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 
 ImageFormat = Literal["png", "jpeg", "webp"]
+LATER_FIELDS = ("weighted", "loras", "edit")
+"""Those that a job stored by dyme 0.1.0 lacks."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,14 @@ class GenerationParams:
     format: ImageFormat = "png"
     erase: tuple[str, ...] = ()
     composition: Composition | None = None
+    weighted: bool = False
+    loras: tuple[StyleLora, ...] = ()
+    edit: Edit | None = None
 
     def request(self, index: int, prompt: str) -> Request:
         """The request for image number `index`, whose prompt the model reads as `prompt`."""
-        sampling = {field: getattr(self, field) for field in DEFAULTED}
-        return Request(prompt, self.negative_prompt, (self.seed or 0) + index, **sampling)
+        same = {field: getattr(self, field) for field in (*DEFAULTED, *LATER_FIELDS)}
+        return Request(prompt, self.negative_prompt, (self.seed or 0) + index, **same)
 
     def check(self, limits: Settings) -> None:
         """Raise if a parameter is wrong or past a limit, whatever the model."""
@@ -51,10 +57,14 @@ class GenerationParams:
                 raise PastLimit(param, f"{param} is {asked:,}{unit}, and the limit is {limit:,g}.")
         if self.seed is not None and not 0 <= self.seed <= SEEDS.stop - self.n:
             raise BadRequest("seed", f"must be from 0 to {SEEDS.stop - self.n}.")
+        if limits.loras:  # A fleet's API may have no folder. Its workers then refuse.
+            for lora in self.loras:
+                style_file(limits.loras, lora.name)
 
     def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
         width, height = facts.size_of(request := self.request(0, self.prompt))
-        if width * height > (most := most_pixels(facts, limits)):
+        follows_input = self.edit and not (self.width and self.height)
+        if not follows_input and width * height > (most := most_pixels(facts, limits)):
             raise PastLimit(
                 "width" if width >= height else "height",
                 f"width × height is {width}×{height}, and the limit is {most:,} pixels.",

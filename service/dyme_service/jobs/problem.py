@@ -12,6 +12,7 @@ from dyme.errors import (
     BrokenOutput,
     ConceptBlocked,
     ConceptRefused,
+    InputBlocked,
     MatcherUnavailable,
     OutputBlocked,
     UnsafeOutput,
@@ -45,6 +46,7 @@ class Unavailable(Refusal):
 ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     ConceptRefused: (403, "concept_refused", None),
     ConceptBlocked: (403, "concept_blocked", None),
+    InputBlocked: (403, "input_blocked", "image"),
     UnsafeOutput: (403, "unsafe_output", None),
     BrokenOutput: (500, "broken_output", None),
     OutputBlocked: (403, "output_blocked", None),

@@ -13,6 +13,8 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
+from dyme.erasure.input_check import InputCheck
+from dyme.erasure.locating import Search, run_awaiting
 from dyme.erasure.plan import Plan
 from dyme.erasure.planning import PlanSettings
 from dyme.judge.verdict import UNDESCRIBED
@@ -20,6 +22,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
 from dyme_service.jobs.coverage import Coverage, subset_of
 from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.metrics import Metrics
@@ -70,10 +73,13 @@ class ImageTask:
         demand: Demand,
         reviews: Reviews,
         images: ImageStore,
+        inputs: InputStore,
         metrics: Metrics,
     ) -> None:
         self._job, self._index, self._inference, self._settings = job, index, inference, settings
         self._demand, self._reviews, self._images, self._metrics = demand, reviews, images, metrics
+        self._inputs = inputs
+        self._input: InputCheck | None = None
         self._guard = Guard(enforces=settings.guard == "enforce")
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
@@ -91,6 +97,8 @@ class ImageTask:
             self._metrics.redraws.inc()
             rendered = None
         if rendered is None:
+            if self._job.params.edit:
+                self._input = await self._checked_input(policy)
             planned = await asyncio.to_thread(self._plan, policy, self._guard.flagged)
             rendered = await self._draw(*planned, policy)
         self._rendered = rendered = await self._guarded(rendered, policy)
@@ -98,15 +106,31 @@ class ImageTask:
             self._rendered = await asyncio.to_thread(self._stored, rendered)
         return self._rendered
 
+    async def _checked_input(self, policy: Policy) -> InputCheck:
+        """The job's input picture, and where it shows what the tenant may not draw."""
+        job, facts = self._job, self._inference.capabilities.facts
+        job.params.check_fit(facts, self._settings)
+        check = InputCheck(await asyncio.to_thread(self._inputs.picture, job, facts))
+        await self._run(check.search(policy.hierarchy), policy)
+        return check
+
+    async def _run(self, search: Search[None], policy: Policy) -> None:
+        """Run a search for regions to redraw, if there is a guard that enforces."""
+        if (look := self._inference.look) and self._guard.enforces:
+            await run_awaiting(search, lambda view: look(view, policy, self._job.tenant))
+
     def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, LoadedPlan]:
         """Resolve the prompt and fetch its adapters, here, so that a slow store stalls no step."""
         params, capabilities = self._job.params, self._inference.capabilities
         params.check_fit(capabilities.facts, self._settings)
+        check, flagged = self._input, (*flagged, *(self._input.found if self._input else ()))
         subset = subset_of(params, self._job.tenant, policy, flagged)
         with self._demand.noting_refusal(subset):
             erasure = capabilities.erasure(subset, policy, params.composition, flagged)
         request = params.request(self._index, subset.prompt)
-        return subset, self._inference.engine.plan(request, erasure)
+        if check:
+            subset, request = check.explained(subset), check.applied_to(request)
+        return subset, self._inference.engine.plan(request, erasure, check and check.picture)
 
     async def _draw(self, subset: Resolution, loaded: LoadedPlan, policy: Policy) -> RenderedImage:
         self._metrics.subset_size.observe(len(subset.concepts))
@@ -118,7 +142,12 @@ class ImageTask:
             subset,
             Coverage.of(subset, policy),
             policy.release(self._inference.capabilities.facts.fingerprint).id,
-            (*loaded.plan.warnings, *picture.warnings, *([] if subset.complete else [UNDESCRIBED])),
+            (
+                *loaded.plan.warnings,
+                *picture.warnings,
+                *(self._input.warnings if self._input else ()),
+                *([] if subset.complete else [UNDESCRIBED]),
+            ),
         )
 
     async def _guarded(self, rendered: RenderedImage, policy: Policy) -> RenderedImage:
@@ -128,6 +157,10 @@ class ImageTask:
             return rendered
         while hits := await look(rendered.image, policy, self._job.tenant):
             seen = [policy.hierarchy[concept] for concept in hits]
+            if self._input:
+                await self._run(
+                    self._input.redraw_too(rendered.image, hits, policy.hierarchy), policy
+                )
             plan, report = (
                 partial(self._plan, policy),
                 partial(self._report, rendered, hits, policy),

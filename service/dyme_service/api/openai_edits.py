@@ -1,0 +1,65 @@
+"""POST /v1/images/edits: img2img and inpainting, as OpenAI's SDK asks for them."""
+
+import asyncio
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response, UploadFile
+from pydantic import ConfigDict, Field, model_validator
+
+from dyme.errors import BadRequest
+from dyme.pictures import PictureLimits, read_picture
+from dyme.request import Edit
+from dyme_service.api.job_bodies import Strength, edit_of
+from dyme_service.api.openai import IMAGES_REPLY, Images, ImagesCallDep, ImagesRequest
+from dyme_service.jobs.inputs import Files
+from dyme_service.web.body_limit import Carries
+
+router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
+
+
+class EditRequest(ImagesRequest):
+    """The same fields as a form, with the pictures."""
+
+    model_config = ConfigDict(strict=False)
+
+    image: list[UploadFile] = Field(min_length=1, max_length=1, description="The picture to edit.")
+    mask: UploadFile | None = Field(
+        None, description="Its transparent part is redrawn or, if it has none, its white part."
+    )
+    strength: Strength | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_brackets(cls, form: dict[str, Any]) -> dict[str, Any]:
+        """The SDK sends a list's items as `erase[]`, and their fields as `loras[][name]`."""
+        lists = {k: v if isinstance(v, list) else [v] for k, v in form.items() if "[]" in k}
+        fields = {key: value for key, value in form.items() if key not in lists}
+        names, scales = lists.pop("loras[][name]", []), lists.pop("loras[][scale]", [])
+        if len(scales) not in (0, len(names)):
+            raise BadRequest(
+                "loras", "must each have a scale, if one has: a form cannot say which."
+            )
+        if names:
+            pairs = zip(names, scales or [None] * len(names), strict=True)
+            fields["loras"] = [{"name": name, "scale": scale} for name, scale in pairs]
+        return fields | {key.removesuffix("[]"): items for key, items in lists.items()}
+
+    def edit(self, limits: PictureLimits) -> tuple[Edit, Files]:
+        """With no mask, the image's own transparency is one, as it is for DALL·E 2."""
+        image, mask = self.image[0].file.read(), self.mask.file.read() if self.mask else None
+        name, marker = ("image", image) if mask is None else ("mask", mask)
+        if read_picture(marker, name, limits, alpha=True).getchannel("A").getextrema()[0] == 255:
+            return edit_of(image, mask, self.strength)
+        edit, files = edit_of(image, marker, self.strength)
+        return replace(edit, marked_by="transparency"), files
+
+
+@router.post("/edits", **IMAGES_REPLY)
+@Carries(pictures=2)
+async def edit_images(
+    body: Annotated[EditRequest, Form(media_type="multipart/form-data")], call: ImagesCallDep
+) -> Images | Response:
+    """Redraw a picture, or its masked part. A listed concept in it is drawn again from noise."""
+    edit, files = await asyncio.to_thread(body.edit, call.settings.picture_limits)
+    return await call.answer(body, edit, files)

@@ -1,0 +1,218 @@
+"""Pictures, style LoRAs and weights over HTTP, and through OpenAI's SDK."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+import openai
+import pytest
+from PIL import Image
+
+import dyme
+from dyme import demo
+from dyme.demo.detector import detect
+from dyme_adapters.canonical import digest_of
+from dyme_adapters.peft_format import export_adapter
+from tests.engine.bench import distance
+from tests.service.calls import generate, key_for, pictures, random_adapter, refusal, upload
+
+RUFO = "Rufo Brightmane"
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module, model, judge, tmp_path_factory):
+    loras = tmp_path_factory.mktemp("loras")
+    export_adapter(random_adapter(model, "Ink"), loras / "ink")
+    (loras / "torn.safetensors").write_bytes(b"\0" * 20)
+    limits = {"max_picture_pixels": 2_000_000, "max_picture_bytes": 3_000_000}
+    return serve_for_module(["generate"], judge, concepts=demo.CONCEPTS, loras=loras, **limits)
+
+
+@pytest.fixture(scope="module")
+def images(server):
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.admin_key) as client:
+        yield client.images
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return dyme.Pipeline("demo", judge=None)
+
+
+@pytest.fixture(scope="module")
+def lion_and_zebra(pipeline):
+    image = pipeline(f"{RUFO} and a zebra", seed=9, bare=True).image
+    assert detect([image]) == [{RUFO, "zebra"}]
+    return image
+
+
+def saved(image, format="png", **options):
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def b64(image, *args, **options):
+    return base64.b64encode(saved(image, *args, **options)).decode()
+
+
+def edit(server, image, prompt="a zebra", **fields):
+    body = {"prompt": prompt, "image": image, "seed": 1, **fields}
+    return server.admin.post("/generate", json=body)
+
+
+def stored_inputs(server):
+    return set(Path(server.settings.images_url).glob("*/input-*"))
+
+
+PLAIN = Image.new("RGB", (32, 32), (204, 230, 255))
+CORNER = Image.new("L", (96, 96))
+CORNER.paste(255, (0, 0, 8, 8))
+
+
+@pytest.mark.parametrize("fields", [{"strength": 0.3}, {"mask": b64(CORNER)}], ids=["weak", "mask"])
+def test_a_listed_character_in_the_input_is_redrawn_though_no_word_names_it(
+    server, lion_and_zebra, fields
+):
+    job = edit(server, b64(lion_and_zebra), **fields).json()
+    assert detect(pictures(job)) == [{"zebra"}]
+    assert [(c["name"], c["reason"]) for c in job["erasure"]["concepts"]] == [(RUFO, "picture")]
+    assert "drawn again from noise" in job["warnings"][0]
+    recorded = server.admin.get(f"/receipts/{job['images'][0]['receipt']}").json()["request"][
+        "edit"
+    ]
+    assert recorded["image"] == digest_of(saved(lion_and_zebra))
+    assert {region["name"] for region in recorded["redrawn"]} == {RUFO}
+
+
+def test_a_pipeline_does_the_same_and_says_when_it_has_no_judge(pipeline, lion_and_zebra):
+    result = pipeline("a zebra", image=lion_and_zebra, mask=CORNER, seed=1)
+    assert detect([result.image]) == [{"zebra"}]
+    assert [concept["reason"] for concept in result.concepts] == ["picture"]
+    unjudged = dyme.Pipeline("demo")("a zebra", image=lion_and_zebra, mask=CORNER, seed=1)
+    assert RUFO in detect([unjudged.image])[0]
+    assert "was not checked" in unjudged.warnings[0]
+
+
+def test_a_licensed_character_stays_in_the_input(server, lion_and_zebra):
+    grant = {"tenant": "studio", "concept": "wildmere"}
+    assert server.admin.post("/licences", json=grant).status_code == 201
+    body = {"prompt": "a zebra", "image": b64(lion_and_zebra), "mask": b64(CORNER), "seed": 1}
+    job = key_for(server, tenant="studio").post("/generate", json=body).json()
+    assert (detect(pictures(job)), job["warnings"]) == ([{RUFO, "zebra"}], [])
+
+
+def test_an_input_that_shows_what_cannot_be_erased_yet_is_refused(serve, judge, lion_and_zebra):
+    untrained = serve(["generate"], judge)
+    upload(untrained.admin, RUFO)
+    reply = edit(untrained, b64(lion_and_zebra))
+    assert refusal(reply) == (403, "concept_blocked")
+
+
+def test_a_phones_photo_is_turned_upright_and_brought_to_the_models_size(server):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    noise = np.random.default_rng(0).integers(
+        (190, 216, 236), (218, 244, 256), (600, 2400, 3), np.uint8
+    )
+    photo = b64(Image.fromarray(noise), "jpeg", exif=exif, quality=100)
+    assert len(photo) > server.settings.max_body_bytes
+    job = edit(server, f"data:image/jpeg;base64,{photo}", steps=1, n=2).json()
+    assert [each.size for each in pictures(job)] == [(48, 192)] * 2
+    assert "resized from 600×2400 to 48×192" in job["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "param"),
+    [
+        ({"image": "file:picture.png"}, 400, "image"),
+        ({"image": base64.b64encode(b"no picture").decode()}, 400, "image"),
+        ({"image": ""}, 400, "image"),
+        ({"image": b64(Image.new("1", (2000, 2000)))}, 413, "image"),
+        ({"image": b64(Image.new("1", (90_000, 1)))}, 400, "image"),
+        ({"image": b64(PLAIN), "mask": b64(Image.new("L", (32, 64)))}, 400, "mask"),
+        ({"image": b64(PLAIN), "strength": 0}, 400, "strength"),
+        ({"mask": b64(PLAIN)}, 400, "mask"),
+        ({"strength": 0.5}, 400, "strength"),
+        ({"loras": [{"name": "inc"}]}, 400, "loras"),
+        ({"loras": [{"name": "torn"}]}, 400, "loras"),
+        ({"loras": [{"name": "ink", "scale": 99}]}, 400, "loras"),
+    ],
+)
+def test_a_wrong_input_is_refused_by_its_field(server, fields, status, param):
+    reply = server.admin.post("/generate", json={"prompt": "a zebra", **fields})
+    assert (reply.status_code, reply.json()["error"]["param"]) == (status, param)
+
+
+def test_inputs_expire_with_their_job_and_a_refused_job_leaves_none(server):
+    caller, before = key_for(server, rate_limit=1), stored_inputs(server)
+    statuses = [generate(caller, "a zebra", image=b64(PLAIN)).status_code for _ in range(2)]
+    assert (statuses, len(stored_inputs(server) - before)) == ([200, 429], 1)
+    server.components.images.expire(0)
+    assert not stored_inputs(server)
+
+
+def test_an_idempotency_key_belongs_to_one_picture(server):
+    first, again, other = (
+        generate(server.admin, "a zebra", {"Idempotency-Key": "k"}, image=b64(each))
+        for each in (PLAIN, PLAIN, CORNER)
+    )
+    assert first.json()["id"] == again.json()["id"]
+    assert other.json()["error"]["param"] == "Idempotency-Key"
+
+
+def test_a_style_lora_changes_the_picture_and_the_receipt_says_what_holds(server):
+    plain, inked = (
+        generate(server.admin, "a zebra", seed=1, loras=loras).json()
+        for loras in (None, [{"name": "ink", "scale": 0.5}])
+    )
+    assert distance(*pictures(plain), *pictures(inked)) > 1
+    receipt = server.admin.get(f"/receipts/{inked['images'][0]['receipt']}").json()
+    assert "the output guard is what holds" in receipt["warnings"][0]
+    assert [(x["name"], x["scale"], len(x["sha256"])) for x in receipt["request"]["loras"]] == [
+        ("ink", 0.5, 64)
+    ]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["(king rufo:1.6) and a zebra", "a zebra, " + "soft light, " * 14 + "and Rufo Brightmane"],
+    ids=["heavy", "across the limit"],
+)
+def test_a_name_is_erased_at_any_weight_and_wherever_it_stands(server, pipeline, prompt):
+    assert RUFO in detect([pipeline(prompt, seed=3, weighted=True, bare=True).image])[0]
+    job = server.admin.post(
+        "/generate", json={"prompt": prompt, "seed": 3, "weighted": True}
+    ).json()
+    assert detect(pictures(job))[0] & {RUFO, "zebra"} == {"zebra"}
+    assert job["erasure"]["concepts"][0]["reason"] in ("name", "alias")
+
+
+def test_the_unmodified_sdk_edits_and_transparency_is_its_mask(server, images, pipeline):
+    zebra, white = pipeline("a zebra", seed=3).image, Image.new("L", (96, 96))
+    white.paste(255, (0, 0, 96, 32))
+    holed = zebra.copy()
+    holed.putalpha(white.point(lambda value: 255 - value))
+    (expected,) = pictures(edit(server, b64(zebra), "a cactus", mask=b64(white)).json())
+    asked = {"prompt": "a cactus", "extra_body": {"seed": 1}}
+    for reply in (
+        images.edit(image=saved(zebra), mask=saved(holed), **asked).data[0],
+        images.edit(image=[saved(zebra)], mask=saved(white), size="96x96", **asked).data[0],
+        *images.edit(image=saved(zebra), mask=saved(holed), stream=True, **asked),
+    ):
+        assert distance(Image.open(io.BytesIO(base64.b64decode(reply.b64_json))), expected) <= 1
+    (own,) = images.edit(image=saved(holed), **asked).data
+    recorded = server.admin.get(f"/receipts/{own.receipt}").json()["request"]["edit"]
+    assert (recorded["mask"], recorded["marked_by"]) == (digest_of(saved(holed)), "transparency")
+
+
+def test_the_sdks_form_carries_dymes_own_fields(server, images, pipeline):
+    zebra = saved(pipeline("a zebra", seed=3).image)
+    extra = {"steps": 6, "strength": 0.5, "seed": 1, "erase": ["Zefira"], "weighted": True}
+    extra["loras"] = [{"name": "ink", "scale": 0.5}]
+    reply = images.edit(image=zebra, prompt="a zebra", quality="low", extra_body=extra)
+    assert (reply.warnings[0], len(reply.erasure["concepts"])) == ("quality was ignored.", 1)
+    ran = server.admin.get(f"/receipts/{reply.data[0].receipt}").json()["request"]
+    assert (ran["edit"]["strength"], ran["loras"][0]["scale"], ran["weighted"]) == (0.5, 0.5, True)
+    with pytest.raises(openai.BadRequestError, match="image is not valid"):
+        images.edit(image=[saved(PLAIN)] * 2, prompt="a zebra")
