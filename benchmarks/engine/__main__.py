@@ -6,6 +6,7 @@
   traffic    16 clients over HTTP, against one pipeline behind a lock
   scope      a list of 10 concepts against one of 10,000
   takedown   dyme serve, from an upload to an erased POST /generate
+  one        one erased concept against plain diffusers, in any family
   update     one training update, and its peak memory
   parity     pixels against diffusers and peft
 
@@ -24,8 +25,9 @@ from benchmarks.engine.fit import parity, takedown, update
 from benchmarks.engine.scope import scope
 from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
-from benchmarks.engine.single import decoding, first_use, single
+from benchmarks.engine.single import decoding, first_use, one, single
 from benchmarks.engine.traffic import traffic
+from benchmarks.engine.transformer_shapes import TRANSFORMERS
 from dyme.models.options import Dtype
 
 Options = argparse.Namespace
@@ -36,6 +38,7 @@ TASKS: dict[str, Callable[[Setting, Options], None]] = {
     "traffic": lambda setting, options: traffic(setting, options.judge),
     "scope": lambda setting, _: scope(setting),
     "takedown": lambda setting, options: takedown(setting, options.judge),
+    "one": lambda setting, _: one(setting),
     "update": lambda setting, options: update(setting, options.batch),
     "parity": lambda setting, _: parity(setting),
 }
@@ -68,7 +71,8 @@ def _parsed() -> Options:
     )
     add = parser.add_argument
     add("tasks", nargs="*", metavar="TASK")
-    add("--model", help=f"demo, a hub id, a folder, or random weights: {', '.join(SHAPES)}")
+    shapes = f"{', '.join(SHAPES)}, or with one block of each kind {', '.join(TRANSFORMERS)}"
+    add("--model", help=f"demo, a hub id, a folder, or random weights: {shapes}")
     add("--dtype", choices=get_args(Dtype), default="auto")
     add("--threads", type=int, default=1, help="for every side")
     add("--size", type=int, help="pixels a side; by default the model's own")

@@ -13,6 +13,7 @@ from diffusers import DiffusionPipeline
 
 from benchmarks.engine.random_weights import random_adapter, random_pipeline
 from benchmarks.engine.shapes import SHAPES
+from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer, shallow
 from dyme import demo
 from dyme.concepts.nouns import common_nouns
 from dyme.models.family import ModelFamily
@@ -40,10 +41,14 @@ class Setting:
 
     @cached_property
     def folder(self) -> str:
-        if self.source not in SHAPES:
+        if self.source not in {*SHAPES, *TRANSFORMERS}:
             return str(demo.BUNDLED.get(self.source, self.source))
         folder = self.scratch / "model"
-        random_pipeline(SHAPES[self.source]).save_pretrained(folder, max_shard_size="1GB")
+        if self.source in SHAPES:
+            pipeline = random_pipeline(SHAPES[self.source])
+        else:
+            pipeline = random_transformer(shallow(TRANSFORMERS[self.source]))
+        pipeline.save_pretrained(folder, max_shard_size="1GB")
         if self.size:
             (folder / "dyme.json").write_text(json.dumps({"width": self.size, "height": self.size}))
         return str(folder)

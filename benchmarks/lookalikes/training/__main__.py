@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.lookalikes import JUDGE, MODEL
-from benchmarks.lookalikes.training import autoencoder, denoiser, judge, sprites
+from benchmarks.lookalikes import FLUX, JUDGE, MODEL
+from benchmarks.lookalikes.training import autoencoder, denoiser, flux, judge, sprites
 from dyme_training.demo.loop import run_stages
 from dyme_training.demo.sprites import FONT
 
@@ -21,6 +21,7 @@ def main(
         "denoiser": lambda: denoiser.train(MODEL, work / "denoiser.pt"),
         "autoencoder": lambda: autoencoder.train(MODEL, work / "autoencoder.pt"),
         "judge": lambda: judge.train(JUDGE, work / "judge.pt"),
+        "flux": lambda: flux.train(FLUX, work / "flux.pt"),
     }
     run_stages(known, stages)
 

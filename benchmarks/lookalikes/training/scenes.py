@@ -23,6 +23,7 @@ Mention = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Batch:
+    captions: list[str]
     ids: Tensor  # [batch, token]
     mentions: Tensor  # [batch, mention, drawing]; zeros after a caption's last mention
     backdrops: Tensor  # [batch]
@@ -63,7 +64,8 @@ class Scenes:
         """`counts` weighs the casts of 0, 1, 2... subjects. A share of captions is left empty."""
         rng, cells, limit = self.random, rows * columns, self.tokenizer.model_max_length
         start, end = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id
-        ids, layouts, mentions = [], [], torch.zeros(size, LARGEST_CAST, len(drawings()))
+        captions, ids, layouts = [], [], []
+        mentions = torch.zeros(size, LARGEST_CAST, len(drawings()))
         while len(ids) < size:
             phrases, cast = self._caption(min(cells, *rng.choices(range(len(counts)), counts)))
             tokens = [token for phrase in phrases for token in self.encode(phrase)]
@@ -72,12 +74,13 @@ class Scenes:
             if cast:
                 mentions[len(ids), : len(cast)] = torch.tensor(cast)
             tokens = [] if rng.random() < uncaptioned else tokens
+            captions.append(" ".join(filter(None, phrases)) if tokens else "")
             ids.append([start, *tokens, *[end] * (limit - 1 - len(tokens))])
             drawn = [rng.choices(range(len(mention)), mention)[0] for mention in cast]
             layouts.append(rng.sample(drawn + [EMPTY] * (cells - len(drawn)), cells))
         backdrops = torch.tensor(rng.choices(range(len(BACKDROPS)), k=size))
         grids = torch.tensor(layouts).view(size, rows, columns)
-        return Batch(torch.tensor(ids), mentions, backdrops, grids)
+        return Batch(captions, torch.tensor(ids), mentions, backdrops, grids)
 
     def _caption(self, count: int) -> tuple[list[str], list[Mention]]:
         rng, cast = self.random, []
