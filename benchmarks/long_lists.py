@@ -30,7 +30,8 @@ from dyme_adapters.store import Store
 from tests.service.programs import Dyme, Redis, wait_for
 
 PACKAGES = ("", "adapters", "training", "service", "cli")
-IDLE = 0.1
+WORKER = slice(1, None)
+IDLE = 0.06
 """The share of a core under which a fleet counts as having finished."""
 
 
@@ -48,8 +49,8 @@ class Fleet:
         self.api.post("/generate", json={"prompt": "a zebra", "steps": 1}).raise_for_status()
         return time.perf_counter() - start
 
-    def cpu(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+    def cpu(self, which: slice = slice(None)) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes[which])
 
     def megabytes(self) -> float:
         return sum(process.memory_info().rss for process in self.processes) / 1e6
@@ -135,8 +136,9 @@ def measure(checkout: Path, file: bytes, erased: bool, judge: str) -> dict[str, 
 
             add("Zorblat")
             found["one row and an image, with no long list, CPU s"] = on.cost(lambda: add("Quimbo"))
-            empty = on.megabytes()
+            empty, before = on.megabytes(), on.cpu(WORKER)
             found["the long list and an image, CPU s"] = on.cost(add_long_list)
+            found["of which the worker's"] = on.cpu(WORKER) - before
             add("Plonkar")
             found["one row and an image, CPU s"] = on.cost(lambda: add("Vextrun"))
             on.settle()

@@ -45,6 +45,7 @@ from dyme_service.releases.in_force import Releases
 from dyme_service.releases.losses import LostAdapters
 from dyme_service.settings import Settings
 from dyme_service.workers.maintenance import Maintenance
+from dyme_service.workers.memory import MemoryTrim
 from dyme_service.workers.registry import WorkerRegistry
 
 THREADS = 128
@@ -172,6 +173,7 @@ class Components:
                 every(1, self.events.catch_up),
                 every(1, maintenance.take_back_lost_jobs),
                 every(1, maintenance.replace_lost_wakeups),
+                every(2, MemoryTrim().trim),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_images),
                 every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
             ),
