@@ -1,12 +1,10 @@
 """Closed by default: a listed concept is drawn with its adapter, or not at all."""
 
-import copy
-
 import pytest
 
 from dyme import demo
 from dyme.demo.detector import detect
-from dyme.models.decoder import Picture
+from dyme.models.decoder import Decoder, Picture
 from dyme_adapters.errors import StoreError
 from tests.service.calls import (
     generate,
@@ -95,15 +93,13 @@ def test_no_request_option_brings_a_concept_back(server, licensee, options):
 @pytest.mark.parametrize(
     ("fault", "expected"), [("unsafe", (403, "unsafe_output")), ("nan", (500, "broken_output"))]
 )
-def test_one_faulty_image_fails_its_whole_job(serve, model, fault, expected):
-    faulty, faults = copy.copy(model), [Picture(None, fault)]
+def test_one_faulty_image_fails_its_whole_job(server, monkeypatch, fault, expected):
+    faults, decode = [Picture(None, fault)], Decoder.__call__
 
-    def decode(latents):
-        return [faults.pop() if faults else picture for picture in model.decode(latents)]
+    def faulty(*given):
+        return [faults.pop() if faults else picture for picture in decode(*given)]
 
-    decode.scale = model.decode.scale
-    faulty.decode = decode
-    server = serve(roles=["generate"], model=faulty)
+    monkeypatch.setattr(Decoder, "__call__", faulty)
     assert refusal(generate(server.admin, "a zebra", n=3)) == expected
     assert generate(server.admin, "a zebra", n=3).status_code == 200
 

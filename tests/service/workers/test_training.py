@@ -186,7 +186,7 @@ def test_a_second_worker_stands_by(components):
         wait_for(lambda: components.registry.training(MODEL), "the first worker's lease")
         with running(components, second):
             upload(components, "Elsa")
-            wait_for(lambda: ("composed", "Elsa") in first.made, "training")
+            wait_for(lambda: len(first.made + second.made) >= 10, "training")
     assert (len(first.made), second.made, components.registry.training(MODEL)) == (10, [], None)
 
 
