@@ -15,7 +15,7 @@ from dyme_training.verification import Verifier
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, loaded_demo):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "list.txt").write_text("Rufo Brightmane\nBrundo\n")
 
@@ -61,8 +61,10 @@ def test_a_damaged_adapter_is_made_again(tmp_path, names):
     assert train("--judge", "none").stdout == "Adapters: 1 unverified.\n"
 
 
-def test_a_concept_that_fails_verification_fails_the_command():
-    result = train("--recipe", "paper", "--updates", "1", "--rate", "0", "--verify-images", "4")
+def test_a_concept_that_fails_verification_fails_the_command(tmp_path):
+    (tmp_path / "list.txt").write_text("Brundo")
+    unlearned = ("--recipe", "paper", "--updates", "1", "--batch", "1", "--rate", "0")
+    result = train(*unlearned, "--verify-images", "4")
     assert result.exit_code == 1
     assert '"Brundo" stays blocked. Tried alone, it still showed' in result.stderr
 

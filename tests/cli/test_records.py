@@ -127,7 +127,7 @@ def test_a_rollback_reaches_the_running_server():
     assert components.audit.newest(1)[0].actor == "command-line"
 
 
-def test_what_was_trained_can_be_exported_and_imported_into_a_server(tmp_path):
+def test_what_was_trained_can_be_exported_and_imported_into_a_server(tmp_path, loaded_demo):
     (tmp_path / "list.txt").write_text("Simba\nTimon\n")
     unjudged = ("--model", "demo", "--judge", "none")
     dyme("train", "--concepts", "list.txt", "--store", "trained", "--recipe", "instant", *unjudged)

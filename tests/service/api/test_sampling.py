@@ -45,9 +45,10 @@ def test_a_receipt_says_what_ran_and_runs_again_to_the_same_image(serve, model):
     body = {"prompt": f"{first.name}, {second.name} and an owl", "negative_prompt": "a kite"}
     job = server.admin.post("/generate", json=body | {"guidance_scale": 1.5}).json()
     (receipt,) = server.admin.get("/receipts", params={"reference": job["id"]}).json()
-    assert receipt["request"]["negative_prompt"] == f"{first.name}, {second.name}, a kite"
-    assert receipt["request"]["guidance_scale"] == model.facts.guidance_scale
+    plan = TypeAdapter(Plan).validate_python(receipt["plan"])
+    assert (plan.request.negative_prompt, plan.request.guidance_scale) == ("a kite", 1.5)
+    assert set(plan.applied) == {first.id, second.id}
 
     engine = Engine(model, server.components.store)
-    (again,) = engine.run_plans([engine.load(TypeAdapter(Plan).validate_python(receipt["plan"]))])
+    (again,) = engine.run_plans([engine.load(plan)])
     assert model.decode([again.latents])[0].image.tobytes() == pictures(job)[0].tobytes()
