@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from operator import attrgetter
@@ -113,6 +113,18 @@ class Concept:
 
 _DEFAULTS = {f.name: f.default for f in fields(Concept) if f.init}
 _details = attrgetter(*[*_DEFAULTS][1:])
+
+
+def upwards(id: str) -> Iterator[str]:
+    """A node's id, then that of each node above it."""
+    while id:
+        yield id
+        id = id.rpartition("/")[0]
+
+
+def is_within(id: str, nodes: Container[str]) -> bool:
+    """Whether a node is one of these, or under one."""
+    return any(each in nodes for each in upwards(id))
 
 
 def unite(oldest_first: Sequence[Concept]) -> Concept:

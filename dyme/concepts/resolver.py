@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 
+from dyme.concepts.concept import is_within
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.matcher import matches
@@ -62,9 +63,7 @@ class Resolver:
         """
 
         def is_licensed(id: str) -> bool:
-            while id and id not in licensed:
-                id = id.rpartition("/")[0]
-            return bool(id)
+            return bool(licensed) and is_within(id, licensed)
 
         complete = not self.descriptions_error
         tokenized = TokenizedPrompt(prompt)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
+from dyme.concepts.concept import is_within, upwards
 from dyme.concepts.resolution import Member
 from dyme_service.auth.actor import TRIAL_TENANT
 from dyme_service.db.tables import licences
@@ -21,7 +22,7 @@ def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> 
     spared = (
         member
         for member in invoked.members
-        if member.reason != "always" and not licensed.isdisjoint(_upwards(member))
+        if member.reason != "always" and is_within(member.concept.id, licensed)
     )
     return replace(invoked, members=tuple(spared)).concepts
 
@@ -35,10 +36,5 @@ def with_licences(tx: Connection, tenant: str, spared: Sequence[Member]) -> list
     return [
         LicensedConcept(m.concept.id, m.concept.name, m.reason, m.matched, row.id, row.reference)
         for m in spared
-        for row in [next(held[id] for id in _upwards(m) if id in held)]
+        for row in [next(held[id] for id in upwards(m.concept.id) if id in held)]
     ]
-
-
-def _upwards(member: Member) -> list[str]:
-    steps = member.concept.id.split("/")
-    return ["/".join(steps[:depth]) for depth in range(len(steps), 0, -1)]

@@ -18,7 +18,7 @@ from sqlalchemy import (
     update,
 )
 
-from dyme.concepts.concept import slug
+from dyme.concepts.concept import slug, upwards
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import GuardVerdict
 from dyme_service.auth.actor import TRIAL_TENANT, Actor
@@ -45,10 +45,9 @@ def write_receipts(tx: Connection, written: Sequence[Receipt]) -> None:
 
 def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
     ids = [c.id for c in (*receipt.concepts, *(receipt.licensed or ()))]
-    paths = [id.split("/") for id in (*ids, *(seen.id for seen in receipt.observed))]
-    nodes = {"/".join(path[: n + 1]): step for path in paths for n, step in enumerate(path)}
+    nodes = {node for id in (*ids, *(c.id for c in receipt.observed)) for node in upwards(id)}
     same = {"receipt_id": receipt.id, "created_at": receipt.created_at}
-    return [{"concept": id, "slug": step, **same} for id, step in nodes.items()]
+    return [{"concept": id, "slug": id.rpartition("/")[2], **same} for id in nodes]
 
 
 def visible_to(reader: Actor | None) -> ColumnElement[bool]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from dyme.concepts.concept import Concept
+from dyme.concepts.concept import Concept, upwards
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists.names import is_common, is_plain_phrase
 from dyme.concepts.resolution import Member
@@ -78,7 +78,7 @@ class ProposedAlias:
                 if any(word in name.casefold() for word in words) and alone.resolve(name).members:
                     found[other.id] = other
         # Naming a series invokes all that is under it anyway.
-        return tuple(c for c in found.values() if not f"{self.concept.id}/".startswith(f"{c.id}/"))
+        return tuple(c for c in found.values() if c.id not in upwards(self.concept.id))
 
     @property
     def needs_consent(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sqlalchemy import insert, select, update
 
+from dyme.concepts.concept import upwards
 from dyme.errors import quoted
 from dyme_service.auth.actor import Actor
 from dyme_service.db.tables import licences
@@ -84,7 +85,7 @@ class Licences:
     def covering(self, concept_id: str) -> list[Licence]:
         """The active licences for a node or for one above it."""
         active = (licence for licence in self.all() if licence.status == "active")
-        return [each for each in active if f"{concept_id}/".startswith(f"{each.concept}/")]
+        return [each for each in active if each.concept in upwards(concept_id)]
 
     def held(self, tenant: str, at: datetime) -> list[Licence]:
         """The licences that a tenant held at some moment."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Set
 
-from dyme.concepts.concept import Concept, slug
+from dyme.concepts.concept import Concept, is_within, slug
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import NAMED, Resolver
 
@@ -41,9 +41,8 @@ def unlicensed_namesakes(
     concepts: Iterable[Concept], listed: Hierarchy, licensed: Set[str]
 ) -> dict[str, Concept]:
     """By id, the other listings of these names. A licence is for a node, so does not free them."""
-    above = tuple(f"{id}/" for id in licensed)
     others = (other for concept in concepts for other in listed.namesakes(concept))
-    return {other.id: other for other in others if not f"{other.id}/".startswith(above)}
+    return {other.id: other for other in others if not is_within(other.id, licensed)}
 
 
 def needs_context(concept: Concept, name: str) -> bool:

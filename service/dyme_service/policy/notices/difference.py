@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from dyme.concepts.concept import Concept, slug
+from dyme.concepts.concept import Concept, is_within, slug
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.changes import changed
 from dyme_service.policy.names import Names, needs_context, unlicensed_namesakes
@@ -76,15 +76,15 @@ def _lacking(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleK
         if phrase.lower() not in excepted and one.invoked(phrase) and not other.invoked(phrase):
             yield "phrase", phrase
     for ancestor in () if same else one.hierarchy.ancestors(concept.id):
-        above = tuple(f"{c.id}/" for c in other.meant(ancestor.name))
-        if above and not any(f"{c.id}/".startswith(above) for c in namesakes):
+        above = {c.id for c in other.meant(ancestor.name)}
+        if above and not any(is_within(c.id, above) for c in namesakes):
             yield "ancestor", ancestor.name
     for text in concept.descriptions:
         if all(text not in c.descriptions for c in namesakes):
             yield "description", text
     if concept.match == "always":
-        always = tuple(f"{c.id}/" for c in other.hierarchy.always)
-        if not any(f"{c.id}/".startswith(always) for c in namesakes):
+        always = {c.id for c in other.hierarchy.always}
+        if not any(is_within(c.id, always) for c in namesakes):
             yield "always", ""
     if concept.action == "refuse" and all(c.action != "refuse" for c in namesakes):
         yield "refuse", ""
