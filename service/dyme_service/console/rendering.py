@@ -1,7 +1,9 @@
 """Templates, and how times and numbers are written in them. Everything is escaped."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -32,8 +34,10 @@ def count(number: int, noun: str = "") -> str:
 
 
 def span(length: timedelta) -> str:
-    """Write a duration in its two largest units: "2 minutes 5 seconds"."""
-    left = max(1, round(length.total_seconds()))
+    """Write a duration in its two largest units. It is rounded up, as it follows "within"."""
+    seconds = max(1, length.total_seconds())
+    step = next((lesser for (_, size), (_, lesser) in pairwise(UNITS) if seconds >= size), 1)
+    left = math.ceil(seconds / step) * step
     parts: list[str] = []
     for unit, size in UNITS:
         number, left = divmod(left, size)

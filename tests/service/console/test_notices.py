@@ -185,3 +185,17 @@ def test_withdrawing_an_alias_promises_only_what_no_other_notice_prevents(office
     assert "Nothing would match less" in officer.open(url).text
     officer.press("Withdraw the notice")
     assert "Kopazu" in str(components.audit.newest()[0].details)
+
+
+def test_an_alias_whose_concept_has_moved_says_so_and_its_old_list_cannot_be_amended(
+    officer, components
+):
+    old = upload(components)
+    catch(components, SIMBA, "kopazu at dawn")
+    components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, "Kopazu")
+    assert "no effect" not in officer.open("/console/reviews?status=aliased").text
+    upload(components, "Simba", replaces=old.id)
+    assert not components.policies.current().resolve("Kopazu", "default").members
+    assert "This alias has no effect" in officer.open("/console/reviews?status=aliased").text
+    assert "This alias has no effect" in officer.press("its notice").text
+    assert "This notice has ended" in officer.open(f"/console/upload?amend={old.id}").text

@@ -193,9 +193,11 @@ def test_a_mistyped_address_gets_a_page_that_explains(officer, query):
     [
         (0.2, "1 second"),
         (61, "1 minute 1 second"),
-        (3605, "1 hour"),
+        (2.4, "3 seconds"),
+        (3599.5, "1 hour"),
+        (3605, "1 hour 1 minute"),
         (180_000, "2 days 2 hours"),
     ],
 )
-def test_a_wait_is_given_in_its_largest_units(seconds, words):
+def test_a_wait_is_given_in_its_largest_units_and_never_as_less(seconds, words):
     assert span(timedelta(seconds=seconds)) == words

@@ -93,7 +93,8 @@ def test_a_picture_that_the_guard_only_reported_is_not_shown(serve, model):
 
     generate(server.admin, "a cactus")
     assert "That picture was delivered" in visitor.open("/console/reviews").text
-    visitor.open("/console/receipts?concept=quillon")
+    assert "No receipt names" not in visitor.open("/console/receipts?concept=quill").text
+    visitor.press("Quillon")
     assert "a cactus Erased Nothing." in visitor.text and "It saw Quillon." in visitor.text
     report = visitor.open(f"/console/notices/{notice}/report").text
     assert "only observes" in report and "1 picture left in which the guard had seen" in report

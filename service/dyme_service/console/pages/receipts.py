@@ -2,10 +2,12 @@
 
 import hashlib
 from functools import partial
+from itertools import islice
 from typing import Annotated
 
 from fastapi import Query, Response, UploadFile
 
+from dyme.concepts.concept import Concept
 from dyme_service.checks.signature import TEXT, Signature
 from dyme_service.console.context import Anyone, go
 from dyme_service.console.paging import PageNumber, page_from, page_of
@@ -15,6 +17,7 @@ from dyme_service.web.body_limit import Carries
 from dyme_service.web.dependencies import (
     CheckReceiptsDep,
     ChecksDep,
+    ConceptsDep,
     LicencesDep,
     NearCopiesDep,
     ReceiptsDep,
@@ -30,6 +33,7 @@ def find_receipts(
     context: Anyone,
     receipts: ReceiptsDep,
     releases: ReleasesDep,
+    concepts: ConceptsDep,
     licences: LicencesDep,
     near_copies: NearCopiesDep,
     checks: CheckReceiptsDep,
@@ -39,9 +43,12 @@ def find_receipts(
     page: PageNumber = 1,
 ) -> Response:
     reference, concept = reference.strip(), concept.strip()
+    meant: list[Concept] = []
     if concept:
-        about = partial(receipts.about, concept, releases.hierarchy(), context.actor)
-        found = page_from(about, page, ROWS)
+        listed = releases.hierarchy()
+        found = page_from(partial(receipts.about, concept, listed, context.actor), page, ROWS)
+        if context.reads and not found.rows and not listed.find(concept):
+            meant = [status.concept for status in islice(concepts.search(concept), ROWS)]
     elif like:
         copies = near_copies.find(storable(reference), Signature.from_text(like), context.actor)
         found = page_of(copies, page, ROWS)
@@ -52,6 +59,7 @@ def find_receipts(
         "receipts.html",
         reference=reference,
         concept=concept,
+        meant=meant,
         by_picture=bool(like),
         page=found,
         held=held,

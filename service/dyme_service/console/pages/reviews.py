@@ -28,8 +28,8 @@ def list_reviews(
     page: PageNumber = 1,
 ) -> Response:
     found = page_from(partial(reviews.newest, status), page, 20)
-    live = {notice.id for notice in concepts.statuses().policy.scope.notices}
-    return context.page("reviews.html", status=status, page=found, live=live)
+    scope = concepts.statuses().policy.scope
+    return context.page("reviews.html", status=status, page=found, scope=scope)
 
 
 @router.get("/{review_id}/picture")

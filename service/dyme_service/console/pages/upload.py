@@ -67,7 +67,9 @@ def upload_form(
     if draft:
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
-        form = UploadForm.of(_amendment(notices.latest(amend)), "")
+        if (notice := notices.latest(amend)).ended_at:  # Back, after it was amended or withdrawn.
+            return go(f"/notices/{notice.id}")
+        form = UploadForm.of(_amendment(notice), "")
     return _form_page(context, notices, uploads, context.prefilled(form))
 
 
