@@ -1,6 +1,7 @@
 """An officer's whole day, in a real browser."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -50,8 +51,8 @@ def test_an_officer_uploads_a_list_watches_it_take_effect_and_gets_the_proof(ser
     page.goto(f"{server.url}/console/login#key={key}")
     press(page, "Upload a list")
     file = {"name": "claim.csv", "mimeType": "text/csv", "buffer": LIST}
-    page.get_by_label("The list").set_input_files(file)
-    page.get_by_label("Reference").fill("C-7")
+    page.get_by_role("button", name=re.compile("^The list")).set_input_files(file)
+    page.get_by_role("textbox", name="Reference").fill("C-7")
     press(page, "Preview")
     press(page, "Put it in force")
     expect(page.get_by_text("0 of 2 concepts erased")).to_be_visible()
