@@ -6,12 +6,12 @@ import json
 import shutil
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests.service.programs import Dyme, wait_for
+from tests.service.programs import wait_for
+from tests.service.server import Server
 
 FOLDER = Path(__file__).parent / "0.1.0"
 RECORDED = json.loads((FOLDER / "recorded.json").read_text())
@@ -19,17 +19,17 @@ FOR_EVER = 500 * 365 * 86400
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
+def api(model, judge, tmp_path_factory):
     """Calls the server with the key of one of the release's holders."""
     data = shutil.copytree(FOLDER / "data", tmp_path_factory.mktemp("released") / "data")
-    options = ["--data", data, "--recipe", "instant", "--keep-seconds", FOR_EVER]
-    with Dyme("serve", *options) as server, httpx.Client(timeout=180) as client:
-        server.start()
+    settings = {"data": data, "recipe": "instant", "keep_seconds": FOR_EVER}
+    with Server(("generate", "train"), model, judge, **settings) as server:
+        client = server.client()
 
         def call(holder, path, body=None):
             key = {"authorization": f"Bearer {RECORDED['keys'][holder]}"}
             method = "POST" if body else "GET"
-            return client.request(method, server.url + path, json=body, headers=key)
+            return client.request(method, path, json=body, headers=key)
 
         yield call
 
