@@ -83,7 +83,7 @@ class WorkerRegistry:
 
     def picture_warnings(self) -> list[str]:
         """A warning for whoever sends reference pictures, if some worker would not use them."""
-        matched = [worker.matcher for worker in self.expected()] or [self._matched]
+        matched = [bool(worker.matcher) for worker in self.expected()] or [self._matched]
         return [] if all(matched) else [UNMATCHED]
 
     def training(self, fingerprint: str) -> Activity | None:

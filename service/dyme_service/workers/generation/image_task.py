@@ -130,7 +130,8 @@ class ImageTask:
         request = params.request(self._index, subset.prompt)
         if check:
             subset, request = check.explained(subset), check.applied_to(request)
-        return subset, self._inference.engine.plan(request, erasure, check and check.picture)
+        picture = check.picture if check else None
+        return subset, self._inference.engine.plan(request, erasure, picture)
 
     async def _draw(self, subset: Resolution, loaded: LoadedPlan, policy: Policy) -> RenderedImage:
         self._metrics.subset_size.observe(len(subset.concepts))
