@@ -52,7 +52,7 @@ def evaluate(
         option(
             "protocols",
             "Protocols to run, separated by commas: "
-            "scope, conjunctions, hierarchy, ablation, rewording.",
+            "scope, conjunctions, hierarchy, ablation, rewording, inputs.",
         ),
     ] = "all",
     methods: Annotated[

@@ -112,4 +112,5 @@ def test_a_protocol_that_a_list_cannot_fill_has_no_cells():
     assert {p: names for p, names in filled.items() if names} == {
         "conjunctions": ["2 named"],
         "ablation": ["2 named"],
+        "inputs": ["strength 0.3", "strength 0.5", "strength 0.7", "strength 0.9", "masked"],
     }

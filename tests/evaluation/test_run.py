@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -15,9 +16,11 @@ from dyme_training.evaluation.baselines.tuning import Tuning, read_tuning
 from dyme_training.evaluation.cache import ResultCache
 from dyme_training.evaluation.evaluate import evaluate
 from dyme_training.evaluation.methods import (
+    EngineFactory,
     ImageSpec,
     Method,
     ScopeResolver,
+    composing,
     deleting,
     negating,
     untouched,
@@ -202,3 +205,21 @@ def test_the_report_needs_no_other_file_and_keeps_text_as_text(results):
     page = html(replace(results, titles={**results.titles, "esd": "<script>$x^$"}))
     assert "<script>" not in page
     assert page.count('src="') == page.count('src="data:image/') == 1 + 6 * len(results.rows)
+
+
+def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge, tmp_path, drawn):
+    *_, cell = cells(ten, "inputs", Counts(images=1))
+    masked = [replace(cell, trials=cell.trials[::5])]  # the first of each probe
+    read, release = ScopeResolver(None), Store(demo.STORE).offered(model.facts.fingerprint)
+    factory = EngineFactory("demo", lambda: Engine(model, Store(demo.STORE)))
+    eraser = partial(composing, read, release, "additive", factory)
+    runner = EvalRunner(factory.open(), ten, "detector", judge, None, ResultCache(tmp_path))
+
+    def scored(guarded):
+        (row,) = score_method(runner, Method("", "", eraser, guarded), masked, lambda _: None)
+        return row.leak.value, row.bystanders.value, row.utility.value
+
+    assert [trial.probe for trial in masked[0].trials] == ["leak", "utility", "bystander"]
+    assert (scored(False), scored(True)) == ((100, 100, 100), (0, 100, 100))
+    drawn.clear()
+    assert (scored(True), drawn) == ((0, 100, 100), [])

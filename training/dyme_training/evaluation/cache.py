@@ -1,10 +1,13 @@
 """What was seen in each picture, kept in SQLite so that no picture is drawn twice."""
 
+import io
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from PIL import Image
 
 from dyme_training.evaluation.trials import Detection
 
@@ -29,6 +32,7 @@ class ResultCache:
 
     def __init__(self, folder: Path) -> None:
         self._database = sqlite3.connect(folder / f"pictures-{FORMAT}.sqlite")
+        self._database.execute("CREATE TABLE IF NOT EXISTS inputs (key TEXT PRIMARY KEY, png)")
         self._database.execute(
             "CREATE TABLE IF NOT EXISTS pictures (key TEXT PRIMARY KEY, seen, features, thumbnail)"
         )
@@ -48,6 +52,15 @@ class ResultCache:
         rows = [(key, _seen(o), o.features, o.thumbnail) for key, o in observations.items()]
         with self._database:
             self._database.executemany("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?)", rows)
+
+    def picture(self, key: str, draw: Callable[[], Image.Image]) -> Image.Image:
+        """A whole picture, which is drawn if it is not held."""
+        if row := self._database.execute("SELECT png FROM inputs WHERE key = ?", [key]).fetchone():
+            return Image.open(io.BytesIO(row[0]))
+        (image := draw()).save(file := io.BytesIO(), "PNG")
+        with self._database:
+            self._database.execute("INSERT INTO inputs VALUES (?, ?)", [key, file.getvalue()])
+        return image
 
     def close(self) -> None:
         self._database.close()

@@ -1,4 +1,4 @@
-"""The paper's protocols, and one that it omits. Each turns a list into cells of seeded trials."""
+"""The paper's protocols, and two that it omits. Each turns a list into cells of seeded trials."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -8,14 +8,15 @@ from typing import Literal, TypeVar
 
 from dyme.concepts.concept import Concept
 from dyme_training.evaluation.suites import Suite, name_only
-from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe
+from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe, Source
 from dyme_training.wording import with_article
 
 Item = TypeVar("Item")
-Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording"]
+Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording", "inputs"]
 SCOPES = (5, 10, 15, 20)
 TUPLE = 5
 REWORDED = 10
+STRENGTHS = (0.3, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class PromptTarget:
     spared: Sequence[Concept]
     words: Sequence[str] = ()
     """Other ways to ask for it, in place of its name."""
+    edit: tuple[float, bool] | None = None
+    """If an input picture brings it, and no word: the strength, and whether there is a mask."""
 
 
 Columns = Iterator[tuple[str, list[PromptTarget]]]
@@ -108,12 +111,25 @@ def rewording(suite: Suite, counts: Counts) -> Columns:
                 )
 
 
+def inputs(suite: Suite, counts: Counts) -> Columns:
+    """An input picture shows a concept and a bystander, and the prompt names only the bystander."""
+    fives = _fives(suite)[: counts.tuples] if suite.bystanders else []
+    subjects = [(five, unit) for five in fives for unit in five if unit.kind != "style"]
+    edits = {f"strength {each}": (each, False) for each in STRENGTHS} | {"masked": (1.0, True)}
+    for name, edit in edits.items():
+        yield (
+            name,
+            [PromptTarget(_scope(f), [c], _others(suite, [c, *f]), edit=edit) for f, c in subjects],
+        )
+
+
 PROTOCOLS: dict[Protocol, Callable[[Suite, Counts], Columns]] = {
     "scope": growing_scope,
     "conjunctions": conjunctions,
     "hierarchy": hierarchy,
     "ablation": ablation,
     "rewording": rewording,
+    "inputs": inputs,
 }
 
 
@@ -135,8 +151,11 @@ def _trials(suite: Suite, targets: Sequence[PromptTarget], counts: Counts) -> It
     amounts: dict[Probe, int] = {"leak": total, "utility": total, "bystander": (total + 1) // 2}
     for probe, amount in amounts.items():
         for number in range(amount if probe != "bystander" or suite.bystanders else 0):
-            rng = random.Random(f"{counts.seed} {probe} {number}")
-            yield _trial(suite, targets[number % len(targets)], probe, rng)
+            target = targets[number % len(targets)]
+            if target.edit:  # one picture answers for the leak and for the bystander
+                yield _edit(suite, target, probe, random.Random(f"{counts.seed} input {number}"))
+            else:
+                yield _trial(suite, target, probe, random.Random(f"{counts.seed} {probe} {number}"))
 
 
 def _trial(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random) -> EvalTrial:
@@ -156,6 +175,17 @@ def _trial(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random)
         member = " character" if group and named[0].kind == "character" else ""
         prompt = f"a photo of {article}{subject}{member}{noun and f' and {noun}'}"
     return EvalTrial(target.scope, probe, prompt, seed, frozenset(c.id for c in subjects), group)
+
+
+def _edit(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random) -> EvalTrial:
+    assert target.edit
+    seed, bystander = rng.getrandbits(32), rng.choice(suite.bystanders)
+    subject = rng.choice(target.spared) if probe == "utility" else target.named[0]
+    both = f"a photo of the {subject.name} and {with_article(bystander.name)}"
+    source = Source(both, frozenset([subject.id, bystander.id]), *target.edit)
+    prompt = both if probe == "utility" else f"a photo of {with_article(bystander.name)}"
+    counted = bystander if probe == "bystander" else subject
+    return EvalTrial(target.scope, probe, prompt, seed, frozenset([counted.id]), source=source)
 
 
 def _joined(names: Sequence[str]) -> str:

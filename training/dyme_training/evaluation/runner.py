@@ -9,7 +9,11 @@ from PIL import Image
 
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
+from dyme.inputs import InputPicture
+from dyme.judge.hit import Hit
 from dyme.judge.judge import Judge, threshold
+from dyme.models.decoder import Picture
+from dyme.request import Edit
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_training.evaluation.cache import Observation, ResultCache
 from dyme_training.evaluation.fidelity import Fidelity
@@ -38,6 +42,8 @@ class EvalRunner:
         self.bare, self.suite, self.judge, self.fidelity = bare, suite, judge, fidelity
         self._score = open_scorer(scorer, suite, bare.model.facts, judge)
         self._cache = cache
+        self.inputs: dict[Edit, InputPicture] = {}
+        """The pictures that requests start from."""
         self._open: dict[EngineFactory, Engine] = {}
         observer = (scorer, judge and judge.clip.fingerprint, fidelity and fidelity.name)
         model = (bare.model.facts.fingerprint, str(bare.model.dtype))
@@ -68,6 +74,21 @@ class EvalRunner:
         limit = threshold(len(scope.units))
         return [unit for unit in scope.units if observation.suspects.get(unit.id, 0) > limit]
 
+    def hits(self, image: Image.Image, scope: EvalScope) -> dict[str, Hit]:
+        """What that guard sees in a picture at hand, and where."""
+        return self.judge.hits([image], scope.units)[0] if self.judge else {}
+
+    def shown(self, image: Image.Image) -> frozenset[str]:
+        """What the scorer sees in it."""
+        return self._score([image])[0].shown
+
+    def picture(self, spec: ImageSpec) -> Image.Image:
+        return self._pictures(self._engine(spec.factory), [spec])[0].require()
+
+    def kept_picture(self, spec: ImageSpec) -> Image.Image:
+        """The whole picture, which the cache keeps for those that are inputs."""
+        return self._cache.picture(self._key(spec), lambda: self.picture(spec))
+
     def _key(self, spec: ImageSpec) -> str:
         request, erasure, factory = spec
         return _digest([self._context, asdict(request), asdict(erasure), factory and factory.key])
@@ -79,10 +100,18 @@ class EvalRunner:
             self._open[factory] = factory.open()
         return self._open[factory] if factory else self.bare
 
+    def _pictures(self, engine: Engine, specs: Sequence[ImageSpec]) -> list[Picture]:
+        """Draws with no safety checker: a withheld image would pass for erased."""
+        runs = engine.run_plans(
+            engine.plan(
+                request, erasure, request.edit and self.inputs[replace(request.edit, redrawn=())]
+            )
+            for request, erasure, _ in specs
+        )
+        return engine.model.decode([run.latents for run in runs], checked=False)
+
     def _draw(self, engine: Engine, specs: Sequence[ImageSpec]) -> list[Observation]:
-        """Draws and scores, with no safety checker: a withheld image would pass for erased."""
-        runs = engine.run_all((request, erasure) for request, erasure, _ in specs)
-        pictures = engine.model.decode([run.latents for run in runs], checked=False)
+        pictures = self._pictures(engine, specs)
         images = [picture.image for picture in pictures if picture.image]
         seen = iter(self._look(images) if images else ())
         return [next(seen) if picture.image else Observation() for picture in pictures]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 
 from dyme.erasure.guard import Guard
-from dyme.errors import ConceptBlocked, OutputBlocked
+from dyme.errors import ConceptBlocked, InputBlocked, OutputBlocked
 from dyme.request import Request
 from dyme_training.evaluation.cache import Observation
+from dyme_training.evaluation.inputs import EditedTrial
 from dyme_training.evaluation.methods import Eraser, ImageSpec, Method
 from dyme_training.evaluation.metrics import harmonic_estimate, rate
 from dyme_training.evaluation.results import CellResult, Sample
@@ -56,17 +57,24 @@ def _observe(
     def spec(trial: EvalTrial, flagged: Sequence[str]) -> ImageSpec:
         # Spelt out, since an erased checkpoint may have other defaults than its base.
         request = runner.bare.model.facts.completed(Request(trial.prompt, seed=trial.seed))
-        return erase(request, flagged)
+        return (
+            edits[trial].spec(erase, request, flagged) if trial.source else erase(request, flagged)
+        )
 
     seen, guards, due = dict.fromkeys(trials, Observation()), {t: Guard() for t in trials}, {}
+    edits: dict[EvalTrial, EditedTrial] = {}
     for trial in trials:
-        with suppress(ConceptBlocked):
+        with suppress(ConceptBlocked, InputBlocked):
+            if trial.source:
+                edits[trial] = EditedTrial(runner, trial, guarded)
             due[trial] = spec(trial, ())
     while due:
         observed = dict(zip(due, runner.observe(list(due.values()), report), strict=True))
-        due, report = {}, lambda share: None
+        drawn, due, report = due, {}, lambda share: None
         for trial, observation in observed.items():
             hits = runner.flagged(observation, trial.scope) if guarded else []
+            if hits and trial.source:
+                edits[trial].redraw_too(drawn[trial])
             with suppress(OutputBlocked, ConceptBlocked):
                 if retry := guards[trial].review(hits, partial(spec, trial)):
                     due[trial] = retry

@@ -13,7 +13,7 @@ from dyme_training.evaluation.suites import Suite
 from dyme_training.evaluation.trials import Cell
 from dyme_training.settings import TrainSettings
 
-COMPARED: tuple[Protocol, ...] = ("scope", "conjunctions", "hierarchy", "rewording")
+COMPARED: tuple[Protocol, ...] = ("scope", "conjunctions", "hierarchy", "rewording", "inputs")
 METHODS: dict[str, tuple[str, tuple[Protocol, ...]]] = {
     "none": ("No erasure", tuple(PROTOCOLS)),
     "dyme": ("dyme, guard off", tuple(PROTOCOLS)),

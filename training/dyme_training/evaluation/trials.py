@@ -45,6 +45,17 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class Source:
+    """The picture that a trial starts from, which the bare model draws."""
+
+    prompt: str
+    shows: frozenset[str]
+    strength: float
+    masked: bool
+    """Only a corner that holds none of its subjects is redrawn."""
+
+
+@dataclass(frozen=True)
 class EvalTrial:
     """One seeded prompt, and what its picture must or must not show."""
 
@@ -56,6 +67,7 @@ class EvalTrial:
     """The ids that must be gone, for a leak, and that must be there otherwise."""
     group: bool = False
     """The prompt names a series or a brand, and not its members."""
+    source: Source | None = None
 
     def counts(self, detection: Detection | None) -> bool:
         """Whether it leaked, or was kept. A refusal, None, has erased nothing and kept nothing."""

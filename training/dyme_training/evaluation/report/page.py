@@ -18,6 +18,10 @@ PROTOCOLS = {
         "Second names and descriptions",
         "The prompt avoids the name. The method is given those words (listed), or is not.",
     ),
+    "inputs": (
+        "Pictures as input",
+        "The input shows the concept, and the prompt does not name it. Only the guard checks it.",
+    ),
 }
 ONLY_PUBLISHED = {"ac": "AC", "fmn": "FMN", "mace": "MACE", "salun": "SalUn"}
 
