@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from dyme_adapters.errors import DymeError
 
+INVOKES, SHOWS = "The prompt invokes", "The input picture shows"
+
 
 class BadRequest(DymeError):
     """A field of a request has a value that the model cannot run."""
@@ -16,15 +18,15 @@ class BadRequest(DymeError):
 class ConceptBlocked(DymeError):
     """Listed concepts have no usable adapter, so the prompt is refused."""
 
-    def __init__(self, names: Sequence[str], cause: str) -> None:
-        super().__init__(f"The prompt invokes {quoted(names)}, which cannot be erased yet: {cause}")
+    def __init__(self, names: Sequence[str], cause: str, evidence: str = INVOKES) -> None:
+        super().__init__(f"{evidence} {quoted(names)}, which cannot be erased yet: {cause}")
         self.names = tuple(names)
 
 
 class ConceptRefused(ConceptBlocked):
     """The list says to refuse these concepts, so no later attempt will fare better."""
 
-    def __init__(self, names: Sequence[str], evidence: str = "The prompt invokes") -> None:
+    def __init__(self, names: Sequence[str], evidence: str = INVOKES) -> None:
         DymeError.__init__(self, f"{evidence} {quoted(names)}, which may not be drawn.")
         self.names = tuple(names)
 

@@ -21,7 +21,7 @@ from dyme.engine.settings import EngineSettings
 from dyme.erasure import locating
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import Guard
-from dyme.erasure.input_check import InputCheck
+from dyme.erasure.input_check import InputCheck, style_remarks
 from dyme.erasure.planning import Substitute
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
 from dyme.errors import BadRequest
@@ -156,7 +156,8 @@ class Pipeline:
         def select(flagged: Sequence[str]) -> tuple[Resolution, Erasure]:
             flagged = (*flagged, *(check.found if check else ()))
             found = self._resolver.resolve(request.prompt, erase, flagged=flagged)
-            return check.explained(found) if check else found, erasure_for(
+            found = check.explained(found) if check else found
+            return found, erasure_for(
                 found,
                 self._release,
                 self._composition,
@@ -170,8 +171,9 @@ class Pipeline:
             result = self._draw(replace(request, prompt=found.prompt), erasure, check)
             hits = self._hits(result.image)
             if not (retry := guard.review([self._hierarchy[id] for id in hits], select)):
-                erased = erased_members(found, result.applied)
-                return replace(result, concepts=tuple(member.record() for member in erased))
+                erased = tuple(member.record() for member in erased_members(found, result.applied))
+                remarks = (*result.warnings, *style_remarks(request, bool(self._inspector)))
+                return replace(result, concepts=erased, warnings=remarks)
             if check:
                 locating.run(check.redraw_too(result.image, hits, self._hierarchy), self._hits)
             selection = retry

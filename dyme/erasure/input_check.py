@@ -11,7 +11,7 @@ from PIL.Image import Image
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.erasure.locating import Hits, Search, located
-from dyme.errors import InputBlocked, quoted
+from dyme.errors import SHOWS, ConceptRefused, InputBlocked, quoted
 from dyme.inputs import InputPicture
 from dyme.request import Region, Request
 
@@ -38,11 +38,13 @@ class InputCheck:
     def search(self, concepts: Mapping[str, Concept]) -> Search[None]:
         """Take regions out of the picture until the rest is clear, or raise InputBlocked."""
         while hits := (yield (rest := self.picture.without(self.regions))):
+            if refused := [concepts[id].name for id in hits if concepts[id].action == "refuse"]:
+                raise ConceptRefused(refused, SHOWS)
             clearest = concepts[max(hits, key=lambda id: hits[id][0])]
             if len(self.regions) == MOST_REGIONS or not (
                 yield from self._add(rest, clearest, hits)
             ):
-                shows = f"The input picture shows {quoted([clearest.name])}"
+                shows = f"{SHOWS} {quoted([clearest.name])}"
                 raise InputBlocked(f"{shows}, over too much of it to redraw. Send another picture.")
             self.found = tuple(dict.fromkeys([*self.found, clearest.id]))
         self.clear = True
@@ -64,8 +66,10 @@ class InputCheck:
     def explained(self, resolution: Resolution) -> Resolution:
         """The resolution, saying which of its members came from the picture."""
         members = (
-            replace(member, reason="picture") if member.concept.id in self.found else member
-            for member in resolution.members
+            replace(m, reason="picture")
+            if m.reason == "guard" and m.concept.id in self.found
+            else m
+            for m in resolution.members
         )
         return replace(resolution, members=tuple(members))
 
@@ -78,14 +82,20 @@ class InputCheck:
 
 
 def input_remarks(request: Request) -> Iterator[str]:
-    """Warnings of what a request brings that its adapters do not answer for."""
+    """A warning of the parts of the input that are drawn again."""
     if request.edit and (names := list(dict.fromkeys(each.name for each in request.edit.redrawn))):
         yield (
             f"The picture showed {quoted(names)}. That part of the input was drawn again from "
             "noise, whatever the mask and the strength."
         )
+
+
+def style_remarks(request: Request, guarded: bool) -> Iterator[str]:
+    """A warning that adapters are verified on the bare model, if the request changes it."""
     if request.loras:
-        yield (
-            "A style LoRA can bring an erased concept back, so the output guard is what holds "
-            "for this image."
+        holds = (
+            "so the output guard is what holds for"
+            if guarded
+            else "and no guard enforces the list on"
         )
+        yield f"A style LoRA can bring an erased concept back, {holds} this image."

@@ -7,7 +7,7 @@ from dyme.concepts.concept import Concept, Kind
 from dyme.concepts.resolution import Member, Resolution
 from dyme.erasure.composition import Composition
 from dyme.erasure.eligibility import eligibility
-from dyme.errors import ConceptBlocked, ConceptRefused
+from dyme.errors import INVOKES, SHOWS, ConceptBlocked, ConceptRefused
 from dyme_adapters.release import Entry, Release, StandIn
 
 
@@ -94,7 +94,8 @@ def erasure_for(
         elif not candidate:
             refused.setdefault(found.reason, []).append(concept.name)
     for reason, names in refused.items():
-        raise ConceptBlocked(names, reason)
+        pictured = {*names} <= {m.concept.name for m in members if m.reason == "picture"}
+        raise ConceptBlocked(names, reason, SHOWS if pictured else INVOKES)
     return Erasure(tuple(targets), composition)
 
 

@@ -106,7 +106,6 @@ def test_so_do_a_kohya_file_and_a_peft_folder_together(styled):
     (run,) = engine.run_all([(request, bench.erasure())])
     assert distance(bench.image(run), by_diffusers(bench, folder, request)) <= 1
     assert run.plan.request.loras[0].sha256 == digest_of((folder / "oil.safetensors").read_bytes())
-    assert "the output guard is what holds" in run.plan.warnings[-1]
 
 
 def test_requests_with_different_loras_and_adapters_share_a_pass(styled, monkeypatch):

@@ -15,7 +15,7 @@ from dyme.demo.detector import detect
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.peft_format import export_adapter
 from tests.engine.bench import distance
-from tests.service.calls import generate, key_for, pictures, random_adapter, refusal, upload
+from tests.service.calls import generate, key_for, pictures, random_adapter, refusal
 
 RUFO = "Rufo Brightmane"
 
@@ -85,13 +85,15 @@ def test_a_listed_character_in_the_input_is_redrawn_though_no_word_names_it(
     assert {region["name"] for region in recorded["redrawn"]} == {RUFO}
 
 
-def test_a_pipeline_does_the_same_and_says_when_it_has_no_judge(pipeline, lion_and_zebra):
+def test_a_pipeline_does_the_same_and_says_when_it_has_no_judge(server, pipeline, lion_and_zebra):
     result = pipeline("a zebra", image=lion_and_zebra, mask=CORNER, seed=1)
     assert detect([result.image]) == [{"zebra"}]
     assert [concept["reason"] for concept in result.concepts] == ["picture"]
-    unjudged = dyme.Pipeline("demo")("a zebra", image=lion_and_zebra, mask=CORNER, seed=1)
+    unguarded = dyme.Pipeline("demo", loras=server.settings.loras)
+    unjudged = unguarded("a zebra", image=lion_and_zebra, mask=CORNER, loras=["ink"], seed=1)
     assert RUFO in detect([unjudged.image])[0]
     assert "was not checked" in unjudged.warnings[0]
+    assert "no guard enforces the list" in unjudged.warnings[1]
 
 
 def test_a_licensed_character_stays_in_the_input(server, lion_and_zebra):
@@ -102,11 +104,14 @@ def test_a_licensed_character_stays_in_the_input(server, lion_and_zebra):
     assert (detect(pictures(job)), job["warnings"]) == ([{RUFO, "zebra"}], [])
 
 
-def test_an_input_that_shows_what_cannot_be_erased_yet_is_refused(serve, judge, lion_and_zebra):
+def test_an_input_that_shows_what_cannot_be_erased_is_refused(serve, judge, lion_and_zebra):
     untrained = serve(["generate"], judge)
-    upload(untrained.admin, RUFO)
-    reply = edit(untrained, b64(lion_and_zebra))
-    assert refusal(reply) == (403, "concept_blocked")
+    for action, code in {"erase": "concept_blocked", "refuse": "concept_refused"}.items():
+        listed = {"file": ("list.csv", f"character,action\n{RUFO},{action}\n")}
+        assert untrained.admin.post("/takedowns", files=listed).is_success
+        reply = edit(untrained, b64(lion_and_zebra))
+        assert refusal(reply) == (403, code)
+        assert reply.json()["error"]["message"].startswith(f'The input picture shows "{RUFO}"')
 
 
 def test_a_phones_photo_is_turned_upright_and_brought_to_the_models_size(server):

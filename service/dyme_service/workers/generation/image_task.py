@@ -13,7 +13,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
-from dyme.erasure.input_check import InputCheck
+from dyme.erasure.input_check import InputCheck, style_remarks
 from dyme.erasure.locating import Search, run_awaiting
 from dyme.erasure.plan import Plan
 from dyme.erasure.planning import PlanSettings
@@ -125,12 +125,11 @@ class ImageTask:
         params.check_fit(capabilities.facts, self._settings)
         check, flagged = self._input, (*flagged, *(self._input.found if self._input else ()))
         subset = subset_of(params, self._job.tenant, policy, flagged)
+        subset = check.explained(subset) if check else subset
         with self._demand.noting_refusal(subset):
             erasure = capabilities.erasure(subset, policy, params.composition, flagged)
         request = params.request(self._index, subset.prompt)
-        if check:
-            subset, request = check.explained(subset), check.applied_to(request)
-        picture = check.picture if check else None
+        request, picture = (check.applied_to(request), check.picture) if check else (request, None)
         return subset, self._inference.engine.plan(request, erasure, picture)
 
     async def _draw(self, subset: Resolution, loaded: LoadedPlan, policy: Policy) -> RenderedImage:
@@ -147,6 +146,9 @@ class ImageTask:
                 *loaded.plan.warnings,
                 *picture.warnings,
                 *(self._input.warnings if self._input else ()),
+                *style_remarks(
+                    loaded.plan.request, bool(self._inference.look) and self._guard.enforces
+                ),
                 *([] if subset.complete else [UNDESCRIBED]),
             ),
         )
