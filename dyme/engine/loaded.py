@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from dyme.erasure.phrases import Span
+from dyme.erasure.phrases import Span, phrases_around
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_adapters.adapter import Adapter
@@ -58,15 +58,20 @@ class LoadedAdapter:
         return float(self._shifts(states).max()) / self._own_shift if self._own_shift else None
 
     def word_responses(self, prompt: str) -> dict[Span, float]:
-        """The response to each word of `prompt`. Empty if the adapter leaves the values alone."""
+        """The response to each word of `prompt`. Empty if the adapter leaves the values alone.
+
+        In T5 a name reaches every token, so there each phrase is read without the others.
+        """
         words = [word.span() for word in re.finditer(r"\w+(?:['’-]\w+)*", prompt)]
         if not words or not self._own_shift:
             return {}
-        states, segment = self.model.text.read(prompt).states, self.model.text.segments[-1]
-        shifts = (self._shifts(states[:, segment.span]) / self._own_shift).tolist()
-        ends = segment.ends([prompt[:at] for word in words for at in word]).tolist()
-        peaks = [max(shifts[a:b], default=0) for a, b in zip(ends[::2], ends[1::2], strict=True)]
-        return dict(zip(words, peaks, strict=True))
+        phrases = [(0, len(prompt))] if self.model.text.causal else phrases_around(prompt, words)
+        found = dict.fromkeys(words, 0.0)
+        for start, end in phrases:
+            own = [word for word in words if start <= word[0] < end]
+            edges = [prompt[start:at].rstrip() for word in own for at in word]
+            found.update(zip(own, self._peaks(prompt[start:end], edges), strict=True))
+        return found
 
     def responding_words(self, prompt: str, least: float) -> str:
         """The run of words, around the strongest, whose response is `least` or more. Or none."""
@@ -86,6 +91,14 @@ class LoadedAdapter:
         if not self._values:
             return 0
         return float(self._shifts(self.model.text.encode([self.name]).states).max())
+
+    def _peaks(self, text: str, edges: list[str]) -> list[float]:
+        """The largest response in each word, given the text up to each word's start and end."""
+        shifts, peaks = self._shifts(self.model.text.read(text).states) / self._own_shift, []
+        for segment in self.model.text.segments:
+            own, ends = shifts[segment.span].tolist(), segment.ends(edges).view(-1, 2).tolist()
+            peaks.append([max(own[first:end], default=0) for first, end in ends])
+        return [max(each) for each in zip(*peaks, strict=True)]
 
     def _shifts(self, states: Tensor) -> Tensor:
         """[token]: the size of each token's shift, over all the value layers."""

@@ -106,6 +106,12 @@ def test_both_recipes_edit_the_two_layers_by_which_the_text_enters(bench):
     assert not any(solved[0].lora[p].up.equal(delta.up) for p, delta in trained[0].lora.items())
     named, other = (model.text.read(p).states for p in ("a photo of Kiara", "a photo of a cow"))
     assert solved[0].response(named) > 0.6 > solved[0].response(other)
+    alone, beside = (
+        {prompt[slice(*span)]: peak for span, peak in solved[0].word_responses(prompt).items()}
+        for prompt in ("a cow", "a cow and Kiara")
+    )
+    assert beside["Kiara"] == pytest.approx(1, abs=1e-3)
+    assert beside["cow"] == alone["cow"] < 0.6
     assert 0 < crosstalk(model, trained).means()["input_aware"] < 1
 
 
