@@ -208,7 +208,7 @@ def test_the_report_needs_no_other_file_and_keeps_text_as_text(results):
 
 
 def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge, tmp_path, drawn):
-    *_, cell = cells(ten, "inputs", Counts(images=1))
+    *_, cell = cells(ten, "inputs", Counts(images=1, tuples=1))
     masked = [replace(cell, trials=cell.trials[::5])]  # the first of each probe
     read, release = ScopeResolver(None), Store(demo.STORE).offered(model.facts.fingerprint)
     factory = EngineFactory("demo", lambda: Engine(model, Store(demo.STORE)))
