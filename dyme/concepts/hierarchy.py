@@ -191,8 +191,12 @@ class Hierarchy(Mapping[str, Concept]):
     @cached_property
     def guarded(self) -> tuple[Concept, ...]:
         """What a picture is searched for: each notice's leaves, and whatever has pictures."""
-        leaves = {leaf.id for notice in self.notices for leaf in notice.leaves}
-        return tuple(node for id, node in self._nodes.items() if id in leaves or node.pictures)
+        leaves = {id for n in self.notices for id in self.groups & n.keys() if id not in n.groups}
+        nodes = self._nodes.copy()  # Far quicker than picking out 100,000.
+        for id in self.groups - leaves:
+            if not nodes[id].pictures:
+                del nodes[id]
+        return tuple(nodes.values())
 
     @cached_property
     def refused(self) -> frozenset[str]:
@@ -221,6 +225,14 @@ class Hierarchy(Mapping[str, Concept]):
         """The nodes above, root first."""
         parent = self[id].parent
         return (*self.ancestors(parent), self[parent]) if parent else ()
+
+    def with_ancestors(self, ids: Iterable[str]) -> set[str]:
+        """These nodes, and all above them."""
+        found = set(ids)
+        for id in sorted(self.groups, key=len, reverse=True) if found else ():
+            if not found.isdisjoint(self._children[id]):
+                found.add(id)
+        return found
 
     def walk(self, id: str) -> Iterator[Concept]:
         """The node and everything below it, depth first, for a caller that may stop early."""

@@ -10,7 +10,7 @@ from dyme_adapters.release import Entry, Verification
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.history import Publication
 from dyme_service.releases.in_force import Releases
-from dyme_service.releases.status import ConceptStatus, ConceptStatuses, with_ancestors
+from dyme_service.releases.status import ConceptStatus, ConceptStatuses
 
 Since = dict[str, datetime | None]
 Past = Mapping[str, Sequence[Publication]]
@@ -123,7 +123,7 @@ def _refused_since(notice: Notice, statuses: ConceptStatuses) -> Since:
     others = () if notice.ended_at else statuses.policy.scope.in_force
     refusing = [each for each in (notice, *others) if each.hierarchy.refused and _began(notice)]
     for each in sorted(refusing, key=lambda each: each.effective_at, reverse=True):
-        refused = with_ancestors(set(each.hierarchy.refused)) & notice.hierarchy.keys()
+        refused = each.hierarchy.with_ancestors(each.hierarchy.refused) & notice.hierarchy.keys()
         since |= dict.fromkeys(refused, max(notice.effective_at, each.effective_at))
     return since
 

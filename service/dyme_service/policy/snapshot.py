@@ -99,6 +99,8 @@ class Scope:
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
         """What the guard looks for, less what `nodes` license."""
+        if not nodes:
+            return self.hierarchy.guarded
         if nodes not in self._unlicensed:
             tree, licensed = self.hierarchy, set[str]()
             for node in nodes & tree.keys():  # A picture of it may well pass for its parent.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal, NamedTuple
 
 from dyme.concepts.concept import Concept
@@ -149,7 +149,7 @@ class ConceptStatuses:
     @cached_property
     def _refused(self) -> set[str]:
         """The nodes in force whose names invoke one that is refused."""
-        return with_ancestors(set(self.policy.hierarchy.refused))
+        return self.policy.hierarchy.with_ancestors(self.policy.hierarchy.refused)
 
     @cached_property
     def _names(self) -> Names:
@@ -170,9 +170,12 @@ class ConceptStatuses:
     @cached_property
     def _blocked(self) -> Set[str]:
         """The nodes in force that no mode can erase, together with all that their names invoke."""
-        in_force, always = self.policy.hierarchy.keys(), {c.id for c in self.policy.scope.always}
-        blocked = [with_ancestors(in_force & ids) for ids in self._unservable if not always & ids]
-        found = set.intersection(*blocked) if blocked else in_force
+        listed, always = self.policy.hierarchy, {c.id for c in self.policy.scope.always}
+        scheduled = self.policy.scope.scheduled.keys()
+        later = scheduled - (scheduled & listed.keys())
+        usable = (ids for ids in self._unservable if not always & ids)
+        blocked = [listed.with_ancestors(ids - later) for ids in usable]
+        found = reduce(set.intersection, blocked) if blocked else listed.keys()
         return found - self._refused if self._refused else found
 
     def _problem(self, concept: Concept) -> str | None:
@@ -192,8 +195,3 @@ class ConceptStatuses:
             if found.status != "renamed":  # Training mends that by itself.
                 return found.reason.capitalize()
         return None
-
-
-def with_ancestors(ids: set[str]) -> set[str]:
-    parents = {id.rpartition("/")[0] for id in ids} - {""}
-    return ids | with_ancestors(parents) if parents else ids
