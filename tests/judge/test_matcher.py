@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -10,6 +11,7 @@ from dyme.judge.hit import Box
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.judge.matcher.matcher import matcher_for
 from dyme.judge.matcher.regions import WHOLE, framed, hottest, overlap
+from dyme.judge.matcher.templates import SHARE, Template, calibrated
 from tests.references import LION, ZEBRA, sprite
 
 
@@ -34,6 +36,17 @@ def test_the_hottest_rectangle_is_found_and_framed_for_any_shape():
         frame = framed(box, size)
         assert frame.left >= 0 <= frame.top and frame.right <= size[0] and frame.bottom <= size[1]
         assert overlap(frame, box) > 0.15
+
+
+def test_references_that_agree_raise_the_threshold_and_copies_or_an_odd_one_do_not():
+    def share(*angles):
+        features = [torch.tensor([math.cos(angle), math.sin(angle)]) for angle in angles]
+        references = [[Template(f, f[None], torch.zeros(1, 3), False)] for f in features]
+        (found,) = {each.share for each in calibrated(references)}
+        return found
+
+    assert share(0, 0.7) == share(0, 0, 0.7, 0.7) == pytest.approx((SHARE + 0.765) / 2, abs=0.01)
+    assert share(0) == share(0, 0.01) == share(0, 0.7, 2.5) == SHARE
 
 
 def test_a_subject_is_found_at_the_end_of_a_wide_picture_and_nothing_in_a_dot(list_file):

@@ -23,7 +23,14 @@ from dyme.errors import MatcherUnavailable
 from dyme.judge.hit import Box, Hit
 from dyme.judge.matcher.encoder import Features, ImageEncoder
 from dyme.judge.matcher.regions import CORE, WHOLE, framed, heat_map, hottest, overlap
-from dyme.judge.matcher.templates import COARSE, CROP_PATCHES, Template, cohort_of, templates_of
+from dyme.judge.matcher.templates import (
+    COARSE,
+    CROP_PATCHES,
+    Template,
+    calibrated,
+    cohort_of,
+    templates_of,
+)
 from dyme.judge.views import views
 
 SIDES = (1, 0.6, 1 / 3)
@@ -56,7 +63,7 @@ class PictureMatcher:
         self._lock = threading.Lock()
         self._loaded: tuple[ImageEncoder, list[Features]] | None = None
         self._failure: tuple[float, MatcherUnavailable] | None = None
-        self._templates: dict[str, list[Template]] = {}
+        self._templates: dict[tuple[str, ...], list[Template]] = {}
 
     def hits(
         self, images: Sequence[Image.Image], concepts: Sequence[Concept]
@@ -91,14 +98,16 @@ class PictureMatcher:
     def _gallery(
         self, concepts: Sequence[Concept], encode: ImageEncoder, cohort: Sequence[Features]
     ) -> _Gallery:
-        digests = [(c.id, picture.digest) for c in concepts for picture in c.pictures]
-        for _, digest in digests:
-            if digest not in self._templates:
-                reference = Image.open(io.BytesIO(self._png(digest)))
-                self._templates[digest] = templates_of(reference, encode, cohort)
-        ids = [id for id, digest in digests for _ in self._templates[digest]]
-        templates = [each for _, digest in digests for each in self._templates[digest]]
-        means = [F.normalize(each.parts.mean(0), dim=0) / each.threshold for each in templates]
+        ids, templates = list[str](), list[Template]()
+        for concept in concepts:
+            digests = tuple(picture.digest for picture in concept.pictures)
+            if digests not in self._templates:
+                references = (Image.open(io.BytesIO(self._png(digest))) for digest in digests)
+                found = [templates_of(reference, encode, cohort) for reference in references]
+                self._templates[digests] = calibrated(found)
+            ids += [concept.id] * len(self._templates[digests])
+            templates += self._templates[digests]
+        means = [F.normalize(t.patches.mean(0), dim=0) / t.lowest_threshold for t in templates]
         wholes = torch.stack([each.whole for each in templates])
         return _Gallery(ids, templates, wholes, torch.stack(means))
 

@@ -21,7 +21,11 @@ COARSE = 32
 """The pixels of a reference's blurred copy, which stands for it in crops of up to twice that."""
 COLOUR_TOLERANCE = 0.2
 SHARE = 0.45
-"""How far a threshold lies from its cohort's likeness towards 1: `benchmarks.references`."""
+"""The least that a threshold lies from its cohort's likeness towards 1: `benchmarks.references`."""
+COPY = 0.9
+"""The share from which two references are one picture, and do not show how it varies."""
+COMPARED = 16
+"""The most references of a concept that are compared with each other."""
 BACKDROP = (200, 200, 200)
 
 
@@ -29,26 +33,42 @@ class Template(NamedTuple):
     """One crop of a reference's subject."""
 
     whole: Tensor  # [embedding]
-    parts: Tensor  # [part, embedding]: the patches that belong most to the subject
+    patches: Tensor  # [part, embedding]: those that belong most to the subject
     colours: Tensor  # [part, 3]
     coarse: bool
     rival: float = 0
     """Its likeness to the likest tenth of the cohort."""
+    share: float = SHARE
+    """How far its threshold lies from `rival` towards 1."""
 
     @property
-    def threshold(self) -> float:
+    def lowest_threshold(self) -> float:
         return self.rival + SHARE * (1 - self.rival)
 
-    def score(self, crop: Features) -> float:
+    def score(self, crop: "Features | Template") -> float:
         """0 for a crop that is only as like it as its rivals, and 1 at the threshold."""
-        return (self.likeness(crop) - self.rival) / (self.threshold - self.rival)
+        return (self.likeness(crop) - self.rival) / (1 - self.rival) / self.share
 
-    def likeness(self, crop: Features) -> float:
-        """Half by the whole, and half by each part's likest patch, if that has its colour."""
-        cosines, places = (self.parts @ crop.patches.T).max(1)
+    def likeness(self, crop: "Features | Template") -> float:
+        """Half by the whole, and half by each patch's likest, if that has its colour."""
+        cosines, places = (self.patches @ crop.patches.T).max(1)
         shifts = (self.colours - crop.colours[places]).norm(dim=1)
         by_parts = (cosines * (-shifts / COLOUR_TOLERANCE).exp()).mean()
         return float(self.whole @ crop.whole + by_parts) / 2
+
+
+def calibrated(references: Sequence[Sequence[Template]]) -> list[Template]:
+    """A concept's templates, with thresholds halfway up to what its references score on each other.
+
+    A subject that looks much the same in all of them has look-alikes that come as close.
+    """
+    sharp = [[each for each in own if not each.coarse] for own in references[:COMPARED]]
+    levels = []
+    for own in sharp:
+        shares = (SHARE * max(a.score(b) for a in other for b in own) for other in sharp)
+        levels += sorted(share for share in shares if share < COPY)[-1:]
+    share = max(SHARE, (SHARE + min(levels, default=0)) / 2)
+    return [each._replace(share=share) for own in references for each in own]
 
 
 def templates_of(
