@@ -104,7 +104,9 @@ class EvalRunner:
         """Draws with no safety checker: a withheld image would pass for erased."""
         runs = engine.run_plans(
             engine.plan(
-                request, erasure, request.edit and self.inputs[replace(request.edit, redrawn=())]
+                request,
+                erasure,
+                self.inputs[replace(request.edit, redrawn=())] if request.edit else None,
             )
             for request, erasure, _ in specs
         )

@@ -158,6 +158,8 @@ class ImageTask:
         look, in_force = self._inference.look, policy.guarded(self._job.tenant)
         if look is None or rendered.looked_for is in_force:
             return rendered
+        if not (look.judge or policy.hierarchy.has_pictures):  # A matcher alone would see nothing.
+            return rendered
         while hits := await look(rendered.image, policy, self._job.tenant):
             seen = [policy.hierarchy[concept] for concept in hits]
             if self._input:
