@@ -48,8 +48,14 @@ def restore(
     typer.echo(f"Restored {target} from {file}.")
     if kept:
         typer.echo(f"The database that was there is kept as {kept}.")
+    if (bucket := Bucket(store or data / "store", create=False)).is_absent:
+        typer.echo(
+            f"There is no store at {bucket.location}, so later takedowns could not be looked for. "
+            "Put the store back, then run `dyme recover` with the server's --store."
+        )
+        return
     with read_only_database(url) as restored:
-        behind = PolicyWatermark(restored, Bucket(store or data / "store", create=False)).conflict()
+        behind = PolicyWatermark(restored, bucket).conflict()
     if behind:
         typer.echo("The policy has changed since that backup. Run `dyme recover` before serving.")
 

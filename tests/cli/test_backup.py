@@ -51,6 +51,7 @@ def files():
 def test_a_backup_of_a_running_server_is_restored_whole_over_a_crashed_one(crashed):
     assert [path.name for path in Path().glob("backup*")] == ["backup.db"]
     assert Path("backup.db").stat().st_mode & 0o077 == 0
+    assert "no store at" in dyme("restore", "backup.db", "--data", "elsewhere")
     assert "dyme recover" in dyme("restore", "backup.db")
     assert "1 entries" in dyme("audit", "verify")
     dyme("recover", "--accept")
