@@ -20,4 +20,6 @@ def changed(old: Mapping[str, V], new: Mapping[str, V]) -> dict[str, V]:
 
 def differing(old: Mapping[str, V], new: Mapping[str, V]) -> set[str]:
     """The keys that have come, gone or changed their value."""
-    return set() if old is new else (old.keys() - new.keys()) | changed(old, new).keys()
+    keys = set(changed(old, new))
+    none_gone = len(old) + sum(key not in old for key in keys) == len(new)
+    return keys if none_gone else keys | (old.keys() - new.keys())

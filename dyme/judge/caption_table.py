@@ -9,6 +9,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 
 BATCH = 4096
+_NONE: tuple[tuple[Concept, ...], Tensor] = (), torch.empty(0, dtype=torch.long)
 
 
 class CaptionTable:
@@ -20,14 +21,17 @@ class CaptionTable:
         self._caption, self._work_out, self._lock = caption, work_out, threading.Lock()
         self._places: dict[str, int] = {}
         self._table = torch.empty(0)
-        self._latest: tuple[tuple[Concept, ...], Tensor] | None = None
+        self._latest = _NONE
 
     def find(self, concepts: Sequence[Concept]) -> tuple[Tensor, Tensor]:
         """Rows, and each concept's place among them. A long list's rows are not copied."""
         with self._lock:
-            if self._latest is None or self._latest[0] != tuple(concepts):
-                self._latest = tuple(concepts), self._placed([*map(self._caption, concepts)])
-            table, places = self._table, self._latest[1]
+            concepts = tuple(concepts)
+            grown = concepts[: len(self._latest[0])] == self._latest[0]
+            known, places = self._latest if grown else _NONE
+            added = self._placed([*map(self._caption, concepts[len(known) :])])
+            table, places = self._table, torch.cat([places, added])
+            self._latest = concepts, places
         if 2 * len(places) < len(table):
             return table[places], torch.arange(len(places))
         return table, places
@@ -36,7 +40,7 @@ class CaptionTable:
         """Free the rows of all other concepts."""
         with self._lock:
             kept = sorted(self._places.keys() & map(self._caption, concepts))
-            self._table, self._latest = self._table[self._placed(kept)], None
+            self._table, self._latest = self._table[self._placed(kept)], _NONE
             self._places = {text: place for place, text in enumerate(kept)}
 
     def _placed(self, captions: list[str]) -> Tensor:

@@ -61,7 +61,7 @@ def test_a_name_is_embedded_once_whichever_lists_have_it_until_it_is_freed(judge
     def agrees(which):
         return torch.allclose(shared.scores(images, leaves[which]), alone[:, which], atol=1e-3)
 
-    assert all(map(agrees, [slice(1, 12), slice(12), slice(3, 5), slice(2, 12)]))
+    assert all(map(agrees, [slice(1, 12), slice(12), slice(3, 5), slice(3, 12)]))
     shared.keep_only(leaves[4:9])
     assert agrees(slice(5, 8)) and agrees(slice(12))
     assert embedded == [11, 1, 7]
