@@ -84,6 +84,9 @@ def _first_problem(error: Mapping[str, Any]) -> Problem:
     if not place:
         message = "The body must be a JSON object, sent with Content-Type: application/json."
         return Problem(400, "invalid_request", message)
+    if error["msg"].startswith("Value error, Expected UploadFile"):
+        message = f"{place[0]} must be a file, not text or a link. With curl: -F {place[0]}=@FILE."
+        return Problem(400, "invalid_request", message, str(place[0]))
     wording = {"missing": "is required", "extra_forbidden": "is not a field of this request"}
     said = wording.get(error["type"]) or f"is not valid: {error['msg'].rstrip('.')}"
     return Problem(400, "invalid_request", f"{'.'.join(map(str, place))} {said}.", str(place[0]))

@@ -43,6 +43,7 @@ class PageContext:
     undescribed: str | None
     """Why descriptions are not being matched, if they are not."""
     picture_warnings: list[str]
+    checks_only: bool
 
     @property
     def reads(self) -> bool:
@@ -107,6 +108,7 @@ def _context(
     reviews: ReviewsDep,
     registry: RegistryDep,
     health: HealthDep,
+    settings: SettingsDep,
 ) -> PageContext:
     scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
     if scheme.lower() == "bearer":
@@ -125,6 +127,7 @@ def _context(
         len(waiting),
         health.descriptions_warning(),
         health.picture_warnings(),
+        settings.checks_only,
     )
     return request.state.context
 

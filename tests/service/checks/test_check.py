@@ -99,6 +99,10 @@ def test_what_cannot_be_checked_is_refused_and_never_called_clear(server, made):
         assert (reply.status_code, reply.json()["error"]["param"]) == (status, param)
 
 
+def test_a_files_name_in_place_of_the_file_is_explained(server):
+    assert "image must be a file" in check(server.admin, image="a.png").json()["error"]["message"]
+
+
 def test_a_keys_rate_limit_holds(server):
     limited = key_for(server, rate_limit=1)
     assert check(limited, prompt="a zebra").status_code == 200
@@ -109,6 +113,12 @@ def test_a_server_with_no_model_is_ready_and_draws_nothing(server):
     assert server.client().get("/readyz").status_code == 200
     assert refusal(generate(server.admin, "a zebra")) == (409, "conflict")
     assert server.admin.get("/v1/models").json()["data"] == []
+
+
+def test_a_notices_page_asks_for_no_trainer_where_nothing_is_trained(server):
+    (notice,) = server.admin.get("/takedowns").json()
+    page = Visitor(server, new_key(server, "auditor")).open(f"/console/notices/{notice['id']}")
+    assert "This server only checks" in page.text and "No training worker" not in page.text
 
 
 def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(

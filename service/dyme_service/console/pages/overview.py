@@ -10,7 +10,6 @@ from dyme_service.web.dependencies import (
     HealthDep,
     NoticesDep,
     RegistryDep,
-    SettingsDep,
 )
 
 LATEST = 5
@@ -25,7 +24,6 @@ def overview(
     audit: AuditDep,
     registry: RegistryDep,
     health: HealthDep,
-    settings: SettingsDep,
 ) -> Response:
     if not context.reads:
         return go("/try")
@@ -39,5 +37,4 @@ def overview(
         labels=audit.labels(entries),
         training=registry.training(statuses.release.fingerprint),
         workers=len(health.live_workers()),
-        checks_only=settings.checks_only,
     )
