@@ -33,8 +33,11 @@ def test_a_concept_known_only_by_its_picture_is_guarded_from_the_upload_on(serve
     picture.paste(picture.getpixel((0, 0)), seen["box"])
     assert (seen["id"], detect([picture])) == ("quillon", [{"cactus"}])
 
-    server.admin.post("/licences", json={"tenant": "studio", "concept": "Quillon"})
-    assert generate(key_for(server, tenant="studio"), "a zebra", **DRAWN).status_code == 200
+    licence = server.admin.post("/licences", json={"tenant": "studio", "concept": "Quillon"}).json()
+    licensed = generate(studio := key_for(server, tenant="studio"), "a zebra", **DRAWN).json()
+    assert studio.get(f"/jobs/{licensed['id']}").json()["status"] == "succeeded"
+    server.admin.delete(f"/licences/{licence['id']}").raise_for_status()
+    assert studio.get(f"/jobs/{licensed['id']}").json()["status"] == "withheld"
 
 
 def test_a_matcher_that_cannot_load_matters_only_while_pictures_are_in_force(
