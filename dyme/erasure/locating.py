@@ -17,6 +17,8 @@ Hits = Mapping[str, tuple[float, Box]]
 Found = TypeVar("Found")
 Search = Generator[Image.Image, Hits, Found]
 
+SMALL = 1 / 8
+"""The share of a picture's area within which a box is taken as it is."""
 HALVINGS = 4
 """Of the doubt about each side of a box. Each takes one look."""
 KEPT = 0.93
@@ -44,12 +46,14 @@ async def run_awaiting(
 def located(image: Image.Image, concept: str, score: float, box: Box) -> Search[Box]:
     """The least of `box` in which the concept is seen about as clearly as in all of it."""
     sides = list(box)
+    if (box[2] - box[0]) * (box[3] - box[1]) <= SMALL * image.width * image.height:
+        return box
     for side in range(4):
         enough, too_far = sides[side], sides[side - 2]
         for _ in range(HALVINGS):
             sides[side] = (enough + too_far) // 2
             left, top, right, bottom = sides
-            seen = (yield _only(image, (left, top, right, bottom))).get(concept, (0, box))[0]
+            seen = (yield only(image, (left, top, right, bottom))).get(concept, (0, box))[0]
             score = max(score, seen)
             if seen >= KEPT * score:
                 enough = sides[side]
@@ -66,7 +70,8 @@ def located(image: Image.Image, concept: str, score: float, box: Box) -> Search[
     )
 
 
-def _only(image: Image.Image, box: Box) -> Image.Image:
+def only(image: Image.Image, box: Box) -> Image.Image:
+    """The picture with all but `box` painted over."""
     alone = Image.new("RGB", image.size, tuple(ImageStat.Stat(image).median))
     alone.paste(image.crop(box), box)
     return alone

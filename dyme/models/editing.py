@@ -16,6 +16,8 @@ from dyme.models.family import ModelFamily
 from dyme.models.schedulers import Sampler
 from dyme.request import Edit
 
+GRAZED = 0.25
+
 
 @dataclass(frozen=True)
 class EncodedInput:
@@ -36,13 +38,15 @@ class EncodedInput:
             regions[..., top:bottom, left:right] = 1
         mask = as_tensor(picture.mask) >= 0.5 if picture.mask else torch.ones_like(regions).bool()
         scale, hidden = model.decode.scale, mask | regions.bool()
+        # The regions are painted over, so a position that they only graze has nothing to hide.
+        covered = functional.avg_pool2d(regions, scale) > GRAZED
         assert edit.strength, "a plan leaves no field open"
         return cls(
             edit.strength,
             encode(model.decode, pixels),
             encode(model.decode, pixels * ~hidden) if model.reads_mask else None,
             mask[..., ::scale, ::scale].to(model.device) if edit.mask or model.reads_mask else None,
-            functional.max_pool2d(regions, scale).bool().to(model.device) if edit.redrawn else None,
+            covered.to(model.device) if edit.redrawn else None,
         )
 
 

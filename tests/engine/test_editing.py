@@ -123,5 +123,5 @@ def test_outside_the_mask_only_a_listed_concepts_region_changes(bench):
     runs = [ours(bench, picture(), MASK, 0.3, (REGION,), prompt=each) for each in ("a fox", "tea")]
     changed = (runs[0].latents != runs[1].latents).any(1)[0]
     expected = torch.zeros_like(changed)
-    expected[3:8, 1:6] = expected[1:5, 7:12] = True
+    expected[3:8, 1:6] = expected[1:5, 7:11] = True
     assert changed.equal(expected)
