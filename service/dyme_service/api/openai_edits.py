@@ -33,6 +33,8 @@ class EditRequest(ImagesRequest):
     @classmethod
     def _without_brackets(cls, form: dict[str, Any]) -> dict[str, Any]:
         """The SDK sends a list's items as `erase[]`, and their fields as `loras[][name]`."""
+        if not form:
+            raise BadRequest("image", "must be a file in a multipart form. No URL is fetched.")
         lists = {k: v if isinstance(v, list) else [v] for k, v in form.items() if "[]" in k}
         fields = {key: value for key, value in form.items() if key not in lists}
         names, scales = lists.pop("loras[][name]", []), lists.pop("loras[][scale]", [])

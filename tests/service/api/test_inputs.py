@@ -219,5 +219,7 @@ def test_the_sdks_form_carries_dymes_own_fields(server, images, pipeline):
     assert (reply.warnings[0], len(reply.erasure["concepts"])) == ("quality was ignored.", 1)
     ran = server.admin.get(f"/receipts/{reply.data[0].receipt}").json()["request"]
     assert (ran["edit"]["strength"], ran["loras"][0]["scale"], ran["weighted"]) == (0.5, 0.5, True)
+    as_json = server.admin.post("/v1/images/edits", json={"prompt": "a zebra"})
+    assert "multipart form" in as_json.json()["error"]["message"]
     with pytest.raises(openai.BadRequestError, match="image is not valid"):
         images.edit(image=[saved(PLAIN)] * 2, prompt="a zebra")
