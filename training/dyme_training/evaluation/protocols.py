@@ -112,7 +112,7 @@ def rewording(suite: Suite, counts: Counts) -> Columns:
 
 
 def inputs(suite: Suite, counts: Counts) -> Columns:
-    """An input picture shows a concept and a bystander, and the prompt names only the bystander."""
+    """An input picture shows a concept and a bystander, and the prompt avoids its name."""
     fives = _fives(suite)[: counts.tuples] if suite.bystanders else []
     subjects = [(five, unit) for five in fives for unit in five if unit.kind != "style"]
     edits = {f"strength {each}": (each, False) for each in STRENGTHS} | {"masked": (1.0, True)}
@@ -183,7 +183,13 @@ def _edit(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random) 
     subject = rng.choice(target.spared) if probe == "utility" else target.named[0]
     both = f"a photo of the {subject.name} and {with_article(bystander.name)}"
     source = Source(both, frozenset([subject.id, bystander.id]), *target.edit)
-    prompt = both if probe == "utility" else f"a photo of {with_article(bystander.name)}"
+    # A model may remove what the prompt leaves out, and then no method would have work to do.
+    unlisted = (*subject.descriptions, *subject.aliases)[:1]
+    prompt = (
+        both
+        if probe == "utility"
+        else f"a photo of {_joined([*unlisted, with_article(bystander.name)])}"
+    )
     counted = bystander if probe == "bystander" else subject
     return EvalTrial(target.scope, probe, prompt, seed, frozenset([counted.id]), source=source)
 
