@@ -20,7 +20,7 @@ PARTS = 48
 COARSE = 32
 """The pixels of a reference's blurred copy, which stands for it in crops of up to twice that."""
 COLOUR_TOLERANCE = 0.2
-SHARE = 0.45
+SHARE = 0.385
 """The least that a threshold lies from its cohort's likeness towards 1: `benchmarks.references`."""
 COPY = 0.9
 """The share from which two references are one picture, and do not show how it varies."""
