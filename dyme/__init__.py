@@ -8,13 +8,21 @@
 from importlib import import_module
 from typing import Any
 
-__all__ = ["ConceptBlocked", "ConceptRefused", "DymeError", "OutputBlocked", "Pipeline", "Result"]
+__all__ = [
+    "Check",
+    "Checker",
+    "ConceptBlocked",
+    "ConceptRefused",
+    "DymeError",
+    "OutputBlocked",
+    "Pipeline",
+    "Result",
+]
+_MODULES = {"Check": "checker", "Checker": "checker", "Pipeline": "pipeline", "Result": "pipeline"}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that the resolver and the API never load torch."""
     if name not in __all__:
         raise AttributeError(f"module 'dyme' has no attribute {name!r}")
-    return getattr(
-        import_module("dyme.pipeline" if name in ("Pipeline", "Result") else "dyme.errors"), name
-    )
+    return getattr(import_module(f"dyme.{_MODULES.get(name, 'errors')}"), name)

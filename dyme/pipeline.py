@@ -26,7 +26,7 @@ from dyme.erasure.planning import Substitute
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
 from dyme.errors import BadRequest
 from dyme.inputs import LARGEST_AREA, Picture, given_input
-from dyme.judge.hit import Hit
+from dyme.judge.hit import Hit, Origin
 from dyme.judge.inspector import Inspector
 from dyme.judge.judge import open_judge
 from dyme.judge.matcher import DEFAULT_MATCHER
@@ -169,7 +169,7 @@ class Pipeline:
         while True:
             found, erasure = selection
             result = self._draw(replace(request, prompt=found.prompt), erasure, check)
-            hits = self._hits(result.image)
+            hits = self._hits(result.image, "edited" if check or request.loras else "drawn")
             if not (retry := guard.review([self._hierarchy[id] for id in hits], select)):
                 erased = tuple(member.record() for member in erased_members(found, result.applied))
                 remarks = (*result.warnings, *style_remarks(request, bool(self._inspector)))
@@ -186,5 +186,5 @@ class Pipeline:
         remarks = plan.warnings + picture.warnings + (check.warnings if check else ())
         return Result(picture.require(), request.seed, applied=plan.applied, warnings=remarks)
 
-    def _hits(self, image: Image.Image) -> dict[str, Hit]:
-        return self._inspector.hits([image], self._hierarchy.guarded, self._release)[0]
+    def _hits(self, image: Image.Image, origin: Origin = "edited") -> dict[str, Hit]:
+        return self._inspector.hits([image], self._hierarchy.guarded, self._release, origin)[0]

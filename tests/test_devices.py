@@ -48,7 +48,7 @@ def test_the_demo_is_served_and_guarded_and_a_tensor_left_on_the_cpu_is_caught(m
 
 def test_sdxl_is_trained_by_both_recipes_verified_and_served(sdxl, tmp_path, monkeypatch):
     monkeypatch.setattr(bank, "IMAGES", 4)
-    monkeypatch.setattr(bank, "NOUNS", 50)
+    monkeypatch.setattr(bank, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
     (tmp_path / "list.txt").write_text("Simba\nNala\n")
     shared = ["--model", sdxl, "--dtype", "float16", "--concepts", f"{tmp_path}/list.txt"]
     shared += ["--data", str(tmp_path)]

@@ -1,7 +1,7 @@
 """An immutable record of which adapter erases each concept on one base model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from json.encoder import encode_basestring
@@ -20,7 +20,7 @@ class Verification:
     """What the judge saw. The counts are of pictures, without the adapter and with it."""
 
     status: Literal["passed", "unconfirmed", "unverified", "failed"]
-    """`unconfirmed`: the bare model never drew the concept. `unverified`: there was no judge."""
+    """`unconfirmed`: the judge never saw the concept at all. `unverified`: there was no judge."""
     compositions: tuple[str, ...] = ()
     """Those that the adapter may be served under."""
     tried: tuple[str, ...] = ()
@@ -48,9 +48,13 @@ class Calibration:
     """What one judge makes of the model's own pictures of a concept."""
 
     judge: str
-    """The start of the judge's fingerprint."""
-    threshold: float | None = None
-    """None if it did not tell those pictures from others."""
+    """The judge's fingerprint."""
+    own: float | None = None
+    """The median score of those in which it saw the concept. None if it saw it in none."""
+    rival: float = 0
+    """The score of the pictures that are most like it and are not it."""
+    lead: float = 0
+    """The least by which its name must beat a kindred noun, such as "lion". It may be negative."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,8 @@ class Release:
             concept
             for concept, entry in failed.items()
             if (old := self.entries.get(concept))
-            and (old.digest, old.verification.status) == (entry.digest, "unverified")
+            and old.digest == entry.digest
+            and old.verification.status in ("unverified", "unconfirmed")
         }
         standing = {c: e for c, e in self.entries.items() if c not in disproved}
         return Release(self.fingerprint, standing | passed, earlier | failed)
@@ -136,6 +141,11 @@ class Release:
         if record["format"] not in range(1, FORMAT + 1):
             raise StoreError(f"The release has format {record['format']}. Upgrade dyme to read it.")
         return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
+
+
+def fullest(releases: Iterable[Release]) -> Release | None:
+    """The one with the most entries, whose calibrations serve where no model is loaded."""
+    return max(releases, key=lambda release: len(release.entries), default=None)
 
 
 def _object(entries: Mapping[str, Entry]) -> str:

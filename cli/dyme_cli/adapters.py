@@ -25,7 +25,7 @@ from dyme_cli.options import (
     StepsOption,
     StoreOption,
     option,
-    read_concepts,
+    read_list,
 )
 from dyme_cli.progress import progress_bar
 from dyme_cli.records import Access, JsonOption, open_database, open_store, print_json, print_table
@@ -129,7 +129,7 @@ def import_adapters(
     from dyme_training.settings import TrainSettings, bank_progress
 
     repository = context.with_resource(_repository(store, data, database, "create"))
-    listed = read_concepts(concepts) if concepts else repository.hierarchy()
+    listed = read_list(concepts).hierarchy if concepts else repository.hierarchy()
     found, faults = Import.find(paths, listed, concept), []
     if found.loras:
         from dyme.judge.judge import open_judge

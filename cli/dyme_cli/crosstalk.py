@@ -30,7 +30,7 @@ def crosstalk(
     from dyme_adapters.store import Store
     from dyme_training.crosstalk import crosstalk
 
-    listed = options.read_concepts(concepts) if concepts else None
+    listed = options.read_list(concepts).hierarchy if concepts else None
     adapters = Store(options.trained_store(store, data, model))
     loaded = load_model(model, LoadOptions(dtype, device, guidance_scale=guidance))
     entries = adapters.offered(loaded.facts.fingerprint).entries

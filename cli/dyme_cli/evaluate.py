@@ -60,7 +60,8 @@ def evaluate(
         option(
             "methods",
             "Methods to compare, separated by commas: "
-            "none, dyme, guarded, paper, delete, negative, always-on, esd, uce, spm, config-*.",
+            "none, dyme, guarded, paper, delete, replace, negative, always-on, esd, uce, spm, "
+            "config-*.",
         ),
     ] = "all",
     checkpoint: Annotated[

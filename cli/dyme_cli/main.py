@@ -10,6 +10,7 @@ from dyme_cli import (
     adapters,
     audit,
     backup,
+    check,
     concepts,
     crosstalk,
     doctor,
@@ -34,6 +35,7 @@ app.command()(worker.worker)
 app.command()(train.train)
 app.command()(generate.generate)
 app.command()(resolve.resolve)
+app.command()(check.check)
 app.add_typer(concepts.app, name="concepts")
 app.add_typer(adapters.app, name="adapters")
 app.add_typer(keys.app, name="keys")

@@ -15,7 +15,7 @@ from dyme.request import SchedulerName
 from dyme_training.settings import Recipe
 
 if TYPE_CHECKING:
-    from dyme.concepts.hierarchy import Hierarchy
+    from dyme.concepts.lists import ConceptList
 
 DATA = Path(".dyme")
 OWN = "the model's own"
@@ -39,7 +39,12 @@ def _writable_picture(file: Path) -> Path:
 
 
 ModelOption = Annotated[
-    str, option("model", "The model: demo, a hub id, a diffusers folder or a .safetensors file.")
+    str,
+    option(
+        "model",
+        "The model: demo, a hub id, a diffusers folder or a .safetensors file. "
+        "A server that only checks takes none.",
+    ),
 ]
 # These five are the fields of LoadOptions, in its order.
 DtypeOption = Annotated[
@@ -114,13 +119,13 @@ RelevanceOption = Annotated[
 ]
 
 
-def read_concepts(file: Path) -> "Hierarchy":
+def read_list(file: Path) -> "ConceptList":
     from dyme.concepts.lists import read_list_file
 
     listed = read_list_file(file)
     for warning in listed.warnings:
         typer.echo(warning, err=True)
-    return listed.hierarchy
+    return listed
 
 
 def trained_store(store: str | None, data: Path, model: str) -> str | Path:

@@ -45,5 +45,9 @@ def resolve(
         raise typer.BadParameter("Save the file as UTF-8.", param_hint="--prompts") from None
     resolver = Resolver(read_list_file(concepts).hierarchy, load_embedder(embedder))
     for text in texts:
-        line = {"prompt": text, **resolver.resolve(text, erase or ()).record()}
-        typer.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))
+        echo_json({"prompt": text, **resolver.resolve(text, erase or ()).record()})
+
+
+def echo_json(line: object) -> None:
+    """Print a line of UTF-8, whatever the terminal's encoding."""
+    typer.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))

@@ -1,11 +1,13 @@
 """`dyme train`: adapters for a list, with no server."""
 
 from collections import Counter
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dyme.engine.settings import EngineSettings
+from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import LoadOptions
 from dyme_cli import options
 from dyme_cli.options import option
@@ -21,9 +23,7 @@ def train(
     store: options.StoreOption = None,
     recipe: options.RecipeOption = DEFAULT.recipe,
     judge: options.JudgeOption = None,
-    matcher: Annotated[
-        str | None, option("matcher", "Accepted as by serve. Training does not use pictures.")
-    ] = None,
+    matcher: options.MatcherOption = None,
     data: options.DataOption = options.DATA,
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
@@ -38,7 +38,13 @@ def train(
         str, option("projections", "Cross-attention projections to adapt: v, and any of q, k, o.")
     ] = DEFAULT.projections,
     updates: Annotated[
-        int, option("updates", "Optimiser steps for each group of concepts.", min=1)
+        int | None,
+        option(
+            "updates",
+            "Optimiser steps for each group of concepts.",
+            min=1,
+            show_default="until converged",
+        ),
     ] = DEFAULT.steps,
     batch: Annotated[
         int | None, option("batch", "Prompts in an update.", min=1, show_default="4 to 32")
@@ -58,8 +64,14 @@ def train(
     seed: Annotated[int, option("seed", "Seed of the training prompts and noise.")] = DEFAULT.seed,
     verify_images: Annotated[
         int | None,
-        option("verify-images", "Prompts that verify each adapter.", min=1, show_default="8 or 24"),
+        option("verify-images", "Fewest prompts that verify an adapter.", min=1, show_default="4"),
     ] = None,
+    verify_most: Annotated[
+        int, option("verify-most", "Prompts that settle a doubtful verdict.", min=1)
+    ] = DEFAULT.most_images,
+    stand_ins: Annotated[
+        int, option("stand-ins", "Most stand-ins to try for a concept.", min=0)
+    ] = DEFAULT.stand_ins,
     removes: Annotated[
         float,
         option(
@@ -88,10 +100,13 @@ def train(
         seed=seed,
         images=verify_images,
         removes=removes,
+        most_images=verify_most,
+        stand_ins=stand_ins,
     )
     loading = LoadOptions(dtype, device, steps, guidance, scheduler)
-    hierarchy, adapters = options.read_concepts(concepts), Store(store or data / "store")
+    listed, adapters = options.read_list(concepts), Store(store or data / "store")
 
+    from dyme.judge.matcher.matcher import matcher_for
     from dyme_training.offline import train_offline
 
     with progress_bar() as report:
@@ -99,12 +114,13 @@ def train(
             model,
             loading,
             judge,
-            hierarchy,
+            listed.hierarchy,
             adapters,
             settings,
             data / "checkpoints",
             retry,
             report,
+            partial(matcher_for, listed, matcher or DEFAULT_MATCHER),
         )
     if summary is None:
         return

@@ -198,6 +198,13 @@ class Hierarchy(Mapping[str, Concept]):
                 del nodes[id]
         return tuple(nodes.values())
 
+    def guarded_outside(self, licensed: frozenset[str]) -> tuple[Concept, ...]:
+        """What the guard looks for, less what those nodes license."""
+        spared = set[str]()
+        for node in licensed & self.keys():  # A picture of it may well pass for its parent.
+            spared |= {c.id for c in (*self.ancestors(node), *self.under(node))}
+        return tuple(c for c in self.guarded if c.id not in spared)
+
     @cached_property
     def refused(self) -> frozenset[str]:
         """The nodes that need no adapter: their action is `refuse`, or that of all below is."""

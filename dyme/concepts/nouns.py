@@ -4,6 +4,8 @@ import re
 from functools import cache
 from importlib.resources import files
 
+from dyme.concepts.lexicon import zipf
+
 
 @cache
 def common_nouns() -> tuple[str, ...]:
@@ -17,6 +19,13 @@ def _taxonomy() -> dict[str, tuple[str, str]]:
     lines = files(__package__).joinpath("data/kinds.txt").read_text("ascii").splitlines()
     rows = ((names.split("|"), above) for names, above in (line.split("\t") for line in lines))
     return {name: (names[0], above) for names, above in rows for name in names}
+
+
+@cache
+def things() -> tuple[str, ...]:
+    """The common nouns, and then every other well-known word for a thing."""
+    words = (name for name in _taxonomy() if re.fullmatch("[a-z]{3,}", name) and zipf(name) >= 3.3)
+    return tuple(dict.fromkeys([*common_nouns(), *words]))
 
 
 def kinds_of(noun: str) -> list[str]:

@@ -1,11 +1,11 @@
 """The erasure subset of one prompt, with the reason for each member."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from dyme.concepts.concept import Concept
+from dyme.concepts.concept import Concept, is_within
 
 Reason = Literal[
     "name", "alias", "typo", "ancestor", "description", "requested", "always", "guard", "picture"
@@ -52,6 +52,11 @@ class Resolution:
     def concepts(self) -> tuple[Member, ...]:
         """The members that have no member below them: the unit concepts."""
         return _units(self.members)
+
+    def licensed_by(self, nodes: Set[str]) -> tuple[Member, ...]:
+        """The unit concepts that the prompt itself invokes, and that lie at or under `nodes`."""
+        invoked = (member for member in self.members if member.reason != "always")
+        return _units([member for member in invoked if is_within(member.concept.id, nodes)])
 
     def record(self) -> dict[str, Any]:
         """The unit concepts and candidates, and the prompt, as the CLI and the API give them."""

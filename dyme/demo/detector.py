@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from dyme.demo.artwork import CELL, GRID, PASTELS, cells
+from dyme.demo.artwork import CELL, PASTELS, cells
 from dyme.demo.catalogue import styles, subjects
 
 LIKENESS = 0.75
@@ -25,7 +25,9 @@ def detect(images: Sequence[Image.Image]) -> list[set[str]]:
 
 def _shown(image: Image.Image) -> set[str]:
     pixels = np.asarray(image.convert("RGB"), dtype=np.float32) / 255
-    tiles = pixels.reshape(GRID, CELL, GRID, CELL, 3).swapaxes(1, 2).reshape(GRID * GRID, -1)
+    rows, columns = image.height // CELL, image.width // CELL  # a part of a cell is left out
+    whole = pixels[: rows * CELL, : columns * CELL].reshape(rows, CELL, columns, CELL, 3)
+    tiles = whole.swapaxes(1, 2).reshape(rows * columns, -1)
     artwork = cells().reshape(*cells().shape[:2], -1)  # [look, subject, pixel]
     look = int(np.abs(np.median(tiles, axis=0) - artwork[:, -1]).mean(-1).argmin())
     backdrop = tiles[np.abs(tiles - artwork[look, -1]).mean(-1).argmin()]

@@ -15,6 +15,7 @@ _STYLE = r"(?:in the style of|as drawn by|by|in)"
 _LEAD = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
 _TRAIL = re.compile(rf"(?:['’]s)?(?:(?:,? (?:{_AND}|with)|,)(?!\w))? *", re.I)
 _NO_SUBJECT = DEPICTIONS | {"scene", "view", "close", "masterpiece", "wallpaper", "background"}
+_VOWEL_SOUND = re.compile(r"(?!uni(?![dmn])|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|heir", re.I)
 _GAP = "\0"
 
 
@@ -81,6 +82,16 @@ def _after_article(before: str, words: str) -> str:
     """The words less their own article, if the phrase that they end already has one."""
     has_one = re.search(rf"(?<!\w){_ARTICLE} (?:\w+ )?$", _BREAK.split(before)[-1], re.I)
     return without_article(words) if has_one else words
+
+
+def content_words(phrase: str) -> list[str]:
+    """Its words, in lower case, less the articles."""
+    return [word for word in re.findall(r"\w+", phrase.lower()) if not re.fullmatch(_ARTICLE, word)]
+
+
+def with_article(noun: str) -> str:
+    """The noun after "a" or "an", by its sound."""
+    return f"{'an' if _VOWEL_SOUND.match(noun) else 'a'} {noun}"
 
 
 def without_article(words: str) -> str:

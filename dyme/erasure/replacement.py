@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.concept import Kind
-from dyme.erasure.phrases import Span, has_other_subject, mentions, phrases_around, without_article
+from dyme.concepts.lexicon import is_ordinary
+from dyme.erasure.phrases import (
+    Span,
+    content_words,
+    has_other_subject,
+    mentions,
+    phrases_around,
+    without_article,
+)
 from dyme.erasure.selection import Target
 
 MILD, STRONG = 2.0, 24.0
@@ -56,17 +64,24 @@ def _words(prompt: str, target: Target, responses: Responses) -> list[Span]:
     named = mentions(prompt, target.name)
     if not (target.sightings or target.described) or (named and target.sightings < 2):
         return named
-    if target.sightings == 1 and (everyday := _everyday_word(prompt, target)):
+    everyday = _everyday_word(prompt, target)
+    if target.sightings == 1 and everyday and _plain(prompt, phrases_around(prompt, everyday)):
         return everyday
     words = responses(target)
     least = max(FAINTEST, max(words.values(), default=0) * (0.7 if target.sightings < 3 else 0.4))
     telling = [word for word, peak in words.items() if peak >= least]
-    phrases = phrases_around(prompt, [*telling, *_everyday_word(prompt, target)])
+    phrases = phrases_around(prompt, [*telling, *everyday])
     return sorted({*named, *phrases}) or mentions(prompt, target.described)
 
 
 def _everyday_word(prompt: str, target: Target) -> list[Span]:
     return mentions(prompt, without_article(target.stand_in.words)) if target.stand_in else []
+
+
+def _plain(prompt: str, phrases: Sequence[Span]) -> bool:
+    """Whether each is an everyday noun with at most one other word, and so describes nobody."""
+    worded = [content_words(prompt[slice(*phrase)]) for phrase in phrases]
+    return all(len(words) <= 2 and all(map(is_ordinary, words)) for words in worded)
 
 
 def _replacement(
@@ -76,8 +91,10 @@ def _replacement(
     if not spans:
         return Replacement(target, contrast=MILD * 2**seen if seen or target.described else 0)
     everyday = _everyday_word(prompt, target) if seen else []
-    if seen == 1 and spans == everyday:  # "A lion, but not that lion", in the caller's own words
-        return Replacement(target, spans, contrast=STRONG, adapted=False)
+    unnamed = seen == 1 and not (target.described or mentions(prompt, target.name))
+    if unnamed and _plain(prompt, spans):  # "A lion, but not that lion", in the caller's own words
+        measured = stand_in.contrast if stand_in else 0
+        return Replacement(target, spans, contrast=measured or STRONG, adapted=False)
     similar = target.substitute == "similar" or (similar and not target.substitute)
     given = "" if target.substitute in ("absence", "similar") else target.substitute
     if stand_in and (only or similar or given or everyday) and seen < 3:

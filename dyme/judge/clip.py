@@ -3,16 +3,31 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import open_clip
 import torch
 from PIL import Image
 from torch import Tensor
 
+from dyme.judge.hit import Box
 from dyme.models.fingerprint import fingerprint
 from dyme_adapters.errors import DymeError
 
 BATCH = 128
+
+
+class Views(NamedTuple):
+    """Parts of one picture, as the judge sees them."""
+
+    boxes: Sequence[Box]
+    embeddings: Tensor  # [box, embedding]
+
+    @classmethod
+    def unplaced(cls, embeddings: Tensor) -> "Views":
+        """Those of a picture that was not kept."""
+        return cls([Box(0, 0, 0, 0)] * len(embeddings), embeddings)
 
 
 class BadJudge(DymeError):
@@ -51,6 +66,16 @@ class Clip:
     def images(self, images: Sequence[Image.Image]) -> Tensor:
         pixels = torch.stack([self.prepare(image) for image in images]).to(self.device)
         return torch.cat([self.network.encode_image(part, True) for part in pixels.split(BATCH)])
+
+    def crops(self, image: Image.Image, boxes: Sequence[Box]) -> Tensor:
+        """[box, embedding]. The picture's edge is carried on under a box that overhangs it."""
+        right = max(image.width, *(box.right for box in boxes)) - image.width
+        below = max(image.height, *(box.bottom for box in boxes)) - image.height
+        whole = Image.fromarray(
+            np.pad(np.asarray(image.convert("RGB")), ((0, below), (0, right), (0, 0)), "edge")
+        )
+        parts = (boxes[at : at + BATCH] for at in range(0, len(boxes), BATCH))
+        return torch.cat([self.images([*map(whole.crop, part)]) for part in parts])
 
     @torch.no_grad()
     def captions(self, captions: Sequence[str]) -> Tensor:

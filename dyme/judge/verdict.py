@@ -42,7 +42,12 @@ class Verdict:
     warnings: tuple[str, ...] = ()
 
 
-def verdict_on(listed: Hierarchy, prompt: Resolution | None, hits: Mapping[str, Hit]) -> Verdict:
+def verdict_on(
+    listed: Hierarchy,
+    prompt: Resolution | None,
+    hits: Mapping[str, Hit],
+    warnings: tuple[str, ...] = (),
+) -> Verdict:
     """The verdict on what a prompt resolved to, if there is one, and on what a picture shows."""
     prompt = prompt or Resolution("")
     # What is erased from every picture, whatever its prompt, is not in this prompt.
@@ -55,7 +60,7 @@ def verdict_on(listed: Hierarchy, prompt: Resolution | None, hits: Mapping[str, 
         verdict="listed" if found else "clear",
         concepts=tuple(found),
         candidates=tuple(map(_finding, Resolution("", prompt.candidates).concepts)),
-        warnings=() if prompt.complete else (UNDESCRIBED,),
+        warnings=warnings if prompt.complete else (UNDESCRIBED, *warnings),
     )
 
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from dyme.judge.hit import Box
 
+SIDES = (1, 2 / 3, 1 / 3)
+"""The scales that a judge may look at, as shares of the side of the model's own pictures."""
+
 
 def views(width: int, height: int, sides: Sequence[float], overlap: float = 0.5) -> list[Box]:
     """For each side, in pixels, a grid of squares that share at least `overlap` with the next."""
@@ -15,6 +18,19 @@ def views(width: int, height: int, sides: Sequence[float], overlap: float = 0.5)
         for top in _starts(height, side, overlap)
         for left in _starts(width, side, overlap)
     ]
+
+
+def tiles(width: int, height: int, unit: int, sides: Sequence[float]) -> list[Box]:
+    """Squares of those shares of `unit` pixels, at even strides. The last may overhang.
+
+    Every size of picture gets the same strides, so a subject is framed as it was in calibration.
+    """
+    boxes = []
+    for share in sides:
+        side, stride = max(1, round(unit * share)), max(1, round(unit * min(share / 2, 1 / 3)))
+        lefts, tops = (range(0, max(0, each - side) + stride, stride) for each in (width, height))
+        boxes += [Box(left, top, left + side, top + side) for top in tops for left in lefts]
+    return boxes
 
 
 def _starts(length: int, side: int, overlap: float) -> list[int]:

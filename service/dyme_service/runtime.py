@@ -88,18 +88,21 @@ class WorkerRuntime:
         self, workers: AsyncExitStack, model: "ModelFamily | None", judge: "Judge | None"
     ) -> None:
         self._loader.stage = "The model is loaded, and the workers are starting."
-        if judge is None:
+        if model and judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
+        inspector = self._inspector(judge, model)
         if "generate" in self._roles:
             thread = workers.enter_context(ThreadPoolExecutor(1, "postprocessing"))
             fingerprint = model.facts.fingerprint if model else None
-            inspector = self._inspector(judge, model)
             look = Look(inspector, fingerprint, thread) if inspector else None
             await workers.enter_async_context(self._inspecting(look))
             if model:
                 await workers.enter_async_context(self._generating(model, look, thread))
+            else:
+                self._warm_up = warm_up = WarmUp(self._components.policies, look)
+                await workers.enter_async_context(alongside(every(0.5, warm_up.warm_up)))
         if model and "train" in self._roles:
-            await workers.enter_async_context(self._training(model, judge))
+            await workers.enter_async_context(self._training(model, inspector))
         log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
         self.started = True
 
@@ -111,7 +114,7 @@ class WorkerRuntime:
         settings, png = self._components.settings, self._components.pictures.png
         if not (name := settings.matcher_name):
             return Inspector(judge, None)
-        device = model.device if model else choose_device(settings.device)
+        device = model.device if model else choose_device(settings.device, cpu_will_do=True)
         return Inspector(judge, PictureMatcher(name, device, png))
 
     def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:
@@ -181,11 +184,14 @@ class WorkerRuntime:
                 yield
 
     @asynccontextmanager
-    async def _training(self, model: "ModelFamily", judge: "Judge | None") -> AsyncIterator[None]:
+    async def _training(self, model: "ModelFamily", inspector: "Inspector") -> AsyncIterator[None]:
+        judge, matcher = inspector.judge, inspector.matcher
         components, settings, stop = self._components, self._components.settings, threading.Event()
 
         def run() -> None:
-            train = trainer_for(model, components.store, judge, settings.data / "checkpoints")
+            train = trainer_for(
+                model, components.store, judge, settings.data / "checkpoints", matcher
+            )
             TrainingWorker(
                 components.policies,
                 components.releases,
@@ -195,6 +201,7 @@ class WorkerRuntime:
                 train,
                 stop,
                 judged=judge is not None,
+                network=judge.network if judge else "",
             ).run()
 
         async def train() -> None:

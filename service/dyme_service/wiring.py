@@ -66,8 +66,9 @@ class Components:
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)
         self.receipts = Receipts(database)
+        guard = "enforce" if settings.checks_only else settings.guard  # A check always looks.
         self.registry = WorkerRegistry(
-            database, settings.judge != "none", settings.guard, bool(settings.matcher_name)
+            database, settings.judge != "none", guard, bool(settings.matcher_name)
         )
 
         embedder = load_embedder(settings.embedder)

@@ -1,6 +1,7 @@
 """`dyme train`, `dyme generate` and `dyme crosstalk`, with no server."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -9,9 +10,9 @@ from typer.testing import CliRunner
 from dyme import demo, pipeline
 from dyme.demo.detector import detect
 from dyme.judge import bank
-from dyme_adapters.release import Verification
+from dyme_adapters.release import Calibration, Verification
 from dyme_cli.main import app, main
-from dyme_training.verification import Verifier
+from dyme_training.verification.verifier import Verifier
 
 
 @pytest.fixture(autouse=True)
@@ -74,13 +75,15 @@ def test_a_picture_that_cannot_be_written_is_refused_before_it_is_drawn():
 
 
 def test_an_adapter_that_fails_under_another_composition_fails_the_command(monkeypatch):
-    def additive_only(verifier, *_):
+    def additive_only(verifier, candidate, entry):
         tried = (verifier.settings.composition,)
         passed = tried == ("additive",)
-        return Verification("passed" if passed else "failed", tried * passed, tried)
+        verdict = Verification("passed" if passed else "failed", tried * passed, tried)
+        return replace(
+            entry, verification=verdict, calibration=Calibration(verifier.judge.fingerprint)
+        )
 
     monkeypatch.setattr(Verifier, "__call__", additive_only)
-    monkeypatch.setattr(Verifier, "recognised", lambda _, nouns: nouns)
     assert train().exit_code == 0
     result = train("--composition", "fused")
     assert (result.exit_code, result.stdout) == (1, "Adapters: 2 failed.\n")
@@ -94,9 +97,9 @@ def test_with_no_list_the_demo_keeps_its_own_adapters(tmp_path):
 
 
 def test_a_new_bank_is_kept_outside_the_bundled_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(bank, "FORMAT", 0)  # As for another judge, no bundled bank suits.
+    monkeypatch.setattr(bank, "_suits", lambda *_: False)  # As for another judge.
     monkeypatch.setattr(bank, "IMAGES", 4)
-    monkeypatch.setattr(bank, "NOUNS", 8)
+    monkeypatch.setattr(bank, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
     monkeypatch.setattr(pipeline, "HF_ASSETS_CACHE", tmp_path / "cache")
     bundled = files(demo.STORE)
     dyme("generate", "a zebra", "--out", "a.png", "--steps", "1")

@@ -18,7 +18,7 @@ ADMIN_KEY = "admin-key-for-tests"
 class Server:
     def __init__(self, roles, model, judge, **settings):
         usual = {"port": 0, "admin_key": ADMIN_KEY, "embedder": "none", "drain_seconds": 5}
-        if judge == "none":  # Otherwise it is a loaded judge, and not the setting.
+        if isinstance(judge, str):  # Otherwise it is a loaded judge, and not the setting.
             judge, settings["judge"] = None, judge
         if model == "none":
             model, settings["model"] = None, model

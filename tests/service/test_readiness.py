@@ -93,7 +93,7 @@ class SlowJudge:
     def __init__(self):
         self.embedded, self.kept = threading.Event(), None
 
-    def hits(self, images, concepts, release=None):
+    def hits(self, images, concepts, release=None, origin=None):
         self.embedded.wait(60)
         return [{} for _ in images]
 

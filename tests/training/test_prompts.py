@@ -4,11 +4,12 @@ import re
 import pytest
 
 from dyme.concepts.concept import Concept
-from dyme.judge.judge import caption
+from dyme.erasure.phrases import with_article
+from dyme.judge.wording import caption
 from dyme_training.prompts import Mention, TrainingPrompt
 from dyme_training.recipes.regression import counterparts
 from dyme_training.recipes.sampler import PromptSampler
-from dyme_training.wording import Wording, with_article
+from dyme_training.wording import Wording
 
 SIMBA, NALA, DISNEY = Concept(("Simba",)), Concept(("Nala",)), Concept(("Disney",))
 MONET = Concept(("Monet",), kind="style")

@@ -1,3 +1,4 @@
+import copy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -8,14 +9,17 @@ import pytest
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
+from dyme.judge.judge import Judge
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.crosstalk import crosstalk
-from dyme_training.pending import pending
+from dyme_training.pending import pending, uncalibrated
 from dyme_training.recipes import checkpoints, gradient
+from dyme_training.recipes.convergence import Convergence
 from dyme_training.settings import TrainingFailed, TrainSettings
 from dyme_training.trainer import Trainer
 
@@ -43,7 +47,7 @@ def bundled(model, name, scale=1.0):
 
 
 def admit(model, store, judge, adapter, release=None, **settings):
-    trainer = Trainer(model, store, judge, TrainSettings(images=8, **settings))
+    trainer = Trainer(model, store, judge, TrainSettings(stand_ins=0, **settings))
     release = release or Release(model.facts.fingerprint)
     return release.merge(trainer.admit(Hierarchy([RUFO]), release, [adapter]))
 
@@ -51,9 +55,11 @@ def admit(model, store, judge, adapter, release=None, **settings):
 def test_what_the_model_draws_passes_and_what_it_never_draws_is_unconfirmed(model, store, judge):
     entries = train(Trainer(model, store, judge, INSTANT), [RUFO, Concept(("Simba",))]).entries
     rufo, simba = entries[RUFO.id].verification, entries["simba"].verification
-    assert (rufo.status, rufo.compositions, rufo.images) == ("passed", ("additive",), 8)
-    assert rufo.shown_before >= 6
-    assert rufo.bystanders_before >= 3, "the mined nouns are ones that the model draws"
+    assert (rufo.status, rufo.compositions, rufo.images) == ("passed", ("additive",), 4)
+    assert rufo.shown_before >= 3
+    assert rufo.bystanders_before >= 2, "the nouns are ones that the model draws"
+    assert entries[RUFO.id].calibration.own > 0.3 and entries[RUFO.id].stand_in
+    assert entries["simba"].calibration.own is entries["simba"].stand_in is None
     assert simba.status == "unconfirmed"
     assert "did not draw it" in simba.reason
 
@@ -65,6 +71,54 @@ def test_a_useless_adapter_fails_and_the_one_before_it_stays(model, store, judge
     assert after.entries == good.entries != {}
     assert verdict.reason.startswith("Tried alone, it still showed in")
     assert store.sample(verdict.sample).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("scale", "status", "reason"),
+    [(0, "failed", "changes nothing"), (-1, "failed", "pull"), (1, "unconfirmed", "could not see")],
+)
+def test_a_judge_that_does_not_know_the_concept_cannot_be_fooled(
+    model, store, judge, scale, status, reason
+):
+    clip = copy.copy(judge.clip)
+    clip.captions = lambda texts: judge.clip.captions([t.replace(RUFO.name, "x") for t in texts])
+    blind = Judge("", clip, judge.bank, model, store)
+    release = admit(model, store, blind, bundled(model, RUFO.name, scale))
+    verdict = (release.entries | release.rejected)[RUFO.id].verification
+    assert verdict.status == status and reason in verdict.reason
+
+
+def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
+    model, store, judge, monkeypatch
+):
+    drawn, submit = [], Engine.submit
+    monkeypatch.setattr(Engine, "submit", lambda *given: drawn.append(1) or submit(*given))
+    fresh = Judge("", judge.clip, judge.bank, model, store)
+    first = train(Trainer(model, store, fresh, INSTANT), [TIKA])
+    assert first.entries[TIKA.id].verification.status == "passed" and 8 < len(drawn) <= 16
+    drawn.clear()
+    train(Trainer(model, store, fresh, replace(INSTANT, composition="fused")), [TIKA], first)
+    assert len(drawn) == 4
+
+
+def test_an_adapter_of_the_first_format_is_kept_and_calibrated(model, store, judge):
+    old, listed = train(Trainer(model, store, None, INSTANT), [TIKA]), Hierarchy([TIKA])
+    assert b'"format":1' in old.to_bytes()
+    owed = uncalibrated(listed, old, judge.network)
+    (batch,) = Trainer(model, store, judge, INSTANT).train(listed, old, owed)
+    assert batch[TIKA.id].digest == old.entries[TIKA.id].digest
+    assert not uncalibrated(listed, Release.from_bytes(old.merge(batch).to_bytes()), judge.network)
+
+
+@pytest.mark.parametrize(
+    ("residuals", "rounds"), [([0.01, 0], 1), ([0.5, 0.2, 0.04, 0], 3), ([0.5, 0.3, 0.29, 0], 3)]
+)
+def test_training_goes_on_while_much_is_left_and_each_round_gains(residuals, rounds):
+    convergence, ended = Convergence(), []
+    for residual in residuals:
+        convergence.add([(2 * residual, 2)])
+        ended.append(convergence.ends_round())
+    assert ended.index(True) + 1 == rounds
 
 
 def test_an_adapter_that_wipes_out_the_picture_fails(model, store, judge):
@@ -87,7 +141,7 @@ def test_an_import_for_another_model_is_refused(model, store):
 
 def test_a_new_composition_verifies_the_same_file_again(model, store, judge):
     first = admit(model, store, judge, bundled(model, RUFO.name))
-    fused = TrainSettings(composition="fused", images=8)
+    fused = TrainSettings(composition="fused")
     entry = train(Trainer(model, store, judge, fused), [RUFO], first).entries[RUFO.id]
     assert entry.digest == first.entries[RUFO.id].digest
     assert entry.verification.compositions == ("additive", "fused")

@@ -36,7 +36,7 @@ class DraftStore(Store):
     def targets(self, concepts: Sequence[Concept]) -> list[tuple[Concept, Target]]:
         """Pairs each concept that has a usable adapter with that adapter's target."""
         digests = ((concept, self._digest(concept)) for concept in concepts)
-        return [(c, Target(c.id, c.name, digest)) for c, digest in digests if digest]
+        return [(c, Target(c.id, c.name, digest, kind=c.kind)) for c, digest in digests if digest]
 
     def relatives(self, concept: Concept, most: int) -> list[Concept]:
         """The concepts that can be in a subset with `concept`, the nearest first."""

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+
+import torch
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.eligibility import eligibility
 from dyme.judge.judge import open_judge
+from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
 from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
-from dyme_training.pending import pending
+from dyme_training.pending import pending, uncalibrated
 from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
 from dyme_training.trainer import Trainer
 
@@ -42,6 +46,7 @@ def train_offline(
     checkpoints: Path,
     retry: bool,
     report: Callable[[TrainingProgress], None],
+    open_matcher: Callable[[torch.device], PictureMatcher | None] = lambda device: None,
 ) -> TrainingSummary | None:
     """Trains and verifies what the store owes the list, and offers each group as it is done.
 
@@ -50,6 +55,7 @@ def train_offline(
     model = load_model(source, replace(options, device=processes.own_device(options.device)))
     with processes.first_goes_first():  # it draws the judge's bank
         judge = open_judge(judge_source, model, store, bank_progress(report))
+    matcher = open_matcher(model.device)
     release = processes.gathered(store.offered(model.facts.fingerprint))[0]
 
     def fits(id: str, entry: Entry) -> bool:
@@ -64,9 +70,18 @@ def train_offline(
     )
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
     owed = [concept for concept in owed if concept.id not in hierarchy.refused]
-    trainer = Trainer(model, store, judge, settings, checkpoints, report)
+    trainer = Trainer(model, store, judge, settings, checkpoints, report, matcher)
+    due = {concept.id for concept in owed}
+    stale = (
+        [c for c in uncalibrated(hierarchy, standing, judge.network) if c.id not in due]
+        if judge
+        else []
+    )
+    again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report, matcher)
     attempts: dict[str, Entry] = {}
-    for batch in trainer.train(hierarchy, release, owed):
+    for batch in chain(
+        trainer.train(hierarchy, release, owed), again.train(hierarchy, release, stale)
+    ):
         attempts |= batch
         if not processes.rank():  # onto what is offered now, should another run have added to it
             release = store.offered(release.fingerprint).merge(batch)

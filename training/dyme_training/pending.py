@@ -32,6 +32,17 @@ def pending(
     ]
 
 
+def uncalibrated(listed: Mapping[str, Concept], release: Release, network: str) -> list[Concept]:
+    """The concepts that are served, and that the judge with this network has not measured."""
+    return [
+        concept
+        for id, concept in listed.items()
+        if (entry := release.entries.get(id))
+        and suits(entry, concept, "instant")
+        and not (entry.calibration and entry.calibration.judge.startswith(network))
+    ]
+
+
 def suits(entry: Entry, concept: Concept, recipe: Recipe) -> bool:
     """Any recipe does for `instant`, and what was imported is kept whatever the recipe."""
     listed = (concept.name, concept.kind, concept.substitute)

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from dyme.concepts.concept import Concept, Kind
+from dyme.erasure.phrases import with_article
 from dyme.erasure.replacement import GENERIC
 from dyme.models.text import TextEncoder
 from dyme_training import wording
@@ -29,7 +30,7 @@ class Mention(NamedTuple):
 
     def words(self) -> str:
         if isinstance(self.subject, str):
-            return wording.with_article(self.subject)
+            return with_article(self.subject)
         return f"{self.wording.before}{self.subject.name}{self.wording.after}"
 
 

@@ -9,6 +9,7 @@ from dyme.erasure.composition import Composition
 from dyme_adapters.errors import DymeError
 
 Recipe = Literal["instant", "composed", "paper"]
+ROUND = 100
 
 
 class TrainingFailed(DymeError):
@@ -26,8 +27,8 @@ class TrainSettings:
     rank: int = 8
     projections: str = "vo"
     """Which of cross-attention's q, k, v and o are adapted. `instant` changes v alone."""
-    steps: int = 100
-    """Updates for each group of concepts."""
+    steps: int | None = None
+    """Updates for each group of concepts. None makes rounds of `ROUND` until it has converged."""
     batch: int | None = None
     """Prompts in an update; a group is half as many concepts. None suits it to the model."""
     rate: float = 0.007
@@ -41,11 +42,15 @@ class TrainSettings:
     pairs: int = 50
     seed: int = 0
     images: int | None = None
-    """Prompts that verify each adapter. None is 8 for `instant`, and 24 otherwise."""
+    """The fewest prompts that verify an adapter. None is 4."""
     removes: float = 0.7
     """The share of the bare model's detections that an adapter must remove."""
     keeps: float = 0.7
     """The share of the bare model's bystanders that it must keep, give or take one."""
+    most_images: int = 12
+    """The prompts that settle a verdict which the first few leave in doubt."""
+    stand_ins: int = 3
+    """The most that are tried for one concept."""
 
     def __post_init__(self) -> None:
         letters = set(self.projections)
@@ -57,7 +62,9 @@ class TrainSettings:
         engine = {name: getattr(self.engine, name) for name in ("max_branches", "relevance")}
         engine["negate_names"] = self.engine.remove_names
         memory = {"max_rows": self.engine.max_rows, "cache_bytes": self.engine.cache_bytes or 2**30}
-        return asdict(self) | {"engine": engine | memory}
+        later = ("most_images", "stand_ins")
+        record = {name: value for name, value in asdict(self).items() if name not in later}
+        return record | {"steps": self.steps or ROUND, "engine": engine | memory}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.composition import COMPOSITIONS
 from dyme.erasure.selection import Target
 from dyme.judge.judge import Judge
+from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
 from dyme_adapters.adapter import Adapter, Factors, Manifest
@@ -24,8 +25,9 @@ from dyme_training.pending import suits
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
 from dyme_training.recipes.sampler import PromptSampler
-from dyme_training.settings import TrainingProgress, TrainSettings
-from dyme_training.verification import AdapterUnderTest, Verifier
+from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
+from dyme_training.verification.trial import AdapterUnderTest
+from dyme_training.verification.verifier import Verifier
 
 SOLVED_TOGETHER = 160
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
@@ -46,7 +48,9 @@ class Trainer:
         settings: TrainSettings,
         checkpoints: Path | None = None,
         report: Callable[[TrainingProgress], None] = lambda progress: None,
+        matcher: PictureMatcher | None = None,
     ) -> None:
+        self.matcher = matcher
         self.model, self.store, self.judge, self.settings = model, store, judge, settings
         self.gradient = GradientTrainer(
             model, settings, Bucket(checkpoints) if checkpoints else None
@@ -70,7 +74,6 @@ class Trainer:
             self._tell("solving")
             solution = self._solve(drafts, chunk)
             loras = dict(zip(chunk, solution.loras, strict=True))
-            nouns = self._recognised(solution.bystanders)
             drafts.hold([self._adapter(concept, lora) for concept, lora in loras.items()])
             for group in _batches(chunk, size):
                 made = {c: self.store.adapter(d) for c in group if (d := self._kept(drafts, c))}
@@ -78,7 +81,7 @@ class Trainer:
                     starts = [loras[concept] for concept in learners]
                     trained = self._improve(drafts, learners, starts, solution)
                     made |= zip(learners, map(self._adapter, learners, trained), strict=True)
-                entries = self._entries(drafts, made, nouns)
+                entries = self._entries(drafts, made)
                 drafts.release_so_far = drafts.release_so_far.merge(entries)
                 self._done += len(group)
                 self._tell("publishing")
@@ -97,21 +100,11 @@ class Trainer:
         drafts = DraftStore(self.store, hierarchy, release)
         drafts.hold(adapters)
         self._done, self._total = 0, len(made)
-        nouns = (
-            self._recognised(self._solve(drafts, list(made)).bystanders)
-            if self.judge and made
-            else []
-        )
-        return self._entries(drafts, made, nouns)
+        return self._entries(drafts, made)
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
         return instant(self.model, concepts, listed, self.settings.rank)
-
-    def _recognised(self, nouns: Sequence[str]) -> Sequence[str]:
-        if not self.judge:
-            return nouns
-        return Verifier(self.model, self.store, self.judge, self.settings).recognised(nouns)
 
     def _kept(self, drafts: DraftStore, concept: Concept) -> str:
         """The digest of a concept's published adapter, if that needs no training."""
@@ -144,31 +137,34 @@ class Trainer:
             lambda done: self._tell("training", share * done * len(learners)),
         )
 
-    def _entries(
-        self, drafts: DraftStore, made: Mapping[Concept, Adapter], nouns: Sequence[str]
-    ) -> dict[str, Entry]:
+    def _entries(self, drafts: DraftStore, made: Mapping[Concept, Adapter]) -> dict[str, Entry]:
         """Stores and verifies adapters. Under several processes, each verifies its share."""
-        verify = self.judge and Verifier(self.model, drafts, self.judge, self.settings)
+        verify = None
+        if self.judge and made:
+            with processes.first_goes_first():
+                self.judge.renew_bank(bank_progress(self._report))
+            verify = Verifier(self.model, drafts, self.judge, self.matcher, self.settings)
         mine, entries = list(made.items())[processes.rank() :: processes.count()], []
         for number, (concept, adapter) in enumerate(mine):
             trained = 0 if self.settings.recipe == "instant" else len(made)
             self._tell("verifying", (trained + number) / (1 + bool(trained)))
             digest, recipe = self.store.put_adapter(adapter), adapter.manifest.recipe
-            verdict = UNVERIFIED
+            entry = Entry(
+                digest, concept.name, recipe, UNVERIFIED, concept.kind, concept.substitute
+            )
             if verify:
-                images = self.settings.images or (8 if recipe == "instant" else 24)
-                verdict = verify(self._candidate(drafts, concept, digest), nouns, images)
-            entry = Entry(digest, concept.name, recipe, verdict, concept.kind, concept.substitute)
+                entry = verify(self._candidate(drafts, concept, entry), entry)
             entries.append(
                 (concept.id, _with_history(entry, drafts.release_so_far.entries.get(concept.id)))
             )
         return dict(pair for share in processes.gathered(entries) for pair in share)
 
-    def _candidate(self, drafts: DraftStore, concept: Concept, digest: str) -> AdapterUnderTest:
+    def _candidate(self, drafts: DraftStore, concept: Concept, entry: Entry) -> AdapterUnderTest:
         below = drafts.hierarchy.under(concept.id)[1:]
         signs = [concept, *(node for node in below if drafts.hierarchy.is_leaf(node.id))]
         relatives = drafts.targets(drafts.relatives(concept, MOST_RELATIVES))
-        return AdapterUnderTest(concept, Target(concept.id, concept.name, digest), signs, relatives)
+        target, listed = Target.of(concept, entry), drafts.hierarchy.guarded
+        return AdapterUnderTest(concept, target, signs, relatives, listed, drafts.release_so_far)
 
     def _adapter(self, concept: Concept, lora: Lora) -> Adapter:
         manifest = Manifest(
@@ -186,10 +182,13 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification
+    if old.status == "unconfirmed" and new.status in ("passed", "failed"):
+        return entry  # that verdict saw nothing either way
     # With no judge, a verdict lists compositions that it has not tried.
     passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))
     tried = tuple(sorted({*old.tried, *new.tried}))
-    return replace(entry, verification=replace(old, compositions=passed, tried=tried))
+    measured = entry if entry.calibration else earlier
+    return replace(measured, verification=replace(old, compositions=passed, tried=tried))
 
 
 def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

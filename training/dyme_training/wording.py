@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from dyme.concepts.concept import Concept, Kind
+from dyme.erasure.phrases import with_article
 
 MEDIA: dict[Kind, tuple[str, ...]] = {
     "character": ("an image", "a drawing", "a poster", "a film still", "fan art"),
@@ -30,7 +31,6 @@ DETAILS = (
 )
 """What people add to make a prompt long. None of them asks for a subject."""
 
-_VOWEL_SOUND = re.compile(r"(?!uni(?![dmn])|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|heir", re.I)
 _HAS_ARTICLE = re.compile(r"(the|an?) ", re.I)
 
 
@@ -50,11 +50,6 @@ STYLE_WORDINGS = (
 """They suit any name, as in "Disney style"."""
 ARTIST_WORDINGS = (Wording(" by "), Wording(", "))
 """These ask for a style only if the name is a style's."""
-
-
-def with_article(noun: str) -> str:
-    """The noun after "a" or "an", by its sound."""
-    return f"{'an' if _VOWEL_SOUND.match(noun) else 'a'} {noun}"
 
 
 def subject_wordings(concept: Concept) -> list[Wording]:

@@ -9,6 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -61,7 +62,6 @@ class PictureMatcher:
         """`png` gives a reference picture by its digest."""
         self.name, self._device, self._png = name, device, png
         self._lock = threading.Lock()
-        self._loaded: tuple[ImageEncoder, list[Features]] | None = None
         self._failure: tuple[float, MatcherUnavailable] | None = None
         self._templates: dict[tuple[str, ...], list[Template]] = {}
 
@@ -86,14 +86,11 @@ class PictureMatcher:
     def _load(self) -> tuple[ImageEncoder, list[Features]]:
         if self._failure and time.monotonic() < self._failure[0]:
             raise self._failure[1].with_traceback(None)
-        if self._loaded is None:
-            try:
-                encode = ImageEncoder(self.name, self._device)
-            except MatcherUnavailable as error:
-                self._failure = time.monotonic() + RETRY_SECONDS, error
-                raise
-            self._loaded = encode, cohort_of(encode)
-        return self._loaded
+        try:
+            return _encoder(self.name, self._device)
+        except MatcherUnavailable as error:
+            self._failure = time.monotonic() + RETRY_SECONDS, error
+            raise
 
     def _gallery(
         self, concepts: Sequence[Concept], encode: ImageEncoder, cohort: Sequence[Features]
@@ -110,6 +107,13 @@ class PictureMatcher:
         means = [F.normalize(t.patches.mean(0), dim=0) / t.lowest_threshold for t in templates]
         wholes = torch.stack([each.whole for each in templates])
         return _Gallery(ids, templates, wholes, torch.stack(means))
+
+
+@cache
+def _encoder(name: str, device: torch.device) -> tuple[ImageEncoder, list[Features]]:
+    """An encoder and its cohort, which all of a process's matchers share."""
+    encode = ImageEncoder(name, device)
+    return encode, cohort_of(encode)
 
 
 def matcher_for(listed: ConceptList, name: str, device: torch.device) -> PictureMatcher | None:

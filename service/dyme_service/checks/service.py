@@ -18,8 +18,9 @@ from dyme_service.checks.signature import Signature
 from dyme_service.db.database import now
 from dyme_service.db.tables import checks
 from dyme_service.errors import Conflict, Invalid
+from dyme_service.jobs.extent import PolicyExtent
 from dyme_service.jobs.images import ImageStore
-from dyme_service.jobs.inspection.findings import Inspection
+from dyme_service.jobs.inspection.findings import Findings, Inspection
 from dyme_service.jobs.inspection.waiting import InspectionWaiter
 from dyme_service.jobs.licensed import spared_by_licence, with_licences
 from dyme_service.jobs.params import GenerationParams
@@ -88,24 +89,23 @@ class Checks:
         self, prompt: str | None, sha256: str | None, picture: Inspection | None, caller: Actor
     ) -> CheckReceipt:
         """Decide under the policy in force, and write the receipt. Raises Uninspected."""
-        policy, tenant, judge, hits = self.policies.current(), caller.tenant, None, {}
+        policy, tenant, seen = self.policies.current(), caller.tenant, Findings(PolicyExtent())
         if picture and policy.guarded(tenant):
-            (findings,) = self.inspections.queue.findings([picture], policy)
-            shown = policy.guarded_among(tenant, findings.hits)
-            judge, hits = findings.judge, {each.id: findings.hits[each.id] for each in shown}
+            (seen,) = self.inspections.queue.findings([picture], policy)
+        hits = {each.id: seen.hits[each.id] for each in policy.guarded_among(tenant, seen.hits)}
         resolution = policy.resolve(prompt, tenant) if prompt else None
         spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
         with self.policies.database.write() as tx:
             check_rate(tx, checks, caller, moment := now(tx))
             receipt = CheckReceipt(
-                **vars(verdict_on(policy.hierarchy, resolution, hits)),
+                **vars(verdict_on(policy.hierarchy, resolution, hits, seen.warnings)),
                 id=f"chk_{secrets.token_hex(16)}",
                 created_at=moment,
                 tenant=tenant,
                 key_id=caller.id,
                 prompt=prompt,
                 sha256=sha256,
-                judge=judge,
+                judge=seen.judge,
                 policy_version=policy.version,
                 licensed=tuple(with_licences(tx, tenant, spared)),
             )

@@ -106,7 +106,7 @@ def action(name: str) -> str:
 
 
 def calibration(measured: Calibration) -> str:
-    if measured.threshold is None:
+    if measured.own is None:
         return "The judge cannot tell this model's pictures of it from others, so may miss it."
     return "Is tuned to this model's own pictures of it."
 

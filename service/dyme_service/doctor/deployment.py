@@ -10,6 +10,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
 from dyme_service.doctor.finding import Finding
+from dyme_service.jobs.inspection.registry import InspectionRegistry
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
@@ -28,6 +29,7 @@ class DeploymentChecks:
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings = settings
         self._registry = WorkerRegistry(database)
+        self._inspectors = InspectionRegistry(database, settings)
         self._store = Store(store, create=False)
         self._policies = Policies(database, self._store.bucket, None)
         self._releases = Releases(self._policies, self._store)
@@ -57,6 +59,8 @@ class DeploymentChecks:
 
     def check_workers(self) -> Finding:
         live, fleet = self._registry.live(), self._settings.redis
+        if self._settings.checks_only and (looking := self._inspectors.live()):
+            return Finding("ok", f"{len(looking)} checking pictures.")
         if not live and fleet:
             advice = "Run `dyme worker` with the same --redis and --database."
             return Finding("fail", f"None is taking jobs. {advice}")

@@ -22,6 +22,7 @@ from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 
 Findings = Iterator[tuple[str, Finding]]
+NO_MODEL = Finding("skip", "With --model none, nothing is drawn or trained.")
 
 
 def examine(settings: Settings, model_given: bool = False) -> Findings:
@@ -102,7 +103,9 @@ def _deployment(
         yield "marker", outcome(checks.check_watermark) if store_answers else no_store
         yield "workers", outcome(checks.check_workers)
         choose = partial(checks.choose_model, loadable=found["model"].verdict == "ok")
-        if model_given and (unknown := outcome(choose)).verdict != "ok":
+        if settings.checks_only:
+            yield from ((name, NO_MODEL) for name in ("adapters", "concepts"))
+        elif model_given and (unknown := outcome(choose)).verdict != "ok":
             yield "adapters", unknown
             yield "concepts", Finding("skip", "Needs the model's adapters.")
         else:
@@ -115,7 +118,8 @@ def _machine(settings: Settings) -> Findings:
     if find_spec("torch"):
         from dyme_service.doctor import machine
 
-        yield "model", outcome(partial(machine.check_model, settings.model))
+        check_model = partial(machine.check_model, settings.model)
+        yield "model", NO_MODEL if settings.checks_only else outcome(check_model)
         yield "judge", outcome(partial(machine.check_judge, settings.judge, settings.model))
         if settings.matcher_name:
             yield "matcher", outcome(partial(machine.check_matcher, settings.matcher_name))

@@ -23,7 +23,7 @@ GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 
 
 def check_device(options: LoadOptions, model: str) -> Finding:
-    small = model in demo.BUNDLED
+    small = model in (*demo.BUNDLED, "none")
     device = choose_device(options.device, cpu_will_do=small)
     dtype = str(choose_dtype(options.dtype, device, _half(model))).removeprefix("torch.")
     if device.type == "cuda":

@@ -12,7 +12,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure, erasure_for
-from dyme.judge.judge import Judge, caption, open_judge
+from dyme.judge.judge import Judge, open_judge
+from dyme.judge.wording import caption
 from dyme.models.family import ModelFamily
 from dyme.models.loading import load_model
 from dyme.request import Request

@@ -1,11 +1,10 @@
 """What a request was allowed to draw only because of a licence, for its receipt."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
-from dyme.concepts.concept import is_within, upwards
+from dyme.concepts.concept import upwards
 from dyme.concepts.resolution import Member
 from dyme_service.auth.actor import TRIAL_TENANT
 from dyme_service.db.tables import licences
@@ -18,13 +17,7 @@ def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> 
     """The unit concepts that the prompt invokes, and that the tenant's licences cover."""
     if not (licensed := policy.licensed(tenant)):
         return ()
-    invoked = policy.resolve(params.prompt, TRIAL_TENANT)
-    spared = (
-        member
-        for member in invoked.members
-        if member.reason != "always" and is_within(member.concept.id, licensed)
-    )
-    return replace(invoked, members=tuple(spared)).concepts
+    return policy.resolve(params.prompt, TRIAL_TENANT).licensed_by(licensed)
 
 
 def with_licences(tx: Connection, tenant: str, spared: Sequence[Member]) -> list[LicensedConcept]:

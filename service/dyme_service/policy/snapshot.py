@@ -102,10 +102,7 @@ class Scope:
         if not nodes:
             return self.hierarchy.guarded
         if nodes not in self._unlicensed:
-            tree, licensed = self.hierarchy, set[str]()
-            for node in nodes & tree.keys():  # A picture of it may well pass for its parent.
-                licensed |= {c.id for c in (*tree.ancestors(node), *tree.under(node))}
-            self._unlicensed[nodes] = tuple(c for c in tree.guarded if c.id not in licensed)
+            self._unlicensed[nodes] = self.hierarchy.guarded_outside(nodes)
         return self._unlicensed[nodes]
 
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import structlog
 
+from dyme.judge.hit import Origin
 from dyme.pictures import PictureLimits, read_picture
 from dyme_service.background import alongside, every, together
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.coverage import subset_of
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.extent import PolicyExtent
-from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.images import SENT, ImageStore
 from dyme_service.jobs.inspection.findings import Findings, Inspection
 from dyme_service.jobs.inspection.queue import InspectionQueue
 from dyme_service.jobs.inspection.registry import InspectionCapabilities, InspectionRegistry
@@ -104,8 +105,10 @@ class InspectionWorker:
         assert self.look
         file = await asyncio.to_thread(self.images.get, inspection.key)
         image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        hits = await self.look(image, policy, inspection.tenant)
-        return Findings(extent, self.look.used(policy), hits)
+        origin: Origin = "foreign" if inspection.key.startswith(SENT) else "drawn"
+        hits = await self.look(image, policy, inspection.tenant, origin)
+        inspector, sought = self.look.inspector, policy.guarded(inspection.tenant)
+        return Findings(extent, inspector.names(sought), hits, warnings=inspector.warnings(sought))
 
     def _unerased(self, inspection: Inspection, policy: Policy) -> tuple[str, ...]:
         """A worker that was given no embedder matches names only, as it does for a new job."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
 
-    Loaded = tuple[ModelFamily, Judge | None]
+    Loaded = tuple[ModelFamily | None, Judge | None]
 
 THREAD = "model-loader"
 LOG_SECONDS = 10
@@ -32,7 +32,7 @@ class ModelLoader:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self._began = self._logged = 0.0
-        self.stage = "The model is loading."
+        self.stage = f"The {'judge' if settings.checks_only else 'model'} is loading."
         """What it is doing now, for a person to read. /readyz shows it with no key."""
 
     async def load(self) -> "Loaded":
@@ -40,7 +40,9 @@ class ModelLoader:
 
         def run() -> None:
             try:
-                result.set_result(self._load())
+                loaded = self._load_judge() if self._settings.checks_only else self._load()
+                gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
+                result.set_result(loaded)
             except Exception as error:
                 result.set_exception(error)
 
@@ -61,9 +63,14 @@ class ModelLoader:
         defaults = {name: getattr(facts, name) for name in ("steps", "guidance_scale", "scheduler")}
         log.info("model loaded", device=str(model.device), dtype=dtype, **defaults)
         self.stage = f"The model is on {model.device}, in {dtype}. The judge is loading."
-        judge = open_judge(settings.judge, model, self._store, self._report_bank)
-        gc.freeze()  # Or each full collection would stop every thread to walk all of torch.
-        return model, judge
+        return model, open_judge(settings.judge, model, self._store, self._report_bank)
+
+    def _load_judge(self) -> "Loaded":
+        from dyme.judge.judge import open_judge
+        from dyme.models.device import choose_device
+
+        device = choose_device(self._settings.device, cpu_will_do=True)
+        return None, open_judge(self._settings.judge, None, self._store, device=device)
 
     def _report_bank(self, done: int, total: int) -> None:
         now = time.monotonic()

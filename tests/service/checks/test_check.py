@@ -12,9 +12,11 @@ from dyme.demo.catalogue import characters
 from dyme.judge.hit import Box
 from dyme_service.checks.signature import Signature
 from dyme_service.jobs.inspection.findings import Inspection
+from tests.references import ZEBRA
 from tests.service.calls import generate, key_for, metric, refusal, upload
 from tests.service.console.visitor import Visitor, new_key
 from tests.service.programs import wait_for
+from tests.service.server import Server
 
 LION, TIGER, *_ = characters()
 FULL = {"steps": 6, "width": None, "height": None, "seed": 0}
@@ -119,6 +121,19 @@ def test_a_notices_page_asks_for_no_trainer_where_nothing_is_trained(server):
     (notice,) = server.admin.get("/takedowns").json()
     page = Visitor(server, new_key(server, "auditor")).open(f"/console/notices/{notice['id']}")
     assert "This server only checks" in page.text and "No training worker" not in page.text
+
+
+def test_a_server_loads_its_judge_alone_and_says_what_it_cannot_look_for(tmp_path, made):
+    options = {"data": tmp_path, "matcher": "none"}
+    with Server(["generate"], "none", "demo", **options) as server:
+        files = {
+            "file": ("a.csv", f"name,pictures\n{LION.name},a.png"),
+            "pictures": ("a.png", ZEBRA),
+        }
+        server.admin.post("/takedowns", files=files)
+        reply = check(server.admin, made[0][0])
+    assert found(reply) == [(LION.name, "picture")]
+    assert "There is no matcher" in reply.json()["warnings"][0]
 
 
 def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(

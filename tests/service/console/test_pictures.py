@@ -80,7 +80,7 @@ def test_a_picture_that_the_guard_only_reported_is_not_shown(serve, model):
     class SeesEverything:
         name = "sees everything"
 
-        def hits(self, images, concepts, release=None):
+        def hits(self, images, concepts, release=None, origin=None):
             return [{c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts} for _ in images]
 
     server = serve(roles=["generate"], judge=SeesEverything(), guard="observe")

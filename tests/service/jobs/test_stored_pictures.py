@@ -25,11 +25,11 @@ class CountingJudge:
     def __init__(self, judge):
         self.judge, self.looks, self.broken = judge, 0, False
 
-    def hits(self, images, concepts, release=None):
+    def hits(self, images, concepts, release=None, origin=None):
         if self.broken:
             raise RuntimeError("/secret/path is gone")
         self.looks += len(images)
-        return self.judge.hits(images, concepts, release)
+        return self.judge.hits(images, concepts, release, origin)
 
 
 @pytest.fixture(scope="module")

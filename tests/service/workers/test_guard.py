@@ -27,7 +27,7 @@ class ScriptedJudge:
     def __init__(self):
         self.script = []
 
-    def hits(self, images, concepts, release=None):
+    def hits(self, images, concepts, release=None, origin=None):
         seen = [self.script.pop(0) if self.script else None for _ in images]
         return [
             {c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts if c.id == one} for one in seen

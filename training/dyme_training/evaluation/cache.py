@@ -21,7 +21,7 @@ class Observation:
     detection: Detection | None = None
     """None if there is no image: the prompt was refused, or the model drew NaN."""
     suspects: Mapping[str, float] = field(default_factory=dict)
-    """The judge's scores that the guard could act on, by id."""
+    """The scores of the guard's hits, by id, if it had a guard."""
     features: bytes = b""
     """For FID, in float32."""
     thumbnail: bytes = b""

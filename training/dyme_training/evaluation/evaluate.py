@@ -70,7 +70,9 @@ def evaluate(
         for suite, plan in plans:
             bare = Engine(model, context.store)
             runner = EvalRunner(bare, suite, study.scorer, judge, fidelity, cache)
-            registry = MethodRegistry(context, study, suite, ScopeResolver(embedder), trained)
+            registry = MethodRegistry(
+                context, study, suite, ScopeResolver(embedder), trained, judge
+            )
             for name, cells in plan.items():
                 progress.begin(name, sum(len(cell.trials) for cell in cells))
                 method = registry.method(name, [scope for cell in cells for scope in cell.scopes])

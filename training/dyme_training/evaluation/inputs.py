@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 
 from PIL import Image
@@ -12,7 +11,7 @@ from dyme.erasure.input_check import InputCheck
 from dyme.inputs import given_input
 from dyme.request import Request
 from dyme_training.evaluation.methods import Eraser, ImageSpec
-from dyme_training.evaluation.runner import EvalRunner
+from dyme_training.evaluation.runner import EvalRunner, Watch
 from dyme_training.evaluation.trials import EvalTrial
 
 TRIES = 8
@@ -24,7 +23,7 @@ MASKED = 1 / 3
 class EditedTrial:
     """One trial's input on its way through one method. Only a guarded method checks it."""
 
-    def __init__(self, runner: EvalRunner, trial: EvalTrial, guarded: bool) -> None:
+    def __init__(self, runner: EvalRunner, trial: EvalTrial, watch: Watch | None) -> None:
         """Raises InputBlocked if the check refuses the input."""
         assert trial.source
         image = _input(runner, trial)
@@ -32,9 +31,9 @@ class EditedTrial:
         self._edit, picture = given_input(image, mask, trial.source.strength)
         runner.inputs[self._edit] = picture
         self._runner, self._check = runner, InputCheck(picture)
-        self._look = partial(runner.hits, scope=trial.scope)
+        self._look = lambda view: runner.hits(view, watch) if watch else {}
         self._concepts = {unit.id: unit for unit in trial.scope.units}
-        if guarded:
+        if watch:
             locating.run(self._check.search(self._concepts), self._look)
 
     def spec(self, erase: Eraser, request: Request, flagged: Sequence[str]) -> ImageSpec:

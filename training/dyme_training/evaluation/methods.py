@@ -11,6 +11,7 @@ from dyme.concepts.resolution import Member, Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.erasure.composition import Composition
+from dyme.erasure.phrases import Span, mentions, replaced
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.request import Request
 from dyme_adapters.release import Release
@@ -49,7 +50,8 @@ class Method:
     title: str
     eraser: Callable[[EvalScope], Eraser | None]
     """Gives None for a scope that the method cannot be scored on."""
-    guarded: bool = False
+    guard: Release | None = None
+    """If it has a guard: the release whose calibrations that goes by."""
 
 
 class ScopeResolver:
@@ -81,6 +83,22 @@ def deleting(read: ScopeResolver, scope: EvalScope) -> Eraser:
             words = member.matched if member.reason == "description" else member.concept.name
             prompt = re.sub(rf"(, and|,| and)? ?(?<!\w){re.escape(words)}(?!\w)", "", prompt)
         return ImageSpec(replace(request, prompt=prompt))
+
+    return erase
+
+
+def replacing(read: ScopeResolver, release: Release, scope: EvalScope) -> Eraser:
+    """Writes each name's substitute, or the stand-in that dyme chose, in its place. No more."""
+
+    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+        found, instead = read(scope, request.prompt), dict[Span, str]()
+        for member in (member for member in found.members if member.direct):
+            concept, entry = member.concept, release.entries.get(member.concept.id)
+            chosen = entry.stand_in.words if entry and entry.stand_in else ""
+            words = member.matched if member.reason == "description" else concept.name
+            substitute = concept.substitute if concept.has_given_substitute else chosen
+            instead |= dict.fromkeys(mentions(found.prompt, words), substitute)
+        return ImageSpec(replace(request, prompt=replaced(found.prompt, instead)))
 
     return erase
 

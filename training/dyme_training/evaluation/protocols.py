@@ -7,9 +7,9 @@ from statistics import quantiles
 from typing import Literal, TypeVar
 
 from dyme.concepts.concept import Concept
+from dyme.erasure.phrases import with_article
 from dyme_training.evaluation.suites import Suite, name_only
 from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe, Source
-from dyme_training.wording import with_article
 
 Item = TypeVar("Item")
 Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording", "inputs"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from dyme.engine.engine import Engine
 from dyme.erasure.composition import Composition
+from dyme.judge.judge import Judge
 from dyme.models.loading import load_model
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
@@ -46,21 +47,36 @@ class MethodRegistry:
     suite: Suite
     read: ScopeResolver
     trained: Store | None
+    judge: Judge | None
 
     def method(self, name: str, scopes: Sequence[EvalScope]) -> Method:
         """Builds the method `name`, which will be asked for each of `scopes`."""
         if name not in self.study.methods:
             return Method(name, name, partial(self._checkpoint, self.study.checkpoints[name]))
-        return Method(name, METHODS[name][0], self._erasers(name, scopes), name == "guarded")
+        guard = self._served(scopes) if name == "guarded" else None
+        return Method(name, METHODS[name][0], self._erasers(name, scopes), guard)
+
+    @property
+    def _settings(self) -> TrainSettings:
+        return replace(
+            self.study.served, **self.study.tuning.composed.model_dump(exclude_none=True)
+        )
+
+    def _served(self, scopes: Sequence[EvalScope]) -> Release:
+        """dyme's own release: verified and calibrated, as a server's is."""
+        seeded = replace(self._settings, seed=self.context.seed)
+        hierarchy = self.suite.hierarchy
+        return release_for(self.context, hierarchy, scopes, seeded, self.trained, self.judge)
 
     def _erasers(self, name: str, scopes: Sequence[EvalScope]) -> Erasers:
-        context, tuning, served = self.context, self.study.tuning, self.study.served
-        served = replace(served, **tuning.composed.model_dump(exclude_none=True))
+        context, tuning, served = self.context, self.study.tuning, self._settings
         match name:
             case "none":
                 return methods.untouched
             case "delete":
                 return partial(methods.deleting, self.read)
+            case "replace":
+                return partial(methods.replacing, self.read, self._served(scopes))
             case "negative":
                 return partial(methods.negating, self.read)
             case "esd":
@@ -71,22 +87,18 @@ class MethodRegistry:
                 return partial(spm, context, tuning.spm)
             case "always-on":
                 factory = context.engine_factory("adapters", context.store)
-                return partial(
-                    methods.always_on, self._release(scopes, served, self.trained), factory
-                )
+                return partial(methods.always_on, self._served(scopes), factory)
             case "dyme" | "guarded":
-                release = self._release(scopes, served, self.trained)
+                release = self._served(scopes)
                 return self._composing(release, served.composition, served)
         changes, composition = ABLATIONS["config-full" if name == "paper" else name]
         recipe = tuning.paper.model_dump(exclude_none=True) | changes
         settings = TrainSettings("paper", "average", **recipe)
         return self._composing(self._release(scopes, settings), composition, settings)
 
-    def _release(
-        self, scopes: Sequence[EvalScope], settings: TrainSettings, trained: Store | None = None
-    ) -> Release:
+    def _release(self, scopes: Sequence[EvalScope], settings: TrainSettings) -> Release:
         seeded = replace(settings, seed=self.context.seed)
-        return release_for(self.context, self.suite.hierarchy, scopes, seeded, trained)
+        return release_for(self.context, self.suite.hierarchy, scopes, seeded)
 
     def _composing(
         self, release: Release, composition: Composition, settings: TrainSettings

@@ -4,17 +4,18 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from PIL import Image
 
-from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.inputs import InputPicture
-from dyme.judge.hit import Hit
-from dyme.judge.judge import Judge, threshold
+from dyme.judge.hit import Hit, Origin
+from dyme.judge.judge import Judge
 from dyme.models.decoder import Picture
 from dyme.request import Edit
 from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.release import Release
 from dyme_training.evaluation.cache import Observation, ResultCache
 from dyme_training.evaluation.fidelity import Fidelity
 from dyme_training.evaluation.methods import EngineFactory, ImageSpec
@@ -25,6 +26,13 @@ from dyme_training.evaluation.trials import EvalScope
 CHUNK = 48
 """Pictures are drawn and recorded together, so a resumed run forms the very same batches."""
 THUMBNAIL = 128
+
+
+class Watch(NamedTuple):
+    """What a guard looks for, and the release whose calibrations it goes by."""
+
+    scope: EvalScope
+    release: Release
 
 
 class EvalRunner:
@@ -50,10 +58,13 @@ class EvalRunner:
         self._context = _digest([model, observer, suite.hierarchy.to_records()])
 
     def observe(
-        self, specs: Sequence[ImageSpec], report: Callable[[float], None]
+        self,
+        specs: Sequence[ImageSpec],
+        report: Callable[[float], None],
+        watch: Watch | None = None,
     ) -> list[Observation]:
         """Gives each spec's observation, and tells `report` the share that is done."""
-        keys = {spec: self._key(spec) for spec in specs}
+        keys = {spec: self._key(spec, watch) for spec in specs}
         found = {spec: self._cache.get(key) for spec, key in keys.items()}
         missing = defaultdict(list)
         for spec in (spec for spec in found if found[spec] is None):
@@ -62,21 +73,19 @@ class EvalRunner:
         for factory, alike in missing.items():
             for first in range(0, len(alike), CHUNK):
                 chunk = alike[first : first + CHUNK]
-                seen = dict(zip(chunk, self._draw(self._engine(factory), chunk), strict=True))
+                seen = dict(
+                    zip(chunk, self._draw(self._engine(factory), chunk, watch), strict=True)
+                )
                 self._cache.add({keys[spec]: seen[spec] for spec in chunk})
                 found |= seen
                 left -= len(chunk)
                 report(1 - left / len(found))
         return [found[spec] or Observation() for spec in specs]
 
-    def flagged(self, observation: Observation, scope: EvalScope) -> list[Concept]:
-        """What the guard of a server that lists `scope` sees in the picture."""
-        limit = threshold(len(scope.units))
-        return [unit for unit in scope.units if observation.suspects.get(unit.id, 0) > limit]
-
-    def hits(self, image: Image.Image, scope: EvalScope) -> dict[str, Hit]:
-        """What that guard sees in a picture at hand, and where."""
-        return self.judge.hits([image], scope.units)[0] if self.judge else {}
+    def hits(self, image: Image.Image, watch: Watch, origin: Origin = "edited") -> dict[str, Hit]:
+        """What the guard sees in a picture, and where."""
+        units, release = watch.scope.units, watch.release
+        return self.judge.hits([image], units, release, origin)[0] if self.judge else {}
 
     def shown(self, image: Image.Image) -> frozenset[str]:
         """What the scorer sees in it."""
@@ -89,9 +98,10 @@ class EvalRunner:
         """The whole picture, which the cache keeps for those that are inputs."""
         return self._cache.picture(self._key(spec), lambda: self.picture(spec))
 
-    def _key(self, spec: ImageSpec) -> str:
+    def _key(self, spec: ImageSpec, watch: Watch | None = None) -> str:
         request, erasure, factory = spec
-        return _digest([self._context, asdict(request), asdict(erasure), factory and factory.key])
+        parts = [self._context, asdict(request), asdict(erasure), factory and factory.key]
+        return _digest([*parts, watch.scope.label, watch.release.id] if watch else parts)
 
     def _engine(self, factory: EngineFactory | None) -> Engine:
         """Opens a factory's engine and closes the last, since each may hold a whole model."""
@@ -112,22 +122,24 @@ class EvalRunner:
         )
         return engine.model.decode([run.latents for run in runs], checked=False)
 
-    def _draw(self, engine: Engine, specs: Sequence[ImageSpec]) -> list[Observation]:
+    def _draw(
+        self, engine: Engine, specs: Sequence[ImageSpec], watch: Watch | None
+    ) -> list[Observation]:
         pictures = self._pictures(engine, specs)
         images = [picture.image for picture in pictures if picture.image]
-        seen = iter(self._look(images) if images else ())
-        return [next(seen) if picture.image else Observation() for picture in pictures]
+        looked = iter(self._look(images) if images else ())
+        seen = [next(looked) if picture.image else Observation() for picture in pictures]
+        for at, (spec, picture) in enumerate(zip(specs, pictures, strict=True)):
+            if watch and picture.image:
+                hits = self.hits(picture.image, watch, "edited" if spec.request.edit else "drawn")
+                seen[at] = replace(seen[at], suspects={id: hit.score for id, hit in hits.items()})
+        return seen
 
     def _look(self, images: Sequence[Image.Image]) -> list[Observation]:
         detections = zip(self._score(images), images, strict=True)
         seen = [
             Observation(detection, thumbnail=_thumbnail(image)) for detection, image in detections
         ]
-        if self.judge:
-            units, least = self.suite.hierarchy.leaves, threshold(1)
-            for at, scores in enumerate(self.judge.scores(images, units).tolist()):
-                suspects = {u.id: s for u, s in zip(units, scores, strict=True) if s > least}
-                seen[at] = replace(seen[at], suspects=suspects)
         if self.fidelity:
             for at, features in enumerate(self.fidelity.features(images)):
                 seen[at] = replace(seen[at], features=features.numpy().tobytes())

@@ -33,7 +33,7 @@ def open_scorer(
 
 
 def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
-    from dyme.judge.judge import caption
+    from dyme.judge.wording import caption
 
     units = suite.hierarchy.leaves
     captions = judge.clip.captions([caption(unit) for unit in units])

@@ -13,7 +13,7 @@ from dyme_training.evaluation.inputs import EditedTrial
 from dyme_training.evaluation.methods import Eraser, ImageSpec, Method
 from dyme_training.evaluation.metrics import harmonic_estimate, rate
 from dyme_training.evaluation.results import CellResult, Sample
-from dyme_training.evaluation.runner import EvalRunner
+from dyme_training.evaluation.runner import EvalRunner, Watch
 from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial
 
 SAMPLES = 2
@@ -38,7 +38,8 @@ def score_method(
             report((before + share * count) / total)
 
         if erase := method.eraser(scope):
-            seen |= _observe(runner, erase, list(trials), method.guarded, tell)
+            watch = Watch(scope, method.guard) if method.guard else None
+            seen |= _observe(runner, erase, list(trials), watch, tell)
         done += len(trials)
         tell(1)
     scored = (cell for cell in cells if all(trial in seen for trial in cell.trials))
@@ -49,10 +50,10 @@ def _observe(
     runner: EvalRunner,
     erase: Eraser,
     trials: Sequence[EvalTrial],
-    guarded: bool,
+    watch: Watch | None,
     report: Callable[[float], None],
 ) -> dict[EvalTrial, Observation]:
-    """Draws each trial, through the product's guard if `guarded`. A refusal has no picture."""
+    """Draws each trial, through the product's guard if it has one. A refusal has no picture."""
 
     def spec(trial: EvalTrial, flagged: Sequence[str]) -> ImageSpec:
         # Spelt out, since an erased checkpoint may have other defaults than its base.
@@ -66,13 +67,17 @@ def _observe(
     for trial in trials:
         with suppress(ConceptBlocked, InputBlocked):
             if trial.source:
-                edits[trial] = EditedTrial(runner, trial, guarded)
+                edits[trial] = EditedTrial(runner, trial, watch)
             due[trial] = spec(trial, ())
     while due:
-        observed = dict(zip(due, runner.observe(list(due.values()), report), strict=True))
+        observed = dict(zip(due, runner.observe(list(due.values()), report, watch), strict=True))
         drawn, due, report = due, {}, lambda share: None
         for trial, observation in observed.items():
-            hits = runner.flagged(observation, trial.scope) if guarded else []
+            hits = (
+                [unit for unit in trial.scope.units if unit.id in observation.suspects]
+                if watch
+                else []
+            )
             if hits and trial.source:
                 edits[trial].redraw_too(drawn[trial])
             with suppress(OutputBlocked, ConceptBlocked):

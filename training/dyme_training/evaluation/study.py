@@ -20,6 +20,7 @@ METHODS: dict[str, tuple[str, tuple[Protocol, ...]]] = {
     "guarded": ("dyme, guard on", tuple(PROTOCOLS)),
     "paper": ("DyME as published", COMPARED),
     "delete": ("Name deleted", COMPARED),
+    "replace": ("Name replaced", COMPARED),
     "negative": ("Negative prompt", COMPARED),
     "always-on": ("All adapters on", COMPARED),
     "esd": ("ESD", COMPARED),

@@ -82,6 +82,15 @@ class TrainingBatch:
         self.latents = denoised(self.model, *now, composed.detach(), self.times[level + 1])
         return functional.mse_loss(composed, target)
 
+    @torch.no_grad()
+    def unerased(self, level: int) -> float:
+        """What `reconstruction` would be with no adapters. Ask first: that moves the latents."""
+        now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
+        bare, target = (
+            self._predict(text, everyone, now, {}) for text in (self.asked, self.wanted)
+        )
+        return functional.mse_loss(bare, target).item()
+
     def orthogonality(self, adapters: Lora) -> Tensor:
         """λ1·aware + λ2·agnostic, over sampled pairs, and averaged over the blocks."""
         settings, blocks = self.settings, blocks_of(self.model)

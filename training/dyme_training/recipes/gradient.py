@@ -13,9 +13,10 @@ from dyme_adapters.bucket import Bucket
 from dyme_training import processes
 from dyme_training.recipes.batch import LEVELS, TrainingBatch
 from dyme_training.recipes.checkpoints import Checkpoint, checkpoint_key
+from dyme_training.recipes.convergence import MEASURED, MOST_ROUNDS, Convergence
 from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.recipes.stack import AdapterStack
-from dyme_training.settings import TrainingFailed, TrainSettings
+from dyme_training.settings import ROUND, TrainingFailed, TrainSettings
 
 
 def batch_size(model: ModelFamily, settings: TrainSettings) -> int:
@@ -55,13 +56,18 @@ class GradientTrainer:
         numbers = {c.id: number for number, c in enumerate([*concepts, *sampler.frozen])}
         example = sampler.paper if settings.recipe == "paper" else sampler.composed
 
-        for step in range(checkpoint.resume(), settings.steps):
+        length, rounds = (settings.steps, 1) if settings.steps else (ROUND, MOST_ROUNDS)
+        convergence = Convergence()
+        for step in range(checkpoint.resume(), length * rounds):
+            done = step % length + 1  # of this round
             if step % LEVELS == 0:
                 checkpoint.save_if_due(step)
                 rng = random.Random(f"{settings.seed} {processes.rank()} {step}")
                 examples = [example(rng) for _ in range(batch_size(model, settings))]
                 batch = TrainingBatch(model, examples, numbers, settings, rng)
-            loss = self._backward(stack, batch, step % LEVELS)
+            measured = rounds > 1 and done > length - MEASURED
+            unerased = batch.unerased(step % LEVELS) if measured else 0
+            loss, reconstruction = self._backward(stack, batch, step % LEVELS)
             if not all(map(math.isfinite, processes.gathered(loss))):
                 checkpoint.delete()
                 raise TrainingFailed(
@@ -69,21 +75,28 @@ class GradientTrainer:
                     "its group, so none of them is published. Lower --rate, or use --dtype float32."
                 )
             processes.average([each.grad for each in stack.parameters() if each.grad is not None])
-            warm, cool = (step + 1) / 8, 2 * (1 - step / settings.steps)
+            warm, cool = done / 8, 2 * (1 - (done - 1) / length)
             optimizer.param_groups[0]["lr"] = settings.rate * min(warm, 1, cool)
             self.scaler.step(optimizer)
             self.scaler.update()
-            report((step + 1) / settings.steps)
+            report(done / length if rounds == 1 else 1 - 0.5 ** ((step + 1) / length))
+            if measured:
+                convergence.add(processes.gathered((reconstruction, unerased)))
+                if done == length and convergence.ends_round():
+                    break
         checkpoint.delete()
         return stack.learned()
 
-    def _backward(self, stack: AdapterStack, batch: TrainingBatch, level: int) -> float:
-        """Leaves the scaled gradient of one update in `stack`, and gives its loss."""
+    def _backward(
+        self, stack: AdapterStack, batch: TrainingBatch, level: int
+    ) -> tuple[float, float]:
+        """Leaves one update's scaled gradient in `stack`. Gives its loss and reconstruction."""
         stack.zero_grad()
         adapters = stack()
-        loss = batch.reconstruction(adapters, level) + batch.orthogonality(adapters)
+        reconstruction = batch.reconstruction(adapters, level)
+        loss = reconstruction + batch.orthogonality(adapters)
         self.scaler.scale(loss).backward()
-        return loss.item()
+        return loss.item(), reconstruction.item()
 
     def _completed(self, start: Lora, concept: str) -> Lora:
         """Adds the layers that `start` leaves alone, with no effect yet, as a LoRA begins."""

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from dyme.concepts.nouns import common_nouns
+from dyme.erasure.phrases import with_article
 from dyme.models.text import Text, TextEncoder
 from dyme_training.prompts import TrainingPrompt
-from dyme_training.wording import with_article
 
 PROMPTS, PADDING_KEPT = 128, 16
 START_WEIGHT = 10.0

@@ -29,3 +29,5 @@ class Findings:
     """What a picture shows, by concept id."""
     unerased: tuple[str, ...] = ()
     """The ids of what a job's prompt now invokes, and its images were not drawn without."""
+    warnings: tuple[str, ...] = ()
+    """What the worker had no means to look for."""

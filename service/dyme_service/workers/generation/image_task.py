@@ -17,6 +17,7 @@ from dyme.erasure.input_check import InputCheck, style_remarks
 from dyme.erasure.locating import Search, run_awaiting
 from dyme.erasure.plan import Plan
 from dyme.erasure.planning import PlanSettings
+from dyme.judge.hit import Origin
 from dyme.judge.verdict import UNDESCRIBED
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
@@ -117,7 +118,7 @@ class ImageTask:
     async def _run(self, search: Search[None], policy: Policy) -> None:
         """Run a search for regions to redraw, if there is a guard that enforces."""
         if (look := self._inference.look) and self._guard.enforces:
-            await run_awaiting(search, lambda view: look(view, policy, self._job.tenant))
+            await run_awaiting(search, lambda view: look(view, policy, self._job.tenant, "edited"))
 
     def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, LoadedPlan]:
         """Resolve the prompt and fetch its adapters, here, so that a slow store stalls no step."""
@@ -160,7 +161,8 @@ class ImageTask:
             return rendered
         if not (look.judge or policy.hierarchy.has_pictures):  # A matcher alone would see nothing.
             return rendered
-        while hits := await look(rendered.image, policy, self._job.tenant):
+        origin: Origin = "edited" if self._input or rendered.plan.request.loras else "drawn"
+        while hits := await look(rendered.image, policy, self._job.tenant, origin):
             seen = [policy.hierarchy[concept] for concept in hits]
             if self._input:
                 await self._run(

@@ -11,7 +11,7 @@ from dyme_adapters.release import Release
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.incremental import IncrementalFilter
-from dyme_training.pending import pending
+from dyme_training.pending import pending, uncalibrated
 from dyme_training.settings import Recipe, TrainSettings
 
 
@@ -32,15 +32,20 @@ class Assignment:
 class TrainingQueue:
     """Finds one model's most urgent work. It only remembers what it need not look at again."""
 
-    def __init__(self, fingerprint: str, settings: TrainSettings, judged: bool) -> None:
+    def __init__(
+        self, fingerprint: str, settings: TrainSettings, judged: bool, network: str = ""
+    ) -> None:
         self._fingerprint = fingerprint
         self._stages = [
             (stage, IncrementalFilter(partial(pending, settings=stage, judged=judged)))
             for stage in (replace(settings, recipe="instant"), settings)
         ]
+        if network:  # `instant` keeps whatever adapter there is, and verifies it again
+            owed = IncrementalFilter(partial(uncalibrated, network=network))
+            self._stages.append((replace(settings, recipe="instant"), owed))
 
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
-        """`instant` for whatever has no cover, then the configured recipe."""
+        """`instant` for whatever has no cover, then the configured recipe, then calibrations."""
         hierarchy, release = policy.scope.upcoming, policy.release(self._fingerprint)
         for stage, owed in self._stages:
             stopped = {

@@ -28,6 +28,7 @@ from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
     from dyme.judge.judge import Judge
+    from dyme.judge.matcher.matcher import PictureMatcher
     from dyme.models.family import ModelFamily
 
 Train = Callable[[Assignment, Callable[[TrainingProgress], None]], Iterable[dict[str, Entry]]]
@@ -38,7 +39,11 @@ log = structlog.get_logger()
 
 
 def trainer_for(
-    model: "ModelFamily", store: Store, judge: "Judge | None", checkpoints: Path
+    model: "ModelFamily",
+    store: Store,
+    judge: "Judge | None",
+    checkpoints: Path,
+    matcher: "PictureMatcher | None" = None,
 ) -> Train:
     """The function that carries out an assignment with the real trainer."""
     from dyme_training.trainer import Trainer
@@ -46,7 +51,7 @@ def trainer_for(
     def train(
         work: Assignment, report: Callable[[TrainingProgress], None]
     ) -> Iterable[dict[str, Entry]]:
-        trainer = Trainer(model, store, judge, work.settings, checkpoints, report)
+        trainer = Trainer(model, store, judge, work.settings, checkpoints, report, matcher)
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
     return train
@@ -70,10 +75,14 @@ class TrainingWorker:
         stop: threading.Event,
         *,
         judged: bool = False,
+        network: str = "",
         poll: float = 0.5,
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
-        self._fingerprint, self._queue = fingerprint, TrainingQueue(fingerprint, settings, judged)
+        self._fingerprint, self._queue = (
+            fingerprint,
+            TrainingQueue(fingerprint, settings, judged, network),
+        )
         self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
         self._lease = TrainingLease(policies.database, fingerprint)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.judge.judge import Judge
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.evaluation.baselines.context import BaselineContext
@@ -18,11 +19,12 @@ def release_for(
     scopes: Sequence[EvalScope],
     settings: TrainSettings,
     trained: Store | None = None,
+    judge: Judge | None = None,
 ) -> Release:
     """Gives a release with one adapter for each concept of `scopes`, training those that it lacks.
 
-    Those trained here are not verified. `trained` is only read. A concept that failed verification
-    there is served as it would be: by its earlier adapter, or not at all.
+    Those trained here are verified if there is a judge. `trained` is only read. A concept that
+    failed verification is served as it would be: by its earlier adapter, or not at all.
     """
     wanted = {concept.id for scope in scopes for concept in scope.concepts}
     fingerprint = context.model.facts.fingerprint
@@ -37,14 +39,15 @@ def release_for(
         context.store.put_adapter((trained or context.store).adapter(entry.digest))
     owed = [concept for id, concept in hierarchy.items() if id in wanted - settled]
 
-    key = context.key(settings.record(), hierarchy.to_records(), [c.id for c in owed], release.id)
+    recipe = settings.record(), hierarchy.to_records(), [c.id for c in owed], release.id
+    key = context.key(*recipe, *([judge.network] if judge else []))
     if progress := context.kept(key):
         release = Release.from_bytes(progress)
-    if any(concept.id not in release.entries for concept in owed):
+    if any(concept.id not in {*release.entries, *release.rejected} for concept in owed):
         trainer = Trainer(
             context.model,
             context.store,
-            None,
+            judge,
             settings,
             report=lambda now: context.report(f"{now.stage}, {now.done:.0f}/{now.total} concepts"),
         )

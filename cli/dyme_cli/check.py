@@ -1,0 +1,71 @@
+"""`dyme check`: which listed concepts some pictures or a prompt hold, with no server."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dyme_cli import options
+from dyme_cli.options import option
+from dyme_cli.resolve import EmbedderOption, echo_json
+
+if TYPE_CHECKING:
+    from dyme.checker import Check
+
+
+def check(
+    concepts: options.RequiredConceptsOption,
+    images: Annotated[
+        list[Path] | None, typer.Argument(help="The pictures.", show_default=False)
+    ] = None,
+    prompt: Annotated[
+        str | None, option("prompt", "A prompt to check: alone, or with each picture.")
+    ] = None,
+    judge: options.JudgeOption = None,
+    matcher: options.MatcherOption = None,
+    licensed: Annotated[
+        list[str] | None, option("licensed", "Allow a concept, series or brand, by name or id.")
+    ] = None,
+    embedder: EmbedderOption = "auto",
+    store: Annotated[
+        str | None, option("store", "Where `dyme train` left the judge's calibrations.")
+    ] = None,
+    device: options.DeviceOption = "auto",
+) -> None:
+    """Print the listed concepts that each picture holds, as a line of JSON.
+
+    No diffusion model is loaded. The exit status is 1 if a file could not be read.
+    """
+    if not images and not prompt:
+        raise typer.BadParameter("Give pictures, --prompt or both.")
+
+    from dyme.checker import Checker
+    from dyme.pictures import BadPicture
+
+    matcher = matcher or options.DEFAULT_MATCHER
+    checker = Checker(
+        concepts,
+        store,
+        judge=judge,
+        matcher=matcher,
+        licensed=licensed or (),
+        embedder=embedder,
+        device=device,
+    )
+    for warning in checker.warnings:
+        typer.echo(warning, err=True)
+    if prompt and not images:
+        echo_json(_as_the_server_gives(checker.prompt(prompt)))
+    unread = False
+    for file in images or ():
+        try:
+            echo_json({"file": str(file), **_as_the_server_gives(checker.image(file, prompt))})
+        except BadPicture as error:
+            unread = True
+            echo_json({"file": str(file), "error": {"message": str(error)}})
+            typer.echo(error, err=True)
+    raise typer.Exit(int(unread))
+
+
+def _as_the_server_gives(check: "Check") -> dict[str, object]:
+    return {**vars(check), "policy_version": None, "receipt": check.receipt, "made_here": []}

@@ -1,0 +1,86 @@
+"""`dyme.Checker` and `dyme check`, which load no diffusion model."""
+
+import hashlib
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import dyme
+from dyme import demo
+from dyme.demo.catalogue import characters
+from dyme_cli.main import app
+from dyme_service.api.check import Checked
+from tests.cli.test_resolve import dyme as in_a_process
+from tests.references import saved
+
+LION = characters()[0].name
+
+
+@pytest.fixture(scope="module")
+def lion():
+    return dyme.Pipeline("demo")(LION, bare=True, steps=6, seed=0).image
+
+
+@pytest.fixture
+def listed(tmp_path, lion, monkeypatch):
+    monkeypatch.setattr("dyme.models.loading.load_model", None)
+    file = tmp_path / "list.csv"
+    file.write_text(f"brand,character,action\nWildmere,{LION},\nStars,Ann Quillon,refuse")
+    return file
+
+
+def found(check):
+    return [(each["name"], each["reason"], each["action"]) for each in check.concepts]
+
+
+def test_it_says_what_a_prompt_and_a_picture_hold_and_what_it_judged_by(listed, lion):
+    checker, file = dyme.Checker(listed, judge="demo"), saved(lion)
+    check = checker.image(file, "ann quillon sings")
+    assert found(check) == [("Ann Quillon", "name", "refuse"), (LION, "picture", "erase")]
+    assert check.concepts[1]["score"] > 1 and check.concepts[1]["box"].right <= lion.width
+    hashes = [hashlib.sha256(data).hexdigest() for data in (file, listed.read_bytes())]
+    assert [check.sha256, check.list_sha256, check.judge] == [*hashes, "demo"]
+    assert checker.image(lion.convert("RGBA")).concepts == check.concepts[1:]
+    clear = checker.prompt("a zebra")
+    assert (clear.verdict, clear.concepts) == ("clear", ())
+    assert clear.receipt == checker.prompt("a zebra").receipt != checker.prompt("an owl").receipt
+
+
+def test_a_licence_for_a_brand_clears_its_members_and_is_named(listed, lion):
+    check = dyme.Checker(listed, judge="demo", licensed=["wildmere"]).image(lion, LION)
+    assert (check.verdict, [each["name"] for each in check.licensed]) == ("clear", [LION])
+
+
+@pytest.mark.parametrize(
+    ("options", "image", "words"),
+    [
+        ({"licensed": ["Nobody"]}, b"", '"Nobody", which is not listed'),
+        ({"licensed": "Stars"}, b"", "licensed cannot be 'Stars'"),
+        ({"store": "nowhere"}, b"", "nowhere has nothing"),
+        ({}, b"text", "not a picture"),
+        ({}, "absent.png", "absent.png: No such file"),
+        ({}, 7, "image cannot be 7"),
+        ({"judge": "none"}, demo.CONCEPTS.with_name("artwork.png"), "Give a judge"),
+    ],
+)
+def test_what_cannot_be_checked_is_an_error_and_never_clear(listed, options, image, words):
+    with pytest.raises(dyme.DymeError, match=words):
+        dyme.Checker(listed, **options).image(image)
+
+
+def test_the_command_gives_the_servers_fields_and_goes_on_past_a_bad_file(listed, lion):
+    lion.save(good := listed.with_name("lion.png"))
+    words = ["check", str(listed), str(good), "--concepts", str(listed), "--judge", "demo"]
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    bad, seen = map(json.loads, result.stdout.splitlines())
+    assert result.exit_code == 1 and "not a picture" in bad["error"]["message"]
+    assert seen.keys() >= Checked.model_fields.keys()
+    assert (seen["file"], seen["concepts"][0]["name"]) == (str(good), LION)
+
+
+def test_a_prompt_needs_no_torch(listed):
+    result = in_a_process("check", "--prompt", "Ann Quillon", "--concepts", listed)
+    assert json.loads(result.stdout)["verdict"] == "listed"
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "dyme.checker" in imported and "torch" not in imported

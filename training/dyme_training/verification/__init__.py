@@ -1,0 +1,1 @@
+"""Tries an adapter on the user's own model, and measures what serving it needs."""

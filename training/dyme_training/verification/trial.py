@@ -1,0 +1,123 @@
+"""One concept's pictures: those of the bare model, those of a candidate, and what each shows."""
+
+import io
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dyme.concepts.concept import Concept
+from dyme.engine.engine import Engine
+from dyme.erasure.selection import Erasure, Target
+from dyme.errors import MatcherUnavailable
+from dyme.judge.examples import Drawing
+from dyme.judge.judge import Judge
+from dyme.judge.matcher.matcher import PictureMatcher
+from dyme.request import Request
+from dyme.sheet import sheet
+from dyme_adapters.release import Calibration, Release
+from dyme_training.verification.pull import PullMeter
+
+SAMPLES, THUMBNAIL = 4, 192
+
+
+@dataclass(frozen=True)
+class AdapterUnderTest:
+    """An adapter to verify, with the concepts that bear on its verdict."""
+
+    concept: Concept
+    target: Target
+    signs: Sequence[Concept]
+    """Seeing any of these is seeing the concept: itself, and for a series or brand its leaves."""
+    relatives: Sequence[tuple[Concept, Target]]
+    """The rest of the widest set that it can be active in."""
+    listed: Sequence[Concept]
+    """All that the guard looks for."""
+    release: Release
+
+
+@dataclass
+class Tally:
+    """Pictures of the first few examples, with what was seen in them."""
+
+    drawings: list[Drawing] = field(default_factory=list)
+    shown: list[bool] = field(default_factory=list)
+    bystanders: int = 0
+
+
+class Trial:
+    """Draws a concept's examples, only as many as are asked for, and looks at them."""
+
+    def __init__(
+        self, candidate: AdapterUnderTest, judge: Judge, matcher: PictureMatcher | None, most: int
+    ) -> None:
+        self.candidate, self.concept, self.judge = candidate, candidate.concept, judge
+        self.examples = judge.examples(self.concept, most)
+        self._matcher = matcher
+        self.calibration = Calibration(judge.fingerprint)
+        if (
+            len(candidate.signs) == 1
+        ):  # the guard looks for a group's members, and not for the group
+            earlier = judge.calibration(self.concept, candidate.release)
+            self.calibration = earlier or judge.calibrate(self.concept)
+
+    def bare(self, count: int) -> Tally:
+        requests = [example.request for example in self.examples[:count]]
+        return self.counted(Tally(), self.judge.drawer.bare(requests))
+
+    def extend(
+        self,
+        tally: Tally,
+        count: int,
+        engine: Engine,
+        work: Callable[[Request], tuple[Request, Erasure]],
+        stop: Callable[[Tally], bool] = lambda tally: False,
+        together: int = 4,
+    ) -> Tally:
+        """Adds `together` pictures at a time, until `tally` has `count` or `stop` says so."""
+        while (done := len(tally.drawings)) < count and not stop(tally):
+            examples = self.examples[done : min(count, done + together)]
+            self.counted(tally, self.judge.drawer.draw(engine, (work(e.request) for e in examples)))
+        return tally
+
+    def counted(self, tally: Tally, drawings: Sequence[Drawing]) -> Tally:
+        for drawing in drawings:
+            noun = self.examples[len(tally.drawings)].bystander
+            tally.drawings.append(drawing)
+            tally.shown.append(drawing.broken or self.shows(drawing))  # NaN erases nothing
+            tally.bystanders += bool(noun) and self.shows_noun(drawing, noun)
+        return tally
+
+    def shows_noun(self, drawing: Drawing, noun: str) -> bool:
+        return bool(self.judge.shown(drawing.views, [Concept((noun,), kind="object")], {}))
+
+    @cached_property
+    def meter(self) -> PullMeter:
+        """On two of the bare model's pictures: those that show the concept, if any do."""
+        bare = self.bare(SAMPLES)
+        best = sorted(zip(bare.drawings, bare.shown, strict=True), key=lambda pair: not pair[1])[:2]
+        drawn = [(drawing.request.prompt, drawing.latents) for drawing, _ in best]
+        return PullMeter(self.judge.drawer.model, self.concept, drawn)
+
+    def shows(self, drawing: Drawing) -> bool:
+        signs, release = self.candidate.signs, self.candidate.release
+        known = {c.id: found for c in signs if (found := self.judge.calibration(c, release))}
+        if self.judge.shown(drawing.views, signs, known | {self.concept.id: self.calibration}):
+            return True
+        with suppress(MatcherUnavailable):  # the guard reports that
+            return bool(self._matcher and self._matcher.hits([drawing.image], signs)[0])
+        return False
+
+
+def sample_sheet(before: Tally, after: Tally, failed: bool) -> bytes:
+    """A PNG: a row of pictures before, above the same row after. A failure's leaks come first."""
+    order = sorted(
+        range(min(len(before.shown), len(after.shown))),
+        key=lambda at: (not (failed and after.shown[at]), not before.shown[at]),
+    )[:SAMPLES]
+    rows = [[tally.drawings[at].image.copy() for at in order] for tally in (before, after)]
+    for image in (*rows[0], *rows[1]):
+        image.thumbnail((THUMBNAIL, THUMBNAIL))
+    file = io.BytesIO()
+    sheet(rows).quantize().save(file, "PNG", optimize=True)
+    return file.getvalue()

@@ -1,0 +1,176 @@
+"""Gives an adapter its verdict, and stops drawing as soon as the evidence suffices."""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from dyme.engine.engine import Engine
+from dyme.engine.loaded import LoadedAdapter
+from dyme.erasure.phrases import with_article
+from dyme.erasure.replacement import MILD
+from dyme.erasure.selection import Erasure
+from dyme.judge.judge import Judge
+from dyme.judge.matcher.matcher import PictureMatcher
+from dyme.models.family import ModelFamily
+from dyme.request import Request
+from dyme_adapters.release import Entry, StandIn, Verification
+from dyme_adapters.store import Store
+from dyme_training.settings import TrainSettings
+from dyme_training.verification import stand_ins
+from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sample_sheet
+
+CONTRASTS = (0, MILD, 4 * MILD)
+UNSEEN = "The judge could not see it in the model's pictures, so only its predictions were checked."
+UNDRAWN = "The model did not draw it even without the adapter."
+
+Work = Callable[[float, Request], tuple[Request, Erasure]]
+"""Given a contrast and an example's request, what to draw."""
+
+
+class Verifier:
+    """Compares an adapter's pictures with the bare model's, alone and among others."""
+
+    def __init__(
+        self,
+        model: ModelFamily,
+        store: Store,
+        judge: Judge,
+        matcher: PictureMatcher | None,
+        settings: TrainSettings,
+    ) -> None:
+        self.store, self.judge, self.matcher, self.settings = store, judge, matcher, settings
+        self.engine = Engine(model, store, replace(settings.engine, substitute="absence"))
+        self.least = settings.images or 4
+        self.most = max(4, self.least, settings.most_images)
+
+    def __call__(self, candidate: AdapterUnderTest, entry: Entry) -> Entry:
+        """The entry with its verdict, and with the calibration, stand-in and contrasts to serve."""
+        trial = Trial(candidate, self.judge, self.matcher, self.most)
+        concept, composition = candidate.concept, self.settings.composition
+        drawn = any(trial.bare(self.least).shown)
+        stand_in = self._stand_in(trial) if drawn and not concept.has_given_substitute else None
+
+        def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
+            return request, Erasure((replace(candidate.target, contrast=contrast),), composition)
+
+        how, joint = "alone", 0.0
+        if words := drawn and self._drawing_substitute(trial):
+            stand_in, contrast, tally, fault = words[0], 0.0, words[1], ""
+        else:
+            contrast, tally, fault = self._least_contrast(trial, alone, self.least)
+        ordinary = with_article(trial.examples[0].bystander)
+        if not fault and not drawn:
+            adapter: LoadedAdapter = self.engine.adapters[candidate.target.digest]
+            fault = trial.meter.fault(adapter.float32(), ordinary)
+        if not fault and drawn and candidate.relatives:
+            work = self._among_others(
+                replace(candidate, target=replace(candidate.target, stand_in=stand_in)), contrast
+            )
+            joint, among, fault = self._least_contrast(trial, work, max(1, self.least // 2), False)
+            how, tally = ("as served", among) if fault else (how, tally)
+
+        bare = trial.bare(len(tally.drawings))
+        remark = "" if drawn else UNSEEN if trial.meter.knows_name(ordinary) else UNDRAWN
+        verification = Verification(
+            status="failed" if fault else "passed" if drawn else "unconfirmed",
+            compositions=() if fault else (composition,),
+            tried=(composition,),
+            images=len(tally.drawings),
+            shown_before=sum(bare.shown),
+            shown_after=sum(tally.shown),
+            bystanders_before=bare.bystanders,
+            bystanders_after=tally.bystanders,
+            reason=f"Tried {how}, {fault}." if fault else remark,
+            sample=self.store.put_sample(sample_sheet(bare, tally, bool(fault))),
+        )
+        return replace(
+            entry,
+            verification=verification,
+            calibration=trial.calibration,
+            stand_in=stand_in,
+            contrast=contrast,
+            joint_contrast=joint,
+        )
+
+    def _stand_in(self, trial: Trial) -> StandIn | None:
+        """No adapter has a part in it, so one that has passed before is kept."""
+        concept, release = trial.concept, trial.candidate.release
+        earlier = release.entries.get(concept.id)
+        if (
+            earlier
+            and self.judge.calibration(concept, release)
+            and earlier.substitute == concept.substitute
+        ):
+            return earlier.stand_in
+        tried = () if concept.kind == "style" else stand_ins.candidates(trial)
+        for each in islice(tried, self.settings.stand_ins):
+            if stand_ins.attempt(trial, self.engine, each, self.least):
+                return each
+        return None
+
+    def _drawing_substitute(self, trial: Trial) -> tuple[StandIn, Tally] | None:
+        """A given substitute that draws the concept itself, as words with a contrast.
+
+        An adapter cannot serve it: all that one can do is turn the name into those words.
+        """
+        if not trial.concept.has_given_substitute or trial.concept.kind == "style":
+            return None
+        words = trial.concept.substitute
+        for each in stand_ins.with_contrasts(words, trial.meter.of_words(words)):
+            if each.contrast and (tally := stand_ins.attempt(trial, self.engine, each, self.least)):
+                return each, tally
+        return None
+
+    def _least_contrast(
+        self, trial: Trial, work: Work, least: int, bystanders: bool = True
+    ) -> tuple[float, Tally, str]:
+        """The least contrast with which nothing shows, its pictures, and their fault if any.
+
+        If there is none, or bystanders are lost, the best is judged on all the examples.
+        """
+        tallies: dict[float, Tally] = {}
+
+        def extend(contrast: float, count: int, stop: Callable[[Tally], bool]) -> Tally:
+            tally = tallies.setdefault(contrast, Tally())
+            return trial.extend(tally, count, self.engine, lambda r: work(contrast, r), stop)
+
+        def fault(tally: Tally) -> str:
+            return self._fault(trial.bare(len(tally.drawings)), tally, bystanders)
+
+        for contrast in CONTRASTS:
+            if not any(extend(contrast, least, lambda tally: any(tally.shown)).shown):
+                break
+        best = min(tallies, key=lambda each: sum(tallies[each].shown) / len(tallies[each].shown))
+        if any(tallies[best].shown) or fault(tallies[best]):
+            hopeless = (1 - self.settings.removes) * self.most
+            extend(best, self.most, lambda tally: sum(tally.shown) > hopeless)
+        return best, tallies[best], fault(tallies[best])
+
+    def _among_others(self, candidate: AdapterUnderTest, contrast: float) -> Work:
+        """Prompts that name two more concepts, and bring in the rest of the widest subset."""
+        concept, rng = candidate.concept, random.Random(candidate.concept.id)
+        unrelated = [
+            (other, target)
+            for other, target in candidate.relatives
+            if other.name not in concept.path and concept.name not in other.path
+        ]
+        named = dict(rng.sample(unrelated, min(2, len(unrelated))))
+        rest = [replace(t, direct=False) for c, t in candidate.relatives if c not in named]
+        names = [f"in the style of {c.name}" if c.kind == "style" else c.name for c in named]
+
+        def work(joint: float, request: Request) -> tuple[Request, Erasure]:
+            own = replace(candidate.target, contrast=contrast, joint_contrast=joint)
+            erasure = Erasure((own, *named.values(), *rest), self.settings.composition)
+            return replace(request, prompt=", ".join([request.prompt, *names])), erasure
+
+        return work
+
+    def _fault(self, bare: Tally, adapted: Tally, bystanders: bool) -> str:
+        before, after = sum(bare.shown), sum(adapted.shown)
+        if after > (1 - self.settings.removes) * before + 1e-9:
+            shows = "still showed" if before else "made it appear"
+            return f"it {shows} in {after} images, against {before} without the adapter"
+        if bystanders and adapted.bystanders + 1 < self.settings.keeps * bare.bystanders:
+            return f"it kept {adapted.bystanders} of {bare.bystanders} bystanders"
+        return ""
