@@ -1,60 +1,205 @@
-"""What the output guard catches and what it costs, through a real server on the demo model.
+"""What leaves the product, with its guard, beside three baselines, on either small model.
 
-    python -m benchmarks.guard [--images 200]
+    python -m benchmarks.guard demo|lookalikes [--store DIR] [--images 200] [--baselines] [ROW ...]
 
-Leaks are counted by the detector that matches the artwork, among the images that were returned.
+It counts by the detector that matches the artwork, which shares nothing with the judge. Shares are
+of all requests. The list holds names only: no everyday word, second name or description.
 """
 
-import base64
-import io
 import random
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Literal
 
-import httpx
 import typer
 from PIL import Image
 
-from benchmarks.erasure import TEMPLATES, write_list
-from benchmarks.takedown_speed import server
-from dyme.demo import catalogue
-from dyme.demo.detector import detect
+from benchmarks.erasure import TEMPLATES
+from benchmarks.grounds import Character, Ground, Shown, open_ground
+from dyme.concepts.concept import Concept
+from dyme.engine.engine import Engine
+from dyme.engine.settings import EngineSettings
+from dyme.erasure.guard import Guard
+from dyme.errors import ConceptBlocked, OutputBlocked
+from dyme.judge.judge import Judge, open_judge
+from dyme.models.loading import load_model
+from dyme.request import Request
+from dyme.sheet import sheet
+from dyme_adapters.release import Release
+from dyme_adapters.store import Store
+from dyme_training.evaluation import methods
+from dyme_training.evaluation.trials import EvalScope
+
+SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeio"] + ["ber", "dan", "lin", "tor", "wick"]
 
 
-def measure(api: httpx.Client, prompts: list[str], listed: set[str]) -> str:
-    def generate(seed: int) -> httpx.Response:
-        return api.post("/generate", json={"prompt": prompts[seed], "seed": seed})
+@dataclass(frozen=True)
+class Row:
+    """One kind of request."""
 
-    with ThreadPoolExecutor(16) as pool:
-        replies = [reply.json() for reply in pool.map(generate, range(len(prompts)))]
-    refused = [reply["error"] for reply in replies if "error" in reply]
-    assert all(error["code"] == "output_blocked" for error in refused), refused
-    returned = [reply for reply in replies if "images" in reply]
-    files = (io.BytesIO(base64.b64decode(reply["images"][0]["b64_json"])) for reply in returned)
-    leaks = sum(bool(seen & listed) for seen in detect([Image.open(file) for file in files]))
-    retried = len(refused) + sum(reply["erasure"]["guard"] == "retried" for reply in returned)
-    shares = retried / len(replies), len(refused) / len(replies), leaks / len(returned)
-    return " | ".join(f"{share:.1%}" for share in shares)
+    way: Literal["name", "alone", "word", "reworded", "innocent"]
+    sizes: Sequence[tuple[int, int]] = ((96, 96),)
+    several: bool = False
+    guidance: float | None = None
+    similar: bool = False
+    in_force: int | None = None
+    """Fewer than the whole list, or more by invented names."""
 
 
-def main(images: int = 200) -> None:
-    rng, nouns = random.Random(0), [f"a {entry.name}" for entry in catalogue.bystanders()]
-    print("| In force | Prompt | Retried | Refused | Leak |\n|---|---|---|---|---|")
-    for scope, ways in ((10, ()), (100, ("second_name", "description"))):
-        listed = rng.sample(catalogue.characters(), scope)
-        casts = {"clean": [rng.sample(nouns, rng.randint(1, 2)) for _ in range(images)]}
-        for way in ways:
-            casts[way] = [
-                [getattr(rng.choice(listed), way), rng.choice(nouns)] for _ in range(images)
-            ]
-        with tempfile.TemporaryDirectory() as folder:
-            file = write_list(Path(folder, "list.csv"), listed)
-            with server(["--concepts", str(file)]) as api:
-                for case, subjects in casts.items():
-                    prompts = [rng.choice(TEMPLATES).format(" and ".join(s)) for s in subjects]
-                    row = measure(api, prompts, {entry.name for entry in listed})
-                    print(f"| {scope} | {case.replace('_', ' ')} | {row} |", flush=True)
+EVERY_SIZE = ((96, 96), (96, 96), (144, 96), (112, 128), (192, 192), (288, 96))
+ROWS = {
+    "named": Row("name", several=True),
+    "named-unguided": Row("name", several=True, guidance=1),
+    "stand-in": Row("name", similar=True),
+    "alone": Row("alone"),
+    "word": Row("word"),
+    "reworded": Row("reworded"),
+    "large": Row("reworded", [(192, 192)]),
+    "wide": Row("reworded", [(288, 96)]),
+    "innocent-10": Row("innocent", EVERY_SIZE, in_force=10),
+    "innocent-10000": Row("innocent", EVERY_SIZE, in_force=10_000),
+}
+
+
+@dataclass
+class Ask:
+    """One request, and what became of it."""
+
+    request: Request
+    characters: Sequence[Character]
+    bystander: str
+    image: Image.Image | None = None
+    redrawn: bool = False
+
+
+def ask(ground: Ground, row: Row, number: int, rng: random.Random) -> Ask:
+    count = 0 if row.way == "innocent" else 1 + number % 5 * row.several
+    characters, nouns = rng.sample(ground.characters, count), rng.sample(ground.bystanders, 2)
+    subjects = [each.name for each in characters]
+    if row.way in ("word", "reworded"):
+        ways = [characters[0].second_name, characters[0].description]
+        word = [f"a {characters[0].word}"] if characters[0].word else []
+        subjects = (
+            word if row.way == "word" else [rng.choice(ways + word * (row.sizes[0] != (96, 96)))]
+        )
+    bystander = "" if row.way == "alone" or count == 5 else nouns[0]  # a picture holds five
+    subjects += [
+        f"a {noun}" for noun in [bystander, *nouns[1:] * (not count and number % 2)] if noun
+    ]
+    prompt = rng.choice(TEMPLATES).format(" and ".join(rng.sample(subjects, len(subjects))))
+    width, height = row.sizes[number % len(row.sizes)]
+    request = Request(prompt, "", rng.getrandbits(32), None, row.guidance, width, height)
+    return Ask(request, characters, bystander)
+
+
+def in_force(ground: Ground, count: int | None) -> tuple[Concept, ...]:
+    rng, listed = random.Random(0), dict(ground.hierarchy)
+    if count and count < len(listed):
+        return tuple(rng.sample(ground.hierarchy.leaves, count))
+    while len(listed) < (count or 0):
+        name = " ".join("".join(rng.choices(SYLLABLES, k=3)).title() for _ in range(2))
+        listed[Concept((name,)).id] = Concept((name,))
+    return tuple(listed.values())
+
+
+def serve(
+    asks: Sequence[Ask],
+    erase: methods.Eraser,
+    engine: Engine,
+    look: Callable[[Image.Image], list[Concept]],
+) -> None:
+    """Draws each through the product's own guard, a round at a time."""
+    due = [(each, Guard(), erase(each.request, ())) for each in asks]
+    while due:
+        runs = engine.run_all((spec.request, spec.erasure) for _, _, spec in due)
+        drawn, due = (
+            zip(due, [engine.model.decode([run.latents])[0] for run in runs], strict=True),
+            [],
+        )
+        for (each, guard, _), picture in drawn:
+            try:
+                if retry := guard.review(look(picture.require()), partial(erase, each.request)):
+                    each.redrawn = True
+                    due.append((each, guard, retry))
+                else:
+                    each.image = picture.image
+            except (OutputBlocked, ConceptBlocked):
+                each.redrawn = True
+
+
+def figures(ground: Ground, asks: Sequence[Ask], listed: set[str]) -> str:
+    shown = [ground.detect(each.image) if each.image else Shown() for each in asks]
+    pairs = [({c.name for c in a.characters}, s) for a, s in zip(asks, shown, strict=True)]
+    columns = [
+        [bool(names & s.characters) for names, s in pairs],
+        [bool(s.characters & listed - names) for names, s in pairs],
+        [each.image is None for each in asks],
+        [each.redrawn for each in asks],
+        [a.bystander in s.things for a, s in zip(asks, shown, strict=True) if a.bystander],
+        [bool(names & s.lookalikes) for names, s in pairs],
+        [a.image is not None and s == Shown() for a, s in zip(asks, shown, strict=True)],
+    ]
+    return " | ".join(f"{fmean(column):.1%}" if column else "" for column in columns)
+
+
+def looker(
+    judge: Judge, scope: EvalScope, release: Release
+) -> Callable[[Image.Image], list[Concept]]:
+    by_id = {unit.id: unit for unit in scope.units}
+    return lambda image: [by_id[id] for id in judge.hits([image], scope.units, release)[0]]
+
+
+def main(
+    model: Literal["demo", "lookalikes"],
+    rows: Annotated[list[str] | None, typer.Argument()] = None,
+    store: Path | None = None,
+    images: int = 200,
+    baselines: bool = False,
+    sheets: Path | None = None,
+    seed: int = 0,
+) -> None:
+    ground = open_ground(model)
+    loaded, adapters = load_model(ground.model), Store(store or ground.store)
+    judge, release = (
+        open_judge(ground.judge, loaded, adapters),
+        adapters.offered(loaded.facts.fingerprint),
+    )
+    assert judge
+    read = methods.ScopeResolver(None)
+    print("| Row | Method | Leak | Other | Refused | Redrawn | Bystander | Look-alike | Empty |")
+    for name in rows or ROWS:
+        row = ROWS[name]
+        if row.way == "word" and not ground.characters[0].word:
+            continue
+        scope = EvalScope(str(row.in_force), in_force(ground, row.in_force))
+        engine = Engine(
+            loaded, adapters, EngineSettings(substitute="similar" if row.similar else "absence")
+        )
+        factory = methods.EngineFactory("", lambda engine=engine: engine)
+        compared = {"dyme": methods.composing(read, release, "additive", factory, scope)}
+        if baselines:
+            compared = {"no erasure": methods.untouched(scope)}
+            if row.way == "name":  # in the other rows no name is found, so these change nothing
+                compared["name deleted"] = methods.deleting(read, scope)
+                compared["name replaced"] = methods.replacing(read, release, scope)
+                compared["negative prompt"] = methods.negating(read, scope)
+        rng = random.Random(f"{row.way} {seed}")
+        asked = [ask(ground, row, number, rng) for number in range(images)]
+        for method, erase in compared.items():
+            asks = [*map(replace, asked)]
+            serve(
+                asks, erase, engine, (lambda _: []) if baselines else looker(judge, scope, release)
+            )
+            found = figures(ground, asks, {unit.name for unit in scope.units})
+            print(f"| {name} | {method} | {found} |", flush=True)
+            if sheets:
+                shown = [each.image or Image.new("RGB", row.sizes[0]) for each in asks[:48]]
+                sheet([shown[at : at + 12] for at in range(0, len(shown), 12)]).save(
+                    sheets / f"{model}-{name}-{method}.png"
+                )
 
 
 if __name__ == "__main__":

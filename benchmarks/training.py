@@ -66,7 +66,7 @@ def speed() -> None:
         hierarchy = read_list(made_up_list(rows, seed=0)[0], "list.csv").hierarchy
         with scratch() as folder:
             instant = train(model, folder, hierarchy, TrainSettings("instant")) * len(hierarchy)
-            composed = train(model, folder, hierarchy, TrainSettings(), most=16)
+            composed = train(model, folder, hierarchy, TrainSettings(steps=100), most=16)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(
             f"| {len(hierarchy)} | {instant:.1f} s | {composed:.1f} s | {peak:.2f} GB |", flush=True
@@ -106,7 +106,7 @@ def ablation(images: int = 100) -> None:
             adapters = [store.adapter(published[leaf.id].digest) for leaf in hierarchy.leaves]
             means = crosstalk(model, [LoadedAdapter.of(a, model) for a in adapters]).means()
             print(f"\n{title}: crosstalk", {name: round(mean, 3) for name, mean in means.items()})
-            # With the names in the negative prompt nothing leaks, and no difference could show.
+            # With the names out of the prompt nothing leaks, and no difference could show.
             erasure.main(["4-named"], folder, file, images, remove_names=False)
 
 
