@@ -55,6 +55,8 @@ class Calibration:
     """The score of the pictures that are most like it and are not it."""
     lead: float = 0
     """The least by which its name must beat a kindred noun, such as "lion". It may be negative."""
+    unseen: bool = False
+    """The judge saw it in none, though the model knows the name, and so may yet draw it."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ its calibration's, or a provisional one, whose hits are doubted: see `_confirmed
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 
 import torch
 from PIL import Image
@@ -19,8 +18,8 @@ from dyme.judge.bank import FORMAT, Bank, Report, draw_bank, noun_caption, store
 from dyme.judge.caption_table import CaptionTable
 from dyme.judge.clip import Clip, Views
 from dyme.judge.examples import Drawer, Example
+from dyme.judge.explanations import is_fragment, leads
 from dyme.judge.hit import Hit, Origin
-from dyme.judge.kindred import leads
 from dyme.judge.thresholds import Levels, Thresholds, between, calibration_of
 from dyme.judge.views import SIDES, tiles
 from dyme.judge.wording import caption
@@ -136,12 +135,12 @@ class Judge:
         nouns = [bank.words[word] for word in bank.asked[known[order]].tolist()]
         return [Example.of(concept, number, nouns) for number in range(count)]
 
-    def calibrate(self, concept: Concept) -> Calibration:
+    def calibrate(self, concept: Concept, count: int = EXAMPLES) -> Calibration:
         """What the judge makes of the bare model's pictures of a concept, which it may draw."""
         bank = self.bank
         assert bank
-        if (text := caption(concept)) not in self._calibrated:
-            drawn = self.drawer.bare([example.request for example in self.examples(concept)])
+        if (text := caption(concept)) not in self._calibrated or count > EXAMPLES:
+            drawn = self.drawer.bare([each.request for each in self.examples(concept, count)])
             views = torch.stack([self.best_view(each.views, [concept]) for each in drawn])
             self._calibrated[text] = calibration_of(
                 self.fingerprint, bank, self._embedded([concept]), views
@@ -172,7 +171,8 @@ class Judge:
     ) -> dict[str, Hit]:
         rows, places = self._captions.find(concepts)
         captions, centres = rows[:, :-3], rows[places, -3]
-        scores, best = (each[places] for each in (views.embeddings @ captions.T).max(0))
+        every = views.embeddings @ captions.T  # [view, row]
+        scores, best = (each[places] for each in every.max(0))
         limits = thresholds.values
         if (
             not self.bank
@@ -188,6 +188,13 @@ class Judge:
             for at, leading in zip(over.tolist(), ahead >= thresholds.leads[over], strict=True)
             if leading or concepts[at].kind in ("object", "style")  # a noun can be their synonym
         ]
+        if found and len(self._sides) > 1:  # at one scale, one tile is all that a subject may have
+            likeliest = (views.embeddings @ self._nouns.T).amax(1)
+            found = [
+                at
+                for at in found
+                if not is_fragment(views.boxes, every[:, places[at]], float(limits[at]), likeliest)
+            ]
         if self._drawer and origin == "drawn":
             doubted = {
                 at: (concepts[at], float(scores[at]))
@@ -206,18 +213,15 @@ class Judge:
         Among thousands of names some fit any picture by chance. The model draws nothing like that
         picture when it is asked for them.
         """
-        drawable = {
-            at: each for at, each in suspects.items() if not self.calibration(each[0], release)
-        }
-        unknown = (c for c, _ in drawable.values() if caption(c) not in self._calibrated)
-        for concept in list(islice(unknown, MOST_CALIBRATED)):
+        measured = {at: self.calibration(concept, release) for at, (concept, _) in suspects.items()}
+        waiting = (suspects[at][0] for at, found in measured.items() if not found)
+        for concept in [c for c in waiting if caption(c) not in self._calibrated][:MOST_CALIBRATED]:
             self.calibrate(concept)
         return [
             at
-            for at, (concept, score) in drawable.items()
-            if (found := self._calibrated.get(caption(concept)))
-            and found.own is not None
-            and score > between(found.rival, found.own)
+            for at, (concept, score) in suspects.items()
+            if (found := measured[at] or self._calibrated.get(caption(concept)))
+            and (found.unseen or (found.own and score > between(found.rival, found.own)))
         ]
 
     def _thresholds(self, concepts: Sequence[Concept], release: Release | None) -> Thresholds:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dyme.judge.bank import Bank
 from dyme.judge.clip import Clip
-from dyme.judge.kindred import LEEWAY, leads, least_lead
+from dyme.judge.explanations import LEEWAY, leads, least_lead
 from dyme_adapters.release import Calibration
 
 SHARE, STRICTEST = 0.4, 0.7

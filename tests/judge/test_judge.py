@@ -17,6 +17,7 @@ from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.judge import bank
 from dyme.judge.clip import BadJudge
+from dyme.judge.explanations import is_fragment
 from dyme.judge.judge import Judge, open_judge
 from dyme.judge.thresholds import Levels, Thresholds
 from dyme.judge.views import tiles
@@ -105,6 +106,15 @@ def test_thresholds_rise_together_when_the_list_would_raise_false_alarms(judge):
 
     found = first(0.0, 0.0, 0.6), first(0.0, 0.5, 0.6), first(0.0, 0.95, 0.99)
     assert found == pytest.approx((0.4, 0.5, 0.4))
+
+
+def test_a_hit_in_one_tile_is_dropped_only_if_a_neighbour_explains_it():
+    boxes, nouns = tiles(96, 32, 96, [1 / 3]), torch.tensor([0, 0.9, 0, 0, 0])
+    scores = {"beside": [0.8, 0, 0, 0, 0], "twice": [0.8, 0, 0, 0.7, 0], "far": [0, 0, 0, 0, 0.8]}
+    dropped = [
+        k for k, each in scores.items() if is_fragment(boxes, torch.tensor(each), 0.5, nouns)
+    ]
+    assert dropped == ["beside"]
 
 
 def test_the_judge_sees_a_style(model, judge):

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dyme.concepts.concept import Concept
@@ -64,6 +64,16 @@ class Trial:
     def bare(self, count: int) -> Tally:
         requests = [example.request for example in self.examples[:count]]
         return self.counted(Tally(), self.judge.drawer.bare(requests))
+
+    def search(self) -> bool:
+        """Looks for the concept in all the examples, and puts those that show it first."""
+        if len(self.candidate.signs) == 1:
+            found = self.judge.calibrate(self.concept, len(self.examples))
+            self.calibration = replace(found, unseen=found.own is None)
+        shown = dict(zip(self.examples, self.bare(len(self.examples)).shown, strict=True))
+        self.examples.sort(key=lambda example: not shown[example])
+        vars(self).pop("meter", None)
+        return any(shown.values())
 
     def extend(
         self,

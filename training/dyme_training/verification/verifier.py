@@ -48,7 +48,10 @@ class Verifier:
         """The entry with its verdict, and with the calibration, stand-in and contrasts to serve."""
         trial = Trial(candidate, self.judge, self.matcher, self.most)
         concept, composition = candidate.concept, self.settings.composition
+        ordinary = with_article(trial.examples[0].bystander)
         drawn = any(trial.bare(self.least).shown)
+        known = drawn or trial.meter.knows_name(ordinary)
+        drawn = drawn or (known and trial.search())
         stand_in = self._stand_in(trial) if drawn and not concept.has_given_substitute else None
 
         def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
@@ -59,7 +62,6 @@ class Verifier:
             stand_in, contrast, tally, fault = words[0], 0.0, words[1], ""
         else:
             contrast, tally, fault = self._least_contrast(trial, alone, self.least)
-        ordinary = with_article(trial.examples[0].bystander)
         if not fault and not drawn:
             adapter: LoadedAdapter = self.engine.adapters[candidate.target.digest]
             fault = trial.meter.fault(adapter.float32(), ordinary)
@@ -71,7 +73,7 @@ class Verifier:
             how, tally = ("as served", among) if fault else (how, tally)
 
         bare = trial.bare(len(tally.drawings))
-        remark = "" if drawn else UNSEEN if trial.meter.knows_name(ordinary) else UNDRAWN
+        remark = "" if drawn else UNSEEN if known else UNDRAWN
         verification = Verification(
             status="failed" if fault else "passed" if drawn else "unconfirmed",
             compositions=() if fault else (composition,),
