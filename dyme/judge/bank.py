@@ -47,6 +47,9 @@ class Bank:
     """The judge's logits for one unit of cosine."""
     format: int = FORMAT
 
+    def word_of(self, picture: int) -> str:
+        return self.words[int(self.asked[picture])]
+
     def scores(self, captions: Tensor) -> Tensor:
         """[picture, caption]: the cosine of each picture's best view."""
         return (self.views @ captions.T).amax(1)

@@ -14,9 +14,9 @@ from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import STRONG
 from dyme.erasure.selection import Erasure
 from dyme.judge.bank import RECOGNISED
+from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.clip import Views
 from dyme.judge.examples import Drawing
-from dyme.judge.judge import EXAMPLES
 from dyme.judge.thresholds import between
 from dyme_adapters.release import Calibration, StandIn
 from dyme_training.verification.pull import KNOWN, Pull
@@ -27,6 +27,8 @@ RANKED = 10
 KINDRED, ALIGNED = 0.45, 0.75
 """The pull from which a word may draw the concept itself, and the cosine from which it is the
 concept's everyday word whatever the judge says."""
+COMMONER = 0.1
+"""The pull that a word gains by being ten times as common, which decides between equals."""
 APART = 0.3
 """In logits: the least by which the judge must tell the concept from its stand-in."""
 COMPARED = 2000
@@ -39,9 +41,9 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
     After it come the things that the model draws most clearly, unlike anything listed.
     """
     judge, bank, concept = trial.judge, trial.judge.renew_bank(), trial.concept
-    bare = trial.bare(EXAMPLES)
+    bare, signs = trial.bare(EXAMPLES), trial.candidate.signs
     pictures = [d for d, shown in zip(bare.drawings, bare.shown, strict=True) if shown]
-    views = torch.stack([judge.best_view(d.views, trial.candidate.signs) for d in pictures])
+    views = torch.stack([judge.scorer.best_view(d.views, signs) for d in pictures])
     taken = set(re.findall(r"\w+", " ".join([concept.name, *concept.aliases]).lower()))
     taken |= {example.bystander for example in trial.examples[:EXAMPLES]}
     scores = (bank.nouns @ views.T).mean(1)
@@ -55,10 +57,8 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
         return size >= KNOWN and seen
 
     # A group's everyday words are its members', and would draw them.
-    if len(trial.candidate.signs) == 1 and (fitting := [*filter(fits, pulls)]):
-        noun = max(
-            fitting, key=lambda noun: pulls[noun].along + zipf(noun) / 10
-        )  # the commoner, of equals
+    if not trial.is_group and (fitting := [*filter(fits, pulls)]):
+        noun = max(fitting, key=lambda noun: pulls[noun].along + COMMONER * zipf(noun))
         yield from with_contrasts(with_article(noun), pulls[noun])
 
     def clearness(picture: int) -> float:
@@ -68,7 +68,7 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
 
     clearest = sorted(bank.known.tolist(), key=clearness, reverse=True)[: RANKED // 2]
     for picture in random.Random(concept.id).sample(clearest, len(clearest)):
-        if (noun := bank.words[int(bank.asked[picture])]) not in taken:
+        if (noun := bank.word_of(picture)) not in taken:
             yield StandIn(with_article(noun))
 
 

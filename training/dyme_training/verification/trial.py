@@ -52,23 +52,22 @@ class Trial:
         self, candidate: AdapterUnderTest, judge: Judge, matcher: PictureMatcher | None, most: int
     ) -> None:
         self.candidate, self.concept, self.judge = candidate, candidate.concept, judge
-        self.examples = judge.examples(self.concept, most)
-        self._matcher = matcher
+        self.examples = judge.calibrator.examples(self.concept, most)
+        self._drawer, self._matcher = judge.calibrator.drawer, matcher
         self.calibration = Calibration(judge.fingerprint)
-        if (
-            len(candidate.signs) == 1
-        ):  # the guard looks for a group's members, and not for the group
-            earlier = judge.calibration(self.concept, candidate.release)
-            self.calibration = earlier or judge.calibrate(self.concept)
+        self.is_group = len(candidate.signs) > 1
+        if not self.is_group:  # a group is known by its members
+            earlier = judge.scorer.calibration(self.concept, candidate.release)
+            self.calibration = earlier or judge.calibrator.calibrate(self.concept)
 
     def bare(self, count: int) -> Tally:
         requests = [example.request for example in self.examples[:count]]
-        return self.counted(Tally(), self.judge.drawer.bare(requests))
+        return self.counted(Tally(), self._drawer.bare(requests))
 
     def search(self) -> bool:
         """Looks for the concept in all the examples, and puts those that show it first."""
-        if len(self.candidate.signs) == 1:
-            found = self.judge.calibrate(self.concept, len(self.examples))
+        if not self.is_group:
+            found = self.judge.calibrator.calibrate(self.concept, len(self.examples))
             self.calibration = replace(found, unseen=found.own is None)
         shown = dict(zip(self.examples, self.bare(len(self.examples)).shown, strict=True))
         self.examples.sort(key=lambda example: not shown[example])
@@ -87,7 +86,7 @@ class Trial:
         """Adds `together` pictures at a time, until `tally` has `count` or `stop` says so."""
         while (done := len(tally.drawings)) < count and not stop(tally):
             examples = self.examples[done : min(count, done + together)]
-            self.counted(tally, self.judge.drawer.draw(engine, (work(e.request) for e in examples)))
+            self.counted(tally, self._drawer.draw(engine, (work(e.request) for e in examples)))
         return tally
 
     def counted(self, tally: Tally, drawings: Sequence[Drawing]) -> Tally:
@@ -99,7 +98,7 @@ class Trial:
         return tally
 
     def shows_noun(self, drawing: Drawing, noun: str) -> bool:
-        return bool(self.judge.shown(drawing.views, [Concept((noun,), kind="object")], {}))
+        return self.judge.shows(drawing.views, [Concept((noun,), kind="object")], {})
 
     @cached_property
     def meter(self) -> PullMeter:
@@ -107,12 +106,12 @@ class Trial:
         bare = self.bare(SAMPLES)
         best = sorted(zip(bare.drawings, bare.shown, strict=True), key=lambda pair: not pair[1])[:2]
         drawn = [(drawing.request.prompt, drawing.latents) for drawing, _ in best]
-        return PullMeter(self.judge.drawer.model, self.concept, drawn)
+        return PullMeter(self._drawer.model, self.concept, drawn)
 
     def shows(self, drawing: Drawing) -> bool:
         signs, release = self.candidate.signs, self.candidate.release
-        known = {c.id: found for c in signs if (found := self.judge.calibration(c, release))}
-        if self.judge.shown(drawing.views, signs, known | {self.concept.id: self.calibration}):
+        known = {c.id: found for c in signs if (found := self.judge.scorer.calibration(c, release))}
+        if self.judge.shows(drawing.views, signs, known | {self.concept.id: self.calibration}):
             return True
         with suppress(MatcherUnavailable):  # the guard reports that
             return bool(self._matcher and self._matcher.hits([drawing.image], signs)[0])

@@ -101,7 +101,7 @@ class Verifier:
         earlier = release.entries.get(concept.id)
         if (
             earlier
-            and self.judge.calibration(concept, release)
+            and self.judge.scorer.calibration(concept, release)
             and earlier.substitute == concept.substitute
         ):
             return earlier.stand_in
