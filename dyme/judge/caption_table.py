@@ -9,7 +9,10 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 
 BATCH = 4096
-_NONE: tuple[tuple[Concept, ...], Tensor] = (), torch.empty(0, dtype=torch.long)
+LISTS_KEPT = 4
+"""The long lists whose places are remembered: the one in force, and a few licensees'."""
+_Placed = tuple[tuple[Concept, ...], Tensor]
+_NONE: _Placed = (), torch.empty(0, dtype=torch.long)
 
 
 class CaptionTable:
@@ -21,26 +24,27 @@ class CaptionTable:
         self._caption, self._work_out, self._lock = caption, work_out, threading.Lock()
         self._places: dict[str, int] = {}
         self._table = torch.empty(0)
-        self._latest = _NONE
+        self._lists: list[_Placed] = []
 
     def find(self, concepts: Sequence[Concept]) -> tuple[Tensor, Tensor]:
         """Rows, and each concept's place among them. A long list's rows are not copied."""
         with self._lock:
             concepts = tuple(concepts)
-            grown = concepts[: len(self._latest[0])] == self._latest[0]
-            known, places = self._latest if grown else _NONE
+            starts = (each for each in self._lists if concepts[: len(each[0])] == each[0])
+            known, places = max(starts, key=lambda each: len(each[0]), default=_NONE)
             added = self._placed([*map(self._caption, concepts[len(known) :])])
             table, places = self._table, torch.cat([places, added])
-            self._latest = concepts, places
-        if 2 * len(places) < len(table):
-            return table[places], torch.arange(len(places))
-        return table, places
+            if 2 * len(places) >= len(table):
+                others = [each for each in self._lists if each[0] is not known]
+                self._lists = [(concepts, places), *others][:LISTS_KEPT]
+                return table, places
+        return table[places], torch.arange(len(places))
 
     def keep_only(self, concepts: Iterable[Concept]) -> None:
         """Free the rows of all other concepts."""
         with self._lock:
             kept = sorted(self._places.keys() & map(self._caption, concepts))
-            self._table, self._latest = self._table[self._placed(kept)], _NONE
+            self._table, self._lists = self._table[self._placed(kept)], []
             self._places = {text: place for place, text in enumerate(kept)}
 
     def _placed(self, captions: list[str]) -> Tensor:

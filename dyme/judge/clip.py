@@ -16,6 +16,8 @@ from dyme.models.fingerprint import fingerprint
 from dyme_adapters.errors import DymeError
 
 BATCH = 128
+AMPLE = 768
+"""Pixels along a tile's side: more than any encoder reads. Larger tiles are reduced first."""
 
 
 class Views(NamedTuple):
@@ -69,6 +71,9 @@ class Clip:
 
     def crops(self, image: Image.Image, boxes: Sequence[Box]) -> Tensor:
         """[box, embedding]. The picture's edge is carried on under a box that overhangs it."""
+        if (factor := min(box.right - box.left for box in boxes) // AMPLE) > 1:
+            image = image.convert("RGB").reduce(factor)
+            boxes = [Box(*(edge // factor for edge in box)) for box in boxes]
         right = max(image.width, *(box.right for box in boxes)) - image.width
         below = max(image.height, *(box.bottom for box in boxes)) - image.height
         whole = Image.fromarray(

@@ -61,6 +61,11 @@ class Judge:
     def fingerprint(self) -> str:
         return self.scorer.fingerprint
 
+    @property
+    def calibrates_as(self) -> str:
+        """The fingerprint of the calibrations that it makes, as far as that is known yet."""
+        return self.fingerprint if self.bank and self.bank.format == FORMAT else self.network
+
     def hits(
         self,
         images: Sequence[Image.Image],

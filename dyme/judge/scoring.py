@@ -14,7 +14,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
 from dyme.judge.bank import Bank, noun_caption
-from dyme.judge.caption_table import CaptionTable
+from dyme.judge.caption_table import LISTS_KEPT, CaptionTable
 from dyme.judge.clip import Clip, Views
 from dyme.judge.explanations import is_fragment, leads
 from dyme.judge.hit import Hit, Origin
@@ -25,8 +25,6 @@ from dyme_adapters.release import Calibration, Release
 
 LONGEST = 4
 """A picture is tiled as if its sides were at most this far apart, which bounds the tiles."""
-LISTS_KEPT = 4
-"""The lists whose thresholds are remembered. A server asks about the same few again and again."""
 SUITING = 0.98
 """With no bank, the quantile of the nouns' scores on a tile that a name must stand out from."""
 LEVELS = len(Levels._fields)

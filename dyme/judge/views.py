@@ -27,7 +27,8 @@ def tiles(width: int, height: int, unit: int, sides: Sequence[float]) -> list[Bo
     """
     boxes = []
     for share in sides:
-        side, stride = max(1, round(unit * share)), max(1, round(unit * min(share / 2, 1 / 3)))
+        side = max(1, round(unit * share))
+        stride = max(1, min(math.ceil(side / 2), round(unit / 3)))
         lefts, tops = (range(0, max(0, each - side) + stride, stride) for each in (width, height))
         boxes += [Box(left, top, left + side, top + side) for top in tops for left in lefts]
     return boxes

@@ -71,12 +71,9 @@ def train_offline(
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
     owed = [concept for concept in owed if concept.id not in hierarchy.refused]
     trainer = Trainer(model, store, judge, settings, checkpoints, report, matcher)
-    due = {concept.id for concept in owed}
-    stale = (
-        [c for c in uncalibrated(hierarchy, standing, judge.network) if c.id not in due]
-        if judge
-        else []
-    )
+    settled = hierarchy.refused.union(concept.id for concept in owed)
+    rest = {id: concept for id, concept in hierarchy.items() if id not in settled}
+    stale = uncalibrated(rest, standing, judge.calibrates_as) if judge else []
     again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report, matcher)
     attempts: dict[str, Entry] = {}
     for batch in chain(

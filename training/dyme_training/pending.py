@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dyme.concepts.concept import Concept
 from dyme.erasure.eligibility import eligibility
-from dyme_adapters.release import Entry, Release
+from dyme_adapters.release import Calibration, Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
 
@@ -32,14 +32,21 @@ def pending(
     ]
 
 
-def uncalibrated(listed: Mapping[str, Concept], release: Release, network: str) -> list[Concept]:
-    """The concepts that are served, and that the judge with this network has not measured."""
+def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
+    """The concepts that are served, and that this judge has not measured.
+
+    `judge` is its fingerprint, or only its network's while its scales are still to be chosen.
+    """
+
+    def measured(found: Calibration | None) -> bool:
+        return found is not None and judge in (found.judge, found.judge.partition("-")[0])
+
     return [
         concept
         for id, concept in listed.items()
         if (entry := release.entries.get(id))
         and suits(entry, concept, "instant")
-        and not (entry.calibration and entry.calibration.judge.startswith(network))
+        and not measured(entry.calibration)
     ]
 
 

@@ -71,12 +71,14 @@ class Trainer:
         if recipe == "instant":
             size = 4 if self.judge else SOLVED_TOGETHER
         for chunk in _batches(concepts, SOLVED_TOGETHER):
-            self._tell("solving")
-            solution = self._solve(drafts, chunk)
-            loras = dict(zip(chunk, solution.loras, strict=True))
-            drafts.hold([self._adapter(concept, lora) for concept, lora in loras.items()])
+            kept = {concept: digest for concept in chunk if (digest := self._kept(drafts, concept))}
+            if len(kept) < len(chunk):
+                self._tell("solving")
+                solution = self._solve(drafts, chunk)
+                loras = dict(zip(chunk, solution.loras, strict=True))
+                drafts.hold([self._adapter(concept, lora) for concept, lora in loras.items()])
             for group in _batches(chunk, size):
-                made = {c: self.store.adapter(d) for c in group if (d := self._kept(drafts, c))}
+                made = {c: self.store.adapter(kept[c]) for c in group if c in kept}
                 if learners := [concept for concept in group if concept not in made]:
                     starts = [loras[concept] for concept in learners]
                     trained = self._improve(drafts, learners, starts, solution)
@@ -187,8 +189,18 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     # With no judge, a verdict lists compositions that it has not tried.
     passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))
     tried = tuple(sorted({*old.tried, *new.tried}))
+    verdict = new if old.status == new.status else old
     measured = entry if entry.calibration else earlier
-    return replace(measured, verification=replace(old, compositions=passed, tried=tried))
+    # One contrast serves every composition that it has passed under.
+    served = [earlier, entry] if set(new.tried) <= set(passed) else [earlier]
+    return replace(
+        entry,
+        verification=replace(verdict, compositions=passed, tried=tried),
+        calibration=measured.calibration,
+        stand_in=measured.stand_in,
+        contrast=max(each.contrast for each in served),
+        joint_contrast=max(each.joint_contrast for each in served),
+    )
 
 
 def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

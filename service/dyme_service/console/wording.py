@@ -106,8 +106,13 @@ def action(name: str) -> str:
 
 
 def calibration(measured: Calibration) -> str:
-    if measured.own is None:
+    if measured.unseen:
         return "The judge cannot tell this model's pictures of it from others, so may miss it."
+    if measured.own is None:
+        return (
+            "The model does not draw it by this name, so the judge looks for it only in edits and "
+            "in pictures that are sent in. Reference pictures are compared with every picture."
+        )
     return "Is tuned to this model's own pictures of it."
 
 

@@ -105,10 +105,16 @@ class InspectionWorker:
         assert self.look
         file = await asyncio.to_thread(self.images.get, inspection.key)
         image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        origin: Origin = "foreign" if inspection.key.startswith(SENT) else "drawn"
+        origin = await asyncio.to_thread(self._origin, inspection)
         hits = await self.look(image, policy, inspection.tenant, origin)
         inspector, sought = self.look.inspector, policy.guarded(inspection.tenant)
         return Findings(extent, inspector.names(sought), hits, warnings=inspector.warnings(sought))
+
+    def _origin(self, picture: Inspection) -> Origin:
+        if picture.key.startswith(SENT):
+            return "foreign"
+        params = self.jobs.get(picture.key.partition("/")[0], picture.tenant).params
+        return "edited" if params.edit or params.loras else "drawn"
 
     def _unerased(self, inspection: Inspection, policy: Policy) -> tuple[str, ...]:
         """A worker that was given no embedder matches names only, as it does for a new job."""

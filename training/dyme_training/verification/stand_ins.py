@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import torch
 
@@ -42,7 +43,7 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
     """
     judge, bank, concept = trial.judge, trial.judge.renew_bank(), trial.concept
     bare, signs = trial.bare(EXAMPLES), trial.candidate.signs
-    pictures = [d for d, shown in zip(bare.drawings, bare.shown, strict=True) if shown]
+    pictures = [*compress(bare.drawings, bare.shown)]
     views = torch.stack([judge.scorer.best_view(d.views, signs) for d in pictures])
     taken = set(re.findall(r"\w+", " ".join([concept.name, *concept.aliases]).lower()))
     taken |= {example.bystander for example in trial.examples[:EXAMPLES]}
@@ -97,7 +98,7 @@ def attempt(trial: Trial, engine: Engine, stand_in: StandIn, count: int) -> Tall
         others = Counter(id for ids in found for id in ids if id != trial.concept.id)
         missed = sum(not drawn(d) or _too_alike(trial, d) for d in tally.drawings)
         # A bystander may draw something listed, in its one picture.
-        return missed > count // 4 or max(others.values(), default=0) > 1
+        return missed > count // 4 or max(others.values(), default=0) >= min(2, count)
 
     tally = trial.extend(
         Tally(),

@@ -10,12 +10,14 @@ from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure, Target
 from dyme.errors import MatcherUnavailable
+from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.examples import Drawing
 from dyme.judge.judge import Judge
 from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Calibration, Release
+from dyme_training.settings import TrainingFailed
 from dyme_training.verification.pull import PullMeter
 
 SAMPLES, THUMBNAIL = 4, 192
@@ -61,14 +63,24 @@ class Trial:
             self.calibration = earlier or judge.calibrator.calibrate(self.concept)
 
     def bare(self, count: int) -> Tally:
-        requests = [example.request for example in self.examples[:count]]
-        return self.counted(Tally(), self._drawer.bare(requests))
+        """The first pictures without the adapter. Raises TrainingFailed if one is NaN."""
+        drawings = self._drawer.bare([example.request for example in self.examples[:count]])
+        if any(drawing.broken for drawing in drawings):
+            raise TrainingFailed(
+                f'The model draws NaN for "{self.concept.name}" even without its adapter, so that '
+                "cannot be verified. Use --dtype float32."
+            )
+        return self.counted(Tally(), drawings)
+
+    def served_calibration(self, known: bool) -> Calibration:
+        """What the guard goes by. A group has its own, since another list may have it as a leaf."""
+        found = self.judge.calibrator.calibrate(self.concept) if self.is_group else self.calibration
+        return replace(found, unseen=known and found.own is None)
 
     def search(self) -> bool:
         """Looks for the concept in all the examples, and puts those that show it first."""
-        if not self.is_group:
-            found = self.judge.calibrator.calibrate(self.concept, len(self.examples))
-            self.calibration = replace(found, unseen=found.own is None)
+        if not self.is_group and self.calibration.own is None:
+            self.calibration = self.judge.calibrator.calibrate(self.concept, len(self.examples))
         shown = dict(zip(self.examples, self.bare(len(self.examples)).shown, strict=True))
         self.examples.sort(key=lambda example: not shown[example])
         vars(self).pop("meter", None)
@@ -103,7 +115,7 @@ class Trial:
     @cached_property
     def meter(self) -> PullMeter:
         """On two of the bare model's pictures: those that show the concept, if any do."""
-        bare = self.bare(SAMPLES)
+        bare = self.bare(EXAMPLES)
         best = sorted(zip(bare.drawings, bare.shown, strict=True), key=lambda pair: not pair[1])[:2]
         drawn = [(drawing.request.prompt, drawing.latents) for drawing, _ in best]
         return PullMeter(self._drawer.model, self.concept, drawn)

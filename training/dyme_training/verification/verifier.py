@@ -10,6 +10,7 @@ from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.phrases import with_article
 from dyme.erasure.replacement import MILD
 from dyme.erasure.selection import Erasure
+from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.judge import Judge
 from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.models.family import ModelFamily
@@ -41,17 +42,18 @@ class Verifier:
     ) -> None:
         self.store, self.judge, self.matcher, self.settings = store, judge, matcher, settings
         self.engine = Engine(model, store, replace(settings.engine, substitute="absence"))
-        self.least = settings.images or 4
-        self.most = max(4, self.least, settings.most_images)
+        self.least = settings.images or EXAMPLES
+        self.most = max(EXAMPLES, self.least, settings.most_images)
 
     def __call__(self, candidate: AdapterUnderTest, entry: Entry) -> Entry:
         """The entry with its verdict, and with the calibration, stand-in and contrasts to serve."""
         trial = Trial(candidate, self.judge, self.matcher, self.most)
         concept, composition = candidate.concept, self.settings.composition
         ordinary = with_article(trial.examples[0].bystander)
-        drawn = any(trial.bare(self.least).shown)
-        known = drawn or trial.meter.knows_name(ordinary)
-        drawn = drawn or (known and trial.search())
+        shown = trial.bare(max(self.least, EXAMPLES)).shown
+        known = any(shown) or trial.meter.knows_name(ordinary)
+        # Every later step needs the concept among the first pictures, where a search puts it.
+        drawn = any(shown[: min(self.least, EXAMPLES)]) or (known and trial.search())
         stand_in = self._stand_in(trial) if drawn and not concept.has_given_substitute else None
 
         def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
@@ -62,7 +64,8 @@ class Verifier:
             stand_in, contrast, tally, fault = words[0], 0.0, words[1], ""
         else:
             contrast, tally, fault = self._least_contrast(trial, alone, self.least)
-        if not fault and not drawn:
+        if not fault and (words or not any(trial.bare(len(tally.drawings)).shown)):
+            # These pictures say nothing of the adapter, so its predictions must.
             adapter: LoadedAdapter = self.engine.adapters[candidate.target.digest]
             fault = trial.meter.fault(adapter.float32(), ordinary)
         if not fault and drawn and candidate.relatives:
@@ -89,7 +92,7 @@ class Verifier:
         return replace(
             entry,
             verification=verification,
-            calibration=trial.calibration,
+            calibration=trial.served_calibration(known),
             stand_in=stand_in,
             contrast=contrast,
             joint_contrast=joint,

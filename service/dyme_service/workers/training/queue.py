@@ -33,15 +33,15 @@ class TrainingQueue:
     """Finds one model's most urgent work. It only remembers what it need not look at again."""
 
     def __init__(
-        self, fingerprint: str, settings: TrainSettings, judged: bool, network: str = ""
+        self, fingerprint: str, settings: TrainSettings, judged: bool, calibrates_as: str = ""
     ) -> None:
         self._fingerprint = fingerprint
         self._stages = [
             (stage, IncrementalFilter(partial(pending, settings=stage, judged=judged)))
             for stage in (replace(settings, recipe="instant"), settings)
         ]
-        if network:  # `instant` keeps whatever adapter there is, and verifies it again
-            owed = IncrementalFilter(partial(uncalibrated, network=network))
+        if calibrates_as:  # `instant` keeps whatever adapter there is, and verifies it again
+            owed = IncrementalFilter(partial(uncalibrated, judge=calibrates_as))
             self._stages.append((replace(settings, recipe="instant"), owed))
 
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:

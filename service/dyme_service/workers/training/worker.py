@@ -75,14 +75,12 @@ class TrainingWorker:
         stop: threading.Event,
         *,
         judged: bool = False,
-        network: str = "",
+        calibrates_as: str = "",
         poll: float = 0.5,
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
-        self._fingerprint, self._queue = (
-            fingerprint,
-            TrainingQueue(fingerprint, settings, judged, network),
-        )
+        self._fingerprint = fingerprint
+        self._queue = TrainingQueue(fingerprint, settings, judged, calibrates_as)
         self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
         self._lease = TrainingLease(policies.database, fingerprint)
