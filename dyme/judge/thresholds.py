@@ -87,7 +87,8 @@ def calibration_of(judge: str, bank: Bank, caption: Tensor, views: Tensor) -> Ca
     own, ordinary = float(scores[seen].quantile(0.5)), bank.scores(caption)
     others = ordinary[ordinary[:, 0] < levels.centre + ITSELF * (own - levels.centre)]
     lead = least_lead(leads(views[seen], caption, bank.nouns).tolist(), bank.scale)
-    return Calibration(judge, *(round(x, 4) for x in (own, float(bank.levels(others)[1]), lead)))
+    rival = float(bank.levels(others)[1])
+    return Calibration(judge, round(own, 4), round(rival, 4), round(lead, 4))
 
 
 def between(rival: float, own: float) -> float:

@@ -28,7 +28,7 @@ class CountingJudge:
     def hits(self, images, concepts, release=None, origin=None):
         if self.broken:
             raise RuntimeError("/secret/path is gone")
-        self.looks += len(images)
+        self.looks, self.origin = self.looks + len(images), origin
         return self.judge.hits(images, concepts, release, origin)
 
 
@@ -84,6 +84,14 @@ def test_a_picture_made_by_an_unlisted_name_stops_leaving_and_others_do_not(serv
     withdraw(server, notice["id"])
     assert lion() == zebra() == {True}
     assert counting.looks - before == 2
+
+
+def test_a_stored_edit_may_show_what_the_model_cannot_draw_by_name(server, counting):
+    picture = generate(server.admin, "a zebra", **FULL).json()
+    edited = stored(server.admin, "a zebra", image=picture["images"][0]["b64_json"])
+    upload(server.admin, LION.name)
+    for job, origin in ((picture["id"], "drawn"), (edited, "edited")):
+        assert (status_of(server.admin, job), counting.origin) == ("succeeded", origin)
 
 
 def test_it_is_looked_at_once_a_change_however_many_ask(server, counting):
