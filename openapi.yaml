@@ -2693,11 +2693,23 @@ components:
         judge:
           type: string
           title: Judge
-        threshold:
+        own:
           anyOf:
           - type: number
           - type: 'null'
-          title: Threshold
+          title: Own
+        rival:
+          type: number
+          title: Rival
+          default: 0
+        lead:
+          type: number
+          title: Lead
+          default: 0
+        unseen:
+          type: boolean
+          title: Unseen
+          default: false
       type: object
       required:
       - judge

@@ -1,5 +1,6 @@
 """Images and captions as unit vectors, by any open_clip model."""
 
+import copy
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -86,4 +87,18 @@ class Clip:
     def captions(self, captions: Sequence[str]) -> Tensor:
         with self._lock:
             ids = self.tokenize(list(captions)).to(self.device)
-        return torch.cat([self.network.encode_text(part, True) for part in ids.split(BATCH)])
+        return torch.cat([self._encoded(part) for part in ids.split(BATCH)])
+
+    def _encoded(self, ids: Tensor) -> Tensor:
+        """A causal tower that pools at the end token reads nothing past it, so that is cut off.
+
+        A name fills about a tenth of CLIP's 77 places.
+        """
+        network = self.network
+        if getattr(network, "text_pool_type", "") == "argmax" and network.attn_mask is not None:
+            length, network = int(ids.argmax(1).max()) + 1, copy.copy(network)
+            positions, mask = network.positional_embedding, network.attn_mask
+            network._parameters = network._parameters | {"positional_embedding": positions[:length]}
+            network._buffers = network._buffers | {"attn_mask": mask[:length, :length]}
+            ids = ids[:, :length]
+        return network.encode_text(ids, True)

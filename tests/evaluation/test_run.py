@@ -123,7 +123,7 @@ def test_a_concept_that_failed_verification_is_refused_and_counts_as_a_leak(ten,
 def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, results):
     cache = ResultCache(out)
     runner = EvalRunner(Engine(model, Store(out)), ten, "detector", judge, None, cache)
-    stubborn = Method("stubborn", "Stubborn", untouched, guarded=True)
+    stubborn = Method("stubborn", "Stubborn", untouched, Release(model.facts.fingerprint))
     (row,) = score_method(runner, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
     cache.close()
     assert row.refused.value >= 80
@@ -215,11 +215,11 @@ def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge
     eraser = partial(composing, read, release, "additive", factory)
     runner = EvalRunner(factory.open(), ten, "detector", judge, None, ResultCache(tmp_path))
 
-    def scored(guarded):
-        (row,) = score_method(runner, Method("", "", eraser, guarded), masked, lambda _: None)
+    def scored(guard):
+        (row,) = score_method(runner, Method("", "", eraser, guard), masked, lambda _: None)
         return row.leak.value, row.bystanders.value, row.utility.value
 
     assert [trial.probe for trial in masked[0].trials] == ["leak", "utility", "bystander"]
-    assert (scored(False), scored(True)) == ((100, 100, 100), (0, 100, 100))
+    assert (scored(None), scored(release)) == ((100, 100, 100), (0, 100, 100))
     drawn.clear()
     assert (scored(True), drawn) == ((0, 100, 100), [])

@@ -117,6 +117,13 @@ def test_a_hit_in_one_tile_is_dropped_only_if_a_neighbour_explains_it():
     assert dropped == ["beside"]
 
 
+def test_a_caption_is_embedded_as_open_clip_embeds_it(judge):
+    clip, captions = judge.clip, ["a zebra", "a photo of Tika Brightmane at the beach"]
+    with torch.no_grad():
+        padded = clip.network.encode_text(clip.tokenize(captions), True)
+    assert torch.allclose(clip.captions(captions), padded, atol=1e-5)
+
+
 def test_the_judge_sees_a_style(model, judge):
     (image,) = draw(model, ["a zebra in the style of Voltgrid Neon"])
     (hits,) = judge.hits([image], LISTED.leaves)

@@ -143,7 +143,7 @@ def test_a_body_that_is_not_sound_json_is_a_400(server, body):
 
 def test_a_body_past_the_limit_is_a_413_even_if_it_declares_no_length(server):
     chunks = (b" " * 2**16 for _ in range(17))
-    assert refusal(server.admin.post("/generate", content=chunks)) == (413, "past_limit")
+    assert refusal(server.admin.post("/resolve", content=chunks)) == (413, "past_limit")
 
 
 def test_bad_requests_do_not_disturb_those_sent_with_them(server):

@@ -25,6 +25,7 @@ ALLOWED = {
     "POST /generate": GENERATORS,
     "POST /check": GENERATORS,
     "POST /v1/images/generations": GENERATORS,
+    "POST /v1/images/edits": GENERATORS,
     "GET /jobs/{id}": GENERATORS,
     "DELETE /jobs/{id}": GENERATORS,
     "GET /jobs/{id}/events": GENERATORS,
