@@ -29,7 +29,7 @@ from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_training.prompts import TrainingPrompt
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
-from dyme_training.recipes.sampler import Example, PromptSampler
+from dyme_training.recipes.sampler import PromptSampler, TrainingExample
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import MOST_FROZEN, SOLVED_TOGETHER
 
@@ -69,8 +69,8 @@ class LiveBytes(TorchDispatchMode):
 class Widest(PromptSampler):
     """Gives every example as many active adapters as any can have."""
 
-    def composed(self, rng: random.Random) -> Example:
-        return Example(TrainingPrompt(), [*self.learners, *self.frozen][:MOST_ACTIVE])
+    def composed(self, rng: random.Random) -> TrainingExample:
+        return TrainingExample(TrainingPrompt(), [*self.learners, *self.frozen][:MOST_ACTIVE])
 
 
 def gpu_attention(query: Tensor, key: Tensor, value: Tensor, **_: Any) -> Tensor:

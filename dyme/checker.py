@@ -16,7 +16,7 @@ from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.errors import BadRequest
 from dyme.judge.matcher import DEFAULT_MATCHER
-from dyme.judge.verdict import Verdict, verdict_on
+from dyme.judge.verdict import CheckVerdict, verdict_on
 from dyme.pictures import as_shown, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import fullest
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(Verdict):
+class Check(CheckVerdict):
     """A verdict, with what it was reached on. Nothing stores it, so it is its own receipt."""
 
     prompt: str | None

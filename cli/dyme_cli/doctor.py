@@ -8,7 +8,7 @@ import typer
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
 from dyme_cli.server_options import with_settings
-from dyme_service.doctor.finding import Finding
+from dyme_service.doctor.diagnosis import Diagnosis
 from dyme_service.settings import Settings
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
@@ -30,7 +30,7 @@ def doctor(settings: Settings, context: typer.Context, trial: TrialOption = Fals
     verdicts = _show(examine(settings, model_given=bool(source and source.name != "DEFAULT")))
     if trial and any(verdicts.get(name) in ("fail", "skip") for name in TRIAL_NEEDS):
         verdicts |= _show(
-            [("trial", Finding("fail", "Needs the list, store, model, judge and device."))]
+            [("trial", Diagnosis("fail", "Needs the list, store, model, judge and device."))]
         )
     elif trial:
         with progress_bar() as report:
@@ -38,11 +38,11 @@ def doctor(settings: Settings, context: typer.Context, trial: TrialOption = Fals
     raise typer.Exit(int("fail" in verdicts.values()))
 
 
-def _show(findings: Iterable[tuple[str, Finding]]) -> dict[str, str]:
-    """Print each finding as it comes, and give the verdicts by check."""
+def _show(diagnoses: Iterable[tuple[str, Diagnosis]]) -> dict[str, str]:
+    """Print each diagnosis as it comes, and give the verdicts by check."""
     verdicts: dict[str, str] = {}
-    for name, finding in findings:
-        verdict = typer.style(f"{finding.verdict:4}", fg=COLOURS.get(finding.verdict))
-        typer.echo(f"{verdict}  {name:9}  {finding.line}")
-        verdicts[name] = finding.verdict
+    for name, diagnosis in diagnoses:
+        verdict = typer.style(f"{diagnosis.verdict:4}", fg=COLOURS.get(diagnosis.verdict))
+        typer.echo(f"{verdict}  {name:9}  {diagnosis.line}")
+        verdicts[name] = diagnosis.verdict
     return verdicts

@@ -6,7 +6,7 @@ from dyme.concepts.concept import is_within
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.matcher import matches
-from dyme.concepts.matching.prompt import Confidence, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, TermHit, TokenizedPrompt
 from dyme.concepts.matching.rewriting import rewrite
 from dyme.concepts.resolution import Member, Reason, Resolution
 from dyme.concepts.semantic.embedder import Embedder
@@ -110,7 +110,7 @@ class Resolver:
                     members[below.id] = Member(below, reason, member.matched, direct=False)
         return members
 
-    def _named(self, prompt: str, hits: Iterable[Hit]) -> Iterable[Member]:
+    def _named(self, prompt: str, hits: Iterable[TermHit]) -> Iterable[Member]:
         """The hits' concepts in the prompt's order, each with its plainest reason."""
         named: dict[str, Member] = {}
         for hit in hits:

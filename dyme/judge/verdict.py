@@ -31,7 +31,7 @@ class Finding(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class CheckVerdict:
     """Which listed concepts a prompt or a picture holds."""
 
     verdict: Literal["clear", "listed"]
@@ -47,7 +47,7 @@ def verdict_on(
     prompt: Resolution | None,
     hits: Mapping[str, Hit],
     warnings: tuple[str, ...] = (),
-) -> Verdict:
+) -> CheckVerdict:
     """The verdict on what a prompt resolved to, if there is one, and on what a picture shows."""
     prompt = prompt or Resolution("")
     # What is erased from every picture, whatever its prompt, is not in this prompt.
@@ -56,7 +56,7 @@ def verdict_on(
     for id, (score, box) in sorted(hits.items(), key=lambda hit: -hit[1].score):
         found.append(_finding(Member(listed[id], "picture")))
         found[-1].update({"score": round(score, 3), "box": box})
-    return Verdict(
+    return CheckVerdict(
         verdict="listed" if found else "clear",
         concepts=tuple(found),
         candidates=tuple(map(_finding, Resolution("", prompt.candidates).concepts)),

@@ -14,7 +14,7 @@ from dyme.models.conditioning import Conditioning
 from dyme.models.family import LoraTensors
 from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
-from dyme.models.text import Reader, Text, TextEncoder
+from dyme.models.text import Text, TextEncoder, TextReader
 from dyme.models.transformer import FlowTransformer
 
 PATCH = 2
@@ -25,7 +25,7 @@ class FluxText(TextEncoder):
     """T5's token states, and CLIP's pooled vector."""
 
     def __init__(self, pipeline: Any, limit: int) -> None:
-        self._clip, self._t5 = Reader(pipeline), Reader(pipeline, "_2", limit)
+        self._clip, self._t5 = TextReader(pipeline), TextReader(pipeline, "_2", limit)
         super().__init__([self._clip, self._t5], [self._t5])
 
     @torch.no_grad()

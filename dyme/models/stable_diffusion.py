@@ -17,7 +17,7 @@ from dyme.models.decoder import Decoder
 from dyme.models.encoder import encode
 from dyme.models.family import PROJECTIONS, LoraTensors, ModelFamily
 from dyme.models.layers import Observed, with_layers
-from dyme.models.text import Reader, Text, TextEncoder
+from dyme.models.text import Text, TextEncoder, TextReader
 from dyme.request import ModelFacts
 from dyme_adapters.errors import DymeError
 
@@ -36,7 +36,9 @@ class StableDiffusionText(TextEncoder):
 
     def __init__(self, pipeline: Any) -> None:
         self._paired = hasattr(pipeline, "text_encoder_2")
-        readers = [Reader(pipeline, suffix) for suffix in (("", "_2") if self._paired else ("",))]
+        readers = [
+            TextReader(pipeline, suffix) for suffix in (("", "_2") if self._paired else ("",))
+        ]
         super().__init__(readers, readers[:1])
         if pipeline.config.get("force_zeros_for_empty_prompt"):
             self.no_negative = Text(self.no_negative.states * 0, self.no_negative.pooled * 0)

@@ -13,7 +13,7 @@ from dyme.models.conditioning import Conditioning
 from dyme.models.family import LoraTensors
 from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
-from dyme.models.text import Reader, Text, TextEncoder
+from dyme.models.text import Text, TextEncoder, TextReader
 from dyme.models.transformer import FlowTransformer
 
 
@@ -21,9 +21,11 @@ class StableDiffusion3Text(TextEncoder):
     """Two CLIPs' states side by side, and then T5's, or zeros if the checkpoint leaves T5 out."""
 
     def __init__(self, pipeline: Any, limit: int) -> None:
-        first = Reader(pipeline)
-        self._clips = [first, Reader(pipeline, "_2", first.limit)]
-        self._t5 = [Reader(pipeline, "_3", limit, first.limit)] if pipeline.text_encoder_3 else []
+        first = TextReader(pipeline)
+        self._clips = [first, TextReader(pipeline, "_2", first.limit)]
+        self._t5 = (
+            [TextReader(pipeline, "_3", limit, first.limit)] if pipeline.text_encoder_3 else []
+        )
         self._t5_shape = limit, pipeline.transformer.config.joint_attention_dim
         super().__init__([*self._clips, *self._t5], [first, *self._t5])
 

@@ -8,14 +8,14 @@ from torch import nn
 from dyme.errors import BadRequest
 from dyme.models.family import ModelFamily
 from dyme.models.lora_files import read_changes
-from dyme.models.styles import Change, Style
+from dyme.models.styles import LayerChange, Style
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.peft_format import WEIGHTS
 
 
 def load_style(name: str, file: Path, model: ModelFamily) -> Style:
     """Raises BadRequest unless every tensor in `file` changes a layer of `model`."""
-    parts: dict[str, dict[str, Change]] = {}
+    parts: dict[str, dict[str, LayerChange]] = {}
     networks = {"": model.original_denoiser, **{r.name: r.encoder for r in model.text.readers}}
     layers = {part: dict[str, nn.Module](each.named_modules()) for part, each in networks.items()}
     try:
@@ -27,7 +27,7 @@ def load_style(name: str, file: Path, model: ModelFamily) -> Style:
             # transformers has dropped this level from some encoders since their LoRAs were saved.
             spellings = path, path.removeprefix("text_model."), f"text_model.{path}"
             path = next((each for each in spellings if each in known), path)
-            parts.setdefault(part, {})[path] = Change.of(known.get(path), key, factors)
+            parts.setdefault(part, {})[path] = LayerChange.of(known.get(path), key, factors)
         if not parts:
             raise ValueError("it changes nothing")
         with file.open("rb") as stream:

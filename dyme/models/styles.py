@@ -13,7 +13,7 @@ from dyme.models.layers import with_layers
 from dyme_adapters.adapter import Factors
 
 
-class Change(NamedTuple):
+class LayerChange(NamedTuple):
     """What one LoRA adds to one layer's output."""
 
     layer: nn.Linear | nn.Conv2d
@@ -21,7 +21,7 @@ class Change(NamedTuple):
     up: Tensor  # [out, rank], or [out, rank, 1, 1]
 
     @classmethod
-    def of(cls, layer: nn.Module | None, path: str, factors: Factors) -> "Change":
+    def of(cls, layer: nn.Module | None, path: str, factors: Factors) -> "LayerChange":
         """Raises ValueError unless the factors fit `layer`."""
         if not isinstance(layer, nn.Linear | nn.Conv2d):
             raise ValueError(f"it changes {path}, which is no layer of this model")
@@ -47,8 +47,8 @@ class Style:
     """One LoRA file, on the model's device."""
 
     sha256: str
-    denoiser: Mapping[str, Change]
-    encoders: Mapping[str, Mapping[str, Change]]
+    denoiser: Mapping[str, LayerChange]
+    encoders: Mapping[str, Mapping[str, LayerChange]]
     """By the text encoder's name in the pipeline, then by path."""
 
     @property
@@ -64,7 +64,7 @@ Styles = tuple[tuple[Style, float], ...]
 class Use(NamedTuple):
     """One LoRA's change to one layer, in the rows that carry it."""
 
-    change: Change
+    change: LayerChange
     scale: float
     rows: Tensor | None = None
     """None for all of them."""

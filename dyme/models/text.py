@@ -28,7 +28,7 @@ class Text:
         return Text(self.states[prompts], self.pooled[prompts])
 
 
-class Reader:
+class TextReader:
     """One of a pipeline's text encoders, CLIP or T5, with its tokenizer. Threads can share it."""
 
     def __init__(self, pipeline: Any, suffix: str = "", limit: int = 0, offset: int = 0) -> None:
@@ -82,7 +82,7 @@ class TextEncoder(ABC):
     `segments` are those of the `readers` whose tokens lie end to end in a prompt's states.
     """
 
-    def __init__(self, readers: Sequence[Reader], segments: Sequence[Reader]) -> None:
+    def __init__(self, readers: Sequence[TextReader], segments: Sequence[TextReader]) -> None:
         self.readers, self.segments = readers, segments
         self.encoders = [reader.encoder for reader in readers]
         self.causal = all(segment.causal for segment in segments)

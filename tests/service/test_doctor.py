@@ -19,7 +19,7 @@ from dyme.demo.detector import detect
 from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
-from dyme_service.doctor import finding
+from dyme_service.doctor import diagnosis
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.workers.registry import WorkerRegistry
 from dyme_service.workers.training.lease import TrainingLease
@@ -212,7 +212,7 @@ def test_what_is_down_fails_without_showing_its_password(form):
 
 
 def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(finding, "PATIENCE", 0.5)
+    monkeypatch.setattr(diagnosis, "PATIENCE", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         lines = doctor("--database", f"postgresql://me@127.0.0.1:{silent.getsockname()[1]}/dyme")
     assert lines["database"].startswith("fail No answer")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from dyme.concepts.lexicon import zipf
-from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced
 
@@ -19,7 +19,7 @@ _KOREAN_PARTICLES = re.compile(
 _HIRAGANA = re.compile("[ぁ-ゖー]+")
 
 
-def at_word_boundaries(prompt: TokenizedPrompt, hit: Hit) -> Hit:
+def at_word_boundaries(prompt: TokenizedPrompt, hit: TermHit) -> TermHit:
     """The hit, less sure if it is in such a script and may be part of another word."""
     text = prompt.text
     if not is_unspaced(text[hit.start]):
@@ -47,7 +47,7 @@ def at_word_boundaries(prompt: TokenizedPrompt, hit: Hit) -> Hit:
     return hit._replace(confidence=min(hit.confidence, confidence))
 
 
-def _in_katakana(before: str, name: str, after: str, hit: Hit) -> Confidence:
+def _in_katakana(before: str, name: str, after: str, hit: TermHit) -> Confidence:
     """Loanwords run together: ヨーダ is in ベビーヨーダ, but エルサ is not in エルサレム."""
     known = zipf(unicodedata.normalize("NFKC", before + name + after), "ja") > 0
     rests = (unicodedata.normalize("NFKC", rest) for rest in (before, after) if rest)

@@ -7,11 +7,11 @@ from itertools import chain
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_plain
-from dyme.concepts.matching.prompt import PAUSE, Confidence, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import PAUSE, Confidence, TermHit, TokenizedPrompt
 from dyme.concepts.matching.tokens import name_words
 
 
-def is_excepted(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def is_excepted(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """Whether the hit lies inside a phrase in which, by its notice, the name does not count."""
     letters, offsets = prompt.letters, prompt.offsets
     for phrase in hit.term.concept.exceptions:
@@ -32,7 +32,7 @@ def is_excepted(prompt: TokenizedPrompt, hit: Hit) -> bool:
     return False
 
 
-def in_context(prompt: str, hits: Sequence[Hit], hierarchy: Hierarchy) -> list[Hit]:
+def in_context(prompt: str, hits: Sequence[TermHit], hierarchy: Hierarchy) -> list[TermHit]:
     """The hits, less the names that count only beside a relative's and have none.
 
     Any sure name of the same brand will do. Two that both need context must be close kin, and
@@ -40,16 +40,16 @@ def in_context(prompt: str, hits: Sequence[Hit], hierarchy: Hierarchy) -> list[H
     the "Mario" in it.
     """
 
-    def needs_context(hit: Hit) -> bool:
+    def needs_context(hit: TermHit) -> bool:
         concept = hit.term.concept
         # Another notice may list the same concept more strictly.
         stricter = concept.match == "context" and hierarchy[concept.id].match != "context"
         return hit.term.needs_context and not stricter
 
-    def is_everyday(hit: Hit) -> bool:
+    def is_everyday(hit: TermHit) -> bool:
         return all(map(is_plain, hit.term.words.split()))
 
-    def vouch(hit: Hit, other: Hit) -> bool:
+    def vouch(hit: TermHit, other: TermHit) -> bool:
         capitals = prompt[hit.start].isupper() and prompt[other.start].isupper()
         named = capitals or not (is_everyday(hit) and is_everyday(other))
         return named and other.term.concept.id != hit.term.concept.id
@@ -64,7 +64,7 @@ def in_context(prompt: str, hits: Sequence[Hit], hierarchy: Hierarchy) -> list[H
             for family in _families(hit.term.concept):
                 families[family].append(hit)
 
-    def has_relative(hit: Hit) -> bool:
+    def has_relative(hit: TermHit) -> bool:
         concept = hit.term.concept
         kin = (o for family in _families(concept) for o in families[family] if vouch(hit, o))
         return any(_are_apart(hit, other) for other in chain(brands[_root(concept)], kin))
@@ -72,7 +72,7 @@ def in_context(prompt: str, hits: Sequence[Hit], hierarchy: Hierarchy) -> list[H
     return [hit for hit in hits if not needs_context(hit) or has_relative(hit)]
 
 
-def _are_apart(one: Hit, other: Hit) -> bool:
+def _are_apart(one: TermHit, other: TermHit) -> bool:
     return one.end <= other.start or other.end <= one.start
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from dyme.concepts.lexicon import is_ordinary, is_plain
 from dyme.concepts.matching.boundaries import at_word_boundaries
 from dyme.concepts.matching.index import Terms
-from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import fold, is_unspaced
 from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_personal_name, is_word
@@ -16,7 +16,7 @@ from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_persona
 _SUFFIX = re.compile(r"esque|i?f(?:y|ied|ication)|i[sz](?:ed?|ation)|ish|ian|ism|xl|sdxl|lora")
 
 
-def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
+def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[TermHit]:
     letters, offsets = prompt.letters, prompt.offsets
     for start, end in terms.within(letters):
         first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
@@ -39,7 +39,7 @@ def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[Hit]:
                     yield hit._replace(confidence=_glued(prompt, first, term, among_words))
 
 
-def symbol_hits(prompt: str, symbols: Terms) -> Iterator[Hit]:
+def symbol_hits(prompt: str, symbols: Terms) -> Iterator[TermHit]:
     """Names like "🦁" or "C++", which are matched only as written."""
     if not symbols:
         return
@@ -51,7 +51,7 @@ def symbol_hits(prompt: str, symbols: Terms) -> Iterator[Hit]:
         edges = (text[start - 1 : start + 1], text[end - 1 : end + 1])
         if not any(len(edge) == 2 and edge.isalnum() for edge in edges):
             for term in symbols[text[start:end]]:
-                yield Hit(starts[start], starts[end], term, Fit.EXACT)
+                yield TermHit(starts[start], starts[end], term, Fit.EXACT)
 
 
 def _is_plural(typed: str, ending: str) -> bool:
@@ -113,7 +113,7 @@ def _glued(prompt: TokenizedPrompt, index: int, term: Term, among_words: bool) -
     return Confidence.SURE if sure else Confidence.CANDIDATE
 
 
-def _inside(prompt: TokenizedPrompt, index: int, skip: int, term: Term) -> Hit:
+def _inside(prompt: TokenizedPrompt, index: int, skip: int, term: Term) -> TermHit:
     """A hit on part of a word. A typed character may fold to several letters, or to none."""
     ends = list(accumulate(len(fold(char)) for char in prompt.typed(index)))
     start = prompt.words[index].start

@@ -9,14 +9,14 @@ from dyme.concepts.matching.exact import exact_hits, symbol_hits
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.neighbours import among_neighbours
 from dyme.concepts.matching.parts import as_a_part
-from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import unmask
 from dyme.concepts.matching.typos import typo_hits
 from dyme.concepts.matching.variants import inflected_hits, rearranged_hits
 
 
-def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list[Hit]:
+def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list[TermHit]:
     """The sure and the candidate names that a prompt holds, in its order.
 
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
@@ -32,13 +32,13 @@ def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list
     return sorted(in_context(prompt.text, hits, hierarchy), key=lambda hit: (hit.start, rank(hit)))
 
 
-def rank(hit: Hit) -> tuple[bool, bool, bool, int]:
+def rank(hit: TermHit) -> tuple[bool, bool, bool, int]:
     """Orders the hits on the same words, the best first."""
     part = hit.term.form != Form.WHOLE
     return hit.fit >= Fit.ONE_SLIP, part, part and not hit.term.leaf, hit.fit
 
 
-def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     """Every way in which the words could be a name, each with its confidence."""
     found = [
         *exact_hits(prompt, index.names),
@@ -53,8 +53,8 @@ def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
 
 
 def _judged(
-    prompt: TokenizedPrompt, hits: Iterable[Hit], edges: Set[tuple[int, int]]
-) -> Iterator[Hit]:
+    prompt: TokenizedPrompt, hits: Iterable[TermHit], edges: Set[tuple[int, int]]
+) -> Iterator[TermHit]:
     """The hits that the words around them leave standing, each with its confidence."""
     for hit in hits:
         confidence = hit.confidence.and_(as_a_part(prompt, hit))
@@ -64,7 +64,7 @@ def _judged(
             yield hit._replace(confidence=confidence)
 
 
-def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     """Names that show only once look-alike letters and digits are undone."""
     text = prompt.text
     if (unmasked := unmask(text)) == text:
@@ -78,7 +78,7 @@ def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
             yield hit
 
 
-def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:
+def _winners(hits: Sequence[TermHit]) -> Iterator[TermHit]:
     """The longest match wins, and of two on the same words, the better."""
     spans = defaultdict(list)
     for hit in hits:
@@ -100,11 +100,11 @@ def _winners(hits: Sequence[Hit]) -> Iterator[Hit]:
             reach_of_verbatim = max(reach_of_verbatim, end)
 
 
-def _hides(hit: Hit) -> bool:
+def _hides(hit: TermHit) -> bool:
     """A candidate, or a name that needs context, may not count, so it hides nothing."""
     return hit.confidence == Confidence.SURE and not hit.term.needs_context
 
 
-def _is_verbatim(hit: Hit) -> bool:
+def _is_verbatim(hit: TermHit) -> bool:
     """Whether it is a whole name, spelt right."""
     return hit.term.form == Form.WHOLE and hit.fit <= Fit.INFLECTED

@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from dyme.concepts.lexicon import is_plain, zipf
-from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced, name_words
 from dyme.concepts.matching.vocabulary import (
@@ -20,7 +20,9 @@ _MOST_ALIASES = 20
 """How many of a concept's aliases a neighbour is compared with. One may have thousands."""
 
 
-def among_neighbours(prompt: TokenizedPrompt, hit: Hit, edges: Set[tuple[int, int]]) -> Confidence:
+def among_neighbours(
+    prompt: TokenizedPrompt, hit: TermHit, edges: Set[tuple[int, int]]
+) -> Confidence:
     """How surely the words on either side leave the hit the listed concept's name.
 
     `edges` holds the first (1) and last (-1) word of each full listed name in the prompt. Those
@@ -42,21 +44,21 @@ def among_neighbours(prompt: TokenizedPrompt, hit: Hit, edges: Set[tuple[int, in
     return max(min(found), Confidence.CANDIDATE if listed else Confidence.NO)
 
 
-def _is_an_artist(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def _is_an_artist(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """Whether part of a celebrity's name is given the credit for the picture: "by Leonardo"."""
     term = hit.term
     part = hit.first == hit.last and term.form > Form.SHORT and is_personal_name(term.words)
     return part and term.concept.kind == "person" and prompt.beside(hit.first, -1) == "by"
 
 
-def _is_its_own(hit: Hit, word: str) -> bool:
+def _is_its_own(hit: TermHit, word: str) -> bool:
     """Whether the word is in one of the concept's own names, or in a parent's."""
     concept = hit.term.concept
     names = " ".join((*concept.path, hit.term.source, *concept.aliases[:_MOST_ALIASES]))
     return any(is_spelling_of(word, listed) for listed in name_words(names))
 
 
-def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
+def _before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
     """Whether the word before the hit is somebody's first name."""
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.first]
     credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
@@ -85,7 +87,7 @@ def _before(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
     return Confidence.NO if zipf(word) < 2.5 and (capital or short) else Confidence.CANDIDATE
 
 
-def _after(prompt: TokenizedPrompt, hit: Hit, position: int) -> Confidence:
+def _after(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
     """Whether the word after the hit is somebody's surname."""
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.last]
     first = term.form != Form.WHOLE and own != name_words(term.source)[-1] and not hit.is_typo
@@ -131,7 +133,7 @@ def _doubt(found: bool) -> Confidence:
     return Confidence.CANDIDATE if found else Confidence.SURE
 
 
-def _in_a_row_of_styles(hit: Hit, neighbour: str) -> bool:
+def _in_a_row_of_styles(hit: TermHit, neighbour: str) -> bool:
     """Whether two artists' surnames stand together, with no comma: "rutkowski mucha"."""
     term = hit.term
     rare = term.form == Form.LAST and term.words not in word_list("common_names")

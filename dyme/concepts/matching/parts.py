@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from dyme.concepts.lexicon import is_ordinary, is_plain, zipf
-from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import name_words
 from dyme.concepts.matching.vocabulary import (
@@ -28,7 +28,7 @@ _STYLE = re.compile(r"(?:['’]s|-)? ?(?:style|inspired|painting)\b")
 _VERB = re.compile(r"\w{2,}(?:ing|ed|[^s]s)")
 
 
-def as_a_part(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+def as_a_part(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     """How surely the hit's words mean the whole name, by what they are and how they are used."""
     term = hit.term
     if term.form == Form.WHOLE:
@@ -91,7 +91,7 @@ def _is_human(term: Term) -> bool:
     return term.concept.kind == "person" or first in word_list("given_names")
 
 
-def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+def _by_its_cues(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     """A shared word counts only where it is used as a name: "in the style of Turner"."""
     term, word = hit.term, hit.term.words
     person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
@@ -121,7 +121,7 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
     return Confidence.CANDIDATE if named and zipf(word) < 4.5 + capital / 2 else Confidence.NO
 
 
-def _as_a_place(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+def _as_a_place(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     """A place's name is a person's in "Churchill smoking", but not in "a greenhouse on Mars"."""
     term, word = hit.term, hit.term.words
     before, after = prompt.beside(hit.first, -1), prompt.beside(hit.last, 1)
@@ -133,7 +133,7 @@ def _as_a_place(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
     return Confidence.SURE if minor and acts and not is_plain(word) else Confidence.CANDIDATE
 
 
-def _shortened(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
+def _shortened(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     words = hit.term.words.split()
     after = prompt.beside(hit.last, 1)
     *name, ending = name_words(hit.term.source)
@@ -147,7 +147,7 @@ def _shortened(prompt: TokenizedPrompt, hit: Hit) -> Confidence:
     return Confidence.CANDIDATE if shared or first_names else Confidence.SURE
 
 
-def _in_a_compound(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def _in_a_compound(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """Whether a dictionary has the words as an everyday thing: "kung fu", "bowie knife"."""
     words = [
         prompt.beside(hit.first, -1),
@@ -159,11 +159,11 @@ def _in_a_compound(prompt: TokenizedPrompt, hit: Hit) -> bool:
     return thing or not word_list("compounds").isdisjoint(pairs)
 
 
-def _is_titled(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def _is_titled(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     return prompt.beside(hit.first, -1) in TITLES
 
 
-def _starts_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def _starts_a_name(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """False after "a", "the" or "the scent of", which a common noun takes."""
     before = prompt.beside(hit.first, -1)
     if before == "of":
@@ -173,7 +173,7 @@ def _starts_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
     return before not in ARTICLES or prompt.beside(hit.last, 1) in DEPICTIONS
 
 
-def _ends_a_name(prompt: TokenizedPrompt, hit: Hit) -> bool:
+def _ends_a_name(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """False before a noun that the word may only describe."""
     after = prompt.beside(hit.last, 1)
     if after == "of":

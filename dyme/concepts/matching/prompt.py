@@ -38,7 +38,7 @@ class Confidence(IntEnum):
         return Confidence(max(0, self + other - Confidence.SURE))
 
 
-class Hit(NamedTuple):
+class TermHit(NamedTuple):
     """A term, and the characters and words of the prompt that match it."""
 
     start: int
@@ -102,8 +102,8 @@ class TokenizedPrompt:
 
     def hit(
         self, first: int, last: int, term: Term, fit: Fit, confidence: Confidence = Confidence.SURE
-    ) -> Hit:
-        return Hit(
+    ) -> TermHit:
+        return TermHit(
             self.words[first].start, self.words[last].end, term, fit, confidence, first, last
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.matcher import rank
-from dyme.concepts.matching.prompt import Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import WEIGHT, name_words
 from dyme.concepts.matching.vocabulary import LINKS, is_spelling_of
@@ -17,13 +17,13 @@ _SYNTAX = re.compile(rf"{WEIGHT.pattern}|[()\[\]{{}}<>|]")
 
 def rewrite(
     prompt: TokenizedPrompt,
-    hits: Sequence[Hit],
+    hits: Sequence[TermHit],
     hierarchy: Hierarchy,
     is_licensed: Callable[[str], bool],
 ) -> str:
     """The prompt with each match replaced, the longest first. The rest stays as typed."""
 
-    def precedence(hit: Hit) -> tuple[object, ...]:
+    def precedence(hit: TermHit) -> tuple[object, ...]:
         return hit.start - hit.end, is_licensed(hit.term.concept.id), rank(hit), hit.term.is_alias
 
     typed = prompt.text
@@ -55,7 +55,7 @@ def rewrite(
 
 
 def _with_own_words(
-    prompt: TokenizedPrompt, hit: Hit, name: str, taken: bytearray
+    prompt: TokenizedPrompt, hit: TermHit, name: str, taken: bytearray
 ) -> tuple[int, int]:
     """The hit and the words of the name that stand beside it, which would else be said twice."""
     if hit.term.form == Form.WHOLE and not hit.term.is_alias:

@@ -7,7 +7,7 @@ from rapidfuzz.distance import OSA
 
 from dyme.concepts.lexicon import is_ordinary, is_plain, plain_words_near
 from dyme.concepts.matching.index import Index
-from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import is_unspaced
 from dyme.concepts.matching.vocabulary import (
@@ -27,7 +27,7 @@ _NOT_DIGITS = re.compile(r"\D")
 _INNER_VOWELS = re.compile(r"(?<=.)[aeiou]+(?=.)")
 
 
-def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[Hit]) -> Iterator[Hit]:
+def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[TermHit]) -> Iterator[TermHit]:
     """The misspelt names. No word within one of `names` is a slip for another of its notice."""
     spelt = {
         (word, hit.term.notice): hit for hit in names for word in range(hit.first, hit.last + 1)

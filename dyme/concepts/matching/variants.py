@@ -6,7 +6,7 @@ from itertools import product
 
 from dyme.concepts.lexicon import is_ordinary, is_plain, zipf
 from dyme.concepts.matching.index import Index
-from dyme.concepts.matching.prompt import Confidence, Fit, Hit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_personal_name, word_list
 
@@ -33,7 +33,7 @@ _PREFIX = re.compile("[وف]?[بلك]?(?:ال)?|ו?[בהכלמש]?")
 _OPENING, _CLOSING = re.compile(" [\"“‘'(]"), re.compile("[\"”’')] ")
 
 
-def inflected_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def inflected_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     """ "Wonder Women", "с Симбой", "Donalda Trumpa"."""
     bases = [_bases(prompt, position, index) for position in range(len(prompt.words))]
     if not any(bases):
@@ -86,7 +86,7 @@ def _is_another_word(prompt: TokenizedPrompt, position: int, base: str) -> bool:
     return exists(spelt) and (prompt.english_zipf(position) >= 2.5 or len(base) < 5)
 
 
-def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[Hit]:
+def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     """ "swift taylor", "taylor alison swift", 'Dwayne "The Rock" Johnson'."""
     texts = prompt.texts
     for first, word in enumerate(texts):

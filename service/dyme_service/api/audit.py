@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from dyme_service.api.conventions import Limit, Offset, media
 from dyme_service.audit.chain import AuditEntry, Verdict
 from dyme_service.audit.export import ExportFormat
-from dyme_service.web.auth import Reader
+from dyme_service.web.auth import Auditor
 from dyme_service.web.dependencies import AuditDep
 from dyme_service.web.responses import AUDIT_TYPES, audit_download
 
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/audit", tags=["audit"])
 
 @router.get("")
 def list_audit_entries(
-    actor: Reader,
+    actor: Auditor,
     audit: AuditDep,
     subject: str | None = None,
     search: Annotated[str, Query(max_length=200, description="Words, in any order.")] = "",
@@ -30,14 +30,14 @@ def list_audit_entries(
 
 @router.get("/export", response_class=StreamingResponse, responses=media(*AUDIT_TYPES.values()))
 def export_audit(
-    actor: Reader, audit: AuditDep, format: ExportFormat = "jsonl"
+    actor: Auditor, audit: AuditDep, format: ExportFormat = "jsonl"
 ) -> StreamingResponse:
     return audit_download(audit, format)
 
 
 @router.get("/verify")
 def verify_audit(
-    actor: Reader,
+    actor: Auditor,
     audit: AuditDep,
     head: Annotated[
         str | None, Query(pattern="^[0-9a-f]{64}$", description="The head of an earlier export.")

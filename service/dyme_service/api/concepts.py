@@ -11,7 +11,7 @@ from dyme.concepts.concept import Action, Kind, Match, Reference
 from dyme_adapters.release import Entry
 from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.releases.status import ConceptStatus, State
-from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import ConceptsDep, PicturesDep, RegistryDep, ReleasesDep
 from dyme_service.workers.registry import Activity
 
@@ -63,7 +63,7 @@ class Retried(BaseModel):
 
 @router.get("/concepts")
 def list_concepts(
-    actor: Reader,
+    actor: Auditor,
     concepts: ConceptsDep,
     search: Annotated[str, Query(max_length=200, description="Words of a path or alias.")] = "",
     state: State | None = None,
@@ -77,19 +77,19 @@ def list_concepts(
 
 
 @router.get("/concepts/{concept_id:path}")
-def get_concept(concept_id: str, actor: Reader, concepts: ConceptsDep) -> ListedConcept:
+def get_concept(concept_id: str, actor: Auditor, concepts: ConceptsDep) -> ListedConcept:
     return ListedConcept.of(concepts.get(concept_id))
 
 
 @router.get("/pictures/{digest}", response_class=Response, responses=media("image/png"))
-def get_reference_picture(digest: str, actor: Reader, pictures: PicturesDep) -> Response:
+def get_reference_picture(digest: str, actor: Auditor, pictures: PicturesDep) -> Response:
     """The reduced copy that dyme keeps of a claimant's picture."""
     return Response(pictures.png(digest), media_type="image/png")
 
 
 @router.get("/training")
 def get_training(
-    actor: Reader, registry: RegistryDep, releases: ReleasesDep, concepts: ConceptsDep
+    actor: Auditor, registry: RegistryDep, releases: ReleasesDep, concepts: ConceptsDep
 ) -> Training:
     """How many concepts are waiting, and what the training worker is doing."""
     worker = registry.training(releases.served().fingerprint)

@@ -52,7 +52,7 @@ class LoraChoice(BaseModel):
     )
 
 
-class Drawing(Asking):
+class DrawingRequest(Asking):
     """What every route that makes images takes."""
 
     negative_prompt: Text | None = None
@@ -66,7 +66,7 @@ class Drawing(Asking):
         return replace(super().params(), loras=tuple(chosen))
 
 
-class GenerationRequest(Drawing):
+class GenerationRequest(DrawingRequest):
     n: Count | None = Field(None, description="How many images. One by default.")
     seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
     steps: Count | None = None

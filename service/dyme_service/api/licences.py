@@ -9,7 +9,7 @@ from pydantic import Field
 
 from dyme_service.api.conventions import Body
 from dyme_service.policy.licences import Licence
-from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import LicencesDep
 
 router = APIRouter(prefix="/licences", tags=["licences"])
@@ -36,7 +36,9 @@ def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Granted
 
 
 @router.get("")
-def list_licences(actor: Reader, licences: LicencesDep, tenant: str | None = None) -> list[Licence]:
+def list_licences(
+    actor: Auditor, licences: LicencesDep, tenant: str | None = None
+) -> list[Licence]:
     """List the licences, newest first, with those that have ended."""
     return licences.all(tenant)
 

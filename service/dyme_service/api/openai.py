@@ -17,7 +17,7 @@ from dyme_service.api.generate import (
     IdempotencyKey,
     image_response,
 )
-from dyme_service.api.job_bodies import Count, Drawing, Guidance, Seed, encoded
+from dyme_service.api.job_bodies import Count, DrawingRequest, Guidance, Seed, encoded
 from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
@@ -38,7 +38,7 @@ from dyme_service.web.responses import while_connected
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
-class ImagesRequest(Drawing):
+class ImagesRequest(DrawingRequest):
     """OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning."""
 
     model_config = ConfigDict(extra="allow")

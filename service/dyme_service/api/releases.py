@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from dyme_adapters.release import Entry
 from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.releases.history import ReleaseRecord
-from dyme_service.web.auth import Admin, Reader
+from dyme_service.web.auth import Admin, Auditor
 from dyme_service.web.dependencies import ConceptsDep, ReleasesDep
 
 router = APIRouter(tags=["releases"])
@@ -32,7 +32,7 @@ class Rollback(Body):
 
 @router.get("/releases")
 def list_releases(
-    actor: Reader, releases: ReleasesDep, limit: Limit = 100, offset: Offset = 0
+    actor: Auditor, releases: ReleasesDep, limit: Limit = 100, offset: Offset = 0
 ) -> list[ReleaseRecord]:
     """List the releases, newest first. The first for each fingerprint is in force."""
     return releases.history(limit, offset)
@@ -40,7 +40,7 @@ def list_releases(
 
 @router.get("/releases/{release_id}")
 def get_release(
-    release_id: Annotated[str, Path(max_length=64)], actor: Reader, releases: ReleasesDep
+    release_id: Annotated[str, Path(max_length=64)], actor: Auditor, releases: ReleasesDep
 ) -> ReleaseContents:
     return ReleaseContents.model_validate(releases.get(release_id), from_attributes=True)
 
@@ -53,7 +53,7 @@ def roll_back(actor: Admin, releases: ReleasesDep, body: Rollback | None = None)
 
 @router.get("/samples/{digest}", response_class=Response, responses=media("image/png"))
 def get_sample(
-    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], actor: Reader, concepts: ConceptsDep
+    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], actor: Auditor, concepts: ConceptsDep
 ) -> Response:
     """A verification's pictures: a row without the adapter, above the same row with it."""
     return Response(concepts.sample(digest), media_type="image/png")

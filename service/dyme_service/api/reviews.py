@@ -11,7 +11,7 @@ from dyme_service.policy.licences import Licence
 from dyme_service.policy.notices.preview import Reach
 from dyme_service.policy.reviews import Review, ReviewStatus
 from dyme_service.policy.risk import Risk
-from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import AliasPreviewsDep, ReviewsDep
 
 router = APIRouter(prefix="/reviews", tags=["reviews"])
@@ -43,7 +43,7 @@ class AliasDryRun(BaseModel):
 
 @router.get("")
 def list_reviews(
-    actor: Reader,
+    actor: Auditor,
     reviews: ReviewsDep,
     status: ReviewStatus = "open",
     limit: Limit = 100,
@@ -54,7 +54,7 @@ def list_reviews(
 
 
 @router.get("/{review_id}/picture", response_class=Response, responses=media("image/jpeg"))
-def get_review_picture(review_id: str, actor: Reader, reviews: ReviewsDep) -> Response:
+def get_review_picture(review_id: str, actor: Auditor, reviews: ReviewsDep) -> Response:
     return Response(reviews.picture(review_id), media_type="image/jpeg")
 
 

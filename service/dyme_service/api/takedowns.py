@@ -18,7 +18,7 @@ from dyme_service.api.takedown_bodies import (
 )
 from dyme_service.policy.notices.notice import NoticeStatus, Submission
 from dyme_service.releases.status import State
-from dyme_service.web.auth import Officer, Reader
+from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import (
     ConceptsDep,
     EvidenceDep,
@@ -66,7 +66,7 @@ def upload_takedown(
 
 @router.get("")
 def list_takedowns(
-    actor: Reader,
+    actor: Auditor,
     notices: NoticesDep,
     concepts: ConceptsDep,
     limit: Limit = 100,
@@ -79,7 +79,7 @@ def list_takedowns(
 
 @router.get("/summaries")
 def list_takedown_summaries(
-    actor: Reader,
+    actor: Auditor,
     notices: NoticesDep,
     concepts: ConceptsDep,
     status: NoticeStatus | None = None,
@@ -92,13 +92,13 @@ def list_takedown_summaries(
 
 
 @router.get("/{notice_id}")
-def get_takedown(actor: Reader, notice: NoticeDep, concepts: ConceptsDep) -> Takedown:
+def get_takedown(actor: Auditor, notice: NoticeDep, concepts: ConceptsDep) -> Takedown:
     return Takedown.of(notice, concepts.statuses())
 
 
 @router.get("/{notice_id}/summary")
 def get_takedown_summary(
-    notice_id: str, actor: Reader, notices: NoticesDep, concepts: ConceptsDep
+    notice_id: str, actor: Auditor, notices: NoticesDep, concepts: ConceptsDep
 ) -> TakedownSummary:
     """One notice with counts in place of its concepts: the route to poll."""
     return TakedownSummary.brief(notices.record(notice_id), concepts.statuses())
@@ -106,7 +106,7 @@ def get_takedown_summary(
 
 @router.get("/{notice_id}/concepts")
 def list_takedown_concepts(
-    actor: Reader,
+    actor: Auditor,
     notice: NoticeDep,
     concepts: ConceptsDep,
     state: State | None = None,
@@ -136,13 +136,13 @@ def withdraw_takedown(
 
 @router.get("/{notice_id}/timeline")
 def get_takedown_timeline(
-    actor: Reader, notice: NoticeDep, evidence: EvidenceDep
+    actor: Auditor, notice: NoticeDep, evidence: EvidenceDep
 ) -> TakedownTimeline:
     """When each concept was erased, and what verification saw."""
     return TakedownTimeline.of(evidence.timeline(notice))
 
 
 @router.get("/{notice_id}/file", response_class=Response, responses=media(BYTES))
-def get_takedown_file(actor: Reader, notice: NoticeDep, notices: NoticesDep) -> Response:
+def get_takedown_file(actor: Auditor, notice: NoticeDep, notices: NoticesDep) -> Response:
     """The list, byte for byte as it was uploaded."""
     return download(notices.original(notice), notice.filename)

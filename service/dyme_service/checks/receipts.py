@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, insert, select
 
-from dyme.judge.verdict import Finding, Verdict
+from dyme.judge.verdict import CheckVerdict, Finding
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
 from dyme_service.db.tables import checks
@@ -15,7 +15,7 @@ from dyme_service.jobs.records import from_record, to_record
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckReceipt(Verdict):
+class CheckReceipt(CheckVerdict):
     """What was checked, what was found in it, and under which policy."""
 
     id: str

@@ -147,5 +147,5 @@ def _for(roles: tuple[Role, ...]) -> Any:
 
 Anyone = Annotated[PageContext, _for(ROLES)]
 Generator = Annotated[PageContext, _for(GENERATORS)]
-Reader = Annotated[PageContext, _for(READERS)]
+Auditor = Annotated[PageContext, _for(READERS)]
 Officer = Annotated[PageContext, _for(OFFICERS)]

@@ -9,14 +9,14 @@ from fastapi.responses import HTMLResponse
 
 from dyme_service.console.rendering import render
 from dyme_service.evidence.report import Report
-from dyme_service.web.auth import Reader
+from dyme_service.web.auth import Auditor
 from dyme_service.web.dependencies import EvidenceDep, NoticeDep
 
 router = APIRouter(tags=["takedowns"])
 
 
 @router.get("/takedowns/{notice_id}/report", response_class=HTMLResponse)
-def get_takedown_report(actor: Reader, notice: NoticeDep, evidence: EvidenceDep) -> HTMLResponse:
+def get_takedown_report(actor: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> HTMLResponse:
     """The evidence for the claimant, as one self-contained HTML file."""
     return report_page(evidence.report(notice))
 

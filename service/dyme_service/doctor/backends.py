@@ -12,11 +12,11 @@ from dyme_adapters.bucket import ROOM, Bucket
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.db import migrations
 from dyme_service.db.database import Database, DatabaseUnavailable
-from dyme_service.doctor.finding import Finding
+from dyme_service.doctor.diagnosis import Diagnosis
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 
 
-def check_database(url: str) -> Finding:
+def check_database(url: str) -> Diagnosis:
     with closing(Database(url, read_only=True)) as database:
         if file := database.file:
             _try_folder(file.parent, "--data")
@@ -27,33 +27,33 @@ def check_database(url: str) -> Finding:
         except DatabaseUnavailable as error:
             raise DymeError(f"{error}. Check --database, and that it is running.") from error
     if current is None:
-        return Finding("ok", f"{url} is new. The first start sets it up.")
+        return Diagnosis("ok", f"{url} is new. The first start sets it up.")
     if current == newest:
-        return Finding("ok", f"{url}, at migration {current}.")
+        return Diagnosis("ok", f"{url}, at migration {current}.")
     advice = f"The next start takes it to {newest} for good: back it up first."
-    return Finding("warn", f"{url} is at migration {current}. {advice}")
+    return Diagnosis("warn", f"{url} is at migration {current}. {advice}")
 
 
-def check_bucket(location: str, option: str) -> Finding:
+def check_bucket(location: str, option: str) -> Diagnosis:
     if "://" not in location:
         _try_folder(Path(location).expanduser(), option)
         if Bucket(location, create=False).is_absent:
-            return Finding("ok", f"{location} is new. The first start makes it.")
+            return Diagnosis("ok", f"{location} is new. The first start makes it.")
     else:
         _try_bucket(Bucket(location), option)
-    return Finding("ok", f"{location} can be read and written.")
+    return Diagnosis("ok", f"{location} can be read and written.")
 
 
-def check_redis(url: str | None) -> Finding:
+def check_redis(url: str | None) -> Diagnosis:
     if not url:
-        return Finding("skip", "No --redis: `dyme serve` runs its own workers.")
+        return Diagnosis("skip", "No --redis: `dyme serve` runs its own workers.")
 
     async def count() -> int:
         async with open_docket(url) as docket:
             return await WakeupQueue(docket).outstanding()
 
     try:
-        return Finding("ok", f"{url} answers. Jobs queued or running: {asyncio.run(count())}.")
+        return Diagnosis("ok", f"{url} answers. Jobs queued or running: {asyncio.run(count())}.")
     except (RedisError, TimeoutError, ValueError) as error:
         cause = str(error).rstrip(".") or "it does not answer"
         advice = "Check --redis, and that it is running."

@@ -9,7 +9,7 @@ from dyme.errors import quoted
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
-from dyme_service.doctor.finding import Finding
+from dyme_service.doctor.diagnosis import Diagnosis
 from dyme_service.jobs.inspection.registry import InspectionRegistry
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -35,7 +35,7 @@ class DeploymentChecks:
         self._releases = Releases(self._policies, self._store)
         self._chosen: str | None = None
 
-    def choose_model(self, loadable: bool) -> Finding:
+    def choose_model(self, loadable: bool) -> Diagnosis:
         """Have the later checks speak of `--model`. A worker that runs it spares loading it."""
         name = self._settings.model
         self._chosen = _fingerprint(self._registry.live(), name)
@@ -45,37 +45,37 @@ class DeploymentChecks:
             self._chosen = fingerprint_of(name)
         self._chosen = self._chosen or _fingerprint(self._registry.expected(), name)
         unknown = f'Needs the weights of "{name}" on this machine, or a worker that has run it.'
-        return Finding("ok", self._chosen) if self._chosen else Finding("skip", unknown)
+        return Diagnosis("ok", self._chosen) if self._chosen else Diagnosis("skip", unknown)
 
-    def check_watermark(self) -> Finding:
+    def check_watermark(self) -> Diagnosis:
         conflict = self._policies.watermark.conflict()
         if conflict is None:
-            return Finding("ok", "The database is not behind the store.")
+            return Diagnosis("ok", "The database is not behind the store.")
         given = self._settings.concepts
         digest = digest_of(given.read_bytes()) if given else None
         if conflict.mended_by(digest):
-            return Finding("ok", "The database is new, and --concepts is all that it lacks.")
-        return Finding("fail", str(conflict))
+            return Diagnosis("ok", "The database is new, and --concepts is all that it lacks.")
+        return Diagnosis("fail", str(conflict))
 
-    def check_workers(self) -> Finding:
+    def check_workers(self) -> Diagnosis:
         live, fleet = self._registry.live(), self._settings.redis
         if self._settings.checks_only and (looking := self._inspectors.live()):
-            return Finding("ok", f"{len(looking)} checking pictures.")
+            return Diagnosis("ok", f"{len(looking)} checking pictures.")
         if not live and fleet:
             advice = "Run `dyme worker` with the same --redis and --database."
-            return Finding("fail", f"None is taking jobs. {advice}")
+            return Diagnosis("fail", f"None is taking jobs. {advice}")
         if not live:
-            return Finding("ok", "None is running. `dyme serve` starts its own.")
+            return Diagnosis("ok", "None is running. `dyme serve` starts its own.")
         models = sorted({worker.facts.name for worker in live})
         text = f"{len(live)} generating, on {quoted(models)}."
         if not self._training(self._served):
             advice = "so new takedowns stay blocked. Run `dyme worker --role train`."
-            return Finding("warn", f"{text} None is training, {advice}")
+            return Diagnosis("warn", f"{text} None is training, {advice}")
         if any(worker.judge is None for worker in live):
-            return Finding("warn", f"{text} The guard is off where there is no --judge.")
-        return Finding("ok", f"{text} One is training.")
+            return Diagnosis("warn", f"{text} The guard is off where there is no --judge.")
+        return Diagnosis("ok", f"{text} One is training.")
 
-    def check_adapters(self) -> Finding:
+    def check_adapters(self) -> Diagnosis:
         models = {self._statuses.release.fingerprint}
         if not self._chosen:
             models |= {worker.facts.fingerprint for worker in self._registry.live()}
@@ -83,43 +83,43 @@ class DeploymentChecks:
         entries = [entry for release in in_force for entry in release.entries.values()]
         whose = f' for "{self._settings.model}"' if self._chosen else ""
         if not entries and self._offered:
-            return Finding(
+            return Diagnosis(
                 "ok", f"{len(self._offered)} are on offer{whose}, for a worker to adopt."
             )
         if not entries:
-            return Finding("ok", f"None has been published{whose}.")
+            return Diagnosis("ok", f"None has been published{whose}.")
         with ThreadPoolExecutor(READERS) as readers:
             whole = readers.map(self._store.has_adapter, (entry.digest for entry in entries))
             lost = [entry.name for entry, fine in zip(entries, whole, strict=True) if not fine]
         if not lost:
-            return Finding("ok", f"All {len(entries)} in force{whose} are present and whole.")
+            return Diagnosis("ok", f"All {len(entries)} in force{whose} are present and whole.")
         advice = "Restore the files. Otherwise a training worker makes them again."
         if self._store.bucket.is_absent:
             advice = "Give the --store that this database was used with."
-        return Finding(
+        return Diagnosis(
             "fail",
             f"{len(lost)} of {len(entries)}{whose} are lost or corrupt: {quoted(lost)}. {advice}",
         )
 
-    def check_concepts(self) -> Finding:
+    def check_concepts(self) -> Diagnosis:
         listed = self._statuses.policy.hierarchy
         blocked = [s for s in map(self._statuses.of, listed.values()) if s.state == "blocked"]
         if not blocked:
-            return Finding("ok", f"{len(listed.leaves)} in force, and none is blocked.")
+            return Diagnosis("ok", f"{len(listed.leaves)} in force, and none is blocked.")
         text = f"{len(blocked)} blocked: {quoted([status.concept.name for status in blocked])}."
         if always := self._statuses.blocking_all:
             text = f"Every request is refused, for {quoted([c.name for c in always])}."
             blocked = [self._statuses.of(concept) for concept in always]
         if stuck := next((status for status in blocked if status.problem), None):
             cause = f'"{stuck.concept.name}": {stuck.problem}'
-            return Finding("fail", f"{text} {cause} POST /training/retry tries again.")
+            return Diagnosis("fail", f"{text} {cause} POST /training/retry tries again.")
         if all(status.concept.id in self._offered for status in blocked):
-            return Finding("warn", f"{text} Their adapters are on offer, for a worker to adopt.")
+            return Diagnosis("warn", f"{text} Their adapters are on offer, for a worker to adopt.")
         if self._training(self._statuses):
-            return Finding("warn", f"{text} They are being trained: see GET /training.")
+            return Diagnosis("warn", f"{text} They are being trained: see GET /training.")
         if self._settings.redis:
-            return Finding("fail", f"{text} Run `dyme worker --role train`.")
-        return Finding("warn", f"{text} `dyme serve` will train them.")
+            return Diagnosis("fail", f"{text} Run `dyme worker --role train`.")
+        return Diagnosis("warn", f"{text} `dyme serve` will train them.")
 
     def _training(self, statuses: ConceptStatuses) -> bool:
         return self._registry.training(statuses.release.fingerprint) is not None

@@ -16,17 +16,17 @@ from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.deployment import DeploymentChecks
-from dyme_service.doctor.finding import Finding, begin, outcome
+from dyme_service.doctor.diagnosis import Diagnosis, begin, outcome
 from dyme_service.evidence.log_check import check_log
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 
-Findings = Iterator[tuple[str, Finding]]
-NO_MODEL = Finding("skip", "With --model none, nothing is drawn or trained.")
+Diagnoses = Iterator[tuple[str, Diagnosis]]
+NO_MODEL = Diagnosis("skip", "With --model none, nothing is drawn or trained.")
 
 
-def examine(settings: Settings, model_given: bool = False) -> Findings:
-    """Each check's finding. Adapters are those of a model that was given, else the served one's."""
+def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
+    """Each check's diagnosis. Adapters are the given model's, or else the served one's."""
     url = database_url(settings.database, settings.data)
     # Side by side, so that an outage of them all costs one wait.
     begun = {
@@ -39,10 +39,10 @@ def examine(settings: Settings, model_given: bool = False) -> Findings:
     yield from found.items()
     if settings.concepts:
         yield "list", outcome(partial(_check_list, settings.concepts, settings))
-    for name, finding in _machine(settings):
-        found[name] = finding
-        yield name, finding
-    no_database = Finding("skip", "Needs the database: whole, and at the newest migration.")
+    for name, diagnosis in _machine(settings):
+        found[name] = diagnosis
+        yield name, diagnosis
+    no_database = Diagnosis("skip", "Needs the database: whole, and at the newest migration.")
     reached = found["database"].verdict != "fail"
     current = found["database"].verdict == "ok"
     integrity = outcome(partial(_check_integrity, url, current)) if reached else no_database
@@ -54,8 +54,8 @@ def examine(settings: Settings, model_given: bool = False) -> Findings:
             yield name, no_database
 
 
-def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], None]) -> Findings:
-    """The trial's findings, up to its first failure."""
+def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], None]) -> Diagnoses:
+    """The trial's diagnoses, up to its first failure."""
     from dyme_service.doctor.trial import run_trial
 
     listed = read_list_file(settings.concepts).hierarchy if settings.concepts else Hierarchy()
@@ -63,32 +63,34 @@ def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], Non
         try:
             yield from run_trial(settings, listed, Store(scratch), report)
         except DymeError as error:
-            yield "trial", Finding("fail", str(error))
+            yield "trial", Diagnosis("fail", str(error))
 
 
-def _check_list(file: Path, settings: Settings) -> Finding:
+def _check_list(file: Path, settings: Settings) -> Diagnosis:
     listed = read_list_file(file, settings.list_limits)
     text = f"{file} lists {len(listed.hierarchy.leaves)} concepts."
     if listed.warnings:
-        return Finding("warn", f"{text} `dyme concepts check` shows its warnings.")
-    return Finding("ok", text)
+        return Diagnosis("warn", f"{text} `dyme concepts check` shows its warnings.")
+    return Diagnosis("ok", text)
 
 
-def _check_integrity(url: str, current: bool) -> Finding:
+def _check_integrity(url: str, current: bool) -> Diagnosis:
     """Check the file and the audit chain and, at the `current` migration, the tables against it."""
     with closing(Database(url, read_only=True)) as database:
         if database.revision() is None:
-            return Finding("ok", "There is nothing in the database yet.")
+            return Diagnosis("ok", "There is nothing in the database yet.")
         if (verdict := verify_stored(url)).problem:
-            return Finding("fail", f"The audit log does not verify. {verdict.problem}")
+            return Diagnosis("fail", f"The audit log does not verify. {verdict.problem}")
         if current and (found := check_log(database, AuditLog(database)).discrepancies):
-            return Finding("fail", f"The tables differ from the audit log. {' '.join(found[:3])}")
-    return Finding("ok", f"The audit log's {verdict.entries} entries verify, and no damage shows.")
+            return Diagnosis("fail", f"The tables differ from the audit log. {' '.join(found[:3])}")
+    return Diagnosis(
+        "ok", f"The audit log's {verdict.entries} entries verify, and no damage shows."
+    )
 
 
 def _deployment(
-    settings: Settings, url: str, found: dict[str, Finding], model_given: bool
-) -> Findings:
+    settings: Settings, url: str, found: dict[str, Diagnosis], model_given: bool
+) -> Diagnoses:
     """Check the deployment's records. A scratch database stands in for a new one."""
     store_answers = found["store"].verdict == "ok"
     with TemporaryDirectory() as scratch, closing(Database(url, read_only=True)) as database:
@@ -99,7 +101,7 @@ def _deployment(
         checks = DeploymentChecks(
             settings, database, settings.store_url if store_answers else scratch
         )
-        no_store = Finding("skip", "Needs the store.")
+        no_store = Diagnosis("skip", "Needs the store.")
         yield "marker", outcome(checks.check_watermark) if store_answers else no_store
         yield "workers", outcome(checks.check_workers)
         choose = partial(checks.choose_model, loadable=found["model"].verdict == "ok")
@@ -107,14 +109,14 @@ def _deployment(
             yield from ((name, NO_MODEL) for name in ("adapters", "concepts"))
         elif model_given and (unknown := outcome(choose)).verdict != "ok":
             yield "adapters", unknown
-            yield "concepts", Finding("skip", "Needs the model's adapters.")
+            yield "concepts", Diagnosis("skip", "Needs the model's adapters.")
         else:
             yield "adapters", outcome(checks.check_adapters) if store_answers else no_store
             yield "concepts", outcome(checks.check_concepts)
         database.close()
 
 
-def _machine(settings: Settings) -> Findings:
+def _machine(settings: Settings) -> Diagnoses:
     if find_spec("torch"):
         from dyme_service.doctor import machine
 
@@ -126,9 +128,9 @@ def _machine(settings: Settings) -> Findings:
         yield "device", outcome(partial(machine.check_device, settings.loading, settings.model))
         return
     for name in ("model", "judge"):
-        yield name, Finding("skip", "Run `dyme doctor` where the workers are.")
+        yield name, Diagnosis("skip", "Run `dyme doctor` where the workers are.")
     if settings.redis:
-        yield "device", Finding("skip", "No torch here, and the API alone needs none.")
+        yield "device", Diagnosis("skip", "No torch here, and the API alone needs none.")
     else:
         advice = "Install dyme with its dependencies, or give --redis to run the API alone."
-        yield "device", Finding("fail", f"torch is not installed. {advice}")
+        yield "device", Diagnosis("fail", f"torch is not installed. {advice}")

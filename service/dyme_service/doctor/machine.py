@@ -14,7 +14,7 @@ from dyme.models.device import choose_device, choose_dtype
 from dyme.models.loading import FAMILIES, load_model, supported_pipeline
 from dyme.models.options import Half, LoadOptions
 from dyme_adapters.errors import DymeError
-from dyme_service.doctor.finding import PATIENCE, Finding, begin
+from dyme_service.doctor.diagnosis import PATIENCE, Diagnosis, begin
 
 NETWORKS = ("unet", "transformer", "vae", "text_encoder", "text_encoder_2", "text_encoder_3")
 WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
@@ -22,27 +22,27 @@ GIVE_MODEL = "Give --model demo, a hub id, a diffusers folder or a .safetensors 
 GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 
 
-def check_device(options: LoadOptions, model: str) -> Finding:
+def check_device(options: LoadOptions, model: str) -> Diagnosis:
     small = model in (*demo.BUNDLED, "none")
     device = choose_device(options.device, cpu_will_do=small)
     dtype = str(choose_dtype(options.dtype, device, _half(model))).removeprefix("torch.")
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         if dtype == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
-            return Finding("warn", f"{card.name} has no native bfloat16. Give --dtype float16.")
-        return Finding("ok", f"{card.name}, {card.total_memory / 2**30:.0f} GiB, in {dtype}.")
+            return Diagnosis("warn", f"{card.name} has no native bfloat16. Give --dtype float16.")
+        return Diagnosis("ok", f"{card.name}, {card.total_memory / 2**30:.0f} GiB, in {dtype}.")
     if device.type != "cpu":
-        return Finding("ok", f"{device}, in {dtype}.")
+        return Diagnosis("ok", f"{device}, in {dtype}.")
     text = f"The CPU, in {dtype}."
     if dtype == "float16":
-        return Finding("warn", f"{text} That is slow on most CPUs. Give --dtype auto.")
+        return Diagnosis("warn", f"{text} That is slow on most CPUs. Give --dtype auto.")
     if small:
-        return Finding("ok", text)
+        return Diagnosis("ok", text)
     advice = "If there is a GPU, --device cuda says why it is not used."
-    return Finding("warn", f"{text} A full-size model will be slow. {advice}")
+    return Diagnosis("warn", f"{text} A full-size model will be slow. {advice}")
 
 
-def check_model(source: str) -> Finding:
+def check_model(source: str) -> Diagnosis:
     if not (path := _on_this_machine(source)):
         return _on_hub(source, [INDEX], GIVE_MODEL)
     supported_pipeline(str(path))
@@ -50,7 +50,7 @@ def check_model(source: str) -> Finding:
         index = json.loads((path / INDEX).read_bytes())
         for network in (name for name in NETWORKS if any(index.get(name) or ())):
             _require_weights(path / network)
-    return Finding("ok", f'"{source}" is in {path}.')
+    return Diagnosis("ok", f'"{source}" is in {path}.')
 
 
 def fingerprint_of(source: str) -> str | None:
@@ -79,10 +79,10 @@ def _on_this_machine(source: str) -> Path | None:
     return None
 
 
-def check_judge(source: str | None, model: str) -> Finding:
+def check_judge(source: str | None, model: str) -> Diagnosis:
     if source == "none":
         advice = "Leave out --judge none to have both."
-        return Finding("warn", f"The guard is off, and adapters are not verified. {advice}")
+        return Diagnosis("warn", f"The guard is off, and adapters are not verified. {advice}")
     if (source or model) in demo.BUNDLED:
         source = str(demo.JUDGE)
     elif not source:
@@ -93,32 +93,32 @@ def check_judge(source: str | None, model: str) -> Finding:
         if not (folder / "open_clip_config.json").is_file():
             raise DymeError(f"{folder} has no open_clip_config.json. {GIVE_JUDGE}")
         _require_weights(folder)
-        return Finding("ok", f"It is in {folder}.")
+        return Diagnosis("ok", f"It is in {folder}.")
     if source.startswith("hf-hub:"):
         return _on_hub(source.removeprefix("hf-hub:"), ["open_clip_config.json"], GIVE_JUDGE)
     return _named_judge(*source.partition(":")[::2])
 
 
-def check_matcher(source: str) -> Finding:
+def check_matcher(source: str) -> Diagnosis:
     """Only a warning if it is out of reach, since no notice may ever have pictures."""
     if (folder := Path(source).expanduser()).is_dir():
         _require_weights(folder)
-        return Finding("ok", f"It is in {folder}.")
+        return Diagnosis("ok", f"It is in {folder}.")
     advice = "A notice with pictures would stop every image. Give --matcher a folder, or none."
     found = _on_hub(source, ["config.json"], advice)
-    return found if found.verdict == "ok" else Finding("warn", found.text)
+    return found if found.verdict == "ok" else Diagnosis("warn", found.text)
 
 
-def _named_judge(name: str, weights: str) -> Finding:
+def _named_judge(name: str, weights: str) -> Diagnosis:
     import open_clip
     from open_clip.constants import HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME
 
     if name in open_clip.list_models() and Path(weights).is_file():
-        return Finding("ok", f"{name} is in {weights}.")
+        return Diagnosis("ok", f"{name} is in {weights}.")
     if not (known := open_clip.get_pretrained_cfg(name, weights)):
         raise DymeError(f'open_clip has no model "{name}" with weights "{weights}". {GIVE_JUDGE}')
     if not known.get("hf_hub"):
-        return Finding("ok", f"open_clip knows {name}:{weights}, and fetches it at the start.")
+        return Diagnosis("ok", f"open_clip knows {name}:{weights}, and fetches it at the start.")
     repository, _, file = known["hf_hub"].rpartition("/")
     return _on_hub(
         repository, [file] if file else [HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME], GIVE_JUDGE
@@ -131,17 +131,19 @@ def _require_weights(folder: Path) -> None:
         raise DymeError(f"{folder} has no weights. Copy it again; in a clone, run `git lfs pull`.")
 
 
-def _on_hub(repository: str, files: list[str], advice: str) -> Finding:
+def _on_hub(repository: str, files: list[str], advice: str) -> Diagnosis:
     """Check that the cache or the hub has one of a repository's `files`."""
 
-    def ask() -> Finding:
+    def ask() -> Diagnosis:
         for file in files:
             try:
                 get_hf_file_metadata(hf_hub_url(repository, file), timeout=PATIENCE / 2)
-                return Finding("ok", f'"{repository}" is on the hub. The first start downloads it.')
+                return Diagnosis(
+                    "ok", f'"{repository}" is on the hub. The first start downloads it.'
+                )
             except Exception as error:  # the hub and its HTTP client share no base class
                 cause = type(error).__name__
-        return Finding(
+        return Diagnosis(
             "fail",
             f'"{repository}" is not a folder, is not cached, and the hub does not give it '
             f"({cause}). {advice} A gated model needs HF_TOKEN.",
@@ -152,5 +154,5 @@ def _on_hub(repository: str, files: list[str], advice: str) -> Finding:
     except HFValidationError as error:
         raise DymeError(f'"{repository}" is neither a folder nor a hub id. {advice}') from error
     if any(isinstance(path, str) for path in cached):
-        return Finding("ok", f'"{repository}" is in the hub\'s cache.')
+        return Diagnosis("ok", f'"{repository}" is in the hub\'s cache.')
     return begin(ask)()

@@ -20,7 +20,7 @@ from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
-from dyme_service.doctor.finding import Finding
+from dyme_service.doctor.diagnosis import Diagnosis
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress, bank_progress
 from dyme_training.trainer import Trainer
@@ -34,8 +34,8 @@ def run_trial(
     listed: Hierarchy,
     scratch: Store,
     report: Callable[[TrainingProgress], None],
-) -> Iterator[tuple[str, Finding]]:
-    """A finding for each stage. The deployment's store gains the judge's bank, and nothing else."""
+) -> Iterator[tuple[str, Diagnosis]]:
+    """A diagnosis for each stage. The deployment's store gains only the judge's bank."""
     concept, began = next(iter(listed.leaves), ORDINARY), time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
@@ -43,7 +43,7 @@ def run_trial(
     text = f"The model loaded on {model.device} in {_span(loaded - began)}"
     if judge:
         text += f", and the judge with its bank in {_span(time.monotonic() - loaded)}"
-    yield "start", Finding("ok", f"{text}.")
+    yield "start", Diagnosis("ok", f"{text}.")
 
     stages, began = dict[str, float](), time.monotonic()
 
@@ -68,17 +68,17 @@ def run_trial(
         count = len(listed) if len(listed) > 1 else 100
         text += f" Each further name takes {_span(each)} to verify, so {count:,} names take"
         text += f" about {_span(first + each * (count - 1))} at this pace."
-    yield "takedown", Finding("ok", text)
+    yield "takedown", Diagnosis("ok", text)
 
 
-def _verdict(concept: Concept, seen: Verification) -> Finding:
+def _verdict(concept: Concept, seen: Verification) -> Diagnosis:
     text = f'The verdict for "{concept.name}" is {seen.status}.'
     if seen.images:
         text += f" It showed in {seen.shown_before} of {seen.images} pictures without the adapter,"
         text += f" and in {seen.shown_after} with it."
     if seen.status == "passed":
-        return Finding("ok", text)
-    return Finding("fail" if seen.status == "failed" else "warn", f"{text} {seen.reason}")
+        return Diagnosis("ok", text)
+    return Diagnosis("fail" if seen.status == "failed" else "warn", f"{text} {seen.reason}")
 
 
 def _picture(
@@ -88,7 +88,7 @@ def _picture(
     release: Release,
     concept: Concept,
     settings: Settings,
-) -> Finding:
+) -> Diagnosis:
     """Draw a prompt that names the concept, without erasure and as it would be served."""
     prompt = caption(replace(concept, match="named"))
     subset = Resolver(Hierarchy([concept])).resolve(prompt, [concept.id])
@@ -100,8 +100,8 @@ def _picture(
         sheet([[_draw(engine, prompt, Erasure()), erased]]).save(file, "PNG")
     text = f'"{prompt}" took {_span(seconds)}. {file.name} has it bare, and erased on the right.'
     if judge and judge.hits([erased], [concept])[0]:
-        return Finding("warn", f"{text} The judge still sees it, so the guard would step in.")
-    return Finding("ok", text)
+        return Diagnosis("warn", f"{text} The judge still sees it, so the guard would step in.")
+    return Diagnosis("ok", text)
 
 
 def _draw(engine: Engine, prompt: str, erasure: Erasure) -> Image:

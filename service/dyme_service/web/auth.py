@@ -25,6 +25,6 @@ def _key_for(roles: tuple[Role, ...]) -> Any:
 
 AnyKey = Annotated[Actor, _key_for(ROLES)]
 Generator = Annotated[Actor, _key_for(GENERATORS)]
-Reader = Annotated[Actor, _key_for(READERS)]
+Auditor = Annotated[Actor, _key_for(READERS)]
 Officer = Annotated[Actor, _key_for(OFFICERS)]
 Admin = Annotated[Actor, _key_for(ADMINS)]

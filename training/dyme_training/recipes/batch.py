@@ -14,7 +14,7 @@ from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
 from dyme.models.text import Text
 from dyme_training.losses import input_agnostic, input_aware, up_projection_overlap
-from dyme_training.recipes.sampler import Example
+from dyme_training.recipes.sampler import TrainingExample
 from dyme_training.recipes.stack import for_rows, pick
 from dyme_training.settings import TrainSettings
 from dyme_training.shifts import blocks_of, output_shift, sampled, value_map
@@ -45,7 +45,7 @@ class TrainingBatch:
     def __init__(
         self,
         model: ModelFamily,
-        examples: Sequence[Example],
+        examples: Sequence[TrainingExample],
         numbers: Mapping[str, int],
         settings: TrainSettings,
         rng: random.Random,

@@ -13,7 +13,7 @@ from dyme_training.prompts import Subject, TrainingPrompt
 MOST_SUBJECTS = 5
 
 
-class Example(NamedTuple):
+class TrainingExample(NamedTuple):
     """A prompt, and the concepts whose adapters run on it."""
 
     prompt: TrainingPrompt
@@ -30,12 +30,12 @@ class PromptSampler:
     bystanders: Sequence[str]
     encoder: TextEncoder
 
-    def paper(self, rng: random.Random) -> Example:
+    def paper(self, rng: random.Random) -> TrainingExample:
         """Draws one concept, under its own adapter."""
         concept = rng.choice(self.learners)
-        return Example(TrainingPrompt.of([concept], rng, self.encoder), [concept])
+        return TrainingExample(TrainingPrompt.of([concept], rng, self.encoder), [concept])
 
-    def composed(self, rng: random.Random) -> Example:
+    def composed(self, rng: random.Random) -> TrainingExample:
         """Draws as adapters are used: several at once, beside bystanders, some with no work."""
         first, chance = rng.choice(self.learners), rng.random()
         others = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 1, 2, 3, 4)))]
@@ -43,12 +43,12 @@ class PromptSampler:
         named = list(dict.fromkeys([first, *others]))
         active = list(dict.fromkeys(named + idle))
         if chance < 0.1:
-            return Example(TrainingPrompt(), active)
+            return TrainingExample(TrainingPrompt(), active)
         if chance < 0.2:
             named = []
         count = min(rng.choice((0, 1, 1, 1, 2) if named else (1, 2, 3)), MOST_SUBJECTS - len(named))
         company = [self._bystander(rng, active) for _ in range(count)]
-        return Example(TrainingPrompt.of([*named, *company], rng, self.encoder), active)
+        return TrainingExample(TrainingPrompt.of([*named, *company], rng, self.encoder), active)
 
     def _listed(self, rng: random.Random) -> Concept:
         return rng.choice(self.frozen if self.frozen and rng.random() < 0.3 else self.learners)

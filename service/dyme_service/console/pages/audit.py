@@ -8,7 +8,7 @@ from fastapi import Query, Response
 
 from dyme_service.audit.export import ExportFormat
 from dyme_service.audit.log import AuditLog
-from dyme_service.console.context import PageContext, Reader
+from dyme_service.console.context import Auditor, PageContext
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.console.wording import ACTIONS
@@ -22,7 +22,7 @@ router = console_router("/audit")
 
 @router.get("")
 def list_entries(
-    context: Reader,
+    context: Auditor,
     audit: AuditDep,
     subject: str = "",
     search: Annotated[str, Query(max_length=200)] = "",
@@ -32,7 +32,9 @@ def list_entries(
 
 
 @router.get("/verify")
-def verify_log(context: Reader, audit: AuditDep, evidence: EvidenceDep, head: str = "") -> Response:
+def verify_log(
+    context: Auditor, audit: AuditDep, evidence: EvidenceDep, head: str = ""
+) -> Response:
     wanted = "".join(head.split()).lower()  # A hash copied from a printed page has line breaks.
     if wanted and not re.fullmatch("[0-9a-f]{64}", wanted):
         wrong = Invalid("head", "A head is 64 letters and digits. Copy it whole from the report.")
@@ -41,7 +43,7 @@ def verify_log(context: Reader, audit: AuditDep, evidence: EvidenceDep, head: st
 
 
 @router.get("/export")
-def export_log(context: Reader, audit: AuditDep, format: ExportFormat = "jsonl") -> Response:
+def export_log(context: Auditor, audit: AuditDep, format: ExportFormat = "jsonl") -> Response:
     return audit_download(audit, format)
 
 

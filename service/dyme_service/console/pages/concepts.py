@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Form, Path, Query, Response
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_service.console.context import Officer, Reader, go
+from dyme_service.console.context import Auditor, Officer, go
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
@@ -25,7 +25,7 @@ router = console_router()
 
 @router.get("/concepts")
 def list_concepts(
-    context: Reader,
+    context: Auditor,
     concepts: ConceptsDep,
     releases: ReleasesDep,
     evidence: EvidenceDep,
@@ -60,7 +60,7 @@ def list_concepts(
 @router.get("/concepts/{concept_id:path}")
 def show_concept(
     concept_id: str,
-    context: Reader,
+    context: Auditor,
     concepts: ConceptsDep,
     evidence: EvidenceDep,
     licences: LicencesDep,
@@ -97,12 +97,12 @@ def retry_concept(
 
 
 @router.get("/pictures/{digest}")
-def reference_picture(digest: str, context: Reader, pictures: PicturesDep) -> Response:
+def reference_picture(digest: str, context: Auditor, pictures: PicturesDep) -> Response:
     return Response(pictures.png(digest), media_type="image/png")
 
 
 @router.get("/samples/{digest}")
 def sample(
-    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], context: Reader, concepts: ConceptsDep
+    digest: Annotated[str, Path(pattern="^[0-9a-f]{64}$")], context: Auditor, concepts: ConceptsDep
 ) -> Response:
     return Response(concepts.sample(digest), media_type="image/png")

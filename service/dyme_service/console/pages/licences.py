@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Form, Response
 
 from dyme_adapters.errors import DymeError
-from dyme_service.console.context import Officer, Reader, go
+from dyme_service.console.context import Auditor, Officer, go
 from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
@@ -29,7 +29,7 @@ class LicenceForm:
 
 
 def _licences_page(
-    context: Reader, licences: LicencesDep, releases: ReleasesDep
+    context: Auditor, licences: LicencesDep, releases: ReleasesDep
 ) -> Callable[..., Response]:
     """The function that shows the list with its form, as it was filled in."""
 
@@ -56,7 +56,7 @@ ShowPage = Annotated[
 
 
 @router.get("")
-def list_licences(context: Reader, show: ShowPage, page: PageNumber = 1) -> Response:
+def list_licences(context: Auditor, show: ShowPage, page: PageNumber = 1) -> Response:
     return show(context.prefilled(LicenceForm()), page, None)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Form, Response
 
-from dyme_service.console.context import Officer, Reader, go
+from dyme_service.console.context import Auditor, Officer, go
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.report import report_page
 from dyme_service.console.routing import console_router
@@ -26,7 +26,7 @@ router = console_router("/notices")
 
 @router.get("")
 def list_notices(
-    context: Reader, notices: NoticesDep, concepts: ConceptsDep, page: PageNumber = 1
+    context: Auditor, notices: NoticesDep, concepts: ConceptsDep, page: PageNumber = 1
 ) -> Response:
     found = page_from(notices.records, page, 25)
     return context.page("notices.html", page=found, statuses=concepts.statuses())
@@ -34,7 +34,7 @@ def list_notices(
 
 @router.get("/{notice_id}")
 def show_notice(
-    context: Reader,
+    context: Auditor,
     notice: NoticeDep,
     evidence: EvidenceDep,
     registry: RegistryDep,
@@ -94,10 +94,10 @@ def withdraw_notice(
 
 
 @router.get("/{notice_id}/file")
-def original_file(context: Reader, notice: NoticeDep, notices: NoticesDep) -> Response:
+def original_file(context: Auditor, notice: NoticeDep, notices: NoticesDep) -> Response:
     return download(notices.original(notice), notice.filename)
 
 
 @router.get("/{notice_id}/report")
-def evidence_report(context: Reader, notice: NoticeDep, evidence: EvidenceDep) -> Response:
+def evidence_report(context: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> Response:
     return report_page(evidence.report(notice))

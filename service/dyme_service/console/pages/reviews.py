@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from fastapi import Form, Response
 
-from dyme_service.console.context import Officer, PageContext, Reader, go
+from dyme_service.console.context import Auditor, Officer, PageContext, go
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Conflict, Invalid, Refusal
@@ -21,7 +21,7 @@ YesOrNo = Annotated[bool, Form()]
 
 @router.get("")
 def list_reviews(
-    context: Reader,
+    context: Auditor,
     reviews: ReviewsDep,
     concepts: ConceptsDep,
     status: ReviewStatus = "open",
@@ -33,7 +33,7 @@ def list_reviews(
 
 
 @router.get("/{review_id}/picture")
-def review_picture(review_id: str, context: Reader, reviews: ReviewsDep) -> Response:
+def review_picture(review_id: str, context: Auditor, reviews: ReviewsDep) -> Response:
     return Response(reviews.picture(review_id), media_type="image/jpeg")
 
 

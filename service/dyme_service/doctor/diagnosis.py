@@ -16,7 +16,7 @@ _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|([?&]\w*password=)[^&\s]*")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     """One check's verdict, and what it has to say."""
 
     verdict: Literal["ok", "warn", "fail", "skip"]
@@ -29,27 +29,27 @@ class Finding:
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(hidden.split()))
 
 
-Check = Callable[[], Finding]
+Check = Callable[[], Diagnosis]
 
 
-def outcome(check: Check) -> Finding:
+def outcome(check: Check) -> Diagnosis:
     try:
         return check()
     except DymeError as error:
-        return Finding("fail", str(error))
+        return Diagnosis("fail", str(error))
     except Exception as error:  # One broken part must not hide the state of the others.
-        return Finding("fail", repr(error)[:300])
+        return Diagnosis("fail", repr(error)[:300])
 
 
-def begin(check: Check) -> Callable[[], Finding]:
+def begin(check: Check) -> Callable[[], Diagnosis]:
     """Start a check that may hang. What this returns waits for it, but not past the deadline."""
-    result, deadline = Future[Finding](), time.monotonic() + PATIENCE
+    result, deadline = Future[Diagnosis](), time.monotonic() + PATIENCE
     threading.Thread(target=lambda: result.set_result(outcome(check)), daemon=True).start()
 
-    def finish() -> Finding:
+    def finish() -> Diagnosis:
         if wait([result], max(0, deadline - time.monotonic())).done:
             return result.result()
         advice = "Check its address, and the network between."
-        return Finding("fail", f"No answer in {PATIENCE:g} seconds. {advice}")
+        return Diagnosis("fail", f"No answer in {PATIENCE:g} seconds. {advice}")
 
     return finish
