@@ -105,6 +105,18 @@ def test_brackets_give_a_series_members_or_a_second_name():
         assert any(guess in warning for warning in listed.warnings)
 
 
+def test_a_cell_loses_its_bullet_or_number_as_a_line_does():
+    text = "name\n1. Scar\n2) Mickey Mouse\n• Elsa\n50 Cent\n101 Dalmatians\n"
+    assert paths(text) == ["Scar", "Mickey Mouse", "Elsa", "50 Cent", "101 Dalmatians"]
+
+
+@pytest.mark.parametrize("marks", ['""', "''", "“”", "‘’"])
+def test_quotation_marks_in_brackets_hide_no_name(marks):
+    text = "Grogu ({0}Baby Yoda{1})\nLucasfilm ({0}Company{1})\n".format(*marks)
+    leaves = read(text, "list.txt").hierarchy.leaves
+    assert list(leaves) == [Concept(("Grogu",), ("Baby Yoda",)), Concept(("Lucasfilm",))]
+
+
 def test_brackets_that_touch_a_name_are_part_of_it():
     assert paths("=SUM(A1)\nGoku(from Dragon Ball)", "list.txt") == [
         "=SUM(A1)",

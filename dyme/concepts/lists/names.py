@@ -21,6 +21,7 @@ AKA = (
     r"|(?:also |better |formerly |professionally )?known as)"
 )
 """A pattern for what stands between a name and another name for the same."""
+NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
 BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)
 """What ends a run of names without being one."""
@@ -121,6 +122,8 @@ def read_brackets(name: str) -> BracketedName:
     if not found or not found[2].strip():
         return BracketedName(name)
     before, inside, after = map(str.strip, found.groups())
+    if quoted := NICKNAME.fullmatch(inside):  # Grogu ("Baby Yoda")
+        inside = (quoted[1] or quoted[2]).strip() or inside
     if after:  # H. R. (Hans Ruedi) Giger
         return BracketedName(f"{before} {after}", alias=f"{inside} {after}")
     if source := _FROM.fullmatch(inside):

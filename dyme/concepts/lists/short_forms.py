@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dyme.concepts.lists.names import AKA, LEGAL_FORM, is_common, is_lower_case
+from dyme.concepts.lists.names import AKA, LEGAL_FORM, NICKNAME, is_common, is_lower_case
 
 _COMPANY = re.compile(
     rf"(?:(?:,|, | & | )(?:{LEGAL_FORM})\.?)+$|[株有][式限]会社|\(株\)|㈱|有限公司"
@@ -14,7 +14,6 @@ _TRADE = re.compile(
     r"|Worldwide|of America|of Europe))+$",
     re.IGNORECASE,
 )
-_NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
 _AKA = re.compile(rf",? {AKA} ")
 _ESTATE = re.compile(r"(?:the )?estate of (?:the late )?(.+)", re.IGNORECASE)
 
@@ -23,7 +22,7 @@ def short_forms(name: str, is_root: bool) -> Iterator[tuple[str, bool]]:
     """Each shorter form of a name, and whether it should count only in context."""
     if len(names := _AKA.split(name)) > 1:
         yield from ((other, False) for other in names)
-    elif (quoted := _NICKNAME.search(name)) and not is_lower_case(quoted[1] or quoted[2]):
+    elif (quoted := NICKNAME.search(name)) and not is_lower_case(quoted[1] or quoted[2]):
         rest = " ".join(f"{name[: quoted.start()]} {name[quoted.end() :]}".split())
         nickname, surname = quoted[1] or quoted[2], name[quoted.end() :]
         vague = " " not in nickname and is_common(nickname) and bool(surname)

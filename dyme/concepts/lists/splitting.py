@@ -53,9 +53,7 @@ def separated(cell: str) -> list[str]:
     if is_simple(cell):
         return [cell]
     texts = _split(_SEPARATOR, _LEAD_IN.sub("", cell))[0]
-    if len(texts) > 1:
-        texts = [BULLET.sub("", text) for text in texts]
-    return list(filter(None, map(clean_name, texts)))
+    return list(filter(None, (clean_name(BULLET.sub("", text)) for text in texts)))
 
 
 def read_joined(text: str, *, in_group: bool = False, is_person: bool = False) -> JoinedNames:
