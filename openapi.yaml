@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: dyme
-  summary: Stable Diffusion with listed concepts erased.
+  summary: Image generation with listed concepts erased.
   version: 0.2.0
 paths:
   /generate:
@@ -68,7 +68,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -121,7 +122,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -163,7 +165,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -216,7 +219,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -263,7 +267,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -305,7 +310,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -360,7 +366,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -432,7 +439,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -487,7 +495,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -528,7 +537,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -584,7 +594,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -648,7 +659,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -720,7 +732,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -763,7 +776,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -807,7 +821,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -886,7 +901,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -945,7 +961,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -989,7 +1006,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1031,7 +1049,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1114,7 +1133,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1157,7 +1177,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1199,7 +1220,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1234,7 +1256,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1279,7 +1302,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1324,7 +1348,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1372,7 +1397,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1416,7 +1442,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1475,7 +1502,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1519,7 +1547,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1562,7 +1591,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1607,7 +1637,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1677,7 +1708,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1718,7 +1750,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1761,7 +1794,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1823,7 +1857,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1901,7 +1936,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -1948,7 +1984,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2025,7 +2062,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2071,7 +2109,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2120,7 +2159,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2157,7 +2197,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2199,7 +2240,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2245,7 +2287,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2280,7 +2323,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2315,7 +2359,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2350,7 +2395,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -2396,7 +2442,8 @@ paths:
           description: The key is missing, unknown or revoked.
           content: *id001
         '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.'
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
           content: *id001
         '404':
           description: There is no such thing.
@@ -5024,7 +5071,7 @@ components:
         rewritten:
           type: string
           title: Rewritten
-          description: The prompt as the model reads it.
+          description: The prompt, with each match spelt as it is listed.
         candidates:
           items:
             $ref: '#/components/schemas/ErasedConcept'

@@ -1,4 +1,4 @@
-"""Stable Diffusion with listed concepts erased. What `__all__` names is public; the rest is not.
+"""Diffusion models with listed concepts erased. What `__all__` names is public; the rest is not.
 
 >>> import dyme
 >>> pipeline = dyme.Pipeline("demo")

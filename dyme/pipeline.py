@@ -51,7 +51,7 @@ class Result:
     concepts: tuple[dict[str, str], ...] = ()
     """The erasure subset: each concept's id and name, the reason, and the words matched."""
     applied: tuple[str, ...] = ()
-    """The ids of the concepts whose adapters ran."""
+    """The ids of the concepts that were acted against, by an adapter or a stand-in."""
     warnings: tuple[str, ...] = ()
 
 

@@ -25,7 +25,7 @@ from dyme_cli import (
 )
 
 app = typer.Typer(
-    help="Serve Stable Diffusion with listed concepts erased.",
+    help="Serve a diffusion model with listed concepts erased.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -43,12 +43,12 @@ ModelOption = Annotated[
     option(
         "model",
         "The model: demo, a hub id, a diffusers folder or a .safetensors file. "
-        "A server that only checks takes none.",
+        "With none, a server only checks.",
     ),
 ]
 # These five are the fields of LoadOptions, in its order.
 DtypeOption = Annotated[
-    Dtype, option("dtype", "The model's precision. auto is float16 on CUDA, and float32 elsewhere.")
+    Dtype, option("dtype", "The model's precision. auto is half on CUDA, and float32 elsewhere.")
 ]
 DeviceOption = Annotated[
     str, option("device", "Where the model runs: auto, cuda, cuda:N, mps or cpu.")
@@ -107,7 +107,9 @@ RecipeOption = Annotated[Recipe, option("recipe", "How adapters are trained.")]
 CompositionOption = Annotated[Composition, option("composition", "How adapters are combined.")]
 SubstituteOption = Annotated[
     Substitute,
-    option("substitute", "What an empty Substitute cell means: nothing, or a look-alike."),
+    option(
+        "substitute", "What an empty Substitute cell means: nothing, or the concept's stand-in."
+    ),
 ]
 RelevanceOption = Annotated[
     float,

@@ -44,7 +44,7 @@ class Application(FastAPI):
     def __init__(self, routers: Iterable[APIRouter] = ROUTERS) -> None:
         super().__init__(
             title="dyme",
-            summary="Stable Diffusion with listed concepts erased.",
+            summary="Image generation with listed concepts erased.",
             version=version("dyme"),
             responses=documented(MEANINGS),
             generate_unique_id_function=lambda route: route.name,

@@ -18,7 +18,8 @@ CODES = {404: "not_found", 405: "method_not_allowed", 408: "too_slow", 413: "pas
 MEANINGS = {
     400: "The request is wrong. `param` names the field.",
     401: "The key is missing, unknown or revoked.",
-    403: "`forbidden`, `concept_blocked`, `concept_refused`, `output_blocked` or `unsafe_output`.",
+    403: "`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked` or "
+    "`unsafe_output`.",
     404: "There is no such thing.",
     409: "The state of things does not allow it.",
     413: "The request is past a limit.",
@@ -87,6 +88,10 @@ def _first_problem(error: Mapping[str, Any]) -> Problem:
     if error["msg"].startswith("Value error, Expected UploadFile"):
         message = f"{place[0]} must be a file, not text or a link. With curl: -F {place[0]}=@FILE."
         return Problem(400, "invalid_request", message, str(place[0]))
-    wording = {"missing": "is required", "extra_forbidden": "is not a field of this request"}
+    wording = {
+        "missing": "is required",
+        "extra_forbidden": "is not a field of this request",
+        "model_attributes_type": "must be a JSON object",
+    }
     said = wording.get(error["type"]) or f"is not valid: {error['msg'].rstrip('.')}"
     return Problem(400, "invalid_request", f"{'.'.join(map(str, place))} {said}.", str(place[0]))

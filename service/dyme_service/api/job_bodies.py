@@ -106,7 +106,7 @@ def _decoded(text: str, param: str) -> bytes:
 
 class Subset(BaseModel):
     concepts: list[ErasedConcept]
-    rewritten: str = Field(description="The prompt as the model reads it.")
+    rewritten: str = Field(description="The prompt, with each match spelt as it is listed.")
     candidates: list[ErasedConcept] = Field(
         description="Doubtful matches. One is erased only if the model or the picture confirms it."
     )

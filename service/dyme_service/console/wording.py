@@ -20,6 +20,7 @@ STAGES = {
     "solving": "making adapters",
     "training": "training adapters",
     "verifying": "checking test pictures",
+    "publishing": "publishing adapters",
 }
 REASONS = {
     "name": "by its name",
@@ -37,7 +38,7 @@ MATCHES = {
     "context": "Only beside the name of its brand, its series or a relative",
     "always": "To every picture",
 }
-SUBSTITUTES = {"absence": "Nothing", "similar": "Something of the same kind, which dyme chooses"}
+SUBSTITUTES = {"absence": "Nothing", "similar": "Its stand-in, which dyme chooses"}
 GUARD = {
     "passed": "Saw nothing that was listed at the time.",
     "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none in the end.",

@@ -139,6 +139,7 @@ def test_a_phones_photo_is_turned_upright_and_brought_to_the_models_size(server)
         ({"image": b64(PLAIN), "strength": 0}, 400, "strength"),
         ({"mask": b64(PLAIN)}, 400, "mask"),
         ({"strength": 0.5}, 400, "strength"),
+        ({"loras": ["ink"]}, 400, "loras"),
         ({"loras": [{"name": "inc"}]}, 400, "loras"),
         ({"loras": [{"name": "torn"}]}, 400, "loras"),
         ({"loras": [{"name": "ink", "scale": 99}]}, 400, "loras"),
