@@ -222,4 +222,4 @@ def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge
     assert [trial.probe for trial in masked[0].trials] == ["leak", "utility", "bystander"]
     assert (scored(None), scored(release)) == ((100, 100, 100), (0, 100, 100))
     drawn.clear()
-    assert (scored(True), drawn) == ((0, 100, 100), [])
+    assert (scored(release), drawn) == ((0, 100, 100), [])
