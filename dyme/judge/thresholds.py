@@ -47,7 +47,7 @@ class Thresholds:
     calibrated: Tensor
     """Whether each comes from the concept's own pictures, or is provisional."""
     leads: Tensor
-    """The least by which each must beat a kindred noun."""
+    """The least by which each must beat a kindred noun. It is never more than a near tie."""
 
     @classmethod
     def of(
@@ -65,7 +65,9 @@ class Thresholds:
         alarms = sorted(reached[reached < ITSELF].tolist())[:-1]  # one is put down to chance
         values[places] = rival + min(STRICTEST, max([SHARE, *alarms])) * (own - rival)
         least = torch.full_like(values, -LEEWAY / bank.scale)
-        least[places] = values.new_tensor([c.lead for c in measured.values()])
+        least[places] = values.new_tensor([c.lead for c in measured.values()]).minimum(
+            least[places]
+        )
         calibrated = torch.zeros_like(values, dtype=torch.bool).index_fill(0, places, True)
         return cls(values, calibrated, least)
 
