@@ -95,8 +95,8 @@ def ask(ground: Ground, row: Row, number: int, rng: random.Random) -> Ask:
     return Ask(request, characters, bystander)
 
 
-def in_force(ground: Ground, count: int | None) -> tuple[Concept, ...]:
-    rng, listed = random.Random(0), dict(ground.hierarchy)
+def in_force(ground: Ground, count: int | None, seed: int) -> tuple[Concept, ...]:
+    rng, listed = random.Random(seed + 1), dict(ground.hierarchy)
     if count and count < len(listed):
         return tuple(rng.sample(ground.hierarchy.leaves, count))
     while len(listed) < (count or 0):
@@ -174,7 +174,7 @@ def main(
         row = ROWS[name]
         if row.way == "word" and not ground.characters[0].word:
             continue
-        scope = EvalScope(str(row.in_force), in_force(ground, row.in_force))
+        scope = EvalScope(str(row.in_force), in_force(ground, row.in_force, seed))
         engine = Engine(
             loaded, adapters, EngineSettings(substitute="similar" if row.similar else "absence")
         )

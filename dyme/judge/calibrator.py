@@ -9,7 +9,7 @@ from dyme.concepts.concept import Concept
 from dyme.judge.bank import Bank
 from dyme.judge.examples import Drawer, Example
 from dyme.judge.scoring import CaptionScorer, Sighting
-from dyme.judge.thresholds import between, calibration_of
+from dyme.judge.thresholds import STRICTEST, Levels, between, calibration_of
 from dyme.judge.wording import caption
 from dyme_adapters.release import Calibration, Release
 
@@ -65,13 +65,15 @@ class Calibrator:
         return [
             each
             for each in sightings
-            if not each.provisional or _bears_out(known(each.concept), each.cosine)
+            if not each.provisional or self._bears_out(known(each.concept), each)
         ]
 
-
-def _bears_out(measured: Calibration | None, cosine: float) -> bool:
-    if measured is None:
-        return False
-    if measured.own is None:
-        return measured.unseen
-    return cosine > between(measured.rival, measured.own)
+    def _bears_out(self, measured: Calibration | None, sighting: Sighting) -> bool:
+        """A name that fits its own pictures far worse than a noun does fits them by chance."""
+        if measured is None:
+            return False
+        if measured.own is None:
+            return measured.unseen
+        centre = float(Levels.of(self._bank, self._scorer.embedded([sighting.concept])).centre)
+        clear = measured.own > centre + between(*self._bank.typical, STRICTEST)
+        return clear and sighting.cosine > between(measured.rival, measured.own)

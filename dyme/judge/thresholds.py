@@ -93,5 +93,5 @@ def calibration_of(judge: str, bank: Bank, caption: Tensor, views: Tensor) -> Ca
     return Calibration(judge, round(own, 4), round(rival, 4), round(lead, 4))
 
 
-def between(rival: float, own: float) -> float:
-    return rival + SHARE * (own - rival)
+def between(rival: float, own: float, share: float = SHARE) -> float:
+    return rival + share * (own - rival)
