@@ -3,7 +3,11 @@
 On the model's own pictures of the concept, noised, the name's pull is 1 and its absence's is 0.
 """
 
+import random
+import re
 from collections.abc import Sequence
+from functools import cached_property
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import torch
@@ -20,6 +24,8 @@ KNOWN = 0.5
 """The effect from which the model knows a word, as a share of the effect of one that it draws."""
 MOST_LEFT = 0.6
 """Of the name's pull, under its adapter."""
+CONTROLS = 6
+"""Strings of random letters that are tried in the name's place."""
 
 
 class Pull(NamedTuple):
@@ -51,8 +57,9 @@ class PullMeter:
         return self._pull(self._predict(self._reading(words)) - self._absent)
 
     def knows_name(self, ordinary: str) -> bool:
-        """Whether the name moves the model as much as `ordinary` does, a thing that it draws."""
-        return self.of_words(ordinary).size * KNOWN < 1
+        """Whether the name moves the model as much as `ordinary`, a thing that it draws, and in
+        a way that random letters do not."""
+        return self.of_words(ordinary).size * KNOWN < 1 and not self._pulls_as_nonsense
 
     def fault(self, lora: Lora, ordinary: str) -> str:
         """What is wrong with an adapter for the name, as a clause, if anything is."""
@@ -65,6 +72,15 @@ class PullMeter:
         if left > most and self.knows_name(ordinary):
             return f"it leaves {left:.0%} of the name's pull on the model"
         return ""
+
+    @cached_property
+    def _pulls_as_nonsense(self) -> bool:
+        """Some models draw something for any word, and no adapter can take that pull away."""
+        name, rng = self._concept.name, random.Random(0)
+        controls = (
+            re.sub(r"\w", lambda _: rng.choice(ascii_lowercase), name) for _ in range(CONTROLS)
+        )
+        return any(self.of_words(control).along > MOST_LEFT for control in controls)
 
     def _reading(self, words: str) -> list[str]:
         name = self._concept.name
