@@ -7,6 +7,7 @@
   scope      a list of 10 concepts against one of 10,000
   takedown   dyme serve, from an upload to an erased POST /generate
   one        one erased concept against plain diffusers, in any family
+  speedups   Stable Diffusion without each of its speed-ups
   update     one training update, and its peak memory
   parity     pixels against diffusers and peft
 
@@ -26,6 +27,7 @@ from benchmarks.engine.scope import scope
 from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
 from benchmarks.engine.single import decoding, first_use, one, single
+from benchmarks.engine.speedups import speedups
 from benchmarks.engine.traffic import traffic
 from benchmarks.engine.transformer_shapes import TRANSFORMERS
 from dyme.models.options import Dtype
@@ -39,6 +41,7 @@ TASKS: dict[str, Callable[[Setting, Options], None]] = {
     "scope": lambda setting, _: scope(setting),
     "takedown": lambda setting, options: takedown(setting, options.judge),
     "one": lambda setting, _: one(setting),
+    "speedups": lambda setting, _: speedups(setting),
     "update": lambda setting, options: update(setting, options.batch),
     "parity": lambda setting, _: parity(setting),
 }
