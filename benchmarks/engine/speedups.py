@@ -14,8 +14,7 @@ from benchmarks.engine.timing import in_turns, print_costs
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.models import stable_diffusion_speedups
-from dyme.models.layers import with_layers
-from dyme.models.stable_diffusion_speedups import SplitGeglu, Upsampler, faster, shared_start
+from dyme.models.stable_diffusion_speedups import faster, shared_start
 from dyme_adapters.store import Store
 
 
@@ -35,16 +34,11 @@ def speedups(setting: Setting) -> None:
         draw(steps=1, width=64, height=64)  # reads the weights in
         return draw
 
-    def without(kind: type) -> nn.Module:
-        paths = [path for path, module in quick.named_modules() if isinstance(module, kind)]
-        return with_layers(quick, {path: unet.get_submodule(path) for path in paths})
-
     contiguous = copy.deepcopy(unet).to(memory_format=torch.contiguous_format)
     sides = {
         "all of them": side(quick),
-        "without the transposed convolution": side(without(Upsampler)),
+        "without the transposed convolution": side(unet),
         "without channels-last": side(faster(contiguous)),
         "without the shared start": side(quick, lambda *_: {}),
-        "without the split GEGLU": side(without(SplitGeglu)),
     }
     print_costs("Speed-ups", in_turns(sides, setting.rounds))

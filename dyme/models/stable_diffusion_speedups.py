@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
-from diffusers.models.activations import GEGLU
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 from torch.nn import functional
@@ -21,13 +20,12 @@ FIRST_ATTENTION = "down_blocks.0.attentions.0.transformer_blocks.0.attn1"
 
 
 def faster(network: Network) -> Network:
-    """A view of a U-Net or a VAE with the quicker upsamplers and gates."""
-    layers: dict[str, nn.Module] = {}
-    for path, module in network.named_modules():
-        if isinstance(module, Upsample2D) and module.use_conv:
-            layers[path] = Upsampler(module)
-        elif isinstance(module, GEGLU):
-            layers[path] = SplitGeglu(module.proj)
+    """A view of a U-Net or a VAE with the quicker upsamplers."""
+    layers = {
+        path: Upsampler(module)
+        for path, module in network.named_modules()
+        if isinstance(module, Upsample2D) and module.use_conv
+    }
     return with_layers(network, layers)
 
 
@@ -62,19 +60,6 @@ class Upsampler(nn.Module):
             return self.module(image, size)
         bias = self.module.conv.bias
         return functional.conv_transpose2d(image, self.kernel, bias, stride=2, padding=1)
-
-
-class SplitGeglu(nn.Module):
-    """GEGLU as two products. On half of one, GELU is strided and several times slower on a CPU."""
-
-    def __init__(self, proj: nn.Linear) -> None:
-        super().__init__()
-        self.proj = proj
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        (to_value, to_gate), (bias, gate_bias) = self.proj.weight.chunk(2), self.proj.bias.chunk(2)
-        gate = functional.gelu(functional.linear(tokens, to_gate, gate_bias))
-        return gate.mul_(functional.linear(tokens, to_value, bias))
 
 
 class Shared(nn.Module):
