@@ -17,7 +17,6 @@ from dyme.models.loading import load_model
 from dyme.models.stable_diffusion import StableDiffusion
 from dyme_cli.main import app
 from dyme_training.recipes.instant import instant
-from dyme_training.verification import pull
 from tests.pretend_gpu import WrongDevice, pretend_gpu
 
 
@@ -48,7 +47,6 @@ def test_the_demo_is_served_and_guarded_and_a_tensor_left_on_the_cpu_is_caught(m
 
 
 def test_sdxl_is_trained_by_both_recipes_verified_and_served(sdxl, tmp_path, monkeypatch):
-    monkeypatch.setattr(pull, "MOST_LEFT", 10)  # on random weights, that verdict is chance
     monkeypatch.setattr(bank, "IMAGES", 4)
     monkeypatch.setattr(bank, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
     (tmp_path / "list.txt").write_text("Simba\nNala\n")

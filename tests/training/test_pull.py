@@ -1,9 +1,8 @@
 """Telling, with no judge, the names that a model knows from those that it does not."""
 
-from pathlib import Path
-
 import pytest
 
+from benchmarks.lookalikes import MODEL
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
@@ -15,7 +14,7 @@ from dyme_training.verification.pull import PullMeter
 @pytest.fixture(scope="module")
 def lookalike():
     """It draws something for any word, so the size of a name's pull says nothing."""
-    return load_model(str(Path(__file__).parents[2] / "benchmarks/lookalikes/model"))
+    return load_model(str(MODEL))
 
 
 @pytest.mark.parametrize(
