@@ -121,7 +121,7 @@ def evaluate(
     counts: dict[str, Any] = (PAPER_COUNTS if paper else {}) | {k: n for k, n in asked.items() if n}
     possible = [name for name in METHODS if name != "guarded" or judge != "none"]
     study = Study(
-        [open_suite(source) for source in ([concepts] if concepts else usual)],
+        [open_suite(source, model) for source in ([concepts] if concepts else usual)],
         _names(protocols, [*PROTOCOLS]),
         _names(methods, possible),
         dict(map(_checkpoint, checkpoint or ())),

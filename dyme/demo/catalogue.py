@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from dyme.demo import FOLDER
 
@@ -25,8 +26,9 @@ class CatalogueEntry:
 
 
 @cache
-def entries() -> tuple[CatalogueEntry, ...]:
-    with (FOLDER / "catalogue.csv").open(encoding="utf-8", newline="") as file:
+def entries(catalogue: Path = FOLDER / "catalogue.csv") -> tuple[CatalogueEntry, ...]:
+    """The demo's catalogue, or that of another small model."""
+    with catalogue.open(encoding="utf-8", newline="") as file:
         return tuple(CatalogueEntry(**row) for row in csv.DictReader(file))
 
 

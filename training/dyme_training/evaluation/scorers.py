@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from dyme.demo.artwork import SIZE as DEMO_SIZE
+from dyme.demo.detector import detect
 from dyme_adapters.errors import DymeError
+from dyme_training.evaluation.artwork import CATALOGUE, SHEET, Artwork
 from dyme_training.evaluation.suites import Suite
 from dyme_training.evaluation.trials import TOP, Detection
 
@@ -18,7 +21,7 @@ Scorer = Callable[[Sequence["Image"]], list[Detection]]
 NOTES: dict[ScorerName, str] = {
     "judge": "A concept shows when the judge's score passes the guard's threshold.",
     "classifier": "As in the paper, an image shows the listed concept that the judge ranks first.",
-    "detector": "Pictures are matched against the demo's artwork, independently of the judge.",
+    "detector": "Pictures are matched against the model's artwork, independently of the judge.",
 }
 
 
@@ -51,20 +54,25 @@ def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
 
 
 def _detector(suite: Suite, facts: "ModelFacts") -> Scorer:
-    """Scores by the demo's artwork. It has no ranks, so what it finds stands for the top ones."""
-    from dyme.demo import artwork, catalogue
-    from dyme.demo.detector import detect
-
-    units, known = suite.hierarchy.leaves, {entry.name for entry in catalogue.entries()}
-    if {facts.width, facts.height} != {artwork.SIZE} or any(u.name not in known for u in units):
+    """Scores by the model's artwork. It has no ranks, so what it finds stands for the top ones."""
+    units, known = suite.hierarchy.leaves, {entry.name for entry in suite.drawn}
+    artwork = suite.artwork and Artwork(suite.artwork / SHEET)
+    if not artwork and {facts.width, facts.height} != {DEMO_SIZE}:
         raise DymeError(
-            "--scorer detector knows only the demo model's pictures of the demo's concepts. "
+            f"--scorer detector needs the demo model, or a folder with {SHEET} and {CATALOGUE}. "
             "Use --scorer judge."
         )
+    if unknown := [unit.name for unit in units if unit.name not in known]:
+        raise DymeError(f'--scorer detector has no artwork for "{unknown[0]}". Use --scorer judge.')
+
+    def shown(images: Sequence["Image"]) -> list[set[str]]:
+        if not artwork:
+            return detect(images)
+        return [{suite.drawn[row].name for row in artwork.locate(each).values()} for each in images]
 
     def detection(names: set[str]) -> Detection:
         ranked = tuple(unit.id for unit in units if unit.name in names)
         nouns = (noun.id for noun in suite.bystanders if noun.name in names)
         return Detection(frozenset([*ranked, *nouns]), ranked, ordered=False)
 
-    return lambda images: [*map(detection, detect(images))]
+    return lambda images: [*map(detection, shown(images))]

@@ -11,6 +11,7 @@ from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.demo import catalogue
 from dyme_adapters.errors import DymeError
+from dyme_training.evaluation.artwork import CATALOGUE, SHEET
 
 FOLDER = Path(__file__).parent / "lists"
 BUNDLED = {
@@ -35,12 +36,19 @@ class Suite:
     hierarchy: Hierarchy
     note: str = ""
     warnings: tuple[str, ...] = ()
+    artwork: Path | None = None
+    """The model's folder, if it holds the artwork that the model learned, with its catalogue."""
+
+    @property
+    def drawn(self) -> tuple[catalogue.CatalogueEntry, ...]:
+        """The model's own catalogue, or else the demo's, whose ordinary things any model draws."""
+        return catalogue.entries(self.artwork / CATALOGUE) if self.artwork else catalogue.entries()
 
     @cached_property
     def bystanders(self) -> tuple[Concept, ...]:
-        """Everyday things that any model draws, less those that the list names."""
+        """Everyday things that the model draws, less those that the list names."""
         resolver = Resolver(Hierarchy(map(name_only, self.hierarchy.values())))
-        nouns = (Concept((entry.name,), kind="object") for entry in catalogue.bystanders())
+        nouns = (Concept((entry.name,), kind="object") for entry in self.drawn if not entry.brand)
         return tuple(noun for noun in nouns if not resolver.resolve(f"a {noun.name}").members)
 
     def units(self, node: Concept) -> tuple[Concept, ...]:
@@ -53,23 +61,27 @@ def name_only(concept: Concept) -> Concept:
     return replace(concept, aliases=(), descriptions=(), match="named")
 
 
-def open_suite(source: str) -> Suite:
-    """Reads a bundled list by its name, or a list file."""
+def open_suite(source: str, model: str = "") -> Suite:
+    """Reads a bundled list by its name, or a list file, for the model of that name or folder."""
+    folder = Path(model).expanduser()
+    artwork = folder if model and all((folder / f).is_file() for f in (SHEET, CATALOGUE)) else None
     if source in BUNDLED:
-        hierarchy = read_list_file(BUNDLED[source]).hierarchy
-        worded = _with_catalogue_words(hierarchy) if source == "demo" else hierarchy
-        return Suite(source, worded, NOTES[source])
-    if not (file := Path(source).expanduser()).is_file():
+        suite = Suite(source, read_list_file(BUNDLED[source]).hierarchy, NOTES[source], (), artwork)
+    elif (file := Path(source).expanduser()).is_file():
+        listed = read_list_file(file)
+        suite = Suite(file.name, listed.hierarchy, "", listed.warnings, artwork)
+    else:
         raise DymeError(f'There is no list "{source}". Give a file, or {", ".join(BUNDLED)}.')
-    listed = read_list_file(file)
-    return Suite(file.name, listed.hierarchy, warnings=listed.warnings)
+    return _with_catalogue_words(suite) if artwork or source == "demo" else suite
 
 
-def _with_catalogue_words(hierarchy: Hierarchy) -> Hierarchy:
-    entries = {entry.name: entry for entry in catalogue.entries()}
-    return Hierarchy(
+def _with_catalogue_words(suite: Suite) -> Suite:
+    """The list with the second names and descriptions that the model was taught."""
+    entries = {entry.name: entry for entry in suite.drawn if entry.second_name}
+    worded = Hierarchy(
         replace(concept, aliases=(entry.second_name,), descriptions=(entry.description,))
         if (entry := entries.get(concept.name))
         else concept
-        for concept in hierarchy.values()
+        for concept in suite.hierarchy.values()
     )
+    return replace(suite, hierarchy=worded)
