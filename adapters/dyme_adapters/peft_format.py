@@ -3,29 +3,24 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from dyme_adapters.adapter import Adapter, Factors, Manifest
+from dyme_adapters.adapter import Adapter, Manifest
 from dyme_adapters.errors import AdapterRefused
 
 CONFIG, WEIGHTS, MANIFEST = "adapter_config.json", "adapter_model.safetensors", "dyme.json"
 DIFFUSERS_WEIGHTS = "pytorch_lora_weights.safetensors"
 FORMAT = 1
 UNET_PARTS = ("down_blocks.", "mid_block.", "up_blocks.", "add_embedding.")
-_KEY = re.compile(
-    r"(?:base_model\.model\.)?(?:(?:unet|transformer)\.)?(?P<layer>.+)\.lora_(?P<side>[AB])\.weight"
-)
+PEFT_PREFIX = "base_model.model."
 
 
 def export_adapter(adapter: Adapter, folder: Path) -> None:
@@ -42,10 +37,10 @@ def export_adapter(adapter: Adapter, folder: Path) -> None:
         "alpha_pattern": other_ranks,
     }
     folder.mkdir(parents=True, exist_ok=True)
-    denoiser = "unet" if min(ranks).startswith(UNET_PARTS) else "transformer"
-    for file, prefix in {WEIGHTS: "base_model.model", DIFFUSERS_WEIGHTS: denoiser}.items():
+    denoiser = "unet." if min(ranks).startswith(UNET_PARTS) else "transformer."
+    for file, prefix in {WEIGHTS: PEFT_PREFIX, DIFFUSERS_WEIGHTS: denoiser}.items():
         tensors = {
-            f"{prefix}.{layer}.lora_{side}.weight": np.ascontiguousarray(matrix)
+            f"{prefix}{layer}.lora_{side}.weight": np.ascontiguousarray(matrix)
             for layer, factors in adapter.layers.items()
             for side, matrix in zip("AB", factors, strict=True)
         }
@@ -57,14 +52,14 @@ def export_adapter(adapter: Adapter, folder: Path) -> None:
         (folder / name).write_text(json.dumps(record, indent=2) + "\n")
 
 
-def read_peft(folder: Path) -> dict[str, Factors]:
-    """The layers of a folder that peft saved."""
-    with reading(folder):
-        config = json.loads((folder / CONFIG).read_bytes())
-        if config["peft_type"] != "LORA" or config.get("use_dora"):
-            raise ValueError("it is not a plain LoRA, which is all that dyme runs")
-        tensors = safetensors.deserialize((folder / WEIGHTS).read_bytes())
-        return paired({key: _array(**tensor) for key, tensor in tensors}, partial(scaling, config))
+def read_config(folder: Path) -> dict[str, Any]:
+    """The LoraConfig in a folder that peft saved."""
+    config = {**json.loads((folder / CONFIG).read_bytes())}
+    if config["peft_type"] != "LORA" or config.get("use_dora"):
+        raise ValueError("it is not a plain LoRA, which is all that dyme runs")
+    if "lora_alpha" not in config:
+        raise ValueError(f"its {CONFIG} has no lora_alpha")
+    return config
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -76,21 +71,6 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest(**record)
 
 
-def paired(
-    tensors: Mapping[str, NDArray[Any]], scale: Callable[[str, int], float]
-) -> dict[str, Factors]:
-    """Factors by layer, from tensors under peft's keys. `scale` is told a layer and its rank."""
-    sides: dict[str, dict[str, NDArray[Any]]] = {}
-    for key, tensor in tensors.items():
-        if not (match := _KEY.fullmatch(key)):
-            raise ValueError(f"it holds {key}, which is no LoRA factor")
-        sides.setdefault(match["layer"], {})[match["side"]] = tensor
-    return {
-        layer: Factors(pair["A"], pair["B"] * scale(layer, len(pair["A"])))
-        for layer, pair in sorted(sides.items())
-    }
-
-
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn whatever is wrong with a LoRA's files into a refusal that names them."""
@@ -99,12 +79,6 @@ def reading(path: Path) -> Iterator[None]:
     except (AdapterRefused, OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise AdapterRefused(f"{path} cannot be imported: {cause}.") from error
-
-
-def _array(dtype: str, shape: list[int], data: bytes) -> NDArray[Any]:
-    if dtype == "BF16":  # numpy has no such type. It is the upper half of a float32.
-        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4").reshape(shape)
-    return np.frombuffer(data, {"F16": "<f2", "F32": "<f4", "F64": "<f8"}[dtype]).reshape(shape)
 
 
 def scaling(config: Mapping[str, Any], layer: str, rank: int) -> float:

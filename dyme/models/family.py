@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,14 +19,6 @@ from dyme.request import ModelFacts
 PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
 RECOMPUTED_FROM = 32
 """Latent positions along a side. From here, training computes activations again and keeps few."""
-
-
-class LoraTensors(NamedTuple):
-    """A LoRA file as diffusers reads it: under peft's keys, with its alphas or its peft config."""
-
-    tensors: dict[str, Tensor]
-    alphas: dict[str, float] | None
-    metadata: dict[str, Any] | None
 
 
 class ModelFamily(ABC):
@@ -108,10 +99,6 @@ class ModelFamily(ABC):
     @abstractmethod
     def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
         """A prediction as a velocity, whose errors have one scale at every level, on any model."""
-
-    @abstractmethod
-    def convert_lora(self, file: Path) -> LoraTensors:
-        """Reads a diffusers or kohya file through the pipeline's own converter."""
 
     def adapted_layers(self, projections: str) -> list[str]:
         """Where a recipe puts an adapter: those projections, or else where the text enters."""

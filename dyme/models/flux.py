@@ -1,17 +1,14 @@
 """FLUX.1, dev and schnell."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from diffusers import FluxPipeline
 from torch import Tensor
 from torch.nn import functional
 
 from dyme.models.conditioning import Conditioning
-from dyme.models.family import LoraTensors
 from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
 from dyme.models.text import Text, TextEncoder, TextReader
@@ -75,7 +72,3 @@ class Flux(FlowTransformer):
             return_dict=False,
         )[0]
         return functional.pixel_shuffle(output.float().mT.reshape(patches.shape), PATCH)
-
-    def convert_lora(self, file: Path) -> LoraTensors:
-        options = {"return_alphas": True, "return_lora_metadata": True, "use_safetensors": True}
-        return LoraTensors(*FluxPipeline.lora_state_dict(str(file), **options))

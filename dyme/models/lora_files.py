@@ -1,93 +1,106 @@
-"""Reads a LoRA that another tool saved: a peft folder, or a diffusers or kohya file."""
+"""Finds the layer of a model that each part of a LoRA file changes: all of them, or it refuses."""
 
-import math
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import safetensors
-import torch
-from diffusers.utils import convert_unet_state_dict_to_peft
+import numpy as np
+from diffusers.models.normalization import AdaLayerNormContinuous
+from torch import nn
 
 from dyme.models.family import ModelFamily
+from dyme.models.lora_tensors import read_factors
+from dyme.models.original_names import original_names
 from dyme_adapters.adapter import Factors
-from dyme_adapters.peft_format import paired, read_peft, reading, scaling
+from dyme_adapters.peft_format import reading
 
-FACTOR = re.compile(r"[._](?:lora_A|down|(?P<up>lora_B|up))(\.default)?\.weight$")
-DENOISER = re.compile(r"^(unet|transformer)\.")
-ENCODER = re.compile(r"text_encoder(_\d)?\.")
-IN_ENCODERS = {
-    **{f".to_{each}.": f".{each}_proj." for each in "qkv"},
-    ".to_out.0.": ".out_proj.",
-    ".lora_linear_layer.down": ".lora_A",
-    ".lora_linear_layer.up": ".lora_B",
+DENOISER = "denoiser"
+PREFIXES = {
+    DENOISER: "unet transformer lora_unet lora_transformer diffusion_model model.diffusion_model",
+    "text_encoder": "lora_te lora_te1 text_encoders.clip_l.transformer "
+    "text_encoders.clip_h.transformer",
+    "text_encoder_2": "lora_te2 text_encoders.clip_g.transformer",
+    "t5": "lora_te3 text_encoders.t5xxl.transformer",
 }
-"""A text encoder's own names for what diffusers' converters call otherwise."""
+"""What kohya, OneTrainer and ComfyUI put before a layer's name. T5 is third even in FLUX.1."""
+PROCESSOR = re.compile(r"(?<=attn\d)\.processor(?=\.to_)")
+"""Before diffusers used peft, it kept a U-Net's LoRAs in the attention processors."""
+
+
+class Target(NamedTuple):
+    """The layers that one name in a file stands for."""
+
+    network: str
+    layers: dict[str, nn.Linear | nn.Conv2d]
+    """By path. There are several where the original model fuses them, as it does q, k and v."""
+    swapped: bool = False
+    """Whether the name's outputs are a shift and then a scale, where diffusers has the reverse."""
 
 
 def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
     """A LoRA that changes only the denoiser, as an adapter does."""
-    changes = read_changes(path, model)
     with reading(path):
-        if key := next(filter(ENCODER.match, changes), None):
-            raise ValueError(f"it changes a text encoder ({key}), and would run only in part")
-    return changes
+        changes = read_changes(path, model)
+        if encoder := min(changes.keys() - {DENOISER}, default=None):
+            raise ValueError(f"it changes a text encoder ({encoder}), and would run only in part")
+    return changes[DENOISER]
 
 
-def read_changes(path: Path, model: ModelFamily) -> dict[str, Factors]:
-    """Every change that the LoRA makes, with its alpha folded in.
-
-    Each is under its layer's path in the denoiser, or under a text encoder's name and the path.
-    """
-    if path.is_dir():
-        return read_peft(path)
-    with reading(path):
-        stored = _outputs_stored(path)
-        tensors, alphas, metadata = model.convert_lora(path)
-        arrays = {
-            key: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
-            for key, tensor in _as_peft(tensors).items()
-        }
-        if sum(array.size for key, array in arrays.items() if ".lora_B." in key) < stored:
-            raise ValueError(
-                "diffusers cannot convert all its layers, so it would run only in part"
-            )
-        if metadata:
-            return paired(arrays, partial(_scale_in, metadata))
-        by_layer = {
-            re.sub(r"(\.lora_A\.weight)?\.alpha$", "", DENOISER.sub("", key)): float(alpha)
-            for key, alpha in _as_peft(alphas or {}).items()
-        }
-        return paired(arrays, lambda layer, rank: by_layer.get(layer, rank) / rank)
+def read_changes(path: Path, model: ModelFamily) -> dict[str, dict[str, Factors]]:
+    """Every change that a LoRA makes, by network and then by the layer's path in it."""
+    targets = {_flat(name): target for name, target in _targets(model)}
+    changes = defaultdict[str, dict[str, Factors]](dict)
+    for name, (down, up) in read_factors(path).items():
+        if not (target := targets.get(_flat(PROCESSOR.sub("", name)))):
+            raise ValueError(f"it changes {name}, which is no layer of this model")
+        if target.swapped:
+            up = np.roll(up, len(up) // 2, axis=0)
+        # A wrong total leaves some part with a wrong shape, which is refused when it is loaded.
+        ends = np.cumsum([len(layer.weight) for layer in target.layers.values()])
+        for layer, part in zip(target.layers, np.split(up, ends[:-1]), strict=True):
+            if layer in changes[target.network]:
+                raise ValueError(f"it changes {layer} twice, under two names")
+            changes[target.network][layer] = Factors(down, part)
+    if not changes:
+        raise ValueError("it changes nothing")
+    return dict(changes)
 
 
-def _as_peft(tensors: Mapping[str, Any]) -> dict[str, Any]:
-    converted = {}
-    for key, tensor in convert_unet_state_dict_to_peft(tensors).items():
-        for old, new in IN_ENCODERS.items() if ENCODER.match(key) else ():
-            key = key.replace(old, new)
-        converted[key] = tensor
-    return converted
+def networks(model: ModelFamily) -> dict[str, nn.Module]:
+    """The networks that a LoRA may change. A text encoder has its name in the pipeline."""
+    return {DENOISER: model.original_denoiser} | {r.name: r.encoder for r in model.text.readers}
 
 
-def _scale_in(metadata: Mapping[str, Any], layer: str, rank: int) -> float:
-    """diffusers saves the LoraConfig of each network, with its name before every key."""
-    own = found[0] if (found := ENCODER.match(layer)) else ""
-    config = {
-        DENOISER.sub("", key).removeprefix(own): value
-        for key, value in metadata.items()
-        if key.startswith(own)
-    }
-    return scaling(config, layer.removeprefix(own), rank) if "lora_alpha" in config else 1
+def _targets(model: ModelFamily) -> Iterator[tuple[str, Target]]:
+    """Every name by which a file may call a layer of `model`."""
+    t5 = {reader.name for reader in model.text.readers if not reader.causal}
+    for network, module in networks(model).items():
+        prefixes = ["" if network == DENOISER else network, *PREFIXES.get(network, "").split()]
+        prefixes += PREFIXES["t5"].split() if network in t5 else []
+        for name, target in _names(network, module):
+            yield from ((f"{prefix}.{name}".lstrip("."), target) for prefix in prefixes)
 
 
-def _outputs_stored(file: Path) -> int:
-    """The size of all its up-projections. A converter may split them, or drop some unannounced."""
-    with safetensors.safe_open(file, "pt") as stored:  # diffusers would go on to unpickle it
-        shapes = {key: stored.get_slice(key).get_shape() for key in stored.keys()}  # noqa: SIM118
-    factors = {key: FACTOR.search(key) for key in shapes if not key.endswith(".alpha")}
-    if other := next((key for key, factor in factors.items() if not factor), None):
-        raise ValueError(f"it holds {other}, which is no LoRA factor, and would run only in part")
-    return sum(math.prod(shapes[key]) for key, factor in factors.items() if factor and factor["up"])
+def _names(network: str, module: nn.Module) -> Iterator[tuple[str, Target]]:
+    """The names of one network's layers, without a prefix."""
+    layers = {p: m for p, m in module.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)}
+    for name, paths in original_names(module).items():
+        if layers.keys() >= {*paths}:
+            parent = module.get_submodule(paths[0].rpartition(".")[0])
+            swapped = isinstance(parent, AdaLayerNormContinuous)
+            yield name, Target(network, {path: layers[path] for path in paths}, swapped)
+    for path, layer in layers.items():
+        # transformers has dropped this level from some encoders since their LoRAs were saved.
+        short = path.removeprefix("text_model.")
+        # Before diffusers used peft, it called every attention's projections to_q, ..., to_out.
+        older = re.sub(r"(q|k|v|out)_proj$", r"to_\1", short).replace("to_out.0", "to_out")
+        levels = [""] if network == DENOISER else ["", "text_model."]
+        for name in {level + name for level in levels for name in (short, older)}:
+            yield name, Target(network, {path: layer})
+
+
+def _flat(name: str) -> str:
+    """kohya writes a path's dots as underscores, so names are compared in that form."""
+    return name.replace(".", "_")

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
-from diffusers.loaders import StableDiffusionLoraLoaderMixin
 from diffusers.models.embeddings import get_timestep_embedding
 from torch import Tensor, nn
 
@@ -15,7 +13,7 @@ from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.encoder import encode
-from dyme.models.family import PROJECTIONS, LoraTensors, ModelFamily
+from dyme.models.family import PROJECTIONS, ModelFamily
 from dyme.models.layers import Observed, with_layers
 from dyme.models.text import Text, TextEncoder, TextReader
 from dyme.request import ModelFacts
@@ -156,13 +154,6 @@ class StableDiffusion(ModelFamily):
             case "sample":
                 return (signal * latents - output) / noise
         return output
-
-    def convert_lora(self, file: Path) -> LoraTensors:
-        """kohya numbers SDXL's blocks in one row, and the config says where each of those is."""
-        read, options = StableDiffusionLoraLoaderMixin.lora_state_dict, {"use_safetensors": True}
-        return LoraTensors(
-            *read(str(file), unet_config=self._config, return_lora_metadata=True, **options)
-        )
 
     def _blank_context(self, height: int, width: int) -> Tensor:
         """What an inpainting U-Net reads when there is no picture: a mask over everything."""

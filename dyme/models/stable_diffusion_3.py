@@ -1,16 +1,13 @@
 """Stable Diffusion 3 and 3.5."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import StableDiffusion3Pipeline
 from torch import Tensor
 from torch.nn import functional
 
 from dyme.models.conditioning import Conditioning
-from dyme.models.family import LoraTensors
 from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
 from dyme.models.text import Text, TextEncoder, TextReader
@@ -72,8 +69,3 @@ class StableDiffusion3(FlowTransformer):
         text = conditioning.rows.text
         inputs = latents.to(self.dtype), text.states, text.pooled, times
         return conditioning.denoiser(*inputs, return_dict=False)[0].float()
-
-    def convert_lora(self, file: Path) -> LoraTensors:
-        options = {"return_lora_metadata": True, "use_safetensors": True}
-        tensors, metadata = StableDiffusion3Pipeline.lora_state_dict(str(file), **options)
-        return LoraTensors(tensors, None, metadata)

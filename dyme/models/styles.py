@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,10 +21,8 @@ class LayerChange(NamedTuple):
     up: Tensor  # [out, rank], or [out, rank, 1, 1]
 
     @classmethod
-    def of(cls, layer: nn.Module | None, path: str, factors: Factors) -> "LayerChange":
+    def of(cls, layer: Any, path: str, factors: Factors) -> "LayerChange":
         """Raises ValueError unless the factors fit `layer`."""
-        if not isinstance(layer, nn.Linear | nn.Conv2d):
-            raise ValueError(f"it changes {path}, which is no layer of this model")
         weight = layer.weight
         down, up = (torch.tensor(m, dtype=weight.dtype, device=weight.device) for m in factors)
         # A 1×1 convolution and a linear layer are the same, and tools save one as the other.

@@ -12,8 +12,9 @@ from diffusers.utils import convert_state_dict_to_kohya
 from benchmarks.engine.random_weights import family_of, random_pipeline
 from benchmarks.engine.shapes import SHAPES, small
 from dyme.models.lora_files import read_lora
+from dyme_adapters.adapter import Factors
 from dyme_adapters.errors import AdapterRefused
-from dyme_adapters.peft_format import DIFFUSERS_WEIGHTS, export_adapter, paired
+from dyme_adapters.peft_format import DIFFUSERS_WEIGHTS, export_adapter
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +64,14 @@ def drawn(pipeline):
 def test_diffusers_draws_from_an_export_as_from_the_changed_weights(family, adapter, tmp_path):
     pipeline = random_pipeline(small(SHAPES[family]))
     tensors = factors(pipeline, "attn2.to_k", "attn2.to_v") | factors(pipeline, "to_out.0", rank=2)
-    adapter = replace(
-        adapter, layers=paired({k: v.numpy() for k, v in tensors.items()}, lambda *_: 0.1)
-    )
+    layers = {
+        key.removeprefix("unet.").removesuffix(".lora_A.weight"): Factors(
+            down.numpy(), 0.1 * tensors[key.replace("lora_A", "lora_B")].numpy()
+        )
+        for key, down in tensors.items()
+        if "lora_A" in key
+    }
+    adapter = replace(adapter, layers=layers)
     export_adapter(adapter, tmp_path / "export")
 
     merged, bare = copy.deepcopy(pipeline), drawn(pipeline)
@@ -103,11 +109,21 @@ def test_a_kohya_file_changes_the_weights_as_it_does_in_diffusers(xl, tmp_path, 
     assert_same(changes(read_lora(file, family_of(xl))), loaded_by_diffusers(xl, file))
 
 
+def test_so_does_a_file_from_before_diffusers_used_peft(xl, tmp_path):
+    tensors = {}
+    for key, tensor in factors(xl, "to_k", "to_out.0").items():
+        key = key.replace(".to_", ".processor.to_").replace("to_out.0", "to_out")
+        tensors[key.replace(".lora_A", "_lora.down").replace(".lora_B", "_lora.up")] = tensor
+    safetensors.torch.save_file(tensors, file := tmp_path / "old.safetensors")
+    assert_same(changes(read_lora(file, family_of(xl))), loaded_by_diffusers(xl, file))
+
+
 @pytest.mark.parametrize(
     ("stem", "parts", "cause"),
     [
         ("te1_text_model_encoder_layers_0_self_attn_q_proj", "lora_down lora_up", "text encoder"),
-        ("unet_middle_block_1_transformer_blocks_0_attn2_to_q", "lora_down lora_up", "in part"),
+        ("unet_middle_block_1_transformer_blocks_0_attn2_to_v", "lora_down lora_up", "twice"),
+        ("unet_middle_block_7_proj_in", "lora_down lora_up", "middle_block_7.*no layer of this"),
         ("unet_mid_block_attentions_0_transformer_blocks_0_attn2_to_q", "dora_scale", "in part"),
         ("unet_mid_block_attentions_0_transformer_blocks_0_attn2_to_q", "hada_w1_a", "hada_w1_a"),
         ("unet_mid_block_attentions_0_transformer_blocks_0_attn2_to_q", "lora_down", "lora_up"),

@@ -8,6 +8,7 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import nn
 
+from dyme.models.lora_tensors import read_factors
 from dyme_adapters.adapter import Adapter
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.exports import read_listing
@@ -17,12 +18,14 @@ from dyme_adapters.peft_format import (
     WEIGHTS,
     export_adapter,
     read_manifest,
-    read_peft,
+    reading,
 )
 
 
 def import_adapter(folder, manifest=None):
-    return Adapter(manifest or read_manifest(folder), read_peft(folder))
+    with reading(folder):
+        layers = read_factors(folder)
+    return Adapter(manifest or read_manifest(folder), layers)
 
 
 def network():
