@@ -24,7 +24,7 @@ class Compiled:
     def __init__(self, model: ModelFamily, max_rows: int, backend: Any) -> None:
         self._model = model
         noise = model.noise(0, model.facts.width, model.facts.height)
-        self._latents = noise.repeat(max_rows, 1, 1, 1)
+        self._latents = model.with_blank_context(noise).repeat(max_rows, 1, 1, 1)
         self._times = noise.new_zeros(max_rows)
         self._rows = RowBatch.of([model.row(model.text.no_negative, 0)] * max_rows)
         paths = filter(None, [*model.cross_attention_layers("o"), model.pooled_layer])
@@ -35,15 +35,16 @@ class Compiled:
         forward = torch.compile(model.predict, backend=backend, dynamic=False)
         quarters = (max_rows * count // 4 for count in range(1, 5))
         sizes = {min(max(size, 2), max_rows) for size in (2, 4, *quarters)}
-        pool = torch.cuda.graph_pool_handle() if model.device.type == "cuda" else None
+        pool = _graph_pool(model.device)
         self._passes: dict[int, Callable[[], Tensor]] = {}
         for size in sorted(sizes, reverse=True):
             run = partial(forward, self._latents[:size], self._times[:size], self._first(size))
             run()
-            self._passes[size] = _captured(run, pool, model.device) if pool else run
+            self._passes[size] = CudaGraph(run, pool, model.device) if pool else run
 
     def __call__(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         count, rows = len(conditioning), conditioning.rows
+        latents = self._model.with_blank_context(latents)  # Outside the graph: it may run the VAE.
         size = min((size for size in self._passes if size >= count), default=None)
         foreseen = {*rows.lora, *rows.merged} <= self._changes.keys() and not rows.styles
         foreseen &= rows.text.states.shape[1:] == self._rows.text.states.shape[1:]
@@ -79,19 +80,25 @@ class Compiled:
         self._loaded = rows
 
 
-def _captured(run: Callable[[], Tensor], pool: Any, device: torch.device) -> Callable[[], Tensor]:
-    """`run` as a CUDA graph. The graphs share `pool`, so an output lasts until the next replay."""
-    side, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-    side.wait_stream(torch.cuda.current_stream(device))
-    with torch.cuda.stream(side):
-        for _ in range(WARM_UP_CALLS):
-            run()
-    torch.cuda.current_stream(device).wait_stream(side)
-    with torch.cuda.device(device), torch.cuda.graph(graph, pool, side, "thread_local"):
-        output = run()
+class CudaGraph:
+    """A function, captured. The graphs share `pool`, so an output lasts until the next replay."""
 
-    def replay() -> Tensor:
-        graph.replay()
-        return output
+    def __init__(self, run: Callable[[], Tensor], pool: Any, device: torch.device) -> None:
+        self._run = run  # A graph keeps only the addresses of its inputs. This keeps them alive.
+        side, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+        side.wait_stream(torch.cuda.current_stream(device))
+        with torch.cuda.stream(side):
+            for _ in range(WARM_UP_CALLS):
+                run()
+        torch.cuda.current_stream(device).wait_stream(side)
+        with torch.cuda.device(device), torch.cuda.graph(self._graph, pool, side, "thread_local"):
+            self._output = run()
 
-    return replay
+    def __call__(self) -> Tensor:
+        self._graph.replay()
+        return self._output
+
+
+def _graph_pool(device: torch.device) -> Any:
+    """Memory for the CUDA graphs to share, or None on a device that has no such graphs."""
+    return torch.cuda.graph_pool_handle() if device.type == "cuda" else None

@@ -88,6 +88,10 @@ class ModelFamily(ABC):
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         """One forward pass of [row, ...], in float32 on the way in and out whatever the dtype."""
 
+    def with_blank_context(self, latents: Tensor) -> Tensor:
+        """Latents with all the denoiser's channels: a missing inpainting mask covers everything."""
+        return latents
+
     @abstractmethod
     def times(self, depths: Tensor) -> Tensor:
         """The noise levels that lie those shares of the way from noise to a picture."""

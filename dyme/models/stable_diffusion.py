@@ -133,11 +133,14 @@ class StableDiffusion(ModelFamily):
         if width := self._config.time_cond_proj_dim:
             embedded = get_timestep_embedding(1000 * (rows.guidance - 1), width)
             extras["timestep_cond"] = embedded.to(self.dtype)
-        if latents.shape[1] < self._config.in_channels:
-            context = self._nothing_kept(*latents.shape[2:]).expand(len(latents), -1, -1, -1)
-            latents = torch.cat([latents, context], dim=1)
-        inputs = latents.to(self.dtype), times, rows.text.states
+        inputs = self.with_blank_context(latents).to(self.dtype), times, rows.text.states
         return conditioning.denoiser(*inputs, **extras, return_dict=False)[0].float().contiguous()
+
+    def with_blank_context(self, latents: Tensor) -> Tensor:
+        if latents.shape[1] == self._config.in_channels:
+            return latents
+        context = self._nothing_kept(*latents.shape[2:]).expand(len(latents), -1, -1, -1)
+        return torch.cat([latents, context], dim=1)
 
     def times(self, depths: Tensor) -> Tensor:
         return ((len(self._signal_power) - 1) * (1 - depths)).long().to(self.device)

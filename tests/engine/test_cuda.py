@@ -1,5 +1,7 @@
 """What only a GPU can show."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -77,6 +79,9 @@ def test_the_engine_recovers_from_really_running_out_of_memory(bench):
 def test_cuda_graphs_give_the_uncompiled_image_as_adapters_change(bench):
     engine = bench.engine(max_rows=4)
     engine.compile()
+    gc.collect()
+    # These take the place of any small tensor that was freed, such as an index that a graph reads.
+    _filler = [torch.zeros(4, dtype=torch.long, device=bench.model.device) for _ in range(4096)]
     for concepts in (["simba", "nala", "zazu"], [], ["timon"]):
         (run,) = engine.run_all([(ask(), bench.erasure(concepts))])
         assert distance(bench.image(run), bench.draw(ask(), concepts)) <= 1
