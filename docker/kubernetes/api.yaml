@@ -27,7 +27,8 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            # The disk holds the downloaded sentence embedder, uploads in transit, and logs.
+            requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 2Gi}
             limits: {memory: 2Gi}
           startupProbe:
             httpGet: {path: /healthz, port: http}

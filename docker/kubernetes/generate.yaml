@@ -32,7 +32,8 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            requests: {cpu: "2", memory: 12Gi, nvidia.com/gpu: 1}
+            # The disk holds the downloaded weights. See docs/containers.md for a larger model.
+            requests: {cpu: "2", memory: 12Gi, ephemeral-storage: 20Gi, nvidia.com/gpu: 1}
             limits: {memory: 24Gi, nvidia.com/gpu: 1}
           startupProbe:
             httpGet: {path: /healthz, port: http}

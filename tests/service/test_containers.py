@@ -47,6 +47,17 @@ def test_every_process_is_given_longer_to_stop_than_it_drains():
     assert int(services["generate"]["stop_grace_period"][:-1]) > Settings.drain_seconds
 
 
+@pytest.mark.parametrize(
+    ("name", "gigabytes"),
+    # A worker: SD3 Medium, the largest that docs/containers.md promises room for, and the rest.
+    [("generate", 15.4 + 4), ("train", 15.4 + 4), ("api", 1)],
+)
+def test_every_pod_requests_the_disk_that_its_downloads_fill(name, gigabytes):
+    (container,) = manifest(name)["spec"]["template"]["spec"]["containers"]
+    requested = container["resources"]["requests"]["ephemeral-storage"]
+    assert int(requested.removesuffix("Gi")) * 2**30 >= gigabytes * 1e9
+
+
 def test_the_autoscalers_query_runs_on_the_real_tables(postgres_url):
     (trigger,) = manifest("autoscaling")["spec"]["triggers"]
     database = Database(postgres_url)
