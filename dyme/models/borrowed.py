@@ -4,6 +4,9 @@ import copy
 from typing import Any
 
 from torch import nn
+from transformers import PreTrainedModel
+
+from dyme.models.formats.accounting import empty_weights, require_weights
 
 CHANGED = {
     "lora_A": "LoRAs are loaded in it. Call unload_lora_weights(), and give dyme their folder as "
@@ -24,6 +27,7 @@ def borrow(pipeline: Any) -> Any:
     for name, part in pipeline.components.items():
         if isinstance(part, nn.Module):
             vars(own)[name] = _sharing_weights(getattr(part, "_orig_mod", part))  # torch.compile's
+            _complete(name, vars(own)[name])
         else:
             vars(own)[name] = copy.deepcopy(part)
     return own
@@ -35,3 +39,11 @@ def _sharing_weights(network: nn.Module) -> nn.Module:
             raise ValueError(CHANGED[min(found)])
     weights = {id(each): nn.Parameter(each.detach(), False) for each in network.parameters()}
     return copy.deepcopy(network, weights).eval()
+
+
+def _complete(name: str, network: nn.Module) -> None:
+    """diffusers' `from_single_file` leaves T5's embeddings untied, and absent weights empty."""
+    missing = empty_weights(network)
+    if isinstance(network, PreTrainedModel):
+        network.tie_weights(missing)  # It removes from the set what it ties.
+    require_weights(name, missing)

@@ -1,36 +1,19 @@
 """Reads a checkpoint as it was published: a hub repository, a diffusers folder or a single file."""
 
-import inspect
-import logging
 from pathlib import Path
 from typing import Any
 
 import diffusers
-import safetensors.torch
 import torch
 import transformers
 from diffusers import DiffusionPipeline
-from diffusers.loaders.single_file_utils import fetch_diffusers_config, infer_diffusers_model_type
 from pydantic import BaseModel, Field, ValidationError
-from torch import nn
 
 from dyme import demo
+from dyme.models.formats.folder import INDEX, read_folder
+from dyme.models.formats.single_file import pipeline_of, read_single_file
 from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
-
-INDEX = "model_index.json"
-SINGLE_FILE_PIPELINES = {
-    "v1": "StableDiffusionPipeline",
-    "v2": "StableDiffusionPipeline",
-    "inpainting": "StableDiffusionInpaintPipeline",
-    "inpainting_v2": "StableDiffusionInpaintPipeline",
-    "xl_inpaint": "StableDiffusionXLInpaintPipeline",
-    "xl_base": "StableDiffusionXLPipeline",
-    "playground-v2-5": "StableDiffusionXLPipeline",
-    **dict.fromkeys(("sd3", "sd35_medium", "sd35_large"), "StableDiffusion3Pipeline"),
-    **dict.fromkeys(("flux-dev", "flux-schnell"), "FluxPipeline"),
-}
-"""By diffusers' name for the layout of a file's keys."""
 
 
 class BadModel(DymeError):
@@ -75,11 +58,7 @@ def pipeline_name(source: str) -> str:
         raise BadModel(source, "there is no such file.")
     try:
         if path.is_file() and not (configs / INDEX).is_file():
-            weights = safetensors.torch.load_file(path)
-            if all("lora" in key or key.endswith(".alpha") for key in weights):
-                raise ValueError("it is a LoRA, and not a whole model.")
-            layout = infer_diffusers_model_type(weights)
-            return SINGLE_FILE_PIPELINES.get(layout, f'"{layout}" checkpoint')
+            return pipeline_of(path)
         return DiffusionPipeline.load_config(configs if configs.is_dir() else source)["_class_name"]
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
         raise BadModel(source, error) from error
@@ -89,18 +68,20 @@ def read_pipeline(source: str, name: str, dtype: torch.dtype) -> Any:
     """The checkpoint's own diffusers pipeline, of the class `name`, on the CPU."""
     for library in (diffusers, transformers):
         library.utils.logging.disable_progress_bar()
-    kind, path = getattr(diffusers, name), local_path(source)
-    if path.is_file():
-        return _single_file(source, kind, dtype)
-    errors: dict[str | None, Exception] = {}
-    for variant in ("fp16", None) if dtype == torch.float16 else (None, "fp16"):
-        try:
-            place = path if path.is_dir() else source
-            return _whole(kind.from_pretrained(place, dtype=dtype, variant=variant))
-        except Exception as error:
-            errors[variant] = error
-    lacks_fp16 = "variant=fp16" in str(errors["fp16"])
-    raise BadModel(source, errors[None if lacks_fp16 else "fp16"]) from errors[None]
+    kind, path, configs = getattr(diffusers, name), local_path(source), config_folder(source)
+    try:
+        if path.is_file():
+            return read_single_file(
+                path, kind, dtype, configs if (configs / INDEX).is_file() else None
+            )
+        return read_folder(str(path) if path.is_dir() else source, kind, dtype, {})
+    except Exception as error:
+        advice = (
+            "\nA single file must hold the denoiser, the VAE and the text encoders, or for FLUX.1 "
+            "and SD3 at least the transformer. Its configs, and the other parts of those two, come "
+            f"from its base model, or from a diffusers folder at {configs}."
+        )
+        raise BadModel(source, f"{error}{advice if path.is_file() else ''}") from error
 
 
 def read_defaults(source: str) -> dict[str, Any]:
@@ -114,49 +95,3 @@ def read_defaults(source: str) -> dict[str, Any]:
         place = ", ".join(map(str, (file.name, *first["loc"])))
         raise BadModel(source, f"{place}: {first['msg']}.") from error
     return stated.model_dump(exclude_none=True)
-
-
-def _whole(pipeline: Any) -> Any:
-    """The pipeline, unless it lacks a weight or a vocabulary. The libraries load it either way."""
-    for name, part in pipeline.components.items():
-        if isinstance(part, transformers.PreTrainedTokenizerBase):
-            if part.unk_token_id in part.encode("a", add_special_tokens=False):
-                raise ValueError(f"its {name} has no vocabulary. Copy that folder again.")
-        elif isinstance(part, nn.Module):
-            for key, weight in part.named_parameters():
-                if weight.is_meta:
-                    raise ValueError(f"it has no weights for {name}.{key}.")
-    return pipeline
-
-
-def _single_file(source: str, kind: Any, dtype: torch.dtype) -> Any:
-    """A single file holds only weights. diffusers fetches its base model's configs from the hub."""
-    configs = config_folder(source)
-    given = str(configs) if (configs / INDEX).is_file() else None
-    casts = logging.getLogger("diffusers.models.modeling_utils")
-    casts.addFilter(_worth_saying)
-    try:
-        return _whole(_from_file(local_path(source), kind, given, dtype))
-    except Exception as error:
-        advice = (
-            "\nA single file must hold the denoiser, the VAE and the text encoders, or for FLUX.1 "
-            "and SD3 the transformer alone. Its configs, and the other parts of those two, come "
-            f"from the hub, or from a diffusers folder at {configs}."
-        )
-        raise BadModel(source, f"{error}{advice}") from error
-
-
-def _from_file(file: Path, kind: Any, configs: str | None, dtype: torch.dtype) -> Any:
-    """A transformer is usually published without its text encoders, which its base model has."""
-    weights, parts = safetensors.torch.load_file(file), inspect.signature(kind).parameters
-    if "transformer" not in parts or any(key.startswith("text_encoders.") for key in weights):
-        return kind.from_single_file(str(file), config=configs, dtype=dtype)
-    base = configs or fetch_diffusers_config(weights)["pretrained_model_name_or_path"]
-    options = {"config": base, "subfolder": "transformer", "dtype": dtype}
-    transformer = parts["transformer"].annotation.from_single_file(weights, **options)
-    return kind.from_pretrained(base, transformer=transformer, dtype=dtype)
-
-
-def _worth_saying(record: logging.LogRecord) -> bool:
-    """diffusers warns of its own cast, about a list of modules that is empty."""
-    return "should be kept in float32: []" not in record.getMessage()

@@ -13,7 +13,7 @@ COMMIT = "c0ffee" * 6 + "c0de"
 
 
 @contextmanager
-def hub(cache, repositories):
+def hub(cache, repositories, gated=()):
     """Serves folders by their repository's id, and gives the list of files that are downloaded."""
     downloads = []
 
@@ -21,6 +21,8 @@ def hub(cache, repositories):
         api, name, rest = re.fullmatch(
             "(/api/models)?/([^/]+/[^/]+)(.*)", request.url.path
         ).groups()
+        if name in gated:
+            return httpx2.Response(401, headers={"X-Error-Code": "GatedRepo"})
         if name not in repositories:
             return httpx2.Response(404, headers={"X-Error-Code": "RepoNotFound"})
         folder = repositories[name]

@@ -1,9 +1,14 @@
-"""Writes an SD 1.x or XL pipeline as one file with the original keys. diffusers cannot."""
+"""Writes a pipeline as one file with the original keys. diffusers cannot."""
 
 import re
+import shutil
+from itertools import product
 
 import safetensors.torch
 import torch
+from diffusers import FluxPipeline
+
+from dyme.models.original_names import original_names
 
 RESNET = {
     "norm1": "in_layers.0",
@@ -49,28 +54,84 @@ OPEN_CLIP = {
     r"self_attn\.q_proj\.": "attn.in_proj_",
     r"self_attn": "attn",
 }
+NORMS = {
+    r"^transformer_blocks(.*)attn\.norm_added_": r"double_blocks\1txt_attn.norm.",
+    r"^transformer_blocks(.*)attn\.norm_": r"double_blocks\1img_attn.norm.",
+    r"^single_transformer_blocks(.*)attn\.norm_": r"single_blocks\1norm.",
+    r"\.q\.weight": ".query_norm.scale",
+    r"\.k\.weight": ".key_norm.scale",
+    r"pos_embed\.pos_embed": "pos_embed",
+}
+DENOISER, T5 = "model.diffusion_model.", "text_encoders.t5xxl.transformer."
+
+
+def save(tensors, file, metadata=None):
+    own = {key: each.contiguous().clone() for key, each in tensors.items()}
+    safetensors.torch.save_file(own, file, metadata)
+    return file
 
 
 def save_single_file(pipeline, file):
-    tensors, unet = {}, pipeline.unet
-    for key, weight in unet.state_dict().items():
-        tensors[f"model.diffusion_model.{_unet_key(key, unet)}"] = weight
-    for key, weight in pipeline.vae.state_dict().items():
+    save(original_tensors(pipeline), file)
+
+
+def configs_beside(file, folder):
+    ignore = shutil.ignore_patterns("*.safetensors")
+    shutil.copytree(folder, file.with_suffix(""), ignore=ignore, dirs_exist_ok=True)
+
+
+def original_tensors(pipeline, open_clip=None):
+    """The whole pipeline. SD 2 keeps its text encoder under the prefix `open_clip`."""
+    vae = "vae." if isinstance(pipeline, FluxPipeline) else "first_stage_model."
+    encoders = [part for name, part in pipeline.components.items() if "text_encoder" in name]
+    if hasattr(pipeline, "transformer"):
+        *clips, t5 = encoders
+        parts = {DENOISER: _transformer(pipeline.transformer), T5: t5.state_dict().items()}
+        for size, clip in zip("lg", clips, strict=False):
+            parts[f"text_encoders.clip_{size}.transformer."] = _clip(clip)
+    else:
+        unet = pipeline.unet
+        parts = {DENOISER: ((_unet_key(k, unet), v) for k, v in unet.state_dict().items())}
+        if open_clip:
+            parts[open_clip] = _open_clip(encoders[0].state_dict())
+        elif len(encoders) == 1:
+            parts["cond_stage_model.transformer."] = _clip(encoders[0])
+        else:
+            parts["conditioner.embedders.0.transformer."] = _clip(encoders[0])
+            parts["conditioner.embedders.1.model."] = _open_clip(encoders[1].state_dict())
+    parts[vae] = _vae(pipeline.vae)
+    return {prefix + key: weight for prefix, part in parts.items() for key, weight in part}
+
+
+def _vae(vae):
+    for key, weight in vae.state_dict().items():
         for pattern, original in VAE.items():
             key = re.sub(pattern, original, key)
-        pointwise = "attn_1" in key and weight.ndim == 2
-        tensors[f"first_stage_model.{key}"] = weight[..., None, None] if pointwise else weight
-    xl = hasattr(pipeline, "text_encoder_2")
-    first = "conditioner.embedders.0" if xl else "cond_stage_model"
-    for key, weight in pipeline.text_encoder.state_dict().items():
-        tensors[f"{first}.transformer.text_model.{key.removeprefix('text_model.')}"] = weight
-    for key, weight in _open_clip(pipeline.text_encoder_2.state_dict()) if xl else ():
-        tensors[f"conditioner.embedders.1.model.{key}"] = weight
-    safetensors.torch.save_file({key: each.contiguous() for key, each in tensors.items()}, file)
+        yield key, weight[..., None, None] if "attn_1" in key and weight.ndim == 2 else weight
+
+
+def _clip(encoder):
+    for key, weight in encoder.state_dict().items():
+        yield key if key.startswith("text_") else f"text_model.{key}", weight
+
+
+def _transformer(transformer):
+    weights = transformer.state_dict()
+    for (name, paths), kind in product(original_names(transformer).items(), ("weight", "bias")):
+        if f"{paths[0]}.{kind}" in weights:
+            weight = torch.cat([weights.pop(f"{path}.{kind}") for path in paths])
+            # diffusers swaps the shift and the scale of a norm that has only those two.
+            swapped = "adaLN" in name and len(weight) == 2 * transformer.inner_dim
+            yield f"{name}.{kind}", weight.roll(len(weight) // 2, 0) if swapped else weight
+    for key, weight in weights.items():
+        for pattern, original in NORMS.items():
+            key = re.sub(pattern, original, key)
+        yield key, weight
 
 
 def _open_clip(weights):
-    yield "text_projection", weights.pop("text_projection.weight").T
+    if "text_projection.weight" in weights:
+        yield "text_projection", weights.pop("text_projection.weight").T
     for key, weight in weights.items():
         if "q_proj" in key:
             weight = torch.cat([weights[key.replace("q_proj", f"{each}_proj")] for each in "qkv"])

@@ -1,6 +1,7 @@
 """Loading a model: its fingerprint, its defaults, its safety checker, and what is refused."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -88,6 +89,11 @@ def test_a_model_runs_with_the_defaults_in_its_dyme_json(bench, folder):
         ("dyme.json", {"step": 9}, "dyme.json, step: "),
         ("model_index.json", {"_class_name": "StableDiffusionUpscalePipeline"}, "Upscale"),
         ("unet/config.json", {"class_embed_type": "identity"}, "has class_embed_type 'identity'"),
+        (
+            "unet/config.json",
+            {"quantization_config": {"quant_method": "bitsandbytes"}},
+            "its unet is quantised with bitsandbytes",
+        ),
     ],
 )
 def test_a_model_that_would_run_wrongly_is_refused_with_the_cause(folder, file, change, cause):
@@ -104,13 +110,41 @@ def test_a_folder_that_was_copied_without_its_vocabulary_is_refused(folder, lost
         load_model(str(folder))
 
 
-def test_a_folder_that_lacks_a_weight_is_refused(folder):
-    file = folder / "unet/diffusion_pytorch_model.safetensors"
-    weights = safetensors.torch.load(file.read_bytes())
-    del weights["conv_in.bias"]
-    safetensors.torch.save_file(weights, file)
-    with pytest.raises(BadModel, match=r"no weights for unet\.conv_in\.bias"):
+def edit_weights(part, change):
+    (file,) = part.glob("*.safetensors")
+    safetensors.torch.save_file(change(safetensors.torch.load(file.read_bytes())), file)
+
+
+@pytest.mark.parametrize(
+    ("part", "lost"), [("unet", "conv_in.bias"), ("text_encoder", "final_layer_norm.weight")]
+)
+def test_a_folder_that_lacks_a_weight_is_refused(folder, part, lost):
+    edit_weights(folder / part, lambda all: {k: v for k, v in all.items() if not k.endswith(lost)})
+    with pytest.raises(BadModel, match=f"no weights for {part}.{lost}"):
         load_model(str(folder))
+
+
+@pytest.mark.parametrize("part", ["unet", "text_encoder"])
+def test_a_folder_with_a_tensor_that_would_be_dropped_is_refused(folder, part):
+    edit_weights(folder / part, lambda all: all | {"conv_in.weight_scale": torch.ones(1)})
+    with pytest.raises(BadModel, match=f"{part} has no place for the tensor conv_in.weight_scale"):
+        load_model(str(folder))
+
+
+def test_a_folder_that_older_libraries_wrote_is_the_same_model(bench, folder):
+    def attention(key):
+        names = {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}
+        return re.sub("|".join(names), lambda found: names[found[0]], key)
+
+    def wrapped(weights):
+        weights["embeddings.position_ids"] = torch.arange(77)[None]
+        return {f"text_model.{k.removeprefix('text_model.')}": v for k, v in weights.items()}
+
+    edit_weights(folder / "vae", lambda all: {attention(k): v for k, v in all.items()})
+    edit_weights(folder / "text_encoder", wrapped)
+    old = Bench(load_model(str(folder), LoadOptions("float32")), folder, folder)
+    assert old.model.facts.fingerprint == bench.model.facts.fingerprint
+    assert old.draw(ask(steps=1)) == bench.draw(ask(steps=1))
 
 
 def test_a_folder_that_holds_no_model_is_refused_with_the_way_out(tmp_path):
@@ -174,6 +208,13 @@ def test_the_checkpoints_safety_checker_withholds_just_the_images_that_it_flags(
     pipeline.register_modules(safety_checker=checker, feature_extractor=features)
     pipeline.save_pretrained(tmp_path)
 
+    def as_published(weights):
+        weights["vision_model.embeddings.position_ids"] = torch.arange(17)[None]
+        return {
+            re.sub(r"^(vision_model\.)+", "vision_model." * 2, k): v for k, v in weights.items()
+        }
+
+    edit_weights(tmp_path / "safety_checker", as_published)
     decode = load_model(str(tmp_path), LoadOptions("float32")).decode
     assert [(p.image, p.fault) for p in decode(latents)] == [(None, "unsafe"), (images[1], None)]
     assert [picture.image for picture in decode(latents, checked=False)] == images

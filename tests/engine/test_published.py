@@ -25,7 +25,7 @@ from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
 from tests.engine.bench import ask, distance
 from tests.engine.hub import hub
-from tests.engine.single_file import save_single_file
+from tests.engine.single_file import configs_beside, save_single_file
 
 SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 
@@ -179,10 +179,6 @@ def test_a_repository_with_only_fp16_files_loads_and_is_downloaded_once(bench, t
 def single_file(bench, tmp_path):
     save_single_file(bench.plain.pipeline, file := tmp_path / "tuned-v1.5.safetensors")
     return file
-
-
-def configs_beside(file, folder):
-    shutil.copytree(folder, file.with_suffix(""), ignore=shutil.ignore_patterns("*.safetensors"))
 
 
 def test_a_single_file_is_the_same_model_as_its_folder_and_loads_quietly(

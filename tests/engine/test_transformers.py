@@ -1,6 +1,5 @@
 """FLUX.1 and SD3, on small random models, against their own diffusers pipelines and peft."""
 
-import copy
 import json
 
 import diffusers
@@ -31,7 +30,6 @@ from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
 from tests.adapters.test_other_tools import assert_same, changes, loaded_by_diffusers
 from tests.engine.bench import Bench, ask, distance, join
-from tests.engine.hub import hub
 from tests.engine.test_families import defaults
 
 
@@ -153,25 +151,6 @@ def test_a_kohya_file_for_flux_is_read_whole_or_refused(bench_of, tmp_path):
     safetensors.torch.save_file(tensors, file)
     with pytest.raises(AdapterRefused, match=r"kohya\.safetensors"):
         read_lora(file, bench.model)
-
-
-def test_a_flux_file_takes_the_parts_that_it_lacks_from_its_base_model(
-    bench_of, tmp_path, monkeypatch
-):
-    bench, file = bench_of("flux-dev"), tmp_path / "tuned.safetensors"
-    pipeline = copy.deepcopy(bench.plain.pipeline)
-    pipeline.transformer.proj_out.weight.data *= 2
-    # diffusers converts the original keys only at the true width. These are what it knows them by.
-    converts = "diffusers.loaders.single_file_model._should_convert_state_dict_to_diffusers"
-    monkeypatch.setattr(converts, lambda *_: False)
-    marks = "double_blocks.0.img_attn.norm.key_norm.scale guidance_in.in_layer.bias img_in.weight"
-    tensors = {key: torch.ones(1, 64) for key in marks.split()} | pipeline.transformer.state_dict()
-    safetensors.torch.save_file(tensors, file)
-    with hub(tmp_path / "cache", {"black-forest-labs/FLUX.1-dev": bench.folder}) as downloads:
-        tuned = Bench(load_model(str(file), LoadOptions("float32")), None, bench.folder)
-    assert not [name for name in downloads if name.startswith("transformer/diffusion")]
-    request = ask(width=32, height=32, steps=1)
-    assert distance(tuned.draw(request), Plain(pipeline)(request)) <= 1
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])

@@ -1,0 +1,86 @@
+"""Builds one network from a single file's tensors, which have their publisher's own keys."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import transformers
+from accelerate import init_empty_weights
+from diffusers.loaders.single_file_model import SINGLE_FILE_LOADABLE_CLASSES
+from diffusers.loaders.single_file_utils import (
+    DIFFUSERS_TO_LDM_MAPPING,
+    LDM_UNET_KEY,
+    convert_open_clip_checkpoint,
+)
+from torch import Tensor, nn
+
+from dyme.models.formats import fp8
+from dyme.models.formats.accounting import UNUSED, refuse_leftovers, require_weights
+
+Tensors = dict[str, Tensor]
+PROJECTION = "text_projection.weight"
+
+
+def build_network(
+    network: Any, part: Path, tensors: Tensors, dtype: torch.dtype, **overrides: Any
+) -> nn.Module:
+    """An instance of `network`, with the config in the folder `part`."""
+    tensors = fp8.dequantized(tensors, dtype)
+    if issubclass(network, transformers.PreTrainedModel):
+        built, missing, unexpected = _text_encoder(network, part, tensors, dtype)
+    else:
+        with init_empty_weights():
+            built = network.from_config(network.load_config(part) | overrides).eval()
+        own = built.state_dict().keys()
+        if len(own & tensors.keys()) < len(own) / 2:  # Some files have diffusers' keys already.
+            tensors = _with_diffusers_keys(built, part.name, tensors)
+        for key, tensor in tensors.items():
+            tensors[key] = tensor.to(dtype).contiguous()
+        missing, unexpected = built.load_state_dict(tensors, strict=False, assign=True)
+    require_weights(part.name, missing)
+    refuse_leftovers(part.name, unexpected)
+    return built
+
+
+def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:
+    """Run diffusers' converter, which passes over any tensor that it does not know."""
+    convert = SINGLE_FILE_LOADABLE_CLASSES[type(network).__name__]["checkpoint_mapping_fn"]
+    prefix = LDM_UNET_KEY if name == "unet" else ""
+    original = {prefix + key: tensors.pop(key) for key in list(tensors)}
+    try:
+        converted = convert(checkpoint=original, config=network.config)
+    except KeyError as error:
+        require_weights(name, error.args)
+    # A converter either takes a tensor out of the dictionary, or hands on a view of it.
+    used = {tensor.data_ptr() for tensor in converted.values()}
+    refuse_leftovers(name, (key for key, each in original.items() if each.data_ptr() not in used))
+    return converted
+
+
+def _text_encoder(
+    network: Any, part: Path, tensors: Tensors, dtype: torch.dtype
+) -> tuple[nn.Module, set[str], set[str]]:
+    """Load as from a folder, so that dropout is off and T5's two embeddings are one weight."""
+    config = network.config_class.from_pretrained(part)
+    if "token_embedding.weight" in tensors:
+        tensors = _from_open_clip(tensors, config)
+    used = {key: each for key, each in tensors.items() if not UNUSED.search(key)}
+    if network is transformers.CLIPTextModelWithProjection:
+        if PROJECTION in tensors:
+            used[PROJECTION] = tensors[PROJECTION]
+        elif part.name == "text_encoder":  # SD3's files omit CLIP-L's, which is the identity.
+            used[PROJECTION] = torch.eye(config.hidden_size)
+    built, report = network.from_pretrained(
+        None, config=config, state_dict=used, dtype=dtype, output_loading_info=True
+    )
+    return built, report["missing_keys"], report["unexpected_keys"]
+
+
+def _from_open_clip(tensors: Tensors, config: Any) -> Tensors:
+    """SD 2 reads the penultimate layer, so its files have one more layer than its config."""
+    last = f"transformer.resblocks.{config.num_hidden_layers}."
+    kept = {key: each for key, each in tensors.items() if not key.startswith(last)}
+    known = DIFFUSERS_TO_LDM_MAPPING["openclip"]["layers"].values()
+    others = {k: v for k, v in kept.items() if k not in known and not k.startswith("transformer.")}
+    return others | convert_open_clip_checkpoint(SimpleNamespace(config=config), kept, prefix="")

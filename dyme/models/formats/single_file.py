@@ -1,0 +1,149 @@
+"""Reads one .safetensors file. It holds only weights, so its configs are its base model's."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from diffusers.loaders.single_file_utils import (
+    DIFFUSERS_DEFAULT_PIPELINE_PATHS,
+    infer_diffusers_model_type,
+)
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import GatedRepoError
+from safetensors import safe_open
+
+from dyme.models.formats import fp8, sd2
+from dyme.models.formats.accounting import UNUSED, refuse_leftovers
+from dyme.models.formats.folder import WITHOUT_T5, network_classes, read_folder, stored_variants
+from dyme.models.formats.networks import Tensors, build_network
+from dyme.models.formats.prediction import apply_markers
+
+PIPELINES = {
+    "v1": "StableDiffusionPipeline",
+    "v2": "StableDiffusionPipeline",
+    "inpainting": "StableDiffusionInpaintPipeline",
+    "inpainting_v2": "StableDiffusionInpaintPipeline",
+    "xl_inpaint": "StableDiffusionXLInpaintPipeline",
+    "xl_base": "StableDiffusionXLPipeline",
+    "playground-v2-5": "StableDiffusionXLPipeline",
+    **dict.fromkeys(("sd3", "sd35_medium", "sd35_large"), "StableDiffusion3Pipeline"),
+    **dict.fromkeys(("flux-dev", "flux-schnell"), "FluxPipeline"),
+}
+"""The class of pipeline, by diffusers' name for the layout of a file's keys."""
+DENOISER = "model.diffusion_model."
+PREFIXES = {
+    DENOISER: "denoiser",
+    "first_stage_model.": "vae",
+    "vae.": "vae",
+    "cond_stage_model.transformer.": "text_encoder",
+    "cond_stage_model.model.": "text_encoder",
+    "conditioner.embedders.0.transformer.": "text_encoder",
+    "conditioner.embedders.0.model.": "text_encoder",
+    "conditioner.embedders.1.model.": "text_encoder_2",
+    "text_encoders.clip_l.transformer.": "text_encoder",
+    "text_encoders.clip_g.transformer.": "text_encoder_2",
+    "text_encoders.t5xxl.transformer.": "t5",
+}
+"""The network that a tensor belongs to, by the start of its key."""
+REPOSITORIES = {"stable-diffusion-xl-turbo-v1": "stabilityai/sdxl-turbo"}
+"""The base models that a file's metadata can name and its keys cannot."""
+
+
+def pipeline_of(file: Path) -> str:
+    """The class of pipeline that the file's keys are for."""
+    tensors, _ = _open(file)
+    if all("lora" in key or key.endswith(".alpha") for key in tensors):
+        raise ValueError("it is a LoRA, and not a whole model.")
+    layout = infer_diffusers_model_type(tensors)
+    if layout == "v1" and not any(key.startswith(f"{DENOISER}input_blocks.") for key in tensors):
+        raise ValueError("it holds no denoiser whose keys dyme knows.")  # v1 is diffusers' fallback
+    return PIPELINES.get(layout, f'"{layout}" checkpoint')
+
+
+def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | None) -> Any:
+    """The file's pipeline, of the class `kind`. A folder `beside` it replaces its base model."""
+    tensors, metadata = _open(file)
+    if beside:
+        pipeline = _assemble(tensors, kind, dtype, str(beside))
+    elif (layout := infer_diffusers_model_type(tensors)) in sd2.CHANNELS:
+        overrides = {"unet": {"in_channels": sd2.CHANNELS[layout]}}
+        given = {"tokenizer": sd2.tokenizer()}
+        pipeline = _assemble(tensors, kind, dtype, str(sd2.CONFIGS), overrides, **given)
+        sd2.set_variant(pipeline, tensors.keys())
+    else:
+        repository = DIFFUSERS_DEFAULT_PIPELINE_PATHS[layout]["pretrained_model_name_or_path"]
+        repository = REPOSITORIES.get(metadata.get("modelspec.architecture", ""), repository)
+        pipeline = _assemble(tensors, kind, dtype, repository)
+    if "unet" in pipeline.components:
+        # Merges inherit stale metadata, so a folder's own scheduler outranks it.
+        apply_markers(pipeline, tensors.keys(), {} if beside else metadata)
+    return pipeline
+
+
+def _open(file: Path) -> tuple[Tensors, dict[str, str]]:
+    """The file's tensors, which are mapped and not yet read, and its metadata."""
+    with safe_open(file, "pt") as opened:
+        metadata = opened.metadata() or {}
+    tensors = safetensors.torch.load_file(file)
+    fp8.require_readable(tensors, metadata)
+    # ComfyUI saves the scales of FLUX.1's norms as weights.
+    norm = re.compile(r"(query|key)_norm\.weight$")
+    return {norm.sub(r"\1_norm.scale", key): each for key, each in tensors.items()}, metadata
+
+
+def _assemble(
+    tensors: Tensors,
+    kind: Any,
+    dtype: torch.dtype,
+    base: str,
+    overrides: dict[str, dict[str, Any]] | None = None,
+    **given: Any,
+) -> Any:
+    """Build the networks that the file holds. A transformer's other parts come from `base`."""
+    configs = _configs(base)
+    classes = network_classes(configs)
+    if classes.pop("safety_checker", None):
+        given["safety_checker"] = None
+    parts = _by_network(tensors, classes.keys())
+    if "unet" in classes and (absent := classes.keys() - parts.keys()):
+        raise ValueError(f"it has no weights for its {min(absent)}.")
+    # Only a folder's T5 counts, so that what the hub's cache holds cannot change the model.
+    has_t5 = "text_encoder_3" in parts or stored_variants(Path(base, "text_encoder_3"))
+    if "text_encoder_3" in classes and "text_encoder" in parts and not has_t5:
+        given |= WITHOUT_T5
+    for name, own in parts.items():
+        options = (overrides or {}).get(name, {})
+        given[name] = build_network(classes[name], configs / name, own, dtype, **options)
+    return read_folder(base if classes.keys() - given else str(configs), kind, dtype, given)
+
+
+def _configs(base: str) -> Path:
+    """The folder of the base model's configs and tokenizers, fetched if it is on the hub."""
+    if Path(base).is_dir():
+        return Path(base)
+    try:
+        return Path(snapshot_download(base, allow_patterns=["*.json", "*.txt", "*.model"]))
+    except GatedRepoError as error:
+        advice = "Accept its licence on the hub, and set HF_TOKEN."
+        raise ValueError(f"its configs are in the gated repository {base}. {advice}") from error
+
+
+def _by_network(tensors: Tensors, names: Collection[str]) -> dict[str, Tensors]:
+    """Share the tensors out among the networks `names`, with their prefixes removed."""
+    roles = {
+        "denoiser": "unet" if "unet" in names else "transformer",
+        "t5": "text_encoder_3" if "text_encoder_3" in names else "text_encoder_2",
+    }
+    owners = {prefix: roles.get(role, role) for prefix, role in PREFIXES.items()}
+    if not any(key.startswith(DENOISER) for key in tensors):
+        owners[""] = roles["denoiser"]  # A transformer is often published with no prefix.
+    parts, rest = dict[str, Tensors](), dict(tensors)
+    for prefix, name in owners.items():
+        keys = [key for key in rest if key.startswith(prefix)]
+        if name in names and name not in parts and not all(map(UNUSED.search, keys)):
+            parts[name] = {key.removeprefix(prefix): rest.pop(key) for key in keys}
+    refuse_leftovers("pipeline", rest)
+    return parts
