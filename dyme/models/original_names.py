@@ -110,7 +110,7 @@ def _blocks(denoiser: Any, table: Mapping[str, str], theirs: str, ours: str) -> 
 
 def _unet(unet: Any) -> Names:
     """The original U-Net numbers its stages in one row on the way down, and one on the way up."""
-    down, up = [], []
+    down, up = list[list[str]](), list[list[str]]()
     for level, block in enumerate(unet.down_blocks):
         down += _stages(block, f"down_blocks.{level}")
         down += [[f"down_blocks.{level}.downsamplers.0"]] if block.downsamplers else []
