@@ -1,15 +1,12 @@
 """A server opens the data folder that release 0.1.0 wrote, and serves from it."""
 
-import base64
-import io
 import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image
 
+from tests.released.comparing import as_released, distance
 from tests.service.programs import wait_for
 from tests.service.server import Server
 
@@ -32,24 +29,6 @@ def api(model, judge, tmp_path_factory):
             return client.request(method, path, json=body, headers=key)
 
         yield call
-
-
-def as_released(today, released):
-    """Today's JSON without the fields that have been added since."""
-    if isinstance(today, dict) and isinstance(released, dict):
-        return {key: as_released(today[key], released[key]) for key in released if key in today}
-    if isinstance(today, list) and isinstance(released, list) and len(today) == len(released):
-        return [as_released(*pair) for pair in zip(today, released, strict=True)]
-    return today
-
-
-def distance(job, other):
-    """The mean difference between two jobs' pictures, in levels of 255."""
-    first, second = (
-        np.asarray(Image.open(io.BytesIO(base64.b64decode(each["images"][0]["b64_json"]))), float)
-        for each in (job, other)
-    )
-    return np.abs(first - second).mean()
 
 
 def assert_erased_as_it_was(job):
