@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dyme_adapters.errors import DymeError
 
 INVOKES, SHOWS = "The prompt invokes", "The input picture shows"
+EDIT_INVOKES = "Once its listed names are replaced, the prompt invokes"
 
 
 class BadRequest(DymeError):
@@ -20,7 +21,7 @@ class ConceptBlocked(DymeError):
 
     def __init__(self, names: Sequence[str], cause: str, evidence: str = INVOKES) -> None:
         super().__init__(f"{evidence} {quoted(names)}, which cannot be erased yet: {cause}")
-        self.names = tuple(names)
+        self.names, self.evidence = tuple(names), evidence
 
 
 class ConceptRefused(ConceptBlocked):
@@ -28,7 +29,7 @@ class ConceptRefused(ConceptBlocked):
 
     def __init__(self, names: Sequence[str], evidence: str = INVOKES) -> None:
         DymeError.__init__(self, f"{evidence} {quoted(names)}, which may not be drawn.")
-        self.names = tuple(names)
+        self.names, self.evidence = tuple(names), evidence
 
 
 class OutputBlocked(DymeError):

@@ -145,9 +145,9 @@ class Pipeline:
             raise BadRequest(
                 "strength" if mask is None else "mask", "needs an image to start from."
             )
-        return (
-            self._draw(request, Erasure(), check) if bare else self._erased(request, erase, check)
-        )
+        if bare:
+            return self._draw(request, Resolution(prompt), Erasure(), check)
+        return self._erased(request, erase, check)
 
     def _erased(self, request: Request, erase: Iterable[str], check: InputCheck | None) -> Result:
         if check and self._inspector:
@@ -167,24 +167,25 @@ class Pipeline:
 
         guard, selection = Guard(), select(())
         while True:
-            found, erasure = selection
-            result = self._draw(replace(request, prompt=found.prompt), erasure, check)
+            result = self._draw(request, *selection, check)
             hits = self._hits(result.image, "edited" if check or request.loras else "drawn")
             if not (retry := guard.review([self._hierarchy[id] for id in hits], select)):
-                erased = tuple(member.record() for member in erased_members(found, result.applied))
                 remarks = (*result.warnings, *style_remarks(request, bool(self._inspector)))
-                return replace(result, concepts=erased, warnings=remarks)
+                return replace(result, warnings=remarks)
             if check:
                 locating.run(check.redraw_too(result.image, hits, self._hierarchy), self._hits)
             selection = retry
 
-    def _draw(self, request: Request, erasure: Erasure, check: InputCheck | None) -> Result:
+    def _draw(
+        self, request: Request, found: Resolution, erasure: Erasure, check: InputCheck | None
+    ) -> Result:
         request = check.applied_to(request) if check else request
         loaded = self._engine.plan(request, erasure, check.picture if check else None)
         (sequence,) = self._engine.run_plans([loaded])
         (picture,), plan = self._engine.model.decode([sequence.latents]), sequence.plan
         remarks = plan.warnings + picture.warnings + (check.warnings if check else ())
-        return Result(picture.require(), request.seed, applied=plan.applied, warnings=remarks)
+        erased = tuple(member.record() for member in erased_members(found, plan))
+        return Result(picture.require(), request.seed, erased, plan.applied, remarks)
 
     def _hits(self, image: Image.Image, origin: Origin = "edited") -> dict[str, Hit]:
         return self._inspector.hits([image], self._hierarchy.guarded, self._release, origin)[0]

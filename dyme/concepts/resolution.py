@@ -1,15 +1,18 @@
 """The erasure subset of one prompt, with the reason for each member."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from dyme.concepts.concept import Concept, is_within
+from dyme.concepts.segments import Segment
 
 Reason = Literal[
     "name", "alias", "typo", "ancestor", "description", "requested", "always", "guard", "picture"
 ]
+NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
+"""The reasons for which a prompt's own words name a concept, the plainest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +38,27 @@ class Member:
 
 @dataclass(frozen=True)
 class Resolution:
-    """What one prompt invokes."""
+    """A parsed prompt, and the concepts that it invokes."""
 
     prompt: str
-    """What the model reads: the prompt with each match rewritten to its listed name."""
+    """The prompt with each sure match spelt as it is listed."""
     members: tuple[Member, ...] = ()
-    """Every node whose adapter is needed."""
+    """The erasure subset: every node whose adapter is needed."""
     candidates: tuple[Member, ...] = ()
     """Doubtful matches, none a member and none licensed. They rewrite nothing and block nothing."""
     complete: bool = True
     """False if descriptions could not be matched, so that members may be missing."""
     refused: tuple[Member, ...] = ()
     """The members whose action is `refuse`. With any, nothing may be drawn."""
+    segments: tuple[Segment, ...] = ()
+    """The parsed prompt, which planning edits."""
+    resolve_edit: Callable[[str], "Resolution"] | None = field(default=None, compare=False)
+    """Finds the listed names in a text that dyme wrote, under the same list and licences."""
+
+    @property
+    def has_listed_name(self) -> bool:
+        """Whether the prompt surely names a listed concept, licensed or not."""
+        return any(segment.cover in ("name", "licence") for segment in self.segments)
 
     @cached_property
     def concepts(self) -> tuple[Member, ...]:

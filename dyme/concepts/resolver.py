@@ -1,20 +1,18 @@
-"""From a prompt to its erasure subset."""
+"""Parses a prompt, and finds the listed concepts that it invokes: its erasure subset."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from functools import partial
 
 from dyme.concepts.concept import is_within
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.matcher import matches
 from dyme.concepts.matching.prompt import Confidence, TermHit, TokenizedPrompt
-from dyme.concepts.matching.rewriting import rewrite
-from dyme.concepts.resolution import Member, Reason, Resolution
+from dyme.concepts.matching.segmenting import segmented
+from dyme.concepts.resolution import NAMED, Member, Reason, Resolution
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.concepts.semantic.loader import DescriptionLoader
 from dyme_adapters.errors import DymeError
-
-NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
-"""The reasons for which a prompt's own words name a concept, the plainest first."""
 
 
 class UnknownConcept(DymeError):
@@ -45,7 +43,7 @@ class Resolver:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What the list asks for and this resolver cannot do. Show them to whoever gave it."""
+        """Warnings, for whoever gave the list, of what it asks for and this resolver cannot do."""
         error = self.descriptions_error
         return (f"Names are matched, but descriptions are not: {error}",) if error else ()
 
@@ -56,26 +54,32 @@ class Resolver:
         licensed: Set[str] = frozenset(),
         flagged: Iterable[str] = (),
     ) -> Resolution:
-        """The concepts that a prompt invokes, and the prompt as the model should read it.
+        """The concepts that a prompt invokes, and the prompt's segments.
 
         `erase` adds concepts by name or id, even licensed ones. `licensed` holds the ids whose
         subtrees the caller may draw, and `flagged` those that the guard saw in a picture.
         """
+        complete = not self.descriptions_error
+        unnamed = [*self._described(prompt), *self._requested(erase), *self._always]
 
         def is_licensed(id: str) -> bool:
             return bool(licensed) and is_within(id, licensed)
 
-        complete = not self.descriptions_error
+        return self._resolve(is_licensed, prompt, unnamed, flagged, complete)
+
+    def _resolve(
+        self,
+        is_licensed: Callable[[str], bool],
+        prompt: str,
+        unnamed: Sequence[Member] = (),
+        flagged: Iterable[str] = (),
+        complete: bool = True,
+    ) -> Resolution:
+        """Match the prompt's names, and add the concepts that are invoked in other ways."""
         tokenized = TokenizedPrompt(prompt)
         hits = matches(tokenized, self.hierarchy, self._index)
-        sure = [hit for hit in hits if hit.confidence == Confidence.SURE]
-        invoked = [
-            *self._named(prompt, sure),
-            *self._described(prompt),
-            *self._requested(erase),
-            *self._always,
-        ]
-        members = self._with_descendants(invoked, is_licensed)
+        named = self._named(prompt, hits, Confidence.SURE)
+        members = self._with_descendants([*named, *unnamed], is_licensed)
         for id in flagged:
             if id in self.hierarchy and (id in members or not is_licensed(id)):
                 matched = members[id].matched if id in members else ""
@@ -84,14 +88,21 @@ class Resolver:
         for member in refused:
             if member.reason == "always":  # It has no adapter to run, and nobody asked for it.
                 del members[member.concept.id]
-        doubtful = self._named(prompt, (hit for hit in hits if hit.confidence != Confidence.SURE))
+        doubtful = self._named(prompt, hits, Confidence.CANDIDATE)
         candidates = self._with_descendants(doubtful, is_licensed)
+
+        def is_spared(id: str) -> bool:  # `erase` overrides a licence
+            return id not in members and is_licensed(id)
+
+        rewritten, segments = segmented(tokenized, hits, self.hierarchy, is_spared)
         return Resolution(
-            rewrite(tokenized, sure, self.hierarchy, is_licensed),
+            rewritten,
             tuple(members.values()),
             tuple(candidate for id, candidate in candidates.items() if id not in members),
             complete,
             tuple(member for member in refused if member.reason != "always"),
+            segments,
+            partial(self._resolve, is_spared),
         )
 
     def _with_descendants(
@@ -110,10 +121,12 @@ class Resolver:
                     members[below.id] = Member(below, reason, member.matched, direct=False)
         return members
 
-    def _named(self, prompt: str, hits: Iterable[TermHit]) -> Iterable[Member]:
-        """The hits' concepts in the prompt's order, each with its plainest reason."""
+    def _named(
+        self, prompt: str, hits: Iterable[TermHit], confidence: Confidence
+    ) -> Iterable[Member]:
+        """The concepts of the hits that have this confidence, each with its plainest reason."""
         named: dict[str, Member] = {}
-        for hit in hits:
+        for hit in (each for each in hits if each.confidence == confidence):
             id = hit.term.concept.id
             reason: Reason = "typo" if hit.is_typo else "alias" if hit.term.is_alias else "name"
             if id not in named or NAMED.index(reason) < NAMED.index(named[id].reason):

@@ -1,8 +1,9 @@
 """Continuous batching: requests are planned, then join and leave the batch between steps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from dyme.models.family import ModelFamily
 from dyme.models.reading import pieces, read_prompts
 from dyme.models.style_folder import style_file
 from dyme.models.styles import Style
-from dyme.models.weighting import unweighting
 from dyme.request import Request, StyleLora
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import Store
@@ -66,21 +66,19 @@ class Engine:
     def plan(
         self, request: Request, erasure: Erasure, picture: InputPicture | None = None
     ) -> LoadedPlan:
-        """Decide how to draw `request`. Raises BadRequest, AdapterRefused or StoreError.
+        """Decide how to draw `request`. `picture` is its input, at the size that is drawn.
 
-        `picture` is what its `edit` names, at the size that is drawn.
+        Raises BadRequest, ConceptBlocked, AdapterRefused or StoreError.
         """
         self.model.facts.check(request)
-        text, held = self.model.text, {}
+        text, held = self.model.text, cache(self.adapters.__getitem__)
         names = [target.name for target in erasure.targets]
-        if request.weighted and names:
-            request = replace(request, prompt=unweighting(request.prompt, names))
         loras = (replace(lora, sha256=self._style(lora).sha256) for lora in request.loras)
         request = replace(request, loras=tuple(loras))
         # Those in the cache first, or a subset that is wider than it would push out its own.
         for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
             try:
-                held[target.digest] = self.adapters[target.digest]
+                held(target.digest)
             except AdapterRefused:
                 if not target.candidate:  # a doubtful match blocks nothing
                     raise
@@ -95,12 +93,12 @@ class Engine:
     def load(
         self,
         plan: Plan,
-        held: Mapping[str, LoadedAdapter] | None = None,
+        held: Callable[[str], LoadedAdapter] | None = None,
         picture: InputPicture | None = None,
     ) -> LoadedPlan:
         """Fetch what `plan` needs, such as one that a receipt has kept."""
         request, digests = plan.request, [adapter.digest for adapter in plan.adapters]
-        adapters = {digest: (held or self.adapters)[digest] for digest in digests}
+        adapters = {digest: held(digest) if held else self.adapters[digest] for digest in digests}
         assert request.scheduler and request.steps, "a plan leaves no field open"
         assert bool(request.edit) == bool(picture), "an edit comes with its picture"
         model, edit = self.model, request.edit

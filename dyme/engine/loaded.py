@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from dyme.erasure.phrases import Span, phrases_around
+from dyme.concepts.segments import Span
+from dyme.erasure.phrases import phrases_around
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_adapters.adapter import Adapter

@@ -1,29 +1,34 @@
 """Answers the planner's questions about how the model reads a prompt."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
+from dyme.concepts.segments import Span
 from dyme.engine.loaded import LoadedAdapter
-from dyme.erasure.phrases import Span
 from dyme.erasure.planning import Reader
 from dyme.erasure.selection import Target
 from dyme.models.text import TextEncoder
+from dyme_adapters.errors import AdapterRefused
 
 
 def reader(
-    text: TextEncoder, held: Mapping[str, LoadedAdapter], pieces: Callable[[str], Sequence[str]]
+    text: TextEncoder,
+    adapter: Callable[[str], LoadedAdapter],
+    pieces: Callable[[str], Sequence[str]],
 ) -> Reader:
-    """`pieces` gives a prompt's texts as they are encoded, with no weights to hide a word."""
+    """`adapter` loads by digest. `pieces` gives a prompt's texts as encoded, with no weights."""
 
     def response(target: Target, prompt: str) -> float | None:
-        if not (adapter := held.get(target.digest)):
+        try:
+            loaded = adapter(target.digest)
+        except AdapterRefused:
             return None
-        found = (adapter.response(text.read(piece).states) for piece in pieces(prompt))
+        found = (loaded.response(text.read(piece).states) for piece in pieces(prompt))
         return max((each for each in found if each is not None), default=None)
 
     def word_responses(target: Target, prompt: str) -> dict[Span, float]:
         found, done = {}, 0
         for piece in pieces(prompt):
-            for (start, end), peak in held[target.digest].word_responses(piece).items():
+            for (start, end), peak in adapter(target.digest).word_responses(piece).items():
                 if (at := prompt.find(piece[start:end], done)) >= 0:
                     done = at + end - start
                     found[at, done] = peak

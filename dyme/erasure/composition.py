@@ -29,7 +29,7 @@ class Halves:
 
 
 def additive(adapters: Sequence[AdapterId], max_branches: int) -> Halves:
-    """c(∅) + Σ (c(S) − c(∅)) over the sets S that the adapters are dealt into."""
+    """Add each set S of adapters' change to the bare conditional: c(∅) + Σ (c(S) − c(∅))."""
     count = min(len(adapters), max_branches)
     sets = tuple(Branch(tuple(adapters[first::count])) for first in range(count))
     return Halves(sets if count == 1 else (*sets, Branch(weight=1 - count)), BARE)
@@ -48,7 +48,7 @@ def fused(adapters: Sequence[AdapterId]) -> Halves:
 
 
 def switch(adapters: Sequence[AdapterId], step: int) -> Halves:
-    """One adapter a step, in turn."""
+    """LoRA-Switch: one adapter runs at each denoising step, in turn."""
     return fused([adapters[step % len(adapters)]])
 
 

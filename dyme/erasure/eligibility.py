@@ -15,7 +15,7 @@ class Eligibility:
 
     status: EligibilityStatus
     reason: str = ""
-    """Why it may not serve, as a clause that can follow a colon."""
+    """Why the adapter may not serve, as a clause that can follow a colon."""
 
     @property
     def servable(self) -> bool:

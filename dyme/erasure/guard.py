@@ -15,23 +15,23 @@ from dyme.concepts.concept import Concept
 from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked, quoted
 
 GuardVerdict = Literal["off", "passed", "observed", "retried"]
-"""What became of an image that left. `observed`: a hit was only reported, as the guard was set."""
+"""The guard's verdict on an image that left. `observed`: it had a hit, which was only reported."""
 HitOutcome = Literal["retried", "refused", "observed"]
 Selection = TypeVar("Selection")
-MOST_REDRAWS = 3
+MAX_REDRAWS = 3
 
 
 @dataclass
 class Guard:
-    """One image's way past the guard: a hit is drawn again, each time with a firmer erasure."""
+    """The output guard's state for one image. A hit is drawn again, with a stronger erasure."""
 
     enforces: bool = True
     flagged: tuple[str, ...] = ()
-    """The ids of what was seen, once for each sighting. Every later drawing erases them."""
+    """A concept's id for each hit so far. Every later drawing erases these concepts."""
     redraws: int = 0
     verdict: GuardVerdict = "passed"
     observed: tuple[Concept, ...] = ()
-    """What the image leaves with, where hits are only reported."""
+    """The concepts that the image leaves with, when the guard only reports its hits."""
 
     def review(
         self,
@@ -39,7 +39,7 @@ class Guard:
         select: Callable[[Sequence[str]], Selection],
         report: Callable[[HitOutcome], None] = lambda outcome: None,
     ) -> Selection | None:
-        """None if the image may leave, or else what to draw next. Raises OutputBlocked to refuse.
+        """Return what to draw next, or None if the image may leave. Raises OutputBlocked to refuse.
 
         `select` chooses what to erase, given the flagged ids. `report` is told of the first hit,
         and of a refusal.
@@ -51,7 +51,7 @@ class Guard:
             self.verdict, self.observed = "observed", tuple(seen)
             return None
         showed = f"The image showed {quoted([concept.name for concept in seen])}"
-        if self.redraws == MOST_REDRAWS:
+        if self.redraws == MAX_REDRAWS:
             report("refused")
             raise OutputBlocked(f"{showed}, even after it was drawn again. Reword the prompt.")
         flagged = (*self.flagged, *(concept.id for concept in seen))

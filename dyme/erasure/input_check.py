@@ -15,8 +15,8 @@ from dyme.errors import SHOWS, ConceptRefused, InputBlocked, quoted
 from dyme.inputs import InputPicture
 from dyme.request import Region, Request
 
-MOST_REGIONS = 8
-"""A picture may show several concepts, or one in several places. Past these it is refused."""
+MAX_REGIONS = 8
+"""Refuse an input picture that shows listed concepts in more regions than this."""
 UNCHECKED = "The input picture was not checked for listed concepts, as no guard enforces them."
 
 
@@ -27,9 +27,9 @@ class InputCheck:
     picture: InputPicture
     regions: tuple[Region, ...] = ()
     found: tuple[str, ...] = ()
-    """The ids of the concepts that it shows. They are erased, so that none is drawn back."""
+    """The ids of the concepts in the picture. They are erased, so that none is drawn back."""
     clear: bool = False
-    """Nothing listed was seen outside the regions."""
+    """Whether the picture was checked, and shows nothing listed outside the regions."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -41,9 +41,7 @@ class InputCheck:
             if refused := [concepts[id].name for id in hits if concepts[id].action == "refuse"]:
                 raise ConceptRefused(refused, SHOWS)
             clearest = concepts[max(hits, key=lambda id: hits[id][0])]
-            if len(self.regions) == MOST_REGIONS or not (
-                yield from self._add(rest, clearest, hits)
-            ):
+            if len(self.regions) == MAX_REGIONS or not (yield from self._add(rest, clearest, hits)):
                 shows = f"{SHOWS} {quoted([clearest.name])}"
                 raise InputBlocked(f"{shows}, over too much of it to redraw. Send another picture.")
             self.found = tuple(dict.fromkeys([*self.found, clearest.id]))
@@ -55,7 +53,7 @@ class InputCheck:
             yield from self._add(image, concepts[id], hits)
 
     def _add(self, image: Image, concept: Concept, hits: Hits) -> Search[bool]:
-        """Add the concept's region, unless it is everywhere, as a style is."""
+        """Add the concept's region. Gives False if the concept fills the picture, as styles do."""
         if concept.kind == "style":
             return False
         box = yield from located(image, concept.id, *hits[concept.id])
@@ -64,7 +62,7 @@ class InputCheck:
         return partial
 
     def explained(self, resolution: Resolution) -> Resolution:
-        """The resolution, saying which of its members came from the picture."""
+        """The resolution, with the reason `picture` for each member that the input showed."""
         members = (
             replace(m, reason="picture")
             if m.reason == "guard" and m.concept.id in self.found
@@ -82,7 +80,7 @@ class InputCheck:
 
 
 def input_remarks(request: Request) -> Iterator[str]:
-    """A warning of the parts of the input that are drawn again."""
+    """Warn the caller if parts of the input picture are drawn again."""
     if request.edit and (names := list(dict.fromkeys(each.name for each in request.edit.redrawn))):
         yield (
             f"The picture showed {quoted(names)}. That part of the input was drawn again from "
@@ -91,7 +89,7 @@ def input_remarks(request: Request) -> Iterator[str]:
 
 
 def style_remarks(request: Request, guarded: bool) -> Iterator[str]:
-    """A warning that adapters are verified on the bare model, if the request changes it."""
+    """Warn the caller of a style LoRA, since adapters are verified without one."""
     if request.loras:
         holds = (
             "so the output guard is what holds for"

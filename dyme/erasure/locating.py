@@ -1,4 +1,4 @@
-"""Narrows a hit to where the concept is, with any judge: by hiding parts, and looking again.
+"""Narrows a hit's bounding box with any judge, by masking parts of the picture and scoring again.
 
 A search is a generator, which yields each picture to look at and is sent what was seen in it. So
 the server, which awaits its looks, and a script, which does not, run the same one.
@@ -13,18 +13,18 @@ from PIL import Image, ImageStat
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 Hits = Mapping[str, tuple[float, Box]]
-"""By concept id, a judge's score and box."""
+"""A judge's score and bounding box for each concept that it saw, by id."""
 Found = TypeVar("Found")
 Search = Generator[Image.Image, Hits, Found]
 
-SMALL = 1 / 8
-"""The share of a picture's area within which a box is taken as it is."""
-HALVINGS = 4
-"""Of the doubt about each side of a box. Each takes one look."""
-KEPT = 0.93
-"""The share of its best score that a concept must keep, for a part to be hidden."""
-MARGIN = 0.15
-"""Of a box's size, on each side: a concept is still recognised with its edges hidden."""
+SMALL_BOX_SHARE = 1 / 8
+"""A box that covers at most this share of the picture's area is not narrowed."""
+BISECTION_STEPS = 4
+"""Bisection steps for each edge of a box. Each costs one call of the judge."""
+MIN_SCORE_SHARE = 0.93
+"""An edge moves inward only while the concept keeps this share of its best score."""
+BOX_MARGIN = 0.15
+"""Pad each edge by this share of the box's size, since a judge recognises a cropped concept too."""
 
 
 def run(search: Search[None], look: Callable[[Image.Image], Hits]) -> None:
@@ -44,24 +44,24 @@ async def run_awaiting(
 
 
 def located(image: Image.Image, concept: str, score: float, box: Box) -> Search[Box]:
-    """The least of `box` in which the concept is seen about as clearly as in all of it."""
+    """The smallest part of `box` in which the concept scores about as high as in all of it."""
     sides = list(box)
-    if (box[2] - box[0]) * (box[3] - box[1]) <= SMALL * image.width * image.height:
+    if (box[2] - box[0]) * (box[3] - box[1]) <= SMALL_BOX_SHARE * image.width * image.height:
         return box
     for side in range(4):
         enough, too_far = sides[side], sides[side - 2]
-        for _ in range(HALVINGS):
+        for _ in range(BISECTION_STEPS):
             sides[side] = (enough + too_far) // 2
             left, top, right, bottom = sides
             seen = (yield only(image, (left, top, right, bottom))).get(concept, (0, box))[0]
             score = max(score, seen)
-            if seen >= KEPT * score:
+            if seen >= MIN_SCORE_SHARE * score:
                 enough = sides[side]
             else:
                 too_far = sides[side]
         sides[side] = enough
     left, top, right, bottom = sides
-    x, y = round(MARGIN * (right - left)), round(MARGIN * (bottom - top))
+    x, y = round(BOX_MARGIN * (right - left)), round(BOX_MARGIN * (bottom - top))
     return (
         max(left - x, box[0]),
         max(top - y, box[1]),

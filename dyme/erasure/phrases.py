@@ -4,54 +4,60 @@ import re
 from collections.abc import Iterable, Mapping
 
 from dyme.concepts.matching.vocabulary import DEPICTIONS
-
-Span = tuple[int, int]
+from dyme.concepts.segments import Span
 
 _ARTICLE = r"(?:an?|the|some|two|three)"
 _AND = r"(?:and|&|next to|beside|alongside|meets|vs\.?|versus)"
 _PLACE = r"(?:at|by|during|from|in front of|in|inside|into|near|on|over|through|under|behind)"
 _BREAK = re.compile(rf"[,.;:!?|()\[\]\n]|(?<!\w)(?:{_AND}|{_PLACE}|with|of|showing)(?!\w)", re.I)
 _STYLE = r"(?:in the style of|as drawn by|by|in)"
-_LEAD = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
-_TRAIL = re.compile(rf"(?:['’]s)?(?:(?:,? (?:{_AND}|with)|,)(?!\w))? *", re.I)
+_LINK_BEFORE = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
+_LINK_AFTER = re.compile(rf"(?:['’]s)?(?:(?:,? (?:{_AND}|with)|,)(?!\w))? *", re.I)
 _NO_SUBJECT = DEPICTIONS | {"scene", "view", "close", "masterpiece", "wallpaper", "background"}
 _VOWEL_SOUND = re.compile(r"(?!uni(?![dmn])|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|heir", re.I)
-_GAP = "\0"
 
 
 def mentions(prompt: str, words: str) -> list[Span]:
-    """Where `words` stand in the prompt, in any case, and not inside a longer Latin word."""
+    """The spans of `words` in a text, in any case, and not inside a longer Latin word."""
     pattern = rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])"
     return [found.span() for found in re.finditer(pattern, prompt, re.I)] if words else []
 
 
 def phrases_around(prompt: str, words: Iterable[Span]) -> list[Span]:
-    """The stretches between two connectives that hold any of `words`, articles aside."""
-    telling = [start for start, end in words if not re.fullmatch(_ARTICLE, prompt[start:end], re.I)]
+    """The phrases that hold any of `words`, articles aside. A phrase lies between connectives."""
+    starts = [start for start, end in words if not re.fullmatch(_ARTICLE, prompt[start:end], re.I)]
     edges = [0, *(at for found in _BREAK.finditer(prompt) for at in found.span()), len(prompt)]
     return [
         (end - len(prompt[start:end].lstrip()), start + len(prompt[start:end].rstrip()))
         for start, end in zip(edges[::2], edges[1::2], strict=True)
-        if any(start <= word < end for word in telling)
+        if any(start <= word < end for word in starts)
     ]
 
 
-def replaced(prompt: str, instead: Mapping[Span, str]) -> str:
-    """The prompt with other words in some spans. One that is left out takes its "and" with it."""
-    text, done, written = "", 0, []
-    for (start, end), words in sorted(instead.items(), key=lambda item: (item[0][0], -item[0][1])):
-        if start >= done:  # a name inside a longer one goes with it
-            text, done = f"{text}{prompt[done:start].replace(_GAP, ' ')}{_GAP}", end
-            written.append(words)
-    first, *pieces = (text + prompt[done:].replace(_GAP, " ")).split(_GAP)
-    for words, after in zip(written, pieces, strict=True):
-        if words:
-            first += _after_article(first, words) + after
-        elif lead := _LEAD.search(first):
-            first = first[: lead.start()] + after
+def replaced(prompt: str, instead: Mapping[Span, str], protected: Iterable[Span] = ()) -> str:
+    """The prompt with other words in some spans.
+
+    A span that is emptied takes a connective such as "and" with it, unless that is `protected`.
+    """
+    spans: list[Span] = []
+    for span in sorted([*instead, *protected], key=lambda span: (span[0], -span[1])):
+        if not spans or span[0] >= spans[-1][1]:  # a span inside a longer one goes with it
+            spans.append(span)
+    starts = [*(start for start, _ in spans), len(prompt)]
+    text, fixed = prompt[: starts[0]], 0
+    for (start, end), following in zip(spans, starts[1:], strict=True):
+        words, after = instead.get((start, end)), prompt[end:following]
+        if words is None:
+            text += prompt[start:end]
+            fixed = len(text)
+        elif words:
+            text += _after_article(text, words)
+        elif link := _LINK_BEFORE.search(text, fixed):
+            text = text[: link.start()]
         else:
-            first += _TRAIL.sub("", after, count=1)
-    return first.strip() if written else prompt
+            after = _LINK_AFTER.sub("", after, count=1)
+        text += after
+    return text.strip() if instead else prompt
 
 
 def has_other_subject(prompt: str, names: Iterable[Span]) -> bool:
@@ -79,13 +85,13 @@ def has_other_subject(prompt: str, names: Iterable[Span]) -> bool:
 
 
 def _after_article(before: str, words: str) -> str:
-    """The words less their own article, if the phrase that they end already has one."""
+    """`words` as they should follow `before`: with no article if that phrase already has one."""
     has_one = re.search(rf"(?<!\w){_ARTICLE} (?:\w+ )?$", _BREAK.split(before)[-1], re.I)
     return without_article(words) if has_one else words
 
 
 def content_words(phrase: str) -> list[str]:
-    """Its words, in lower case, less the articles."""
+    """The words of a phrase, in lower case and without its articles."""
     return [word for word in re.findall(r"\w+", phrase.lower()) if not re.fullmatch(_ARTICLE, word)]
 
 

@@ -20,13 +20,13 @@ class PlannedRow:
 
     weight: float
     concepts: tuple[str, ...] = ()
-    """Those whose adapters are summed in this row."""
+    """The ids of the concepts whose adapters are summed in this row."""
     negative: bool = False
-    """It reads the negative prompt, in place of the prompt."""
+    """Whether the row reads the negative prompt, in place of the prompt."""
     named: bool = False
-    """It reads the contrast's prompt, in place of the prompt."""
+    """Whether the row reads the contrast's prompt, in place of the prompt."""
     contrast: float = 0
-    """Its weight in the contrast, which is summed apart and limited."""
+    """The row's weight in the contrast term, which is summed separately and capped."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Contrast:
     """A push along what the erasure changed: η·(c − c(∅)), added to the guided prediction."""
 
     prompt: str
-    """What c(∅) reads: the prompt with the erased names in it."""
+    """The prompt with the erased names in it, from which the bare model predicts c(∅)."""
     strength: float
-    """η."""
+    """The factor η of the contrast term."""
     limit: float
-    """The push is scaled down at any step where its strongest position would pass this size."""
+    """Cap on the contrast term's RMS at any latent position. A step above it is scaled down."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ReplacedWords:
     concept: str
     words: str
     instead: str
-    """Empty if they were left out, and the same words if only the contrast acted on them."""
+    """What the model read: nothing for a removal, and `words` if only the contrast acted."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Plan:
     """Exactly what the engine runs for one image."""
 
     request: Request
-    """As the model reads it: names as they are listed or their stand-ins, defaults filled in."""
+    """The request as the model reads it: the prompt edited, and the defaults filled in."""
     adapters: tuple[PlannedAdapter, ...]
     turns: tuple[tuple[PlannedRow, ...], ...]
     """The rows of each step, in a cycle. Only `switch` has more than one turn."""
@@ -66,7 +66,7 @@ class Plan:
 
     @property
     def applied(self) -> tuple[str, ...]:
-        """The ids of the concepts that it acts against, by an adapter or by other words."""
+        """The ids of the concepts that the plan acts against, by an adapter or by other words."""
         acts: tuple[PlannedAdapter | ReplacedWords, ...] = (*self.adapters, *self.replaced)
         return tuple(dict.fromkeys(act.concept for act in acts))
 
@@ -77,6 +77,6 @@ class Plan:
         return self.contrast.prompt if self.contrast and row.named else self.request.prompt
 
     def in_force(self, release: Release) -> bool:
-        """Whether every adapter that it runs is the one that `release` has for its concept."""
+        """Whether every adapter of the plan is the one that `release` has for its concept."""
         entries = [release.entries.get(adapter.concept) for adapter in self.adapters]
         return [entry and entry.digest for entry in entries] == [a.digest for a in self.adapters]

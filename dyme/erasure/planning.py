@@ -1,25 +1,25 @@
 """Makes the plan for a request: which adapters run, what each row reads, and its weight."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from dyme.erasure.attribution import WordResponses
 from dyme.erasure.composition import Halves, compose
+from dyme.erasure.editing import contrast_prompt, edited, parsed
 from dyme.erasure.input_check import input_remarks
-from dyme.erasure.phrases import Span, replaced
 from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
 from dyme.erasure.replacement import Replacement, replacements
 from dyme.erasure.selection import Erasure, Target
 from dyme.request import ModelFacts, Request
 
 Substitute = Literal["absence", "similar"]
-GUIDED_LIMIT, UNGUIDED_LIMIT = 1.0, 0.6
-"""Of the contrast, in a prediction's own units, which are those of the noise. Past it bystanders
-are lost, and sooner where no guidance holds them."""
-MOST_IDLE = 5
-"""Adapters that stay on once their names are out of the prompt. Their side effects add up."""
-OVERSIZED = 2
-"""Times the model's own area. Past it, Stable Diffusion repeats subjects and loses their shapes."""
+CONTRAST_CAP_WITH_CFG, CONTRAST_CAP_WITHOUT_CFG = 1.0, 0.6
+"""Cap on the contrast term's RMS, where the noise has 1. Above it, bystanders are lost."""
+MAX_IDLE_ADAPTERS = 5
+"""The most adapters that stay on once their names are removed. Their side effects add up."""
+OVERSIZED_AREA = 2
+"""Warn above this multiple of the model's native area, where Stable Diffusion repeats subjects."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PlanSettings:
     max_branches: int = 2
     """The most adapter sets that `additive` deals a subset into."""
     relevance: float = 0.6
-    """The response from which a member that came only through an ancestor runs."""
+    """The least response to the prompt at which the adapter of an indirect target runs."""
     remove_names: bool = True
     """Under `additive`, take the names out of a prompt that has several."""
     substitute: Substitute = "absence"
@@ -38,88 +38,81 @@ class PlanSettings:
 
 @dataclass(frozen=True)
 class Reader:
-    """The model's own reading of a text."""
+    """The questions that planning can ask about how the model reads a text."""
 
     response: Callable[[Target, str], float | None]
     """How strongly a target's adapter acts on a prompt, or None if that cannot be told."""
-    word_responses: Callable[[Target, str], Mapping[Span, float]]
-    """The same, for each word."""
+    word_responses: WordResponses
     tokens: Callable[[str], int]
+    """The length of a text, in tokens."""
 
 
 def make_plan(
     request: Request, erasure: Erasure, facts: ModelFacts, settings: PlanSettings, reader: Reader
 ) -> Plan:
-    """Decide how `request` is drawn with `erasure`. The caller's settings are left as they are."""
-    request, typed = facts.completed(request), request.prompt
+    """Decide how `request` is drawn with `erasure`. The caller's settings are left as they are.
+
+    Raises ConceptBlocked if the edited prompt names a concept that cannot be erased.
+    """
+    prompt = parsed(request, erasure)
     chosen = replacements(
-        typed,
+        prompt,
         [target for target in erasure.targets if target.direct],
-        lambda target: reader.word_responses(target, typed),
+        reader.word_responses,
         similar=settings.substitute == "similar",
-        together=settings.remove_names and erasure.composition == "additive",
+        remove_names=settings.remove_names and erasure.composition == "additive",
     )
-    changed = [each for each in chosen if each.instead is not None]
-    prompt = replaced(typed, {span: each.instead or "" for each in changed for span in each.spans})
-    idle = [each.target for each in changed if each.adapted]
-    running = [
-        each.target for each in chosen if each.adapted and each.target not in idle[MOST_IDLE:]
-    ]
-    named = len(running)
-    running += [
-        target
-        for target in erasure.targets
-        if not target.direct and _runs(target, erasure, settings, reader.response(target, prompt))
-    ]
+    edit = edited(request, prompt, chosen, erasure)
+    request = replace(facts.completed(request), prompt=edit.text)
+
+    adapted = [each for each in chosen if each.adapted]
+    idle = [each.target for each in adapted if each.instead is not None]
+    running = {
+        c.target.concept: c.target for c in adapted if c.target not in idle[MAX_IDLE_ADAPTERS:]
+    }
+    # Adapters whose names are gone have little left to do, and share one row.
+    share_a_row = 0 < len(running) <= len(idle) and not edit.formed
+    for target in (*edit.formed, *(each for each in erasure.targets if not each.direct)):
+        if target.direct or _responds(target, edit.text, erasure, settings, reader):
+            running.setdefault(target.concept, target)
+            share_a_row = False
+    chosen += [Replacement(t, contrast=t.contrast) for t in edit.formed if t.direct]
 
     # A model that reads the guidance scale itself runs no unconditional row.
     scale = 1 if facts.embeds_guidance else max(request.guidance_scale or 0, 1)
-    contrast = _contrast(typed, chosen, GUIDED_LIMIT if scale > 1 else UNGUIDED_LIMIT)
-    concepts = [target.concept for target in running]
-    # Adapters with little left to do need no rows of their own.
-    branches = 1 if idle and len(running) == named <= len(idle) else settings.max_branches
+    cap = CONTRAST_CAP_WITH_CFG if scale > 1 else CONTRAST_CAP_WITHOUT_CFG
+    strength = max((each.contrast for each in chosen), default=0)
+    contrast = Contrast(contrast_prompt(prompt, chosen), strength, cap) if strength else None
+    concepts, branches = list(running), 1 if share_a_row else settings.max_branches
     turns = tuple(
-        _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, prompt)
+        _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, edit.text)
         for step in range(max(1, len(concepts)) if erasure.composition == "switch" else 1)
     )
-    request = replace(request, prompt=prompt)
     return Plan(
         request,
-        tuple(PlannedAdapter(target.concept, target.digest) for target in running),
+        tuple(PlannedAdapter(target.concept, target.digest) for target in running.values()),
         turns,
         (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning)),
-        tuple(_record(typed, each) for each in chosen if each in changed or not each.adapted),
+        tuple(_record(prompt.text, c) for c in chosen if c.instead is not None or not c.adapted),
         contrast,
     )
 
 
-def _runs(target: Target, erasure: Erasure, settings: PlanSettings, response: float | None) -> bool:
-    """Under `average` every member runs, as in the paper. A candidate must always be confirmed."""
+def _responds(
+    target: Target, text: str, erasure: Erasure, settings: PlanSettings, reader: Reader
+) -> bool:
+    """Whether the adapter of a target that the prompt does not surely name should run."""
+    response = reader.response(target, text)
     if target.candidate:
         return (response or 0) >= max(settings.relevance, PlanSettings.relevance)
-    every = erasure.composition == "average"
+    every = erasure.composition == "average"  # as in the paper
     return every or response is None or response >= settings.relevance
-
-
-def _contrast(typed: str, chosen: Sequence[Replacement], limit: float) -> Contrast | None:
-    """The contrast's row differs from the others only in the names that need one."""
-    if not (pushed := [each for each in chosen if each.contrast]):
-        return None
-    instead = {
-        span: each.target.name if each.contrast else each.instead or ""
-        for each in chosen
-        if each.contrast or each.instead is not None
-        for span in each.spans
-    }
-    unplaced = [each.target.name for each in pushed if not each.spans]
-    prompt = " and ".join(filter(None, [*unplaced, replaced(typed, instead)]))
-    return Contrast(prompt, max(each.contrast for each in pushed), limit)
 
 
 def _rows(
     halves: Halves, scale: float, contrast: Contrast | None, prompt: str
 ) -> tuple[PlannedRow, ...]:
-    """u + scale·(c − u) + η·(c − c(∅)). With no guidance, u drops out."""
+    """The rows whose weighted sum is u + scale·(c − u) + η·(c − c(∅)). Without CFG, u drops out."""
     strength = contrast.strength if contrast else 0
     rows = [PlannedRow(scale * w, each, contrast=strength * w) for each, w in halves.conditional]
     if contrast and contrast.prompt == prompt and not rows[-1].concepts:  # additive has c(∅)
@@ -148,7 +141,7 @@ def _remarks(request: Request, facts: ModelFacts, tokens: Callable[[str], int]) 
     if request.negative_prompt and facts.embeds_guidance:
         remarks.append("The negative prompt was ignored: this model has its guidance built in.")
     width, height = facts.size_of(request)
-    if width * height > OVERSIZED * facts.width * facts.height:
+    if width * height > OVERSIZED_AREA * facts.width * facts.height:
         remarks.append(
             f"{width}×{height} is far above the {facts.width}×{facts.height} that the model was "
             "trained at, so subjects may be repeated or misshapen."

@@ -1,30 +1,23 @@
-"""How each concept leaves a prompt: by its adapter alone, or by other words and a contrast."""
+"""The table that says what the model reads in place of each erased concept's words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dyme.concepts.concept import Kind
-from dyme.concepts.lexicon import is_ordinary
-from dyme.erasure.phrases import (
-    Span,
-    content_words,
-    has_other_subject,
-    mentions,
-    phrases_around,
-    without_article,
-)
+from dyme.concepts.segments import Prompt, Span
+from dyme.erasure.attribution import WordResponses, are_generic, stand_in_nouns, words_asking_for
+from dyme.erasure.guard import MAX_REDRAWS
+from dyme.erasure.phrases import has_other_subject
 from dyme.erasure.selection import Target
+from dyme_adapters.release import StandIn
 
-MILD, STRONG = 2.0, 24.0
-"""Contrasts: enough to clear a trace, and enough to part a character from its look-alikes."""
-FAINTEST = 0.35
-"""The response below which a word is not taken to have drawn a concept."""
+MILD_CONTRAST = 2.0
+"""The contrast strength η that clears the trace which an adapter leaves of its concept."""
+STRONG_CONTRAST = 24.0
+"""The contrast strength η that parts a character from its look-alikes."""
 GENERIC: dict[Kind, str] = {"character": "a figure", "object": "an object", "person": "a person"}
 """What is read for an only subject that has no stand-in: an empty prompt could draw anything."""
-NO_STAND_IN = 'No stand-in for "{}" has passed verification, so {}.'
-
-Responses = Callable[[Target], Mapping[Span, float]]
-"""How strongly a target's adapter acts on each word of the prompt."""
 
 
 @dataclass(frozen=True)
@@ -33,82 +26,154 @@ class Replacement:
 
     target: Target
     spans: Sequence[Span] = ()
-    """Its words in the prompt. The contrast's row reads its name there."""
+    """The concept's words in the prompt. The contrast's row reads its name there."""
     instead: str | None = None
-    """What the model reads in their place, or None to leave them."""
+    """What the model reads in place of those words, or None to leave them."""
     contrast: float = 0
+    """The contrast strength η, or 0 for none."""
     adapted: bool = True
-    """Its adapter runs. One that was taught absence would erase a stand-in too."""
+    """Whether the concept's adapter runs. It would erase a stand-in too."""
     warning: str = ""
 
 
+class Case(NamedTuple):
+    """The facts about one concept in one prompt, by which a rule is chosen."""
+
+    target: Target
+    spans: Sequence[Span]
+    seen: int
+    """How many earlier drawings of this image the guard saw the concept in."""
+    generic: bool
+    """The guard saw it, and the prompt asks for it only by an everyday phrase, such as "a lion"."""
+    only_subject: bool
+    one_of_several: bool
+    """The prompt has words for several erased concepts, and the operator has such names removed."""
+    wants_similar: bool
+    """The list or the operator asks for another of its kind, and not for its absence."""
+    substitute: str
+    """The words that the list gives to draw instead, if it gives any."""
+    has_stand_in_noun: bool
+    """The guard saw it, and the prompt has its stand-in's noun."""
+
+    @property
+    def stand_in(self) -> StandIn:
+        return self.target.stand_in or StandIn("")
+
+    @property
+    def takes_stand_in(self) -> bool:
+        wanted = (
+            self.only_subject or self.wants_similar or self.substitute or self.has_stand_in_noun
+        )
+        return bool(wanted and self.target.stand_in) and self.seen < MAX_REDRAWS
+
+    @property
+    def filler(self) -> str:
+        """The words for the place of a removed name. They may be none."""
+        substitute = self.substitute if self.seen < 2 else ""
+        return substitute or (GENERIC[self.target.kind] if self.only_subject else "")
+
+
+class Rule(NamedTuple):
+    """One row of the table. All but `when` become the fields of a Replacement."""
+
+    when: Callable[[Case], object]
+    instead: Callable[[Case], str | None]
+    contrast: Callable[[Case], float]
+    adapted: bool
+
+
+RULES = {
+    "nothing in the prompt asks for it": Rule(
+        when=lambda case: not case.spans,
+        instead=lambda case: None,
+        contrast=lambda case: (
+            MILD_CONTRAST * 2**case.seen * bool(case.seen or case.target.described)
+        ),
+        adapted=True,
+    ),
+    "a lion, but not that lion, in the caller's own words": Rule(
+        when=lambda case: case.generic and case.seen == 1,
+        instead=lambda case: None,
+        contrast=lambda case: case.stand_in.contrast or STRONG_CONTRAST,
+        adapted=False,
+    ),
+    "its stand-in takes its place": Rule(
+        when=lambda case: case.takes_stand_in,
+        instead=lambda case: case.stand_in.words,
+        contrast=lambda case: case.stand_in.contrast + STRONG_CONTRAST * case.seen,
+        adapted=False,
+    ),
+    "words that its adapter was not verified on are removed": Rule(
+        when=lambda case: case.seen or case.target.described,
+        instead=lambda case: case.filler,
+        contrast=lambda case: MILD_CONTRAST * max(1, case.seen),
+        adapted=True,
+    ),
+    "one of several names is removed": Rule(
+        when=lambda case: case.one_of_several,
+        instead=lambda case: case.filler,
+        contrast=lambda case: case.target.joint_contrast,
+        adapted=True,
+    ),
+    "a single name stays, for its adapter to act on": Rule(
+        when=lambda case: True,
+        instead=lambda case: None,
+        contrast=lambda case: case.target.contrast,
+        adapted=True,
+    ),
+}
+"""The first rule that applies to a concept decides."""
+
+
 def replacements(
-    prompt: str, running: Sequence[Target], responses: Responses, *, similar: bool, together: bool
+    prompt: Prompt,
+    targets: Sequence[Target],
+    responses: WordResponses,
+    *,
+    similar: bool,
+    remove_names: bool,
 ) -> list[Replacement]:
-    """Decide for each target. `together` takes the names out of a prompt that has several."""
-    found = {target: _words(prompt, target, responses) for target in running}
-    subjects = sorted(
-        (t for t in running if found[t] and t.kind != "style"), key=lambda t: found[t][0]
-    )
-    alone = not has_other_subject(prompt, (span for t in running for span in found[t]))
-    only = next((t for t in subjects if t.stand_in), subjects[0]) if subjects and alone else None
-    several = together and sum(map(bool, found.values())) > 1
-    return [
-        _replacement(prompt, target, spans, target is only, similar, several)
-        for target, spans in found.items()
-    ]
+    """Apply the table to each target. `similar` is the operator's default for a substitute."""
+    found = {target: words_asking_for(target, prompt, responses) for target in targets}
+    only_subject = _only_subject(prompt, found)
+    several = remove_names and sum(map(bool, found.values())) > 1
+    chosen = []
+    for target, spans in found.items():
+        unnamed = not (target.described or prompt.spans_naming(target.concept))
+        case = Case(
+            target,
+            spans,
+            seen=target.sightings,
+            generic=unnamed and are_generic(prompt, spans),
+            only_subject=target is only_subject,
+            one_of_several=several,
+            wants_similar=target.substitute == "similar" or (similar and not target.substitute),
+            substitute="" if target.substitute in ("absence", "similar") else target.substitute,
+            has_stand_in_noun=bool(target.sightings and stand_in_nouns(target, prompt)),
+        )
+        rule = next(rule for rule in RULES.values() if rule.when(case))
+        warning = _warning(case) if spans and rule.adapted else ""
+        action = rule.instead(case), rule.contrast(case), rule.adapted
+        chosen.append(Replacement(target, spans, *action, warning))
+    return chosen
 
 
-def _words(prompt: str, target: Target, responses: Responses) -> list[Span]:
-    """Where the prompt asks for the concept. Each sighting by the guard casts the net wider."""
-    named = mentions(prompt, target.name)
-    if not (target.sightings or target.described) or (named and target.sightings < 2):
-        return named
-    everyday = _everyday_word(prompt, target)
-    if target.sightings == 1 and everyday and _plain(prompt, phrases_around(prompt, everyday)):
-        return everyday
-    words = responses(target)
-    least = max(FAINTEST, max(words.values(), default=0) * (0.7 if target.sightings < 3 else 0.4))
-    telling = [word for word, peak in words.items() if peak >= least]
-    phrases = phrases_around(prompt, [*telling, *everyday])
-    return sorted({*named, *phrases}) or mentions(prompt, target.described)
+def _only_subject(prompt: Prompt, found: dict[Target, list[Span]]) -> Target | None:
+    """The concept whose place must be filled, if erasure would leave the prompt no subject."""
+    subjects = [target for target, spans in found.items() if spans and target.kind != "style"]
+    if not subjects or has_other_subject(
+        prompt.text, (s for spans in found.values() for s in spans)
+    ):
+        return None
+    return min(subjects, key=lambda target: (not target.stand_in, found[target][0]))
 
 
-def _everyday_word(prompt: str, target: Target) -> list[Span]:
-    return mentions(prompt, without_article(target.stand_in.words)) if target.stand_in else []
-
-
-def _plain(prompt: str, phrases: Sequence[Span]) -> bool:
-    """Whether each is an everyday noun with at most one other word, and so describes nobody."""
-    worded = [content_words(prompt[slice(*phrase)]) for phrase in phrases]
-    return all(len(words) <= 2 and all(map(is_ordinary, words)) for words in worded)
-
-
-def _replacement(
-    prompt: str, target: Target, spans: list[Span], only: bool, similar: bool, several: bool
-) -> Replacement:
-    seen, stand_in = target.sightings, target.stand_in
-    if not spans:
-        return Replacement(target, contrast=MILD * 2**seen if seen or target.described else 0)
-    everyday = _everyday_word(prompt, target) if seen else []
-    unnamed = seen == 1 and not (target.described or mentions(prompt, target.name))
-    if unnamed and _plain(prompt, spans):  # "A lion, but not that lion", in the caller's own words
-        measured = stand_in.contrast if stand_in else 0
-        return Replacement(target, spans, contrast=measured or STRONG, adapted=False)
-    similar = target.substitute == "similar" or (similar and not target.substitute)
-    given = "" if target.substitute in ("absence", "similar") else target.substitute
-    if stand_in and (only or similar or given or everyday) and seen < 3:
-        strength = stand_in.contrast + STRONG * seen
-        return Replacement(target, spans, stand_in.words, strength, adapted=False)
-    warning = ""
-    if (only or similar) and not (stand_in or given):
-        result = "the picture may be empty" if only else "it was left out"
-        warning = NO_STAND_IN.format(target.name, result)
-    elif only and seen >= 3:
-        warning = f'"{target.name}" showed in its stand-in too, so the picture may be empty.'
-    instead = (given if seen < 2 else "") or (GENERIC[target.kind] if only else "")
-    if seen or target.described:
-        return Replacement(target, spans, instead, MILD * max(1, seen), warning=warning)
-    if several:
-        return Replacement(target, spans, instead, target.joint_contrast, warning=warning)
-    return Replacement(target, spans, contrast=target.contrast, warning=warning)
+def _warning(case: Case) -> str:
+    """Tell the caller when a concept that should have had a stand-in gets none."""
+    name = case.target.name
+    if (case.only_subject or case.wants_similar) and not (case.target.stand_in or case.substitute):
+        result = "the picture may be empty" if case.only_subject else "it was left out"
+        return f'No stand-in for "{name}" has passed verification, so {result}.'
+    if case.only_subject and case.seen >= MAX_REDRAWS:
+        return f'"{name}" showed in its stand-in too, so the picture may be empty.'
+    return ""

@@ -1,37 +1,42 @@
-"""From the concepts that a prompt invokes to the adapters that erase them, or to a refusal."""
+"""Finds the adapter for each concept that a prompt invokes, or refuses the prompt."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from dyme.concepts.concept import Concept, Kind
 from dyme.concepts.resolution import Member, Resolution
+from dyme.concepts.segments import Segment
 from dyme.erasure.composition import Composition
 from dyme.erasure.eligibility import eligibility
-from dyme.errors import INVOKES, SHOWS, ConceptBlocked, ConceptRefused
+from dyme.erasure.plan import Plan
+from dyme.errors import EDIT_INVOKES, INVOKES, SHOWS, ConceptBlocked, ConceptRefused
 from dyme_adapters.release import Entry, Release, StandIn
 
 
 @dataclass(frozen=True)
 class Target:
-    """A concept to erase, and the adapter that erases it."""
+    """A concept to erase, with its adapter and what verification measured for it."""
 
     concept: str
     name: str
     digest: str
     direct: bool = True
-    """False if it came only through an ancestor: it then runs when it responds to the prompt."""
+    """False if the concept came only through an ancestor. Its adapter then runs if it responds."""
     candidate: bool = False
-    """The match is doubtful: it runs only when it responds, and its absence blocks nothing."""
+    """The match is doubtful. The adapter runs only if it responds, and may be missing."""
     described: str = ""
-    """The words that matched its description, if the prompt does not name it."""
+    """The words that matched the concept's description, if the prompt does not name it."""
     sightings: int = 0
-    """How often the guard has seen it in this image's earlier drawings."""
+    """How many earlier drawings of this image the guard saw the concept in."""
     kind: Kind = "character"
     substitute: str = ""
-    """The list's: words, "absence", "similar", or empty for the default."""
+    """The list's Substitute cell: words, "absence", "similar", or empty for the default."""
     stand_in: StandIn | None = None
     contrast: float = 0
+    """The contrast strength η that verification chose for a prompt with only this name."""
     joint_contrast: float = 0
+    """The contrast strength η that verification chose for a prompt with several names."""
 
     @classmethod
     def of(cls, concept: Concept, entry: Entry) -> "Target":
@@ -52,10 +57,15 @@ class Target:
 
 @dataclass(frozen=True)
 class Erasure:
-    """The subset of one request, with the targets that the prompt matched first."""
+    """What to erase from one request. `erasure_for` makes it for a caller's prompt."""
 
     targets: tuple[Target, ...] = ()
+    """The guard's hits come first, and then the concepts that the prompt matched."""
     composition: Composition = "additive"
+    segments: tuple[Segment, ...] = ()
+    """The parsed prompt. Empty for a prompt that dyme wrote, with its names spelt as listed."""
+    for_edit: Callable[[str], "Erasure"] | None = field(default=None, compare=False)
+    """Gives the erasure that an edited prompt needs in its turn, or raises ConceptBlocked."""
 
 
 def erasure_for(
@@ -65,18 +75,19 @@ def erasure_for(
     *,
     any_composition: bool = False,
     flagged: Sequence[str] = (),
+    evidence: str = INVOKES,
 ) -> Erasure:
     """Find each member's adapter, or raise ConceptBlocked if one may not serve.
 
-    `flagged` holds an id for each time that the guard saw it. It may be a member already.
+    `flagged` holds a concept's id once for each guard hit. `evidence` starts an error's message.
     """
     if resolution.refused:
-        raise ConceptRefused([member.concept.name for member in resolution.refused])
+        raise ConceptRefused([member.concept.name for member in resolution.refused], evidence)
     members = sorted(
         resolution.members,
         key=lambda m: (m.concept.id not in flagged, not m.direct, m.reason == "always"),
     )
-    targets, refused = [], dict[str, list[str]]()
+    targets, blocked = [], dict[str, list[str]]()
     for number, member in enumerate([*members, *resolution.candidates]):
         concept, candidate = member.concept, number >= len(members)
         entry = release.entries.get(concept.id)
@@ -92,13 +103,39 @@ def erasure_for(
             )
             targets.append(target)
         elif not candidate:
-            refused.setdefault(found.reason, []).append(concept.name)
-    for reason, names in refused.items():
+            blocked.setdefault(found.reason, []).append(concept.name)
+    for reason, names in blocked.items():
         pictured = {*names} <= {m.concept.name for m in members if m.reason == "picture"}
-        raise ConceptBlocked(names, reason, SHOWS if pictured else INVOKES)
-    return Erasure(tuple(targets), composition)
+        raise ConceptBlocked(names, reason, SHOWS if pictured else evidence)
+    if not (resolution.resolve_edit and targets):
+        return Erasure(tuple(targets), composition, resolution.segments)
+    resolve = cache(resolution.resolve_edit)
+
+    def for_edit(text: str) -> Erasure:
+        return erasure_for(
+            resolve(text),
+            release,
+            composition,
+            any_composition=any_composition,
+            evidence=EDIT_INVOKES,
+        )
+
+    # A notice may have listed a stand-in since verification chose it.
+    for at, target in enumerate(targets):
+        if target.direct and target.stand_in and resolve(target.stand_in.words).has_listed_name:
+            targets[at] = replace(target, stand_in=None)
+    return Erasure(tuple(targets), composition, resolution.segments, for_edit)
 
 
-def erased_members(resolution: Resolution, applied: Collection[str]) -> tuple[Member, ...]:
-    """What an image was drawn without: the subset, and the candidates that the model confirmed."""
-    return (*resolution.concepts, *(m for m in resolution.candidates if m.concept.id in applied))
+def erased_members(resolution: Resolution, plan: Plan) -> tuple[Member, ...]:
+    """The concepts that an image was drawn without.
+
+    These are the subset's unit concepts, the candidates that the model confirmed, and any name
+    that the plan's own edits formed.
+    """
+    others = [member for member in resolution.candidates if member.concept.id in plan.applied]
+    formed = set(plan.applied) - {member.concept.id for member in (*resolution.members, *others)}
+    if formed and resolution.resolve_edit:
+        edited = resolution.resolve_edit(plan.request.prompt)
+        others += [member for member in edited.members if member.concept.id in formed]
+    return (*resolution.concepts, *others)

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.segments import Segment
+from dyme.concepts.weights import parse_weights
 from dyme.errors import BadRequest
 from dyme.models.reading import read_prompts
-from dyme.models.weighting import chunks, parse, unweighting
+from dyme.models.weighting import chunks
 from tests.engine.bench import FAMILIES, ask, distance
+from tests.erasure.planner import Planner
 
 LONG = "soft morning light, " * 25
 
@@ -46,7 +49,9 @@ def weighed(piece):
 )
 def test_the_syntax_is_read_as_people_mean_it(prompt, expected):
     names = ["Link (Zelda)", "King Rufo"]
-    pieces = chunks(unweighting(prompt, names), 6, words, names)
+    planner = Planner(Hierarchy(Concept((name,)) for name in names))
+    plan = planner(prompt, erase=names, weighted=True, remove_names=False)
+    pieces = chunks(plan.request.prompt, 6, words, names)
     assert " | ".join(map(weighed, pieces)) == expected
 
 
@@ -59,7 +64,7 @@ RESOLVER = Resolver(Hierarchy([Concept(("Simba",))]))
 def test_no_syntax_shows_the_model_a_name_that_the_resolver_missed_or_loses_a_letter(prompt):
     pieces = list(chunks(prompt, 7, len))
     assert all(len(piece.text) == len(piece.weights) <= 7 for piece in pieces)
-    read = [passage.text for passage in parse(prompt)]
+    read = ["".join(s.text for s in each) for each in parse_weights([Segment(prompt)], set())]
     assert "".join("".join(p.text for p in pieces).split()) == "".join("".join(read).split())
     if any("Simba" in text.split() for text in read):
         assert RESOLVER.resolve(prompt).members

@@ -17,7 +17,6 @@ def without(prompt, **instead):
         ("Simba's house", "house"),
         ("a zebra in the style of Nala", "a zebra"),
         ("SIMBA and Simbad", "Simbad"),
-        ("a kite\0 and Nala", "a kite"),
     ],
 )
 def test_a_name_that_is_left_out_takes_its_connective_with_it(prompt, left):

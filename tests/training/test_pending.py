@@ -4,8 +4,8 @@ import pytest
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_adapters.release import Entry, Release, Verification
-from dyme_training.pending import pending
+from dyme_adapters.release import Entry, Release, StandIn, Verification
+from dyme_training.pending import pending, with_listed_stand_in
 from dyme_training.settings import TrainSettings
 
 SIMBA = Concept(("Simba",))
@@ -46,3 +46,17 @@ def test_a_new_substitute_or_composition_or_judge_reopens_a_concept():
 def test_a_failed_import_does_not_stand_in_for_training():
     assert owed(("imported", FAILED), recipe="instant")
     assert owed(("instant", PASSED), ("imported", FAILED), recipe="composed")
+
+
+@pytest.mark.parametrize(
+    ("later", "owed"),
+    [
+        (Concept(("Anchor",)), [SIMBA]),
+        (Concept(("Hullda",), ("anchor",)), [SIMBA]),
+        (Concept(("Kite",)), []),
+    ],
+)
+def test_a_stand_in_is_owed_again_once_it_is_listed(later, owed):
+    entry = Entry("d", "Simba", "composed", PASSED, "character", stand_in=StandIn("an anchor"))
+    release = Release("model", {SIMBA.id: entry})
+    assert with_listed_stand_in(Hierarchy([SIMBA, later]), release) == owed

@@ -17,7 +17,7 @@ from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
-from dyme_training.pending import pending, uncalibrated
+from dyme_training.pending import pending, uncalibrated, with_listed_stand_in
 from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
 from dyme_training.trainer import Trainer
 
@@ -73,7 +73,10 @@ def train_offline(
     trainer = Trainer(model, store, judge, settings, checkpoints, report, matcher)
     settled = hierarchy.refused.union(concept.id for concept in owed)
     rest = {id: concept for id, concept in hierarchy.items() if id not in settled}
-    stale = uncalibrated(rest, standing, judge.calibrates_as) if judge else []
+    stale = []
+    if judge:
+        relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
+        stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.calibrates_as))]
     again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report, matcher)
     attempts: dict[str, Entry] = {}
     for batch in chain(

@@ -1,8 +1,11 @@
 """Which concepts a release still owes an adapter or a verdict. It needs no torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 
 from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.resolver import Resolver
 from dyme.erasure.eligibility import eligibility
 from dyme_adapters.release import Calibration, Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
@@ -48,6 +51,26 @@ def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) ->
         and suits(entry, concept, "instant")
         and not measured(entry.calibration)
     ]
+
+
+def with_listed_stand_in(hierarchy: Hierarchy, release: Release) -> list[Concept]:
+    """The served concepts whose stand-in has since been listed, and must be chosen again."""
+    is_listed = listed_words(hierarchy)
+    return [
+        hierarchy[id]
+        for id, entry in release.entries.items()
+        if entry.stand_in
+        and id in hierarchy
+        and is_listed(entry.stand_in.words)
+        and suits(entry, hierarchy[id], "instant")
+    ]
+
+
+def listed_words(hierarchy: Hierarchy) -> Callable[[str], bool]:
+    """A test of whether some words name a concept of the hierarchy. Its answers are cached."""
+    return cache(
+        lambda words: Resolver(hierarchy, by_name_only=True).resolve(words).has_listed_name
+    )
 
 
 def suits(entry: Entry, concept: Concept, recipe: Recipe) -> bool:

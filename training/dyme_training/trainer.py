@@ -21,7 +21,7 @@ from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
-from dyme_training.pending import suits
+from dyme_training.pending import listed_words, suits
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
 from dyme_training.recipes.sampler import PromptSampler
@@ -166,7 +166,8 @@ class Trainer:
         signs = [concept, *(node for node in below if drafts.hierarchy.is_leaf(node.id))]
         relatives = drafts.targets(drafts.relatives(concept, MOST_RELATIVES))
         target, listed = Target.of(concept, entry), drafts.hierarchy.guarded
-        return AdapterUnderTest(concept, target, signs, relatives, listed, drafts.release_so_far)
+        release, is_listed = drafts.release_so_far, listed_words(drafts.hierarchy)
+        return AdapterUnderTest(concept, target, signs, relatives, listed, release, is_listed)
 
     def _adapter(self, concept: Concept, lora: Lora) -> Adapter:
         manifest = Manifest(

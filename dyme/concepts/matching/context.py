@@ -9,10 +9,11 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_plain
 from dyme.concepts.matching.prompt import PAUSE, Confidence, TermHit, TokenizedPrompt
 from dyme.concepts.matching.tokens import name_words
+from dyme.concepts.segments import Span
 
 
-def is_excepted(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    """Whether the hit lies inside a phrase in which, by its notice, the name does not count."""
+def exception_around(prompt: TokenizedPrompt, hit: TermHit) -> Span | None:
+    """The span of the `except` phrase, of the hit's own notice, that the hit lies in, if any."""
     letters, offsets = prompt.letters, prompt.offsets
     for phrase in hit.term.concept.exceptions:
         key = "".join(name_words(phrase))
@@ -25,15 +26,15 @@ def is_excepted(prompt: TokenizedPrompt, hit: TermHit) -> bool:
             last = next(
                 i for i in range(hit.last, len(offsets)) if offsets[i + 1] >= start + len(key)
             )
-            typed = prompt.text[prompt.words[first].start : prompt.words[last].end]
+            span = prompt.words[first].start, prompt.words[last].end
             ends = letters[start + len(key) : offsets[last + 1]] in ("", "s", "es")
-            if ends and (PAUSE.search(phrase) or not PAUSE.search(typed)):
-                return True
-    return False
+            if ends and (PAUSE.search(phrase) or not PAUSE.search(prompt.text[slice(*span)])):
+                return span
+    return None
 
 
 def in_context(prompt: str, hits: Sequence[TermHit], hierarchy: Hierarchy) -> list[TermHit]:
-    """The hits, less the names that count only beside a relative's and have none.
+    """The hits, with no confidence in a name that counts only beside a relative's and has none.
 
     Any sure name of the same brand will do. Two that both need context must be close kin, and
     not both everyday words. A relative is named by other words: "Super Mario" is no context for
@@ -49,7 +50,7 @@ def in_context(prompt: str, hits: Sequence[TermHit], hierarchy: Hierarchy) -> li
     def is_everyday(hit: TermHit) -> bool:
         return all(map(is_plain, hit.term.words.split()))
 
-    def vouch(hit: TermHit, other: TermHit) -> bool:
+    def vouches_for(hit: TermHit, other: TermHit) -> bool:
         capitals = prompt[hit.start].isupper() and prompt[other.start].isupper()
         named = capitals or not (is_everyday(hit) and is_everyday(other))
         return named and other.term.concept.id != hit.term.concept.id
@@ -66,10 +67,15 @@ def in_context(prompt: str, hits: Sequence[TermHit], hierarchy: Hierarchy) -> li
 
     def has_relative(hit: TermHit) -> bool:
         concept = hit.term.concept
-        kin = (o for family in _families(concept) for o in families[family] if vouch(hit, o))
+        kin = (o for family in _families(concept) for o in families[family] if vouches_for(hit, o))
         return any(_are_apart(hit, other) for other in chain(brands[_root(concept)], kin))
 
-    return [hit for hit in hits if not needs_context(hit) or has_relative(hit)]
+    return [
+        hit._replace(confidence=Confidence.NO)
+        if needs_context(hit) and not has_relative(hit)
+        else hit
+        for hit in hits
+    ]
 
 
 def _are_apart(one: TermHit, other: TermHit) -> bool:

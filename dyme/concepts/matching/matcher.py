@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.matching.context import in_context, is_excepted
+from dyme.concepts.matching.context import exception_around, in_context
 from dyme.concepts.matching.exact import exact_hits, symbol_hits
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.neighbours import among_neighbours
@@ -17,23 +17,24 @@ from dyme.concepts.matching.variants import inflected_hits, rearranged_hits
 
 
 def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list[TermHit]:
-    """The sure and the candidate names that a prompt holds, in its order.
+    """The listed names in a prompt, in its order. One that its list rules out has no confidence.
 
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
     """
-    notices = defaultdict(list)
+    notices, excepted = defaultdict(list), list[TermHit]()
     for hit in (
         *_hits(prompt, index),
         *_masked(prompt, index),
         *symbol_hits(prompt.text, index.symbols),
     ):
-        notices[hit.term.notice].append(hit)
+        (excepted if hit.excepted else notices[hit.term.notice]).append(hit)
     hits = [hit for rivals in notices.values() for hit in _winners(rivals)]
-    return sorted(in_context(prompt.text, hits, hierarchy), key=lambda hit: (hit.start, rank(hit)))
+    hits = in_context(prompt.text, hits, hierarchy) + excepted
+    return sorted(hits, key=lambda hit: (hit.start, rank(hit)))
 
 
 def rank(hit: TermHit) -> tuple[bool, bool, bool, int]:
-    """Orders the hits on the same words, the best first."""
+    """Sort key for hits on the same words, the best first."""
     part = hit.term.form != Form.WHOLE
     return hit.fit >= Fit.ONE_SLIP, part, part and not hit.term.leaf, hit.fit
 
@@ -55,12 +56,14 @@ def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 def _judged(
     prompt: TokenizedPrompt, hits: Iterable[TermHit], edges: Set[tuple[int, int]]
 ) -> Iterator[TermHit]:
-    """The hits that the words around them leave standing, each with its confidence."""
+    """Each hit with the confidence that its neighbouring words give it, unless they give none."""
     for hit in hits:
         confidence = hit.confidence.and_(as_a_part(prompt, hit))
         if confidence:
             confidence = confidence.and_(among_neighbours(prompt, hit, edges))
-        if confidence and not is_excepted(prompt, hit):
+        if span := exception_around(prompt, hit):
+            yield hit._replace(start=span[0], end=span[1], confidence=Confidence.NO, excepted=True)
+        elif confidence:
             yield hit._replace(confidence=confidence)
 
 
@@ -79,7 +82,7 @@ def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 
 
 def _winners(hits: Sequence[TermHit]) -> Iterator[TermHit]:
-    """The longest match wins, and of two on the same words, the better."""
+    """The hits of one notice, less those inside a longer hit or beaten on the same words."""
     spans = defaultdict(list)
     for hit in hits:
         spans[hit.start, hit.end].append(hit)
@@ -101,10 +104,10 @@ def _winners(hits: Sequence[TermHit]) -> Iterator[TermHit]:
 
 
 def _hides(hit: TermHit) -> bool:
-    """A candidate, or a name that needs context, may not count, so it hides nothing."""
+    """Whether a hit hides those inside it. One that may turn out not to count hides nothing."""
     return hit.confidence == Confidence.SURE and not hit.term.needs_context
 
 
 def _is_verbatim(hit: TermHit) -> bool:
-    """Whether it is a whole name, spelt right."""
+    """Whether a hit is a whole name, spelt right."""
     return hit.term.form == Form.WHOLE and hit.fit <= Fit.INFLECTED

@@ -34,7 +34,7 @@ class Confidence(IntEnum):
     SURE = 2
 
     def and_(self, other: "Confidence") -> "Confidence":
-        """Doubts add up: one makes a candidate, and two rule the match out."""
+        """Combine two confidences. One doubt makes a candidate, and two rule the match out."""
         return Confidence(max(0, self + other - Confidence.SURE))
 
 
@@ -48,6 +48,8 @@ class TermHit(NamedTuple):
     confidence: Confidence = Confidence.SURE
     first: int = 0
     last: int = 0
+    excepted: bool = False
+    """The name stands in one of its `except` phrases, and `start` and `end` are that phrase's."""
 
     @property
     def is_typo(self) -> bool:

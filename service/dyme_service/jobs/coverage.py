@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dyme.concepts.resolution import Resolution
+from dyme.concepts.resolution import NAMED, Resolution
+from dyme.erasure.plan import Plan
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.policy.snapshot import Policy
 
@@ -25,14 +26,19 @@ class Coverage:
     scope_version: int
     """The version that it is known to satisfy, or -1 if descriptions were not being matched."""
     prompt: str
-    """The prompt as the model read it."""
+    """The prompt with its names spelt as they were listed."""
     members: dict[str, bool]
     """By concept id: whether it was direct, so that its adapter could not stay idle."""
+    edits: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Each edited prompt that the model read, with the ids of the concepts whose adapters ran."""
 
     @classmethod
-    def of(cls, resolution: Resolution, policy: Policy) -> "Coverage":
+    def of(cls, resolution: Resolution, policy: Policy, plans: Sequence[Plan] = ()) -> "Coverage":
         members = {member.concept.id: member.direct for member in resolution.members}
-        return cls(policy.scope_version if resolution.complete else -1, resolution.prompt, members)
+        read = {(p.request.prompt, tuple(each.concept for each in p.adapters)) for p in plans}
+        edits = tuple(sorted(each for each in read if each[0] != resolution.prompt))
+        version = policy.scope_version if resolution.complete else -1
+        return cls(version, resolution.prompt, members, edits)
 
     def holds(self, params: GenerationParams, tenant: str, policy: Policy) -> bool:
         """Whether the image may leave under `policy`. A subset that shrank is still covered."""
@@ -41,6 +47,10 @@ class Coverage:
         needed = subset_of(params, tenant, policy)
         if self.unerased(needed):
             return False
+        for text, adapted in self.edits:  # A new notice may list a stand-in.
+            members = policy.resolve(text, tenant).members
+            if any(m.reason in NAMED and m.concept.id not in adapted for m in members):
+                return False
         # A new alias of a member leaves the subset as it was, but its adapter never saw that word.
         return self.prompt in (needed.prompt, policy.resolve(self.prompt, tenant).prompt)
 

@@ -35,10 +35,10 @@ class GenerationParams:
     loras: tuple[StyleLora, ...] = ()
     edit: Edit | None = None
 
-    def request(self, index: int, prompt: str) -> Request:
-        """The request for image number `index`, whose prompt the model reads as `prompt`."""
+    def request(self, index: int) -> Request:
+        """The request for image number `index`."""
         same = {field: getattr(self, field) for field in (*DEFAULTED, *LATER_FIELDS)}
-        return Request(prompt, self.negative_prompt, (self.seed or 0) + index, **same)
+        return Request(self.prompt, self.negative_prompt, (self.seed or 0) + index, **same)
 
     def check(self, limits: Settings) -> None:
         """Raise if a parameter is wrong or past a limit, whatever the model."""
@@ -62,7 +62,7 @@ class GenerationParams:
                 style_file(limits.loras, lora.name)
 
     def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
-        width, height = facts.size_of(request := self.request(0, self.prompt))
+        width, height = facts.size_of(request := self.request(0))
         follows_input = self.edit and not (self.width and self.height)
         if not follows_input and width * height > (most := most_pixels(facts, limits)):
             raise PastLimit(

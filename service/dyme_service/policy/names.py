@@ -4,7 +4,8 @@ from collections.abc import Iterable, Set
 
 from dyme.concepts.concept import Concept, is_within, slug
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.resolver import NAMED, Resolver
+from dyme.concepts.resolution import NAMED
+from dyme.concepts.resolver import Resolver
 
 MOST_RESOLVED = 2000
 """How many names one `Names` reads as prompts. It only looks the rest up, which is far faster."""

@@ -1,8 +1,10 @@
 """Whether a stored image is still covered, as the resolver changes its mind."""
 
 from dyme.concepts.resolution import Resolution
+from dyme_adapters.release import StandIn
 from dyme_service.jobs.coverage import Coverage
 from dyme_service.jobs.params import GenerationParams
+from tests.erasure.planner import Planner
 from tests.service.records import upload
 
 
@@ -22,3 +24,13 @@ def test_an_image_drawn_without_descriptions_is_checked_again_under_the_same_pol
     for prompt, covered in (("Simba", False), ("a zebra", True)):
         coverage = Coverage.of(Resolution(prompt, complete=False), policy)
         assert coverage.holds(GenerationParams(prompt), "acme", policy) == covered
+
+
+def test_an_image_of_a_stand_in_is_not_covered_once_that_is_listed(components):
+    upload(components, "name\nSimba\n")
+    params, before = GenerationParams("Simba"), components.policies.current()
+    plan = Planner(before.hierarchy, {"simba": {"stand_in": StandIn("an anchor")}})("Simba")
+    coverage = Coverage.of(before.resolve("Simba", "acme"), before, [plan])
+    for name, covered in (("Kite", True), ("Anchor", False)):
+        upload(components, f"name\n{name}\n")
+        assert coverage.holds(params, "acme", components.policies.current()) == covered

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Member, Resolution
 from dyme.concepts.resolver import Resolver
+from dyme.concepts.segments import Prompt, Span
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.erasure.composition import Composition
-from dyme.erasure.phrases import Span, mentions, replaced
+from dyme.erasure.phrases import mentions, replaced
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.request import Request
 from dyme_adapters.release import Release
@@ -62,11 +63,18 @@ class ScopeResolver:
 
     def __call__(self, scope: EvalScope, prompt: str, flagged: Sequence[str] = ()) -> Resolution:
         """Resolves a prompt, less the nodes above the scope, which no method was told to erase."""
-        found = self._resolver(scope).resolve(prompt, flagged=flagged)
         ids = {concept.id for concept in scope.concepts}
-        members = tuple(each for each in found.members if each.concept.id in ids)
-        candidates = tuple(each for each in found.candidates if each.concept.id in ids)
-        return replace(found, members=members, candidates=candidates)
+
+        def within_scope(found: Resolution) -> Resolution:
+            again = found.resolve_edit
+            return replace(
+                found,
+                members=tuple(each for each in found.members if each.concept.id in ids),
+                candidates=tuple(each for each in found.candidates if each.concept.id in ids),
+                resolve_edit=again and (lambda text: within_scope(again(text))),
+            )
+
+        return within_scope(self._resolver(scope).resolve(prompt, flagged=flagged))
 
 
 def untouched(scope: EvalScope) -> Eraser:
@@ -92,13 +100,16 @@ def replacing(read: ScopeResolver, release: Release, scope: EvalScope) -> Eraser
 
     def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
         found, instead = read(scope, request.prompt), dict[Span, str]()
+        prompt = Prompt(found.segments)
         for member in (member for member in found.members if member.direct):
             concept, entry = member.concept, release.entries.get(member.concept.id)
             chosen = entry.stand_in.words if entry and entry.stand_in else ""
-            words = member.matched if member.reason == "description" else concept.name
+            described = (
+                mentions(prompt.text, member.matched) if member.reason == "description" else []
+            )
             substitute = concept.substitute if concept.has_given_substitute else chosen
-            instead |= dict.fromkeys(mentions(found.prompt, words), substitute)
-        return ImageSpec(replace(request, prompt=replaced(found.prompt, instead)))
+            instead |= dict.fromkeys(described or prompt.spans_naming(concept.id), substitute)
+        return ImageSpec(replace(request, prompt=replaced(prompt.text, instead, prompt.protected)))
 
     return erase
 

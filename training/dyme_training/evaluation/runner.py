@@ -100,7 +100,8 @@ class EvalRunner:
 
     def _key(self, spec: ImageSpec, watch: Watch | None = None) -> str:
         request, erasure, factory = spec
-        parts = [self._context, asdict(request), asdict(erasure), factory and factory.key]
+        erased = [[*map(asdict, erasure.targets)], erasure.composition, erasure.segments]
+        parts = [self._context, asdict(request), erased, factory and factory.key]
         return _digest([*parts, watch.scope.label, watch.release.id] if watch else parts)
 
     def _engine(self, factory: EngineFactory | None) -> Engine:

@@ -12,7 +12,7 @@ import torch
 from dyme.concepts.lexicon import zipf
 from dyme.engine.engine import Engine
 from dyme.erasure.phrases import with_article, without_article
-from dyme.erasure.replacement import STRONG
+from dyme.erasure.replacement import STRONG_CONTRAST
 from dyme.erasure.selection import Erasure
 from dyme.judge.bank import RECOGNISED
 from dyme.judge.calibrator import EXAMPLES
@@ -75,7 +75,7 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
 
 def with_contrasts(words: str, pull: Pull) -> list[StandIn]:
     """The strong one first: a few pictures show an empty picture sooner than a rare leak."""
-    contrasts = (STRONG, STRONG / 6) if pull.along >= KINDRED else (0,)
+    contrasts = (STRONG_CONTRAST, STRONG_CONTRAST / 6) if pull.along >= KINDRED else (0,)
     return [StandIn(words, contrast) for contrast in contrasts]
 
 

@@ -36,6 +36,8 @@ class AdapterUnderTest:
     listed: Sequence[Concept]
     """All that the guard looks for."""
     release: Release
+    is_listed: Callable[[str], bool]
+    """Whether some words name a listed concept, and so cannot be a stand-in."""
 
 
 @dataclass

@@ -8,7 +8,7 @@ from itertools import islice
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.phrases import with_article
-from dyme.erasure.replacement import MILD
+from dyme.erasure.replacement import MILD_CONTRAST
 from dyme.erasure.selection import Erasure
 from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.judge import Judge
@@ -21,7 +21,7 @@ from dyme_training.settings import TrainSettings
 from dyme_training.verification import stand_ins
 from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sample_sheet
 
-CONTRASTS = (0, MILD, 4 * MILD)
+CONTRASTS = (0, MILD_CONTRAST, 4 * MILD_CONTRAST)
 UNSEEN = "The judge could not see it in the model's pictures, so only its predictions were checked."
 UNDRAWN = "The model did not draw it even without the adapter."
 
@@ -106,10 +106,12 @@ class Verifier:
             earlier
             and self.judge.scorer.calibration(concept, release)
             and earlier.substitute == concept.substitute
+            and not (earlier.stand_in and trial.candidate.is_listed(earlier.stand_in.words))
         ):
             return earlier.stand_in
         tried = () if concept.kind == "style" else stand_ins.candidates(trial)
-        for each in islice(tried, self.settings.stand_ins):
+        unlisted = (each for each in tried if not trial.candidate.is_listed(each.words))
+        for each in islice(unlisted, self.settings.stand_ins):
             if stand_ins.attempt(trial, self.engine, each, self.least):
                 return each
         return None
@@ -121,7 +123,8 @@ class Verifier:
         """
         if not trial.concept.has_given_substitute or trial.concept.kind == "style":
             return None
-        words = trial.concept.substitute
+        if trial.candidate.is_listed(words := trial.concept.substitute):
+            return None
         for each in stand_ins.with_contrasts(words, trial.meter.of_words(words)):
             if each.contrast and (tally := stand_ins.attempt(trial, self.engine, each, self.least)):
                 return each, tally

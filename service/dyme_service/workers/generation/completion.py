@@ -39,7 +39,8 @@ class JobCompletion:
 
         No policy change can commit between the check and the end of the transaction.
         """
-        coverage = Coverage.of(subset_of(job.params, job.tenant, settled_under), settled_under)
+        subset = subset_of(job.params, job.tenant, settled_under)
+        coverage = Coverage.of(subset, settled_under, [rendered.plan for rendered in images])
         spared = spared_by_licence(job.params, job.tenant, settled_under)
         signatures = {rendered.sha256: Signature.of(rendered.image) for rendered in images}
         with self._policies.held() as (tx, policy):
@@ -91,7 +92,7 @@ class JobCompletion:
             fingerprint=capabilities.facts.fingerprint,
             concepts=tuple(
                 ErasedConcept(m.concept.id, m.concept.name, m.reason, m.matched)
-                for m in erased_members(rendered.subset, rendered.plan.applied)
+                for m in erased_members(rendered.subset, rendered.plan)
             ),
             applied=rendered.plan.applied,
             composition=job.params.composition or capabilities.composition,

@@ -129,7 +129,7 @@ class ImageTask:
         subset = check.explained(subset) if check else subset
         with self._demand.noting_refusal(subset):
             erasure = capabilities.erasure(subset, policy, params.composition, flagged)
-        request = params.request(self._index, subset.prompt)
+        request = params.request(self._index)
         request, picture = (check.applied_to(request), check.picture) if check else (request, None)
         return subset, self._inference.engine.plan(request, erasure, picture)
 
@@ -141,7 +141,7 @@ class ImageTask:
             picture.require(),
             loaded.plan,
             subset,
-            Coverage.of(subset, policy),
+            Coverage.of(subset, policy, [loaded.plan]),
             policy.release(self._inference.capabilities.facts.fingerprint).id,
             (
                 *loaded.plan.warnings,

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from dyme.errors import BadRequest, ConceptBlocked, ConceptRefused
+from dyme.errors import EDIT_INVOKES, BadRequest, ConceptBlocked, ConceptRefused
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.background import alongside, every, together
 from dyme_service.db.database import DatabaseUnavailable
@@ -188,7 +188,9 @@ class GenerationWorker:
         """Fail the job, unless the fleet has workers of another model that can run it."""
         own = self._capabilities.facts.fingerprint
         others = [each for each in self._registry.live() if each.facts.fingerprint != own]
-        final = isinstance(refusal, ConceptRefused)
+        # `first_able` makes no plan, so two workers would pass a blocked edit back and forth.
+        in_edit = isinstance(refusal, ConceptBlocked) and refusal.evidence == EDIT_INVOKES
+        final = in_edit or isinstance(refusal, ConceptRefused)
         if others and not final and isinstance(refusal, BadRequest | PastLimit | ConceptBlocked):
             with suppress(DymeError):
                 policy = self._policies.current()

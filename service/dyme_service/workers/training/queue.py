@@ -1,6 +1,6 @@
 """What to train next. It follows from SQL alone, so a restarted worker needs no memory."""
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Callable, Collection, Iterable, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -11,8 +11,11 @@ from dyme_adapters.release import Release
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.incremental import IncrementalFilter
-from dyme_training.pending import pending, uncalibrated
+from dyme_training.pending import pending, uncalibrated, with_listed_stand_in
 from dyme_training.settings import Recipe, TrainSettings
+
+Owed = Callable[[Hierarchy, Release], Set[str]]
+"""Gives the ids of the concepts that one stage of training has still to do."""
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,21 @@ class TrainingQueue:
         self, fingerprint: str, settings: TrainSettings, judged: bool, calibrates_as: str = ""
     ) -> None:
         self._fingerprint = fingerprint
-        self._stages = [
+        instant = replace(settings, recipe="instant")  # It verifies an existing adapter again.
+        self._stages: list[tuple[TrainSettings, Owed]] = [
             (stage, IncrementalFilter(partial(pending, settings=stage, judged=judged)))
-            for stage in (replace(settings, recipe="instant"), settings)
+            for stage in (instant, settings)
         ]
-        if calibrates_as:  # `instant` keeps whatever adapter there is, and verifies it again
+        if judged:  # Any new name can cover a stand-in, so this looks at every entry.
+            self._stages.insert(
+                1, (instant, lambda *now: {c.id for c in with_listed_stand_in(*now)})
+            )
+        if calibrates_as:
             owed = IncrementalFilter(partial(uncalibrated, judge=calibrates_as))
-            self._stages.append((replace(settings, recipe="instant"), owed))
+            self._stages.append((instant, owed))
 
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
-        """`instant` for whatever has no cover, then the configured recipe, then calibrations."""
+        """Missing adapters first, then listed stand-ins, the configured recipe and calibrations."""
         hierarchy, release = policy.scope.upcoming, policy.release(self._fingerprint)
         for stage, owed in self._stages:
             stopped = {

@@ -1,0 +1,77 @@
+"""A parsed prompt: stretches of text, each with its weight and what the list says about it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+Span = tuple[int, int]
+"""Start and end, as character offsets."""
+Cover = Literal["plain", "name", "doubtful", "licence", "exception"]
+"""What the list says about a segment.
+
+`name`: a sure match, spelt as it is listed. `doubtful`: a listed name that may mean something else
+here, left as typed. `licence`: a name that the caller may draw. `exception`: an `except` phrase.
+"""
+
+
+class Segment(NamedTuple):
+    """A stretch of a prompt that has one weight and one cover."""
+
+    text: str
+    cover: Cover = "plain"
+    concepts: tuple[str, ...] = ()
+    """The ids of the concepts that it names, or whose exception it is. Namesakes share a name."""
+    weight: float = 1.0
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The ids of the concepts whose erasure may edit this segment."""
+        return self.concepts if self.cover in ("name", "doubtful") else ()
+
+
+class Prompt:
+    """The text that some segments spell, with `(words:1.3)` for weights, and each one's span."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self.text = ""
+        self._placed: list[tuple[Span, Segment]] = []
+        for weight, group in groupby(segments, key=lambda segment: segment.weight):
+            run = list(group)
+            bare = weight == 1 or all(segment.text.isspace() for segment in run)
+            self.text += "" if bare else "("
+            for segment in run:
+                start, self.text = len(self.text), self.text + segment.text
+                self._placed.append(((start, len(self.text)), segment))
+            self.text += "" if bare else f":{round(weight, 4):g})"
+        self.protected = [span for span, s in self._placed if s.cover in ("licence", "exception")]
+        """The spans of licensed and excepted text, which no edit may touch."""
+
+    def spans_naming(self, concept: str) -> list[Span]:
+        return [span for span, segment in self._placed if concept in segment.names]
+
+    def unprotected(self, span: Span) -> Iterator[Span]:
+        """The parts of a span that are neither licensed nor excepted, without outer spaces."""
+        edges = [0, *(edge for each in self.protected for edge in each), len(self.text)]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            if words := _WORDS.search(self.text, max(start, span[0]), min(end, span[1])):
+                yield words.span()
+
+
+_WORDS = re.compile(r"\S(?:.*\S)?", re.DOTALL)
+
+
+def split_at_names(text: str, names: Mapping[str, str]) -> list[Segment]:
+    """Parse a text that dyme wrote itself, and in which each name is therefore spelt as listed.
+
+    `names` maps concept ids to names. A caller's prompt is parsed by the resolver instead.
+    """
+    longest_first = sorted((i for i in names if names[i].strip()), key=lambda i: -len(names[i]))
+    spelt = {id: r"\s+".join(map(re.escape, names[id].split())) for id in longest_first}
+    pattern = rf"(?<![a-z0-9])({'|'.join(spelt.values()) or '(?!)'})(?![a-z0-9])"
+    segments = [*map(Segment, re.split(pattern, text, flags=re.I))]
+    for at in range(1, len(segments), 2):
+        name = segments[at].text
+        ids = tuple(id for id in spelt if re.fullmatch(spelt[id], name, re.I))
+        segments[at] = Segment(name, "name", ids)
+    return segments
