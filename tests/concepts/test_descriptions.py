@@ -5,7 +5,6 @@ import pytest
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.nouns import common_nouns, kinds_of
-from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic import loader
 from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable, load_embedder
@@ -97,7 +96,8 @@ def test_an_embedder_that_failed_is_tried_again_and_no_prompt_waits(listed, embe
     resolvers = [Resolver(listed(LIST), flaky) for _ in range(2)]  # two policies
     for resolver in resolvers:
         assert "the hub is away" in resolver.descriptions_error
-        assert resolver.resolve(prompt) == Resolution(prompt, complete=False)
+        found = resolver.resolve(prompt)
+        assert (found.prompt, found.members, found.complete) == (prompt, (), False)
     hub_is_back.set()
     deadline = time.monotonic() + 30
     while any(resolver.warnings for resolver in resolvers) and time.monotonic() < deadline:

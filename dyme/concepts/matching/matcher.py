@@ -21,13 +21,16 @@ def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list
 
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
     """
-    notices, excepted = defaultdict(list), list[TermHit]()
+    notices, excepted = defaultdict(list), []
     for hit in (
         *_hits(prompt, index),
         *_masked(prompt, index),
         *symbol_hits(prompt.text, index.symbols),
     ):
-        (excepted if hit.excepted else notices[hit.term.notice]).append(hit)
+        if hit.excepted:
+            excepted.append(hit)
+        else:
+            notices[hit.term.notice].append(hit)
     hits = [hit for rivals in notices.values() for hit in _winners(rivals)]
     hits = in_context(prompt.text, hits, hierarchy) + excepted
     return sorted(hits, key=lambda hit: (hit.start, rank(hit)))

@@ -2,12 +2,13 @@
 
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from dyme_adapters.errors import DymeError, StoreError
-from dyme_adapters.release import Release
+from dyme_adapters.release import Release, StandIn
 from dyme_service.workers.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
@@ -53,7 +54,7 @@ def components(database_url, tmp_path):
     components.database.close()
 
 
-def worker(components, script, recipe="composed", stop=None, poll=0):
+def worker(components, script, recipe="composed", stop=None, poll=0, judged=False):
     return TrainingWorker(
         components.policies,
         components.releases,
@@ -63,6 +64,7 @@ def worker(components, script, recipe="composed", stop=None, poll=0):
         script,
         stop or threading.Event(),
         poll=poll,
+        judged=judged,
     )
 
 
@@ -112,6 +114,24 @@ def test_an_upload_interrupts_a_long_run(components):
     finish(worker(components, script))
     assert script.made.index(("instant", "Elsa")) < script.made.index(("composed", "Simba"))
     assert len(script.made) == len(set(script.made)) == 10
+
+
+def test_a_stand_in_that_is_listed_while_it_is_being_chosen_is_chosen_again(components):
+    nouns = iter(["anchor", "kite", "cactus"])
+
+    def train(work, report):
+        for concept in work.concepts:
+            made = entry(concept, work.recipe, PASSED)
+            if concept.id == SIMBA:
+                made = replace(made, stand_in=StandIn(f"the {(noun := next(nouns))}"))
+                if noun != "cactus":
+                    upload(components, f"name,action\n{noun},refuse")
+            yield {concept.id: made}
+
+    finish(worker(components, train, "instant", judged=True))
+    release = components.policies.current().release(MODEL)
+    assert release.entries[SIMBA].stand_in.words == "the cactus"
+    assert not components.releases.holds(MODEL)
 
 
 def test_a_restart_resumes_where_the_last_worker_stopped(components):

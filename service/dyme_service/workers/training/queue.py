@@ -26,6 +26,8 @@ class Assignment:
     hierarchy: Hierarchy
     release: Release
     concepts: tuple[Concept, ...]
+    stage: int
+    """The number of the queue's stage that owes these concepts. Stages may share a recipe."""
 
     @property
     def recipe(self) -> Recipe:
@@ -55,13 +57,14 @@ class TrainingQueue:
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
         """Missing adapters first, then listed stand-ins, the configured recipe and calibrations."""
         hierarchy, release = policy.scope.upcoming, policy.release(self._fingerprint)
-        for stage, owed in self._stages:
+        for number, (stage, owed) in enumerate(self._stages):
             stopped = {
                 id for id, causes in held.items() if {ROLLBACK, stage.recipe} & causes.keys()
             }
             if waiting := owed(hierarchy, release) - stopped - hierarchy.refused:
                 ids = sorted(_in_turn(waiting, policy.scope), key=lambda id: id not in asked)
-                return Assignment(stage, hierarchy, release, tuple(hierarchy[id] for id in ids))
+                concepts = tuple(hierarchy[id] for id in ids)
+                return Assignment(stage, hierarchy, release, concepts, number)
         return None
 
 

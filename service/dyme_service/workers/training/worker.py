@@ -141,8 +141,9 @@ class TrainingWorker:
             remaining[:] = [concept for concept in remaining if concept.id not in batch]
             after = self._next()
             due = after.concepts if after and after.recipe == work.recipe else ()
-            # Whatever is still due would be trained again and again.
-            self._fail(work, done.intersection(due), "Its adapter did not satisfy the recipe.")
+            # Whatever is still due, for the same reason and list, would be trained again and again.
+            if after and after.stage == work.stage and after.hierarchy is work.hierarchy:
+                self._fail(work, done.intersection(due), "Its adapter did not satisfy the recipe.")
             if list(due[: len(remaining)]) != remaining:
                 return
         self._fail(work, remaining, "It made no adapter.")
