@@ -81,7 +81,7 @@ class Compiled:
 
 
 class CudaGraph:
-    """A function, captured. The graphs share `pool`, so an output lasts until the next replay."""
+    """A function as a CUDA graph. Graphs share `pool`, so an output lasts until any replays."""
 
     def __init__(self, run: Callable[[], Tensor], pool: Any, device: torch.device) -> None:
         self._run = run  # A graph keeps only the addresses of its inputs. This keeps them alive.

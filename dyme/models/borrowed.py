@@ -42,7 +42,7 @@ def _sharing_weights(network: nn.Module) -> nn.Module:
 
 
 def _complete(name: str, network: nn.Module) -> None:
-    """diffusers' `from_single_file` leaves T5's embeddings untied, and absent weights empty."""
+    """Tie T5's embeddings and refuse empty weights. diffusers' `from_single_file` does neither."""
     missing = empty_weights(network)
     if isinstance(network, PreTrainedModel):
         network.tie_weights(missing)  # It removes from the set what it ties.

@@ -34,7 +34,7 @@ class Target(NamedTuple):
 
     network: str
     layers: dict[str, nn.Linear | nn.Conv2d]
-    """By path. There are several where the original model fuses them, as it does q, k and v."""
+    """The layers by path: several where the original model fuses them, as it does q, k and v."""
     swapped: bool = False
     """Whether the name's outputs are a shift and then a scale, where diffusers has the reverse."""
 

@@ -34,7 +34,8 @@ def read_factors(path: Path) -> dict[str, Factors]:
         config = config or json.loads((file.metadata() or {}).get("lora_adapter_metadata", "{}"))
         for key in file.keys():  # noqa: SIM118
             tensor = file.get_tensor(key)
-            if found := KEY.fullmatch(key.removeprefix(PEFT_PREFIX)):
+            # A pipeline that saves a PeftModel puts the network's name before peft's prefix.
+            if found := KEY.fullmatch(key.replace(PEFT_PREFIX, "", 1)):
                 role = ROLES.get(found["role"], found["role"])
                 if layers[found["name"] or found["scaled"]].setdefault(role, tensor) is not tensor:
                     raise ValueError(f"it holds {key} twice, under two names")
@@ -64,7 +65,8 @@ def _factors(name: str, tensors: Mapping[str, Tensor], config: Mapping[str, Any]
 
 
 def _configured_scale(config: Mapping[str, Any], name: str, rank: int) -> float:
-    """A pipeline saves a LoraConfig for each network, with that network's name before each key."""
+    """The scale that a saved LoraConfig gives the layer, or 1 if there is none."""
+    # A pipeline saves a LoraConfig for each network, with that network's name before each key.
     network, _, layer = name.partition(".")
     if f"{network}.lora_alpha" in config:
         own = {key.removeprefix(f"{network}."): value for key, value in config.items()}
@@ -73,6 +75,6 @@ def _configured_scale(config: Mapping[str, Any], name: str, rank: int) -> float:
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    """NumPy has neither bfloat16 nor float8. A copy outlives any rewriting of the file."""
+    """A NumPy copy, which outlives the file. bfloat16 and float8 are widened to float32."""
     dtype = torch.float16 if tensor.dtype == torch.float16 else torch.float32
     return tensor.to(dtype, copy=True).numpy()

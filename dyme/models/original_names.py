@@ -84,7 +84,7 @@ RESNET = {
 
 
 def original_names(denoiser: Any) -> Names:
-    """The names for that denoiser's architecture. Some are of layers that only a variant has."""
+    """The original names of the denoiser's layers, and of some that only its variants have."""
     match denoiser:
         case FluxTransformer2DModel():
             double = _blocks(denoiser, FLUX_DOUBLE, "double_blocks", "transformer_blocks")

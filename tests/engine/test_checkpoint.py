@@ -24,6 +24,7 @@ from dyme.models.options import LoadOptions
 from dyme.models.stable_diffusion import StableDiffusion
 from dyme.request import Request
 from tests.engine.bench import Bench, ask, distance
+from tests.engine.hub import hub
 
 
 @pytest.fixture
@@ -53,6 +54,24 @@ def test_a_models_fp16_files_have_the_fingerprint_of_its_fp32_files(bench, tmp_p
         load_model(str(tmp_path), LoadOptions("float32")).facts.fingerprint
         == bench.model.facts.fingerprint
     )
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("variants", [[None], ["fp16"], [None, "fp16"]], ids=str)
+def test_a_repository_loads_from_one_variant_whichever_it_has(bench, tmp_path, variants, dtype):
+    for variant in variants:
+        bench.plain.pipeline.save_pretrained(tmp_path / "repository", variant=variant)
+    with hub(tmp_path / "cache", {"some/model": tmp_path / "repository"}) as downloads:
+        model = load_model("some/model", LoadOptions(dtype, "cpu"))
+    assert model.facts.fingerprint == bench.model.facts.fingerprint
+    is_fp16 = dtype == "float16" if len(variants) > 1 else variants == ["fp16"]
+    assert {".fp16." in name for name in downloads if name.endswith(".safetensors")} == {is_fp16}
+
+
+def test_a_repository_that_lacks_a_network_is_refused_with_its_name(folder, tmp_path):
+    (folder / "vae" / "diffusion_pytorch_model.safetensors").unlink()
+    with hub(tmp_path / "cache", {"some/model": folder}), pytest.raises(BadModel, match="its vae"):
+        load_model("some/model", LoadOptions("float32", "cpu"))
 
 
 def test_the_fingerprint_changes_with_one_weight_of_any_encoder_or_the_unet(bench_of):

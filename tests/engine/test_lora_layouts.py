@@ -62,6 +62,7 @@ LAYOUTS = {
     "kohya's T5": ("flux-dev", KOHYA, None, "lora_te1_", "lora_te3_"),
     "kohya's encoders": ("sd3", KOHYA, None, "lora_te1_", "lora_te2_", "lora_te3_"),
     "diffusers' T5": ("flux-dev", PEFT, "transformer.", "text_encoder.", "text_encoder_2."),
+    "a PeftModel, saved by a pipeline": ("sd3", PEFT, "transformer.base_model.model."),
     "diffusers' paths, kohya's factors": ("flux-dev", KOHYA, "transformer."),
     "ComfyUI, FLUX": (
         "flux-dev",

@@ -14,7 +14,7 @@ from transformers import CLIPTextConfig
 
 from benchmarks.engine.baselines import Plain
 from benchmarks.engine.random_weights import random_pipeline
-from benchmarks.engine.shapes import FEW_WORDS, SD2, small
+from benchmarks.engine.shapes import FEW_WORDS, SD1, SD2, small
 from dyme.models.checkpoint import BadModel, read_pipeline
 from dyme.models.formats import sd2
 from dyme.models.formats.prediction import predicts_noise
@@ -60,14 +60,22 @@ def without(tensors, *parts):
 
 @pytest.mark.parametrize("family", ["flux-dev", "sd3"])
 @pytest.mark.parametrize("lost", [(), ("encoder.embed_tokens",)], ids=["both", "shared"])
-def test_an_all_in_one_file_is_the_same_model_as_its_folder(bench_of, load, family, lost):
+def test_an_all_in_one_file_is_the_same_model_as_its_folder(bench_of, load, tmp_path, family, lost):
     bench = bench_of(family)
-    tensors = without(original_tensors(bench.plain.pipeline), *lost)
-    loaded = load(tensors | {"text_encoders.t5xxl.logit_scale": torch.ones(())}, bench.folder)
+    pipeline = copy.deepcopy(bench.plain.pipeline)
+    if family == "sd3":  # Its CLIP-L is not projected.
+        torch.nn.init.eye_(pipeline.text_encoder.text_projection.weight)
+    pipeline.save_pretrained(folder := tmp_path / "folder")
+    never_read = {  # ComfyUI saves these.
+        "text_encoders.t5xxl.logit_scale": torch.ones(()),
+        f"{CLIP_L}text_projection.weight": torch.zeros(32, 32),
+    }
+    loaded = load(without(original_tensors(pipeline), *lost) | never_read, bench.folder)
     encode = loaded.model.text.encode
     assert encode(["a fox"]).states.equal(encode(["a fox"]).states)
-    assert loaded.model.facts.fingerprint == bench.model.facts.fingerprint
-    assert distance(loaded.draw(REQUEST), bench.plain(REQUEST)) <= 1
+    from_folder = load_model(str(folder), LoadOptions("float32", "cpu"))
+    assert loaded.model.facts.fingerprint == from_folder.facts.fingerprint
+    assert distance(loaded.draw(REQUEST), Plain(pipeline, **bench.plain.defaults)(REQUEST)) <= 1
 
 
 def test_a_borrowed_t5_with_untied_embeddings_has_the_folders_fingerprint(bench_of):
@@ -207,11 +215,35 @@ def test_a_file_with_no_denoiser_is_refused_as_that(load):
         load({"decoder.conv_in.weight": torch.ones(1)})
 
 
-def test_what_training_leaves_in_a_file_is_passed_over(bench_of, load):
+def test_a_file_with_no_transformer_is_refused_beside_a_whole_folder(bench_of, load, tmp_path):
+    bench = bench_of("sd3")
+    shutil.copytree(bench.folder, tmp_path / "tuned")
+    with pytest.raises(BadModel, match="no weights for its transformer"):
+        load(without(original_tensors(bench.plain.pipeline), DENOISER))
+
+
+def test_an_lcm_file_keeps_its_guidance_embedding(bench_of, load):
+    shape = small(SD1, FEW_WORDS)
+    pipeline = random_pipeline(replace(shape, unet=shape.unet | {"time_cond_proj_dim": 8}))
+    loaded = load(original_tensors(pipeline), bench_of("sd1", FEW_WORDS).folder)
+    assert loaded.model.facts.embeds_guidance
+    assert distance(loaded.draw(REQUEST), Plain(pipeline)(REQUEST)) <= 1
+
+
+def test_clips_older_keys_are_read_only_where_a_file_lacks_the_newer(bench_of, load):
+    bench = bench_of("sd1", FEW_WORDS)
+    newer = original_tensors(bench.plain.pipeline)
+    older = {key.replace("text_model.", ""): each for key, each in newer.items()}
+    for tensors in (older, {key: each + 1 for key, each in older.items()} | newer):
+        assert load(tensors, bench.folder).model.facts.fingerprint == bench.model.facts.fingerprint
+
+
+def test_what_training_and_merging_leave_in_a_file_is_passed_over(bench_of, load):
     bench = bench_of("sd1", FEW_WORDS)
     leftovers = """betas alphas_cumprod_prev sqrt_recipm1_alphas_cumprod posterior_mean_coef1 logvar
         model_ema.decay first_stage_model.loss.logvar denoiser.sigmas cond_stage_model.logit_scale
-        cond_stage_model.transformer.text_model.embeddings.position_ids"""
+        cond_stage_model.transformer.text_model.embeddings.position_ids epoch ddim_sigmas
+        lora_te_text_model_encoder_layers_0_mlp_fc1.alpha control_model.zero_convs.0.0.bias"""
     tensors = original_tensors(bench.plain.pipeline) | dict.fromkeys(
         leftovers.split(), torch.ones(1)
     )

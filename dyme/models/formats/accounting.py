@@ -8,7 +8,9 @@ from torch import nn
 UNUSED = re.compile(
     r"""
     (^|\.)(model_ema|embedding_manager|loss)\.                    # training state
-    | ^(\w*(betas|alphas_cumprod|posterior_)\w*|logvar|lvlb_weights|global_step)$
+    | ^(epoch|global_step|pytorch-lightning_version)$
+    | ^(lora_te\d?_|lora_unet_|lycoris_|control_model\.)          # saved by mistake in WebUI merges
+    | ^(\w*(betas|alphas_cumprod|posterior_|ddim_)\w*|logvar|lvlb_weights)$
     | ^(denoiser|model_sampling)\.(log_)?sigmas$                  # tables of the noise schedule
     | ^(v_pred|ztsnr|edm_mean|edm_std)$                           # markers of the model's kind
     | (^|\.)(scaled_fp8|comfy_quant|scale_input|input_scale)$     # for matrix products in fp8

@@ -1,7 +1,6 @@
 """Reads a diffusers folder, on this machine or on the hub."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +60,28 @@ def stored_variants(part: Path) -> set[str | None]:
 
 
 def _variants(dtype: torch.dtype) -> tuple[str | None, ...]:
+    """The weight variants, in the order that `dtype` prefers them."""
     return ("fp16", None) if dtype == torch.float16 else (None, "fp16")
 
 
 def _download(repository: str, kind: Any, dtype: torch.dtype, given: dict[str, Any]) -> Path:
     """Fetch the variant that `dtype` prefers, and the other only if that leaves a part empty."""
-    first, second = _variants(dtype)
-    with suppress(OSError):
-        folder = Path(kind.download(repository, variant=first, **given))
-        if all(stored_variants(folder / name) for name in network_classes(folder).keys() - given):
-            return folder
-    return Path(kind.download(repository, variant=second, **given))
+    failure: OSError | None = None
+    for variant in _variants(dtype):
+        try:
+            folder = Path(kind.download(repository, variant=variant, **given))
+        except OSError as error:  # Offline, the cache may hold only the other variant.
+            failure = error
+        except ValueError:  # diffusers raises this if the repository has no fp16 files.
+            if variant is None:
+                raise
+        else:
+            needed = network_classes(folder).keys() - given
+            if all(stored_variants(folder / name) for name in needed):
+                return folder
+    if failure:
+        raise failure
+    return folder  # Reading it names the part that has no weights.
 
 
 def _read_network(network: Any, part: Path, dtype: torch.dtype) -> nn.Module:

@@ -20,6 +20,8 @@ from dyme.models.formats.accounting import UNUSED, refuse_leftovers, require_wei
 
 Tensors = dict[str, Tensor]
 PROJECTION = "text_projection.weight"
+GUIDANCE_PROJECTION = "time_embedding.cond_proj.weight"
+"""An LCM's input for the guidance scale. The original U-Net has none, so files use this key."""
 
 
 def build_network(
@@ -30,6 +32,8 @@ def build_network(
     if issubclass(network, transformers.PreTrainedModel):
         built, missing, unexpected = _text_encoder(network, part, tensors, dtype)
     else:
+        if GUIDANCE_PROJECTION in tensors:
+            overrides["time_cond_proj_dim"] = tensors[GUIDANCE_PROJECTION].shape[1]
         with init_empty_weights():
             built = network.from_config(network.load_config(part) | overrides).eval()
         own = built.state_dict().keys()
@@ -47,7 +51,7 @@ def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:
     """Run diffusers' converter, which passes over any tensor that it does not know."""
     convert = SINGLE_FILE_LOADABLE_CLASSES[type(network).__name__]["checkpoint_mapping_fn"]
     prefix = LDM_UNET_KEY if name == "unet" else ""
-    original = {prefix + key: tensors.pop(key) for key in list(tensors)}
+    original = {prefix + k: tensors.pop(k) for k in list(tensors) if k != GUIDANCE_PROJECTION}
     try:
         converted = convert(checkpoint=original, config=network.config)
     except KeyError as error:
@@ -55,7 +59,7 @@ def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:
     # A converter either takes a tensor out of the dictionary, or hands on a view of it.
     used = {tensor.data_ptr() for tensor in converted.values()}
     refuse_leftovers(name, (key for key, each in original.items() if each.data_ptr() not in used))
-    return converted
+    return converted | tensors
 
 
 def _text_encoder(
@@ -65,12 +69,18 @@ def _text_encoder(
     config = network.config_class.from_pretrained(part)
     if "token_embedding.weight" in tensors:
         tensors = _from_open_clip(tensors, config)
-    used = {key: each for key, each in tensors.items() if not UNUSED.search(key)}
+    used = {
+        key: each
+        for key, each in tensors.items()
+        # A merge may hold CLIP under its older keys too. diffusers reads the newer ones.
+        if not UNUSED.search(key) and f"text_model.{key}" not in tensors
+    }
     if network is transformers.CLIPTextModelWithProjection:
-        if PROJECTION in tensors:
-            used[PROJECTION] = tensors[PROJECTION]
-        elif part.name == "text_encoder":  # SD3's files omit CLIP-L's, which is the identity.
+        # SD3 does not project CLIP-L's output. ComfyUI saves a matrix there that it never reads.
+        if part.name == "text_encoder":
             used[PROJECTION] = torch.eye(config.hidden_size)
+        elif PROJECTION in tensors:
+            used[PROJECTION] = tensors[PROJECTION]
     built, report = network.from_pretrained(
         None, config=config, state_dict=used, dtype=dtype, output_loading_info=True
     )
@@ -78,7 +88,7 @@ def _text_encoder(
 
 
 def _from_open_clip(tensors: Tensors, config: Any) -> Tensors:
-    """SD 2 reads the penultimate layer, so its files have one more layer than its config."""
+    """Rename OpenCLIP's keys to transformers', and drop the last layer, which SD 2 never reads."""
     last = f"transformer.resblocks.{config.num_hidden_layers}."
     kept = {key: each for key, each in tensors.items() if not key.startswith(last)}
     known = DIFFUSERS_TO_LDM_MAPPING["openclip"]["layers"].values()

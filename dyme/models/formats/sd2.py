@@ -1,4 +1,4 @@
-"""What an SD 2 file lacks. Its publisher has removed the repositories that held its configs."""
+"""Configs and a tokenizer for SD 2's single files, whose hub repositories have been removed."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -11,7 +11,7 @@ from dyme import demo
 from dyme.models.formats.prediction import predicts_noise
 
 CONFIGS = Path(__file__).with_name("sd2_configs")
-"""The 768-pixel v-prediction model, as what differs from each class's defaults."""
+"""Configs of the 768-pixel v-prediction model. Each omits its class's default values."""
 CHANNELS = {"v2": 4, "inpainting_v2": 9}
 """The U-Net's input channels, by diffusers' name for the layout of a file's keys."""
 TURBO_KEY = "conditioner.embedders.0.model.token_embedding.weight"
@@ -25,7 +25,7 @@ def tokenizer() -> Any:
 
 
 def set_variant(pipeline: Any, keys: Collection[str]) -> None:
-    """Make it a 512-pixel noise predictor if it is the base, inpainting or Turbo model."""
+    """Set the pipeline to epsilon and 512 pixels if it is the base, inpainting or Turbo model."""
     unet, turbo = pipeline.unet, TURBO_KEY in keys
     if turbo or unet.config.in_channels == CHANNELS["inpainting_v2"] or predicts_noise(unet):
         unet.register_to_config(sample_size=64)

@@ -108,7 +108,8 @@ def _assemble(
     if classes.pop("safety_checker", None):
         given["safety_checker"] = None
     parts = _by_network(tensors, classes.keys())
-    if "unet" in classes and (absent := classes.keys() - parts.keys()):
+    required = set(classes) if "unet" in classes else {"transformer"}
+    if absent := required - parts.keys():
         raise ValueError(f"it has no weights for its {min(absent)}.")
     # Only a folder's T5 counts, so that what the hub's cache holds cannot change the model.
     has_t5 = "text_encoder_3" in parts or stored_variants(Path(base, "text_encoder_3"))

@@ -9,8 +9,9 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_c
 from huggingface_hub.errors import HFValidationError
 
 from dyme import demo
-from dyme.models.checkpoint import INDEX, local_path
+from dyme.models.checkpoint import local_path
 from dyme.models.device import choose_device, choose_dtype
+from dyme.models.formats.folder import INDEX
 from dyme.models.loading import FAMILIES, load_model, supported_pipeline
 from dyme.models.options import Half, LoadOptions
 from dyme_adapters.errors import DymeError
