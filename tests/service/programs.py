@@ -34,12 +34,12 @@ def environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("DYME_")}
 
 
-def wait_for(condition, what, seconds=180):
+def wait_for(condition, what, seconds=180, pause=0.05):
     """The first truthy value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -21,16 +21,20 @@ LENGTH = 4.4
 
 
 def cell_latents() -> Tensor:
-    """[backdrop, drawing, channel, y, x], as the U-Net sees them.
+    """[backdrop, drawing, channel, y, x], as the U-Net sees them."""
+    return spread_latents(cell_pixels(), LENGTH)
 
-    Principal components, with the drawings spread apart and brought to one length. Otherwise the
-    grey ones, and the differences between artists, weigh too little in the loss to be learned.
+
+def spread_latents(pixels: Tensor, length: float) -> Tensor:
+    """Principal components of the cells, with the drawings spread apart and brought to one length.
+
+    Otherwise the grey ones, and small differences, weigh too little in the loss to be learned.
     """
-    latents = principal_latents(cell_pixels(), CHANNELS)
+    latents = principal_latents(pixels, CHANNELS)
     backdrops = latents[:, EMPTY:]
     offsets = (latents - backdrops).mean(0).flatten(1)  # [drawing, value]
     left, spread, right = torch.linalg.svd(functional.normalize(offsets), full_matrices=False)
-    offsets = LENGTH * functional.normalize(left * spread.sqrt() @ right, eps=1e-2)
+    offsets = length * functional.normalize(left * spread.sqrt() @ right, eps=1e-2)
     return backdrops + offsets.view(latents.shape[1:])
 
 

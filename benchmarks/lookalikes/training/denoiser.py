@@ -48,9 +48,8 @@ def networks() -> nn.ModuleList:
     return nn.ModuleList([unet, CLIPTextModel(config)])
 
 
-def train(folder: Path, checkpoint: Path, steps: int = 5500) -> None:
-    unet, encoder = both = networks()
-    schedule = DDIMScheduler(
+def ddim_schedule() -> DDIMScheduler:
+    return DDIMScheduler(
         beta_schedule="scaled_linear",
         beta_start=0.00085,
         beta_end=0.012,
@@ -59,20 +58,37 @@ def train(folder: Path, checkpoint: Path, steps: int = 5500) -> None:
         clip_sample=False,
         steps_offset=1,
     )
+
+
+def denoising_loss(
+    unet: UNet2DConditionModel,
+    schedule: DDIMScheduler,
+    clean: Tensor,
+    text: Tensor,
+    cells: Tensor,
+    mentions: Tensor,
+) -> Tensor:
+    """The error of the U-Net's velocity, against that of the exact posterior mean."""
+    times = (1000 * torch.rand(len(clean)) ** 0.6).long().clamp(max=999)  # layout is the hard part
+    power = schedule.alphas_cumprod[times].view(-1, 1, 1, 1)
+    noisy = schedule.add_noise(clean, torch.randn_like(clean), times)
+    expected = expected_latents(noisy, power, cells, mentions)
+    velocity = (power.sqrt() * noisy - expected) / (1 - power).sqrt()
+    return functional.mse_loss(unet(noisy, times, text).sample, velocity)
+
+
+def train(folder: Path, checkpoint: Path, steps: int = 5500) -> None:
+    unet, encoder = both = networks()
+    schedule = ddim_schedule()
     cells, scenes = cell_latents(), Scenes(1, write_tokenizer(folder / "tokenizer", TOKENS))
 
     def loss() -> Tensor:
         rows, columns = scenes.random.choice(GRIDS)
         size = CELLS_IN_A_BATCH // (rows * columns)
         batch = scenes.batch(size, rows, columns, COUNTS, uncaptioned=0.08)
-        times = (1000 * torch.rand(size) ** 0.6).long().clamp(max=999)  # layout is the hard part
-        power = schedule.alphas_cumprod[times].view(-1, 1, 1, 1)
         clean = lay_out(cells, batch.backdrops, batch.layouts)
-        noisy = schedule.add_noise(clean, torch.randn_like(clean), times)
-        expected = expected_latents(noisy, power, cells, batch.mentions)
-        velocity = (power.sqrt() * noisy - expected) / (1 - power).sqrt()
         text = encoder(batch.ids).last_hidden_state
-        return functional.mse_loss(unet(noisy, times, text).sample, velocity)
+        return denoising_loss(unet, schedule, clean, text, cells, batch.mentions)
 
     fit(both, loss, steps, 4e-3, checkpoint)
     encoder.half().save_pretrained(folder / "text_encoder")

@@ -24,10 +24,10 @@ def noto_glyph(font: Path, emoji: str) -> Image.Image:
     return glyph
 
 
-def save_sheet(glyphs: list[Image.Image], file: Path) -> None:
-    sheet = Image.new("RGBA", (CELL, CELL * len(glyphs)))
+def save_sheet(glyphs: list[Image.Image], file: Path, cell: int = CELL) -> None:
+    sheet = Image.new("RGBA", (cell, cell * len(glyphs)))
     for row, glyph in enumerate(glyphs):
-        sheet.paste(glyph.resize((CELL, CELL), Image.Resampling.LANCZOS), (0, row * CELL))
+        sheet.paste(glyph.resize((cell, cell), Image.Resampling.LANCZOS), (0, row * cell))
     sheet.save(file, optimize=True)
 
 
