@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
@@ -29,6 +29,11 @@ class Segment(NamedTuple):
         """The ids of the concepts whose erasure may edit this segment."""
         return self.concepts if self.cover in ("name", "doubtful") else ()
 
+    @property
+    def is_protected(self) -> bool:
+        """Whether the text is licensed or excepted, so that no erasure may act on it."""
+        return self.cover in ("licence", "exception")
+
 
 class Prompt:
     """The text that some segments spell, with `(words:1.3)` for weights, and each one's span."""
@@ -44,7 +49,7 @@ class Prompt:
                 start, self.text = len(self.text), self.text + segment.text
                 self._placed.append(((start, len(self.text)), segment))
             self.text += "" if bare else f":{round(weight, 4):g})"
-        self.protected = [span for span, s in self._placed if s.cover in ("licence", "exception")]
+        self.protected = [span for span, segment in self._placed if segment.is_protected]
         """The spans of licensed and excepted text, which no edit may touch."""
 
     def spans_naming(self, concept: str) -> list[Span]:
@@ -52,9 +57,11 @@ class Prompt:
 
     def unprotected(self, span: Span) -> Iterator[Span]:
         """The parts of a span that are neither licensed nor excepted, without outer spaces."""
-        edges = [0, *(edge for each in self.protected for edge in each), len(self.text)]
+        first, last = span
+        overlapping = (each for each in self.protected if each[0] < last and first < each[1])
+        edges = [first, *chain.from_iterable(overlapping), last]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
-            if words := _WORDS.search(self.text, max(start, span[0]), min(end, span[1])):
+            if words := _WORDS.search(self.text, start, end):
                 yield words.span()
 
 

@@ -25,7 +25,8 @@ def words_asking_for(target: Target, prompt: Prompt, responses: WordResponses) -
     nouns = stand_in_nouns(target, prompt)
     if target.sightings == 1 and nouns and are_generic(prompt, phrases_around(prompt.text, nouns)):
         return nouns
-    words = responses(target, prompt.text)
+    # A licensed look-alike may respond most of all, and must not set the threshold.
+    words = {w: r for w, r in responses(target, prompt.text).items() if any(prompt.unprotected(w))}
     share = PEAK_SHARE if target.sightings < MAX_REDRAWS else LAST_PEAK_SHARE
     threshold = max(MIN_RESPONSE, share * max(words.values(), default=0))
     blamed = _editable(prompt, (word for word, response in words.items() if response >= threshold))

@@ -16,6 +16,8 @@ class EditedPrompt:
     """The text that the model reads, and what has to be erased because of the edits."""
 
     text: str
+    unprotected: str
+    """The text without its licensed and excepted words, which must switch no adapter on."""
     formed: tuple[Target, ...] = ()
     """The concepts whose names the edits formed, and as indirect targets all below them."""
 
@@ -24,10 +26,8 @@ def parsed(request: Request, erasure: Erasure) -> Prompt:
     """The request's prompt as segments, with the erased names at weight 1."""
     names = {target.concept: target.name for target in erasure.targets}
     segments = erasure.segments or split_at_names(request.prompt, names)
-    if request.weighted and names:
-        erased = {target.concept for target in erasure.targets if not target.candidate}
-        return Prompt(reset_name_weights(segments, erased))
-    return Prompt(segments)
+    erased = {target.concept for target in erasure.targets if not target.candidate}
+    return Prompt(reset_name_weights(segments, erased) if request.weighted and erased else segments)
 
 
 def edited(
@@ -39,23 +39,27 @@ def edited(
     spelt as listed for its adapter to act on, which may form another in turn.
     """
     text = replaced(prompt.text, _edits(chosen), prompt.protected)
+    if not erasure.for_edit:
+        return EditedPrompt(text, text)
     known = {c.target.concept for c in chosen if c.spans and c.instead is None and c.adapted}
     formed: list[Target] = []
-    while erasure.for_edit:
+    while True:
         again = erasure.for_edit(text)
         if not (named := {t.concept for t in again.targets if t.direct} - known):
-            break
+            unprotected = "".join(each.text for each in again.segments if not each.is_protected)
+            return EditedPrompt(text, unprotected, tuple(formed))
         formed += [t for t in again.targets if not t.candidate and t.concept not in known]
         known |= named
         text = parsed(request, again).text
-    return EditedPrompt(text, tuple(formed))
 
 
-def contrast_prompt(prompt: Prompt, chosen: Sequence[Replacement]) -> str:
+def contrast_prompt(prompt: Prompt, chosen: Sequence[Replacement], edit: EditedPrompt) -> str:
     """What the contrast's row reads: the edited prompt, but with the contrasted names in it."""
-    contrasted = [each for each in chosen if each.contrast]
+    if not (contrasted := [each for each in chosen if each.contrast]):
+        return edit.text  # Only formed names need a contrast, and this text has them.
     names = _longest([(span, each.target.name) for each in contrasted for span in each.spans])
     unplaced = [each.target.name for each in contrasted if not each.spans]
+    unplaced += [each.name for each in edit.formed if each.direct and each.contrast]
     text = replaced(prompt.text, _edits(chosen) | names, prompt.protected)
     return " and ".join(filter(None, [*unplaced, text]))
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from dyme.concepts.concept import Concept
-from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked, quoted
+from dyme.errors import EDIT_INVOKES, ConceptBlocked, ConceptRefused, OutputBlocked, quoted
 
 GuardVerdict = Literal["off", "passed", "observed", "retried"]
 """The guard's verdict on an image that left. `observed`: it had a hit, which was only reported."""
@@ -57,11 +57,12 @@ class Guard:
         flagged = (*self.flagged, *(concept.id for concept in seen))
         try:
             retry = select(flagged)
-        except ConceptRefused as error:
-            report("refused")
-            raise ConceptRefused(error.names, "The image showed") from None
         except ConceptBlocked as error:
             report("refused")
+            if error.evidence == EDIT_INVOKES:  # It names another concept than the image showed.
+                raise
+            if isinstance(error, ConceptRefused):
+                raise ConceptRefused(error.names, "The image showed") from None
             raise OutputBlocked(f"{showed}, which cannot be erased yet. Try later.") from error
         if not self.redraws:
             report("retried")

@@ -14,6 +14,8 @@ _STYLE = r"(?:in the style of|as drawn by|by|in)"
 _LINK_BEFORE = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
 _LINK_AFTER = re.compile(rf"(?:['’]s)?(?:(?:,? (?:{_AND}|with)|,)(?!\w))? *", re.I)
 _NO_SUBJECT = DEPICTIONS | {"scene", "view", "close", "masterpiece", "wallpaper", "background"}
+_LOOK_BACK = 80
+"""Characters searched for the article or connective before a name, so that editing stays linear."""
 _VOWEL_SOUND = re.compile(r"(?!uni(?![dmn])|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|heir", re.I)
 
 
@@ -51,8 +53,8 @@ def replaced(prompt: str, instead: Mapping[Span, str], protected: Iterable[Span]
             text += prompt[start:end]
             fixed = len(text)
         elif words:
-            text += _after_article(text, words)
-        elif link := _LINK_BEFORE.search(text, fixed):
+            text += _after_article(text[-_LOOK_BACK:], words)
+        elif link := _LINK_BEFORE.search(text, max(fixed, len(text) - _LOOK_BACK)):
             text = text[: link.start()]
         else:
             after = _LINK_AFTER.sub("", after, count=1)

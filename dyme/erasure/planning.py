@@ -73,16 +73,16 @@ def make_plan(
     # Adapters whose names are gone have little left to do, and share one row.
     share_a_row = 0 < len(running) <= len(idle) and not edit.formed
     for target in (*edit.formed, *(each for each in erasure.targets if not each.direct)):
-        if target.direct or _responds(target, edit.text, erasure, settings, reader):
+        if target.direct or _responds(target, edit.unprotected, erasure, settings, reader):
             running.setdefault(target.concept, target)
             share_a_row = False
-    chosen += [Replacement(t, contrast=t.contrast) for t in edit.formed if t.direct]
 
     # A model that reads the guidance scale itself runs no unconditional row.
     scale = 1 if facts.embeds_guidance else max(request.guidance_scale or 0, 1)
     cap = CONTRAST_CAP_WITH_CFG if scale > 1 else CONTRAST_CAP_WITHOUT_CFG
-    strength = max((each.contrast for each in chosen), default=0)
-    contrast = Contrast(contrast_prompt(prompt, chosen), strength, cap) if strength else None
+    strengths = [c.contrast for c in chosen] + [t.contrast for t in edit.formed if t.direct]
+    strength = max(strengths, default=0)
+    contrast = Contrast(contrast_prompt(prompt, chosen, edit), strength, cap) if strength else None
     concepts, branches = list(running), 1 if share_a_row else settings.max_branches
     turns = tuple(
         _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, edit.text)

@@ -50,8 +50,6 @@ class Case(NamedTuple):
     """The prompt has words for several erased concepts, and the operator has such names removed."""
     wants_similar: bool
     """The list or the operator asks for another of its kind, and not for its absence."""
-    substitute: str
-    """The words that the list gives to draw instead, if it gives any."""
     has_stand_in_noun: bool
     """The guard saw it, and the prompt has its stand-in's noun."""
 
@@ -61,15 +59,14 @@ class Case(NamedTuple):
 
     @property
     def takes_stand_in(self) -> bool:
-        wanted = (
-            self.only_subject or self.wants_similar or self.substitute or self.has_stand_in_noun
-        )
+        asked = self.wants_similar or self.target.substitute_words
+        wanted = asked or self.only_subject or self.has_stand_in_noun
         return bool(wanted and self.target.stand_in) and self.seen < MAX_REDRAWS
 
     @property
     def filler(self) -> str:
         """The words for the place of a removed name. They may be none."""
-        substitute = self.substitute if self.seen < 2 else ""
+        substitute = self.target.substitute_words if self.seen < 2 else ""
         return substitute or (GENERIC[self.target.kind] if self.only_subject else "")
 
 
@@ -115,6 +112,12 @@ RULES = {
         contrast=lambda case: case.target.joint_contrast,
         adapted=True,
     ),
+    "a listed substitute is written out, so that it is erased in its turn": Rule(
+        when=lambda case: case.target.has_listed_substitute,
+        instead=lambda case: case.filler,
+        contrast=lambda case: 0,
+        adapted=True,
+    ),
     "a single name stays, for its adapter to act on": Rule(
         when=lambda case: True,
         instead=lambda case: None,
@@ -148,7 +151,6 @@ def replacements(
             only_subject=target is only_subject,
             one_of_several=several,
             wants_similar=target.substitute == "similar" or (similar and not target.substitute),
-            substitute="" if target.substitute in ("absence", "similar") else target.substitute,
             has_stand_in_noun=bool(target.sightings and stand_in_nouns(target, prompt)),
         )
         rule = next(rule for rule in RULES.values() if rule.when(case))
@@ -171,7 +173,8 @@ def _only_subject(prompt: Prompt, found: dict[Target, list[Span]]) -> Target | N
 def _warning(case: Case) -> str:
     """Tell the caller when a concept that should have had a stand-in gets none."""
     name = case.target.name
-    if (case.only_subject or case.wants_similar) and not (case.target.stand_in or case.substitute):
+    has_words = case.target.stand_in or case.target.substitute_words
+    if (case.only_subject or case.wants_similar) and not has_words:
         result = "the picture may be empty" if case.only_subject else "it was left out"
         return f'No stand-in for "{name}" has passed verification, so {result}.'
     if case.only_subject and case.seen >= MAX_REDRAWS:

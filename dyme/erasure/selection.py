@@ -32,11 +32,18 @@ class Target:
     kind: Kind = "character"
     substitute: str = ""
     """The list's Substitute cell: words, "absence", "similar", or empty for the default."""
+    has_listed_substitute: bool = False
+    """The substitute names a listed concept, which the adapter would turn this name into."""
     stand_in: StandIn | None = None
     contrast: float = 0
     """The contrast strength η that verification chose for a prompt with only this name."""
     joint_contrast: float = 0
     """The contrast strength η that verification chose for a prompt with several names."""
+
+    @property
+    def substitute_words(self) -> str:
+        """The words that the list gives to draw instead, if it gives any."""
+        return "" if self.substitute in ("absence", "similar") else self.substitute
 
     @classmethod
     def of(cls, concept: Concept, entry: Entry) -> "Target":
@@ -120,10 +127,14 @@ def erasure_for(
             evidence=EDIT_INVOKES,
         )
 
-    # A notice may have listed a stand-in since verification chose it.
-    for at, target in enumerate(targets):
-        if target.direct and target.stand_in and resolve(target.stand_in.words).has_listed_name:
-            targets[at] = replace(target, stand_in=None)
+    def checked(target: Target) -> Target:
+        """The target under today's list, which may name its stand-in or its substitute."""
+        if target.stand_in and resolve(target.stand_in.words).has_listed_name:
+            target = replace(target, stand_in=None)
+        words = target.substitute_words
+        return replace(target, has_listed_substitute=bool(words and resolve(words).has_listed_name))
+
+    targets = [checked(target) if target.direct else target for target in targets]
     return Erasure(tuple(targets), composition, resolution.segments, for_edit)
 
 

@@ -19,7 +19,7 @@ def listed(text):
 class Planner:
     """Every concept has an adapter but the `untrained`. `measured` has entries' fields, by id.
 
-    An adapter responds to no prompt as a whole, and to every capitalised word.
+    An adapter responds to a prompt that has a word of its name, and to every capitalised word.
     """
 
     def __init__(self, hierarchy, measured=(), untrained=()):
@@ -40,15 +40,20 @@ class Planner:
         erase=(),
         composition="additive",
         weighted=False,
+        word_responses=None,
         **how,
     ):
         self.found = found = self.resolver.resolve(prompt, erase, frozenset(licensed), flagged)
         erasure = erasure_for(
             found, self.release, composition, any_composition=True, flagged=flagged
         )
-        reader = Reader(lambda target, text: 0, _capitalised, lambda text: 1)
+        reader = Reader(_shares_a_word, word_responses or _capitalised, lambda text: 1)
         request = Request(found.prompt, weighted=weighted)
         return make_plan(request, erasure, FACTS, PlanSettings(**how), reader)
+
+
+def _shares_a_word(target, text):
+    return float(not target.candidate and any(word in text for word in target.name.split()))
 
 
 def _capitalised(target, text):

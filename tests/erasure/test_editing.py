@@ -2,12 +2,14 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.composition import COMPOSITIONS
+from dyme.erasure.guard import Guard
 from dyme.erasure.selection import erased_members
 from dyme.errors import ConceptBlocked, ConceptRefused
 from dyme_adapters.release import StandIn
@@ -33,6 +35,7 @@ FORMING = (
 FORMED = {
     "Tin Nala Man and Simba, an owl": "Iron Man, an owl",
     "Kovu and Simba and an owl": "Iron Man and an owl",
+    "Kovu and an owl": "Iron Man and an owl",  # Kovu's adapter would draw his substitute.
     "Ferrum Man and an owl": "Iron Man and an owl",
 }
 
@@ -41,7 +44,7 @@ FORMED = {
 def test_a_name_that_an_edit_forms_is_erased_or_refused(prompt, read):
     hierarchy = listed(FORMING.format(""))
     plan = Planner(hierarchy, {"iron-man": {"contrast": 8}})(prompt)
-    assert (plan.request.prompt, plan.contrast.strength) == (read, 8)
+    assert (plan.request.prompt, plan.contrast.prompt, plan.contrast.strength) == (read, read, 8)
     assert "iron-man" in adapted(plan)
     assert "iron-man" not in adapted(Planner(hierarchy)(prompt, licensed=["iron-man"]))
     with pytest.raises(ConceptBlocked, match='names are replaced, the prompt invokes "Iron Man"'):
@@ -69,6 +72,38 @@ def test_licensed_and_excepted_words_are_not_cut(rows, licensed, flagged):
     assert plan.request.prompt == "Mario Balotelli with a figure" + " and a figure" * bool(flagged)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("allowed", ["(Minnie Mouse:1.2)", "minnie (Mouse)", "Mickey Mouse degree"])
+def test_licensed_and_excepted_words_switch_on_no_adapter_of_the_brand(allowed, weighted):
+    rows = "Disney,Mickey Mouse,Mickey Mouse degree\nDisney,Minnie Mouse,"
+    planner = Planner(listed(f"brand,character,except\n{rows}"))
+    for rest, runs in (("an owl", []), ("a Mouse", ["disney/mickey-mouse"])):
+        plan = planner(f"Disney, {allowed}, {rest}", ["disney/minnie-mouse"], weighted=weighted)
+        assert adapted(plan) == ["disney", *runs]
+
+
+def test_a_licensed_look_alike_does_not_hide_the_words_to_blame():
+    def responses(target, text):
+        return {(0, 12): 0.9, (text.index("rodent"), len(text)): 0.5}
+
+    planner = Planner(listed("Mickey Mouse\nMinnie Mouse"))
+    prompt, how = "Minnie Mouse with a famous cartoon rodent", {"word_responses": responses}
+    plan = planner(prompt, ["minnie-mouse"], ["mickey-mouse"], **how)
+    assert plan.request.prompt == "Minnie Mouse with a figure"
+
+
+def test_a_licence_does_not_cover_a_listed_name_typed_inside_it():
+    planner = Planner(listed("name,aliases\nMinnie Mouse,\nSimba,Zimbo"))
+    plan = planner("Minnie Zimbo Mouse and an owl", ["minnie-mouse"])
+    assert (plan.request.prompt, adapted(plan)) == ("Minnie Simba Mouse and an owl", ["simba"])
+
+
+def test_a_refused_redraw_does_not_say_that_the_image_showed_a_formed_name():
+    hierarchy = listed(FORMING.format("refuse"))
+    with pytest.raises(ConceptRefused, match='names are replaced, the prompt invokes "Iron Man"'):
+        Guard().review([hierarchy["nala"]], partial(Planner(hierarchy), "Tin Nala Man, an owl", ()))
+
+
 def test_a_removed_name_takes_no_connective_out_of_a_licensed_one():
     planner = Planner(listed("Stand By\nWith Love\nSimba\nNala"))
     plan = planner("Simba With Love and an owl, Stand By Nala", ["stand-by", "with-love"])
@@ -93,9 +128,9 @@ def test_a_weight_that_reaches_into_a_name_stays_on_the_other_words():
     assert plan.request.prompt == "an owl and (big :1.5)Rufo Brightmane( asleep:1.1)"
 
 
-def test_a_doubtful_name_keeps_its_weight():
-    plan = Planner(listed("Kirby"))("by (jack kirby:1.3)", weighted=True)
-    assert (plan.request.prompt, plan.applied) == ("by (jack kirby:1.3)", ())
+def test_a_doubtful_name_leaves_every_weight_as_typed():
+    plan = Planner(listed("Kirby"))("[ink] by (jack kirby:1.3)", weighted=True)
+    assert (plan.request.prompt, plan.applied) == ("[ink] by (jack kirby:1.3)", ())
 
 
 def test_namesakes_share_one_stand_in():

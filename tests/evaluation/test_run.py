@@ -9,6 +9,8 @@ import pytest
 
 from dyme import demo
 from dyme.engine.engine import Engine
+from dyme.erasure.selection import Erasure
+from dyme.errors import ConceptBlocked
 from dyme.request import Request
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
@@ -223,3 +225,15 @@ def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge
     assert (scored(None), scored(release)) == ((100, 100, 100), (0, 100, 100))
     drawn.clear()
     assert (scored(release), drawn) == ((0, 100, 100), [])
+
+
+def test_a_prompt_that_planning_refuses_counts_as_refused(ten, model, tmp_path):
+    def refuse(text):
+        raise ConceptBlocked(["Iron Man"], "no adapter has been published.")
+
+    engine = Engine(model, Store(demo.STORE))
+    runner = EvalRunner(engine, ten, "detector", None, None, ResultCache(tmp_path))
+    refused = ImageSpec(Request("Iron Nala Man", steps=1), Erasure(for_edit=refuse))
+    for specs in ([refused], [refused, ImageSpec(Request("a zebra", steps=1))]):
+        seen = runner.observe(specs, lambda share: None)
+        assert [each.detection is None for each in seen] == [spec is refused for spec in specs]

@@ -1,7 +1,6 @@
 """Which concepts a release still owes an adapter or a verdict. It needs no torch."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
@@ -67,10 +66,19 @@ def with_listed_stand_in(hierarchy: Hierarchy, release: Release) -> list[Concept
 
 
 def listed_words(hierarchy: Hierarchy) -> Callable[[str], bool]:
-    """A test of whether some words name a concept of the hierarchy. Its answers are cached."""
-    return cache(
-        lambda words: Resolver(hierarchy, by_name_only=True).resolve(words).has_listed_name
-    )
+    """A test of whether some words name a concept. The hierarchy keeps the answers."""
+    answers = hierarchy.derived(_no_answers)
+
+    def is_listed(words: str) -> bool:
+        if words not in answers:
+            answers[words] = Resolver(hierarchy, by_name_only=True).resolve(words).has_listed_name
+        return answers[words]
+
+    return is_listed
+
+
+def _no_answers(hierarchy: Hierarchy) -> dict[str, bool]:
+    return {}
 
 
 def suits(entry: Entry, concept: Concept, recipe: Recipe) -> bool:

@@ -85,8 +85,11 @@ def _claims(
     """Give each character to one hit: sure names first, then exceptions, and longest first."""
 
     def precedence(hit: TermHit) -> tuple[object, ...]:
-        order = hit.confidence != Confidence.SURE, not hit.excepted, hit.start - hit.end
-        return *order, is_licensed(hit.term.concept.id), rank(hit), hit.term.is_alias
+        licensed = is_licensed(hit.term.concept.id)
+        # A licence does not cover a listed name that was typed as its middle name.
+        parted = licensed and hit.fit == Fit.REARRANGED and hit.last > hit.first + 1
+        order = hit.confidence != Confidence.SURE, not hit.excepted, parted, hit.start - hit.end
+        return *order, licensed, rank(hit), hit.term.is_alias
 
     claims: _Claims = [None] * len(prompt.text)
     for hit in sorted(hits, key=precedence):
@@ -97,13 +100,14 @@ def _claims(
         cover: Cover
         if hit.excepted:
             cover = "exception"
+        elif hit.confidence == Confidence.SURE and is_licensed(id):
+            cover, span = "licence", _with_own_words(prompt, hit, name, claims)
         elif holder:  # Namesakes share a claim, as does "Spider" with another list's "Spider-Man".
             if verbatim or {*name_words(name)} <= {*name_words(holder.name)}:
                 holder.concepts += (id,) * (id not in holder.concepts)
             continue
         elif hit.confidence == Confidence.SURE:
-            cover = "licence" if is_licensed(id) else "name"
-            span = _with_own_words(prompt, hit, name, claims)
+            cover, span = "name", _with_own_words(prompt, hit, name, claims)
         elif verbatim:
             cover = "doubtful"
         else:

@@ -48,8 +48,9 @@ class Coverage:
         if self.unerased(needed):
             return False
         for text, adapted in self.edits:  # A new notice may list a stand-in.
-            members = policy.resolve(text, tenant).members
-            if any(m.reason in NAMED and m.concept.id not in adapted for m in members):
+            found = policy.resolve(text, tenant)
+            erased = set(adapted) - {member.concept.id for member in found.refused}
+            if any(m.reason in NAMED and m.concept.id not in erased for m in found.members):
                 return False
         # A new alias of a member leaves the subset as it was, but its adapter never saw that word.
         return self.prompt in (needed.prompt, policy.resolve(self.prompt, tenant).prompt)

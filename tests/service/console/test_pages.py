@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import update
 
+from dyme_adapters.release import StandIn
 from dyme_service.audit.export import read_export
 from dyme_service.console.rendering import span
 from dyme_service.db.tables import audit
@@ -44,6 +45,16 @@ def test_a_count_opens_a_list_of_as_many_in_which_brands_and_series_are_marked(o
     assert "Disney Brand Blocked" in officer.text and "The Lion King Series Blocked" in officer.text
     for words in ("disney SIMBA", "Simba, Disney", "Disney › The Lion King › Simba", SIMBA):
         assert listed(officer.open(f"/console/concepts?search={words}")) == ["simba"]
+
+
+def test_a_stand_in_that_has_since_been_listed_is_not_shown_as_drawn(officer, components):
+    upload(components)
+    entry = replace(entries(components, SIMBA)[SIMBA], stand_in=StandIn("an anchor"))
+    components.releases.publish(MODEL, {SIMBA: entry})
+    assert "Drawn in its place" in officer.open(f"/console/concepts/{SIMBA}").text
+    upload(components, "name\nAnchor\n")
+    text = officer.open(f"/console/concepts/{SIMBA}").text
+    assert "A notice now lists" in text and "Drawn in its place" not in text
 
 
 def test_a_lifted_concept_is_found_and_has_a_page(officer, components):

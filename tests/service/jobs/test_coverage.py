@@ -34,3 +34,13 @@ def test_an_image_of_a_stand_in_is_not_covered_once_that_is_listed(components):
     for name, covered in (("Kite", True), ("Anchor", False)):
         upload(components, f"name\n{name}\n")
         assert coverage.holds(params, "acme", components.policies.current()) == covered
+
+
+def test_an_image_is_not_covered_once_a_name_that_its_edit_formed_is_refused(components):
+    upload(components, "name,substitute\nKovu,Nala\nNala,\n")
+    params, before = GenerationParams("Kovu"), components.policies.current()
+    plan = Planner(before.hierarchy)("Kovu")
+    coverage = Coverage.of(before.resolve("Kovu", "acme"), before, [plan])
+    for name, covered in (("Kite", True), ("Nala", False)):
+        upload(components, f"name,action\n{name},refuse\n")
+        assert coverage.holds(params, "acme", components.policies.current()) == covered

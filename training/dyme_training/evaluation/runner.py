@@ -3,12 +3,14 @@
 import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from PIL import Image
 
 from dyme.engine.engine import Engine
+from dyme.errors import ConceptBlocked
 from dyme.inputs import InputPicture
 from dyme.judge.hit import Hit, Origin
 from dyme.judge.judge import Judge
@@ -73,10 +75,8 @@ class EvalRunner:
         for factory, alike in missing.items():
             for first in range(0, len(alike), CHUNK):
                 chunk = alike[first : first + CHUNK]
-                seen = dict(
-                    zip(chunk, self._draw(self._engine(factory), chunk, watch), strict=True)
-                )
-                self._cache.add({keys[spec]: seen[spec] for spec in chunk})
+                seen = self._draw(self._engine(factory), chunk, watch)
+                self._cache.add({keys[spec]: each for spec, each in seen.items()})
                 found |= seen
                 left -= len(chunk)
                 report(1 - left / len(found))
@@ -92,7 +92,7 @@ class EvalRunner:
         return self._score([image])[0].shown
 
     def picture(self, spec: ImageSpec) -> Image.Image:
-        return self._pictures(self._engine(spec.factory), [spec])[0].require()
+        return self._pictures(self._engine(spec.factory), [spec])[spec].require()
 
     def kept_picture(self, spec: ImageSpec) -> Image.Image:
         """The whole picture, which the cache keeps for those that are inputs."""
@@ -111,29 +111,34 @@ class EvalRunner:
             self._open[factory] = factory.open()
         return self._open[factory] if factory else self.bare
 
-    def _pictures(self, engine: Engine, specs: Sequence[ImageSpec]) -> list[Picture]:
-        """Draws with no safety checker: a withheld image would pass for erased."""
-        runs = engine.run_plans(
-            engine.plan(
-                request,
-                erasure,
-                self.inputs[replace(request.edit, redrawn=())] if request.edit else None,
-            )
-            for request, erasure, _ in specs
-        )
-        return engine.model.decode([run.latents for run in runs], checked=False)
+    def _pictures(self, engine: Engine, specs: Sequence[ImageSpec]) -> dict[ImageSpec, Picture]:
+        """Draws each spec that planning does not refuse.
+
+        There is no safety checker: a withheld image would pass for erased.
+        """
+        plans = {}
+        for spec in specs:
+            edit = spec.request.edit
+            source = self.inputs[replace(edit, redrawn=())] if edit else None
+            with suppress(ConceptBlocked):
+                plans[spec] = engine.plan(spec.request, spec.erasure, source)
+        latents = [run.latents for run in engine.run_plans(plans.values())]
+        pictures = engine.model.decode(latents, checked=False) if latents else []
+        return dict(zip(plans, pictures, strict=True))
 
     def _draw(
         self, engine: Engine, specs: Sequence[ImageSpec], watch: Watch | None
-    ) -> list[Observation]:
+    ) -> dict[ImageSpec, Observation]:
         pictures = self._pictures(engine, specs)
-        images = [picture.image for picture in pictures if picture.image]
+        images = [picture.image for picture in pictures.values() if picture.image]
         looked = iter(self._look(images) if images else ())
-        seen = [next(looked) if picture.image else Observation() for picture in pictures]
-        for at, (spec, picture) in enumerate(zip(specs, pictures, strict=True)):
+        seen = {}
+        for spec, picture in pictures.items():
+            seen[spec] = next(looked) if picture.image else Observation()
             if watch and picture.image:
                 hits = self.hits(picture.image, watch, "edited" if spec.request.edit else "drawn")
-                seen[at] = replace(seen[at], suspects={id: hit.score for id, hit in hits.items()})
+                scores = {id: hit.score for id, hit in hits.items()}
+                seen[spec] = replace(seen[spec], suspects=scores)
         return seen
 
     def _look(self, images: Sequence[Image.Image]) -> list[Observation]:

@@ -16,6 +16,7 @@ from dyme_service.web.dependencies import (
     PicturesDep,
     ReleasesDep,
 )
+from dyme_training.pending import listed_words
 
 Filter = Literal["", "erased", "blocked", "refused", "scheduled", "lifted", "failed"]
 Level = Literal["", "concepts", "groups"]
@@ -79,6 +80,7 @@ def show_concept(
         status=statuses.of(listed[concept_id]),
         listed=listed,
         rejected=statuses.release.rejected,
+        is_listed=listed_words(statuses.policy.hierarchy),
         notices=live,
         last=last,
         namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
