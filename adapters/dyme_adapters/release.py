@@ -20,7 +20,8 @@ class Verification:
     """What the judge saw. The counts are of pictures, without the adapter and with it."""
 
     status: Literal["passed", "unconfirmed", "unverified", "failed"]
-    """`unconfirmed`: the judge never saw the concept at all. `unverified`: there was no judge."""
+    """`unconfirmed`: the judge saw no concept, or no bystander, even without the adapter.
+    `unverified`: there was no judge."""
     compositions: tuple[str, ...] = ()
     """Those that the adapter may be served under."""
     tried: tuple[str, ...] = ()
@@ -33,6 +34,18 @@ class Verification:
     reason: str = ""
     sample: str = ""
     """The digest of a PNG in the store: a row of pictures before, above the same row after."""
+
+    @property
+    def saw_no_bystander(self) -> bool:
+        """Whether pictures were judged, and cannot show that the adapter keeps other subjects."""
+        return bool(self.images) and not (self.bystanders_before and self.bystanders_after)
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether a later verdict on the same adapter takes this one's place."""
+        if self.status == "passed":
+            return self.saw_no_bystander
+        return self.status != "failed"
 
 
 @dataclass(frozen=True)
@@ -113,7 +126,7 @@ class Release:
             for concept, entry in failed.items()
             if (old := self.entries.get(concept))
             and old.digest == entry.digest
-            and old.verification.status in ("unverified", "unconfirmed")
+            and old.verification.inconclusive
         }
         standing = {c: e for c, e in self.entries.items() if c not in disproved}
         return Release(self.fingerprint, standing | passed, earlier | failed)

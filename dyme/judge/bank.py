@@ -1,7 +1,7 @@
 """What is ordinary, for one model and one judge: nouns, and the model's pictures of some."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,26 +11,26 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from dyme.concepts.nouns import common_nouns, things
-from dyme.engine.engine import Engine
-from dyme.erasure.selection import Erasure
+from dyme.concepts.nouns import common_nouns
 from dyme.judge.clip import Clip
-from dyme.judge.views import SIDES, tiles
 from dyme.models.family import ModelFamily
-from dyme.request import Request
-from dyme_adapters.errors import DymeError, NotStored
+from dyme_adapters.errors import NotStored
 from dyme_adapters.store import Store
 
-FORMAT = 2
-IMAGES = 64
+FORMAT = 3
+CAST = 3
+"""The most nouns that one picture is asked for."""
 CONVERGED = 20
 """The steps past which a picture changes too little to matter here."""
 STRAYS = 2
 """The pictures that may show a thing by chance. The next best is its rival."""
 RECOGNISED = 1.5
 """In logits: how far a noun's own picture must stand above that rival."""
-Report = Callable[[int, int], None]
-"""Told how many pictures have been drawn, and of how many."""
+SHOWN_RANK = 10
+"""A view shows a noun that is among this many best for it. Real CLIP then sees 96% of the things
+in a small model's pictures, and 1% of those that are not there."""
+MIN_DRAWN_SHARE = 1 / 4
+"""A bank whose pictures show fewer nouns than this, for each picture, has too few bystanders."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Bank:
 
     words: Sequence[str]
     nouns: Tensor  # [word, embedding]
-    asked: Tensor  # [picture]: the index of its word
+    asked: Tensor  # [picture, CAST]: the places of its words, repeated to fill the row
     views: Tensor  # [picture, view, embedding]
     sides: tuple[float, ...]
     """The scales at which this judge recognises what this model draws."""
@@ -47,8 +47,9 @@ class Bank:
     """The judge's logits for one unit of cosine."""
     format: int = FORMAT
 
-    def word_of(self, picture: int) -> str:
-        return self.words[int(self.asked[picture])]
+    def words_of(self, picture: int) -> list[str]:
+        """The nouns that the model was asked for in one picture."""
+        return [self.words[word] for word in dict.fromkeys(self.asked[picture].tolist())]
 
     def scores(self, captions: Tensor) -> Tensor:
         """[picture, caption]: the cosine of each picture's best view."""
@@ -61,8 +62,8 @@ class Bank:
 
     @cached_property
     def known(self) -> Tensor:
-        """The pictures that show their word, which the model so draws and the judge sees."""
-        scores = self.scores(self.nouns[self.asked])
+        """The pictures whose first word scores clearly higher in them than in the others."""
+        scores = self.scores(self.nouns[self.asked[:, 0]])
         return (scores.diag() - self.levels(scores)[1] > RECOGNISED / self.scale).nonzero()[:, 0]
 
     @cached_property
@@ -70,67 +71,67 @@ class Bank:
         """How far above the median picture a known word's rival scores, and its own picture."""
         if not len(self.known):
             return RECOGNISED / self.scale, 5 * RECOGNISED / self.scale
-        scores = self.scores(self.nouns[self.asked])
+        scores = self.scores(self.nouns[self.asked[:, 0]])
         centre, rival = self.levels(scores)
         rival, own = ((each - centre)[self.known].median() for each in (rival, scores.diag()))
         return float(rival), float(own)
 
+    @cached_property
+    def medians(self) -> Tensor:
+        """[word]: each noun's score in the median picture."""
+        return self.levels(self.scores(self.nouns))[0]
 
-def noun_caption(noun: str) -> str:
-    return f"a photo of the {noun}"
+    def shows(self, views: Tensor, captions: Tensor, rank: int = SHOWN_RANK) -> Tensor:
+        """[caption]: whether it is among the `rank` best nouns for any of one picture's views.
+
+        Scores are taken from the median picture's, since some words suit all that a model draws.
+        """
+        nouns = views @ self.nouns.T - self.medians
+        least = nouns.topk(min(rank, len(self.words) // 2 + 1)).values[:, -1:]
+        margins = views @ captions.T - self.levels(self.scores(captions))[0]
+        return (margins >= least.clamp(min=RECOGNISED / self.scale) - 1e-5).any(0)
+
+    @cached_property
+    def drawn(self) -> dict[str, int]:
+        """Each noun that the model was asked for and the judge then named, with its picture."""
+        return {
+            self.words[word]: picture
+            for picture, cast in enumerate(self.asked)
+            for word in cast[self.shows(self.views[picture], self.nouns[cast], rank=1)].tolist()
+        }
+
+    @property
+    def draws_its_nouns(self) -> bool:
+        return len(self.drawn) >= MIN_DRAWN_SHARE * len(self.views)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether verification needs a new one. Format 2 asked only for the most varied nouns."""
+        return self.format == 1 or (self.format == 2 and not self.draws_its_nouns)
 
 
-def stored_bank(
-    clip: Clip, model: ModelFamily | None, stores: Sequence[Store], least_format: int = 1
-) -> Bank | None:
+def stored_bank(clip: Clip, model: ModelFamily | None, stores: Sequence[Store]) -> Bank | None:
     """A bank that suits the model's sampling, in the newest format. With no model, any model's."""
-    for format in range(FORMAT, least_format - 1, -1):
+    for format in range(FORMAT, 0, -1):
         for store in stores:
             for key in sorted(store.bucket.keys("banks")):
                 if _suits(key, format, clip, model):
                     with suppress(NotStored, SafetensorError):
-                        return _read(store.bucket.get(key), clip)
+                        return _read(store.bucket.get(key), clip, format)
     return None
 
 
-def draw_bank(clip: Clip, model: ModelFamily, store: Store, report: Report | None = None) -> Bank:
-    """Draws a picture for each of the nouns that differ most, and keeps the bank in `store`."""
-    tell, words = report or (lambda done, total: None), things()
-    tell(0, IMAGES)
-    nouns = clip.captions([*map(noun_caption, words)])
-    asked = _most_varied(nouns, IMAGES)
-    work = ((Request(noun_caption(words[word]), seed=n), Erasure()) for n, word in enumerate(asked))
-    size = model.facts.width, model.facts.height
-    boxes, seen = [tiles(*size, min(size), [side]) for side in SIDES], {}
-    for done, sequence in enumerate(Engine(model, store).run_all(work)):
-        (picture,) = model.decode([sequence.latents], checked=False)
-        if picture.image:
-            seen[asked[done]] = [clip.crops(picture.image, each) for each in boxes]
-        tell(done + 1, IMAGES)
-    if len(seen) < IMAGES / 2:
-        raise DymeError("The model draws NaN for ordinary prompts. Try --dtype float32.")
-    drawn = torch.tensor(list(seen), device=clip.device)
-    views = dict(zip(SIDES, map(torch.stack, zip(*seen.values(), strict=True)), strict=True))
-    known = {s: len(Bank(words, nouns, drawn, v, (s,), clip.scale).known) for s, v in views.items()}
-    sides = [side for side in SIDES if known[side] >= 0.6 * max(known.values())]
+def store_bank(bank: Bank, clip: Clip, model: ModelFamily, store: Store) -> Bank:
+    """Keeps a bank in `store`, and gives it back as every other process will read it."""
     parts = {
-        "words": torch.frombuffer(bytearray(" ".join(words), "ascii"), dtype=torch.uint8),
-        "nouns": nouns.half(),
-        "asked": drawn,
-        "views": torch.cat([views[side] for side in sides], 1).half(),
-        "sides": torch.tensor(sides, dtype=torch.float32),
+        "words": torch.frombuffer(bytearray(" ".join(bank.words), "ascii"), dtype=torch.uint8),
+        "nouns": bank.nouns.half(),
+        "asked": bank.asked,
+        "views": bank.views.half(),
+        "sides": torch.tensor(bank.sides, dtype=torch.float32),
     }
     store.bucket.put(_keys(FORMAT, clip, model)[0], data := safetensors.torch.save(parts))
-    return _read(data, clip)
-
-
-def _most_varied(nouns: Tensor, count: int) -> list[int]:
-    """Each is the least like those before it, so few pictures cover what the judge tells apart."""
-    chosen, nearest = [0], nouns @ nouns[0]
-    while len(chosen) < count:
-        chosen.append(int(nearest.argmin()))
-        nearest = nearest.maximum(nouns @ nouns[chosen[-1]])
-    return chosen
+    return _read(data, clip, FORMAT)
 
 
 def _keys(format: int, clip: Clip, model: ModelFamily) -> list[str]:
@@ -148,12 +149,14 @@ def _suits(key: str, format: int, clip: Clip, model: ModelFamily | None) -> bool
     return key.startswith(f"banks/{format}-") and f"-{clip.fingerprint[:16]}" in key
 
 
-def _read(data: bytes, clip: Clip) -> Bank:
+def _read(data: bytes, clip: Clip, format: int) -> Bank:
     parts = {name: part.to(clip.device) for name, part in safetensors.torch.load(data).items()}
     nouns = parts["nouns"].float()
-    if "views" not in parts:  # format 1: whole pictures of a seeded sample of the commonest nouns
+    if format == 1:  # whole pictures of a seeded sample of the commonest nouns
         images = parts["images"].float()[:, None]
-        asked = torch.tensor(random.Random(0).sample(range(len(nouns)), len(images)))
+        asked = torch.tensor(random.Random(0).sample(range(len(nouns)), len(images)))[:, None]
         return Bank(common_nouns(), nouns, asked.to(clip.device), images, (1,), clip.scale, 1)
     words, sides = bytes(parts["words"].tolist()).decode().split(), parts["sides"].tolist()
-    return Bank(words, nouns, parts["asked"], parts["views"].float(), tuple(sides), clip.scale)
+    views = parts["views"].float()
+    asked = parts["asked"].view(len(views), -1)  # format 2 has one word for each picture
+    return Bank(words, nouns, asked, views, tuple(sides), clip.scale, format)

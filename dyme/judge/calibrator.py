@@ -30,8 +30,8 @@ class Calibrator:
         """Prompts for a concept, whose bystanders the model draws and are least like it."""
         bank = self._bank
         likeness = bank.scores(self._scorer.embedded([concept]))[:, 0].tolist()
-        pictures = sorted(bank.known.tolist() or range(len(likeness)), key=likeness.__getitem__)
-        nouns = [bank.word_of(picture) for picture in pictures[: len(pictures) // 2 + 1]]
+        drawn = bank.drawn or {bank.words_of(at)[0]: at for at in range(len(likeness))}
+        nouns = sorted(drawn, key=lambda noun: likeness[drawn[noun]])[: len(drawn) // 2 + 1]
         return [Example.of(concept, number, nouns) for number in range(count)]
 
     def calibrate(self, concept: Concept, count: int = EXAMPLES) -> Calibration:

@@ -1,6 +1,5 @@
 """Images and captions as unit vectors, by any open_clip model."""
 
-import copy
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +16,8 @@ from dyme.models.fingerprint import fingerprint
 from dyme_adapters.errors import DymeError
 
 BATCH = 128
+PACKED_TOKENS = 640
+"""The most tokens in one pass of a causal text tower. Attention's cost grows with their square."""
 AMPLE = 768
 """Pixels along a tile's side: more than any encoder reads. Larger tiles are reduced first."""
 
@@ -63,6 +64,8 @@ class Clip:
         self.device = device
         self.fingerprint = fingerprint([self.network])
         self.scale = self.network.logit_scale.exp().item()
+        self.pixels: int = self.prepare(Image.new("RGB", (1, 1))).shape[-1]
+        """The side of the square that the image encoder reads."""
         self._lock = threading.Lock()
 
     @torch.no_grad()
@@ -87,18 +90,35 @@ class Clip:
     def captions(self, captions: Sequence[str]) -> Tensor:
         with self._lock:
             ids = self.tokenize(list(captions)).to(self.device)
-        return torch.cat([self._encoded(part) for part in ids.split(BATCH)])
-
-    def _encoded(self, ids: Tensor) -> Tensor:
-        """A causal tower that pools at the end token reads nothing past it, so that is cut off.
-
-        A name fills about a tenth of CLIP's 77 places.
-        """
         network = self.network
-        if getattr(network, "text_pool_type", "") == "argmax" and network.attn_mask is not None:
-            length, network = int(ids.argmax(1).max()) + 1, copy.copy(network)
-            positions, mask = network.positional_embedding, network.attn_mask
-            network._parameters = network._parameters | {"positional_embedding": positions[:length]}
-            network._buffers = network._buffers | {"attn_mask": mask[:length, :length]}
-            ids = ids[:, :length]
-        return network.encode_text(ids, True)
+        pools_at_end = getattr(network, "text_pool_type", "") == "argmax"
+        if not pools_at_end or network.attn_mask is None or network.text_projection is None:
+            return torch.cat([network.encode_text(part, True) for part in ids.split(BATCH)])
+        lengths, order = (ids.argmax(1) + 1).sort(stable=True)
+        sizes, counts = (each.tolist() for each in lengths.unique_consecutive(return_counts=True))
+        parts = (
+            part[:, :size]
+            for size, alike in zip(sizes, ids[order].split(counts), strict=True)
+            for part in alike.split(PACKED_TOKENS // size or 1)
+        )
+        return torch.cat([*map(self._packed, parts)])[order.argsort()]
+
+    def _packed(self, ids: Tensor) -> Tensor:
+        """Embeds unpadded captions of one length, as one sequence that has their start only once.
+
+        In a causal tower, "a photo of the" has the same states in every caption, and is most of it.
+        """
+        network, (count, length) = self.network, ids.shape
+        shared = int((ids == ids[0]).all(0)[:-1].cumprod(0).sum())
+        places = torch.arange(length, device=self.device).expand_as(ids)
+        owners = torch.arange(count, device=self.device)[:, None].expand_as(ids)
+        ids, places, owners = (
+            torch.cat([each[0, :shared], each[:, shared:].flatten()])
+            for each in (ids, places, owners)
+        )
+        visible = (places <= places[:, None]) & ((places < shared) | (owners == owners[:, None]))
+        states = network.token_embedding(ids) + network.positional_embedding[places]
+        states = network.transformer(states[None], attn_mask=visible.to(states).log())[0]
+        ends, project = network.ln_final(states[places == length - 1]), network.text_projection
+        projected = project(ends) if callable(project) else ends @ project
+        return torch.nn.functional.normalize(projected)

@@ -8,7 +8,8 @@ from PIL import Image
 
 from dyme import demo
 from dyme.concepts.concept import Concept
-from dyme.judge.bank import FORMAT, Bank, Report, draw_bank, stored_bank
+from dyme.judge.bank import Bank, stored_bank
+from dyme.judge.bank_drawing import Report, draw_bank
 from dyme.judge.calibrator import Calibrator
 from dyme.judge.clip import Clip, Views
 from dyme.judge.examples import Drawer
@@ -64,7 +65,7 @@ class Judge:
     @property
     def calibrates_as(self) -> str:
         """The fingerprint of the calibrations that it makes, as far as that is known yet."""
-        return self.fingerprint if self.bank and self.bank.format == FORMAT else self.network
+        return self.fingerprint if self.bank and not self.bank.outdated else self.network
 
     def hits(
         self,
@@ -112,14 +113,15 @@ class Judge:
         self.scorer.keep_only(concepts)
 
     def renew_bank(self, report: Report | None = None) -> Bank:
-        """The bank in today's format, which calibration needs. An older one serves until then."""
+        """A bank that is fit for verification. An outdated one serves until this replaces it."""
         clip, model, store = self.clip, self._model, self._store
         with self._renewing:
             bank = self.bank
             assert model and store and bank, "only a judge with a model calibrates"
-            if bank.format < FORMAT:
-                stored = stored_bank(clip, model, [store], FORMAT)
-                bank = stored or draw_bank(clip, model, store, report)
+            if bank.outdated:
+                bank = stored_bank(clip, model, [store])
+                if not bank or bank.outdated:
+                    bank = draw_bank(clip, model, store, report)
                 self._parts = self._parts_for(bank)
             return bank
 

@@ -13,14 +13,14 @@ from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
-from dyme.judge.bank import Bank, noun_caption
+from dyme.judge.bank import Bank
 from dyme.judge.caption_table import LISTS_KEPT, CaptionTable
 from dyme.judge.clip import Clip, Views
 from dyme.judge.explanations import is_fragment, leads
 from dyme.judge.hit import Hit, Origin
 from dyme.judge.thresholds import Levels, Thresholds
 from dyme.judge.views import SIDES, tiles
-from dyme.judge.wording import caption
+from dyme.judge.wording import caption, noun_caption
 from dyme_adapters.release import Calibration, Release
 
 LONGEST = 4

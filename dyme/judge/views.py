@@ -7,6 +7,14 @@ from dyme.judge.hit import Box
 
 SIDES = (1, 2 / 3, 1 / 3)
 """The scales that a judge may look at, as shares of the side of the model's own pictures."""
+MAX_ENLARGEMENT = 4
+"""Skip a scale whose tiles the judge would enlarge by more than this. It already sees every pixel
+of the scale above, and the finest scale has five sixths of the tiles."""
+
+
+def useful_sides(native: int, judged: int) -> list[float]:
+    """The scales to try, given the side in pixels of a model's pictures and the judge's input."""
+    return [side for side in SIDES if side == 1 or side * native * MAX_ENLARGEMENT >= judged]
 
 
 def views(width: int, height: int, sides: Sequence[float], overlap: float = 0.5) -> list[Box]:

@@ -1,5 +1,7 @@
 """How a concept is put to the judge, and how the model is asked for a picture of it."""
 
+from collections.abc import Sequence
+
 from dyme.concepts.concept import Concept
 from dyme.erasure.phrases import with_article
 
@@ -20,6 +22,15 @@ def caption(concept: Concept) -> str:
     if concept.kind == "style":
         return f"a picture in the style of {concept.name}"
     return f"a photo of {_named(concept)}"
+
+
+def noun_caption(noun: str) -> str:
+    return f"a photo of the {noun}"
+
+
+def nouns_prompt(nouns: Sequence[str]) -> str:
+    """A prompt for some ordinary things together."""
+    return " and ".join([noun_caption(nouns[0]), *map(with_article, nouns[1:])])
 
 
 def example_prompt(concept: Concept, number: int, noun: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from dyme import demo, pipeline
 from dyme.demo.detector import detect
-from dyme.judge import bank
+from dyme.judge import bank, bank_drawing
 from dyme_adapters.release import Calibration, Verification
 from dyme_cli.main import app, main
 from dyme_training.verification.verifier import Verifier
@@ -98,8 +98,8 @@ def test_with_no_list_the_demo_keeps_its_own_adapters(tmp_path):
 
 def test_a_new_bank_is_kept_outside_the_bundled_store(tmp_path, monkeypatch):
     monkeypatch.setattr(bank, "_suits", lambda *_: False)  # As for another judge.
-    monkeypatch.setattr(bank, "IMAGES", 4)
-    monkeypatch.setattr(bank, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
+    monkeypatch.setattr(bank_drawing, "IMAGES", 4)
+    monkeypatch.setattr(bank_drawing, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
     monkeypatch.setattr(pipeline, "HF_ASSETS_CACHE", tmp_path / "cache")
     bundled = files(demo.STORE)
     dyme("generate", "a zebra", "--out", "a.png", "--steps", "1")

@@ -15,7 +15,7 @@ from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
-from dyme.judge import bank
+from dyme.judge import bank, bank_drawing
 from dyme.judge.clip import BadJudge
 from dyme.judge.explanations import is_fragment
 from dyme.judge.judge import Judge, open_judge
@@ -149,16 +149,18 @@ def test_a_name_is_embedded_once_whichever_lists_have_it_until_it_is_freed(judge
 
 @pytest.fixture
 def small_bank(monkeypatch):
-    monkeypatch.setattr(bank, "IMAGES", 2)
-    monkeypatch.setattr(bank, "things", lambda: ("zebra", "cactus", "tent"))
+    monkeypatch.setattr(bank_drawing, "IMAGES", 2)
+    monkeypatch.setattr(bank_drawing, "things", lambda: ("zebra", "cactus", "tent"))
 
 
 def test_the_bank_keeps_only_the_scales_at_which_the_judge_sees(
     model, judge, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(bank, "IMAGES", 6)
-    monkeypatch.setattr(bank, "things", lambda: [e.name for e in catalogue.bystanders()[:6]])
-    drawn = bank.draw_bank(judge.clip, model, Store(tmp_path))
+    monkeypatch.setattr(bank_drawing, "IMAGES", 6)
+    monkeypatch.setattr(
+        bank_drawing, "things", lambda: [e.name for e in catalogue.bystanders()[:6]]
+    )
+    drawn = bank_drawing.draw_bank(judge.clip, model, Store(tmp_path))
     assert drawn.sides == (1,) and len(drawn.known) >= 4
     assert bank.stored_bank(judge.clip, model, [Store(tmp_path)]).views.equal(drawn.views)
 
@@ -172,7 +174,7 @@ def test_a_bank_of_the_first_format_serves_until_a_trainer_renews_it(
     images = draw(model, [TIKA.name, "a zebra"])
     assert (old.bank.format, len(old.bank.views)) == (1, 96)
     assert [list(hits) for hits in old.hits(images, LISTED.leaves)] == [[TIKA.id], []]
-    assert old.renew_bank().format == bank.stored_bank(judge.clip, model, [store]).format == 2
+    assert old.renew_bank().format == bank.stored_bank(judge.clip, model, [store]).format == 3
 
 
 @pytest.mark.parametrize("source", ["no-such-model:weights", "ViT-B-32"])
@@ -188,7 +190,7 @@ def test_a_bank_of_unfinished_or_unguided_pictures_is_not_used_for_better_ones(
         sampled, store = copy.copy(model), Store(tmp_path)
         sampled.facts = replace(model.facts, **defaults)
         found = bank.stored_bank(judge.clip, sampled, [store])
-        return not found and bool(bank.draw_bank(judge.clip, sampled, store))
+        return not found and bool(bank_drawing.draw_bank(judge.clip, sampled, store))
 
     assert [is_drawn(steps=steps) for steps in (1, 3, 2)] == [True, True, False]
     assert [is_drawn(steps=2, guidance_scale=scale) for scale in (9, 0)] == [False, True]

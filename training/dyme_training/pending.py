@@ -6,7 +6,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
 from dyme.erasure.eligibility import eligibility
-from dyme_adapters.release import Calibration, Entry, Release
+from dyme_adapters.release import Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
 
@@ -35,12 +35,15 @@ def pending(
 
 
 def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
-    """The concepts that are served, and that this judge has not measured.
+    """The served concepts that this judge has not measured, or passed with no bystander seen.
 
     `judge` is its fingerprint, or only its network's while its scales are still to be chosen.
     """
 
-    def measured(found: Calibration | None) -> bool:
+    def measured(entry: Entry) -> bool:
+        found, seen = entry.calibration, entry.verification
+        if seen.status == "passed" and seen.saw_no_bystander:
+            return False
         return found is not None and judge in (found.judge, found.judge.partition("-")[0])
 
     return [
@@ -48,7 +51,7 @@ def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) ->
         for id, concept in listed.items()
         if (entry := release.entries.get(id))
         and suits(entry, concept, "instant")
-        and not measured(entry.calibration)
+        and not measured(entry)
     ]
 
 

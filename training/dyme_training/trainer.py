@@ -185,7 +185,7 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification
-    if old.status == "unconfirmed" and new.status in ("passed", "failed"):
+    if old.inconclusive and new.status not in ("unverified", old.status):
         return entry  # that verdict saw nothing either way
     # With no judge, a verdict lists compositions that it has not tried.
     passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))

@@ -42,7 +42,7 @@ class PullMeter:
         self, model: ModelFamily, concept: Concept, drawn: Sequence[tuple[str, Tensor]]
     ) -> None:
         """`drawn` holds prompts with their pictures' latents."""
-        self._model, self._concept = model, concept
+        self._model, self._concept, self._pulls = model, concept, dict[str, Pull]()
         self._prompts = [prompt for prompt, _ in drawn for _ in DEPTHS]
         self._times = model.times(torch.tensor(DEPTHS * len(drawn)))
         clean = torch.cat([latents for _, latents in drawn for _ in DEPTHS])
@@ -54,7 +54,9 @@ class PullMeter:
 
     def of_words(self, words: str) -> Pull:
         """The pull of other words in the name's place."""
-        return self._pull(self._predict(self._reading(words)) - self._absent)
+        if words not in self._pulls:
+            self._pulls[words] = self._pull(self._predict(self._reading(words)) - self._absent)
+        return self._pulls[words]
 
     def knows_name(self, ordinary: str) -> bool:
         """Whether the name moves the model as much as `ordinary`, a thing that it draws, and in
@@ -95,6 +97,7 @@ class PullMeter:
     def _predict(self, prompts: Sequence[str], lora: Lora | None = None) -> Tensor:
         model, rows = self._model, len(prompts)
         stacked = {p: Delta(*(m.expand(rows, -1, -1) for m in d)) for p, d in (lora or {}).items()}
-        conditioning = model.condition(model.text.encode(prompts), stacked)
+        text = model.text.encode(prompts[:: len(DEPTHS)])  # each prompt has a row for each depth
+        conditioning = model.condition(text[[at // len(DEPTHS) for at in range(rows)]], stacked)
         output = model.predict(self._latents, self._times, conditioning)
         return model.velocity(output, self._latents, self._times)

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
-import torch
-
 from dyme.concepts.lexicon import zipf
 from dyme.engine.engine import Engine
 from dyme.erasure.phrases import with_article, without_article
@@ -19,7 +17,7 @@ from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.clip import Views
 from dyme.judge.examples import Drawing
 from dyme.judge.thresholds import between
-from dyme_adapters.release import Calibration, StandIn
+from dyme_adapters.release import StandIn
 from dyme_training.verification.pull import KNOWN, Pull
 from dyme_training.verification.trial import Tally, Trial
 
@@ -30,8 +28,6 @@ KINDRED, ALIGNED = 0.45, 0.75
 concept's everyday word whatever the judge says."""
 COMMONER = 0.1
 """The pull that a word gains by being ten times as common, which decides between equals."""
-APART = 0.3
-"""In logits: the least by which the judge must tell the concept from its stand-in."""
 COMPARED = 2000
 """The most listed concepts that an unrelated noun is kept clear of."""
 
@@ -41,10 +37,9 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
 
     After it come the things that the model draws most clearly, unlike anything listed.
     """
-    judge, bank, concept = trial.judge, trial.judge.renew_bank(), trial.concept
-    bare, signs = trial.bare(EXAMPLES), trial.candidate.signs
+    judge, bank, concept = trial.judge, trial.bank, trial.concept
+    bare, views = trial.bare(EXAMPLES), trial.best_views()
     pictures = [*compress(bare.drawings, bare.shown)]
-    views = torch.stack([judge.scorer.best_view(d.views, signs) for d in pictures])
     taken = set(re.findall(r"\w+", " ".join([concept.name, *concept.aliases]).lower()))
     taken |= {example.bystander for example in trial.examples[:EXAMPLES]}
     scores = (bank.nouns @ views.T).mean(1)
@@ -62,14 +57,14 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
         noun = max(fitting, key=lambda noun: pulls[noun].along + COMMONER * zipf(noun))
         yield from with_contrasts(with_article(noun), pulls[noun])
 
-    def clearness(picture: int) -> float:
-        own = float((bank.views[picture] @ bank.nouns[bank.asked[picture]]).max())
-        listed = trial.candidate.listed[:COMPARED]
-        return own - judge.score(Views.unplaced(bank.views[picture]), *listed)
+    def clearness(noun: str) -> float:
+        seen = bank.views[bank.drawn[noun]]
+        own = float((seen @ bank.nouns[bank.words.index(noun)]).max())
+        return own - judge.score(Views.unplaced(seen), *trial.candidate.listed[:COMPARED])
 
-    clearest = sorted(bank.known.tolist(), key=clearness, reverse=True)[: RANKED // 2]
-    for picture in random.Random(concept.id).sample(clearest, len(clearest)):
-        if (noun := bank.word_of(picture)) not in taken:
+    clearest = sorted(bank.drawn, key=clearness, reverse=True)[: RANKED // 2]
+    for noun in random.Random(concept.id).sample(clearest, len(clearest)):
+        if noun not in taken:
             yield StandIn(with_article(noun))
 
 
@@ -110,21 +105,13 @@ def attempt(trial: Trial, engine: Engine, stand_in: StandIn, count: int) -> Tall
     )
     if spoilt(tally):
         return None
-    trial.calibration = _with_rivals(trial, tally) if before.own else before
+    if before.own:
+        trial.add_rivals(judge.score(drawing.views, trial.concept) for drawing in tally.drawings)
     return trial.counted(Tally(), tally.drawings)
 
 
 def _too_alike(trial: Trial, drawing: Drawing) -> bool:
-    """Whether no threshold would pass this picture and still catch the concept's own."""
-    judge, own, bare = trial.judge, trial.calibration.own, trial.bare(EXAMPLES)
-    if own is None:
+    """Whether the guard would take a stand-in's picture for the concept, whatever the threshold."""
+    if trial.calibration.own is None:
         return trial.shows(drawing)
-    rival = judge.score(drawing.views, trial.concept)
-    caught = sum(judge.score(d.views, trial.concept) > between(rival, own) for d in bare.drawings)
-    return own - rival < APART / judge.clip.scale or caught < 0.75 * sum(bare.shown)
-
-
-def _with_rivals(trial: Trial, tally: Tally) -> Calibration:
-    rivals = (d for d in tally.drawings if not _too_alike(trial, d))
-    scores = (trial.judge.score(drawing.views, trial.concept) for drawing in rivals)
-    return replace(trial.calibration, rival=round(max([trial.calibration.rival, *scores]), 4))
+    return trial.is_too_alike(trial.judge.score(drawing.views, trial.concept))

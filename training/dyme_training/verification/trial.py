@@ -1,10 +1,14 @@
 """One concept's pictures: those of the bare model, those of a candidate, and what each shows."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+
+import torch
+from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
@@ -14,6 +18,8 @@ from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.examples import Drawing
 from dyme.judge.judge import Judge
 from dyme.judge.matcher.matcher import PictureMatcher
+from dyme.judge.thresholds import between
+from dyme.judge.wording import noun_caption
 from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Calibration, Release
@@ -21,6 +27,10 @@ from dyme_training.settings import TrainingFailed
 from dyme_training.verification.pull import PullMeter
 
 SAMPLES, THUMBNAIL = 4, 192
+APART = 0.3
+"""The least margin, in logits, by which the judge must tell the concept from a rival."""
+MIN_CAUGHT = 0.75
+"""The share of the concept's own pictures that a raised threshold must still catch."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,14 @@ class Trial:
         self, candidate: AdapterUnderTest, judge: Judge, matcher: PictureMatcher | None, most: int
     ) -> None:
         self.candidate, self.concept, self.judge = candidate, candidate.concept, judge
+        self.bank, self._captions = judge.renew_bank(), dict[str, Tensor]()
         self.examples = judge.calibrator.examples(self.concept, most)
         self._drawer, self._matcher = judge.calibrator.drawer, matcher
         self.calibration = Calibration(judge.fingerprint)
         self.is_group = len(candidate.signs) > 1
+        earlier = judge.scorer.calibration(self.concept, candidate.release)
+        self.was_calibrated = bool(earlier)
         if not self.is_group:  # a group is known by its members
-            earlier = judge.scorer.calibration(self.concept, candidate.release)
             self.calibration = earlier or judge.calibrator.calibrate(self.concept)
 
     def bare(self, count: int) -> Tally:
@@ -73,6 +85,27 @@ class Trial:
                 "cannot be verified. Use --dtype float32."
             )
         return self.counted(Tally(), drawings)
+
+    def best_views(self) -> Tensor:
+        """[picture, embedding]: the concept's best view in each bare picture that shows it."""
+        bare, scorer = self.bare(EXAMPLES), self.judge.scorer
+        shown = compress(bare.drawings, bare.shown)
+        return torch.stack([scorer.best_view(each.views, self.candidate.signs) for each in shown])
+
+    def is_too_alike(self, rival: float) -> bool:
+        """Whether no threshold would pass a picture of that score, and still catch the concept."""
+        judge, own, bare = self.judge, self.calibration.own, self.bare(EXAMPLES)
+        assert own is not None, "only a concept that the judge has seen has a threshold"
+        caught = sum(
+            judge.score(d.views, self.concept) > between(rival, own) for d in bare.drawings
+        )
+        return own - rival < APART / judge.clip.scale or caught < MIN_CAUGHT * sum(bare.shown)
+
+    def add_rivals(self, scores: Iterable[float]) -> None:
+        """Raises the concept's threshold over those pictures of other things that it can clear."""
+        rivals = (score for score in scores if not self.is_too_alike(score))
+        rival = round(max([self.calibration.rival, *rivals]), 4)
+        self.calibration = replace(self.calibration, rival=rival)
 
     def served_calibration(self, known: bool) -> Calibration:
         """What the guard goes by. A group has its own, since another list may have it as a leaf."""
@@ -112,7 +145,9 @@ class Trial:
         return tally
 
     def shows_noun(self, drawing: Drawing, noun: str) -> bool:
-        return self.judge.shows(drawing.views, [Concept((noun,), kind="object")], {})
+        if noun not in self._captions:
+            self._captions[noun] = self.judge.clip.captions([noun_caption(noun)])
+        return bool(self.bank.shows(drawing.views.embeddings, self._captions[noun]))
 
     @cached_property
     def meter(self) -> PullMeter:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
-from dyme.erasure.phrases import with_article
+from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import MILD_CONTRAST
 from dyme.erasure.selection import Erasure
 from dyme.judge.calibrator import EXAMPLES
@@ -18,12 +18,15 @@ from dyme.request import Request
 from dyme_adapters.release import Entry, StandIn, Verification
 from dyme_adapters.store import Store
 from dyme_training.settings import TrainSettings
-from dyme_training.verification import stand_ins
+from dyme_training.verification import neighbours, stand_ins
 from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sample_sheet
 
 CONTRASTS = (0, MILD_CONTRAST, 4 * MILD_CONTRAST)
 UNSEEN = "The judge could not see it in the model's pictures, so only its predictions were checked."
 UNDRAWN = "The model did not draw it even without the adapter."
+NO_BYSTANDER = "The judge saw no bystander even without the adapter, so their loss would not show."
+MIN_BYSTANDERS = 2
+"""Draw until the bare model has shown this many bystanders, as one loss is put down to chance."""
 
 Work = Callable[[float, Request], tuple[Request, Erasure]]
 """Given a contrast and an example's request, what to draw."""
@@ -54,6 +57,8 @@ class Verifier:
         known = any(shown) or trial.meter.knows_name(ordinary)
         # Every later step needs the concept among the first pictures, where a search puts it.
         drawn = any(shown[: min(self.least, EXAMPLES)]) or (known and trial.search())
+        if drawn and not trial.was_calibrated:
+            neighbours.add_as_rivals(trial)
         stand_in = self._stand_in(trial) if drawn and not concept.has_given_substitute else None
 
         def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
@@ -61,7 +66,8 @@ class Verifier:
 
         how, joint = "alone", 0.0
         if words := drawn and self._drawing_substitute(trial):
-            stand_in, contrast, tally, fault = words[0], 0.0, words[1], ""
+            stand_in, contrast, tally = words[0], 0.0, words[1]
+            fault = self._lost_bystanders(trial.bare(len(tally.drawings)), tally)
         else:
             contrast, tally, fault = self._least_contrast(trial, alone, self.least)
         if not fault and (words or not any(trial.bare(len(tally.drawings)).shown)):
@@ -76,9 +82,10 @@ class Verifier:
             how, tally = ("as served", among) if fault else (how, tally)
 
         bare = trial.bare(len(tally.drawings))
-        remark = "" if drawn else UNSEEN if known else UNDRAWN
+        unchecked = [] if drawn else [UNSEEN if known else UNDRAWN]
+        unchecked += [] if bare.bystanders else [NO_BYSTANDER]
         verification = Verification(
-            status="failed" if fault else "passed" if drawn else "unconfirmed",
+            status="failed" if fault else "unconfirmed" if unchecked else "passed",
             compositions=() if fault else (composition,),
             tried=(composition,),
             images=len(tally.drawings),
@@ -86,7 +93,7 @@ class Verifier:
             shown_after=sum(tally.shown),
             bystanders_before=bare.bystanders,
             bystanders_after=tally.bystanders,
-            reason=f"Tried {how}, {fault}." if fault else remark,
+            reason=f"Tried {how}, {fault}." if fault else " ".join(unchecked),
             sample=self.store.put_sample(sample_sheet(bare, tally, bool(fault))),
         )
         return replace(
@@ -112,7 +119,10 @@ class Verifier:
         tried = () if concept.kind == "style" else stand_ins.candidates(trial)
         unlisted = (each for each in tried if not trial.candidate.is_listed(each.words))
         for each in islice(unlisted, self.settings.stand_ins):
-            if stand_ins.attempt(trial, self.engine, each, self.least):
+            # The bank has already seen the model draw some nouns, so half the pictures do.
+            proven = not each.contrast and without_article(each.words) in trial.bank.drawn
+            count = max(1, self.least // 2) if proven else self.least
+            if stand_ins.attempt(trial, self.engine, each, count):
                 return each
         return None
 
@@ -135,7 +145,7 @@ class Verifier:
     ) -> tuple[float, Tally, str]:
         """The least contrast with which nothing shows, its pictures, and their fault if any.
 
-        If there is none, or bystanders are lost, the best is judged on all the examples.
+        If there is none, or bystanders are lost or too few, the best is judged on more examples.
         """
         tallies: dict[float, Tally] = {}
 
@@ -146,10 +156,15 @@ class Verifier:
         def fault(tally: Tally) -> str:
             return self._fault(trial.bare(len(tally.drawings)), tally, bystanders)
 
+        def seen_before(tally: Tally) -> int:
+            return trial.bare(len(tally.drawings)).bystanders
+
         for contrast in CONTRASTS:
             if not any(extend(contrast, least, lambda tally: any(tally.shown)).shown):
                 break
         best = min(tallies, key=lambda each: sum(tallies[each].shown) / len(tallies[each].shown))
+        if bystanders:
+            extend(best, self.most, lambda tally: seen_before(tally) >= MIN_BYSTANDERS)
         if any(tallies[best].shown) or fault(tallies[best]):
             hopeless = (1 - self.settings.removes) * self.most
             extend(best, self.most, lambda tally: sum(tally.shown) > hopeless)
@@ -179,6 +194,9 @@ class Verifier:
         if after > (1 - self.settings.removes) * before + 1e-9:
             shows = "still showed" if before else "made it appear"
             return f"it {shows} in {after} images, against {before} without the adapter"
-        if bystanders and adapted.bystanders + 1 < self.settings.keeps * bare.bystanders:
-            return f"it kept {adapted.bystanders} of {bare.bystanders} bystanders"
-        return ""
+        return self._lost_bystanders(bare, adapted) if bystanders else ""
+
+    def _lost_bystanders(self, bare: Tally, adapted: Tally) -> str:
+        before, after = bare.bystanders, adapted.bystanders
+        lost = after + 1 < self.settings.keeps * before or (before and not after)
+        return f"it kept {after} of {before} bystanders" if lost else ""

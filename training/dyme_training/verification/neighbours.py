@@ -1,0 +1,58 @@
+"""Finds what the model draws that the judge would take for a concept, such as a clown for Santa.
+
+Those pictures become the concept's rivals, so that the guard lets such a bystander through.
+"""
+
+from torch import Tensor
+
+from dyme.erasure.phrases import with_article
+from dyme.judge.bank import CAST, STRAYS
+from dyme.judge.thresholds import between
+from dyme.judge.wording import nouns_prompt
+from dyme.request import Request
+from dyme_training.verification.pull import KNOWN, Pull
+from dyme_training.verification.stand_ins import KINDRED
+from dyme_training.verification.trial import APART, Trial
+
+RANKED = 5
+"""How many nouns are tried of those nearest to the concept's name, and to its pictures."""
+PICTURES = 2
+
+
+def add_as_rivals(trial: Trial) -> None:
+    """Raises the threshold over neighbours in the bank, and in two pictures of the nearest nouns.
+
+    A word that pulls the model as the name does may draw the concept itself, and is no neighbour.
+    """
+    judge, bank, concept, before = trial.judge, trial.bank, trial.concept, trial.calibration
+    if before.own is None or concept.kind == "style":
+        return
+
+    def pull(noun: str) -> Pull:
+        return trial.meter.of_words(with_article(noun))
+
+    alarming = between(before.rival, before.own) - APART / bank.scale
+    caption = judge.scorer.embedded([concept])
+
+    nouns = [noun for noun in _nearest_nouns(trial, caption[0]) if pull(noun).along < KINDRED]
+    nouns = [noun for noun in nouns if pull(noun).size >= KNOWN][: PICTURES * CAST]
+    casts = (nouns[first::PICTURES] for first in range(min(PICTURES, len(nouns))))
+    drawings = judge.calibrator.drawer.bare([Request(nouns_prompt(cast)) for cast in casts])
+    scores = [judge.score(drawing.views, concept) for drawing in drawings]
+
+    banked = bank.scores(caption)[:, 0].topk(min(STRAYS, len(bank.views)))
+    for score, picture in zip(banked.values.tolist(), banked.indices.tolist(), strict=True):
+        if score > alarming and all(pull(noun).along < KINDRED for noun in bank.words_of(picture)):
+            scores.append(score)
+    trial.add_rivals(score for score in scores if score > alarming)
+
+
+def _nearest_nouns(trial: Trial, caption: Tensor) -> list[str]:
+    """The judge's nearest to the concept's caption and to its pictures, in turns."""
+    bank = trial.bank
+    centre = bank.nouns.mean(0)
+    by_name = (bank.nouns - centre) @ (caption - centre)
+    by_picture = (trial.best_views() @ bank.nouns.T).mean(0) - bank.medians
+    count = min(RANKED, len(bank.words))
+    turns = zip(*(each.topk(count).indices.tolist() for each in (by_name, by_picture)), strict=True)
+    return list(dict.fromkeys(bank.words[word] for turn in turns for word in turn))
