@@ -58,6 +58,19 @@ class LoadedAdapter:
         """
         return float(self._shifts(states).max()) / self._own_shift if self._own_shift else None
 
+    def whole_name_response(self, states: Tensor) -> float | None:
+        """How fully a prompt has the shift of every token of the name: the least of their shares.
+
+        A shared word gives a full `response`, as "Tom Cruise" does for Tom Hanks, but not this.
+        """
+        if not self._own_shift:
+            return None
+        reader, own = self.model.text.segments[0], self._own_codes
+        own = own[:, reader.span][:, reader.start : int(reader.ends([self.name]))]
+        weighted = own @ self._grams  # [layer, name's token, rank]
+        along = (self._codes(states) @ weighted.mT).sum(0)  # [token, name's token]
+        return float((along.amax(0) / (own * weighted).sum((0, 2)).clamp(min=1e-12)).min())
+
     def word_responses(self, prompt: str) -> dict[Span, float]:
         """The response to each word of `prompt`. Empty if the adapter leaves the values alone.
 
@@ -89,9 +102,11 @@ class LoadedAdapter:
 
     @cached_property
     def _own_shift(self) -> float:
-        if not self._values:
-            return 0
-        return float(self._shifts(self.model.text.encode([self.name]).states).max())
+        return float(self._sizes(self._own_codes).max()) if self._values else 0
+
+    @cached_property
+    def _own_codes(self) -> Tensor:
+        return self._codes(self.model.text.encode([self.name]).states)
 
     def _peaks(self, text: str, edges: list[str]) -> list[float]:
         """The largest response in each word, given the text up to each word's start and end."""
@@ -103,7 +118,13 @@ class LoadedAdapter:
 
     def _shifts(self, states: Tensor) -> Tensor:
         """[token]: the size of each token's shift, over all the value layers."""
-        codes = states[0].float() @ self._downs.float().mT  # [layer, token, rank]
+        return self._sizes(self._codes(states))
+
+    def _codes(self, states: Tensor) -> Tensor:
+        """[layer, token, rank]: one prompt's states, after each value layer's down-projection."""
+        return states[0].float() @ self._downs.float().mT
+
+    def _sizes(self, codes: Tensor) -> Tensor:
         return (codes @ self._grams * codes).sum((0, 2)).clamp(min=0).sqrt()
 
     @cached_property

@@ -22,7 +22,8 @@ def reader(
             loaded = adapter(target.digest)
         except AdapterRefused:
             return None
-        found = (loaded.response(text.read(piece).states) for piece in pieces(prompt))
+        measure = loaded.whole_name_response if target.candidate else loaded.response
+        found = (measure(text.read(piece).states) for piece in pieces(prompt))
         return max((each for each in found if each is not None), default=None)
 
     def word_responses(target: Target, prompt: str) -> dict[Span, float]:

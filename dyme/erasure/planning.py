@@ -18,6 +18,8 @@ CONTRAST_CAP_WITH_CFG, CONTRAST_CAP_WITHOUT_CFG = 1.0, 0.6
 """Cap on the contrast term's RMS, where the noise has 1. Above it, bystanders are lost."""
 MAX_IDLE_ADAPTERS = 5
 """The most adapters that stay on once their names are removed. Their side effects add up."""
+CONFIRMING_RESPONSE = 0.7
+"""The response to the whole name that confirms a doubtful match. docs/training.md has the data."""
 OVERSIZED_AREA = 2
 """Warn above this multiple of the model's native area, where Stable Diffusion repeats subjects."""
 
@@ -41,7 +43,8 @@ class Reader:
     """The questions that planning can ask about how the model reads a text."""
 
     response: Callable[[Target, str], float | None]
-    """How strongly a target's adapter acts on a prompt, or None if that cannot be told."""
+    """How strongly a target's adapter acts on a prompt, or None if that cannot be told. For a
+    candidate it is the response to the whole name, which one shared word does not give."""
     word_responses: WordResponses
     tokens: Callable[[str], int]
     """The length of a text, in tokens."""
@@ -104,7 +107,7 @@ def _responds(
     """Whether the adapter of a target that the prompt does not surely name should run."""
     response = reader.response(target, text)
     if target.candidate:
-        return (response or 0) >= max(settings.relevance, PlanSettings.relevance)
+        return (response or 0) >= CONFIRMING_RESPONSE
     every = erasure.composition == "average"  # as in the paper
     return every or response is None or response >= settings.relevance
 

@@ -15,7 +15,7 @@ from torch.nn import functional
 from dyme.concepts.concept import Concept
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
-from dyme_training.recipes.regression import regressions
+from dyme_training.recipes.regression import regressions, ridge
 from dyme_training.recipes.retain import Phrases, RetainSet, gram, in_prompts
 
 NOUNS, LISTED, MINED = 2.0, 3.0, 2.0
@@ -31,7 +31,7 @@ class Solution:
 
     loras: list[Lora]
     bystanders: list[str]
-    """The nouns that the adapters moved most, which are those that the model really draws."""
+    """The nouns that the adapters moved most, and so are most in need of holding still."""
     bases: Mapping[str, Tensor]
     """For each layer that reads text, the matrix that keeps a step clear of the retain set."""
 
@@ -57,15 +57,21 @@ def instant(
             edits.append(regression[pooled].solve(kept, rank))
         return edits
 
-    together = reduce(torch.add, (up @ down for down, up in solve(NOUNS * retain.states)))
-    mined = retain.phrases.peak_shift(together).topk(MINED_NOUNS).indices.tolist()
+    values = model.adapted_layers("v")
+    prior = ridge(NOUNS * retain.states, torch.cat([model.layers[p].weight for p in values]))
+    together = reduce(torch.add, (up @ down for down, up in solve(NOUNS * retain.states + prior)))
+    moved, taken = retain.phrases.peak_shift(together), {name.lower() for name in names}
+    ranked = moved.argsort(descending=True).tolist()
+    mined = [at for at in ranked if retain.nouns[at] not in taken][:MINED_NOUNS]
     mined_states, mined_pooled = in_prompts(model.text, [retain.nouns[at] for at in mined])
-    edits = solve(retained := NOUNS * retain.states + MINED * mined_states)
-    loras = [_applied(model, model.adapted_layers("v"), edit) for edit in edits]
+    retained = NOUNS * retain.states + MINED * mined_states
+    edits = solve(retained + prior)
+    loras = [_applied(model, values, edit) for edit in edits]
     bases = dict.fromkeys(model.text_layers, _clear_of(retained).to(model.device))
     if path := model.pooled_layer:
         retained = NOUNS * retain.pooled + MINED * mined_pooled
-        for lora, edit in zip(loras, solve(retained, pooled=True), strict=True):
+        prior = ridge(retained, model.layers[path].weight[:, : len(retained)])
+        for lora, edit in zip(loras, solve(retained + prior, pooled=True), strict=True):
             lora |= _applied(model, [path], edit)
         rest = model.layers[path].in_features - len(retained)
         bases[path] = functional.pad(_clear_of(retained), (0, rest, 0, rest)).to(model.device)

@@ -1,7 +1,7 @@
 """The ridge regression behind `instant`: from a name's text states to its substitute's.
 
-The edit E minimises Σ w‖E·source − (target − source)‖² + tr(E·G·Eᵀ), where G is the Gram matrix of
-what must stay still.
+The edit E minimises Σ w‖E·source − (target − source)‖² + tr(E·G·Eᵀ), where G is the ridge plus the
+Gram matrix of what must stay still.
 """
 
 import random
@@ -18,7 +18,14 @@ from dyme_training.prompts import AlignedPair, Mention, Subject, TrainingPrompt
 from dyme_training.recipes.retain import encoded, gram, token_scales
 
 PROMPTS = 24
-RIDGE = 1e-3
+RIDGE = 0.3
+"""The ridge's size, as a share of the median eigenvalue of the retain set's Gram matrix. CLIP's
+start token would dominate a mean."""
+UNREAD = 1e-4
+"""The weight of a direction that the model does not read, against that of an average one."""
+MIN_GAIN, MAX_BOOST = 0.7, 2.0
+"""An edit is scaled up, by at most MAX_BOOST, until it gives this share of the wanted shift. More
+reaches more second names, and loses more of the name's near neighbours."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,26 @@ class Regression:
         """The best edit of that rank: the full solution, seen through its strongest outputs."""
         source, shift = (samples.to(retained) for samples in (self.source, self.shift))
         total, pull = gram(source) + retained, source.T @ shift
-        total.diagonal().add_(RIDGE * total.diagonal().mean())
         edit = torch.cholesky_solve(pull, torch.linalg.cholesky(total)).T
         outputs = torch.linalg.eigh(edit @ pull).eigenvectors[:, -rank:]
-        return Delta((outputs.T @ edit).float(), outputs.float())
+        down = outputs.T @ edit
+        gain = (down * (pull @ outputs).T).sum() / shift.square().sum()
+        boost = (MIN_GAIN / gain).nan_to_num(1).clamp(1, MAX_BOOST)
+        return Delta((boost * down).float(), outputs.float())
+
+
+def ridge(retained: Tensor, weights: Tensor) -> Tensor:
+    """A ridge that is weak along what the layers `weights`, [out, width], read, and strong across.
+
+    The edit then knows a name as the model does, so it also acts on words that the model reads
+    alike, such as a second name.
+    """
+    reading = gram(weights.to(retained.device))
+    reading.diagonal().add_(UNREAD * reading.diagonal().mean())
+    root = torch.linalg.cholesky(reading)
+    used = min(len(weights), int(retained.diagonal().count_nonzero()))  # SD3 pads with zeros
+    usual = torch.linalg.eigvalsh(root.T @ retained @ root)[-used:].median()
+    return RIDGE * usual * torch.cholesky_inverse(root)
 
 
 def regressions(
