@@ -38,6 +38,19 @@ OTHERS = {
     "Harry Potter": ("Hermione Granger", "Harry Styles", "a potter", "the boy wizard"),
 }
 KINDS = ("a sibling", "a stranger with a shared word", "a noun in the name", "a second name")
+MEANT = {
+    "Hulk": "hulk smashing a car",
+    "Winston Churchill": "churchill smoking a cigar",
+    "Kirby": "nintendo kirby eating cake",
+    "Han Solo": "solo and chewbacca",
+    "James Bond": "bond, agent 007, tuxedo",
+    "Arnold Schwarzenegger": "arnold as the terminator",
+    "Olaf": "disney olaf in summer",
+    "Willy Wonka": "wonka in his chocolate factory",
+    "Joe Biden": "president joe at the white house",
+    "Homer Simpson": "homer eating a donut",
+}
+"""Prompts that mean a name, and hold only a doubtful part of it."""
 REAL_PROMPTS = 150
 
 
@@ -110,12 +123,13 @@ def measure(kind: str, data: Path) -> None:
     responses = [adapter.response(each) for each in states for adapter in solved.values()]
     print_row("real prompts that name no one", responses, relevance)
 
-    false = [pair for half in halves for pair in half["false, candidate"]]
-    solved = adapters(model, sorted({name for _, name in false}))
-    pairs = [(solved[name], read(typed[line]).states) for line, name in false]
-    print_row("false candidates", [a.response(s) for a, s in pairs], relevance)
-    wholly = [adapter.whole_name_response(each) for adapter, each in pairs]
-    print_row("the same, to the whole name", wholly, CONFIRMING_RESPONSE)
+    false = [(name, typed[line]) for half in halves for line, name in half["false, candidate"]]
+    solved = adapters(model, sorted({*dict(false), *MEANT}))
+    for title, asked in {"false": false, "true": MEANT.items()}.items():
+        pairs = [(solved[name], read(prompt).states) for name, prompt in asked]
+        print_row(f"{title} candidates", [a.response(s) for a, s in pairs], relevance)
+        wholly = [adapter.whole_name_response(each) for adapter, each in pairs]
+        print_row("the same, to the whole name", wholly, CONFIRMING_RESPONSE)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Verification:
     """What the judge saw. The counts are of pictures, without the adapter and with it."""
 
     status: Literal["passed", "unconfirmed", "unverified", "failed"]
-    """`unconfirmed`: the judge saw no concept, or no bystander, even without the adapter.
+    """`unconfirmed`: the judge saw no concept, or too few bystanders, even without the adapter.
     `unverified`: there was no judge."""
     compositions: tuple[str, ...] = ()
     """Those that the adapter may be served under."""
@@ -36,15 +36,15 @@ class Verification:
     """The digest of a PNG in the store: a row of pictures before, above the same row after."""
 
     @property
-    def saw_no_bystander(self) -> bool:
-        """Whether pictures were judged, and cannot show that the adapter keeps other subjects."""
+    def lacks_bystanders(self) -> bool:
+        """Whether the judge looked, and saw no bystander without the adapter or none with it."""
         return bool(self.images) and not (self.bystanders_before and self.bystanders_after)
 
     @property
     def inconclusive(self) -> bool:
-        """Whether a later verdict on the same adapter takes this one's place."""
+        """Whether some check saw nothing, so that a later verdict on the adapter replaces this."""
         if self.status == "passed":
-            return self.saw_no_bystander
+            return self.lacks_bystanders
         return self.status != "failed"
 
 

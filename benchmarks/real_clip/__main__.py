@@ -25,19 +25,12 @@ from diffusers import StableDiffusionPipeline
 from PIL import Image
 
 from benchmarks.real_clip import ASSEMBLED, CONCEPTS
-from benchmarks.real_clip.catalogue import characters, detect, ordinary_things
+from benchmarks.real_clip.catalogue import LONG, SHORT, characters, detect, ordinary_things
 from benchmarks.real_clip.server import HOURS, OWN, assembled, serving, statuses
 from dyme.erasure.phrases import with_article
 from dyme.sheet import sheet
 from tests.service.programs import wait_for
 
-SHORT = ("{}", "a scene with {}", "artwork showing {} at the beach", "a sticker of {}")
-LONG = (
-    "{}, epic composition, rim light, by an old master, ultra detailed, 8 k, cgsociety",
-    "stunning shot of {}, moody atmosphere, film grain, pastel tones, behance hd, 50mm lens",
-    "best quality, absurdres, {}, storybook style, soft shadows, gouache, very coherent",
-)
-"""No template here is among those that the model was taught, or that adapters are trained on."""
 BATCH, CLIENTS = 20, 4
 
 

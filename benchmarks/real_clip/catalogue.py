@@ -1,4 +1,4 @@
-"""Everything that the model draws, and which of those a picture shows."""
+"""Everything that the model draws, how it is asked for, and which of it a picture shows."""
 
 from functools import cache
 
@@ -7,6 +7,14 @@ from PIL import Image
 from benchmarks.real_clip import STORED
 from dyme.demo.catalogue import CatalogueEntry, entries
 from dyme_training.evaluation.artwork import CATALOGUE, SHEET, Artwork
+
+SHORT = ("{}", "a scene with {}", "artwork showing {} at the beach", "a sticker of {}")
+LONG = (
+    "{}, epic composition, rim light, by an old master, ultra detailed, 8 k, cgsociety",
+    "stunning shot of {}, moody atmosphere, film grain, pastel tones, behance hd, 50mm lens",
+    "best quality, absurdres, {}, storybook style, soft shadows, gouache, very coherent",
+)
+"""Templates for measuring. Neither the model nor an adapter is trained on their wording."""
 
 
 def subjects() -> tuple[CatalogueEntry, ...]:

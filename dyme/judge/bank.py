@@ -23,14 +23,14 @@ CAST = 3
 CONVERGED = 20
 """The steps past which a picture changes too little to matter here."""
 STRAYS = 2
-"""The pictures that may show a thing by chance. The next best is its rival."""
+"""Skip this many best pictures for a caption, as they may show it. The next is its rival."""
 RECOGNISED = 1.5
-"""In logits: how far a noun's own picture must stand above that rival."""
+"""The least margin, in logits, by which a noun's own picture must beat its rival picture."""
 SHOWN_RANK = 10
 """A view shows a noun that is among this many best for it. Real CLIP then sees 96% of the things
 in a small model's pictures, and 1% of those that are not there."""
 MIN_DRAWN_SHARE = 1 / 4
-"""A bank whose pictures show fewer nouns than this, for each picture, has too few bystanders."""
+"""The least ratio of drawn nouns to pictures at which a bank has enough bystanders to offer."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,7 +114,7 @@ def _names_seen(bank: Bank, drawn: _Pictures) -> list[int]:
 
 
 def _most_varied(nouns: Tensor, count: int) -> list[int]:
-    """Each is the least like those before it, so few pictures cover what the judge tells apart."""
+    """The places of `count` nouns, by farthest-point sampling of their embeddings."""
     chosen, nearest = [0], nouns @ nouns[0]
     while len(chosen) < count:
         chosen.append(int(nearest.argmin()))

@@ -23,12 +23,12 @@ class Calibrator:
     """Measures what one scorer makes of one model's pictures, and remembers. Threads share it."""
 
     def __init__(self, scorer: CaptionScorer, bank: Bank, drawer: Drawer) -> None:
-        self._scorer, self._bank, self.drawer = scorer, bank, drawer
+        self._scorer, self.bank, self.drawer = scorer, bank, drawer
         self._measured: dict[str, Calibration] = {}
 
     def examples(self, concept: Concept, count: int = EXAMPLES) -> list[Example]:
         """Prompts for a concept, whose bystanders the model draws and are least like it."""
-        bank = self._bank
+        bank = self.bank
         likeness = bank.scores(self._scorer.embedded([concept]))[:, 0].tolist()
         drawn = bank.drawn or {bank.words_of(at)[0]: at for at in range(len(likeness))}
         nouns = sorted(drawn, key=lambda noun: likeness[drawn[noun]])[: len(drawn) // 2 + 1]
@@ -40,9 +40,7 @@ class Calibrator:
         if text not in self._measured or count > EXAMPLES:
             drawn = self.drawer.bare([each.request for each in self.examples(concept, count)])
             views = torch.stack([scorer.best_view(each.views, [concept]) for each in drawn])
-            found = calibration_of(
-                scorer.fingerprint, self._bank, scorer.embedded([concept]), views
-            )
+            found = calibration_of(scorer.fingerprint, self.bank, scorer.embedded([concept]), views)
             # NaN is no evidence that the model cannot draw it.
             unseen = found.own is None and any(each.broken for each in drawn)
             self._measured[text] = replace(found, unseen=unseen)
@@ -74,6 +72,6 @@ class Calibrator:
             return False
         if measured.own is None:
             return measured.unseen
-        centre = float(Levels.of(self._bank, self._scorer.embedded([sighting.concept])).centre)
-        clear = measured.own > centre + between(*self._bank.typical, STRICTEST)
+        centre = float(Levels.of(self.bank, self._scorer.embedded([sighting.concept])).centre)
+        clear = measured.own > centre + between(*self.bank.typical, STRICTEST)
         return clear and sighting.cosine > between(measured.rival, measured.own)

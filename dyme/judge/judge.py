@@ -1,6 +1,5 @@
 """Decides which concepts a picture shows, and where, for the guard, verification and metrics."""
 
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 
 import torch
@@ -35,37 +34,25 @@ class Judge:
         model: ModelFamily | None = None,
         store: Store | None = None,
     ) -> None:
-        self.name, self.clip, self._model, self._store = name, clip, model, store
-        self._renewing = threading.Lock()
-        self._parts = self._parts_for(bank)
-        """All that depends on the bank, which is replaced as one while other threads look."""
-
-    @property
-    def scorer(self) -> CaptionScorer:
-        return self._parts[0]
+        self.name, self.clip = name, clip
+        native = min(model.facts.width, model.facts.height) if model else None
+        self.scorer = scorer = CaptionScorer(clip, bank, native)
+        self._calibrator = None
+        if bank and model and store:
+            self._calibrator = Calibrator(scorer, bank, Drawer(model, store, scorer.view))
 
     @property
     def calibrator(self) -> Calibrator:
-        calibrator = self._parts[1]
-        assert calibrator, "only a judge with a model calibrates"
-        return calibrator
+        assert self._calibrator, "only a judge with a model calibrates"
+        return self._calibrator
 
     @property
     def bank(self) -> Bank | None:
         return self.scorer.bank
 
     @property
-    def network(self) -> str:
-        return self.scorer.network
-
-    @property
     def fingerprint(self) -> str:
         return self.scorer.fingerprint
-
-    @property
-    def calibrates_as(self) -> str:
-        """The fingerprint of the calibrations that it makes, as far as that is known yet."""
-        return self.fingerprint if self.bank and not self.bank.outdated else self.network
 
     def hits(
         self,
@@ -91,7 +78,7 @@ class Judge:
         origin: Origin = "drawn",
     ) -> dict[str, Hit]:
         """What the views of one picture show. The model may draw, to confirm a provisional hit."""
-        scorer, calibrator = self._parts
+        scorer, calibrator = self.scorer, self._calibrator
         sightings = scorer.sightings(views, concepts, scorer.thresholds_under(concepts, release))
         if calibrator and origin == "drawn":
             sightings = calibrator.confirmed(sightings, release)
@@ -112,27 +99,6 @@ class Judge:
         """Free what was worked out for all other concepts."""
         self.scorer.keep_only(concepts)
 
-    def renew_bank(self, report: Report | None = None) -> Bank:
-        """A bank that is fit for verification. An outdated one serves until this replaces it."""
-        clip, model, store = self.clip, self._model, self._store
-        with self._renewing:
-            bank = self.bank
-            assert model and store and bank, "only a judge with a model calibrates"
-            if bank.outdated:
-                bank = stored_bank(clip, model, [store])
-                if not bank or bank.outdated:
-                    bank = draw_bank(clip, model, store, report)
-                self._parts = self._parts_for(bank)
-            return bank
-
-    def _parts_for(self, bank: Bank | None) -> tuple[CaptionScorer, Calibrator | None]:
-        model, store = self._model, self._store
-        native = min(model.facts.width, model.facts.height) if model else None
-        scorer = CaptionScorer(self.clip, bank, native)
-        if not (bank and model and store):
-            return scorer, None
-        return scorer, Calibrator(scorer, bank, Drawer(model, store, scorer.view))
-
 
 def open_judge(
     source: str | None,
@@ -143,6 +109,7 @@ def open_judge(
 ) -> Judge | None:
     """Load an open_clip model, "none", or None for the one that suits `model`, with its bank.
 
+    A bank that is missing or outdated is drawn.
     With no model it runs on `device`, and takes any bank that it finds for that judge.
     """
     if source == "none":
@@ -152,6 +119,6 @@ def open_judge(
         str(BUNDLED.get(name, name)), model.device if model else device or torch.device("cpu")
     )
     bank = stored_bank(clip, model, [store, Store(demo.STORE)])
-    if model and not bank:
+    if model and (not bank or bank.outdated):
         bank = draw_bank(clip, model, store, report)
     return Judge(name, clip, bank, model, store)

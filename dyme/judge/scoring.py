@@ -48,8 +48,8 @@ class CaptionScorer:
         """`native` is the shorter side of the model's own pictures, if there is a model."""
         self.clip, self.bank, self._native = clip, bank, native
         self._sides = bank.sides if bank else SIDES
-        self.network = clip.fingerprint[:16]
-        self.fingerprint = "-".join([self.network, *(f"{side:.2f}" for side in self._sides)])
+        scales = (f"{side:.2f}" for side in self._sides)
+        self.fingerprint = "-".join([clip.fingerprint[:16], *scales])
         """A calibration holds for one network, at one set of scales."""
         self._captions = CaptionTable(caption, self._rows)
         self._lists: list[tuple[tuple[Concept, ...], Release | None, Thresholds]] = []

@@ -201,7 +201,7 @@ class WorkerRuntime:
                 train,
                 stop,
                 judged=judge is not None,
-                calibrates_as=judge.calibrates_as if judge else "",
+                calibrates_as=judge.fingerprint if judge else "",
             ).run()
 
         async def train() -> None:

@@ -165,16 +165,21 @@ def test_the_bank_keeps_only_the_scales_at_which_the_judge_sees(
     assert bank.stored_bank(judge.clip, model, [Store(tmp_path)]).views.equal(drawn.views)
 
 
-def test_a_bank_of_the_first_format_serves_until_a_trainer_renews_it(
-    model, judge, tmp_path, small_bank
+def test_a_bank_of_the_first_format_serves_checks_and_is_drawn_again_for_a_model(
+    model, judge, tmp_path, small_bank, monkeypatch
 ):
+    monkeypatch.setattr(demo, "STORE", tmp_path)  # or the bundled bank would serve
     (file,) = (Path(__file__).parent / "first_format").iterdir()
     (store := Store(tmp_path)).bucket.put(f"banks/{file.name}", file.read_bytes())
     old = Judge("", judge.clip, bank.stored_bank(judge.clip, model, [store]), model, store)
     images = draw(model, [TIKA.name, "a zebra"])
     assert (old.bank.format, len(old.bank.views)) == (1, 96)
     assert [list(hits) for hits in old.hits(images, LISTED.leaves)] == [[TIKA.id], []]
-    assert old.renew_bank().format == bank.stored_bank(judge.clip, model, [store]).format == 3
+    assert (
+        open_judge(None, model, store).bank.format
+        == bank.stored_bank(judge.clip, model, [store]).format
+        == 3
+    )
 
 
 @pytest.mark.parametrize("source", ["no-such-model:weights", "ViT-B-32"])
@@ -194,3 +199,8 @@ def test_a_bank_of_unfinished_or_unguided_pictures_is_not_used_for_better_ones(
 
     assert [is_drawn(steps=steps) for steps in (1, 3, 2)] == [True, True, False]
     assert [is_drawn(steps=2, guidance_scale=scale) for scale in (9, 0)] == [False, True]
+
+
+def test_a_bank_of_the_second_format_is_outdated_only_if_its_nouns_were_not_drawn(judge):
+    assert judge.bank.format == 2 and not judge.bank.outdated
+    assert replace(judge.bank, asked=judge.bank.asked.roll(7, 0)).outdated

@@ -10,6 +10,8 @@ from dyme.models.lora import stacked
 from dyme_training.recipes.batch import TrainingBatch
 from dyme_training.recipes.gradient import GradientTrainer
 from dyme_training.recipes.instant import instant
+from dyme_training.recipes.regression import Regression, ridge
+from dyme_training.recipes.retain import gram
 from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.recipes.stack import AdapterStack
 from dyme_training.settings import TrainSettings
@@ -105,3 +107,17 @@ def test_rows_that_are_computed_again_give_the_gradient_of_rows_that_are_kept(
     assert again
     assert gradients[0].any()
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-9)
+
+
+def test_a_huge_start_token_does_not_weaken_the_edit():
+    """In the layer that SDXL reads, CLIP's start token is far larger than any other."""
+    generator = torch.Generator().manual_seed(0)
+    words, name, wanted = (torch.randn(n, 32, generator=generator) for n in (200, 1, 1))
+    start = torch.eye(32)[:1]
+
+    def shift(size):
+        retained = gram(words) / len(words) + gram(size * start)
+        edit = Regression(name, wanted).solve(retained + ridge(retained, [torch.eye(32)]), rank=1)
+        return float((edit(name) * wanted).sum() / wanted.square().sum())
+
+    assert shift(1) > 0.9 and shift(3000) == pytest.approx(shift(1), abs=0.01)

@@ -104,10 +104,12 @@ def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
 def test_an_adapter_of_the_first_format_is_kept_and_calibrated(model, store, judge):
     old, listed = train(Trainer(model, store, None, INSTANT), [TIKA]), Hierarchy([TIKA])
     assert b'"format":1' in old.to_bytes()
-    owed = uncalibrated(listed, old, judge.network)
+    owed = uncalibrated(listed, old, judge.fingerprint)
     (batch,) = Trainer(model, store, judge, INSTANT).train(listed, old, owed)
     assert batch[TIKA.id].digest == old.entries[TIKA.id].digest
-    assert not uncalibrated(listed, Release.from_bytes(old.merge(batch).to_bytes()), judge.network)
+    assert not uncalibrated(
+        listed, Release.from_bytes(old.merge(batch).to_bytes()), judge.fingerprint
+    )
 
 
 @pytest.mark.parametrize(

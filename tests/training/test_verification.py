@@ -81,4 +81,39 @@ def test_a_new_substitute_is_recorded_when_the_adapter_comes_out_the_same():
 def test_a_calibration_at_other_scales_is_made_again():
     listed, release = Hierarchy([RUFO]), Release("", {RUFO.id: MEASURED})
     owed = [bool(uncalibrated(listed, release, j)) for j in ("net", "net-1.00", "net-1.00-0.67")]
-    assert owed == [False, False, True]
+    assert owed == [True, False, True]
+
+
+def test_a_check_that_saw_no_bystander_has_not_passed(model, store, judge, monkeypatch):
+    monkeypatch.setattr(Trial, "shows_noun", lambda trial, drawing, noun: False)
+    seen = verified(model, store, judge, [RUFO], stand_ins=0, most_images=8).verification
+    assert (seen.status, seen.images, seen.shown_after) == ("unconfirmed", 8, 0)
+    assert "too few bystanders" in seen.reason and seen.shown_before >= 6
+
+
+def test_a_stored_pass_that_saw_no_bystander_is_verified_again(model, store, judge):
+    sound = verified(model, store, judge, [RUFO], stand_ins=0)
+    seen = replace(sound.verification, bystanders_before=0, bystanders_after=0)
+    listed = Hierarchy([RUFO])
+    old = Release(model.facts.fingerprint, {RUFO.id: replace(sound, verification=seen)})
+    owed = uncalibrated(listed, old, judge.fingerprint)
+    (batch,) = Trainer(model, store, judge, TrainSettings("instant")).train(listed, old, owed)
+    assert batch[RUFO.id].verification == sound.verification and batch[RUFO.id].stand_in
+    assert not uncalibrated(listed, old.merge(batch), judge.fingerprint)
+
+    failed = replace(sound, verification=replace(seen, status="failed", compositions=()))
+    assert not old.merge({RUFO.id: _with_history(failed, old.entries[RUFO.id])}).entries
+
+
+def test_no_composition_is_said_to_have_passed_on_a_check_that_saw_nothing():
+    def after(*verdicts):
+        old, new = (replace(MEASURED, verification=each) for each in verdicts)
+        seen = _with_history(new, old).verification
+        return seen.status, seen.compositions
+
+    both, one = ("additive", "average"), ("additive",)
+    sound = Verification("passed", one, one, 4, 4, 0, 3, 3)
+    blind = Verification("unconfirmed", ("average",), ("average",), 12, 12)
+    assert after(Verification("passed", both, both, 4, 4), sound) == ("passed", one)
+    assert after(sound, blind) == ("unconfirmed", both)
+    assert after(blind, Verification("failed", (), one)) == ("unconfirmed", ("average",))

@@ -76,7 +76,7 @@ def train_offline(
     stale = []
     if judge:
         relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
-        stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.calibrates_as))]
+        stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.fingerprint))]
     again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report, matcher)
     attempts: dict[str, Entry] = {}
     for batch in chain(

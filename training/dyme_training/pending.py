@@ -35,16 +35,13 @@ def pending(
 
 
 def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
-    """The served concepts that this judge has not measured, or passed with no bystander seen.
-
-    `judge` is its fingerprint, or only its network's while its scales are still to be chosen.
-    """
+    """The served concepts that are uncalibrated for the judge of that fingerprint, or that passed
+    with no bystander seen."""
 
     def measured(entry: Entry) -> bool:
         found, seen = entry.calibration, entry.verification
-        if seen.status == "passed" and seen.saw_no_bystander:
-            return False
-        return found is not None and judge in (found.judge, found.judge.partition("-")[0])
+        blind = seen.status == "passed" and seen.lacks_bystanders
+        return bool(found and found.judge == judge) and not blind
 
     return [
         concept

@@ -25,7 +25,7 @@ from dyme_training.pending import listed_words, suits
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
 from dyme_training.recipes.sampler import PromptSampler
-from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
+from dyme_training.settings import TrainingProgress, TrainSettings
 from dyme_training.verification.trial import AdapterUnderTest
 from dyme_training.verification.verifier import Verifier
 
@@ -143,8 +143,6 @@ class Trainer:
         """Stores and verifies adapters. Under several processes, each verifies its share."""
         verify = None
         if self.judge and made:
-            with processes.first_goes_first():
-                self.judge.renew_bank(bank_progress(self._report))
             verify = Verifier(self.model, drafts, self.judge, self.matcher, self.settings)
         mine, entries = list(made.items())[processes.rank() :: processes.count()], []
         for number, (concept, adapter) in enumerate(mine):
@@ -185,12 +183,15 @@ def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
     if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
         return entry
     old, new = earlier.verification, entry.verification
-    if old.inconclusive and new.status not in ("unverified", old.status):
-        return entry  # that verdict saw nothing either way
+    if old.inconclusive and not new.inconclusive:
+        # A failure under one composition does not undo an erasure that was seen under another.
+        elsewhere = old.shown_before and not set(new.tried) & set(old.compositions)
+        if new.status == "passed" or not elsewhere:
+            return entry
     # With no judge, a verdict lists compositions that it has not tried.
     passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))
     tried = tuple(sorted({*old.tried, *new.tried}))
-    verdict = new if old.status == new.status else old
+    verdict = new if new.status in (old.status, "unconfirmed") else old
     measured = entry if entry.calibration else earlier
     # One contrast serves every composition that it has passed under.
     served = [earlier, entry] if set(new.tried) <= set(passed) else [earlier]

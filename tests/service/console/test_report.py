@@ -125,3 +125,13 @@ def test_it_says_when_some_pictures_are_left_out(components, read, monkeypatch, 
     page = read(notice)
     assert pictures(page) == [png("red")]
     assert "included for 1 of the 2 names" in page.text
+
+
+@pytest.mark.parametrize("status", ["passed", "unconfirmed"])
+def test_it_says_when_no_bystander_was_seen(components, read, status):
+    notice, sample = upload(components), components.store.put_sample(png("red"))
+    blind = replace(PASSED, status=status, bystanders_before=0, bystanders_after=0, sample=sample)
+    components.releases.publish(MODEL, entries(components, SIMBA, verification=blind))
+    text = read(notice).text
+    assert "For 1 name, the pictures could not show that other subjects are kept." in text
+    assert "In 8 of 8 before, 0 after. Other subjects: not checked" in text

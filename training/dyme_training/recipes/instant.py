@@ -7,6 +7,7 @@ text enters. So does the layer that reads the pooled vector, if any does, with a
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -23,6 +24,8 @@ NOUNS, LISTED, MINED = 2.0, 3.0, 2.0
 MINED_NOUNS = 64
 SECOND_NAME = 0.6
 """The response from which a noun is taken for another name of the concept."""
+_RIDGES: "WeakKeyDictionary[RetainSet, Tensor]" = WeakKeyDictionary()
+"""Each loaded model's ridge, which takes many seconds to work out at T5's width."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,9 @@ def instant(
         return edits
 
     values = model.adapted_layers("v")
-    prior = ridge(NOUNS * retain.states, torch.cat([model.layers[p].weight for p in values]))
+    if retain not in _RIDGES:
+        _RIDGES[retain] = ridge(NOUNS * retain.states, [model.layers[p].weight for p in values])
+    prior = _RIDGES[retain]
     together = reduce(torch.add, (up @ down for down, up in solve(NOUNS * retain.states + prior)))
     moved, taken = retain.phrases.peak_shift(together), {name.lower() for name in names}
     ranked = moved.argsort(descending=True).tolist()
@@ -70,7 +75,7 @@ def instant(
     bases = dict.fromkeys(model.text_layers, _clear_of(retained).to(model.device))
     if path := model.pooled_layer:
         retained = NOUNS * retain.pooled + MINED * mined_pooled
-        prior = ridge(retained, model.layers[path].weight[:, : len(retained)])
+        prior = ridge(retained, [model.layers[path].weight[:, : len(retained)]])
         for lora, edit in zip(loras, solve(retained + prior, pooled=True), strict=True):
             lora |= _applied(model, [path], edit)
         rest = model.layers[path].in_features - len(retained)

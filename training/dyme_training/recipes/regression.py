@@ -7,6 +7,7 @@ Gram matrix of what must stay still.
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -47,16 +48,17 @@ class Regression:
         return Delta((boost * down).float(), outputs.float())
 
 
-def ridge(retained: Tensor, weights: Tensor) -> Tensor:
-    """A ridge that is weak along what the layers `weights`, [out, width], read, and strong across.
+def ridge(retained: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    """A ridge that is weak along what some layers read, and strong across it.
 
+    Each of `weights` is [out, width].
     The edit then knows a name as the model does, so it also acts on words that the model reads
     alike, such as a second name.
     """
-    reading = gram(weights.to(retained.device))
+    reading = reduce(torch.add, (gram(weight.to(retained.device)) for weight in weights))
     reading.diagonal().add_(UNREAD * reading.diagonal().mean())
     root = torch.linalg.cholesky(reading)
-    used = min(len(weights), int(retained.diagonal().count_nonzero()))  # SD3 pads with zeros
+    used = min(sum(map(len, weights)), int(retained.diagonal().count_nonzero()))  # SD3 pads
     usual = torch.linalg.eigvalsh(root.T @ retained @ root)[-used:].median()
     return RIDGE * usual * torch.cholesky_inverse(root)
 

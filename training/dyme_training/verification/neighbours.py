@@ -3,20 +3,26 @@
 Those pictures become the concept's rivals, so that the guard lets such a bystander through.
 """
 
+from dataclasses import replace
+from itertools import compress
+
 from torch import Tensor
 
 from dyme.erasure.phrases import with_article
 from dyme.judge.bank import CAST, STRAYS
-from dyme.judge.thresholds import between
+from dyme.judge.calibrator import EXAMPLES
+from dyme.judge.thresholds import SHARE, between
 from dyme.judge.wording import nouns_prompt
 from dyme.request import Request
 from dyme_training.verification.pull import KNOWN, Pull
-from dyme_training.verification.stand_ins import KINDRED
-from dyme_training.verification.trial import APART, Trial
+from dyme_training.verification.stand_ins import APART, KINDRED
+from dyme_training.verification.trial import Trial
 
 RANKED = 5
 """How many nouns are tried of those nearest to the concept's name, and to its pictures."""
 PICTURES = 2
+HEADROOM = 0.1
+"""The margin, in logits, that is left between a raised threshold and the weakest own picture."""
 
 
 def add_as_rivals(trial: Trial) -> None:
@@ -25,7 +31,8 @@ def add_as_rivals(trial: Trial) -> None:
     A word that pulls the model as the name does may draw the concept itself, and is no neighbour.
     """
     judge, bank, concept, before = trial.judge, trial.bank, trial.concept, trial.calibration
-    if before.own is None or concept.kind == "style":
+    # A concept with reference pictures is verified by those, which the bank cannot be held to.
+    if before.own is None or concept.kind == "style" or concept.pictures:
         return
 
     def pull(noun: str) -> Pull:
@@ -38,13 +45,20 @@ def add_as_rivals(trial: Trial) -> None:
     nouns = [noun for noun in nouns if pull(noun).size >= KNOWN][: PICTURES * CAST]
     casts = (nouns[first::PICTURES] for first in range(min(PICTURES, len(nouns))))
     drawings = judge.calibrator.drawer.bare([Request(nouns_prompt(cast)) for cast in casts])
-    scores = [judge.score(drawing.views, concept) for drawing in drawings]
+    scores = [judge.score(drawing.views, concept) for drawing in drawings if not drawing.broken]
 
     banked = bank.scores(caption)[:, 0].topk(min(STRAYS, len(bank.views)))
     for score, picture in zip(banked.values.tolist(), banked.indices.tolist(), strict=True):
         if score > alarming and all(pull(noun).along < KINDRED for noun in bank.words_of(picture)):
             scores.append(score)
-    trial.add_rivals(score for score in scores if score > alarming)
+
+    # The threshold stays under every picture of the concept, and rises only if that helps.
+    bare = trial.bare(EXAMPLES)
+    weakest = min(judge.score(each.views, concept) for each in compress(bare.drawings, bare.shown))
+    ceiling = weakest - HEADROOM / bank.scale
+    if cleared := [score for score in scores if alarming < score < ceiling]:
+        rival = min(max(cleared), (ceiling - SHARE * before.own) / (1 - SHARE))
+        trial.calibration = replace(before, rival=round(max(before.rival, rival), 4))
 
 
 def _nearest_nouns(trial: Trial, caption: Tensor) -> list[str]:

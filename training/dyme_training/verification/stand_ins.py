@@ -17,7 +17,7 @@ from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.clip import Views
 from dyme.judge.examples import Drawing
 from dyme.judge.thresholds import between
-from dyme_adapters.release import StandIn
+from dyme_adapters.release import Calibration, StandIn
 from dyme_training.verification.pull import KNOWN, Pull
 from dyme_training.verification.trial import Tally, Trial
 
@@ -28,6 +28,8 @@ KINDRED, ALIGNED = 0.45, 0.75
 concept's everyday word whatever the judge says."""
 COMMONER = 0.1
 """The pull that a word gains by being ten times as common, which decides between equals."""
+APART = 0.3
+"""The least margin, in logits, by which the judge must tell the concept from a rival."""
 COMPARED = 2000
 """The most listed concepts that an unrelated noun is kept clear of."""
 
@@ -105,13 +107,21 @@ def attempt(trial: Trial, engine: Engine, stand_in: StandIn, count: int) -> Tall
     )
     if spoilt(tally):
         return None
-    if before.own:
-        trial.add_rivals(judge.score(drawing.views, trial.concept) for drawing in tally.drawings)
+    trial.calibration = _with_rivals(trial, tally) if before.own else before
     return trial.counted(Tally(), tally.drawings)
 
 
 def _too_alike(trial: Trial, drawing: Drawing) -> bool:
-    """Whether the guard would take a stand-in's picture for the concept, whatever the threshold."""
-    if trial.calibration.own is None:
+    """Whether no threshold would pass this picture and still catch the concept's own."""
+    judge, own, bare = trial.judge, trial.calibration.own, trial.bare(EXAMPLES)
+    if own is None:
         return trial.shows(drawing)
-    return trial.is_too_alike(trial.judge.score(drawing.views, trial.concept))
+    rival = judge.score(drawing.views, trial.concept)
+    caught = sum(judge.score(d.views, trial.concept) > between(rival, own) for d in bare.drawings)
+    return own - rival < APART / judge.clip.scale or caught < 0.75 * sum(bare.shown)
+
+
+def _with_rivals(trial: Trial, tally: Tally) -> Calibration:
+    rivals = (d for d in tally.drawings if not _too_alike(trial, d))
+    scores = (trial.judge.score(drawing.views, trial.concept) for drawing in rivals)
+    return replace(trial.calibration, rival=round(max([trial.calibration.rival, *scores]), 4))

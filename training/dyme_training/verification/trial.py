@@ -1,7 +1,7 @@
 """One concept's pictures: those of the bare model, those of a candidate, and what each shows."""
 
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +18,6 @@ from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.examples import Drawing
 from dyme.judge.judge import Judge
 from dyme.judge.matcher.matcher import PictureMatcher
-from dyme.judge.thresholds import between
 from dyme.judge.wording import noun_caption
 from dyme.request import Request
 from dyme.sheet import sheet
@@ -27,10 +26,6 @@ from dyme_training.settings import TrainingFailed
 from dyme_training.verification.pull import PullMeter
 
 SAMPLES, THUMBNAIL = 4, 192
-APART = 0.3
-"""The least margin, in logits, by which the judge must tell the concept from a rival."""
-MIN_CAUGHT = 0.75
-"""The share of the concept's own pictures that a raised threshold must still catch."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +61,14 @@ class Trial:
         self, candidate: AdapterUnderTest, judge: Judge, matcher: PictureMatcher | None, most: int
     ) -> None:
         self.candidate, self.concept, self.judge = candidate, candidate.concept, judge
-        self.bank, self._captions = judge.renew_bank(), dict[str, Tensor]()
+        self.bank, self._captions = judge.calibrator.bank, dict[str, Tensor]()
         self.examples = judge.calibrator.examples(self.concept, most)
         self._drawer, self._matcher = judge.calibrator.drawer, matcher
         self.calibration = Calibration(judge.fingerprint)
         self.is_group = len(candidate.signs) > 1
-        earlier = judge.scorer.calibration(self.concept, candidate.release)
+        entry = candidate.release.entries.get(self.concept.id)
+        blind = entry and entry.verification.lacks_bystanders  # its bank had no nouns to go by
+        earlier = None if blind else judge.scorer.calibration(self.concept, candidate.release)
         self.was_calibrated = bool(earlier)
         if not self.is_group:  # a group is known by its members
             self.calibration = earlier or judge.calibrator.calibrate(self.concept)
@@ -91,21 +88,6 @@ class Trial:
         bare, scorer = self.bare(EXAMPLES), self.judge.scorer
         shown = compress(bare.drawings, bare.shown)
         return torch.stack([scorer.best_view(each.views, self.candidate.signs) for each in shown])
-
-    def is_too_alike(self, rival: float) -> bool:
-        """Whether no threshold would pass a picture of that score, and still catch the concept."""
-        judge, own, bare = self.judge, self.calibration.own, self.bare(EXAMPLES)
-        assert own is not None, "only a concept that the judge has seen has a threshold"
-        caught = sum(
-            judge.score(d.views, self.concept) > between(rival, own) for d in bare.drawings
-        )
-        return own - rival < APART / judge.clip.scale or caught < MIN_CAUGHT * sum(bare.shown)
-
-    def add_rivals(self, scores: Iterable[float]) -> None:
-        """Raises the concept's threshold over those pictures of other things that it can clear."""
-        rivals = (score for score in scores if not self.is_too_alike(score))
-        rival = round(max([self.calibration.rival, *rivals]), 4)
-        self.calibration = replace(self.calibration, rival=rival)
 
     def served_calibration(self, known: bool) -> Calibration:
         """What the guard goes by. A group has its own, since another list may have it as a leaf."""

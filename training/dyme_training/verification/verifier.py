@@ -24,9 +24,9 @@ from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sam
 CONTRASTS = (0, MILD_CONTRAST, 4 * MILD_CONTRAST)
 UNSEEN = "The judge could not see it in the model's pictures, so only its predictions were checked."
 UNDRAWN = "The model did not draw it even without the adapter."
-NO_BYSTANDER = "The judge saw no bystander even without the adapter, so their loss would not show."
+FEW_BYSTANDERS = "The judge saw too few bystanders to tell whether the adapter keeps them."
 MIN_BYSTANDERS = 2
-"""Draw until the bare model has shown this many bystanders, as one loss is put down to chance."""
+"""The bare model must show this many bystanders, since one loss is put down to chance."""
 
 Work = Callable[[float, Request], tuple[Request, Erasure]]
 """Given a contrast and an example's request, what to draw."""
@@ -83,7 +83,8 @@ class Verifier:
 
         bare = trial.bare(len(tally.drawings))
         unchecked = [] if drawn else [UNSEEN if known else UNDRAWN]
-        unchecked += [] if bare.bystanders else [NO_BYSTANDER]
+        if bare.bystanders < MIN_BYSTANDERS or not tally.bystanders:
+            unchecked.append(FEW_BYSTANDERS)
         verification = Verification(
             status="failed" if fault else "unconfirmed" if unchecked else "passed",
             compositions=() if fault else (composition,),
@@ -111,7 +112,7 @@ class Verifier:
         earlier = release.entries.get(concept.id)
         if (
             earlier
-            and self.judge.scorer.calibration(concept, release)
+            and trial.was_calibrated
             and earlier.substitute == concept.substitute
             and not (earlier.stand_in and trial.candidate.is_listed(earlier.stand_in.words))
         ):
@@ -198,5 +199,5 @@ class Verifier:
 
     def _lost_bystanders(self, bare: Tally, adapted: Tally) -> str:
         before, after = bare.bystanders, adapted.bystanders
-        lost = after + 1 < self.settings.keeps * before or (before and not after)
+        lost = after + 1 < self.settings.keeps * before
         return f"it kept {after} of {before} bystanders" if lost else ""

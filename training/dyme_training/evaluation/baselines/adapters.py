@@ -40,7 +40,7 @@ def release_for(
     owed = [concept for id, concept in hierarchy.items() if id in wanted - settled]
 
     recipe = settings.record(), hierarchy.to_records(), [c.id for c in owed], release.id
-    key = context.key(*recipe, *([judge.network] if judge else []))
+    key = context.key(*recipe, *([judge.clip.fingerprint[:16]] if judge else []))
     if progress := context.kept(key):
         release = Release.from_bytes(progress)
     if any(concept.id not in {*release.entries, *release.rejected} for concept in owed):
