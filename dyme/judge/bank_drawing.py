@@ -93,11 +93,15 @@ class _Pictures:
 
 
 def _everyday_casts(bank: Bank, drawn: _Pictures) -> list[list[int]]:
-    """Casts for the rest of the bank, led by the judge's names for what it has seen so far."""
+    """Casts of everyday nouns for the rest of the bank, with the names of what it has seen so far.
+
+    Thresholds go by a picture's first noun, so that is never one which the bank already shows.
+    """
     count, names = IMAGES - drawn.tried, _names_seen(bank, drawn)
     everyday = [at for at, word in enumerate(bank.words) if zipf(word) >= EVERYDAY_ZIPF]
     varied = [everyday[at] for at in _most_varied(bank.nouns[everyday], CAST * count)]
-    words = [*names, *(word for word in varied if word not in names)][: CAST * count] * count
+    others = [word for word in varied if word not in names]
+    words = [*others[:count], *names, *others[count:]] * count
     return [list(dict.fromkeys(words[first::count][:CAST])) for first in range(count)]
 
 

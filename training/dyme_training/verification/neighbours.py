@@ -4,7 +4,7 @@ Those pictures become the concept's rivals, so that the guard lets such a bystan
 """
 
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice
 
 from torch import Tensor
 
@@ -41,8 +41,9 @@ def add_as_rivals(trial: Trial) -> None:
     alarming = between(before.rival, before.own) - APART / bank.scale
     caption = judge.scorer.embedded([concept])
 
-    nouns = [noun for noun in _nearest_nouns(trial, caption[0]) if pull(noun).along < KINDRED]
-    nouns = [noun for noun in nouns if pull(noun).size >= KNOWN][: PICTURES * CAST]
+    nearest = _nearest_nouns(trial, caption[0])
+    others = (noun for noun in nearest if pull(noun).along < KINDRED and pull(noun).size >= KNOWN)
+    nouns = [*islice(others, PICTURES * CAST)]
     casts = (nouns[first::PICTURES] for first in range(min(PICTURES, len(nouns))))
     drawings = judge.calibrator.drawer.bare([Request(nouns_prompt(cast)) for cast in casts])
     scores = [judge.score(drawing.views, concept) for drawing in drawings if not drawing.broken]
