@@ -4,6 +4,7 @@ To be quick, the bank and the retain set have a tenth of their nouns, the rare o
 """
 
 import json
+from statistics import median
 
 import pytest
 import torch
@@ -21,6 +22,7 @@ from dyme.erasure.planning import CONFIRMING_RESPONSE, PlanSettings
 from dyme.erasure.selection import Erasure
 from dyme.judge import bank_drawing
 from dyme.judge.judge import open_judge
+from dyme.judge.thresholds import between
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.release import Release
@@ -98,8 +100,9 @@ def test_the_banks_nouns_are_those_that_the_model_draws(judge):
 def test_a_near_neighbour_is_not_taken_for_the_concept(server, judge):
     job = generate(server.admin, "an orange", seed=1, n=3, **DRAWN).json()
     assert ([*map(detect, pictures(job))], job["erasure"]["guard"]) == ([{"orange"}] * 3, "passed")
-    unaided = {JACK.id: judge.calibrator.calibrate(JACK)}
-    assert any(judge.shows(judge.view(image), [JACK], unaided) for image in pictures(job))
+    orange = median(judge.score(judge.view(image), JACK) for image in pictures(job))
+    unaided, served = judge.calibrator.calibrate(JACK), server.adapter["calibration"]
+    assert between(unaided.rival, unaided.own) < orange < between(served["rival"], served["own"])
 
 
 def test_an_adapter_reaches_a_second_name_that_it_was_never_told(model, tmp_path):
