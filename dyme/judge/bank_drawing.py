@@ -42,7 +42,8 @@ def draw_bank(clip: Clip, model: ModelFamily, store: Store, report: Report | Non
     drawn.add(casts[: IMAGES // 2])
     first = drawn.bank(drawn.sides)
     drawn.add(casts[IMAGES // 2 :] if first.draws_its_nouns else _everyday_casts(first, drawn))
-    known = {side: len(drawn.bank([side]).known) for side in drawn.sides}
+    banks = {side: drawn.bank([side]) for side in drawn.sides}
+    known = {side: len({*b.known.tolist(), *b.drawn.values()}) for side, b in banks.items()}
     sides = [side for side in known if known[side] >= SCALE_SHARE * max(known.values())]
     return store_bank(drawn.bank(sides), clip, model, store)
 
@@ -93,15 +94,11 @@ class _Pictures:
 
 
 def _everyday_casts(bank: Bank, drawn: _Pictures) -> list[list[int]]:
-    """Casts of everyday nouns for the rest of the bank, with the names of what it has seen so far.
-
-    Thresholds go by a picture's first noun, so that is never one which the bank already shows.
-    """
+    """Casts for the rest of the bank, led by the judge's names for what it has seen so far."""
     count, names = IMAGES - drawn.tried, _names_seen(bank, drawn)
     everyday = [at for at, word in enumerate(bank.words) if zipf(word) >= EVERYDAY_ZIPF]
     varied = [everyday[at] for at in _most_varied(bank.nouns[everyday], CAST * count)]
-    others = [word for word in varied if word not in names]
-    words = [*others[:count], *names, *others[count:]] * count
+    words = [*names, *(word for word in varied if word not in names)][: CAST * count] * count
     return [list(dict.fromkeys(words[first::count][:CAST])) for first in range(count)]
 
 
