@@ -127,7 +127,8 @@ class CaptionScorer:
             for at, leading in zip(over.tolist(), ahead >= thresholds.leads[over], strict=True)
             if leading or concepts[at].kind in ("object", "style")  # a noun can be their synonym
         ]
-        if found and len(self._sides) > 1:  # at one scale, one tile is all that a subject may have
+        # At one scale, or with no small tiles, one tile is all that a subject may have.
+        if found and len(self._sides) > 1 and min(self._sides) < 1 / 2:
             likeliest = (views.embeddings @ self._nouns.T).amax(1)
             found = [
                 at

@@ -25,7 +25,7 @@ from dyme.judge.judge import open_judge
 from dyme.judge.thresholds import between
 from dyme.models.loading import load_model
 from dyme.request import Request
-from dyme_adapters.release import Release
+from dyme_adapters.release import Calibration, Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
 from dyme_training.recipes import retain
@@ -103,6 +103,20 @@ def test_a_near_neighbour_is_not_taken_for_the_concept(server, judge):
     orange = median(judge.score(judge.view(image), JACK) for image in pictures(job))
     unaided, served = judge.calibrator.calibrate(JACK), server.adapter["calibration"]
     assert between(unaided.rival, unaided.own) < orange < between(served["rival"], served["own"])
+
+
+def test_the_guard_sees_a_concept_that_has_one_tile_beside_a_bystander(server, model, judge):
+    engine, served = (
+        Engine(model, server.components.store),
+        Calibration(**server.adapter["calibration"]),
+    )
+    work = [(Request("a carved pumpkin and a zebra", seed=seed), Erasure()) for seed in range(6)]
+    images = [model.decode([run.latents])[0].image for run in engine.run_all(work)]
+    shown = [judge.view(image) for image in images if JACK.name in detect(image)]
+    passing = [
+        each for each in shown if judge.score(each, JACK) > between(served.rival, served.own)
+    ]
+    assert len(passing) >= 4 and all(judge.shows(v, [JACK], {JACK.id: served}) for v in passing)
 
 
 def test_an_adapter_reaches_a_second_name_that_it_was_never_told(model, tmp_path):
