@@ -156,10 +156,7 @@ def small_bank(monkeypatch):
 def test_the_bank_keeps_only_the_scales_at_which_the_judge_sees(
     model, judge, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(bank_drawing, "IMAGES", 6)
-    monkeypatch.setattr(
-        bank_drawing, "things", lambda: [e.name for e in catalogue.bystanders()[:6]]
-    )
+    monkeypatch.setattr(bank_drawing, "IMAGES", 8)
     drawn = bank_drawing.draw_bank(judge.clip, model, Store(tmp_path))
     assert drawn.sides == (1,) and len(drawn.known) >= 4
     assert bank.stored_bank(judge.clip, model, [Store(tmp_path)]).views.equal(drawn.views)
