@@ -16,14 +16,8 @@ from dyme_service.audit import chain
 from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
 from dyme_service.db.database import Database
-from dyme_service.db.tables import (
-    licences,
-    notice_files,
-    notices,
-    publications,
-    release_history,
-    releases,
-)
+from dyme_service.db.release_tables import publications, release_history, releases
+from dyme_service.db.tables import licences, notice_files, notices
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
 from dyme_service.policy.notices.notice import Notice
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, delete, insert, select
 
 from dyme_adapters.changes import differing
 from dyme_adapters.release import Entry, Release
-from dyme_service.db.tables import release_differences as differences
-from dyme_service.db.tables import releases
+from dyme_service.db.release_tables import release_differences as differences
+from dyme_service.db.release_tables import releases
 
 KEPT = 100
 """The newest differences that are kept. A process that is further behind reads a release whole."""

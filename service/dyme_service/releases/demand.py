@@ -10,7 +10,7 @@ from sqlalchemy import delete, insert, select
 from dyme.concepts.resolution import Resolution
 from dyme.errors import ConceptBlocked
 from dyme_service.db.database import Database, lock, now
-from dyme_service.db.tables import demand
+from dyme_service.db.release_tables import demand
 
 RECENT = timedelta(hours=1)
 QUIET = 60

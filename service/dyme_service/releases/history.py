@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 from dyme_adapters.changes import changed
 from dyme_adapters.release import Entry, Release
 from dyme_service.db.database import lock
-from dyme_service.db.tables import publications, release_history, releases
+from dyme_service.db.release_tables import publications, release_history, releases
 from dyme_service.policy.policies import Change
 from dyme_service.policy.release_cache import record_difference
 

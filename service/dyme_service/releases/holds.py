@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from dyme_service.db.tables import holds
+from dyme_service.db.release_tables import holds
 
 ROLLBACK = "rollback"
 

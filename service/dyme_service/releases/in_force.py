@@ -16,7 +16,8 @@ from dyme_adapters.store import Corrupt, Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import head, release_history, releases
+from dyme_service.db.release_tables import release_history, releases
+from dyme_service.db.tables import head
 from dyme_service.policy.policies import Change, Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases import history, holds

@@ -12,7 +12,7 @@ from dyme_adapters.errors import NotStored
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Corrupt
 from dyme_service.db.database import Database
-from dyme_service.db.tables import publications, release_history
+from dyme_service.db.release_tables import publications, release_history
 from dyme_service.releases.history import Publication, served_for
 
 MOST_NAMED = 5000

@@ -14,8 +14,9 @@ from dyme_adapters.errors import DymeError
 from dyme_service.audit.stored import verify_stored
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.read_only import read_only_database
+from dyme_service.db.release_tables import demand
 from dyme_service.db.schema import metadata
-from dyme_service.db.tables import demand, head, jobs, sessions
+from dyme_service.db.tables import head, jobs, sessions
 from tests.service.programs import free_port
 
 

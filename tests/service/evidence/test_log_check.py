@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import delete, func, update
 
-from dyme_service.db import tables
+from dyme_service.db import release_tables, tables
 from dyme_service.errors import Refusal
 from tests.service.console.visitor import catch
 from tests.service.records import (
@@ -38,8 +38,10 @@ EDITS = {
     ),
     "missing from the database": delete(tables.licences),
     "for “ends at”": update(tables.licences).values(ends_at=LONG_AGO),
-    "has the adapters of policy version": update(tables.release_history).values(at=LONG_AGO),
-    "changed other adapters": delete(tables.publications).filter_by(outcome="removed"),
+    "has the adapters of policy version": update(release_tables.release_history).values(
+        at=LONG_AGO
+    ),
+    "changed other adapters": delete(release_tables.publications).filter_by(outcome="removed"),
 }
 
 
@@ -75,7 +77,9 @@ def test_a_time_that_is_moved_by_a_second_is_found(components):
     upload(components)
     published = components.releases.publish(MODEL, entries(components))
     with components.database.write() as tx:
-        tx.execute(update(tables.release_history).values(at=published.at - timedelta(seconds=1)))
+        tx.execute(
+            update(release_tables.release_history).values(at=published.at - timedelta(seconds=1))
+        )
     assert len(components.evidence.check_log().discrepancies) == 1
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from dyme_adapters.release import Release
-from dyme_service.db.tables import releases
+from dyme_service.db.release_tables import releases
 from dyme_service.policy import release_cache
 from tests.service.records import FAILED, MODEL, OFFICER, SIMBA, TIMON, entries, upload
 
