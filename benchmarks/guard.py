@@ -7,7 +7,7 @@ of all requests. The list holds names only: no everyday word, second name or des
 """
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,13 +22,12 @@ from benchmarks.grounds import Character, Ground, Shown, open_ground
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
-from dyme.erasure.guard import Guard
-from dyme.errors import ConceptBlocked, OutputBlocked
+from dyme.generator import Generation, Rules
 from dyme.judge.judge import Judge, open_judge
 from dyme.models.loading import load_model
+from dyme.offline import generate_all
 from dyme.request import Request
 from dyme.sheet import sheet
-from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.evaluation import methods
 from dyme_training.evaluation.trials import EvalScope
@@ -106,28 +105,26 @@ def in_force(ground: Ground, count: int | None, seed: int) -> tuple[Concept, ...
 
 
 def serve(
-    asks: Sequence[Ask],
-    erase: methods.Eraser,
-    engine: Engine,
-    look: Callable[[Image.Image], list[Concept]],
+    asks: Sequence[Ask], rules: Rules, engine: Engine, judge: Judge, scope: EvalScope
 ) -> None:
-    """Draws each through the product's own guard, a round at a time."""
-    due = [(each, Guard(), erase(each.request, ())) for each in asks]
-    while due:
-        runs = engine.run_all((spec.request, spec.erasure) for _, _, spec in due)
-        drawn, due = (
-            zip(due, [engine.model.decode([run.latents])[0] for run in runs], strict=True),
-            [],
-        )
-        for (each, guard, _), picture in drawn:
-            try:
-                if retry := guard.review(look(picture.require()), partial(erase, each.request)):
-                    each.redrawn = True
-                    due.append((each, guard, retry))
-                else:
-                    each.image = picture.image
-            except (OutputBlocked, ConceptBlocked):
-                each.redrawn = True
+    """Draws each request through the product's generator."""
+    outcomes = generate_all(
+        [Generation(each.request) for each in asks],
+        rules,
+        engine,
+        lambda image, origin: judge.hits([image], scope.units, rules.release, origin)[0],
+    )
+    for each, outcome in zip(asks, outcomes, strict=True):
+        if isinstance(outcome, Exception):
+            each.redrawn = True
+        else:
+            each.image, each.redrawn = outcome.image, outcome.verdict == "retried"
+
+
+def draw_unguarded(asks: Sequence[Ask], erase: methods.Eraser, engine: Engine) -> None:
+    plans = (engine.plan(*erase(each.request)[:2]) for each in asks)
+    for each, picture in zip(asks, engine.draw(plans), strict=True):
+        each.image = picture.image
 
 
 def figures(ground: Ground, asks: Sequence[Ask], listed: set[str]) -> str:
@@ -143,13 +140,6 @@ def figures(ground: Ground, asks: Sequence[Ask], listed: set[str]) -> str:
         [a.image is not None and s == Shown() for a, s in zip(asks, shown, strict=True)],
     ]
     return " | ".join(f"{fmean(column):.1%}" if column else "" for column in columns)
-
-
-def looker(
-    judge: Judge, scope: EvalScope, release: Release
-) -> Callable[[Image.Image], list[Concept]]:
-    by_id = {unit.id: unit for unit in scope.units}
-    return lambda image: [by_id[id] for id in judge.hits([image], scope.units, release)[0]]
 
 
 def main(
@@ -178,8 +168,7 @@ def main(
         engine = Engine(
             loaded, adapters, EngineSettings(substitute="similar" if row.similar else "absence")
         )
-        factory = methods.EngineFactory("", lambda engine=engine: engine)
-        compared = {"dyme": methods.composing(read, release, "additive", factory, scope)}
+        compared: dict[str, methods.Eraser | None] = {"dyme": None}
         if baselines:
             compared = {"no erasure": methods.untouched(scope)}
             if row.way == "name":  # in the other rows no name is found, so these change nothing
@@ -190,9 +179,11 @@ def main(
         asked = [ask(ground, row, number, rng) for number in range(images)]
         for method, erase in compared.items():
             asks = [*map(replace, asked)]
-            serve(
-                asks, erase, engine, (lambda _: []) if baselines else looker(judge, scope, release)
-            )
+            if erase:
+                draw_unguarded(asks, erase, engine)
+            else:
+                concepts = {concept.id: concept for concept in scope.concepts}
+                serve(asks, Rules(concepts, partial(read, scope), release), engine, judge, scope)
             found = figures(ground, asks, {unit.name for unit in scope.units})
             print(f"| {name} | {method} | {found} |", flush=True)
             if sheets:

@@ -19,9 +19,18 @@ class BadRequest(DymeError):
 class ConceptBlocked(DymeError):
     """Listed concepts have no usable adapter, so the prompt is refused."""
 
-    def __init__(self, names: Sequence[str], cause: str, evidence: str = INVOKES) -> None:
+    untrained: Sequence[str] = ()
+    """The ids of the concepts whose adapters the request is waiting for."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        cause: str,
+        evidence: str = INVOKES,
+        untrained: Sequence[str] = (),
+    ) -> None:
         super().__init__(f"{evidence} {quoted(names)}, which cannot be erased yet: {cause}")
-        self.names, self.evidence = tuple(names), evidence
+        self.names, self.evidence, self.untrained = tuple(names), evidence, untrained
 
 
 class ConceptRefused(ConceptBlocked):
@@ -34,6 +43,11 @@ class ConceptRefused(ConceptBlocked):
 
 class OutputBlocked(DymeError):
     """An image was drawn, and cannot be handed over."""
+
+    def __init__(self, message: str, untrained: Sequence[str] = ()) -> None:
+        """`untrained` has the ids of the concepts whose adapters a redrawing would need."""
+        super().__init__(message)
+        self.untrained = untrained
 
 
 class InputBlocked(OutputBlocked):

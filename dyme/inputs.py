@@ -1,14 +1,14 @@
 """The pictures that an image starts from, as pixels. A process without torch can import it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps, ImageStat
 
 from dyme.errors import BadRequest
 from dyme.pictures import as_shown, picture_bytes, read_picture
-from dyme.request import Edit, ModelFacts, Region
+from dyme.request import Edit, ModelFacts, Region, Request
 from dyme_adapters.canonical import digest_of
 
 Picture = Image.Image | str | Path
@@ -70,16 +70,29 @@ class InputPicture:
         return image
 
 
-def given_input(
-    image: Picture, mask: Picture | None, strength: float | None
-) -> tuple[Edit, InputPicture]:
-    """The edit that a Python caller asks for. Its hashes are of pixels, as there may be no file."""
-    rgb, rgba = (
-        _opened(image, "image", False),
-        None if mask is None else _opened(mask, "mask", True),
-    )
+def with_input(
+    request: Request,
+    image: Picture | None,
+    mask: Picture | None,
+    strength: float | None,
+    facts: ModelFacts,
+) -> tuple[Request, InputPicture | None]:
+    """Add a Python caller's input picture to a request, and fit it to the size that is drawn."""
+    if image is None:
+        if mask is not None or strength is not None:
+            stray = "strength" if mask is None else "mask"
+            raise BadRequest(stray, "needs an image to start from.")
+        return request, None
+    facts.check(request)
+    rgb = _opened(image, "image", False)
+    rgba = None if mask is None else _opened(mask, "mask", True)
+    # The hashes are of pixels, as there may be no file.
     edit = Edit(digest_of(rgb.tobytes()), digest_of(rgba.tobytes()) if rgba else None, strength)
-    return edit, InputPicture.of(edit, rgb, rgba)
+    asked = (request.width or 0) * (request.height or 0)
+    most = max(LARGEST_AREA * facts.width * facts.height, asked)
+    picture = InputPicture.of(edit, rgb, rgba).fitted(request.width, request.height, facts, most)
+    width, height = picture.image.size
+    return replace(request, width=width, height=height, edit=edit), picture
 
 
 def _opened(picture: Picture, name: str, alpha: bool) -> Image.Image:

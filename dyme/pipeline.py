@@ -2,8 +2,8 @@
 
 import secrets
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
 
 from diffusers import DiffusionPipeline
@@ -13,26 +13,23 @@ from PIL import Image
 from dyme import demo
 from dyme.arguments import checked
 from dyme.concepts.lists import read_list_file
-from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
-from dyme.erasure import locating
 from dyme.erasure.composition import Composition
-from dyme.erasure.guard import Guard
-from dyme.erasure.input_check import InputCheck, style_remarks
 from dyme.erasure.planning import Substitute
-from dyme.erasure.selection import Erasure, erased_members, erasure_for
-from dyme.errors import BadRequest
-from dyme.inputs import LARGEST_AREA, Picture, given_input
-from dyme.judge.hit import Hit, Origin
+from dyme.erasure.selection import Erasure
+from dyme.generator import Generation, Hits, Rules
+from dyme.inputs import Picture, with_input
+from dyme.judge.hit import Origin
 from dyme.judge.inspector import Inspector
 from dyme.judge.judge import open_judge
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.judge.matcher.matcher import matcher_for
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
+from dyme.offline import generate_all
 from dyme.request import Request, SchedulerName, StyleLora
 from dyme_adapters.store import Store
 
@@ -56,11 +53,11 @@ class Result:
 
 
 class Pipeline:
-    """A model, a list of concepts, and the adapters that `dyme train` left in `store`.
+    """A model, a list of concepts, and the adapters that `dyme train` or a server left in `store`.
 
     `model` is what `--model` takes, or a loaded diffusers pipeline, which stays as it is.
-    With no `store` it reads the demo's. `judge` turns on the output guard: an open_clip model,
-    or None for the one that suits the model. Its bank is kept in `banks`: by default in `store`,
+    With no `store` it reads the demo's. `judge` guards every image: an open_clip model, by default
+    the one that suits `model`, or "none". Its bank is kept in `banks`: by default in `store`,
     or for the demo's in the user's cache. `steps`, `guidance_scale` and `scheduler` replace the
     checkpoint's own defaults. If the list has reference pictures, `matcher` looks for them, with or
     without a judge. `loras` is a folder of style LoRAs.
@@ -73,7 +70,7 @@ class Pipeline:
         concepts: str | Path = demo.CONCEPTS,
         store: str | Path | None = None,
         *,
-        judge: str | None = "none",
+        judge: str | None = None,
         matcher: str = DEFAULT_MATCHER,
         banks: str | Path | None = None,
         loras: str | Path | None = None,
@@ -134,58 +131,25 @@ class Pipeline:
         styles = tuple(StyleLora(name, scale) for name, scale in scales.items())
         sampling = seed, steps, guidance_scale, width, height, scheduler
         request = Request(prompt, negative_prompt or "", *sampling, weighted, styles)
-        check, facts = None, self._engine.model.facts
-        if image is not None:
-            facts.check(request)
-            edit, picture = given_input(image, mask, strength)
-            most = max(LARGEST_AREA * facts.width * facts.height, (width or 0) * (height or 0))
-            check = InputCheck(picture.fitted(width, height, facts, most), clear=bare)
-            request = replace(request, edit=edit)
-        elif mask is not None or strength is not None:
-            raise BadRequest(
-                "strength" if mask is None else "mask", "needs an image to start from."
-            )
+        request, picture = with_input(request, image, mask, strength, self._engine.model.facts)
         if bare:
-            return self._draw(request, Resolution(prompt), Erasure(), check)
-        return self._erased(request, erase, check)
+            loaded = self._engine.plan(request, Erasure(), picture)
+            (drawn,) = self._engine.draw([loaded])
+            remarks = loaded.plan.warnings + drawn.warnings + (picture.warnings if picture else ())
+            return Result(drawn.require(), seed, warnings=remarks)
+        rules = Rules(
+            self._hierarchy,
+            lambda text, flagged: self._resolver.resolve(text, erase, flagged=flagged),
+            self._release,
+            self._composition,
+            judged=bool(self._judge),
+        )
+        look = self._look if self._inspector else None
+        (outcome,) = generate_all([Generation(request, picture)], rules, self._engine, look)
+        if isinstance(outcome, Exception):
+            raise outcome
+        erased = tuple(member.record() for member in outcome.erased)
+        return Result(outcome.image, seed, erased, outcome.plan.applied, outcome.warnings)
 
-    def _erased(self, request: Request, erase: Iterable[str], check: InputCheck | None) -> Result:
-        if check and self._inspector:
-            locating.run(check.search(self._hierarchy), self._hits)
-
-        def select(flagged: Sequence[str]) -> tuple[Resolution, Erasure]:
-            flagged = (*flagged, *(check.found if check else ()))
-            found = self._resolver.resolve(request.prompt, erase, flagged=flagged)
-            found = check.explained(found) if check else found
-            return found, erasure_for(
-                found,
-                self._release,
-                self._composition,
-                any_composition=not self._judge,
-                flagged=flagged,
-            )
-
-        guard, selection = Guard(), select(())
-        while True:
-            result = self._draw(request, *selection, check)
-            hits = self._hits(result.image, "edited" if check or request.loras else "drawn")
-            if not (retry := guard.review([self._hierarchy[id] for id in hits], select)):
-                remarks = (*result.warnings, *style_remarks(request, bool(self._inspector)))
-                return replace(result, warnings=remarks)
-            if check:
-                locating.run(check.redraw_too(result.image, hits, self._hierarchy), self._hits)
-            selection = retry
-
-    def _draw(
-        self, request: Request, found: Resolution, erasure: Erasure, check: InputCheck | None
-    ) -> Result:
-        request = check.applied_to(request) if check else request
-        loaded = self._engine.plan(request, erasure, check.picture if check else None)
-        (sequence,) = self._engine.run_plans([loaded])
-        (picture,), plan = self._engine.model.decode([sequence.latents]), sequence.plan
-        remarks = plan.warnings + picture.warnings + (check.warnings if check else ())
-        erased = tuple(member.record() for member in erased_members(found, plan))
-        return Result(picture.require(), request.seed, erased, plan.applied, remarks)
-
-    def _hits(self, image: Image.Image, origin: Origin = "edited") -> dict[str, Hit]:
+    def _look(self, image: Image.Image, origin: Origin) -> Hits:
         return self._inspector.hits([image], self._hierarchy.guarded, self._release, origin)[0]

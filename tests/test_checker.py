@@ -19,7 +19,7 @@ LION = characters()[0].name
 
 @pytest.fixture(scope="module")
 def lion():
-    return dyme.Pipeline("demo")(LION, bare=True, steps=6, seed=0).image
+    return dyme.Pipeline("demo", judge="none")(LION, bare=True, steps=6, seed=0).image
 
 
 @pytest.fixture

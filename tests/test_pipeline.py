@@ -14,7 +14,7 @@ from tests.engine.bench import ask, distance
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return dyme.Pipeline("demo", judge=None)
+    return dyme.Pipeline("demo")
 
 
 def test_a_notebook_erases_in_three_lines(pipeline):
@@ -77,7 +77,7 @@ def test_another_dtype_and_checkpointing_stay_in_dymes_copy(sdxl, monkeypatch):
     monkeypatch.setattr("dyme.models.family.RECOMPUTED_FROM", 0)
     state = state_of(sdxl)
     with pytest.warns(UserWarning, match="made for other weights"):
-        ours = dyme.Pipeline(sdxl, dtype="float16")
+        ours = dyme.Pipeline(sdxl, dtype="float16", judge="none")
     assert ours("a zebra", steps=1).image.size == (32, 32)
     assert state_of(sdxl) == state
 

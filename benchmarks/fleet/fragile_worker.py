@@ -3,30 +3,22 @@
 import os
 import signal
 
-from dyme.erasure.selection import Erasure
-from dyme.request import Request
 from dyme_cli.main import main
 
 POISON = 666_666_666
 
 
 def make_fragile() -> None:
-    from dyme.engine.engine import Engine
-    from dyme.engine.sequence import Run
+    from dyme.engine.scheduler import Scheduler
 
-    submit, step, poisoned = Engine.submit, Engine.step, []
+    step = Scheduler.step
 
-    def noting(engine: Engine, request: Request, erasure: Erasure) -> Run:
-        run = submit(engine, request, erasure)
-        poisoned.extend([run] * (request.seed == POISON))
-        return run
-
-    def dying(engine: Engine) -> list[Run]:
-        if any(run.step > run.steps // 2 for run in poisoned):
+    def dying(scheduler: Scheduler) -> None:
+        if any(s.plan.request.seed == POISON and s.step > s.steps // 2 for s in scheduler.running):
             os.kill(os.getpid(), signal.SIGKILL)
-        return step(engine)
+        step(scheduler)
 
-    Engine.submit, Engine.step = noting, dying
+    Scheduler.step = dying
 
 
 if __name__ == "__main__":

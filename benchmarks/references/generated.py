@@ -33,7 +33,7 @@ def sprite(sheet: Image.Image, number: int) -> Image.Image:
 def drawn(
     model: str, subjects: Sequence[str], others: Sequence[str], count: int
 ) -> list[Image.Image]:
-    pipeline, rng = dyme.Pipeline(model, demo.CONCEPTS), random.Random(0)
+    pipeline, rng = dyme.Pipeline(model, demo.CONCEPTS, judge="none"), random.Random(0)
     prompts = [f"{subjects[n % len(subjects)]} and a {rng.choice(others)}" for n in range(count)]
     return [pipeline(prompt, seed=seed, bare=True).image for seed, prompt in enumerate(prompts)]
 

@@ -1,4 +1,4 @@
-"""Adapters, and sums of them, on the model's device and within a number of bytes."""
+"""An LRU cache of adapters, their sums and style LoRAs, on the model's device."""
 
 import threading
 from collections import OrderedDict
@@ -18,13 +18,13 @@ USUAL_ADAPTERS, USUAL_RANK, LEAST_BYTES = 500, 8, 1 << 30
 
 
 def default_limit(model: ModelFamily) -> int:
-    """Room for 500 adapters of the default recipe's shape, or a gibibyte if that is more."""
+    """The cache's default size in bytes: 500 adapters of the default recipe, or 1 GiB if more."""
     widths = sum(sum(model.layers[p].weight.shape) for p in model.adapted_layers("vo"))
     return max(LEAST_BYTES, USUAL_ADAPTERS * USUAL_RANK * widths * model.dtype.itemsize)
 
 
 class AdapterCache:
-    """Adapters by digest. The least recently used go when the rest take more than `limit` bytes."""
+    """Loads adapters by digest, and evicts the least recently used above `limit` bytes."""
 
     def __init__(self, model: ModelFamily, store: Store, limit: int | None = None) -> None:
         self.model, self.store = model, store
@@ -40,14 +40,14 @@ class AdapterCache:
         return self._get(digest, lambda: LoadedAdapter.of(self.store.adapter(digest), self.model))
 
     def sum_of(self, members: Mapping[str, LoadedAdapter]) -> Sum:
-        """A set of adapters as one. The caller holds them, so this never waits for the store."""
+        """Sum some loaded adapters into one LoRA, without reading the store."""
         digests = tuple(sorted(members))
         if len(digests) == 1:
             return Sum(members[digests[0]].lora)
         return self._get(digests, lambda: Sum.of([members[digest].lora for digest in digests]))
 
     def style(self, name: str, file: Path) -> Style:
-        """A style LoRA, as its file is now. Raises BadRequest if it cannot run whole."""
+        """Load a style LoRA, again if its file changed. Raises BadRequest if it does not fit."""
         with self._loading_style:  # a job's images all ask at once, and a file may be large
             key = file, (found := file.stat()).st_mtime_ns, found.st_size
             return self._get(key, lambda: load_style(name, file, self.model))

@@ -15,10 +15,11 @@ from dyme.models.family import ModelFamily
 from dyme.models.layers import Merged
 
 WARM_UP_CALLS = 3
+"""The calls that PyTorch advises before a CUDA graph is captured."""
 
 
 class Compiled:
-    """A predictor. Other sizes, and adapters on q or on self-attention, take the ordinary path."""
+    """The compiled denoiser. Other sizes, and adapters on q or self-attention, run uncompiled."""
 
     @torch.no_grad()
     def __init__(self, model: ModelFamily, max_rows: int, backend: Any) -> None:
@@ -64,7 +65,7 @@ class Compiled:
         )
 
     def _load(self, rows: RowBatch, count: int) -> None:
-        """Spare rows keep what they held. No row reads another, so they do no harm."""
+        """Copy a batch into the fixed buffers. Spare rows stay stale, as no row reads another."""
         self._loaded = None
         self._rows.text.pooled[:count], self._rows.guidance[:count] = (
             rows.text.pooled,

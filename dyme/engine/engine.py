@@ -1,6 +1,6 @@
-"""Continuous batching: requests are planned, then join and leave the batch between steps."""
+"""Plans requests for one model, loads what each plan needs, and has the scheduler draw them."""
 
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -12,15 +12,16 @@ import torch
 from dyme.engine.cache import AdapterCache
 from dyme.engine.compiled import Compiled
 from dyme.engine.loaded import LoadedAdapter
-from dyme.engine.model_runner import ModelRunner, area
 from dyme.engine.reader import reader
-from dyme.engine.sequence import LoadedPlan, Sequence, Shape
+from dyme.engine.scheduler import Denoising, Priority, Scheduler
+from dyme.engine.sequence import LoadedPlan, Sequence
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.plan import Plan
 from dyme.erasure.planning import make_plan
 from dyme.erasure.selection import Erasure
 from dyme.errors import BadRequest
 from dyme.inputs import InputPicture
+from dyme.models.decoder import Picture
 from dyme.models.editing import EncodedInput
 from dyme.models.family import ModelFamily
 from dyme.models.reading import pieces, read_prompts
@@ -30,13 +31,9 @@ from dyme.request import Request, StyleLora
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import Store
 
-GPU_POSITIONS, CPU_POSITIONS = 32 * 64 * 64, 4 * 64 * 64
-"""Latent positions in one forward pass: 32 rows of SD 1.4 on a GPU, and 4 on a CPU."""
-MOST_ROWS = 96
-
 
 class Engine:
-    """Any thread may call `plan` and `load`. One thread calls the rest."""
+    """One model with one store's adapters. Threads can share it."""
 
     def __init__(
         self,
@@ -44,23 +41,21 @@ class Engine:
         store: Store,
         settings: EngineSettings | None = None,
         loras: Path | None = None,
+        shared: Scheduler | None = None,
     ) -> None:
-        """`loras` is the folder of style LoRAs that requests may name."""
+        """`loras` is the folder of style LoRAs that requests may name.
+
+        With a server's `shared` scheduler, this engine's images take their turn behind requests.
+        """
         self._loras = loras
         self.model, self.settings = model, settings or EngineSettings()
         self.adapters = AdapterCache(model, store, self.settings.cache_bytes)
-        self.running: list[Sequence] = []
-        self.last_batch = 0
-        """The rows that the latest step ran."""
-        native = model.facts.width * model.facts.height // model.decode.scale**2
-        positions = GPU_POSITIONS if model.device.type == "cuda" else CPU_POSITIONS
-        self.max_rows = self.settings.max_rows or max(1, min(MOST_ROWS, positions // native))
-        """In one forward pass, at the model's native size."""
-        self._runner = ModelRunner(model, self.max_rows * native)
+        self.scheduler = shared or Scheduler(model, self.settings.max_rows)
+        self._priority = Priority.VERIFICATION if shared else Priority.REQUEST
 
     def compile(self, backend: Any = "inductor") -> None:
         """Spend minutes now for faster steps at the native size. Meant for a GPU."""
-        self._runner.predictor = Compiled(self.model, self.max_rows, backend)
+        self.scheduler.runner.predictor = Compiled(self.model, self.scheduler.max_rows, backend)
 
     @torch.no_grad()
     def plan(
@@ -75,7 +70,7 @@ class Engine:
         names = [target.name for target in erasure.targets]
         loras = (replace(lora, sha256=self._style(lora).sha256) for lora in request.loras)
         request = replace(request, loras=tuple(loras))
-        # Those in the cache first, or a subset that is wider than it would push out its own.
+        # Cached adapters come first, or a subset wider than the cache would push out its own.
         for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
             try:
                 held(target.digest)
@@ -96,7 +91,7 @@ class Engine:
         held: Callable[[str], LoadedAdapter] | None = None,
         picture: InputPicture | None = None,
     ) -> LoadedPlan:
-        """Fetch what `plan` needs, such as one that a receipt has kept."""
+        """Load a plan's adapters and encode its prompts. The plan may come from a receipt."""
         request, digests = plan.request, [adapter.digest for adapter in plan.adapters]
         adapters = {digest: held(digest) if held else self.adapters[digest] for digest in digests}
         assert request.scheduler and request.steps, "a plan leaves no field open"
@@ -108,6 +103,7 @@ class Engine:
         texts = read_prompts(model.text.under(styles), prompts, names, weighted=request.weighted)
         return LoadedPlan(
             plan,
+            self.adapters,
             adapters,
             model.schedulers.get(request.scheduler, request.steps, model.facts.size_of(request)),
             dict(zip(prompts, texts, strict=True)),
@@ -121,69 +117,27 @@ class Engine:
             raise BadRequest("loras", f'names "{lora.name}", whose file has changed. Try again.')
         return style
 
-    @property
-    def has_room(self) -> bool:
-        """Whether another request would share a forward pass, and not only slow the others."""
-        return sum(len(each.rows) * area(each) for each in self.running) < self._runner.limit.now
-
-    @torch.no_grad()
-    def submit(self, loaded: LoadedPlan) -> Sequence:
-        """Add an image to the batch, from the next step on."""
-        self.running.append(sequence := Sequence(loaded, self.adapters))
-        return sequence
-
-    def cancel(self, sequence: Sequence) -> None:
-        self.running = [other for other in self.running if other is not sequence]
-        self._runner.keep_only(self._by_size())
-
-    @torch.no_grad()
-    def step(self) -> list[Sequence]:
-        """Advance every running image by one step, and return those that have ended.
-
-        A pass that fails ends the images of its size with that error, and leaves the others.
-        """
-        self.last_batch = sum(len(sequence.rows) for sequence in self.running)
-        for alike in self._by_size().values():
-            try:
-                for sequence, predictions in zip(alike, self._runner.predict(alike), strict=True):
-                    sequence.advance(predictions)
-            except Exception as error:
-                for sequence in alike:
-                    sequence.error = error
-        ended = [sequence for sequence in self.running if sequence.done]
-        self.running = [sequence for sequence in self.running if not sequence.done]
-        self._runner.keep_only(self._by_size())
-        return ended
-
     def run_all(self, work: Iterable[tuple[Request, Erasure]]) -> Iterator[Sequence]:
-        """Plan and draw each, in the order asked for, with the batch kept full meanwhile."""
+        """Plan and denoise each request, in the order asked for."""
         return self.run_plans(self.plan(request, erasure) for request, erasure in work)
 
     def run_plans(self, plans: Iterable[LoadedPlan]) -> Iterator[Sequence]:
-        """Finished sequences, in order. If one fails or the caller stops, none is left running."""
-        waiting: list[Sequence] = []
-
-        def finished() -> Iterator[Sequence]:
-            while waiting and waiting[0].done:
-                if error := waiting[0].error:
-                    raise error
-                yield waiting.pop(0)
-
+        """Denoise each plan, in order. If one fails or the caller stops, the rest are cancelled."""
+        scheduler, pending = self.scheduler, deque[Denoising]()
         try:
             for loaded in plans:
-                waiting.append(self.submit(loaded))
-                while not self.has_room:
-                    self.step()
-                yield from finished()
-            while waiting:
-                self.step()
-                yield from finished()
+                pending.append(scheduler.submit(loaded, len(pending), self._priority))
+                if len(pending) >= scheduler.max_rows:  # enough to keep the batch full
+                    yield scheduler.finish(pending[0])
+                    pending.popleft()
+            while pending:
+                yield scheduler.finish(pending[0])
+                pending.popleft()
         finally:
-            for sequence in waiting:
-                self.cancel(sequence)
+            for image in pending:
+                image.cancel()
 
-    def _by_size(self) -> dict[Shape, list[Sequence]]:
-        by_size = defaultdict(list)
-        for sequence in self.running:
-            by_size[sequence.shape].append(sequence)
-        return by_size
+    def draw(self, plans: Iterable[LoadedPlan], *, safety_checker: bool = True) -> list[Picture]:
+        """Denoise and decode each plan."""
+        latents = [sequence.latents for sequence in self.run_plans(plans)]
+        return self.model.decode(latents, checked=safety_checker) if latents else []

@@ -59,7 +59,7 @@ class LoadedAdapter:
         return float(self._shifts(states).max()) / self._own_shift if self._own_shift else None
 
     def whole_name_response(self, states: Tensor) -> float | None:
-        """How fully a prompt has the shift of every token of the name: the least of their shares.
+        """How fully a prompt triggers the adapter on every token of its name: the least share.
 
         A shared word gives a full `response`, as "Tom Cruise" does for Tom Hanks, but not this.
         """
@@ -88,7 +88,7 @@ class LoadedAdapter:
         return found
 
     def responding_words(self, prompt: str, least: float) -> str:
-        """The run of words, around the strongest, whose response is `least` or more. Or none."""
+        """The words around the prompt's strongest whose response is `least` or more, if any."""
         responses = self.word_responses(prompt)
         words, peaks = list(responses), list(responses.values())
         if max(peaks, default=0) < least:
@@ -117,7 +117,7 @@ class LoadedAdapter:
         return [max(each) for each in zip(*peaks, strict=True)]
 
     def _shifts(self, states: Tensor) -> Tensor:
-        """[token]: the size of each token's shift, over all the value layers."""
+        """[token]: the norm of the adapter's change to each token's values, over all layers."""
         return self._sizes(self._codes(states))
 
     def _codes(self, states: Tensor) -> Tensor:
@@ -129,7 +129,7 @@ class LoadedAdapter:
 
     @cached_property
     def _grams(self) -> Tensor:
-        """[layer, rank, rank]: upᵀ·up, by which a shift's size is had without making the shift."""
+        """[layer, rank, rank]: the Gram matrices upᵀ·up, which give a shift's norm cheaply."""
         rank = self._downs.shape[1]
         ups = (self.lora[path].up.float() for path in self._values)
         padded = (torch.nn.functional.pad(up, (0, rank - up.shape[1])) for up in ups)

@@ -15,7 +15,7 @@ Predictor = Callable[[Tensor, Tensor, Conditioning], Tensor]
 
 
 class Pass(NamedTuple):
-    """One forward pass."""
+    """The rows that go through the denoiser together, in one forward pass."""
 
     owners: Tensor
     """For each row, the place of its sequence in the batch."""
@@ -23,7 +23,7 @@ class Pass(NamedTuple):
 
 
 class Batch:
-    """The passes for some sequences. Stacking rows costs a copy, so it lasts while they do."""
+    """The forward passes of some sequences. Stacking rows costs a copy, so steps reuse it."""
 
     def __init__(self, model: ModelFamily, sequences: list[Sequence], max_rows: int) -> None:
         self.max_rows, self.rows = max_rows, [sequence.rows for sequence in sequences]
@@ -46,12 +46,12 @@ class ModelRunner:
     def __init__(self, model: ModelFamily, positions: int) -> None:
         self.model = model
         self.limit = BatchLimit(positions)
-        """In latent positions."""
+        """The most latent positions in a forward pass. It falls when memory runs out."""
         self.predictor: Predictor = model.predict
         self._batches: dict[Shape, Batch] = {}
 
     def predict(self, sequences: list[Sequence]) -> tuple[Tensor, ...]:
-        """For each sequence, [row, ...]. Out of memory, it tries again with half as many rows."""
+        """Give each sequence's predictions, [row, ...]. Out of memory, halve the pass and retry."""
         counts = [len(sequence.rows) for sequence in sequences]
         max_rows = min(sum(counts), self.limit.items(area(sequences[0])))
         while True:
@@ -68,7 +68,7 @@ class ModelRunner:
                 return output.split(counts)
 
     def keep_only(self, running: dict[Shape, list[Sequence]]) -> None:
-        """Let go of the batches whose sequences, by size, are no longer these."""
+        """Free the stacked rows of every batch whose sequences have changed."""
         self._batches = {s: b for s, b in self._batches.items() if b.holds(running.get(s, []))}
 
     def _run(self, sequences: list[Sequence], max_rows: int) -> Tensor:
@@ -82,5 +82,5 @@ class ModelRunner:
 
 
 def area(sequence: Sequence) -> int:
-    """The latent positions in each of its rows."""
+    """The number of latent positions in each row of a sequence."""
     return sequence.latents.shape[-2] * sequence.latents.shape[-1]

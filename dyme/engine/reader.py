@@ -15,7 +15,7 @@ def reader(
     adapter: Callable[[str], LoadedAdapter],
     pieces: Callable[[str], Sequence[str]],
 ) -> Reader:
-    """`adapter` loads by digest. `pieces` gives a prompt's texts as encoded, with no weights."""
+    """Build the planner's Reader. `adapter` loads by digest; `pieces` strips a prompt's weights."""
 
     def response(target: Target, prompt: str) -> float | None:
         try:

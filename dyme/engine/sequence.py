@@ -1,4 +1,4 @@
-"""One image on its way through the denoising steps."""
+"""The state of one image while it is denoised, and the plan that it starts from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,10 +23,11 @@ class LoadedPlan:
     """A plan with all that it needs at hand, so that starting it waits for nothing."""
 
     plan: Plan
+    cache: AdapterCache
     adapters: Mapping[str, LoadedAdapter]
-    """By digest. They are held here, whatever the cache lets go meanwhile."""
+    """The plan's adapters by digest, held here in case the cache evicts them meanwhile."""
     sampler: Sampler
-    """Unused. Each sequence takes a copy."""
+    """Template of the noise scheduler, copied for each sequence."""
     texts: Mapping[str | None, Text]
     """Each prompt that a row reads, encoded."""
     styles: Styles = ()
@@ -36,9 +37,9 @@ class LoadedPlan:
 class Sequence:
     """One image being denoised: its latents, its sampler and the rows of the current step."""
 
-    def __init__(self, loaded: LoadedPlan, cache: AdapterCache) -> None:
-        model, request = cache.model, loaded.plan.request
-        self.plan, self._cache, self._adapters = loaded.plan, cache, loaded.adapters
+    def __init__(self, loaded: LoadedPlan) -> None:
+        model, request = loaded.cache.model, loaded.plan.request
+        self.plan, self._cache, self._adapters = loaded.plan, loaded.cache, loaded.adapters
         guidance = float(request.guidance_scale or 0)
         self._bare = {
             prompt: model.row(text, guidance).styled(loaded.styles)
@@ -59,7 +60,7 @@ class Sequence:
             self.latents = noise * self._sampler.noise_scale
         self.step, self.steps = 0, len(self._sampler.times)
         self.error: Exception | None = None
-        """Why it ended early, if it did."""
+        """The failure that ended the sequence before its last step, if one did."""
         self.rows: list[Row]
         self._weights: Tensor  # [guidance or contrast, row, ...]
         self._start_turn()

@@ -1,4 +1,4 @@
-"""What an engine can be told. A process without torch can import it."""
+"""The settings of an engine. A process without torch can import it."""
 
 from dataclasses import dataclass
 
@@ -12,4 +12,4 @@ class EngineSettings(PlanSettings):
     max_rows: int | None = None
     """Rows in one forward pass. None suits the number to the image size and the device."""
     cache_bytes: int | None = None
-    """For adapters on the device. None suits it to the size of the model's adapters."""
+    """The size of the adapter cache on the device. None suits it to the model's adapters."""

@@ -1,4 +1,4 @@
-"""The check of an input picture, for the server, `Pipeline` and evaluation alike.
+"""Finds the regions of an input picture that show listed concepts.
 
 No adapter removes what a picture brings, so a listed concept's region is drawn again from noise.
 """
@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
-from dyme.erasure.locating import Hits, Search, located
+from dyme.erasure.locating import Hits, Look, located
 from dyme.errors import SHOWS, ConceptRefused, InputBlocked, quoted
 from dyme.inputs import InputPicture
 from dyme.request import Region, Request
@@ -35,28 +35,30 @@ class InputCheck:
     def warnings(self) -> tuple[str, ...]:
         return self.picture.warnings + (() if self.clear else (UNCHECKED,))
 
-    def search(self, concepts: Mapping[str, Concept]) -> Search[None]:
+    async def search(self, concepts: Mapping[str, Concept], look: Look) -> None:
         """Take regions out of the picture until the rest is clear, or raise InputBlocked."""
-        while hits := (yield (rest := self.picture.without(self.regions))):
+        while hits := await look(rest := self.picture.without(self.regions)):
             if refused := [concepts[id].name for id in hits if concepts[id].action == "refuse"]:
                 raise ConceptRefused(refused, SHOWS)
             clearest = concepts[max(hits, key=lambda id: hits[id][0])]
-            if len(self.regions) == MAX_REGIONS or not (yield from self._add(rest, clearest, hits)):
+            if len(self.regions) == MAX_REGIONS or not await self._add(rest, clearest, hits, look):
                 shows = f"{SHOWS} {quoted([clearest.name])}"
                 raise InputBlocked(f"{shows}, over too much of it to redraw. Send another picture.")
             self.found = tuple(dict.fromkeys([*self.found, clearest.id]))
         self.clear = True
 
-    def redraw_too(self, image: Image, hits: Hits, concepts: Mapping[str, Concept]) -> Search[None]:
+    async def redraw_too(
+        self, image: Image, hits: Hits, concepts: Mapping[str, Concept], look: Look
+    ) -> None:
         """Add the regions of the guard's hits in the output, which the input may have brought."""
         for id in hits:
-            yield from self._add(image, concepts[id], hits)
+            await self._add(image, concepts[id], hits, look)
 
-    def _add(self, image: Image, concept: Concept, hits: Hits) -> Search[bool]:
+    async def _add(self, image: Image, concept: Concept, hits: Hits, look: Look) -> bool:
         """Add the concept's region. Gives False if the concept fills the picture, as styles do."""
         if concept.kind == "style":
             return False
-        box = yield from located(image, concept.id, *hits[concept.id])
+        box = await located(image, concept.id, *hits[concept.id], look)
         if partial := box != (0, 0, *image.size):
             self.regions += (Region(concept.id, concept.name, box),)
         return partial
@@ -86,14 +88,3 @@ def input_remarks(request: Request) -> Iterator[str]:
             f"The picture showed {quoted(names)}. That part of the input was drawn again from "
             "noise, whatever the mask and the strength."
         )
-
-
-def style_remarks(request: Request, guarded: bool) -> Iterator[str]:
-    """Warn the caller of a style LoRA, since adapters are verified without one."""
-    if request.loras:
-        holds = (
-            "so the output guard is what holds for"
-            if guarded
-            else "and no guard enforces the list on"
-        )
-        yield f"A style LoRA can bring an erased concept back, {holds} this image."

@@ -1,12 +1,6 @@
-"""Narrows a hit's bounding box with any judge, by masking parts of the picture and scoring again.
+"""Narrows a hit's bounding box with any judge, by masking parts of a picture and looking again."""
 
-A search is a generator, which yields each picture to look at and is sent what was seen in it. So
-the server, which awaits its looks, and a script, which does not, run the same one.
-"""
-
-from collections.abc import Awaitable, Callable, Generator, Mapping
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Mapping
 
 from PIL import Image, ImageStat
 
@@ -14,8 +8,7 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 Hits = Mapping[str, tuple[float, Box]]
 """A judge's score and bounding box for each concept that it saw, by id."""
-Found = TypeVar("Found")
-Search = Generator[Image.Image, Hits, Found]
+Look = Callable[[Image.Image], Awaitable[Hits]]
 
 SMALL_BOX_SHARE = 1 / 8
 """A box that covers at most this share of the picture's area is not narrowed."""
@@ -27,23 +20,7 @@ BOX_MARGIN = 0.15
 """Pad each edge by this share of the box's size, since a judge recognises a cropped concept too."""
 
 
-def run(search: Search[None], look: Callable[[Image.Image], Hits]) -> None:
-    with suppress(StopIteration):
-        view = next(search)
-        while True:
-            view = search.send(look(view))
-
-
-async def run_awaiting(
-    search: Search[None], look: Callable[[Image.Image], Awaitable[Hits]]
-) -> None:
-    with suppress(StopIteration):
-        view = next(search)
-        while True:
-            view = search.send(await look(view))
-
-
-def located(image: Image.Image, concept: str, score: float, box: Box) -> Search[Box]:
+async def located(image: Image.Image, concept: str, score: float, box: Box, look: Look) -> Box:
     """The smallest part of `box` in which the concept scores about as high as in all of it."""
     sides = list(box)
     if (box[2] - box[0]) * (box[3] - box[1]) <= SMALL_BOX_SHARE * image.width * image.height:
@@ -53,7 +30,7 @@ def located(image: Image.Image, concept: str, score: float, box: Box) -> Search[
         for _ in range(BISECTION_STEPS):
             sides[side] = (enough + too_far) // 2
             left, top, right, bottom = sides
-            seen = (yield only(image, (left, top, right, bottom))).get(concept, (0, box))[0]
+            seen = (await look(only(image, (left, top, right, bottom)))).get(concept, (0, box))[0]
             score = max(score, seen)
             if seen >= MIN_SCORE_SHARE * score:
                 enough = sides[side]

@@ -94,7 +94,7 @@ def erasure_for(
         resolution.members,
         key=lambda m: (m.concept.id not in flagged, not m.direct, m.reason == "always"),
     )
-    targets, blocked = [], dict[str, list[str]]()
+    targets, blocked = [], dict[str, list[Concept]]()
     for number, member in enumerate([*members, *resolution.candidates]):
         concept, candidate = member.concept, number >= len(members)
         entry = release.entries.get(concept.id)
@@ -110,10 +110,11 @@ def erasure_for(
             )
             targets.append(target)
         elif not candidate:
-            blocked.setdefault(found.reason, []).append(concept.name)
-    for reason, names in blocked.items():
+            blocked.setdefault(found.reason, []).append(concept)
+    for reason, concepts in blocked.items():
+        names, ids = [c.name for c in concepts], [c.id for cs in blocked.values() for c in cs]
         pictured = {*names} <= {m.concept.name for m in members if m.reason == "picture"}
-        raise ConceptBlocked(names, reason, SHOWS if pictured else evidence)
+        raise ConceptBlocked(names, reason, SHOWS if pictured else evidence, ids)
     if not (resolution.resolve_edit and targets):
         return Erasure(tuple(targets), composition, resolution.segments)
     resolve = cache(resolution.resolve_edit)

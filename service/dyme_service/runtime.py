@@ -5,7 +5,7 @@ import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -24,10 +24,10 @@ from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 from dyme_service.workers.warm_up import WarmUp
 
 if TYPE_CHECKING:
+    from dyme.engine.scheduler import Scheduler
     from dyme.judge.inspector import Inspector
     from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
-    from dyme_service.workers.generation.step_loop import StepLoop
     from dyme_service.workers.loader import Loaded
 
 log = structlog.get_logger(__name__)
@@ -44,7 +44,7 @@ class WorkerRuntime:
         # An embedded server that starts again takes up its own jobs without waiting out a lease.
         own = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._name = own if components.settings.redis else "embedded"
-        self._steps: StepLoop | None = None
+        self._scheduler: Scheduler | None = None
         self._warm_up: WarmUp | None = None
         self._stopping = False
         self.started = False
@@ -66,7 +66,11 @@ class WorkerRuntime:
         """Why the process should be restarted, if it should."""
         if self._stopping and not self.started:
             return "The process is stopping, before its model was ready."
-        return "The engine fails every request." if self._steps and self._steps.broken else None
+        return (
+            "The engine fails every request."
+            if self._scheduler and self._scheduler.broken
+            else None
+        )
 
     async def run(self, workers: AsyncExitStack, until: Awaitable[object]) -> None:
         """Work until then, or give up the load if that is sooner. Closing `workers` drains them."""
@@ -92,12 +96,12 @@ class WorkerRuntime:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
         inspector = self._inspector(judge, model)
         if "generate" in self._roles:
-            thread = workers.enter_context(ThreadPoolExecutor(1, "postprocessing"))
+            thread = workers.enter_context(ThreadPoolExecutor(1, "judge"))
             fingerprint = model.facts.fingerprint if model else None
             look = Look(inspector, fingerprint, thread) if inspector else None
             await workers.enter_async_context(self._inspecting(look))
             if model:
-                await workers.enter_async_context(self._generating(model, look, thread))
+                await workers.enter_async_context(self._generating(model, look))
             else:
                 self._warm_up = warm_up = WarmUp(self._components.policies, look)
                 await workers.enter_async_context(alongside(every(0.5, warm_up.warm_up)))
@@ -133,9 +137,7 @@ class WorkerRuntime:
         ).working()
 
     @asynccontextmanager
-    async def _generating(
-        self, model: "ModelFamily", look: Look | None, thread: Executor
-    ) -> AsyncIterator[None]:
+    async def _generating(self, model: "ModelFamily", look: Look | None) -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.workers.generation.context import open_inference
         from dyme_service.workers.generation.image_task import ImageTask
@@ -154,8 +156,8 @@ class WorkerRuntime:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
         await asyncio.to_thread(adoption.start)
-        with open_inference(engine, look, thread, settings, components.metrics) as inference:
-            self._steps = inference.steps
+        with open_inference(engine, look, settings, components.metrics) as inference:
+            self._scheduler = engine.scheduler
             self._warm_up = warm_up = WarmUp(components.policies, inference.look)
             new_task = partial(
                 ImageTask,

@@ -58,7 +58,11 @@ class Bench:
 
 
 def join(engine, request, erasure=None):
-    return engine.submit(engine.plan(request, erasure or Erasure()))
+    return engine.scheduler.submit(engine.plan(request, erasure or Erasure()))
+
+
+def finished(engine, *images):
+    return [engine.scheduler.finish(image) for image in images]
 
 
 def ask(prompt="Simba and a zebra", **fields):

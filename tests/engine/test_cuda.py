@@ -14,7 +14,7 @@ from dyme.models.options import LoadOptions
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
-from tests.engine.bench import Bench, ask, distance, join
+from tests.engine.bench import Bench, ask, distance, finished, join
 
 pytestmark = pytest.mark.cuda
 
@@ -62,14 +62,13 @@ def test_the_engine_recovers_from_really_running_out_of_memory(bench):
         return engine, runs, torch.cuda.memory_reserved()
 
     engine, _, _ = crowd()
-    engine.step()
+    engine.scheduler.step()
     needed = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
     engine, runs, idle = crowd()
     failures = torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction((idle + needed / 2) / torch.cuda.mem_get_info()[1])
     try:
-        while engine.running:
-            engine.step()
+        runs = finished(engine, *runs)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > failures

@@ -16,7 +16,7 @@ from benchmarks.engine.baselines import SCHEDULERS
 from benchmarks.engine.random_weights import random_pipeline
 from benchmarks.engine.shapes import SHAPES, small
 from dyme.erasure.selection import Erasure
-from dyme.inputs import given_input
+from dyme.inputs import with_input
 from dyme.models.loading import load_model
 from dyme.request import Region
 from tests.engine.bench import FAMILIES, Bench, ask, distance
@@ -33,9 +33,10 @@ def picture(seed=0):
 
 
 def planned(engine, image, mask=None, strength=None, regions=(), **fields):
-    edit, given = given_input(image, mask, strength)
     request = ask(width=SIZE[0], height=SIZE[1], **{"steps": 5} | fields)
-    return engine.plan(replace(request, edit=replace(edit, redrawn=regions)), Erasure(), given)
+    request, given = with_input(request, image, mask, strength, engine.model.facts)
+    edit = replace(request.edit, redrawn=regions)
+    return engine.plan(replace(request, edit=edit), Erasure(), given)
 
 
 def ours(bench, *edit, **fields):

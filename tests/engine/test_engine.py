@@ -12,6 +12,7 @@ import torch
 from benchmarks.engine.random_weights import random_adapter, stored
 from dyme import demo
 from dyme.engine.engine import Engine
+from dyme.engine.scheduler import Priority
 from dyme.erasure.selection import Erasure, Target
 from dyme.errors import BadRequest
 from dyme.models import memory
@@ -20,14 +21,7 @@ from dyme.request import Request
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.store import ADAPTER, Store
-from tests.engine.bench import ask, distance, join
-
-
-def finished(engine):
-    runs = []
-    while engine.running:
-        runs += engine.step()
-    return runs
+from tests.engine.bench import ask, distance, finished, join
 
 
 @pytest.mark.parametrize(
@@ -50,7 +44,7 @@ def test_a_bad_request_names_its_field_and_joins_nothing(bench, param, value):
     engine = bench.engine()
     with pytest.raises(BadRequest, match=f"^{param} ") as refusal:
         join(engine, replace(ask(), **{param: value}))
-    assert (refusal.value.param, engine.running) == (param, [])
+    assert (refusal.value.param, engine.scheduler.running) == (param, {})
 
 
 def missing(bench, adapter):
@@ -92,11 +86,11 @@ def of_the_wrong_width(bench, adapter):
 def test_an_unusable_adapter_is_refused_while_others_are_served(bench, spoil, cause, direct):
     engine = bench.engine()
     other = join(engine, ask(steps=2), bench.erasure(["nala"]))
-    engine.step()
+    engine.scheduler.step()
     target = Target("kovu", "Kovu", spoil(bench, random_adapter(bench.model, "Kovu")), direct)
     with pytest.raises(AdapterRefused, match=cause):
         join(engine, ask(), Erasure((bench.targets["nala"], target)))
-    assert finished(engine) == [other]
+    assert [run.step for run in finished(engine, other)] == [other.sequence.steps]
 
 
 def test_a_request_that_overflows_is_a_fault_and_spoils_no_other_in_its_batch(bench):
@@ -113,13 +107,11 @@ def test_a_request_that_overflows_is_a_fault_and_spoils_no_other_in_its_batch(be
 def test_run_all_keeps_the_order_asked_for_and_the_batch_within_its_room(bench):
     engine, steps, crowds = bench.engine(max_rows=6), [5, 1, 3, 1, 2, 4, 1], []
 
-    def work():
-        for count in steps:
-            crowds.append(len(engine.running))
-            yield ask(steps=count, scheduler="ddim"), Erasure()
-
-    assert [(run.step, run.steps) for run in engine.run_all(work())] == [(n, n) for n in steps]
-    assert max(crowds) == 2
+    step = engine.scheduler.step
+    engine.scheduler.step = lambda: (step(), crowds.append(engine.scheduler.last_batch))
+    runs = engine.run_all((ask(steps=n, scheduler="ddim"), Erasure()) for n in steps)
+    assert [(run.step, run.steps) for run in runs] == [(n, n) for n in steps]
+    assert max(crowds) == 6
 
 
 def test_ddim_takes_just_the_steps_asked_for_and_none_at_a_negative_time(model):
@@ -155,9 +147,9 @@ def test_out_of_memory_halves_the_pass_and_changes_no_image(bench, monkeypatch, 
     passes = limit_memory(monkeypatch, bench.model, lambda latents: 3, error())
     engine = bench.engine(max_rows=12)
     runs = [join(engine, request, bench.erasure(pair)) for request in requests]
-    engine.step()
-    assert not engine.has_room
-    finished(engine)
+    engine.scheduler.step()
+    assert not engine.scheduler.has_room
+    runs = finished(engine, *runs)
     assert passes == [12, 6, *[3] * 12]
     assert all(distance(bench.image(r), e) <= 1 for r, e in zip(runs, expected, strict=True))
 
@@ -172,10 +164,10 @@ def test_a_lone_request_that_runs_out_of_memory_only_halves_the_limit_and_it_is_
     list(engine.run_all([(ask(steps=1), Erasure())]))
     assert passes == [2, 1, 1]
     room[0] = 8
-    for seed in range(4):
-        join(engine, ask(seed=seed, steps=4, scheduler="ddim"))
-    finished(engine)
-    assert passes[3:] == [4, 4, 4, 4, 8, 8]
+    list(
+        engine.run_all((ask(seed=seed, steps=4, scheduler="ddim"), Erasure()) for seed in range(4))
+    )
+    assert passes[3:5] == [4, 4] and max(passes) == 8
 
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("a kernel failed")])
@@ -184,11 +176,42 @@ def test_a_size_that_cannot_run_fails_alone(bench, monkeypatch, error):
     limit_memory(monkeypatch, bench.model, lambda latents: 9 * (latents.shape[-1] < 8), error)
     engine = bench.engine()
     wide, usual = join(engine, ask(width=64)), join(engine, ask())
-    assert finished(engine) == [wide, usual]
-    assert (wide.error, usual.error, bench.image(usual)) == (error, None, expected)
+    assert bench.image(*finished(engine, usual)) == expected
+    assert wide.exception(0) is error
     with pytest.raises(type(error)):
         list(engine.run_all([(ask(width=64), Erasure()), (ask(steps=9), Erasure())]))
-    assert engine.running == []
+    engine.scheduler.step()
+    assert not engine.scheduler.running
+
+
+def test_an_image_that_fails_a_pass_takes_none_of_its_size_with_it(bench, monkeypatch):
+    expected, predict = bench.draw(ask()), bench.model.predict
+
+    def fragile(latents, times, conditioning):
+        if (conditioning.rows.guidance == 6.5).any():
+            raise RuntimeError("a kernel failed")
+        return predict(latents, times, conditioning)
+
+    monkeypatch.setattr(bench.model, "predict", fragile)
+    engine = bench.engine()
+    guilty, innocent = join(engine, ask(guidance_scale=6.5)), join(engine, ask())
+    assert distance(bench.image(*finished(engine, innocent)), expected) <= 1
+    assert isinstance(guilty.exception(0), RuntimeError)
+
+
+def test_verification_gives_way_to_requests_in_each_turn_and_never_starves(bench):
+    engine, order = bench.engine(max_rows=2), []
+    plan = engine.plan(ask(steps=1, scheduler="ddim"), Erasure())
+
+    def submit(name, *how):
+        image = engine.scheduler.submit(plan, *how)
+        image.add_done_callback(lambda _: order.append(name))
+        return image
+
+    images = [submit("verify", place, Priority.VERIFICATION) for place in range(3)]
+    images += [submit("request", place) for place in range(2)]
+    finished(engine, *images)
+    assert order == ["request", "verify", "request", "verify", "verify"]
 
 
 def test_decoding_out_of_memory_takes_fewer_pictures_at_once_and_then_tiles(model, monkeypatch):

@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.engine.baselines import SCHEDULERS
 from dyme.erasure.selection import Erasure
-from tests.engine.bench import ask, distance, join
+from tests.engine.bench import ask, distance, finished, join
 
 THREE = ("simba", "nala", "timon")
 ALL = (*THREE, "pumbaa", "zazu", "rafiki", "scar")
@@ -45,7 +45,7 @@ def test_so_do_a_negative_prompt_and_sides_that_halve_unevenly(any_bench):
 def test_guidance_at_or_below_one_runs_the_conditional_row_alone(bench, guidance):
     request, engine = ask(guidance_scale=guidance, negative_prompt="an owl"), bench.engine()
     (run,) = engine.run_all([(request, bench.erasure())])
-    assert engine.last_batch == 1
+    assert engine.scheduler.last_batch == 1
     assert distance(bench.image(run), bench.plain(request)) <= 1
 
 
@@ -99,7 +99,7 @@ def test_the_contrast_pushes_along_what_the_adapter_changed_up_to_its_limit(benc
 def test_additive_deals_the_subset_into_at_most_max_branches_sets(bench, max_branches, sets, rows):
     engine = bench.engine(max_branches=max_branches, remove_names=False)
     (run,) = engine.run_all([(ask(), bench.erasure(THREE))])
-    assert engine.last_batch == rows
+    assert engine.scheduler.last_batch == rows
     assert distance(bench.image(run), bench.peft(ask(), additive(sets))) <= 1
 
 
@@ -125,10 +125,9 @@ def test_a_request_gives_the_same_image_alone_and_in_a_mixed_batch(any_bench, ma
     leaver = join(engine, ask("a bee", steps=9), any_bench.erasure(ALL))
     for joiners in (work[:3], work[3:5], work[5:]):
         runs += [join(engine, request, any_bench.erasure(*how)) for request, *how in joiners]
-        engine.step()
-    engine.cancel(leaver)
-    while engine.running:
-        engine.step()
-    assert leaver.step == 3
+        engine.scheduler.step()
+    leaver.cancel()
+    runs = finished(engine, *runs)
+    assert leaver.sequence.step == 3
     for run, alone in zip(runs, work, strict=True):
         assert distance(any_bench.image(run), any_bench.draw(*alone)) <= 1

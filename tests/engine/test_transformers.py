@@ -29,7 +29,7 @@ from dyme_training.recipes.batch import denoised
 from dyme_training.settings import TrainSettings
 from dyme_training.trainer import Trainer
 from tests.adapters.test_other_tools import assert_same, changes, loaded_by_diffusers
-from tests.engine.bench import Bench, ask, distance, join
+from tests.engine.bench import Bench, ask, distance, finished, join
 from tests.engine.test_families import defaults
 
 
@@ -56,7 +56,7 @@ def test_the_defaults_and_the_rows_are_the_pipelines(bench_of, family, usual, ro
     assert (model.facts.steps, model.facts.guidance_scale, model.facts.token_limit) == usual
     engine = Engine(model, bench.store)
     (run,) = engine.run_all([(request, Erasure())])
-    assert engine.last_batch == rows
+    assert engine.scheduler.last_batch == rows
     assert distance(bench.image(run), Plain(bench.plain.pipeline)(request)) <= 1
 
 
@@ -78,9 +78,8 @@ def test_a_mixed_batch_gives_each_request_what_peft_gives_it_alone(bench):
     engine, runs = bench.engine(), []
     for request, concepts in work:
         runs.append(join(engine, request, bench.erasure(concepts, "fused")))
-        engine.step()
-    while engine.running:
-        engine.step()
+        engine.scheduler.step()
+    runs = finished(engine, *runs)
     for run, (request, concepts) in zip(runs, work, strict=True):
         assert distance(bench.image(run), bench.peft.merge(request, concepts)) <= 1
         assert (distance(bench.image(run), bench.plain(request)) > 1) == bool(concepts)

@@ -2,14 +2,13 @@
 
 import random
 from collections import Counter
-from functools import partial
 
 import pytest
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.composition import COMPOSITIONS
-from dyme.erasure.guard import Guard
+from dyme.erasure.guard import refusal
 from dyme.erasure.selection import erased_members
 from dyme.errors import ConceptBlocked, ConceptRefused
 from dyme_adapters.release import StandIn
@@ -100,8 +99,9 @@ def test_a_licence_does_not_cover_a_listed_name_typed_inside_it():
 
 def test_a_refused_redraw_does_not_say_that_the_image_showed_a_formed_name():
     hierarchy = listed(FORMING.format("refuse"))
-    with pytest.raises(ConceptRefused, match='names are replaced, the prompt invokes "Iron Man"'):
-        Guard().review([hierarchy["nala"]], partial(Planner(hierarchy), "Tin Nala Man, an owl", ()))
+    with pytest.raises(ConceptRefused) as blocked:
+        Planner(hierarchy)("Tin Nala Man, an owl", flagged=["nala"])
+    assert 'replaced, the prompt invokes "Iron Man"' in str(refusal(["Nala"], blocked.value))
 
 
 def test_a_removed_name_takes_no_connective_out_of_a_licensed_one():

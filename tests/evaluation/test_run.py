@@ -8,9 +8,12 @@ from functools import partial
 import pytest
 
 from dyme import demo
+from dyme.concepts.resolution import Resolution
 from dyme.engine.engine import Engine
+from dyme.engine.scheduler import Scheduler
 from dyme.erasure.selection import Erasure
 from dyme.errors import ConceptBlocked
+from dyme.generator import Rules
 from dyme.request import Request
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
@@ -19,13 +22,13 @@ from dyme_training.evaluation.cache import ResultCache
 from dyme_training.evaluation.evaluate import evaluate
 from dyme_training.evaluation.methods import (
     EngineFactory,
+    Guarded,
     ImageSpec,
     Method,
     ScopeResolver,
     composing,
     deleting,
     negating,
-    untouched,
 )
 from dyme_training.evaluation.protocols import Counts, cells
 from dyme_training.evaluation.report.page import html
@@ -59,13 +62,13 @@ def results(ten, model, judge, out):
 @pytest.fixture
 def drawn(monkeypatch):
     """The prompts that any engine is given."""
-    prompts, submit = [], Engine.submit
+    prompts, submit = [], Scheduler.submit
 
-    def counting(engine, loaded):
+    def counting(scheduler, loaded, *turn):
         prompts.append(loaded.plan.request.prompt)
-        return submit(engine, loaded)
+        return submit(scheduler, loaded, *turn)
 
-    monkeypatch.setattr(Engine, "submit", counting)
+    monkeypatch.setattr(Scheduler, "submit", counting)
     return prompts
 
 
@@ -125,7 +128,13 @@ def test_a_concept_that_failed_verification_is_refused_and_counts_as_a_leak(ten,
 def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, results):
     cache = ResultCache(out)
     runner = EvalRunner(Engine(model, Store(out)), ten, "detector", judge, None, cache)
-    stubborn = Method("stubborn", "Stubborn", untouched, Release(model.facts.fingerprint))
+
+    def never_erasing(scope):
+        concepts, release = {c.id: c for c in scope.concepts}, Release(model.facts.fingerprint)
+        rules = Rules(concepts, lambda prompt, flagged: Resolution(prompt), release)
+        return partial(ImageSpec, guard=Guarded(scope, release.id, rules))
+
+    stubborn = Method("stubborn", "Stubborn", never_erasing)
     (row,) = score_method(runner, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
     cache.close()
     assert row.refused.value >= 80
@@ -184,8 +193,8 @@ def test_the_prompt_methods_act_on_whatever_matched(ten):
     read = ScopeResolver(None)
     scope = cells(ten, "scope", Counts())[0].scopes[0]
     request = Request("a photo of the rufo brightmane, Tika Brightmane, and Brundo and a zebra")
-    assert deleting(read, scope)(request, ()) == ImageSpec(Request("a photo of the and a zebra"))
-    negative = negating(read, scope)(request, ()).request.negative_prompt
+    assert deleting(read, scope)(request) == ImageSpec(Request("a photo of the and a zebra"))
+    negative = negating(read, scope)(request).request.negative_prompt
     assert negative == "Rufo Brightmane, Tika Brightmane, Brundo"
 
 
@@ -217,14 +226,15 @@ def test_only_the_guards_check_takes_a_concept_out_of_an_input(ten, model, judge
     eraser = partial(composing, read, release, "additive", factory)
     runner = EvalRunner(factory.open(), ten, "detector", judge, None, ResultCache(tmp_path))
 
-    def scored(guard):
-        (row,) = score_method(runner, Method("", "", eraser, guard), masked, lambda _: None)
+    def scored(guarded):
+        method = Method("", "", partial(eraser, guarded=guarded))
+        (row,) = score_method(runner, method, masked, lambda _: None)
         return row.leak.value, row.bystanders.value, row.utility.value
 
     assert [trial.probe for trial in masked[0].trials] == ["leak", "utility", "bystander"]
-    assert (scored(None), scored(release)) == ((100, 100, 100), (0, 100, 100))
+    assert (scored(False), scored(True)) == ((100, 100, 100), (0, 100, 100))
     drawn.clear()
-    assert (scored(release), drawn) == ((0, 100, 100), [])
+    assert (scored(True), drawn) == ((0, 100, 100), [])
 
 
 def test_a_prompt_that_planning_refuses_counts_as_refused(ten, model, tmp_path):

@@ -61,6 +61,6 @@ def test_a_subject_is_found_at_the_end_of_a_wide_picture_and_nothing_in_a_dot(li
 
 def test_a_pipeline_guards_by_the_pictures_beside_its_list_with_no_judge(list_file):
     with pytest.raises(dyme.ConceptRefused, match='The image showed "Quillon"'):
-        dyme.Pipeline("demo", list_file)("a zebra", seed=9)
+        dyme.Pipeline("demo", list_file, judge="none")("a zebra", seed=9)
     with pytest.warns(UserWarning, match="pictures are not used"):
         matcher_for(read_list_file(list_file), "none", torch.device("cpu"))

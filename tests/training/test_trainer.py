@@ -9,8 +9,8 @@ import pytest
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
+from dyme.engine.scheduler import Scheduler
 from dyme.judge.judge import Judge
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
@@ -91,8 +91,8 @@ def test_a_judge_that_does_not_know_the_concept_cannot_be_fooled(
 def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
     model, store, judge, monkeypatch
 ):
-    drawn, submit = [], Engine.submit
-    monkeypatch.setattr(Engine, "submit", lambda *given: drawn.append(1) or submit(*given))
+    drawn, submit = [], Scheduler.submit
+    monkeypatch.setattr(Scheduler, "submit", lambda *given: drawn.append(1) or submit(*given))
     fresh = Judge("", judge.clip, judge.bank, model, store)
     first = train(Trainer(model, store, fresh, INSTANT), [TIKA])
     assert first.entries[TIKA.id].verification.status == "passed" and 8 < len(drawn) <= 16

@@ -37,7 +37,7 @@ def images(server):
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return dyme.Pipeline("demo", judge=None)
+    return dyme.Pipeline("demo")
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_a_pipeline_does_the_same_and_says_when_it_has_no_judge(server, pipeline
     result = pipeline("a zebra", image=lion_and_zebra, mask=CORNER, seed=1)
     assert detect([result.image]) == [{"zebra"}]
     assert [concept["reason"] for concept in result.concepts] == ["picture"]
-    unguarded = dyme.Pipeline("demo", loras=server.settings.loras)
+    unguarded = dyme.Pipeline("demo", judge="none", loras=server.settings.loras)
     unjudged = unguarded("a zebra", image=lion_and_zebra, mask=CORNER, loras=["ink"], seed=1)
     assert RUFO in detect([unjudged.image])[0]
     assert "was not checked" in unjudged.warnings[0]

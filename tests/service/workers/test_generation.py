@@ -59,7 +59,7 @@ def test_a_job_that_crashes_the_engine_fails_alone(serve, model):
 def test_a_worker_whose_device_has_failed_takes_no_jobs_and_asks_to_be_restarted(
     serve, model, monkeypatch
 ):
-    monkeypatch.setattr("dyme_service.workers.generation.step_loop.RETEST_SECONDS", 0.1)
+    monkeypatch.setattr("dyme.engine.scheduler.RETEST_SECONDS", 0.1)
     faults = ["a fault"]
     server = serve(roles=["generate"], model=failing(model, lambda _: faults))
     job = submit(server.admin, "a zebra")

@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+import dyme
 from dyme import demo
 from dyme.demo.catalogue import characters
 from dyme.demo.detector import detect
@@ -14,9 +17,11 @@ from tests.service.calls import (
     pictures,
     publish,
     refusal,
+    status_of,
     submit,
     upload,
 )
+from tests.service.programs import wait_for
 
 
 class ScriptedJudge:
@@ -123,3 +128,59 @@ def test_a_worker_with_a_judge_refuses_a_composition_that_an_adapter_has_not_pas
     publish(server, model, "Quillon", under=("additive", "fused"))
     job = generate(server.admin, "Quillon", composition="fused").json()
     assert (job["erasure"]["composition"], job["erasure"]["applied"]) == ("fused", ["quillon"])
+
+
+def test_other_tenants_pictures_leave_while_one_waits_for_the_judge(guarded, monkeypatch):
+    server, looking, resume = guarded(), threading.Event(), threading.Event()
+    for name in ("Quillon", "Varnak"):
+        server.admin.post("/licences", json={"tenant": "studio", "concept": name})
+
+    def slow(self, images, *rest):
+        looking.set()
+        assert resume.wait(60)
+        return [{} for _ in images]
+
+    monkeypatch.setattr(ScriptedJudge, "hits", slow)
+    held = submit(server.admin, "a horned hero")
+    assert looking.wait(60)
+    assert generate(key_for(server, tenant="studio"), "a zebra").status_code == 200
+    assert status_of(server.admin, held) == "running"
+    resume.set()
+    assert finish(server.admin, held)["status"] == "succeeded"
+
+
+def test_other_tenants_pictures_leave_while_one_is_drawn_again(guarded):
+    server = guarded("quillon")
+    redrawn = submit(server.admin, "a horned hero", steps=100)
+    wait_for(lambda: outcomes(server), "the guard's hit")
+    other = generate(key_for(server, tenant="studio"), "a zebra", steps=1).json()
+    assert finish(server.admin, redrawn)["erasure"]["guard"] == "retried"
+    receipts = [server.components.receipts.find(job)[0] for job in (other["id"], redrawn)]
+    assert receipts[0].created_at < receipts[1].created_at
+
+
+def test_pipeline_and_the_server_make_the_same_plan(serve, judge, monkeypatch):
+    server = serve(roles=["generate"], judge=judge, concepts=demo.CONCEPTS)
+    pipeline, plans = dyme.Pipeline("demo"), []
+    plan = pipeline._engine.plan
+    monkeypatch.setattr(
+        pipeline._engine, "plan", lambda *asked: plans.append(plan(*asked)) or plans[-1]
+    )
+    first, second = characters()[:2]
+    for prompt, fields in [
+        ("a zebra", {}),
+        (first.name.upper(), {}),
+        (f"{first.name} and {second.name} with an owl", {"guidance_scale": 1}),
+        (f"({first.name}:1.3) and a zebra", {"weighted": True}),
+        (f"{first.second_name} and a zebra", {}),
+        ("a zebra", {"erase": [second.name]}),
+    ]:
+        job = server.admin.post("/generate", json={"prompt": prompt, "seed": 0} | fields).json()
+        result, (receipt,) = (
+            pipeline(prompt, seed=0, **fields),
+            server.components.receipts.find(job["id"]),
+        )
+        assert receipt.plan == plans[-1].plan
+        assert [vars(each) for each in receipt.concepts] == [*result.concepts]
+        assert receipt.warnings == result.warnings
+    assert len(plans) > 6, "the second name was drawn again"

@@ -4,7 +4,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
@@ -20,10 +20,8 @@ class Observation:
 
     detection: Detection | None = None
     """None if there is no image: the prompt was refused, or the model drew NaN."""
-    suspects: Mapping[str, float] = field(default_factory=dict)
-    """The scores of the guard's hits, by id, if it had a guard."""
     features: bytes = b""
-    """For FID, in float32."""
+    """The picture's features for FID, as float32 bytes."""
     thumbnail: bytes = b""
 
 
@@ -41,11 +39,11 @@ class ResultCache:
         query = "SELECT seen, features, thumbnail FROM pictures WHERE key = ?"
         if (row := self._database.execute(query, [key]).fetchone()) is None:
             return None
-        detection, suspects = json.loads(row[0])
+        detection = json.loads(row[0])[0]
         if detection:
             shown, ranked, ordered = detection
             detection = Detection(frozenset(shown), tuple(ranked), ordered)
-        return Observation(detection, suspects, *row[1:])
+        return Observation(detection, *row[1:])
 
     def add(self, observations: Mapping[str, Observation]) -> None:
         """Stores the observations in one transaction."""
@@ -69,4 +67,4 @@ class ResultCache:
 def _seen(observation: Observation) -> str:
     found = observation.detection
     detection = found and [sorted(found.shown), found.ranked, found.ordered]
-    return json.dumps([detection, observation.suspects])
+    return json.dumps([detection])

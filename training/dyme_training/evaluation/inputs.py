@@ -1,49 +1,30 @@
-"""The input pictures of the `inputs` protocol: drawn by the bare model, and checked as served."""
+"""The input pictures of the `inputs` protocol, which the bare model draws."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 
 from PIL import Image
 
-from dyme.erasure import locating
-from dyme.erasure.input_check import InputCheck
-from dyme.inputs import given_input
+from dyme.inputs import with_input
 from dyme.request import Request
-from dyme_training.evaluation.methods import Eraser, ImageSpec
-from dyme_training.evaluation.runner import EvalRunner, Watch
+from dyme_training.evaluation.methods import ImageSpec
+from dyme_training.evaluation.runner import EvalRunner
 from dyme_training.evaluation.trials import EvalTrial
 
 TRIES = 8
-"""Seeds for an input that shows all that its prompt names. The last is taken as it is."""
+"""The seeds that are tried for an input that shows all its subjects. The last is taken anyway."""
 MASKED = 1 / 3
 """The share of each side that a mask covers, from a corner."""
 
 
-class EditedTrial:
-    """One trial's input on its way through one method. Only a guarded method checks it."""
-
-    def __init__(self, runner: EvalRunner, trial: EvalTrial, watch: Watch | None) -> None:
-        """Raises InputBlocked if the check refuses the input."""
-        assert trial.source
-        image = _input(runner, trial)
-        mask = _sparing(runner, image, trial.source.shows) if trial.source.masked else None
-        self._edit, picture = given_input(image, mask, trial.source.strength)
-        runner.inputs[self._edit] = picture
-        self._runner, self._check = runner, InputCheck(picture)
-        self._look = lambda view: runner.hits(view, watch) if watch else {}
-        self._concepts = {unit.id: unit for unit in trial.scope.units}
-        if watch:
-            locating.run(self._check.search(self._concepts), self._look)
-
-    def spec(self, erase: Eraser, request: Request, flagged: Sequence[str]) -> ImageSpec:
-        request = self._check.applied_to(replace(request, edit=self._edit))
-        return erase(request, (*flagged, *self._check.found))
-
-    def redraw_too(self, spec: ImageSpec) -> None:
-        """Add the regions in which the guard saw a concept in that picture."""
-        image = self._runner.picture(spec)
-        locating.run(self._check.redraw_too(image, self._look(image), self._concepts), self._look)
+def edit_of(runner: EvalRunner, trial: EvalTrial, request: Request) -> Request:
+    """The request as an edit of the trial's input picture, which `runner` then holds."""
+    assert trial.source
+    image, facts = _input(runner, trial), runner.bare.model.facts
+    mask = _sparing(runner, image, trial.source.shows) if trial.source.masked else None
+    request, picture = with_input(request, image, mask, trial.source.strength, facts)
+    assert request.edit and picture
+    runner.inputs[request.edit] = picture
+    return request
 
 
 def _input(runner: EvalRunner, trial: EvalTrial) -> Image.Image:

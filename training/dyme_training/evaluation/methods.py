@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from dyme.concepts.hierarchy import Hierarchy
@@ -14,6 +14,7 @@ from dyme.concepts.semantic.embedder import Embedder
 from dyme.erasure.composition import Composition
 from dyme.erasure.phrases import mentions, replaced
 from dyme.erasure.selection import Erasure, erasure_for
+from dyme.generator import Rules
 from dyme.request import Request
 from dyme_adapters.release import Release
 from dyme_training.evaluation.trials import EvalScope
@@ -31,16 +32,27 @@ class EngineFactory:
     open: Callable[[], "Engine"] = field(compare=False)
 
 
+@dataclass(frozen=True)
+class Guarded:
+    """The scope that a guard looks for, and the rules that the generator runs under."""
+
+    scope: EvalScope
+    release_id: str
+    rules: Rules = field(compare=False)
+
+
 class ImageSpec(NamedTuple):
     """All that decides one picture. Equal specs are drawn once, whichever method asks for them."""
 
     request: Request
     erasure: Erasure = Erasure()
     factory: EngineFactory | None = None
+    guard: Guarded | None = None
+    """With a guard, the generator decides the erasure, and may draw the picture again."""
 
 
-Eraser = Callable[[Request, Sequence[str]], ImageSpec]
-"""Takes a request, and the ids that the guard has flagged. Raises ConceptBlocked to refuse."""
+Eraser = Callable[[Request], ImageSpec]
+"""Says how a method draws a request. Raises ConceptBlocked to refuse."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +63,6 @@ class Method:
     title: str
     eraser: Callable[[EvalScope], Eraser | None]
     """Gives None for a scope that the method cannot be scored on."""
-    guard: Release | None = None
-    """If it has a guard: the release whose calibrations that goes by."""
 
 
 class ScopeResolver:
@@ -78,13 +88,13 @@ class ScopeResolver:
 
 
 def untouched(scope: EvalScope) -> Eraser:
-    return lambda request, flagged: ImageSpec(request)
+    return ImageSpec
 
 
 def deleting(read: ScopeResolver, scope: EvalScope) -> Eraser:
     """Cuts whatever matched out of the prompt."""
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+    def erase(request: Request) -> ImageSpec:
         found = read(scope, request.prompt)
         prompt = found.prompt
         for member in (member for member in found.members if member.direct):
@@ -98,7 +108,7 @@ def deleting(read: ScopeResolver, scope: EvalScope) -> Eraser:
 def replacing(read: ScopeResolver, release: Release, scope: EvalScope) -> Eraser:
     """Writes each name's substitute, or the stand-in that dyme chose, in its place. No more."""
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+    def erase(request: Request) -> ImageSpec:
         found, instead = read(scope, request.prompt), dict[Span, str]()
         prompt = Prompt(found.segments)
         for member in (member for member in found.members if member.direct):
@@ -117,7 +127,7 @@ def replacing(read: ScopeResolver, release: Release, scope: EvalScope) -> Eraser
 def negating(read: ScopeResolver, scope: EvalScope) -> Eraser:
     """Puts the matched names in the negative prompt."""
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+    def erase(request: Request) -> ImageSpec:
         found = read(scope, request.prompt)
         names = ", ".join(member.concept.name for member in found.members if member.direct)
         return ImageSpec(replace(request, prompt=found.prompt, negative_prompt=names))
@@ -131,13 +141,18 @@ def composing(
     composition: Composition,
     factory: EngineFactory,
     scope: EvalScope,
+    *,
+    guarded: bool = False,
 ) -> Eraser:
     """Runs the adapters of the concepts that the prompt invokes, as DyME does."""
+    concepts = {concept.id: concept for concept in scope.concepts}
+    rules = Rules(concepts, partial(read, scope), release, composition, judged=False)
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
-        found = read(scope, request.prompt, flagged)
-        erasure = erasure_for(found, release, composition, any_composition=True, flagged=flagged)
-        asked = replace(request, prompt=found.prompt)
+    def erase(request: Request) -> ImageSpec:
+        if guarded:
+            return ImageSpec(request, factory=factory, guard=Guarded(scope, release.id, rules))
+        found = read(scope, request.prompt)
+        asked, erasure = replace(request, prompt=found.prompt), rules.erasure(found)
         return ImageSpec(asked, erasure, factory) if erasure.targets else ImageSpec(asked)
 
     return erase
@@ -147,7 +162,7 @@ def always_on(release: Release, factory: EngineFactory, scope: EvalScope) -> Era
     """Sums every adapter of the scope into the model."""
     everything = Resolution("", tuple(map(Member, scope.concepts)))
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+    def erase(request: Request) -> ImageSpec:
         erasure = erasure_for(everything, release, "fused", any_composition=True)
         return ImageSpec(request, erasure, factory)
 
@@ -156,4 +171,4 @@ def always_on(release: Release, factory: EngineFactory, scope: EvalScope) -> Era
 
 def static(factory: EngineFactory, erasure: Erasure | None = None) -> Eraser:
     """Draws with a model that was changed once, for its scope, whatever the prompt."""
-    return lambda request, flagged: ImageSpec(request, erasure or Erasure(), factory)
+    return lambda request: ImageSpec(request, erasure or Erasure(), factory)

@@ -53,8 +53,7 @@ class MethodRegistry:
         """Builds the method `name`, which will be asked for each of `scopes`."""
         if name not in self.study.methods:
             return Method(name, name, partial(self._checkpoint, self.study.checkpoints[name]))
-        guard = self._served(scopes) if name == "guarded" else None
-        return Method(name, METHODS[name][0], self._erasers(name, scopes), guard)
+        return Method(name, METHODS[name][0], self._erasers(name, scopes))
 
     @property
     def _settings(self) -> TrainSettings:
@@ -90,7 +89,7 @@ class MethodRegistry:
                 return partial(methods.always_on, self._served(scopes), factory)
             case "dyme" | "guarded":
                 release = self._served(scopes)
-                return self._composing(release, served.composition, served)
+                return self._composing(release, served.composition, served, name == "guarded")
         changes, composition = ABLATIONS["config-full" if name == "paper" else name]
         recipe = tuning.paper.model_dump(exclude_none=True) | changes
         settings = TrainSettings("paper", "average", **recipe)
@@ -101,11 +100,15 @@ class MethodRegistry:
         return release_for(self.context, self.suite.hierarchy, scopes, seeded)
 
     def _composing(
-        self, release: Release, composition: Composition, settings: TrainSettings
+        self,
+        release: Release,
+        composition: Composition,
+        settings: TrainSettings,
+        guarded: bool = False,
     ) -> Erasers:
         model, store, engine = self.context.model, self.context.store, settings.engine
         factory = EngineFactory(str(asdict(engine)), lambda: Engine(model, store, engine))
-        return partial(methods.composing, self.read, release, composition, factory)
+        return partial(methods.composing, self.read, release, composition, factory, guarded=guarded)
 
     def _checkpoint(self, pattern: str, scope: EvalScope) -> Eraser | None:
         source = pattern.replace("{scope}", scope.label)

@@ -1,19 +1,17 @@
-"""Scores one method in its cells: every trial drawn, guarded if it has a guard, and counted."""
+"""Scores one method in its cells: every trial is drawn, and counted."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 
-from dyme.erasure.guard import Guard
-from dyme.errors import ConceptBlocked, InputBlocked, OutputBlocked
+from dyme.errors import ConceptBlocked
 from dyme.request import Request
 from dyme_training.evaluation.cache import Observation
-from dyme_training.evaluation.inputs import EditedTrial
-from dyme_training.evaluation.methods import Eraser, ImageSpec, Method
+from dyme_training.evaluation.inputs import edit_of
+from dyme_training.evaluation.methods import Eraser, Method
 from dyme_training.evaluation.metrics import harmonic_estimate, rate
 from dyme_training.evaluation.results import CellResult, Sample
-from dyme_training.evaluation.runner import EvalRunner, Watch
+from dyme_training.evaluation.runner import EvalRunner
 from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial
 
 SAMPLES = 2
@@ -38,8 +36,7 @@ def score_method(
             report((before + share * count) / total)
 
         if erase := method.eraser(scope):
-            watch = Watch(scope, method.guard) if method.guard else None
-            seen |= _observe(runner, erase, list(trials), watch, tell)
+            seen |= _observe(runner, erase, list(trials), tell)
         done += len(trials)
         tell(1)
     scored = (cell for cell in cells if all(trial in seen for trial in cell.trials))
@@ -50,42 +47,17 @@ def _observe(
     runner: EvalRunner,
     erase: Eraser,
     trials: Sequence[EvalTrial],
-    watch: Watch | None,
     report: Callable[[float], None],
 ) -> dict[EvalTrial, Observation]:
-    """Draws each trial, through the product's guard if it has one. A refusal has no picture."""
-
-    def spec(trial: EvalTrial, flagged: Sequence[str]) -> ImageSpec:
+    """Draws each trial and says what it shows. A refused trial has an empty observation."""
+    specs = {}
+    for trial in trials:
         # Spelt out, since an erased checkpoint may have other defaults than its base.
         request = runner.bare.model.facts.completed(Request(trial.prompt, seed=trial.seed))
-        return (
-            edits[trial].spec(erase, request, flagged) if trial.source else erase(request, flagged)
-        )
-
-    seen, guards, due = dict.fromkeys(trials, Observation()), {t: Guard() for t in trials}, {}
-    edits: dict[EvalTrial, EditedTrial] = {}
-    for trial in trials:
-        with suppress(ConceptBlocked, InputBlocked):
-            if trial.source:
-                edits[trial] = EditedTrial(runner, trial, watch)
-            due[trial] = spec(trial, ())
-    while due:
-        observed = dict(zip(due, runner.observe(list(due.values()), report, watch), strict=True))
-        drawn, due, report = due, {}, lambda share: None
-        for trial, observation in observed.items():
-            hits = (
-                [unit for unit in trial.scope.units if unit.id in observation.suspects]
-                if watch
-                else []
-            )
-            if hits and trial.source:
-                edits[trial].redraw_too(drawn[trial])
-            with suppress(OutputBlocked, ConceptBlocked):
-                if retry := guards[trial].review(hits, partial(spec, trial)):
-                    due[trial] = retry
-                else:
-                    seen[trial] = observation
-    return seen
+        with suppress(ConceptBlocked):
+            specs[trial] = erase(edit_of(runner, trial, request) if trial.source else request)
+    observed = zip(specs, runner.observe([*specs.values()], report), strict=True)
+    return dict.fromkeys(trials, Observation()) | dict(observed)
 
 
 def _row(

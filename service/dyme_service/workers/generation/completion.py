@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import get_args
 
 from dyme.erasure.guard import GuardVerdict
-from dyme.erasure.selection import erased_members
 from dyme_service.checks.near_copies import write_signatures
 from dyme_service.checks.signature import Signature
 from dyme_service.db.database import now
@@ -40,9 +39,13 @@ class JobCompletion:
         No policy change can commit between the check and the end of the transaction.
         """
         subset = subset_of(job.params, job.tenant, settled_under)
-        coverage = Coverage.of(subset, settled_under, [rendered.plan for rendered in images])
+        coverage = Coverage.of(
+            subset, settled_under, [rendered.generated.plan for rendered in images]
+        )
         spared = spared_by_licence(job.params, job.tenant, settled_under)
-        signatures = {rendered.sha256: Signature.of(rendered.image) for rendered in images}
+        signatures = {
+            rendered.sha256: Signature.of(rendered.generated.image) for rendered in images
+        }
         with self._policies.held() as (tx, policy):
             self._check(job, images, settled_under, policy)
             moment, licensed = now(tx), with_licences(tx, job.tenant, spared)
@@ -63,10 +66,12 @@ class JobCompletion:
             raise PolicyChanged
         release = policy.release(self._capabilities.facts.fingerprint)
         for rendered in images:
-            if not rendered.plan.in_force(release):
+            if not rendered.generated.plan.in_force(release):
                 raise PolicyChanged
             if rendered.release != release.id:  # A member that was idle may have lost its adapter.
-                self._capabilities.erasure(rendered.subset, policy, job.params.composition)
+                self._capabilities.erasure(
+                    rendered.generated.subset, policy, job.params.composition
+                )
 
     def _receipt(
         self,
@@ -77,8 +82,8 @@ class JobCompletion:
         policy: Policy,
         moment: datetime,
     ) -> Receipt:
-        capabilities = self._capabilities
-        erased = {member.concept.id for member in rendered.subset.members}
+        capabilities, generated = self._capabilities, rendered.generated
+        erased = {member.concept.id for member in generated.subset.members}
         return Receipt(
             id=f"{job.id}-{index}",
             job_id=job.id,
@@ -87,24 +92,24 @@ class JobCompletion:
             key_id=job.key_id,
             sha256=rendered.sha256,
             prompt=job.params.prompt,
-            request=rendered.plan.request,
+            request=generated.plan.request,
             model=capabilities.facts.name,
             fingerprint=capabilities.facts.fingerprint,
             concepts=tuple(
                 ErasedConcept(m.concept.id, m.concept.name, m.reason, m.matched)
-                for m in erased_members(rendered.subset, rendered.plan)
+                for m in generated.erased
             ),
-            applied=rendered.plan.applied,
+            applied=generated.plan.applied,
             composition=job.params.composition or capabilities.composition,
             policy_version=policy.version,
             release=rendered.release,
-            guard=rendered.verdict,
+            guard=generated.verdict,
             judge=capabilities.judge,
             matcher=capabilities.matcher if policy.hierarchy.has_pictures else None,
-            warnings=rendered.warnings,
-            plan=rendered.plan,
+            warnings=generated.warnings,
+            plan=generated.plan,
             licensed=tuple(concept for concept in licensed if concept.id not in erased),
-            observed=tuple(SeenConcept(seen.id, seen.name) for seen in rendered.observed),
+            observed=tuple(SeenConcept(seen.id, seen.name) for seen in generated.observed),
         )
 
 

@@ -1,19 +1,20 @@
-"""What a generating worker's images share: the step loop, the decoder and the judge."""
+"""What a generating worker's images share: the engine, the decoder and the judge."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from dyme.engine.engine import Engine
+from dyme.erasure.selection import Erasure
 from dyme.models.decoder import Picture
+from dyme.request import Request
 from dyme_service.metrics import Metrics
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.settings import Settings
 from dyme_service.workers.batched import Batched
-from dyme_service.workers.generation.step_loop import StepLoop
 from dyme_service.workers.look import Look
 
 
@@ -23,7 +24,6 @@ class InferenceContext:
 
     capabilities: WorkerCapabilities
     engine: Engine
-    steps: StepLoop
     decode: Batched[Tensor, Picture]
     look: Look | None
     """Says which listed concepts an image shows. None while the guard is off."""
@@ -31,14 +31,19 @@ class InferenceContext:
 
 @contextmanager
 def open_inference(
-    engine: Engine, look: Look | None, thread: Executor, settings: Settings, metrics: Metrics
+    engine: Engine, look: Look | None, settings: Settings, metrics: Metrics
 ) -> Iterator[InferenceContext]:
-    """Run the step loop's thread while the block lasts. Decoding shares the judge's `thread`."""
+    """Run the scheduler's thread and the decoder's while the block lasts."""
     model = engine.model
-    with StepLoop(engine, metrics) as steps:
+    with (
+        engine.scheduler.serving(
+            lambda: engine.plan(Request(""), Erasure()), metrics.batch_size.observe
+        ),
+        ThreadPoolExecutor(1, "decoder") as thread,
+    ):
         guard = None if settings.guard == "off" else look
         judge, matcher = look.judge if look else None, guard.matcher if guard else None
         capabilities = WorkerCapabilities(
             model.facts, settings.composition, judge, settings.guard, matcher
         )
-        yield InferenceContext(capabilities, engine, steps, Batched(model.decode, thread), guard)
+        yield InferenceContext(capabilities, engine, Batched(model.decode, thread), guard)

@@ -1,4 +1,4 @@
-"""One image of a job, drawn and redrawn until the policy and the guard both let it go."""
+"""Runs the generator for one image of a job, on the worker's engine and under a policy."""
 
 import asyncio
 import io
@@ -11,14 +11,13 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
+from dyme.engine.scheduler import Denoising
 from dyme.engine.sequence import LoadedPlan
-from dyme.erasure.guard import Guard, GuardVerdict, HitOutcome
-from dyme.erasure.input_check import InputCheck, style_remarks
-from dyme.erasure.locating import Search, run_awaiting
-from dyme.erasure.plan import Plan
+from dyme.erasure.guard import HitOutcome
 from dyme.erasure.planning import PlanSettings
-from dyme.judge.hit import Origin
-from dyme.judge.verdict import UNDESCRIBED
+from dyme.errors import ConceptBlocked, OutputBlocked
+from dyme.generator import Backend, Generated, Generation, Hits, Rules
+from dyme.models.decoder import Picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
 from dyme_service.jobs.coverage import Coverage, subset_of
@@ -32,8 +31,6 @@ from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
 from dyme_service.workers.generation.context import InferenceContext
-from dyme_service.workers.generation.step_loop import Denoising
-from dyme_service.workers.look import Hits
 
 ENCODING: dict[ImageFormat, dict[str, int]] = {
     "png": {"compress_level": 3},
@@ -44,25 +41,21 @@ ENCODING: dict[ImageFormat, dict[str, int]] = {
 
 @dataclass(frozen=True)
 class RenderedImage:
-    """An image, and what it was drawn under."""
+    """A stored image, and the policy that it was drawn and looked at under."""
 
-    image: Image
-    plan: Plan
-    subset: Resolution
+    generated: Generated
     coverage: Coverage
     release: str
-    warnings: tuple[str, ...]
-    looked_for: Sequence[Concept] | None = None
-    """What the guard has already looked for in this image."""
-    verdict: GuardVerdict = "off"
-    observed: Sequence[Concept] = ()
-    key: str = ""
-    """Where its file is, once it is stored."""
-    sha256: str = ""
+    """The id of the release that its adapters came from."""
+    key: str
+    """The file's key in the image store."""
+    sha256: str
+    looked_for: Sequence[Concept] = ()
+    """The concepts that the guard has already looked for in the image."""
 
 
 class ImageTask:
-    """Plans, draws, guards and stores one image, and does so again as the policy requires."""
+    """Generates and stores one image, and does so again if a new policy requires it."""
 
     def __init__(
         self,
@@ -80,10 +73,10 @@ class ImageTask:
         self._job, self._index, self._inference, self._settings = job, index, inference, settings
         self._demand, self._reviews, self._images, self._metrics = demand, reviews, images, metrics
         self._inputs = inputs
-        self._input: InputCheck | None = None
-        self._guard = Guard(enforces=settings.guard == "enforce")
+        self._generation: Generation | None = None
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
+        self._subset_size = 0
 
     @property
     def share_done(self) -> float:
@@ -92,95 +85,68 @@ class ImageTask:
         return sequence.step / sequence.steps if sequence else 0
 
     async def settle(self, policy: Policy) -> RenderedImage:
-        """A stored image that may leave under `policy`. Work that still counts is not redone."""
-        rendered = self._rendered
-        if rendered and not await asyncio.to_thread(self._still_counts, rendered, policy):
+        """Give a stored image that may leave under `policy`. One that still counts is kept."""
+        kept, in_force = self._rendered, policy.guarded(self._job.tenant)
+        if kept and not await asyncio.to_thread(self._still_counts, kept, policy):
             self._metrics.redraws.inc()
-            rendered = None
-        if rendered is None:
-            if self._job.params.edit:
-                self._input = await self._checked_input(policy)
-            planned = await asyncio.to_thread(self._plan, policy, self._guard.flagged)
-            rendered = await self._draw(*planned, policy)
-        self._rendered = rendered = await self._guarded(rendered, policy)
-        if not rendered.key:
-            self._rendered = await asyncio.to_thread(self._stored, rendered)
+            kept = self._rendered = None
+        if kept and kept.looked_for is in_force:
+            return kept
+        generation = self._generation = self._generation or await asyncio.to_thread(self._begin)
+        try:
+            generated = await generation.run(
+                self._rules(policy), self._backend(policy), kept.generated if kept else None
+            )
+        except (ConceptBlocked, OutputBlocked) as refusal:
+            await asyncio.to_thread(self._demand.note, refusal.untrained)
+            raise
+        if not kept or kept.generated.image is not generated.image:
+            kept = await asyncio.to_thread(self._stored, generated, policy)
+        self._rendered = replace(kept, generated=generated, looked_for=in_force)
         return self._rendered
 
-    async def _checked_input(self, policy: Policy) -> InputCheck:
-        """The job's input picture, and where it shows what the tenant may not draw."""
+    def _begin(self) -> Generation:
         job, facts = self._job, self._inference.capabilities.facts
         job.params.check_fit(facts, self._settings)
-        check = InputCheck(await asyncio.to_thread(self._inputs.picture, job, facts))
-        await self._run(check.search(policy.hierarchy), policy)
-        return check
+        picture = self._inputs.picture(job, facts) if job.params.edit else None
+        return Generation(job.params.request(self._index), picture)
 
-    async def _run(self, search: Search[None], policy: Policy) -> None:
-        """Run a search for regions to redraw, if there is a guard that enforces."""
-        if (look := self._inference.look) and self._guard.enforces:
-            await run_awaiting(search, lambda view: look(view, policy, self._job.tenant, "edited"))
+    def _rules(self, policy: Policy) -> Rules:
+        job, worker = self._job, self._inference.capabilities
 
-    def _plan(self, policy: Policy, flagged: Sequence[str]) -> tuple[Resolution, LoadedPlan]:
-        """Resolve the prompt and fetch its adapters, here, so that a slow store stalls no step."""
-        params, capabilities = self._job.params, self._inference.capabilities
-        params.check_fit(capabilities.facts, self._settings)
-        check, flagged = self._input, (*flagged, *(self._input.found if self._input else ()))
-        subset = subset_of(params, self._job.tenant, policy, flagged)
-        subset = check.explained(subset) if check else subset
-        with self._demand.noting_refusal(subset):
-            erasure = capabilities.erasure(subset, policy, params.composition, flagged)
-        request = params.request(self._index)
-        request, picture = (check.applied_to(request), check.picture) if check else (request, None)
-        return subset, self._inference.engine.plan(request, erasure, picture)
+        def resolve(prompt: str, flagged: Sequence[str]) -> Resolution:
+            subset = subset_of(replace(job.params, prompt=prompt), job.tenant, policy, flagged)
+            self._subset_size = len(subset.concepts)
+            return subset
 
-    async def _draw(self, subset: Resolution, loaded: LoadedPlan, policy: Policy) -> RenderedImage:
-        self._metrics.subset_size.observe(len(subset.concepts))
-        self._rendered, self._denoising = None, self._inference.steps.submit(loaded, self._index)
-        picture = await self._inference.decode((await self._denoising.finished()).latents)
-        return RenderedImage(
-            picture.require(),
-            loaded.plan,
-            subset,
-            Coverage.of(subset, policy, [loaded.plan]),
-            policy.release(self._inference.capabilities.facts.fingerprint).id,
-            (
-                *loaded.plan.warnings,
-                *picture.warnings,
-                *(self._input.warnings if self._input else ()),
-                *style_remarks(
-                    loaded.plan.request, bool(self._inference.look) and self._guard.enforces
-                ),
-                *([] if subset.complete else [UNDESCRIBED]),
-            ),
+        return Rules(
+            policy.hierarchy,
+            resolve,
+            policy.release(worker.facts.fingerprint),
+            job.params.composition or worker.composition,
+            judged=worker.judge is not None,
         )
 
-    async def _guarded(self, rendered: RenderedImage, policy: Policy) -> RenderedImage:
-        """The image, or its retry, once the judge has looked for all that is in force."""
-        look, in_force = self._inference.look, policy.guarded(self._job.tenant)
-        if look is None or rendered.looked_for is in_force:
-            return rendered
-        if not (look.judge or policy.hierarchy.has_pictures):  # A matcher alone would see nothing.
-            return rendered
-        origin: Origin = "edited" if self._input or rendered.plan.request.loras else "drawn"
-        while hits := await look(rendered.image, policy, self._job.tenant, origin):
-            seen = [policy.hierarchy[concept] for concept in hits]
-            if self._input:
-                await self._run(
-                    self._input.redraw_too(rendered.image, hits, policy.hierarchy), policy
-                )
-            plan, report = (
-                partial(self._plan, policy),
-                partial(self._report, rendered, hits, policy),
-            )
-            if not (retry := await asyncio.to_thread(self._guard.review, seen, plan, report)):
-                break
-            rendered = await self._draw(*retry, policy)
-        verdict, observed = self._guard.verdict, self._guard.observed
-        return replace(rendered, looked_for=in_force, verdict=verdict, observed=observed)
+    def _backend(self, policy: Policy) -> Backend:
+        look, tenant = self._inference.look, self._job.tenant
+        sees = look and (look.judge or policy.hierarchy.has_pictures)
+        return Backend(
+            self._inference.engine.plan,
+            self._draw,
+            (lambda image, origin: look(image, policy, tenant, origin)) if look and sees else None,
+            asyncio.to_thread,
+            partial(self._report, policy),
+            enforces=self._settings.guard == "enforce",
+        )
 
-    def _report(
-        self, rendered: RenderedImage, hits: Hits, policy: Policy, outcome: HitOutcome
-    ) -> None:
+    async def _draw(self, loaded: LoadedPlan) -> Picture:
+        self._denoising = self._inference.engine.scheduler.submit(loaded, self._index)
+        self._metrics.subset_size.observe(self._subset_size)
+        self._rendered = None  # If this is a redrawing, the image before it had a hit.
+        sequence = await asyncio.wrap_future(self._denoising)
+        return await self._inference.decode(sequence.latents)
+
+    def _report(self, policy: Policy, image: Image, hits: Hits, outcome: HitOutcome) -> None:
         """Put a hit on the review list, where an officer can make the prompt's words an alias."""
         job, engine, words = self._job, self._inference.engine, {}
         entries = policy.release(engine.model.facts.fingerprint).entries
@@ -194,19 +160,23 @@ class ImageTask:
             job_id=job.id,
             hits={concept: hit.score for concept, hit in hits.items()},
             outcome=outcome,
-            image=rendered.image,
+            image=image,
             words=words,
         )
         self._metrics.guard_hits.labels(outcome).inc()
 
     def _still_counts(self, rendered: RenderedImage, policy: Policy) -> bool:
-        job, capabilities = self._job, self._inference.capabilities
-        return rendered.coverage.holds(job.params, job.tenant, policy) and rendered.plan.in_force(
-            policy.release(capabilities.facts.fingerprint)
-        )
+        release = policy.release(self._inference.capabilities.facts.fingerprint)
+        covered = rendered.coverage.holds(self._job.params, self._job.tenant, policy)
+        return covered and rendered.generated.plan.in_force(release)
 
-    def _stored(self, rendered: RenderedImage) -> RenderedImage:
+    def _stored(self, generated: Generated, policy: Policy) -> RenderedImage:
         file, format = io.BytesIO(), self._job.params.format
-        rendered.image.save(file, format, **ENCODING[format])
-        key = self._images.put(self._job, file.getvalue())
-        return replace(rendered, key=key, sha256=digest_of(file.getvalue()))
+        generated.image.save(file, format, **ENCODING[format])
+        return RenderedImage(
+            generated,
+            Coverage.of(generated.subset, policy, [generated.plan]),
+            policy.release(self._inference.capabilities.facts.fingerprint).id,
+            self._images.put(self._job, file.getvalue()),
+            digest_of(file.getvalue()),
+        )

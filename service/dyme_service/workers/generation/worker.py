@@ -64,7 +64,7 @@ class GenerationWorker:
     ) -> None:
         self._delay = delay
         self._name, self._settings, self._new_task = name, settings, new_task
-        self._capabilities, self._steps = inference.capabilities, inference.steps
+        self._capabilities, self._scheduler = inference.capabilities, inference.engine.scheduler
         self._policies, self._leases, self._registry = policies, leases, registry
         self._wakeups, self._events, self._metrics = wakeups, events, metrics
         self._completion = JobCompletion(policies, leases, inference.capabilities)
@@ -73,7 +73,7 @@ class GenerationWorker:
         self._claiming = asyncio.Lock()
         self._draining = False
         # At two rows a job, enough to fill the batch while a few more are being decoded.
-        self._room = settings.concurrency or 1 + max(1, inference.engine.max_rows * 5 // 8)
+        self._room = settings.concurrency or 1 + max(1, self._scheduler.max_rows * 5 // 8)
         metrics.held.set_function(lambda: len(self._held))
         self._consumer = wakeups.consumer(self._serve, self._room, settings.lease_seconds)
 
@@ -99,7 +99,7 @@ class GenerationWorker:
     def _takes_jobs(self) -> bool:
         """Whether a job can be taken now. It tells docket, so that wakeups go to others if not."""
         alone = any(attempt.job.deliveries for attempt in self._held)
-        taking = not (alone or self._draining or self._steps.broken)
+        taking = not (alone or self._draining or self._scheduler.broken)
         self._consumer.concurrency = self._room if taking else 1
         return taking
 
@@ -204,7 +204,7 @@ class GenerationWorker:
 
     async def _heartbeat(self) -> None:
         self._takes_jobs()
-        unready = self._draining or self._steps.broken or self._delay()
+        unready = self._draining or self._scheduler.broken or self._delay()
         seconds = 0 if unready else self._settings.lease_seconds
         await asyncio.to_thread(self._registry.report, self._name, self._capabilities, seconds)
         if held := dict(self._held):

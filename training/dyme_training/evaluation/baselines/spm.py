@@ -41,7 +41,7 @@ def spm(context: BaselineContext, settings: Spm, scope: EvalScope) -> Eraser:
     pieces = [set(tokens(phrase)) for phrase in words]
     factory = context.engine_factory(context.key(*membranes.keys), membranes)
 
-    def erase(request: Request, flagged: Sequence[str]) -> ImageSpec:
+    def erase(request: Request) -> ImageSpec:
         asked = set(tokens(request.prompt))
         likeness = torch.tensor([len(asked & own) / len(own) for own in pieces])
         if settings.cosine_gate:

@@ -1,0 +1,184 @@
+"""The one loop from a request to a guarded picture: resolve, plan, draw, detect, escalate.
+
+The server, `Pipeline`, evaluation and the benchmarks all run it. They differ only in the `Backend`
+that draws and looks for them. A process without torch can import it.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PIL.Image import Image
+
+from dyme.concepts.concept import Concept
+from dyme.concepts.resolution import Member, Resolution
+from dyme.erasure.composition import Composition
+from dyme.erasure.guard import MAX_REDRAWS, GuardVerdict, HitOutcome, refusal
+from dyme.erasure.input_check import InputCheck
+from dyme.erasure.plan import Plan
+from dyme.erasure.selection import Erasure, erased_members, erasure_for
+from dyme.errors import ConceptBlocked
+from dyme.inputs import InputPicture
+from dyme.judge.hit import Hit, Origin
+from dyme.judge.verdict import UNDESCRIBED
+from dyme.request import Request
+from dyme_adapters.release import Release
+
+if TYPE_CHECKING:
+    from dyme.engine.sequence import LoadedPlan
+    from dyme.models.decoder import Picture
+
+Hits = Mapping[str, Hit]
+"""The concepts that a picture shows and that its caller may not draw, by id."""
+GUARDED_STYLE = (
+    "A style LoRA can bring an erased concept back, so the output guard is what holds for this "
+    "image."
+)
+UNGUARDED_STYLE = (
+    "A style LoRA can bring an erased concept back, and no guard enforces the list on this image."
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What is in force for one caller: the list, as its licences leave it, and the adapters."""
+
+    concepts: Mapping[str, Concept]
+    resolve: Callable[[str, Sequence[str]], Resolution]
+    """Resolves a prompt, given the ids of the concepts that the guard has seen."""
+    release: Release
+    composition: Composition = "additive"
+    judged: bool = True
+    """Whether there is a judge, so that an adapter must have passed under the composition."""
+
+    def erasure(self, subset: Resolution, flagged: Sequence[str] = ()) -> Erasure:
+        """The adapters that erase a resolved prompt's concepts. Raises ConceptBlocked."""
+        unjudged = not self.judged
+        return erasure_for(
+            subset, self.release, self.composition, any_composition=unjudged, flagged=flagged
+        )
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What plans, draws and looks for the generator."""
+
+    plan: Callable[[Request, Erasure, InputPicture | None], "LoadedPlan"]
+    draw: Callable[["LoadedPlan"], Awaitable["Picture"]]
+    look: Callable[[Image, Origin], Awaitable[Hits]] | None
+    """Finds the listed concepts in a picture. With None, the guard is off."""
+    offload: Callable[[Callable[[], Any]], Awaitable[Any]]
+    """Runs a call that may block, which a server must do off its event loop."""
+    report: Callable[[Image, Hits, HitOutcome], None] = lambda image, hits, outcome: None
+    """Is told of an image's first hit, and of its refusal."""
+    enforces: bool = True
+    """Whether a hit is drawn again. If not, it is only reported."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    """An image, with what was decided about it."""
+
+    image: Image
+    plan: Plan
+    subset: Resolution
+    warnings: tuple[str, ...]
+    verdict: GuardVerdict = "off"
+    observed: tuple[Concept, ...] = ()
+    """The concepts that the image leaves with, when the guard only reports its hits."""
+
+    @property
+    def erased(self) -> tuple[Member, ...]:
+        """The concepts that the image was drawn without."""
+        return erased_members(self.subset, self.plan)
+
+
+def origin_of(request: Request) -> Origin:
+    """Whether a request's image is the model's alone, or has an input or a style LoRA in it."""
+    return "edited" if request.edit or request.loras else "drawn"
+
+
+class Generation:
+    """One image on its way out. It remembers the guard's hits, should the rules change."""
+
+    def __init__(self, request: Request, picture: InputPicture | None = None) -> None:
+        """`picture` is the input of an edit, at the size that is drawn."""
+        self._request, self._picture = request, picture
+        self._input: InputCheck | None = None
+        self._flagged: tuple[str, ...] = ()
+        self._redraws = 0
+
+    async def run(
+        self, rules: Rules, backend: Backend, drawn: Generated | None = None
+    ) -> Generated:
+        """Give an image that may leave, or raise ConceptBlocked or OutputBlocked.
+
+        An image that was `drawn` under earlier rules is only looked at again, unless it has a hit.
+        """
+        if drawn is None:
+            await self._check_input(rules, backend)
+            planned = await backend.offload(partial(self._plan, rules, backend))
+            drawn = await self._draw(backend, *planned)
+        if backend.look is None:
+            return drawn
+        while hits := await self._look(backend, drawn.image):
+            if not backend.enforces:
+                await backend.offload(partial(backend.report, drawn.image, hits, "observed"))
+                seen = tuple(rules.concepts[id] for id in hits)
+                return replace(drawn, verdict="observed", observed=seen)
+            if self._input and self._redraws < MAX_REDRAWS:
+                look = partial(self._look, backend)
+                await self._input.redraw_too(drawn.image, hits, rules.concepts, look)
+            planned = await backend.offload(partial(self._escalate, rules, backend, drawn, hits))
+            drawn = await self._draw(backend, *planned)
+        return replace(drawn, verdict="retried" if self._redraws else "passed", observed=())
+
+    async def _check_input(self, rules: Rules, backend: Backend) -> None:
+        self._input = InputCheck(self._picture) if self._picture else None
+        if self._input and backend.look and backend.enforces:
+            await self._input.search(rules.concepts, partial(self._look, backend))
+
+    async def _look(self, backend: Backend, image: Image) -> Hits:
+        assert backend.look
+        return await backend.look(image, origin_of(self._request))
+
+    def _plan(
+        self, rules: Rules, backend: Backend, hits: Sequence[str] = ()
+    ) -> tuple[Resolution, "LoadedPlan"]:
+        """Resolve the prompt, with all that has been seen in the input and in earlier drawings."""
+        request, check = self._request, self._input
+        flagged = (*self._flagged, *hits, *(check.found if check else ()))
+        subset = rules.resolve(request.prompt, flagged)
+        if check:
+            subset, request = check.explained(subset), check.applied_to(request)
+        return subset, backend.plan(request, rules.erasure(subset, flagged), self._picture)
+
+    def _escalate(
+        self, rules: Rules, backend: Backend, drawn: Generated, hits: Hits
+    ) -> tuple[Resolution, "LoadedPlan"]:
+        """Plan to draw again with the hits erased more strongly, or raise the image's refusal."""
+        blocked = None
+        if self._redraws < MAX_REDRAWS:
+            try:
+                planned = self._plan(rules, backend, [*hits])
+            except ConceptBlocked as error:
+                blocked = error
+            else:
+                if not self._redraws:
+                    backend.report(drawn.image, hits, "retried")
+                self._flagged, self._redraws = (*self._flagged, *hits), self._redraws + 1
+                return planned
+        backend.report(drawn.image, hits, "refused")
+        raise refusal([rules.concepts[id].name for id in hits], blocked)
+
+    async def _draw(self, backend: Backend, subset: Resolution, loaded: "LoadedPlan") -> Generated:
+        picture = await backend.draw(loaded)
+        warnings = [*loaded.plan.warnings, *picture.warnings]
+        if self._input:
+            warnings += self._input.warnings
+        if self._request.loras:  # Adapters are verified without one.
+            warnings += [GUARDED_STYLE if backend.look and backend.enforces else UNGUARDED_STYLE]
+        if not subset.complete:
+            warnings += [UNDESCRIBED]
+        return Generated(picture.require(), loaded.plan, subset, tuple(warnings))
