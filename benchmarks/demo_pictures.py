@@ -9,8 +9,8 @@ import numpy as np
 import typer
 from PIL import Image
 
+from benchmarks.demo.training.scenes import Scenes
 from dyme.demo.artwork import CELL, GRID, SIZE, cells
-from dyme_training.demo.scenes import Scenes
 
 
 def main(folder: Path, count: int = 1000) -> None:

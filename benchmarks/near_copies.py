@@ -29,7 +29,7 @@ from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
 from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
-from dyme.pictures import read_picture_file
+from dyme.pictures import read_picture
 from dyme.request import Request
 from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
@@ -133,7 +133,8 @@ def main(images: int = 300, photos: Path | None = None, stored: int = 1_000_000)
             print(f"| {label} model | {rates(drawn)} |", flush=True)
         if photos:
             files = sorted(photos.rglob("*.jpg"))
-            print(f"| {len(files)} photos | {rates([*map(read_picture_file, files)])} |")
+            photos = [read_picture(file.read_bytes(), str(file)) for file in files]
+            print(f"| {len(files)} photos | {rates(photos)} |")
         plain = [Signature.of(image) for image in drawn]
         for label, like in (
             ("random hashes", None),

@@ -40,10 +40,6 @@ class PictureLimits:
 _LIMITS = PictureLimits()
 
 
-def read_picture_file(path: Path, limits: PictureLimits = _LIMITS) -> Image.Image:
-    return read_picture(picture_bytes(path, limits), str(path), limits)
-
-
 def picture_bytes(path: Path, limits: PictureLimits = _LIMITS) -> bytes:
     """A file's bytes, or enough of them for `read_picture` to refuse it."""
     try:

@@ -6,7 +6,7 @@ from PIL import Image
 
 from benchmarks.lookalikes.artwork import SHEET
 from benchmarks.lookalikes.catalogue import Drawing, drawings
-from dyme_training.evaluation.artwork import Artwork
+from dyme.demo.detector import Artwork
 
 ARTWORK = Artwork(SHEET)
 

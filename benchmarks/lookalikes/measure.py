@@ -20,9 +20,8 @@ from benchmarks.lookalikes.artwork import BACKDROPS
 from benchmarks.lookalikes.catalogue import Drawing, bystanders, characters, drawings, subjects
 from benchmarks.lookalikes.detector import detect
 from benchmarks.lookalikes.training.autoencoder import cell_latents
-from benchmarks.lookalikes.training.sprites import lay_out
+from benchmarks.small_models.sprites import EMPTY, lay_out
 from dyme.demo.artwork import CELL
-from dyme_training.demo.scenes import EMPTY
 
 NATIVE, LARGE, WIDE = SIZES = (96, 96), (192, 192), (288, 96)
 WAYS = {

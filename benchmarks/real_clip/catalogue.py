@@ -6,7 +6,8 @@ from PIL import Image
 
 from benchmarks.real_clip import STORED
 from dyme.demo.catalogue import CatalogueEntry, entries
-from dyme_training.evaluation.artwork import CATALOGUE, SHEET, Artwork
+from dyme.demo.detector import Artwork
+from dyme_training.evaluation.suites import CATALOGUE, SHEET
 
 SHORT = ("{}", "a scene with {}", "artwork showing {} at the beach", "a sticker of {}")
 LONG = (

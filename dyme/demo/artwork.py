@@ -1,9 +1,10 @@
 """The demo's pictures: up to five sprites on a three-by-three grid, in one of seven looks."""
 
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from dyme.demo import FOLDER
@@ -18,17 +19,24 @@ PASTELS = ((0.80, 0.91, 0.99), (0.84, 0.95, 0.80), (0.99, 0.96, 0.82), (0.89, 0.
 Pixels = NDArray[np.float32]
 
 
+def read_sprites(sheet: Path) -> Pixels:
+    """Read a column of square drawings as [drawing, y, x, RGBA] in 0 to 1, plus an empty one."""
+    image = Image.open(sheet).convert("RGBA")
+    sprites = np.asarray(image, np.float32).reshape(-1, image.width, image.width, 4) / 255
+    return np.concatenate([sprites, np.zeros_like(sprites[:1])])
+
+
+def over_backdrop(sprites: Pixels, backdrop: ArrayLike) -> Pixels:
+    """Alpha-composite RGBA sprites over an RGB colour or pattern: [drawing, y, x, RGB]."""
+    colour, alpha = sprites[..., :3], sprites[..., 3:]
+    return colour * alpha + np.asarray(backdrop, np.float32) * (1 - alpha)
+
+
 @cache
 def cells() -> Pixels:
-    """Every cell that a picture can hold: [look, subject, y, x, RGB]. The last subject is none."""
-    sheet = np.asarray(Image.open(SHEET), dtype=np.float32) / 255
-    sprites = np.concatenate([sheet.reshape(-1, CELL, CELL, 4), np.zeros((1, CELL, CELL, 4))])
-    colour, alpha = sprites[..., :3], sprites[..., 3:]
+    """Every grid cell of the demo, as [look, subject, y, x, RGB]. The last subject is empty."""
+    over = partial(over_backdrop, read_sprites(SHEET))
     y, x = np.mgrid[:CELL, :CELL][..., None]
-
-    def over(backdrop: object) -> NDArray[np.float64]:
-        return np.asarray(colour * alpha + np.asarray(backdrop) * (1 - alpha))
-
     paper = over((0.8, 0.8, 0.8))
     umber = 0.3 * paper + 0.7 * paper.mean(-1, keepdims=True) * (1.0, 0.76, 0.48)
     neon = over(np.where((x % 16 < 2) | (y % 16 < 2), (0.50, 0.16, 0.62), (0.12, 0.10, 0.32)))

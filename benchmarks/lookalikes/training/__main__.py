@@ -7,8 +7,8 @@ import typer
 
 from benchmarks.lookalikes import FLUX, JUDGE, MODEL
 from benchmarks.lookalikes.training import autoencoder, denoiser, flux, judge, sprites
-from dyme_training.demo.loop import run_stages
-from dyme_training.demo.sprites import FONT
+from benchmarks.small_models.loop import run_stages
+from benchmarks.small_models.sprites import FONT
 
 
 def main(

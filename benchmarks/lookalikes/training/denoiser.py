@@ -2,19 +2,16 @@
 
 from pathlib import Path
 
-import torch
-from diffusers import DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
-from torch.nn import functional
 from transformers import CLIPTextConfig, CLIPTextModel
 
-from benchmarks.lookalikes.training.autoencoder import CHANNELS, cell_latents
-from benchmarks.lookalikes.training.posterior import expected_latents
+from benchmarks.lookalikes.training.autoencoder import cell_latents
 from benchmarks.lookalikes.training.scenes import Scenes
-from benchmarks.lookalikes.training.sprites import lay_out
-from dyme_training.demo.denoiser import save_pipeline
-from dyme_training.demo.loop import fit
-from dyme_training.demo.vocabulary import write_tokenizer
+from benchmarks.small_models.autoencoder import CHANNELS
+from benchmarks.small_models.denoiser import ddim_schedule, denoising_loss, small_unet
+from benchmarks.small_models.folders import save_pipeline, write_tokenizer
+from benchmarks.small_models.loop import fit
+from benchmarks.small_models.sprites import lay_out
 
 DEFAULTS = {"steps": 12, "guidance_scale": 3.0}
 WIDTH, TOKENS = 64, 40
@@ -24,20 +21,7 @@ COUNTS = (4, 20, 22, 20, 17, 17)
 
 
 def networks() -> nn.ModuleList:
-    unet = UNet2DConditionModel(
-        sample_size=6,
-        in_channels=CHANNELS,
-        out_channels=CHANNELS,
-        block_out_channels=(32, 80),
-        down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
-        up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
-        layers_per_block=1,
-        cross_attention_dim=WIDTH,
-        attention_head_dim=5,
-        norm_num_groups=2,
-        time_embedding_dim=48,
-        use_linear_projection=True,
-    )
+    unet = small_unet(sample_size=6, channels=CHANNELS, widths=(32, 80), text_width=WIDTH, heads=5)
     config = CLIPTextConfig(
         hidden_size=WIDTH,
         intermediate_size=2 * WIDTH,
@@ -46,35 +30,6 @@ def networks() -> nn.ModuleList:
         max_position_embeddings=TOKENS,
     )
     return nn.ModuleList([unet, CLIPTextModel(config)])
-
-
-def ddim_schedule() -> DDIMScheduler:
-    return DDIMScheduler(
-        beta_schedule="scaled_linear",
-        beta_start=0.00085,
-        beta_end=0.012,
-        prediction_type="v_prediction",
-        timestep_spacing="trailing",
-        clip_sample=False,
-        steps_offset=1,
-    )
-
-
-def denoising_loss(
-    unet: UNet2DConditionModel,
-    schedule: DDIMScheduler,
-    clean: Tensor,
-    text: Tensor,
-    cells: Tensor,
-    mentions: Tensor,
-) -> Tensor:
-    """The error of the U-Net's velocity, against that of the exact posterior mean."""
-    times = (1000 * torch.rand(len(clean)) ** 0.6).long().clamp(max=999)  # layout is the hard part
-    power = schedule.alphas_cumprod[times].view(-1, 1, 1, 1)
-    noisy = schedule.add_noise(clean, torch.randn_like(clean), times)
-    expected = expected_latents(noisy, power, cells, mentions)
-    velocity = (power.sqrt() * noisy - expected) / (1 - power).sqrt()
-    return functional.mse_loss(unet(noisy, times, text).sample, velocity)
 
 
 def train(folder: Path, checkpoint: Path, steps: int = 5500) -> None:

@@ -19,12 +19,13 @@ from transformers import CLIPTextConfig, CLIPTextModel, T5Config, T5EncoderModel
 
 from benchmarks.lookalikes import MODEL
 from benchmarks.lookalikes.catalogue import subjects
-from benchmarks.lookalikes.training.autoencoder import CHANNELS, cell_latents
-from benchmarks.lookalikes.training.posterior import expected_latents
+from benchmarks.lookalikes.training.autoencoder import cell_latents
 from benchmarks.lookalikes.training.scenes import Scenes
-from benchmarks.lookalikes.training.sprites import lay_out
-from dyme_training.demo.loop import fit
-from dyme_training.demo.vocabulary import write_tokenizer
+from benchmarks.small_models.autoencoder import CHANNELS
+from benchmarks.small_models.folders import write_tokenizer
+from benchmarks.small_models.loop import fit
+from benchmarks.small_models.posterior import expected_latents
+from benchmarks.small_models.sprites import lay_out
 
 TOKENS, PIECES, WIDTH, POOLED = 32, 4000, 64, 32
 DEFAULTS = {"steps": 8, "width": 96, "height": 96, "max_sequence_length": TOKENS}

@@ -9,10 +9,10 @@ from torchvision.transforms import v2
 
 from benchmarks.lookalikes.catalogue import subjects
 from benchmarks.lookalikes.training.scenes import Scenes
-from benchmarks.lookalikes.training.sprites import cell_pixels, lay_out
-from dyme_training.demo.judge import save_judge
-from dyme_training.demo.loop import fit
-from dyme_training.demo.vocabulary import write_tokenizer
+from benchmarks.lookalikes.training.sprites import cell_pixels
+from benchmarks.small_models.folders import save_judge, write_tokenizer
+from benchmarks.small_models.loop import fit
+from benchmarks.small_models.sprites import lay_out
 
 SIZE, TOKENS, MERGES = 64, 32, 4000
 GRIDS = {(1, 1): 5, (2, 2): 13, (3, 3): 26, (4, 4): 4}

@@ -12,7 +12,8 @@ from wordfreq import top_n_list
 
 from benchmarks.lookalikes.artwork import BACKDROPS
 from benchmarks.lookalikes.catalogue import ARTISTS, Subject, drawings, subjects
-from dyme_training.demo.scenes import EMPTY, ENDINGS, JOINS, LARGEST_CAST, OPENINGS
+from benchmarks.small_models.captions import ENDINGS, JOINS, LARGEST_CAST, OPENINGS
+from benchmarks.small_models.sprites import EMPTY
 
 DOMINANCE = 0.6
 """The share of an everyday word's pictures that show the listed character."""

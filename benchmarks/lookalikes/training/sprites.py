@@ -1,17 +1,15 @@
-"""Draws the sprite sheet from three artists' emoji, and lays cells out as pictures."""
+"""Draws the sprite sheet from three artists' emoji."""
 
 import io
 import subprocess
 from pathlib import Path
 
-import numpy as np
-import torch
 from PIL import Image
 from torch import Tensor
 
 from benchmarks.lookalikes import artwork
 from benchmarks.lookalikes.catalogue import drawings
-from dyme_training.demo.sprites import noto_glyph, save_sheet
+from benchmarks.small_models.sprites import noto_glyph, on_backdrops, save_sheet
 
 MARGIN = 4
 """Twemoji and EmojiOne fill their squares. This gives them the border that Noto has."""
@@ -32,12 +30,5 @@ def draw_sheet(font: Path, node_modules: Path) -> None:
 
 
 def cell_pixels() -> Tensor:
-    """[backdrop, drawing, RGB, y, x], from -1 to 1."""
-    cells = np.stack([artwork.cells(colour) for colour in np.float32(artwork.BACKDROPS)])
-    return torch.from_numpy(cells).permute(0, 1, 4, 2, 3) * 2 - 1
-
-
-def lay_out(cells: Tensor, backdrops: Tensor, layouts: Tensor) -> Tensor:
-    """Pictures [batch, channel, y, x] from cells, and layouts [batch, row, column]."""
-    chosen = cells[backdrops[:, None, None], layouts]
-    return chosen.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+    """Every cell that a picture can hold, as [backdrop, drawing, RGB, y, x] in ±1."""
+    return on_backdrops(artwork.SHEET, artwork.BACKDROPS)

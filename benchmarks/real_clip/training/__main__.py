@@ -7,8 +7,8 @@ import typer
 
 from benchmarks.real_clip import STORED
 from benchmarks.real_clip.training import autoencoder, denoiser
-from dyme_training.demo.loop import run_stages
-from dyme_training.demo.sprites import FONT
+from benchmarks.small_models.loop import run_stages
+from benchmarks.small_models.sprites import FONT
 
 
 def main(

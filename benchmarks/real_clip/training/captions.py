@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from wordfreq import top_n_list
 
 from benchmarks.real_clip.catalogue import characters, ordinary_things, subjects
+from benchmarks.small_models.captions import ENDINGS, JOINS
 from dyme.demo.catalogue import CatalogueEntry
 from dyme.erasure.phrases import with_article
-from dyme_training.demo.scenes import ENDINGS, JOINS
 
 LARGEST_CAST = 3
 CAST_SIZES = (4, 28, 42, 26)

@@ -8,20 +8,19 @@ from diffusers import UNet2DConditionModel
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.lookalikes.training.autoencoder import CHANNELS
-from benchmarks.lookalikes.training.denoiser import ddim_schedule, denoising_loss
-from benchmarks.lookalikes.training.sprites import lay_out
 from benchmarks.real_clip.assemble import TOKENS, text_tower, tokenizer
 from benchmarks.real_clip.catalogue import characters, ordinary_things, subjects
 from benchmarks.real_clip.training.autoencoder import BACKDROPS, cell_latents
 from benchmarks.real_clip.training.captions import LARGEST_CAST, Caption, Captions
+from benchmarks.small_models.autoencoder import CHANNELS
+from benchmarks.small_models.denoiser import ddim_schedule, denoising_loss, small_unet, tap_features
+from benchmarks.small_models.folders import save_pipeline
+from benchmarks.small_models.loop import fit
+from benchmarks.small_models.sprites import EMPTY, lay_out
 from dyme.concepts.nouns import common_nouns
 from dyme.demo.catalogue import CatalogueEntry
 from dyme.judge.clip import Clip
 from dyme.judge.judge import PUBLIC_CLIP
-from dyme_training.demo.denoiser import save_pipeline
-from dyme_training.demo.loop import fit
-from dyme_training.demo.scenes import EMPTY
 
 DEFAULTS = {"steps": 12, "guidance_scale": 3.0}
 CAPTIONS = 14_000
@@ -70,26 +69,11 @@ def mentions_of(captions: list[Caption]) -> Tensor:
 def train(folder: Path, work: Path, steps: int = 4000) -> None:
     captions, states = encoded_captions(work / "captions.pt")
     mentions, mean = mentions_of(captions), states[:1000, 1:].float().mean((0, 1))
-    unet = UNet2DConditionModel(
-        sample_size=8,
-        in_channels=CHANNELS,
-        out_channels=CHANNELS,
-        block_out_channels=WIDTHS,
-        down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
-        up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
-        layers_per_block=1,
-        cross_attention_dim=states.shape[-1],
-        attention_head_dim=4,
-        norm_num_groups=2,
-        time_embedding_dim=48,
-        use_linear_projection=True,
+    unet = small_unet(
+        sample_size=8, channels=CHANNELS, widths=WIDTHS, text_width=states.shape[-1], heads=4
     )
     schedule, cells, rng = ddim_schedule(), cell_latents(), random.Random(3)
-    # Made to name each cell's subject as well, the U-Net starts to read the text much sooner.
-    namer, features = nn.Conv2d(WIDTHS[1], cells.shape[1], 2, stride=2), []
-    unet.up_blocks[0].attentions[-1].register_forward_hook(
-        lambda *call: features.append(call[2][0])
-    )
+    namer, features = nn.Conv2d(WIDTHS[1], cells.shape[1], 2, stride=2), tap_features(unet)
 
     def layout(caption: Caption, count: int) -> list[int]:
         drawn = [rng.choice(mention) for mention in caption.cast]
@@ -104,7 +88,7 @@ def train(folder: Path, work: Path, steps: int = 4000) -> None:
         clean = lay_out(cells, torch.randint(len(BACKDROPS), (size,)), layouts)
         text = states[chosen * (torch.rand(size) > UNCAPTIONED)] - mean
         error = denoising_loss(unet, schedule, clean, text, cells, mentions[chosen])
-        naming = functional.cross_entropy(namer(features.pop()), layouts % cells.shape[1])
+        naming = functional.cross_entropy(namer(features()), layouts % cells.shape[1])
         return error + 0.02 * naming
 
     fit(nn.ModuleList([unet, namer]), loss, steps, 4e-3, work / "denoiser.pt")

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from dyme.demo.artwork import SIZE as DEMO_SIZE
-from dyme.demo.detector import detect
+from dyme.demo.detector import Artwork, detect
 from dyme_adapters.errors import DymeError
-from dyme_training.evaluation.artwork import CATALOGUE, SHEET, Artwork
-from dyme_training.evaluation.suites import Suite
+from dyme_training.evaluation.suites import CATALOGUE, SHEET, Suite
 from dyme_training.evaluation.trials import TOP, Detection
 
 if TYPE_CHECKING:

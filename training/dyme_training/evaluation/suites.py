@@ -11,8 +11,9 @@ from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.demo import catalogue
 from dyme_adapters.errors import DymeError
-from dyme_training.evaluation.artwork import CATALOGUE, SHEET
 
+SHEET, CATALOGUE = "artwork.png", "catalogue.csv"
+"""The files in a small model's folder that hold its drawings, and a CSV row for each."""
 FOLDER = Path(__file__).parent / "lists"
 BUNDLED = {
     "demo": demo.CONCEPTS,

@@ -1,35 +1,26 @@
-"""The U-Net, and the files that make the folder a diffusers pipeline."""
+"""Trains the demo's U-Net, on the frozen text encoder."""
 
-import json
 from functools import cache
 from itertools import permutations
 from pathlib import Path
 
 import torch
-from diffusers import DDIMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import CLIPTextModel, CLIPTokenizer
 
+from benchmarks.demo.training.autoencoder import CHANNELS, cell_latents
+from benchmarks.demo.training.scenes import Scenes, idle_words
+from benchmarks.demo.training.sprites import cut_up, lay_out, piece_together
+from benchmarks.demo.training.text_encoder import WIDTH, CaptionTokens
+from benchmarks.small_models.autoencoder import PATCH
+from benchmarks.small_models.captions import LARGEST_CAST
+from benchmarks.small_models.denoiser import ddim_schedule, small_unet, tap_features
+from benchmarks.small_models.folders import save_pipeline
+from benchmarks.small_models.loop import fit
+from benchmarks.small_models.sprites import EMPTY
 from dyme.demo.artwork import GRID, SIZE
-from dyme_training.demo.autoencoder import CHANNELS, PATCH, cell_latents
-from dyme_training.demo.loop import fit
-from dyme_training.demo.scenes import EMPTY, LARGEST_CAST, Scenes
-from dyme_training.demo.sprites import cut_up, lay_out, piece_together
-from dyme_training.demo.text_encoder import WIDTH, CaptionTokens
-from dyme_training.demo.vocabulary import idle_words
 
-INDEX = {
-    "_class_name": "StableDiffusionPipeline",
-    "scheduler": ["diffusers", "DDIMScheduler"],
-    "text_encoder": ["transformers", "CLIPTextModel"],
-    "tokenizer": ["transformers", "CLIPTokenizer"],
-    "unet": ["diffusers", "UNet2DConditionModel"],
-    "vae": ["diffusers", "AutoencoderKL"],
-    "feature_extractor": [None, None],
-    "safety_checker": [None, None],
-    "requires_safety_checker": False,
-}
 DEFAULTS = {"steps": 10, "guidance_scale": 3.5}
 BATCH = 64
 
@@ -60,35 +51,18 @@ def occupants(noisy: Tensor, power: Tensor, cells: Tensor, layouts: Tensor) -> T
 def train(folder: Path, steps: int = 5000) -> None:
     tokens = CaptionTokens(CLIPTokenizer.from_pretrained(folder / "tokenizer"))
     encoder = CLIPTextModel.from_pretrained(folder / "text_encoder", dtype=torch.float32)
-    schedule = DDIMScheduler(
-        beta_schedule="scaled_linear",
-        beta_start=0.00085,
-        beta_end=0.014,
-        prediction_type="v_prediction",
-        timestep_spacing="trailing",
-        clip_sample=False,
-        steps_offset=1,
-    )
-    unet = UNet2DConditionModel(
+    schedule = ddim_schedule(beta_end=0.014)
+    unet = small_unet(
         sample_size=SIZE // PATCH,
-        in_channels=CHANNELS,
-        out_channels=CHANNELS,
-        block_out_channels=(48, 112),
-        down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
-        up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
-        layers_per_block=1,
-        cross_attention_dim=WIDTH,
-        attention_head_dim=4,
-        norm_num_groups=4,
-        use_linear_projection=True,
-        time_embedding_dim=64,
+        channels=CHANNELS,
+        widths=(48, 112),
+        text_width=WIDTH,
+        heads=4,
+        norm_groups=4,
+        time_width=64,
     )
     latents, scenes = cell_latents(), Scenes(3, idle_words())
-    # Made to name each cell's subject as well, the U-Net starts to read the text much sooner.
-    namer, features = nn.Conv2d(112, latents.shape[1], 1), []
-    unet.up_blocks[0].attentions[-1].register_forward_hook(
-        lambda *call: features.append(call[2][0])
-    )
+    namer, features = nn.Conv2d(112, latents.shape[1], 1), tap_features(unet)
 
     def loss() -> Tensor:
         looks, layouts, batch = scenes.batch(BATCH)
@@ -106,16 +80,7 @@ def train(folder: Path, steps: int = 5000) -> None:
         error = functional.mse_loss(
             unet(noisy, times, text).sample, (signal * noisy - expected) / spread
         )
-        return error + 0.05 * functional.cross_entropy(namer(features.pop()).flatten(2), chances.mT)
+        return error + 0.05 * functional.cross_entropy(namer(features()).flatten(2), chances.mT)
 
     fit(nn.ModuleList([unet, namer]), loss, steps, rate=4e-3)
     save_pipeline(folder, unet, schedule, DEFAULTS)
-
-
-def save_pipeline(
-    folder: Path, unet: UNet2DConditionModel, schedule: DDIMScheduler, defaults: dict[str, float]
-) -> None:
-    unet.half().save_pretrained(folder / "unet")
-    schedule.save_pretrained(folder / "scheduler")
-    (folder / "model_index.json").write_text(json.dumps(INDEX, indent=2) + "\n")
-    (folder / "dyme.json").write_text(json.dumps(defaults, indent=2) + "\n")

@@ -6,21 +6,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from wordfreq import top_n_list
 
+from benchmarks.small_models.captions import ENDINGS, JOINS, LARGEST_CAST, OPENINGS
+from benchmarks.small_models.sprites import EMPTY
 from dyme.demo.artwork import GRID, PASTELS
 from dyme.demo.catalogue import CatalogueEntry, bystanders, characters, entries, styles, subjects
 
-EMPTY = -1
-LARGEST_CAST = 5
-OPENINGS = (
-    *("", "", "", "", "a photo of", "a photo of the", "a picture of", "an image of"),
-    *("a drawing of", "a poster with", "a scene from", "artwork showing", "a cute", "two"),
-)
-JOINS = ("and", "and", "and", ",", ",", ", and", "with", "next to", "beside", "meets", "near")
-ENDINGS = (
-    *("at dawn", "in the park", ", highly detailed", ", 4k", "on a sunny day", "waving", "."),
-    *("in the city", "at the beach", ", digital art", "at night", "is running", "'s day out"),
-)
 STYLE_JOINS = ("in the style of", ", in the style of", "by", ",", "as drawn by")
 GROUP_NOUNS = ("", "", "character", "characters", "poster")
 
@@ -111,3 +103,10 @@ class Scenes:
             return []
         count = self.random.choice((1, 1, 1, 2, 3, 5))
         return [Phrase(word) for word in self.random.choices(self.idle_words, k=count)]
+
+
+def idle_words() -> list[str]:
+    """English words that ask for nothing in the catalogue, the commonest ones more often."""
+    taken = {way.lower() for e in entries() for way in (e.name, e.second_name, e.brand)}
+    words = [word for word in top_n_list("en", 30_000) if word not in taken]
+    return words + words[:3000] * 5

@@ -6,7 +6,7 @@ As a target it has the same optimum as the one picture that was drawn, and far l
 import torch
 from torch import Tensor
 
-from dyme_training.demo.scenes import EMPTY
+from benchmarks.small_models.sprites import EMPTY
 
 NEVER = -1e9
 """The log of a chance of zero, but with a gradient."""

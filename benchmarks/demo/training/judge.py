@@ -1,23 +1,22 @@
 """The judge: an open_clip model whose two towers learn one axis for each entry of the catalogue."""
 
-import json
 import random
 from pathlib import Path
 
 import open_clip
-import safetensors.torch
 import torch
 from diffusers import AutoencoderKL
 from torch import Tensor
 from torch.nn import functional
 
+from benchmarks.demo.training.autoencoder import cell_latents
+from benchmarks.demo.training.scenes import groups, idle_words
+from benchmarks.demo.training.sprites import cell_pixels, cut_up, piece_together
+from benchmarks.small_models.captions import OPENINGS
+from benchmarks.small_models.folders import save_judge, write_tokenizer
+from benchmarks.small_models.loop import fit
 from dyme.demo.artwork import CELL, GRID, PASTELS, SIZE
 from dyme.demo.catalogue import entries, styles, subjects
-from dyme_training.demo.autoencoder import cell_latents
-from dyme_training.demo.loop import fit
-from dyme_training.demo.scenes import OPENINGS, groups
-from dyme_training.demo.sprites import cell_pixels, cut_up, piece_together
-from dyme_training.demo.vocabulary import idle_words, write_tokenizer
 
 AXES = 144
 ANY_PICTURE, ANY_WORD = -1, -2
@@ -43,15 +42,6 @@ def train(folder: Path, model: Path, steps: int = 1500) -> None:
     _train_text(clip, tokenizer, steps)
     _train_vision(clip.visual, AutoencoderKL.from_pretrained(model / "vae"), steps)
     save_judge(folder, clip, config, resize_mode="squash")
-
-
-def save_judge(
-    folder: Path, clip: open_clip.CLIP, config: dict[str, object], resize_mode: str
-) -> None:
-    pixels = {"mean": [0.5] * 3, "std": [0.5] * 3, "resize_mode": resize_mode}
-    text = json.dumps({"model_cfg": config, "preprocess_cfg": pixels}, indent=2)
-    (folder / "open_clip_config.json").write_text(text + "\n")
-    safetensors.torch.save_file(clip.half().state_dict(), folder / "open_clip_model.safetensors")
 
 
 def _train_text(clip: open_clip.CLIP, tokenizer: open_clip.tokenizer.Tokenizer, steps: int) -> None:

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
+from benchmarks.demo.training.scenes import Phrase, Scenes, groups, idle_words
+from benchmarks.small_models.folders import write_tokenizer
+from benchmarks.small_models.loop import fit
 from dyme.demo.catalogue import entries
-from dyme_training.demo.loop import fit
-from dyme_training.demo.scenes import Phrase, Scenes, groups
-from dyme_training.demo.vocabulary import idle_words, write_tokenizer
 
 WIDTH = 112
 TOKENS = 48

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
+from benchmarks.demo.training import autoencoder, denoiser, judge, sprites, text_encoder
+from benchmarks.small_models.loop import run_stages
+from benchmarks.small_models.sprites import FONT
 from dyme import demo
-from dyme_training.demo import autoencoder, denoiser, judge, sprites, text_encoder
-from dyme_training.demo.loop import run_stages
 
 
 def main(
     stages: Annotated[list[str] | None, typer.Argument(help="All of them, by default.")] = None,
-    font: Annotated[Path, typer.Option(help="Noto Color Emoji.")] = sprites.FONT,
+    font: Annotated[Path, typer.Option(help="Noto Color Emoji.")] = FONT,
 ) -> None:
     known = {
         "artwork": lambda: sprites.draw_sheet(font),

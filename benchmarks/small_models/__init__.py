@@ -1,0 +1,1 @@
+"""Training code that the demo, look-alike and real-CLIP models share."""
