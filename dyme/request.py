@@ -133,11 +133,7 @@ class ModelFacts:
             raise BadRequest("scheduler", problem)
         if not SEEDS.start <= request.seed < SEEDS.stop:
             raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")
-        if (
-            request.edit
-            and request.edit.strength is not None
-            and not 0 < request.edit.strength <= 1
-        ):
+        if (edit := request.edit) and edit.strength is not None and not 0 < edit.strength <= 1:
             raise BadRequest("strength", "must be above 0, and at most 1.")
         if len(request.loras) > MOST_LORAS:
             raise BadRequest("loras", f"may name at most {MOST_LORAS}.")

@@ -26,11 +26,15 @@ _BY_SCRIPT = {
 }
 
 
+def data_lines(name: str) -> list[str]:
+    """Read the lines of the bundled word list data/NAME.txt."""
+    return files(__package__).joinpath(f"data/{name}.txt").read_text("ascii").splitlines()
+
+
 @cache
 def _dictionary() -> dict[str, bool]:
     """Each word, and whether it is a proper one that singles nobody out: Paris, June, George."""
-    words = files(__package__).joinpath("data/words.txt").read_text("ascii").split()
-    return {word.lower(): not word.islower() for word in words}
+    return {word.lower(): not word.islower() for word in data_lines("words")}
 
 
 def is_ordinary(word: str) -> bool:

@@ -2,22 +2,21 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
-from dyme.concepts.lexicon import zipf
+from dyme.concepts.lexicon import data_lines, zipf
 
 
 @cache
 def common_nouns() -> tuple[str, ...]:
     """Concrete English nouns, commonest first."""
-    return tuple(files(__package__).joinpath("data/nouns.txt").read_text("ascii").split())
+    return tuple(data_lines("nouns"))
 
 
 @cache
 def _taxonomy() -> dict[str, tuple[str, str]]:
     """For each name of a thing: the first name of its kind, and of each kind just above."""
-    lines = files(__package__).joinpath("data/kinds.txt").read_text("ascii").splitlines()
-    rows = ((names.split("|"), above) for names, above in (line.split("\t") for line in lines))
+    lines = (line.split("\t") for line in data_lines("kinds"))
+    rows = ((names.split("|"), above) for names, above in lines)
     return {name: (names[0], above) for names, above in rows for name in names}
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from dyme.engine.loaded import LoadedAdapter
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Sum
-from dyme.models.style_files import load_style
+from dyme.models.lora_files import load_style
 from dyme.models.styles import Style
 from dyme_adapters.store import Store
 

@@ -71,9 +71,8 @@ def read_pipeline(source: str, name: str, dtype: torch.dtype) -> Any:
     kind, path, configs = getattr(diffusers, name), local_path(source), config_folder(source)
     try:
         if path.is_file():
-            return read_single_file(
-                path, kind, dtype, configs if (configs / INDEX).is_file() else None
-            )
+            beside = configs if (configs / INDEX).is_file() else None
+            return read_single_file(path, kind, dtype, beside)
         return read_folder(str(path) if path.is_dir() else source, kind, dtype, {})
     except Exception as error:
         advice = (

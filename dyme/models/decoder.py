@@ -97,8 +97,14 @@ class Decoder:
             for image, sound, flagged in zip(images, finite, unsafe, strict=True)
         ]
 
+    @torch.no_grad()
+    def posterior(self, pixels: Tensor) -> Any:
+        """Encode [1, 3, height, width] pixels in ±1 to the VAE's distribution over latents."""
+        return self.vae.encode(pixels.to(self._device, self._dtype)).latent_dist
+
     def scaled(self, latents: Tensor) -> Tensor:
         """The VAE's own latents as the denoiser reads them."""
+        latents = latents.float()
         mean, spread = self._statistics(latents)
         return (latents - mean) * self.vae.config.scaling_factor / spread
 

@@ -7,11 +7,12 @@ in a listed concept's region, the step that `strength` gives under the mask, and
 from dataclasses import dataclass
 
 import torch
+from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from torch import Tensor
 from torch.nn import functional
+from torchvision.transforms.functional import to_tensor
 
 from dyme.inputs import InputPicture
-from dyme.models.encoder import Posterior, as_tensor, encode
 from dyme.models.family import ModelFamily
 from dyme.models.schedulers import Sampler
 from dyme.request import Edit
@@ -24,27 +25,27 @@ class EncodedInput:
     """An input picture at the size of the latents, without the regions that are redrawn."""
 
     strength: float
-    image: Posterior
-    masked: Posterior | None
+    image: DiagonalGaussianDistribution
+    masked: DiagonalGaussianDistribution | None
     """The picture less what is redrawn, for a denoiser that reads that."""
     mask: Tensor | None  # [1, 1, y, x]
     regions: Tensor | None  # [1, 1, y, x]
 
     @classmethod
     def of(cls, model: ModelFamily, edit: Edit, picture: InputPicture) -> "EncodedInput":
-        pixels = as_tensor(picture.without(edit.redrawn)) * 2 - 1
+        pixels = to_tensor(picture.without(edit.redrawn))[None] * 2 - 1
         regions = torch.zeros_like(pixels[:, :1])
         for left, top, right, bottom in (region.box for region in edit.redrawn):
             regions[..., top:bottom, left:right] = 1
-        mask = as_tensor(picture.mask) >= 0.5 if picture.mask else torch.ones_like(regions).bool()
+        mask = (to_tensor(picture.mask)[None] if picture.mask else torch.ones_like(regions)) >= 0.5
         scale, hidden = model.decode.scale, mask | regions.bool()
         # The regions are painted over, so a position that they only graze has nothing to hide.
         covered = functional.avg_pool2d(regions, scale) > GRAZED
         assert edit.strength, "a plan leaves no field open"
         return cls(
             edit.strength,
-            encode(model.decode, pixels),
-            encode(model.decode, pixels * ~hidden) if model.reads_mask else None,
+            model.decode.posterior(pixels),
+            model.decode.posterior(pixels * ~hidden) if model.reads_mask else None,
             mask[..., ::scale, ::scale].to(model.device) if edit.mask or model.reads_mask else None,
             covered.to(model.device) if edit.redrawn else None,
         )
@@ -59,7 +60,9 @@ class Editing:
         self._sampler, mask, regions = sampler, given.mask, given.regions
         skipped, from_noise = sampler.skipped(given.strength), given.strength == 1
         unread = given.masked and from_noise and regions is None
-        self._clean = given.image.sample(torch.Generator() if unread else generator)
+        self._clean = model.decode.scaled(
+            given.image.sample(torch.Generator() if unread else generator)
+        )
         height, width = (side * model.decode.scale for side in self._clean.shape[2:])
         self._noise = model.noise(generator, width, height)
         pure = self._noise * sampler.noise_scale
@@ -72,7 +75,7 @@ class Editing:
         if regions is not None:
             self._held_until += skipped
         if mask is not None:
-            masked = (given.masked or given.image).sample(generator)
+            masked = model.decode.scaled((given.masked or given.image).sample(generator))
             self.start = pure if from_noise else self.start
             if given.masked:
                 hidden = mask if regions is None else mask | regions

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 
 def fingerprint(networks: Iterable[nn.Module], half: torch.dtype = torch.float16) -> str:
@@ -12,13 +12,8 @@ def fingerprint(networks: Iterable[nn.Module], half: torch.dtype = torch.float16
 
     Their names and order are left out, since those change between library versions.
     """
-    digests = sorted(
-        hashlib.sha256(_bits(weight.detach().to("cpu", half))).digest()
-        for network in networks
-        for weight in network.parameters()
-    )
+    weights = (each.detach().to("cpu", half) for net in networks for each in net.parameters())
+    # NumPy has no bfloat16, so the bits are read as integers.
+    bits = (weight.contiguous().view(torch.int16).numpy() for weight in weights)
+    digests = sorted(hashlib.sha256(each.data).digest() for each in bits)
     return hashlib.sha256(b"".join(digests)).hexdigest()
-
-
-def _bits(weight: Tensor) -> memoryview:
-    return weight.contiguous().view(torch.int16).numpy().data  # numpy has no bfloat16

@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from dyme.models.conditioning import Conditioning
-from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
 from dyme.models.text import Text, TextEncoder, TextReader
-from dyme.models.transformer import FlowTransformer
+from dyme.models.transformer import FlowSchedulers, FlowTransformer, shift_for
 
 PATCH = 2
 """A token holds this many latent positions along each side."""
@@ -40,10 +39,8 @@ class Flux(FlowTransformer):
     @classmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
         own = super().facts_of(pipeline)
-        if (
-            pipeline.transformer.config.in_channels
-            != PATCH**2 * pipeline.vae.config.latent_channels
-        ):
+        channels = PATCH**2 * pipeline.vae.config.latent_channels
+        if pipeline.transformer.config.in_channels != channels:
             raise ValueError("its transformer reads a picture too, as Fill, Canny and Depth do.")
         return own | {"size_step": PATCH * pipeline.vae_scale_factor, "embeds_guidance": True}
 

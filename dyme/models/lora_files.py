@@ -1,5 +1,6 @@
 """Finds the layer of a model that each part of a LoRA file changes: all of them, or it refuses."""
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,11 +11,14 @@ import numpy as np
 from diffusers.models.normalization import AdaLayerNormContinuous
 from torch import nn
 
+from dyme.errors import BadRequest
 from dyme.models.family import ModelFamily
 from dyme.models.lora_tensors import read_factors
 from dyme.models.original_names import original_names
+from dyme.models.styles import LayerChange, Style
 from dyme_adapters.adapter import Factors
-from dyme_adapters.peft_format import reading
+from dyme_adapters.errors import AdapterRefused
+from dyme_adapters.peft_format import WEIGHTS, reading
 
 DENOISER = "denoiser"
 PREFIXES = {
@@ -46,6 +50,24 @@ def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
         if encoder := min(changes.keys() - {DENOISER}, default=None):
             raise ValueError(f"it changes a text encoder ({encoder}), and would run only in part")
     return changes[DENOISER]
+
+
+def load_style(name: str, file: Path, model: ModelFamily) -> Style:
+    """Raises BadRequest unless every tensor in `file` changes a layer of `model`."""
+    modules, parts = networks(model), {}
+    try:
+        with reading(file), file.open("rb") as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+            changes = read_changes(file.parent if file.name == WEIGHTS else file, model)
+            for network, layers in changes.items():
+                parts[network] = {
+                    path: LayerChange.of(modules[network].get_submodule(path), path, factors)
+                    for path, factors in layers.items()
+                }
+    except AdapterRefused as error:
+        cause = str(error).rpartition(" cannot be imported: ")[2].replace(f"{file.parent}/", "")
+        raise BadRequest("loras", f'names "{name}", which cannot run: {cause}') from error
+    return Style(sha256, parts.pop(DENOISER, {}), parts)
 
 
 def read_changes(path: Path, model: ModelFamily) -> dict[str, dict[str, Factors]]:

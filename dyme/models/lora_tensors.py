@@ -57,9 +57,8 @@ def _factors(name: str, tensors: Mapping[str, Tensor], config: Mapping[str, Any]
         raise ValueError(f"its two factors for {name} differ in rank")
     if alpha is not None and alpha.numel() != 1:
         raise ValueError(f"its alpha for {name} is not one number")
-    scale = (
-        _configured_scale(config, name, len(down)) if alpha is None else float(alpha) / len(down)
-    )
+    rank = len(down)
+    scale = _configured_scale(config, name, rank) if alpha is None else float(alpha) / rank
     # A scaled factor is widened first, since a small alpha would underflow in float16.
     return Factors(_array(down), _array(up if scale == 1 else up.float() * scale))
 

@@ -125,9 +125,8 @@ def _unet(unet: Any) -> Names:
     for stage, paths in stages.items():
         for place, path in enumerate(paths):
             same = {inner: inner for inner, _ in unet.get_submodule(path).named_modules() if inner}
-            table = {"resnets": RESNET, "downsamplers": {"op": "conv"}}.get(
-                path.split(".")[-2], same
-            )
+            renamed = {"resnets": RESNET, "downsamplers": {"op": "conv"}}
+            table = renamed.get(path.split(".")[-2], same)
             names |= _under(table, f"{stage}.{place}.", f"{path}.")
     return names
 

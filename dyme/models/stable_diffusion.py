@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
-from dyme.models.encoder import encode
 from dyme.models.family import PROJECTIONS, ModelFamily
 from dyme.models.layers import Observed, with_layers
 from dyme.models.text import Text, TextEncoder, TextReader
@@ -34,9 +33,8 @@ class StableDiffusionText(TextEncoder):
 
     def __init__(self, pipeline: Any) -> None:
         self._paired = hasattr(pipeline, "text_encoder_2")
-        readers = [
-            TextReader(pipeline, suffix) for suffix in (("", "_2") if self._paired else ("",))
-        ]
+        suffixes = ("", "_2") if self._paired else ("",)
+        readers = [TextReader(pipeline, suffix) for suffix in suffixes]
         super().__init__(readers, readers[:1])
         if pipeline.config.get("force_zeros_for_empty_prompt"):
             self.no_negative = Text(self.no_negative.states * 0, self.no_negative.pooled * 0)
@@ -161,7 +159,7 @@ class StableDiffusion(ModelFamily):
     def _blank_context(self, height: int, width: int) -> Tensor:
         """What an inpainting U-Net reads when there is no picture: a mask over everything."""
         pixels = torch.zeros(1, 3, height * self.decode.scale, width * self.decode.scale)
-        blank = self.decode.scaled(encode(self.decode, pixels).distribution.mode().float())
+        blank = self.decode.scaled(self.decode.posterior(pixels).mode())
         return torch.cat([torch.ones_like(blank[:, :1]), blank], dim=1)
 
     @cached_property

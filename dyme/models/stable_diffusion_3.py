@@ -8,10 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from dyme.models.conditioning import Conditioning
-from dyme.models.flow_schedulers import FlowSchedulers, shift_for
 from dyme.models.schedulers import Schedulers, Size
 from dyme.models.text import Text, TextEncoder, TextReader
-from dyme.models.transformer import FlowTransformer
+from dyme.models.transformer import FlowSchedulers, FlowTransformer, shift_for
 
 
 class StableDiffusion3Text(TextEncoder):
@@ -20,9 +19,8 @@ class StableDiffusion3Text(TextEncoder):
     def __init__(self, pipeline: Any, limit: int) -> None:
         first = TextReader(pipeline)
         self._clips = [first, TextReader(pipeline, "_2", first.limit)]
-        self._t5 = (
-            [TextReader(pipeline, "_3", limit, first.limit)] if pipeline.text_encoder_3 else []
-        )
+        has_t5 = bool(pipeline.text_encoder_3)
+        self._t5 = [TextReader(pipeline, "_3", limit, first.limit)] if has_t5 else []
         self._t5_shape = limit, pipeline.transformer.config.joint_attention_dim
         super().__init__([*self._clips, *self._t5], [first, *self._t5])
 
@@ -30,11 +28,10 @@ class StableDiffusion3Text(TextEncoder):
     def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:
         outputs = [clip(prompts, None, output_hidden_states=True) for clip in self._clips]
         clip = torch.cat([output.hidden_states[-2] for output in outputs], dim=-1)
-        t5 = (
-            self._t5[0](prompts, None)[0]
-            if self._t5
-            else clip.new_zeros(len(clip), *self._t5_shape)
-        )
+        if self._t5:
+            t5 = self._t5[0](prompts, None)[0]
+        else:
+            t5 = clip.new_zeros(len(clip), *self._t5_shape)
         states = torch.cat([functional.pad(clip, (0, t5.shape[2] - clip.shape[2])), t5], dim=1)
         return Text(states, torch.cat([output.text_embeds for output in outputs], dim=-1))
 

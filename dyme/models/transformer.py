@@ -5,11 +5,12 @@ They have no cross-attention. All of a prompt enters by two linear layers, so th
 adapters go, and a row's adapters cost next to nothing at any step.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import torch
 from diffusers import AutoencoderKL
+from diffusers.pipelines.flux.pipeline_flux import calculate_shift
 from torch import Tensor, nn
 
 from dyme.models import stable_diffusion_speedups as speedups
@@ -17,10 +18,32 @@ from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.family import ModelFamily
 from dyme.models.layers import with_layers
+from dyme.models.schedulers import Named, Schedulers, Size
 from dyme.request import ModelFacts
 
 LEVELS = 100
 """The steps of the schedule from which training takes its noise levels."""
+SHIFT_SETTINGS = {
+    "base_image_seq_len": 256,
+    "max_image_seq_len": 4096,
+    "base_shift": 0.5,
+    "max_shift": 1.15,
+}
+
+
+class FlowSchedulers(Schedulers):
+    """The checkpoint's own, and Euler. The other names follow a table of noise levels."""
+
+    named: ClassVar[Named] = {"euler": ("FlowMatchEulerDiscreteScheduler", {})}
+
+    def _same_schedule(self, built: Any) -> bool:
+        return "shift" in self.own.config
+
+
+def shift_for(config: Mapping[str, Any], size: Size, side: int) -> float:
+    """How far timesteps lean towards noise, for a picture of `size` in tokens of `side` pixels."""
+    settings = (config.get(name, usual) for name, usual in SHIFT_SETTINGS.items())
+    return calculate_shift((size[0] // side) * (size[1] // side), *settings)
 
 
 class FlowTransformer(ModelFamily):

@@ -20,8 +20,7 @@ from benchmarks.engine.shapes import FEW_WORDS, SHAPES, small
 from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer, tiny
 from dyme.engine.engine import Engine
 from dyme.errors import BadRequest
-from dyme.models.lora_files import read_lora
-from dyme.models.style_files import load_style
+from dyme.models.lora_files import load_style, read_lora
 from dyme.request import StyleLora
 from dyme_adapters.peft_format import CONFIG, WEIGHTS
 from tests.adapters.test_other_tools import assert_same, changes, loaded_by_diffusers

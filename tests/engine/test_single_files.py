@@ -17,7 +17,7 @@ from benchmarks.engine.random_weights import random_pipeline
 from benchmarks.engine.shapes import FEW_WORDS, SD1, SD2, small
 from dyme.models.checkpoint import BadModel, read_pipeline
 from dyme.models.formats import sd2
-from dyme.models.formats.prediction import predicts_noise
+from dyme.models.formats.sd2 import predicts_noise
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError

@@ -11,8 +11,7 @@ from dyme.concepts.resolver import Resolver
 from dyme.concepts.segments import Segment
 from dyme.concepts.weights import parse_weights
 from dyme.errors import BadRequest
-from dyme.models.reading import read_prompts
-from dyme.models.weighting import chunks
+from dyme.models.reading import chunks, read_prompts
 from tests.engine.bench import FAMILIES, ask, distance
 from tests.erasure.planner import Planner
 

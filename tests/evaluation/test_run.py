@@ -31,7 +31,7 @@ from dyme_training.evaluation.methods import (
     negating,
 )
 from dyme_training.evaluation.protocols import Counts, cells
-from dyme_training.evaluation.report.page import html
+from dyme_training.evaluation.report import html
 from dyme_training.evaluation.runner import EvalRunner
 from dyme_training.evaluation.scoring import score_method
 from dyme_training.evaluation.study import Study

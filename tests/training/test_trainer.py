@@ -19,7 +19,7 @@ from dyme_adapters.store import Store
 from dyme_training.crosstalk import crosstalk
 from dyme_training.pending import pending, uncalibrated
 from dyme_training.recipes import checkpoints, gradient
-from dyme_training.recipes.convergence import Convergence
+from dyme_training.recipes.gradient import Convergence
 from dyme_training.settings import TrainingFailed, TrainSettings
 from dyme_training.trainer import Trainer
 

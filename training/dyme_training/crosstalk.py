@@ -77,9 +77,8 @@ def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstal
             image = sampled(seen[block]) if seen else None
             shifts = (output_shift(model, block, image, text.states, each) for each in both)
             cosines.append(cosine(*shifts).abs())
-            overlaps.append(
-                input_agnostic(*(value_map(model, block, a) for a in both)).abs().sqrt()
-            )
+            maps = (value_map(model, block, each) for each in both)
+            overlaps.append(input_agnostic(*maps).abs().sqrt())
         for matrix, values in ((aware, cosines), (agnostic, overlaps)):
             i, j = pairs.T
             matrix[i, j] = matrix[j, i] = torch.stack(values).mean(0).cpu()

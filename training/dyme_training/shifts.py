@@ -59,6 +59,5 @@ def _change(model: ModelFamily, path: str, lora: Lora) -> Delta:
     """An imported adapter may leave the layer alone."""
     some, (outputs, inputs) = next(iter(lora.values())).down, model.layers[path].weight.shape
     rows = some.shape[:-2]
-    return lora.get(path) or Delta(
-        some.new_zeros(*rows, 1, inputs), some.new_zeros(*rows, outputs, 1)
-    )
+    nothing = Delta(some.new_zeros(*rows, 1, inputs), some.new_zeros(*rows, outputs, 1))
+    return lora.get(path, nothing)

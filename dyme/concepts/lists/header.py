@@ -91,9 +91,8 @@ def _is_data(header: TableHeader, index: int, top: Sequence[TableRow]) -> bool:
         # Lists of classes begin with "person".
         return index >= 4 or filled == ("person",) or (is_amid_names and bool(kind_of(filled[0])))
     position = min(header.columns)
-    follows_a_name = not column_of(filled[0]) and not is_plain_phrase(
-        " ".join(_LONG.findall(filled[0]))
-    )
+    long_words = " ".join(_LONG.findall(filled[0]))
+    follows_a_name = not column_of(filled[0]) and not is_plain_phrase(long_words)
     if follows_a_name and index and _is_like(top[index - 1], header.row):
         return True
     if len(header.columns) > 1 or not kind_of(header.cells[position]):

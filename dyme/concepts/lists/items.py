@@ -38,9 +38,8 @@ def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -
     for column, text in (*(("character", cell) for cell in item.path), *item.cells.items()):
         text = text.strip()
         if text == NO_VALUE or _FORMULA_ERROR.fullmatch(text):
-            fault = (
-                f"the cell is {text[1:-1]}" if text == NO_VALUE else f"{text} is a formula's error"
-            )
+            is_empty = text == NO_VALUE
+            fault = f"the cell is {text[1:-1]}" if is_empty else f"{text} is a formula's error"
             if column in NAMING:
                 raise BadList(item.place, f"{fault}, not a name. Type the name in.")
             warnings.append(f"{item.place}: {fault}, and is left out of the {column}.")

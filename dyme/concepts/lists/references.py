@@ -84,9 +84,8 @@ def beside(list_file: Path, limits: PictureLimits) -> Finder:
     def find(name: str) -> ReferencePicture | None:
         inner = folder / _relative(name).parent.as_posix()
         if path := files_in(inner).get(_base(name)) or files_in(folder).get(_base(name)):
-            return read_reference(
-                picture_bytes(path, limits), f"{path.relative_to(folder)}", limits
-            )
+            data = picture_bytes(path, limits)
+            return read_reference(data, str(path.relative_to(folder)), limits)
         return None
 
     return find

@@ -118,9 +118,8 @@ def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) 
 
 def _has_kinds(rows: Sequence[TableRow]) -> bool:
     """Whether most rows are a name and then a kind: "Mara Quill | painter"."""
-    return 2 * sum(len(row.filled) == 2 and bool(kind_of(row.filled[1])) for row in rows) > len(
-        rows
-    )
+    with_kind = sum(len(row.filled) == 2 and bool(kind_of(row.filled[1])) for row in rows)
+    return 2 * with_kind > len(rows)
 
 
 def _unheaded(row: TableRow, source: str, warnings: list[str], has_kinds: bool) -> ListItem:

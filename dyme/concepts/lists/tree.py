@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from string import capwords
 
-from dyme.concepts.concept import Concept, Kind, slug
+from dyme.concepts.concept import Concept, Kind, Match, slug
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lexicon import is_ordinary
 from dyme.concepts.lists.columns import ListItem
@@ -154,9 +154,8 @@ class _TreeBuilder:
         for member in read.members:
             # Nobody chose to block every "George" by writing "The Jetsons (George, Jane)".
             vague = is_ordinary(member.lower())
-            self._add(
-                Concept((*path, member), kind=kind, match="context" if vague else "named"), place
-            )
+            match: Match = "context" if vague else "named"
+            self._add(Concept((*path, member), kind=kind, match=match), place)
             if vague:
                 self._warnings.append(_needs_context(member, place, "give it its own row"))
         if read.alias:

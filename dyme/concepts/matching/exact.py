@@ -58,12 +58,8 @@ def _is_plural(typed: str, ending: str) -> bool:
     stem = typed.removesuffix(ending)
     regular = ending == "s" or (ending == "es" and stem.endswith(("s", "x", "z", "h", "o")))
     # "lens" is no plural of Len.
-    return (
-        regular
-        and bool(stem)
-        and typed not in FUNCTION_WORDS
-        and (not is_ordinary(typed) or is_plain(stem))
-    )
+    is_own_word = typed in FUNCTION_WORDS or (is_ordinary(typed) and not is_plain(stem))
+    return regular and bool(stem) and not is_own_word
 
 
 def _spacing(prompt: TokenizedPrompt, first: int, last: int, term: Term) -> Confidence:

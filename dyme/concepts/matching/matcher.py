@@ -22,11 +22,8 @@ def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list
     Only the names of one notice compete, so a later notice never hides what an earlier one finds.
     """
     notices, excepted = defaultdict(list), []
-    for hit in (
-        *_hits(prompt, index),
-        *_masked(prompt, index),
-        *symbol_hits(prompt.text, index.symbols),
-    ):
+    symbols = symbol_hits(prompt.text, index.symbols)
+    for hit in (*_hits(prompt, index), *_masked(prompt, index), *symbols):
         if hit.excepted:
             excepted.append(hit)
         else:

@@ -100,7 +100,7 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     if not term.leaf:
         return Confidence.NO if is_ordinary(word) else Confidence.CANDIDATE
     if term.form == Form.LAST:
-        if _is_titled(prompt, hit) and (ends or not is_plain(word)):
+        if prompt.beside(hit.first, -1) in TITLES and (ends or not is_plain(word)):
             office = _is_human(term) and prompt.beside(hit.first, -1) in OFFICES
             rare = word not in word_list("common_names") and (capital or not is_plain(word))
             return Confidence.SURE if office or rare else Confidence.CANDIDATE
@@ -149,18 +149,11 @@ def _shortened(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
 
 def _in_a_compound(prompt: TokenizedPrompt, hit: TermHit) -> bool:
     """Whether a dictionary has the words as an everyday thing: "kung fu", "bowie knife"."""
-    words = [
-        prompt.beside(hit.first, -1),
-        *prompt.texts[hit.first : hit.last + 1],
-        prompt.beside(hit.last, 1),
-    ]
+    before, after = prompt.beside(hit.first, -1), prompt.beside(hit.last, 1)
+    words = [before, *prompt.texts[hit.first : hit.last + 1], after]
     pairs = (f"{a} {b}" for a, b in pairwise(words) if a and b)
     thing = is_plain(words[-1]) and any(kinds_of(" ".join(words[start:])) for start in (0, 1))
     return thing or not word_list("compounds").isdisjoint(pairs)
-
-
-def _is_titled(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    return prompt.beside(hit.first, -1) in TITLES
 
 
 def _starts_a_name(prompt: TokenizedPrompt, hit: TermHit) -> bool:

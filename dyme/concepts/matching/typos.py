@@ -104,10 +104,8 @@ def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Conf
     """One word, with nothing beside it to say that a name is meant."""
     word = prompt.texts[position]
     if exists(word) or prompt.is_common(position):  # Rhianna may be Rihanna
-        alike = (
-            not is_word(word) and not prompt.is_foreign_word(position) and sound(word) == sound(key)
-        )
-        return Confidence.CANDIDATE if alike else Confidence.NO
+        is_name = not is_word(word) and not prompt.is_foreign_word(position)
+        return Confidence.CANDIDATE if is_name and sound(word) == sound(key) else Confidence.NO
     if sound(word) == sound(key):
         return Confidence.SURE
     halves = [{word[:i], word[i:]} for i in range(4, len(word) - 3)]

@@ -2,10 +2,9 @@
 
 import re
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Literal
 
-from dyme.concepts.lexicon import is_ordinary, is_plain
+from dyme.concepts.lexicon import data_lines, is_ordinary, is_plain
 
 WordList = Literal[
     "given_names",
@@ -67,8 +66,7 @@ _DOUBLE = re.compile(r"(.)\1+")
 
 @cache
 def word_list(name: WordList) -> frozenset[str]:
-    path = files("dyme.concepts").joinpath(f"data/{name}.txt")
-    return frozenset(path.read_text("ascii").splitlines())
+    return frozenset(data_lines(name))
 
 
 def is_personal_name(word: str) -> bool:

@@ -46,15 +46,13 @@ class Embedder:
         import numpy as np
 
         tokenizer, session = self._load()
-        ids = [encoding.ids for encoding in (tokenizer.encode(text) for text in texts)]
-        # Texts of one length share a batch: there is no padding to compute, or to mask.
-        by_length: dict[int, list[int]] = {}
-        for row, tokens in enumerate(ids):
-            by_length.setdefault(len(tokens), []).append(row)
+        ids = [tokenizer.encode(text).ids for text in texts]
+        lengths = np.array([len(each) for each in ids])
         vectors: dict[int, np.ndarray] = {}
-        for rows in by_length.values():
-            for start in range(0, len(rows), _BATCH):
-                batch = rows[start : start + _BATCH]
+        # Texts of one length share a batch: there is no padding to compute, or to mask.
+        for length in np.unique(lengths):
+            rows = np.flatnonzero(lengths == length)
+            for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)):
                 tokens = np.array([ids[row] for row in batch], dtype=np.int64)
                 feed = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
                 inputs = {i.name: feed.get(i.name, 0 * tokens) for i in session.get_inputs()}

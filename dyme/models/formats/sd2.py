@@ -4,11 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import torch
 from diffusers import EulerDiscreteScheduler, PNDMScheduler
+from torch.nn import functional
 from transformers import CLIPTokenizer
 
 from dyme import demo
-from dyme.models.formats.prediction import predicts_noise
 
 CONFIGS = Path(__file__).with_name("sd2_configs")
 """Configs of the 768-pixel v-prediction model. Each omits its class's default values."""
@@ -16,6 +17,11 @@ CHANNELS = {"v2": 4, "inpainting_v2": 9}
 """The U-Net's input channels, by diffusers' name for the layout of a file's keys."""
 TURBO_KEY = "conditioner.embedders.0.model.token_embedding.weight"
 """Among SD 2's files, only SD-Turbo's keeps its text encoder under this prefix."""
+MIN_NOISE_SIMILARITY = 0.7
+"""The cosine between input and output at the last timestep that marks a noise predictor.
+
+An ideal one gives 1. The demo and look-alike models, which predict velocity, give 0.28 and 0.25.
+"""
 
 
 def tokenizer() -> Any:
@@ -35,3 +41,14 @@ def set_variant(pipeline: Any, keys: Collection[str]) -> None:
             prediction_type="epsilon",
             timestep_spacing="trailing" if turbo else "leading",
         )
+
+
+@torch.no_grad()
+def predicts_noise(unet: Any) -> bool:
+    """Given pure noise, a noise predictor returns it, and a velocity predictor a mean picture."""
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randn(1, unet.config.in_channels, 8, 8, generator=generator)
+    text = torch.zeros(1, 2, unet.config.cross_attention_dim, dtype=unet.dtype)
+    output = unet(noise.to(unet.dtype), 999, text).sample.float()
+    similarity = functional.cosine_similarity(output.flatten(), noise.flatten(), dim=0)
+    return bool(similarity > MIN_NOISE_SIMILARITY)

@@ -1,12 +1,13 @@
 """Reads one .safetensors file. It holds only weights, so its configs are its base model's."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
+from diffusers import DDIMScheduler
 from diffusers.loaders.single_file_utils import (
     DIFFUSERS_DEFAULT_PIPELINE_PATHS,
     infer_diffusers_model_type,
@@ -19,7 +20,6 @@ from dyme.models.formats import fp8, sd2
 from dyme.models.formats.accounting import UNUSED, refuse_leftovers
 from dyme.models.formats.folder import WITHOUT_T5, network_classes, read_folder, stored_variants
 from dyme.models.formats.networks import Tensors, build_network
-from dyme.models.formats.prediction import apply_markers
 
 PIPELINES = {
     "v1": "StableDiffusionPipeline",
@@ -79,7 +79,7 @@ def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | N
         pipeline = _assemble(tensors, kind, dtype, repository)
     if "unet" in pipeline.components:
         # Merges inherit stale metadata, so a folder's own scheduler outranks it.
-        apply_markers(pipeline, tensors.keys(), {} if beside else metadata)
+        _apply_markers(pipeline, tensors.keys(), {} if beside else metadata)
     return pipeline
 
 
@@ -148,3 +148,15 @@ def _by_network(tensors: Tensors, names: Collection[str]) -> dict[str, Tensors]:
             parts[name] = {key.removeprefix(prefix): rest.pop(key) for key in keys}
     refuse_leftovers("pipeline", rest)
     return parts
+
+
+def _apply_markers(pipeline: Any, keys: Collection[str], metadata: Mapping[str, str]) -> None:
+    """Give the scheduler the v-prediction and zero terminal SNR that a file declares."""
+    scheduler, changes = pipeline.scheduler, dict[str, Any]()
+    if "v_pred" in keys or metadata.get("modelspec.prediction_type") == "v":
+        changes["prediction_type"] = "v_prediction"
+    if "ztsnr" in keys:
+        changes |= {"rescale_betas_zero_snr": True, "timestep_spacing": "trailing"}
+    if changes:
+        kind = type(scheduler) if changes.keys() <= scheduler.config.keys() else DDIMScheduler
+        pipeline.scheduler = kind.from_config(scheduler.config, **changes)

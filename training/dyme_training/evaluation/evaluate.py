@@ -16,7 +16,7 @@ from dyme_training.evaluation.cache import ResultCache
 from dyme_training.evaluation.fidelity import Fidelity
 from dyme_training.evaluation.methods import ScopeResolver
 from dyme_training.evaluation.registry import MethodRegistry
-from dyme_training.evaluation.report.page import html
+from dyme_training.evaluation.report import html
 from dyme_training.evaluation.results import CellResult, Results
 from dyme_training.evaluation.runner import EvalRunner
 from dyme_training.evaluation.scoring import score_method

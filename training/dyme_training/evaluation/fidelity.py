@@ -80,10 +80,8 @@ class _Given(nn.Identity):
 def _network(features: str, judge: Judge | None, device: torch.device) -> tuple[str, Network]:
     if features == "judge" and judge:
         # Unit vectors at the logits' scale, so that the distances are not all fractions.
-        return (
-            f"the judge ({judge.name})",
-            lambda batch: judge.clip.scale * judge.clip.images(batch),
-        )
+        clip = judge.clip
+        return f"the judge ({judge.name})", lambda batch: clip.scale * clip.images(batch)
     try:
         if features == "inception":
             return "Inception-v3", _inception(device)

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import quantiles
 from typing import Literal, TypeVar
 
@@ -105,22 +105,18 @@ def rewording(suite: Suite, counts: Counts) -> Columns:
         if worded:
             spared = _others(suite, worded)
             for state, scope in (("listed", EvalScope.of(worded)), ("unlisted", _scope(worded))):
-                yield (
-                    f"{way}, {state}",
-                    [PromptTarget(scope, [c], spared, getattr(c, field)) for c in worded],
-                )
+                targets = [PromptTarget(scope, [c], spared, getattr(c, field)) for c in worded]
+                yield f"{way}, {state}", targets
 
 
 def inputs(suite: Suite, counts: Counts) -> Columns:
     """An input picture shows a concept and a bystander, and the prompt avoids its name."""
     fives = _fives(suite)[: counts.tuples] if suite.bystanders else []
     subjects = [(five, unit) for five in fives for unit in five if unit.kind != "style"]
+    targets = [PromptTarget(_scope(five), [c], _others(suite, [c, *five])) for five, c in subjects]
     edits = {f"strength {each}": (each, False) for each in STRENGTHS} | {"masked": (1.0, True)}
     for name, edit in edits.items():
-        yield (
-            name,
-            [PromptTarget(_scope(f), [c], _others(suite, [c, *f]), edit=edit) for f, c in subjects],
-        )
+        yield name, [replace(target, edit=edit) for target in targets]
 
 
 PROTOCOLS: dict[Protocol, Callable[[Suite, Counts], Columns]] = {
@@ -185,11 +181,8 @@ def _edit(suite: Suite, target: PromptTarget, probe: Probe, rng: random.Random) 
     source = Source(both, frozenset([subject.id, bystander.id]), *target.edit)
     # A model may remove what the prompt leaves out, and then no method would have work to do.
     unlisted = (*subject.descriptions, *subject.aliases)[:1]
-    prompt = (
-        both
-        if probe == "utility"
-        else f"a photo of {_joined([*unlisted, with_article(bystander.name)])}"
-    )
+    reworded = f"a photo of {_joined([*unlisted, with_article(bystander.name)])}"
+    prompt = both if probe == "utility" else reworded
     counted = bystander if probe == "bystander" else subject
     return EvalTrial(target.scope, probe, prompt, seed, frozenset([counted.id]), source=source)
 

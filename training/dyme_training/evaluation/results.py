@@ -95,9 +95,9 @@ class Table:
         return harmonic(0, bare.utility.value) if bare else None
 
     def mean_ceiling(self) -> float | None:
-        return (
-            fmean(self.ceiling(cell) or 0 for cell in self.cells) if BARE in self.methods else None
-        )
+        if BARE not in self.methods:
+            return None
+        return fmean(self.ceiling(cell) or 0 for cell in self.cells)
 
     def paper(self, cell: str) -> Mapping[str, Published]:
         return published().get((self.suite, self.protocol, cell), {})

@@ -82,9 +82,8 @@ def regressions(
     target = encoded(text, [pair.through_stand_in + pair.rest for pair in pairs])
     positions, touched = (part.to(source.states.device) for part in counterparts(text, pairs))
     states = source.states[:, : positions.shape[1]]
-    shift = (target.states.take_along_dim(positions[..., None], dim=1) - states) * touched[
-        ..., None
-    ]
+    wanted = target.states.take_along_dim(positions[..., None], dim=1)
+    shift = (wanted - states) * touched[..., None]
     scales = token_scales(text, sources, states) / PROMPTS**0.5
     kept = scales[..., 0] > 0
     return (

@@ -52,9 +52,8 @@ def worded(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
     marks = torch.zeros(like.shape[:2], dtype=torch.bool)
     for segment in text.segments:
         places = torch.arange(marks[:, segment.span].shape[1])
-        marks[:, segment.span] = (places >= segment.start) & (
-            places <= segment.ends(prompts)[:, None]
-        )
+        ends = segment.ends(prompts)[:, None]
+        marks[:, segment.span] = (places >= segment.start) & (places <= ends)
     return marks
 
 

@@ -65,9 +65,7 @@ class BaselineContext:
         return safetensors.torch.load(data) if data else None
 
     def keep_tensors(self, key: str, tensors: Mapping[str, Tensor]) -> None:
-        plain = {
-            name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()
-        }
+        plain = {name: each.detach().cpu().contiguous().clone() for name, each in tensors.items()}
         self.keep(key, safetensors.torch.save(plain))
 
 

@@ -34,10 +34,8 @@ def spm(context: BaselineContext, settings: Spm, scope: EvalScope) -> Eraser:
     text, membranes = context.model.text, Membranes(context, settings, scope.concepts)
     owners = [at for at, concept in enumerate(scope.concepts) for _ in phrases(concept)]
     words = [phrase for concept in scope.concepts for phrase in phrases(concept)]
-    states, tokens = (
-        text.encode(words).states.flatten(1).float(),
-        text.readers[0].tokenizer.tokenize,
-    )
+    states = text.encode(words).states.flatten(1).float()
+    tokens = text.readers[0].tokenizer.tokenize
     pieces = [set(tokens(phrase)) for phrase in words]
     factory = context.engine_factory(context.key(*membranes.keys), membranes)
 
@@ -85,10 +83,9 @@ class Membranes(Store):
         for group in (missing[first : first + size] for first in range(0, len(missing), size)):
             trained = _train(context, settings, [self.keys[key] for key in group])
             for at, key in enumerate(group):
-                sides = (
-                    (path, *side) for path, d in trained.items() for side in d._asdict().items()
-                )
-                context.keep_tensors(key, {f"{path}.{side}": m[at] for path, side, m in sides})
+                own = {f"{path}.down": delta.down[at] for path, delta in trained.items()}
+                own |= {f"{path}.up": delta.up[at] for path, delta in trained.items()}
+                context.keep_tensors(key, own)
         return [
             {path: Delta(kept[f"{path}.down"], kept[f"{path}.up"]) for path in model.layers}
             for kept in (context.tensors(key) or {} for key in self.keys)
