@@ -13,17 +13,17 @@ from dyme.errors import BadRequest
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
-IN_DIFFUSERS = {
+DIFFUSERS_NAMES = {
     "num_inference_steps": "steps",
     "generator": "seed",
     "mask_image": "mask",
     "torch_dtype": "dtype",
 }
-"""dyme's name for what diffusers calls otherwise."""
+"""Maps diffusers' argument names to dyme's, so that an error can suggest the right one."""
 
 
 def checked(method: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """`method`, raising BadRequest for an argument that is unknown, missing or of a wrong type."""
+    """Decorate a method to raise BadRequest for an unknown, missing or wrongly typed argument."""
 
     @validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     @wraps(method)
@@ -49,7 +49,7 @@ def _refusal(signature: inspect.Signature, errors: list[Any]) -> BadRequest:
         return BadRequest(given, "needs a keyword before it.")
     name = names[place] if isinstance(place, int) else place
     if first["type"] == "unexpected_keyword_argument":
-        meant = get_close_matches(IN_DIFFUSERS.get(name, name), names, n=1) or names[1:]
+        meant = get_close_matches(DIFFUSERS_NAMES.get(name, name), names, n=1) or names[1:]
         return BadRequest(name, f"is not an argument. Use {', '.join(meant)}.")
     if first["type"].endswith(("argument", "argument_values")):
         return BadRequest(name, "must be given, once.")

@@ -1,4 +1,4 @@
-"""The pictures that an image starts from, as pixels. A process without torch can import it."""
+"""The input picture and mask of img2img and inpainting, as PIL images. It needs no torch."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,9 +13,9 @@ from dyme_adapters.canonical import digest_of
 
 Picture = Image.Image | str | Path
 LARGEST_AREA = 4
-"""Times the model's own area, unless a server is told otherwise."""
-SAME_SHAPE = 0.02
-"""How far a mask's aspect ratio may be from its picture's."""
+"""The default limit on an image's pixels, as a multiple of the model's native area."""
+ASPECT_TOLERANCE = 0.02
+"""The largest relative difference allowed between a mask's aspect ratio and its picture's."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class InputPicture:
 
     @classmethod
     def of(cls, edit: Edit, image: Image.Image, mask: Image.Image | None) -> "InputPicture":
-        """From an RGB picture and an RGBA mask. Raises BadRequest if they do not go together."""
+        """Pair an RGB picture with an RGBA mask. Raises BadRequest if their shapes differ."""
         if mask is None:
             return cls(image)
-        if abs(mask.width * image.height / (mask.height * image.width) - 1) > SAME_SHAPE:
+        if abs(mask.width * image.height / (mask.height * image.width) - 1) > ASPECT_TOLERANCE:
             sizes = f"{mask.width}×{mask.height}, and the image {image.width}×{image.height}"
             raise BadRequest("mask", f"is {sizes}. Give them the same shape.")
         if edit.marked_by == "transparency":
@@ -41,9 +41,9 @@ class InputPicture:
     def fitted(
         self, width: int | None, height: int | None, facts: ModelFacts, most_pixels: int
     ) -> "InputPicture":
-        """At the size that is drawn. A side that is not given follows the picture's.
+        """Resize the picture and mask to the output size. A missing side keeps the aspect ratio.
 
-        With neither, a picture of more than `most_pixels` is brought to the model's own area.
+        With neither side given, a picture over `most_pixels` is scaled to the model's native area.
         """
         (across, down), step = self.image.size, facts.size_step
         zoom = (facts.width * facts.height / (across * down)) ** 0.5
@@ -60,7 +60,7 @@ class InputPicture:
         return InputPicture(image, mask, (resized,) * (size != self.image.size))
 
     def without(self, regions: Iterable[Region]) -> Image.Image:
-        """The picture with each region painted over, in the colour that is around it."""
+        """Return the picture with each region filled with the median colour of its border."""
         image = self.image.copy()
         for left, top, right, bottom in (region.box for region in regions):
             around = Image.new("1", image.size)

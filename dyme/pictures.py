@@ -1,4 +1,4 @@
-"""Reads a picture from outside, within limits, as its sender sees it."""
+"""Decodes untrusted picture files within size limits, upright and in sRGB."""
 
 import io
 from contextlib import suppress
@@ -11,9 +11,9 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from dyme_adapters.errors import DymeError
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
-"""Pillow reads many more, some by running other programs."""
+"""The formats that are accepted. Pillow reads many more, some by running other programs."""
 _WITH_THUMBNAILS = ("MPO", "HEIF")
-"""Phones put a depth map or a preview in these, beside the one picture."""
+"""Formats whose extra frames are a phone's depth map or preview, and not an animation."""
 
 
 class BadPicture(DymeError):
@@ -22,7 +22,7 @@ class BadPicture(DymeError):
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name}: {problem}")
         self.param = name
-        """The field of the request that held it."""
+        """The name of the request's field, or of the file, that held the picture."""
 
 
 class PictureTooLarge(BadPicture):
@@ -31,7 +31,7 @@ class PictureTooLarge(BadPicture):
 
 @dataclass(frozen=True)
 class PictureLimits:
-    """The most that one picture may be."""
+    """Upper limits on one picture's file size and pixels."""
 
     max_bytes: int = 20 * 2**20
     max_pixels: int = 50_000_000
@@ -41,7 +41,7 @@ _LIMITS = PictureLimits()
 
 
 def picture_bytes(path: Path, limits: PictureLimits = _LIMITS) -> bytes:
-    """A file's bytes, or enough of them for `read_picture` to refuse it."""
+    """Read a file up to one byte past the size limit, so that `read_picture` can refuse it."""
     try:
         with path.open("rb") as file:
             return file.read(limits.max_bytes + 1)
@@ -52,7 +52,7 @@ def picture_bytes(path: Path, limits: PictureLimits = _LIMITS) -> bytes:
 def read_picture(
     data: bytes, name: str, limits: PictureLimits = _LIMITS, *, alpha: bool = False
 ) -> Image.Image:
-    """Decode a file and return it `as_shown`, or raise `BadPicture` with the cause."""
+    """Decode a file to an upright sRGB image, or raise `BadPicture` with the cause."""
     if len(data) > limits.max_bytes:
         raise PictureTooLarge(
             name, f"the file is over {limits.max_bytes / 2**20:.3g} MB. Send a smaller copy."

@@ -1,4 +1,4 @@
-"""What is asked of a model, and what it allows. A process without torch can import it."""
+"""An image request, and the facts of a model against which it is checked. It needs no torch."""
 
 import math
 import re
@@ -20,49 +20,50 @@ SchedulerName = Literal[
     "dpm++-sde-karras",
     "checkpoint",
 ]
-"""`checkpoint` is whichever scheduler the model was saved with, exactly as it was saved."""
+"""The schedulers that a request may name. `checkpoint` is the one the model was saved with."""
 SEEDS = range(2**63)
 DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
+"""The request's fields that take the model's default when they are None."""
 MOST_LORAS, LARGEST_SCALE = 8, 10
 
 
 @dataclass(frozen=True)
 class StyleLora:
-    """A LoRA from the operator's folder, which rides on every row of a request."""
+    """A style LoRA that a request asks for, by its name in the operator's folder."""
 
     name: str
     scale: float = 1.0
     sha256: str = ""
-    """The hash of the file that ran. A plan fills it in."""
+    """The hash of the LoRA's file. It is empty in a request, and filled in by planning."""
 
 
 @dataclass(frozen=True)
 class Region:
-    """Where an input picture shows a listed concept."""
+    """A box in which an input picture shows a listed concept."""
 
     concept: str
     name: str
     box: tuple[int, int, int, int]
-    """Left, top, right and bottom, in pixels of the image that is drawn."""
+    """The box's left, top, right and bottom, in pixels of the output image."""
 
 
 @dataclass(frozen=True)
 class Edit:
-    """The picture that an image starts from. It is named here by hash, and travels separately."""
+    """The settings of img2img or inpainting. `image` and `mask` are hashes, not pixels."""
 
     image: str
     mask: str | None = None
     strength: float | None = None
-    """The share of the steps that run. At 1, nothing is left of what is redrawn."""
+    """The share of the denoising steps that run. At 1, the redrawn area starts from pure noise."""
     marked_by: Literal["white", "transparency"] = "white"
-    """Which part of the mask is redrawn."""
+    """Whether the mask's white part or its transparent part is redrawn."""
     redrawn: tuple[Region, ...] = ()
-    """These are drawn from pure noise, whatever the mask and the strength."""
+    """The boxes around listed concepts, which start from noise whatever the mask or strength."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """One image. What is left as None takes the model's default."""
+    """The prompt and settings of one image. A field left as None takes the model's default."""
 
     prompt: str
     negative_prompt: str = ""
@@ -73,33 +74,33 @@ class Request:
     height: int | None = None
     scheduler: SchedulerName | None = None
     weighted: bool = False
-    """The prompts' `(word:1.3)` weights are heeded, and they are read past the encoder's limit."""
+    """Whether `(word:1.3)` weights apply, and prompts are read past the encoder's token limit."""
     loras: tuple[StyleLora, ...] = ()
     edit: Edit | None = None
 
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """Enough of a model to check a request against, without loading it."""
+    """A model's defaults and limits, by which a request is checked without loading the model."""
 
     name: str
     fingerprint: str
     width: int
     height: int
     size_step: int
-    """Widths and heights are multiples of this."""
+    """Widths and heights must be multiples of this many pixels."""
     token_limit: int
     steps: int = 50
     guidance_scale: float = 7.5
     scheduler: SchedulerName = "ddim"
     schedulers: tuple[SchedulerName, ...] = ("ddim", "euler", "dpm++")
-    """Those that can be built from the checkpoint's scheduler config."""
+    """The names of the schedulers that can be built from the checkpoint's scheduler config."""
     embeds_guidance: bool = False
-    """The model has its guidance built in, as an LCM and FLUX do, and runs no unconditional row."""
+    """Whether the model takes the guidance scale as input and runs no CFG, like LCM and FLUX."""
     longest_side: int | None = None
-    """In pixels, for a model that has learnt a table of positions."""
+    """The largest width or height in pixels, if the model has learned position embeddings."""
     strengths: tuple[float, float] = (0.8, 1.0)
-    """Of an edit with no mask, and of one with a mask."""
+    """The default strength for img2img, and the default for inpainting."""
 
     def completed(self, request: Request) -> Request:
         """The request with the model's default in every field that it left open."""

@@ -1,4 +1,4 @@
-"""Pictures side by side."""
+"""Lays pictures out as a contact sheet."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ GAP = 4
 
 
 def sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    """The pictures are all of one size."""
+    """Paste rows of equally sized pictures into one image, with white gaps between them."""
     width, height = (side + GAP for side in rows[0][0].size)
     whole = Image.new("RGB", (width * max(map(len, rows)) - GAP, height * len(rows) - GAP), "white")
     for y, row in enumerate(rows):

@@ -74,7 +74,7 @@ def sdxl():
 
 
 def test_another_dtype_and_checkpointing_stay_in_dymes_copy(sdxl, monkeypatch):
-    monkeypatch.setattr("dyme.models.family.RECOMPUTED_FROM", 0)
+    monkeypatch.setattr("dyme.models.family.CHECKPOINTING_SIDE", 0)
     state = state_of(sdxl)
     with pytest.warns(UserWarning, match="made for other weights"):
         ours = dyme.Pipeline(sdxl, dtype="float16", judge="none")

@@ -42,7 +42,7 @@ def draw(
 
 
 def shares(casts: Sequence[Cast], shown: Sequence[set[Drawing]]) -> tuple[float, float, float]:
-    """Of pictures: those with a named character, with another one, and with the bystander."""
+    """The shares of pictures with a named character, with another one, and with the bystander."""
     seen = [{d.subject for d in each if d.is_character} for each in shown]
     return (
         fmean(bool(s & {*named}) for (named, _), s in zip(casts, seen, strict=True)),

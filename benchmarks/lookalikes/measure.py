@@ -127,7 +127,7 @@ def measure_judge(images: int) -> None:
 
 @torch.no_grad()
 def measure_detector(images: int, noise: float = 0.15) -> None:
-    """On known layouts, decoded from latents that are as rough as a sampler leaves them."""
+    """Test the detector on known layouts, decoded from latents as noisy as a sampler's."""
     print("\n| Size | Drawings found | Pictures with a false one |")
     rng, cells, vae = random.Random(2), cell_latents(), pipeline().vae
     torch.manual_seed(0)

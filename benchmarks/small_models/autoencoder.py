@@ -25,6 +25,7 @@ CHANNELS, SCALING = 12, 0.8
 
 
 def principal_latents(pixels: Tensor, channels: int) -> Tensor:
+    """Encode [backdrop, drawing, RGB, y, x] cells as the principal components of their patches."""
     patches = functional.pixel_unshuffle(pixels, PATCH).movedim(2, -1).double()
     centred = patches - patches.flatten(0, -2).mean(0)
     variances, axes = torch.linalg.eigh(centred.flatten(0, -2).T.cov())
@@ -36,6 +37,7 @@ def principal_latents(pixels: Tensor, channels: int) -> Tensor:
 def autoencoder_loss(
     vae: AutoencoderKL, picture: Tensor, latent: Tensor, with_encoder: bool
 ) -> Tensor:
+    """The decoder's error on roughened latents, plus the encoder's error if `with_encoder`."""
     # Guidance overshoots and sampling is rough: the decoder learns to draw clean all the same.
     gain = torch.empty(len(latent), 1, 1, 1).uniform_(0.9, 1.25)
     rough = gain * latent + 0.08 * torch.randn_like(latent)

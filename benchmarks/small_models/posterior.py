@@ -9,7 +9,7 @@ from torch import Tensor
 from benchmarks.small_models.sprites import EMPTY
 
 NEVER = -1e9
-"""The log of a chance of zero, but with a gradient."""
+"""A finite stand-in for log 0, so that gradients stay finite."""
 
 
 def expected_latents(noisy: Tensor, power: Tensor, cells: Tensor, mentions: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ def expected_latents(noisy: Tensor, power: Tensor, cells: Tensor, mentions: Tens
 
 
 def _seatings(evidence: Tensor) -> Tensor:
-    """For each set of mentions, as bits, the log-sum over the ways to give each its own cell."""
+    """For each subset of mentions, as a bit mask: the log-sum over ways to give each a cell."""
     bits = 2 ** torch.arange(evidence.shape[-2])
     sets = torch.arange(2 ** len(bits))[:, None]
     absent = NEVER * (sets & bits == 0)

@@ -1,1 +1,1 @@
-"""What is protected, and which of it a prompt invokes. Nothing here imports torch."""
+"""Protected concepts, the list files that name them, and finding them in prompts. No torch."""

@@ -16,7 +16,7 @@ Match = Literal["context", "named", "always"]
 Action = Literal["erase", "refuse"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MATCHES: tuple[Match, ...] = get_args(Match)
-"""The values of `match`, from the loosest to the strictest."""
+"""The values of `match`: only beside a related name, wherever named, or on every prompt."""
 
 _T = TypeVar("_T")
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
@@ -27,7 +27,7 @@ _PLAIN = re.compile(r"[a-z0-9-]{1,64}")
 
 @lru_cache(maxsize=4096)
 def slug(name: str) -> str:
-    """One step of an id. Names share it only if they differ in case, accents or punctuation.
+    """Turn a name into one component of a concept id, ignoring case, accents and punctuation.
 
     Where ASCII would lose anything else (another script, a symbol), a digest is appended.
     """
@@ -52,23 +52,23 @@ class Reference:
 
 @dataclass(frozen=True, slots=True)
 class Concept:
-    """A node of the hierarchy: `Concept(("Disney", "The Lion King", "Simba"))`."""
+    """A protected brand, series or character: `Concept(("Disney", "The Lion King", "Simba"))`."""
 
     path: tuple[str, ...]
-    """Names, from the root down to its own."""
+    """The names from the top of the hierarchy down to this concept's own."""
     aliases: tuple[str, ...] = ()
     descriptions: tuple[str, ...] = ()
     substitute: str = ""
-    """What to draw instead, "absence", "similar", or empty for the default."""
+    """What to draw instead: a phrase, "absence", "similar", or empty for the default."""
     kind: Kind = "character"
     match: Match = "named"
     exceptions: tuple[str, ...] = ()
-    """Phrases inside which its names do not count: "on the rock"."""
+    """Phrases inside which the concept's names do not match, such as "on the rock"."""
     context_aliases: tuple[str, ...] = ()
-    """Those of `aliases` that count only in context, as if their match were "context"."""
+    """The subset of `aliases` that match only beside the name of a related concept."""
     pictures: tuple[Reference, ...] = ()
     action: Action = "erase"
-    """What a request for it gets. A hierarchy passes `refuse` down to all that is under it."""
+    """Whether a request for the concept is erased or refused. Descendants inherit `refuse`."""
     id: str = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -80,16 +80,16 @@ class Concept:
 
     @property
     def parent(self) -> str:
-        """The id of the node above, or empty at a root."""
+        """The id of the parent concept, or an empty string for a top-level one."""
         return self.id.rpartition("/")[0]
 
     @property
     def has_given_substitute(self) -> bool:
-        """Whether `substitute` is words for the model to read."""
+        """Whether `substitute` is text to draw instead, and not empty, "absence" or "similar"."""
         return self.substitute.lower() not in ("", "absence", "similar")
 
     def at(self, path: tuple[str, ...]) -> "Concept":
-        """This concept with another path, and far sooner than `replace` would give it."""
+        """Copy this concept to another path. It is much faster than `dataclasses.replace`."""
         return Concept(path, *_details(self))
 
     def record(self) -> dict[str, Any]:
@@ -116,19 +116,19 @@ _details = attrgetter(*[*_DEFAULTS][1:])
 
 
 def upwards(id: str) -> Iterator[str]:
-    """A node's id, then that of each node above it."""
+    """Yield a concept's id and then its ancestors' ids: "a/b/c", "a/b", "a"."""
     while id:
         yield id
         id = id.rpartition("/")[0]
 
 
 def is_within(id: str, nodes: Container[str]) -> bool:
-    """Whether a node is one of these, or under one."""
+    """Whether the concept `id`, or one of its ancestors, is among the ids `nodes`."""
     return any(each in nodes for each in upwards(id))
 
 
 def unite(oldest_first: Sequence[Concept]) -> Concept:
-    """One concept from several listings of it, with their names, exceptions and pictures.
+    """Merge several listings of one concept, keeping all their names, exceptions and pictures.
 
     The strictest match and action, and the newest substitute, apply. An alias needs context only
     if every listing that has it says so.
@@ -158,7 +158,7 @@ def unite(oldest_first: Sequence[Concept]) -> Concept:
 
 
 def unite_notices(oldest_first: Sequence[Concept]) -> Concept:
-    """One concept from each notice's listing of it, with only the exceptions that all make."""
+    """Merge a concept's listings from several notices. An exception must be in all of them."""
     united = unite(oldest_first)
     if not united.exceptions or len(oldest_first) == 1:
         return united

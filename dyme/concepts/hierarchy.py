@@ -1,4 +1,4 @@
-"""A tree of concepts of any depth. Its leaves are the paper's unit concepts."""
+"""The tree of listed concepts. Its leaves are what the DyME paper calls unit concepts."""
 
 import threading
 from collections import defaultdict
@@ -15,9 +15,10 @@ T = TypeVar("T")
 
 
 class Hierarchy(Mapping[str, Concept]):
-    """Every node by id, parents before their children. Immutable.
+    """An immutable tree of concepts by id, in which parents come before their children.
 
-    Listings of one concept are united, oldest first, and missing ancestors are filled in.
+    Repeated listings of a concept are merged, and missing ancestors are filled in. A "notice" is
+    one uploaded list, and a hierarchy remembers the notices that were merged into it.
     """
 
     def __init__(self, concepts: Iterable[Concept] = ()) -> None:
@@ -46,7 +47,7 @@ class Hierarchy(Mapping[str, Concept]):
         self._put(concept)
 
     def _put(self, concept: Concept) -> None:
-        """Store a node, with its ancestors' names spelt as they are here, and their refusal."""
+        """Store a concept, which inherits its parent's spelling of the path, and any refusal."""
         parent = self._nodes.get(concept.parent)
         if parent and parent.path != concept.path[:-1]:
             concept = concept.at((*parent.path, concept.name))
@@ -58,10 +59,10 @@ class Hierarchy(Mapping[str, Concept]):
     def merge(
         cls, oldest_first: Iterable["Hierarchy"], earlier: "Hierarchy | None" = None
     ) -> "Hierarchy":
-        """All that several notices list. Where they differ, what protects more wins.
+        """Merge the hierarchies of several notices. Where they differ, the stricter rule wins.
 
-        `earlier` is a merge of many of the same notices, in the same order. Only the nodes of
-        those that have come or gone are then united again, and the rest are copied.
+        `earlier` is a previous merge of mostly the same notices, in the same order. Only the
+        concepts of added or removed notices are then merged again, and the rest are copied.
         """
         notices = {id(notice): notice for each in oldest_first for notice in each.notices}
         if len(notices) < 2:
@@ -80,7 +81,7 @@ class Hierarchy(Mapping[str, Concept]):
 
     @classmethod
     def _overlaid(cls, layers: Iterable["Hierarchy"]) -> "Hierarchy":
-        """Each node where the first layer to list it has it, and as the last gives it."""
+        """Overlay hierarchies as dictionaries: the first sets a key's order, the last its value."""
         overlaid = cls()
         for layer in layers:
             overlaid._nodes |= layer._nodes
@@ -88,7 +89,7 @@ class Hierarchy(Mapping[str, Concept]):
         return overlaid
 
     def _unite(self, ids: KeysView[str]) -> list[str]:
-        """Work these nodes out afresh, parents first. Returns those that hand a change down."""
+        """Merge these concepts again, parents first. Return those whose name or action changed."""
         listers, altered = defaultdict(list), []
         for notice in self._notices:
             for id in notice.keys() & ids:
@@ -101,16 +102,16 @@ class Hierarchy(Mapping[str, Concept]):
             old = self._nodes[id]
             self._put(unite_notices([notice[id] for notice in listers[id]]))
             self._adopt_children(id, listers[id])
-            if _handed_down(self._nodes[id]) != _handed_down(old):
+            if _inherited_fields(self._nodes[id]) != _inherited_fields(old):
                 altered.append(id)
         return altered
 
     def _adopt_children(self, id: str, listers: Iterable["Hierarchy"]) -> None:
-        if broods := [each._children[id] for each in listers if id in each._children]:
-            self._children[id] = list(dict.fromkeys(chain(*broods)))
+        if child_lists := [each._children[id] for each in listers if id in each._children]:
+            self._children[id] = list(dict.fromkeys(chain(*child_lists)))
 
     def extended(self, other: "Hierarchy") -> "Hierarchy":
-        """These nodes as they are, and after them those that only `other` has."""
+        """Return this hierarchy with the concepts that only `other` has appended to it."""
         both = self._overlaid([self, other, self])
         both._notices = self.notices + other.notices
         for id in self._children.keys() & other._children.keys():
@@ -119,11 +120,11 @@ class Hierarchy(Mapping[str, Concept]):
 
     @property
     def notices(self) -> tuple["Hierarchy", ...]:
-        """The lists that were merged into this one. The resolver keeps their names apart."""
+        """The hierarchies of the uploaded lists that were merged into this one, or just itself."""
         return self._notices or (self,)
 
     def derived(self, make: Callable[["Hierarchy"], T]) -> T:
-        """What `make` gives for this hierarchy. It is made once, and freed with the hierarchy."""
+        """Return `make(self)`, computed once and cached for the life of this hierarchy."""
         with self._deriving.setdefault(make, threading.Lock()):
             if make not in self._derived:
                 self._derived[make] = make(self)
@@ -164,7 +165,7 @@ class Hierarchy(Mapping[str, Concept]):
 
     @cached_property
     def always(self) -> tuple[Concept, ...]:
-        """The nodes whose match is `always`."""
+        """The concepts that are erased from every prompt, because their match is `always`."""
         if not self._notices:
             return tuple(node for node in self.values() if node.match == "always")
         ids = dict.fromkeys(node.id for notice in self._notices for node in notice.always)
@@ -172,7 +173,7 @@ class Hierarchy(Mapping[str, Concept]):
 
     @cached_property
     def described(self) -> tuple[Concept, ...]:
-        """Each notice's own listings that have descriptions."""
+        """The concepts that have descriptions, each as its own notice lists it."""
         if not self._notices:
             return tuple(node for node in self.values() if node.descriptions)
         return tuple(chain(*(notice.described for notice in self._notices)))
@@ -190,7 +191,7 @@ class Hierarchy(Mapping[str, Concept]):
 
     @cached_property
     def guarded(self) -> tuple[Concept, ...]:
-        """What a picture is searched for: each notice's leaves, and whatever has pictures."""
+        """The concepts sought in images: each list's leaves, and any with reference pictures."""
         leaves = {id for n in self.notices for id in self.groups & n.keys() if id not in n.groups}
         nodes = self._nodes.copy()  # Far quicker than picking out 100,000.
         for id in self.groups - leaves:
@@ -199,7 +200,7 @@ class Hierarchy(Mapping[str, Concept]):
         return tuple(nodes.values())
 
     def guarded_outside(self, licensed: frozenset[str]) -> tuple[Concept, ...]:
-        """What the guard looks for, less what those nodes license."""
+        """The concepts sought in pictures, less the `licensed`, their ancestors and descendants."""
         spared = set[str]()
         for node in licensed & self.keys():  # A picture of it may well pass for its parent.
             spared |= {c.id for c in (*self.ancestors(node), *self.under(node))}
@@ -207,7 +208,7 @@ class Hierarchy(Mapping[str, Concept]):
 
     @cached_property
     def refused(self) -> frozenset[str]:
-        """The nodes that need no adapter: their action is `refuse`, or that of all below is."""
+        """The ids of the concepts that are refused, or whose children all are. None is trained."""
         if self._notices and not any(notice.refused for notice in self._notices):
             return frozenset()
         found = {id for id, node in self._nodes.items() if node.action == "refuse"}
@@ -217,7 +218,7 @@ class Hierarchy(Mapping[str, Concept]):
         return frozenset(found)
 
     def refusing(self) -> "Hierarchy":
-        """This list with all its unit concepts refused. Its brands may have others elsewhere."""
+        """Copy this list with every leaf refused. Groups are not: other lists may add to them."""
         return Hierarchy(
             c if id in self.groups else replace(c, action="refuse") for id, c in self.items()
         )
@@ -229,12 +230,12 @@ class Hierarchy(Mapping[str, Concept]):
         return tuple(self._nodes[child] for child in self._children.get(id, ()))
 
     def ancestors(self, id: str) -> tuple[Concept, ...]:
-        """The nodes above, root first."""
+        """The ancestors of the concept `id`, from the root down."""
         parent = self[id].parent
         return (*self.ancestors(parent), self[parent]) if parent else ()
 
     def with_ancestors(self, ids: Iterable[str]) -> set[str]:
-        """These nodes, and all above them."""
+        """The given concept ids together with the ids of all their ancestors."""
         found = set(ids)
         for id in sorted(self.groups, key=len, reverse=True) if found else ():
             if not found.isdisjoint(self._children[id]):
@@ -242,13 +243,13 @@ class Hierarchy(Mapping[str, Concept]):
         return found
 
     def walk(self, id: str) -> Iterator[Concept]:
-        """The node and everything below it, depth first, for a caller that may stop early."""
+        """Lazily yield the concept `id` and all its descendants, depth first."""
         yield self._nodes[id]
         for child in self._children.get(id, ()):
             yield from self.walk(child)
 
     def under(self, id: str) -> tuple[Concept, ...]:
-        """The node and everything below it, depth first."""
+        """The concept `id` and all its descendants, depth first."""
         return tuple(self.walk(id))
 
     def find(self, name: str) -> tuple[Concept, ...]:
@@ -258,7 +259,7 @@ class Hierarchy(Mapping[str, Concept]):
         return tuple(self._nodes[id] for id in dict.fromkeys([*exact, *named]))
 
     def namesakes(self, concept: Concept) -> list[Concept]:
-        """The nodes that have a concept's name, as their own or as an alias."""
+        """Every listed concept whose name or alias is the name of `concept`."""
         return [self._nodes[id] for id in self._by_name[concept.id.rpartition("/")[2]]]
 
     @cached_property
@@ -266,7 +267,7 @@ class Hierarchy(Mapping[str, Concept]):
         return MultiMap([notice.derived(_ids_by_name) for notice in self.notices])
 
     def to_records(self) -> list[dict[str, Any]]:
-        """Plain JSON, a record for each node of each notice."""
+        """Serialise to JSON records, one for each concept of each merged notice."""
         return [
             node.record() | ({"notice": number} if number else {})
             for number, notice in enumerate(self.notices)
@@ -283,8 +284,8 @@ class Hierarchy(Mapping[str, Concept]):
         return cls.merge(map(cls, notices.values()))
 
 
-def _handed_down(node: Concept) -> object:
-    """What the nodes below take from this one."""
+def _inherited_fields(node: Concept) -> object:
+    """The fields of a concept that its descendants inherit."""
     return node.name, node.action
 
 

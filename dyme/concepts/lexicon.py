@@ -1,7 +1,7 @@
-"""Which words are just words.
+"""Tells everyday words from names, by an English dictionary and wordfreq's frequency tables.
 
 Frequency alone cannot tell: "batman" is commoner than "batsman". So English has a dictionary
-(data/words.txt), and wordfreq's tables, read when first needed, cover the rest.
+(data/words.txt), and the tables, which are read when first needed, cover other languages.
 """
 
 import gzip
@@ -33,23 +33,23 @@ def data_lines(name: str) -> list[str]:
 
 @cache
 def _dictionary() -> dict[str, bool]:
-    """Each word, and whether it is a proper one that singles nobody out: Paris, June, George."""
+    """Map each dictionary word, in lower case, to whether it is a proper noun such as Paris."""
     return {word.lower(): not word.islower() for word in data_lines("words")}
 
 
 def is_ordinary(word: str) -> bool:
-    """Whether a lower-case word says nothing, alone, about any one character or person."""
+    """Whether a lower-case word is a number, an English word or a generic name such as "george"."""
     return word in _dictionary() or word.isdigit()
 
 
 def is_plain(word: str) -> bool:
-    """Ordinary, and no kind of name."""
+    """Whether a lower-case word is in the English dictionary and is not a proper noun."""
     return _dictionary().get(word) is False
 
 
 @lru_cache(maxsize=1024)
 def plain_words_near(typed: str) -> frozenset[str]:
-    """The plain words that are this one with a letter lost, swapped, added or changed."""
+    """The dictionary words, proper nouns aside, that are within one edit of `typed`."""
     cuts = [(typed[:i], typed[i:]) for i in range(len(typed) + 1)]
     edits = [left + right[1:] for left, right in cuts]
     edits += [left + right[1::-1] + right[2:] for left, right in cuts]
@@ -58,15 +58,18 @@ def plain_words_near(typed: str) -> frozenset[str]:
     return frozenset(filter(is_plain, _dictionary().keys() & edits))
 
 
-def _tables() -> Path:
-    """wordfreq's data. Importing the package would take a third of `dyme resolve`'s time."""
+def _wordfreq_folder() -> Path:
+    """Find wordfreq's data without importing it, which would slow `dyme resolve` by a third."""
     spec = find_spec("wordfreq")
     assert spec and spec.origin
     return Path(spec.origin).with_name("data")
 
 
 def _read(table: Path, lowest: float) -> dict[str, float]:
-    """A table is a header, then a list of words for each hundredth of a Zipf point below 9."""
+    """Read a wordfreq table as Zipf frequencies by word, down to the frequency `lowest`.
+
+    The file is a header, and then a list of words for each hundredth of a Zipf point below 9.
+    """
     with gzip.open(table) as file:
         bands = msgpack.Unpacker(file, read_size=2**14)
         count = min(bands.read_array_header() - 1, round(100 * (9 - lowest)) + 1)
@@ -77,19 +80,19 @@ def _read(table: Path, lowest: float) -> dict[str, float]:
 @cache
 def _frequencies(language: str) -> dict[str, float]:
     size = "large" if language in ("en", "ja") else "small"
-    return _read(_tables() / f"{size}_{language}.msgpack.gz", lowest=2)
+    return _read(_wordfreq_folder() / f"{size}_{language}.msgpack.gz", lowest=2)
 
 
 def zipf(word: str, language: str = "en") -> float:
-    """3 is once in a million words, and 4 is ten times that. A rare word gets 0."""
+    """A word's Zipf frequency, or 0 if rare: 3 is once in a million words, and 4 ten times."""
     return _frequencies(language).get(word, 0)
 
 
 @cache
 def _votes() -> dict[str, dict[str, float]]:
-    """The commonest words of every language, and how strongly each points to it."""
+    """Map every language's commonest words to a weight of evidence for each language."""
     votes: dict[str, dict[str, float]] = defaultdict(dict)
-    for table in sorted(_tables().glob("small_*.msgpack.gz")):
+    for table in sorted(_wordfreq_folder().glob("small_*.msgpack.gz")):
         language = table.name.removeprefix("small_").partition(".")[0]
         for word, frequency in _read(table, lowest=4.5).items():
             votes[word][language] = frequency - 3
@@ -97,7 +100,7 @@ def _votes() -> dict[str, dict[str, float]]:
 
 
 class Language:
-    """The language that one prompt seems to be in."""
+    """Guesses which language a prompt is in, from its words."""
 
     def __init__(self, words: Sequence[str]) -> None:
         self._words = {word for word in words if not word.isdigit() and not _is_letter(word)}
@@ -105,17 +108,17 @@ class Language:
 
     @property
     def is_foreign(self) -> bool:
-        """Whether so few words are English that no row of names could explain it."""
+        """Whether over two thirds of the words are not English, which names alone seldom cause."""
         return len(self._foreign) > max(1, len(self._words) * 2 / 3)
 
     def zipf(self, word: str) -> float:
-        """The word's frequency in the language of the words around it, if that is not English."""
+        """A word's Zipf frequency in the prompt's language, or 0 if that is English."""
         script = unicodedata.name(word[0], "").partition(" ")[0]
-        languages = [*self._around(word), *filter(None, [_BY_SCRIPT.get(script)])]
+        languages = [*self._likely_languages(word), *filter(None, [_BY_SCRIPT.get(script)])]
         return max((zipf(word, language) for language in languages), default=0)
 
-    def _around(self, word: str) -> list[str]:
-        """The word has no vote of its own, or Monet would be Finnish for "many"."""
+    def _likely_languages(self, word: str) -> list[str]:
+        """The likeliest languages of the prompt, judged without `word`: "monet" is Finnish too."""
         if len(self._foreign) - (word in self._foreign) <= len(self._words) / 4:
             return []
         scores = self._scores - Counter(_votes().get(word, {}))
@@ -137,5 +140,5 @@ def _is_letter(word: str) -> bool:
 
 
 def _is_english(word: str) -> bool:
-    """The dictionary has "la", "con" and "die" too, but English seldom uses them."""
+    """Whether a word is evidence of English. Short, rare ones such as "la" and "con" are not."""
     return is_ordinary(word) and (len(word) > 3 or zipf(word) >= 5.2)

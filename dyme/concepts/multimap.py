@@ -1,4 +1,4 @@
-"""Several tables of lists, read as one."""
+"""A read-only union of several dictionaries whose values are lists."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -8,7 +8,7 @@ V = TypeVar("V")
 
 
 class MultiMap(Generic[K, V]):
-    """By key, the values that all the tables have for it, in the tables' order.
+    """Maps a key to the concatenation of the lists that several dictionaries have for it.
 
     Making one only copies dictionaries. Lists that share a key are joined when first asked for.
     """

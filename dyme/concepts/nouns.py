@@ -1,4 +1,4 @@
-"""Things that a picture can show. data/NOTICE credits the sources."""
+"""English nouns for things that a picture can show. data/NOTICE credits the sources."""
 
 import re
 from functools import cache
@@ -14,7 +14,7 @@ def common_nouns() -> tuple[str, ...]:
 
 @cache
 def _taxonomy() -> dict[str, tuple[str, str]]:
-    """For each name of a thing: the first name of its kind, and of each kind just above."""
+    """Map each WordNet noun to its synset's first name, and to its hypernyms joined by "|"."""
     lines = (line.split("\t") for line in data_lines("kinds"))
     rows = ((names.split("|"), above) for names, above in lines)
     return {name: (names[0], above) for names, above in rows for name in names}
@@ -22,13 +22,13 @@ def _taxonomy() -> dict[str, tuple[str, str]]:
 
 @cache
 def things() -> tuple[str, ...]:
-    """The common nouns, and then every other well-known word for a thing."""
+    """Nouns for drawable things: `common_nouns()`, then WordNet's other frequent one-word nouns."""
     words = (name for name in _taxonomy() if re.fullmatch("[a-z]{3,}", name) and zipf(name) >= 3.3)
     return tuple(dict.fromkeys([*common_nouns(), *words]))
 
 
 def kinds_of(noun: str) -> list[str]:
-    """What a noun or its plural is, its own kind first: a dachshund is a hunting dog, and a dog."""
+    """A noun's WordNet synset and then its hypernyms: dachshund, hunting dog, dog and so on."""
     taxonomy = _taxonomy()
     forms = (noun, noun.removesuffix("s"), noun.removesuffix("es"), re.sub("ies$", "y", noun))
     kinds = [taxonomy[form][0] for form in forms if form in taxonomy][:1]

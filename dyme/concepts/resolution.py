@@ -1,4 +1,4 @@
-"""The erasure subset of one prompt, with the reason for each member."""
+"""The result of resolving a prompt: the concepts to erase, with the reason for each."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Reason = Literal[
     "name", "alias", "typo", "ancestor", "description", "requested", "always", "guard", "picture"
 ]
 NAMED: tuple[Reason, ...] = ("name", "alias", "typo")
-"""The reasons for which a prompt's own words name a concept, the plainest first."""
+"""The reasons that mean the prompt itself names the concept, the most direct first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +22,12 @@ class Member:
     concept: Concept
     reason: Reason = "name"
     matched: str = ""
-    """The words that invoked it or its ancestor, as typed. Empty for `always` and `guard`."""
+    """The typed words that invoked the concept or its ancestor. Empty if no words did."""
     direct: bool = True
-    """False if it came only through an ancestor."""
+    """False if the prompt invoked only an ancestor of the concept, such as its brand."""
 
     def record(self) -> dict[str, str]:
-        """The fields that a receipt shows."""
+        """The member as JSON, with the fields that a receipt shows."""
         return {
             "id": self.concept.id,
             "name": self.concept.name,
@@ -43,17 +43,17 @@ class Resolution:
     prompt: str
     """The prompt with each sure match spelt as it is listed."""
     members: tuple[Member, ...] = ()
-    """The erasure subset: every node whose adapter is needed."""
+    """Every concept that must be erased from this prompt: the paper's erasure subset."""
     candidates: tuple[Member, ...] = ()
-    """Doubtful matches, none a member and none licensed. They rewrite nothing and block nothing."""
+    """Unlicensed concepts that the prompt may name. They rewrite nothing and block nothing."""
     complete: bool = True
     """False if descriptions could not be matched, so that members may be missing."""
     refused: tuple[Member, ...] = ()
-    """The members whose action is `refuse`. With any, nothing may be drawn."""
+    """The members whose action is `refuse`. If there are any, the request is refused."""
     segments: tuple[Segment, ...] = ()
-    """The parsed prompt, which planning edits."""
+    """The prompt cut into names, licensed or excepted text, and plain text. Planning edits it."""
     resolve_edit: Callable[[str], "Resolution"] | None = field(default=None, compare=False)
-    """Finds the listed names in a text that dyme wrote, under the same list and licences."""
+    """Resolves an edited version of the prompt by names alone, under the same list and licences."""
 
     @property
     def has_listed_name(self) -> bool:
@@ -62,16 +62,16 @@ class Resolution:
 
     @cached_property
     def concepts(self) -> tuple[Member, ...]:
-        """The members that have no member below them: the unit concepts."""
+        """The most specific members: each one that has no child among the members."""
         return _units(self.members)
 
     def licensed_by(self, nodes: Set[str]) -> tuple[Member, ...]:
-        """The unit concepts that the prompt itself invokes, and that lie at or under `nodes`."""
+        """The most specific members that the prompt invokes and the licensed ids `nodes` cover."""
         invoked = (member for member in self.members if member.reason != "always")
         return _units([member for member in invoked if is_within(member.concept.id, nodes)])
 
     def record(self) -> dict[str, Any]:
-        """The unit concepts and candidates, and the prompt, as the CLI and the API give them."""
+        """The resolution as the JSON that the CLI and the API return."""
         return {
             "concepts": [member.record() for member in self.concepts],
             "rewritten": self.prompt,

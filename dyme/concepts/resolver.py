@@ -38,12 +38,12 @@ class Resolver:
 
     @property
     def descriptions_error(self) -> str | None:
-        """Why the list's descriptions are not being matched, for as long as they are not."""
+        """Why the list's descriptions cannot be matched at present, or None if they can."""
         return self._loader.error
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Warnings, for whoever gave the list, of what it asks for and this resolver cannot do."""
+        """Warnings for the list's author, if its descriptions are not being matched."""
         error = self.descriptions_error
         return (f"Names are matched, but descriptions are not: {error}",) if error else ()
 
@@ -54,7 +54,7 @@ class Resolver:
         licensed: Set[str] = frozenset(),
         flagged: Iterable[str] = (),
     ) -> Resolution:
-        """The concepts that a prompt invokes, and the prompt's segments.
+        """Find the listed concepts that a prompt invokes, and cut the prompt into segments.
 
         `erase` adds concepts by name or id, even licensed ones. `licensed` holds the ids whose
         subtrees the caller may draw, and `flagged` those that the guard saw in a picture.
@@ -108,7 +108,7 @@ class Resolver:
     def _with_descendants(
         self, invoked: Iterable[Member], is_licensed: Callable[[str], bool]
     ) -> dict[str, Member]:
-        """The invoked concepts and all below them, by id, less those that the caller may draw."""
+        """The invoked concepts and their descendants by id, less those that a licence covers."""
         direct: dict[str, Member] = {}
         for member in invoked:
             if member.reason == "requested" or not is_licensed(member.concept.id):
@@ -124,7 +124,7 @@ class Resolver:
     def _named(
         self, prompt: str, hits: Iterable[TermHit], confidence: Confidence
     ) -> Iterable[Member]:
-        """The concepts of the hits that have this confidence, each with its plainest reason."""
+        """A member for each concept that has a hit of this confidence, with its best reason."""
         named: dict[str, Member] = {}
         for hit in (each for each in hits if each.confidence == confidence):
             id = hit.term.concept.id

@@ -6,9 +6,9 @@ from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
-"""Start and end, as character offsets."""
+"""A start and an end in a prompt, as character offsets."""
 Cover = Literal["plain", "name", "doubtful", "licence", "exception"]
-"""What the list says about a segment.
+"""Whether a segment of a prompt is plain text, a listed name, licensed, or an exception.
 
 `name`: a sure match, spelt as it is listed. `doubtful`: a listed name that may mean something else
 here, left as typed. `licence`: a name that the caller may draw. `exception`: an `except` phrase.
@@ -16,12 +16,12 @@ here, left as typed. `licence`: a name that the caller may draw. `exception`: an
 
 
 class Segment(NamedTuple):
-    """A stretch of a prompt that has one weight and one cover."""
+    """A stretch of a prompt, with its weight and whether it is a name, licensed or excepted."""
 
     text: str
     cover: Cover = "plain"
     concepts: tuple[str, ...] = ()
-    """The ids of the concepts that it names, or whose exception it is. Namesakes share a name."""
+    """The ids of the concepts that the text names, or to which it is an exception."""
     weight: float = 1.0
 
     @property
@@ -36,7 +36,7 @@ class Segment(NamedTuple):
 
 
 class Prompt:
-    """The text that some segments spell, with `(words:1.3)` for weights, and each one's span."""
+    """Joins segments into one text, writing weights as `(words:1.3)`, and keeps their spans."""
 
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.text = ""
@@ -56,7 +56,7 @@ class Prompt:
         return [span for span, segment in self._placed if concept in segment.names]
 
     def unprotected(self, span: Span) -> Iterator[Span]:
-        """The parts of a span that are neither licensed nor excepted, without outer spaces."""
+        """Yield the parts of a span that are neither licensed nor excepted, trimmed of spaces."""
         first, last = span
         overlapping = (each for each in self.protected if each[0] < last and first < each[1])
         edges = [first, *chain.from_iterable(overlapping), last]
@@ -69,9 +69,10 @@ _WORDS = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 
 
 def split_at_names(text: str, names: Mapping[str, str]) -> list[Segment]:
-    """Parse a text that dyme wrote itself, and in which each name is therefore spelt as listed.
+    """Cut a text into segments at exact occurrences of `names`, which maps ids to names.
 
-    `names` maps concept ids to names. A caller's prompt is parsed by the resolver instead.
+    It is for text that dyme wrote itself, in which every name is spelt as listed. A caller's prompt
+    is parsed by the resolver instead.
     """
     longest_first = sorted((i for i in names if names[i].strip()), key=lambda i: -len(names[i]))
     spelt = {id: r"\s+".join(map(re.escape, names[id].split())) for id in longest_first}

@@ -10,6 +10,7 @@ from dyme.concepts.matching.tokens import WEIGHT
 from dyme.concepts.segments import Segment
 
 BRACKET_WEIGHTS = {"(": 1.1, "[": 1 / 1.1}
+"""The weight that a bracket gives its words when it holds no number."""
 MAX_WEIGHT = 10.0
 _SYNTAX = re.compile(
     rf"\\(?P<escaped>[][()\\])|(?P<open>[(\[])|(?P<close>(?:{WEIGHT.pattern})?\)|\])|\bBREAK\b"
@@ -17,7 +18,7 @@ _SYNTAX = re.compile(
 
 
 def parse_weights(segments: Sequence[Segment], erased: Set[str]) -> list[list[Segment]]:
-    """The passages between each `BREAK`, as weighted segments with no syntax left in them.
+    """Split a prompt at each `BREAK`, and turn its bracket syntax into the segments' weights.
 
     Brackets inside the name of an `erased` concept are part of that name.
     """
@@ -67,7 +68,7 @@ def parse_weights(segments: Sequence[Segment], erased: Set[str]) -> list[list[Se
 
 
 def reset_name_weights(segments: Sequence[Segment], erased: Set[str]) -> list[Segment]:
-    """A weighted prompt with the `erased` concepts' names at weight 1, as they were verified."""
+    """Rewrite a weighted prompt so that the `erased` concepts' names have weight 1, as verified."""
     written: list[Segment] = []
     for passage in parse_weights(segments, erased):
         passage = [

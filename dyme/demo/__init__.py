@@ -8,4 +8,4 @@ JUDGE = FOLDER / "judge"
 CONCEPTS = FOLDER / "concepts.csv"
 STORE = FOLDER / "store"
 BUNDLED = {"demo": MODEL}
-"""Models that go by a name, as a hub's do."""
+"""The folders of the bundled models, by the name that `--model` takes."""

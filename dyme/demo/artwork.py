@@ -1,4 +1,4 @@
-"""The demo's pictures: up to five sprites on a three-by-three grid, in one of seven looks."""
+"""The demo model's artwork: sprites on a 3×3 grid, in one of seven looks (backdrops or styles)."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +14,7 @@ GRID = 3
 SIZE = CELL * GRID
 SHEET = FOLDER / "artwork.png"
 PASTELS = ((0.80, 0.91, 0.99), (0.84, 0.95, 0.80), (0.99, 0.96, 0.82), (0.89, 0.85, 0.98))
-"""The plain looks. The looks after them are the catalogue's styles, in its order."""
+"""The RGB backdrops of the first four looks. The other three are the catalogue's styles."""
 
 Pixels = NDArray[np.float32]
 

@@ -27,13 +27,13 @@ class CatalogueEntry:
 
 @cache
 def entries(catalogue: Path = FOLDER / "catalogue.csv") -> tuple[CatalogueEntry, ...]:
-    """The demo's catalogue, or that of another small model."""
+    """Read a small model's catalogue.csv, which by default is the demo's."""
     with catalogue.open(encoding="utf-8", newline="") as file:
         return tuple(CatalogueEntry(**row) for row in csv.DictReader(file))
 
 
 def subjects() -> list[CatalogueEntry]:
-    """Whatever has artwork, in the order of the sprite sheet."""
+    """The demo's characters and bystanders, in the order of its sprite sheet."""
     return [entry for entry in entries() if entry.emoji]
 
 

@@ -1,4 +1,4 @@
-"""Takes a diffusers pipeline that its owner has loaded, and leaves it as it was."""
+"""Lets dyme run on the weights of a caller's diffusers pipeline, without changing that pipeline."""
 
 import copy
 from typing import Any
@@ -8,18 +8,18 @@ from transformers import PreTrainedModel
 
 from dyme.models.formats.accounting import empty_weights, require_weights
 
-CHANGED = {
+REFUSAL_REASONS = {
     "lora_A": "LoRAs are loaded in it. Call unload_lora_weights(), and give dyme their folder as "
     "loras=.",
     "to_qkv": "its attention's projections are fused. Call unfuse_qkv_projections().",
     "forward": "offloading or another hook has replaced its forward, which would pass by the "
     "adapters. Give dyme a pipeline with no hooks.",
 }
-"""Why a network cannot be run, by an attribute that one of its modules then has."""
+"""The reason for refusing a pipeline, by the module attribute that shows it has been modified."""
 
 
 def borrow(pipeline: Any) -> Any:
-    """A pipeline of dyme's own, whose modules and settings are copies and whose weights are shared.
+    """Copy a pipeline's modules and settings, sharing its weights.
 
     Casting, moving or freezing it leaves the owner's alone. Raises ValueError if it cannot run.
     """
@@ -35,8 +35,8 @@ def borrow(pipeline: Any) -> Any:
 
 def _sharing_weights(network: nn.Module) -> nn.Module:
     for module in network.modules():
-        if found := CHANGED.keys() & {*vars(module), *module._modules}:
-            raise ValueError(CHANGED[min(found)])
+        if found := REFUSAL_REASONS.keys() & {*vars(module), *module._modules}:
+            raise ValueError(REFUSAL_REASONS[min(found)])
     weights = {id(each): nn.Parameter(each.detach(), False) for each in network.parameters()}
     return copy.deepcopy(network, weights).eval()
 

@@ -28,7 +28,7 @@ class BadModel(DymeError):
 
 
 class Defaults(BaseModel, extra="forbid"):
-    """What a `dyme.json` among the model's configs may say."""
+    """The schema of a model's `dyme.json`, which overrides its sampling defaults."""
 
     steps: int | None = Field(default=None, ge=1, lt=1000)
     guidance_scale: float | None = Field(default=None, ge=0)
@@ -39,12 +39,12 @@ class Defaults(BaseModel, extra="forbid"):
 
 
 def local_path(source: str) -> Path:
-    """Where `source` is on this machine. For a hub id, nothing is there."""
+    """The local path for a model's name or path. For a hub id, the path does not exist."""
     return Path(demo.BUNDLED.get(source, source)).expanduser()
 
 
 def config_folder(source: str) -> Path:
-    """The folder of the model's configs. That of a single file has the file's name, if any has."""
+    """The folder of a model's configs. For `tuned.safetensors` it is `tuned/`, if that exists."""
     path = local_path(source)
     return path.with_suffix("") if path.is_file() else path
 
@@ -65,7 +65,7 @@ def pipeline_name(source: str) -> str:
 
 
 def read_pipeline(source: str, name: str, dtype: torch.dtype) -> Any:
-    """The checkpoint's own diffusers pipeline, of the class `name`, on the CPU."""
+    """Load a checkpoint on the CPU, as the diffusers pipeline class called `name`."""
     for library in (diffusers, transformers):
         library.utils.logging.disable_progress_bar()
     kind, path, configs = getattr(diffusers, name), local_path(source), config_folder(source)

@@ -1,4 +1,4 @@
-"""Everything that tells one row of a batch from another, apart from its latents and time."""
+"""The conditioning of each row of a denoiser's batch: its prompt, adapters and style LoRAs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,19 +14,19 @@ from dyme.models.text import Text
 
 
 class Row(NamedTuple):
-    """One row's prompt and adapters. They are the same at every step, so are worked out once."""
+    """The prompt and adapters of one batch row, prepared once for all the denoising steps."""
 
     text: Text
     guidance: float
-    """For a model that reads the guidance scale."""
+    """The guidance scale, for a model that takes it as an input, such as an LCM or FLUX."""
     outputs: Mapping[str, Tensor]
-    """Of each layer that reads only the text, adapters included: [token, width]."""
+    """Precomputed [token, width] outputs of the layers that read only the text, by layer path."""
     adapters: Sum = Sum()
-    """The adapters' changes to the other layers."""
+    """The erasure adapters' changes to the layers that are not precomputed in `outputs`."""
     styles: Styles = ()
 
     def styled(self, styles: Styles) -> "Row":
-        """This bare row, with those style LoRAs."""
+        """Return this row, which has no adapters yet, with style LoRAs applied."""
         states, outputs = self.text.states[0], dict(self.outputs)
         for style, scale in styles:
             for path in outputs.keys() & style.denoiser.keys():
@@ -34,7 +34,7 @@ class Row(NamedTuple):
         return self._replace(outputs=outputs, styles=styles)
 
     def under(self, adapters: Sum) -> "Row":
-        """This bare row, with those adapters."""
+        """Return this row, which has no adapters yet, with a set of erasure adapters applied."""
         states = self.text.states[0]
         outputs = {p: adapters.applied(p, states, bare) for p, bare in self.outputs.items()}
         rest = Sum(
@@ -46,7 +46,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class RowBatch:
-    """Rows, stacked along a first dimension."""
+    """The prompts, adapters and style LoRAs of several rows, stacked for one forward pass."""
 
     text: Text
     guidance: Tensor  # [row]
@@ -72,7 +72,7 @@ class RowBatch:
         )
 
     def layers(self, bare: Mapping[str, nn.Module]) -> dict[str, nn.Module]:
-        """What stands in for the `bare` layers, wherever these rows need something to."""
+        """The modules, by path, that replace `bare` layers to give each row its own LoRAs."""
         adapted = {
             path: RowLora(bare[path], self.lora.get(path), self.merged.get(path))
             for path in {*self.lora, *self.merged}

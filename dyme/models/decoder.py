@@ -1,4 +1,4 @@
-"""Latents to pictures, through the VAE and the checkpoint's safety checker."""
+"""Runs the VAE and the checkpoint's safety checker, to turn latents into pictures and back."""
 
 import copy
 from collections.abc import Sequence
@@ -14,22 +14,24 @@ from dyme.errors import BrokenOutput, UnsafeOutput
 from dyme.models.memory import BatchLimit, out_of_memory
 
 GPU_PIXELS, CPU_PIXELS = 512 * 512, 192 * 192
-"""Small pictures are decoded together; on a CPU, only as many as stay in its cache."""
-TILES = (64, 32, 16, 8)
-"""The sides to try, in latent positions."""
-TILED = "The image was decoded in tiles for want of memory, so its colours may vary slightly."
+"""The most pixels decoded in one batch, on a GPU and on a CPU, where they must fit the cache."""
+TILE_SIDES = (64, 32, 16, 8)
+"""The tile sides, in latent positions, to try in turn when decoding runs out of memory."""
+TILED_WARNING = (
+    "The image was decoded in tiles for want of memory, so its colours may vary slightly."
+)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """An image, or the reason that there is none. A fault is never a black image."""
+    """A decoded image, or the fault that withheld it: NaN pixels, or the safety checker."""
 
     image: Image.Image | None
     fault: Literal["nan", "unsafe"] | None = None
     warnings: tuple[str, ...] = ()
 
     def require(self) -> Image.Image:
-        """The image. Raises OutputBlocked if there is none."""
+        """Return the image, or raise OutputBlocked if a fault withheld it."""
         if self.fault == "unsafe":
             raise UnsafeOutput("The model's safety checker refused the image. Reword the prompt.")
         if self.image is None:
@@ -38,12 +40,12 @@ class Picture:
 
 
 class Decoder:
-    """Decodes with `vae`. `unscales` says whether the pipeline heeds its mean and deviation."""
+    """A model's VAE. With `unscales`, its config's `latents_mean` and `latents_std` apply."""
 
     def __init__(self, pipeline: Any, vae: Any, *, unscales: bool) -> None:
         self.vae, self._unscales = vae, unscales
         self.scale: int = pipeline.vae_scale_factor
-        """Pixels to a latent position, along each side."""
+        """The VAE's downsampling factor: pixels for each latent position along a side."""
         self._device, self._dtype = vae.device, vae.dtype
         self._limit = BatchLimit(GPU_PIXELS if self._device.type == "cuda" else CPU_PIXELS)
         self._processor = pipeline.image_processor
@@ -52,7 +54,7 @@ class Decoder:
 
     @torch.no_grad()
     def __call__(self, latents: Sequence[Tensor], *, checked: bool = True) -> list[Picture]:
-        """Decode each [1, channel, y, x]. Only measurements leave out the safety checker."""
+        """Decode each [1, channel, y, x] latent. `checked=False` skips the safety checker."""
         pictures = []
         for (*_, height, width), alike in groupby(latents, key=lambda latent: latent.shape):
             at_once = self._limit.items(height * width * self.scale**2)
@@ -61,8 +63,8 @@ class Decoder:
         return pictures
 
     def _within_memory(self, latents: Tensor, checked: bool, tile: int = 0) -> list[Picture]:
-        """Out of memory, decode half as many at once, and then one in ever smaller tiles."""
-        smaller = next((each for each in TILES if each < (tile or max(latents.shape[2:]))), 0)
+        """Decode a batch. When memory runs out, halve it, and then use ever smaller tiles."""
+        smaller = next((each for each in TILE_SIDES if each < (tile or max(latents.shape[2:]))), 0)
         try:
             pictures = self._pictures(latents, checked, tile)
         except (MemoryError, RuntimeError) as error:
@@ -91,7 +93,7 @@ class Decoder:
             seen = seen.to(self._device, self._checker.dtype)
             _, unsafe = self._checker(images=pixels, clip_input=seen)
         return [
-            Picture(image, warnings=(TILED,) if tile else ())
+            Picture(image, warnings=(TILED_WARNING,) if tile else ())
             if sound and not flagged
             else Picture(None, "unsafe" if sound else "nan")
             for image, sound, flagged in zip(images, finite, unsafe, strict=True)
@@ -103,7 +105,7 @@ class Decoder:
         return self.vae.encode(pixels.to(self._device, self._dtype)).latent_dist
 
     def scaled(self, latents: Tensor) -> Tensor:
-        """The VAE's own latents as the denoiser reads them."""
+        """Normalise the VAE's raw latents to the float32 values that the denoiser reads."""
         latents = latents.float()
         mean, spread = self._statistics(latents)
         return (latents - mean) * self.vae.config.scaling_factor / spread

@@ -1,4 +1,4 @@
-"""Chooses the device and dtype that a model runs in, or says why the choice cannot be had."""
+"""Chooses the device and dtype that a model runs in, with a clear error if one is unusable."""
 
 import logging
 import re

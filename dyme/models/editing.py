@@ -1,7 +1,8 @@
-"""img2img and inpainting: how an image starts from a picture, and how much of that it keeps.
+"""img2img and inpainting: the starting latents, and the input that is restored after each step.
 
-Each latent position is held to the noised picture until a step of its own. That is the first step
-in a listed concept's region, the step that `strength` gives under the mask, and never elsewhere.
+Each latent position is reset to the noised input until its own release step. That is the first step
+in a listed concept's region, the step that `strength` gives under the mask, and never outside the
+mask.
 """
 
 from dataclasses import dataclass
@@ -17,17 +18,18 @@ from dyme.models.family import ModelFamily
 from dyme.models.schedulers import Sampler
 from dyme.request import Edit
 
-GRAZED = 0.25
+REDRAW_COVERAGE = 0.25
+"""A latent position is redrawn from noise if regions cover more than this share of its pixels."""
 
 
 @dataclass(frozen=True)
 class EncodedInput:
-    """An input picture at the size of the latents, without the regions that are redrawn."""
+    """An input picture's VAE encoding and masks, after listed concepts were painted out of it."""
 
     strength: float
     image: DiagonalGaussianDistribution
     masked: DiagonalGaussianDistribution | None
-    """The picture less what is redrawn, for a denoiser that reads that."""
+    """The encoding of the picture with the redrawn area blanked, for an inpainting U-Net."""
     mask: Tensor | None  # [1, 1, y, x]
     regions: Tensor | None  # [1, 1, y, x]
 
@@ -40,7 +42,7 @@ class EncodedInput:
         mask = (to_tensor(picture.mask)[None] if picture.mask else torch.ones_like(regions)) >= 0.5
         scale, hidden = model.decode.scale, mask | regions.bool()
         # The regions are painted over, so a position that they only graze has nothing to hide.
-        covered = functional.avg_pool2d(regions, scale) > GRAZED
+        covered = functional.avg_pool2d(regions, scale) > REDRAW_COVERAGE
         assert edit.strength, "a plan leaves no field open"
         return cls(
             edit.strength,
@@ -52,7 +54,7 @@ class EncodedInput:
 
 
 class Editing:
-    """One image's hold on its input. It draws from `generator` in the order that diffusers does."""
+    """The img2img or inpainting state of one image. It samples noise in diffusers' order."""
 
     def __init__(
         self, model: ModelFamily, given: EncodedInput, sampler: Sampler, generator: torch.Generator
@@ -69,7 +71,7 @@ class Editing:
 
         sampler.begin_at(skipped if regions is None else 0)
         self.start = sampler.noised(self._clean, self._noise, 0)
-        """The first latents."""
+        """The latents from which denoising starts."""
         self._held_until = torch.zeros_like(self._clean[:, :1])
         self._context: Tensor | None = None
         if regions is not None:
@@ -87,11 +89,11 @@ class Editing:
             self.start = torch.where(regions, pure, self.start)
 
     def with_context(self, latents: Tensor) -> Tensor:
-        """The latents and, for an inpainting denoiser, the mask and the masked picture."""
+        """Append the mask and the masked picture as channels, if the U-Net is for inpainting."""
         return latents if self._context is None else torch.cat([latents, self._context], dim=1)
 
     def held(self, latents: Tensor, step: int) -> Tensor:
-        """The latents before call number `step`, with the picture put back where it is held."""
+        """Reset each position that is not yet released to the input, noised for call `step`."""
         ended = step == len(self._sampler.times)
         picture = self._clean if ended else self._sampler.noised(self._clean, self._noise, step)
         return torch.where(step <= self._held_until, picture, latents)

@@ -1,4 +1,4 @@
-"""All that the engine and the trainer know of a model. Each family fills in what is its own."""
+"""The interface through which the engine and the trainer use any model family."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,37 +17,37 @@ from dyme.models.text import Text, TextEncoder
 from dyme.request import ModelFacts
 
 PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
-RECOMPUTED_FROM = 32
-"""Latent positions along a side. From here, training computes activations again and keeps few."""
+CHECKPOINTING_SIDE = 32
+"""Training uses gradient checkpointing if the latents' shorter side has this many positions."""
 
 
 class ModelFamily(ABC):
     """A loaded checkpoint, run on diffusers' own modules. Threads can share it."""
 
     half: ClassVar[Half]
-    """The dtype that it runs in on a GPU, and that its weights are rounded to for a fingerprint."""
+    """The family's default dtype on a GPU, to which weights are also rounded for a fingerprint."""
     decode: Decoder
     reads_mask = False
-    """An inpainting checkpoint's denoiser reads a mask and a masked picture after the latents."""
+    """Whether the denoiser is for inpainting, with channels for a mask and a masked picture."""
 
     layers: Mapping[str, nn.Linear]
     """The denoiser's layers that an adapter may change, by path."""
     text_layers: Sequence[str]
-    """Those of them that read only the prompt's token states."""
+    """The paths of the layers whose only input is the prompt's token states."""
     pooled_layer: str | None
-    """The one whose input starts with the prompt's pooled vector, if the model reads that."""
+    """The path of the layer that reads the prompt's pooled embedding, if the model has one."""
     cross_attention: Sequence[str]
-    """The paths of the attention blocks in which the image reads the text, if it has such."""
+    """The paths of the cross-attention blocks. FLUX and SD3 have none."""
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
-        """It takes over `pipeline`."""
+        """Take ownership of a diffusers pipeline, and freeze its networks."""
         self.denoiser: Any = pipeline.components.get("unet") or pipeline.transformer
-        """diffusers' U-Net or transformer."""
+        """The diffusers U-Net or transformer that denoises latents."""
         self.device: torch.device = self.denoiser.device
         self.dtype: torch.dtype = self.denoiser.dtype
         for network in (self.denoiser, pipeline.vae):
             network.requires_grad_(False)
-        if min(facts.width, facts.height) >= RECOMPUTED_FROM * pipeline.vae_scale_factor:
+        if min(facts.width, facts.height) >= CHECKPOINTING_SIDE * pipeline.vae_scale_factor:
             self.denoiser.enable_gradient_checkpointing()
         self.text = self.text_of(pipeline, facts.token_limit)
         self.facts = replace(facts, token_limit=self.text.limit)
@@ -56,19 +56,19 @@ class ModelFamily(ABC):
     @classmethod
     @abstractmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
-        """The fields of ModelFacts that the networks decide, or ValueError if they cannot run."""
+        """Read a pipeline's sizes and limits as ModelFacts fields. ValueError if it cannot run."""
 
     @classmethod
     @abstractmethod
     def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
-        """What encodes its prompts. `limit` is the tokens that T5 reads, if it has T5."""
+        """Make a pipeline's prompt encoder. `limit` is T5's sequence length, if it has T5."""
 
     @classmethod
     def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
         return Schedulers(pipeline.scheduler, device)
 
     def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
-        """Starting latents, [1, channel, y, x] in float32, as diffusers draws from a CPU seed."""
+        """Sample [1, channel, y, x] starting latents, as diffusers does from a CPU generator."""
         generator = torch.Generator().manual_seed(seed) if isinstance(seed, int) else seed
         scale = self.decode.scale
         shape = (1, self.decode.vae.config.latent_channels, height // scale, width // scale)
@@ -78,52 +78,52 @@ class ModelFamily(ABC):
     def bind(
         self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None
     ) -> Conditioning:
-        """Make the view of the denoiser that runs these rows.
+        """Make a view of the denoiser in which each of `rows` runs with its own adapters.
 
-        Rows with the same number in `owners` will be given the same latents and time. `seen` is
-        told, by cross-attention block, what the block read of the image.
+        Rows with the same number in `owners` will be given the same latents and timestep. If `seen`
+        is given, each pass stores in it the image input of every cross-attention block.
         """
 
     @abstractmethod
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
-        """One forward pass of [row, ...], in float32 on the way in and out whatever the dtype."""
+        """Run the denoiser once on a batch. Inputs and outputs are float32 whatever its dtype."""
 
     def with_blank_context(self, latents: Tensor) -> Tensor:
-        """Latents with all the denoiser's channels: a missing inpainting mask covers everything."""
+        """Pad latents for an inpainting U-Net that has no input picture, with a full mask."""
         return latents
 
     @abstractmethod
     def times(self, depths: Tensor) -> Tensor:
-        """The noise levels that lie those shares of the way from noise to a picture."""
+        """The timesteps at `depths`, which run from 0 for pure noise to 1 for a clean picture."""
 
     @abstractmethod
     def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights of the picture and of the noise in latents at those levels: [row, 1, ...]."""
+        """The signal and noise coefficients of latents at those timesteps, each [row, 1, 1, 1]."""
 
     @abstractmethod
     def velocity(self, output: Tensor, latents: Tensor, times: Tensor) -> Tensor:
-        """A prediction as a velocity, whose errors have one scale at every level, on any model."""
+        """Convert the denoiser's output to a v-prediction, whose scale suits every timestep."""
 
     def adapted_layers(self, projections: str) -> list[str]:
-        """Where a recipe puts an adapter: those projections, or else where the text enters."""
+        """The layers that training adapts: cross-attention's `projections`, or the text layers."""
         return self.cross_attention_layers(projections) or list(self.text_layers)
 
     @property
     def original_denoiser(self) -> Any:
-        """The denoiser with all of diffusers' own layers, which a style LoRA may change."""
+        """The denoiser without dyme's faster replacement layers, for style LoRAs to change."""
         return self.denoiser
 
     def cross_attention_layers(self, projections: str) -> list[str]:
-        """The paths of those projections, which are some of the letters q, k, v and o."""
+        """The paths of cross-attention's `projections`, given as letters among q, k, v and o."""
         return [f"{b}.{PROJECTIONS[each]}" for b in self.cross_attention for each in projections]
 
     def row(self, text: Text, guidance: float) -> Row:
-        """One prompt, with no adapter."""
+        """Make a batch row for one encoded prompt, with no adapters."""
         return Row(text, guidance, {p: self.layers[p](text.states[0]) for p in self.text_layers})
 
     def condition(
         self, text: Text, lora: Lora, seen: dict[str, Tensor] | None = None
     ) -> Conditioning:
-        """A training batch, given adapters that are already stacked by row."""
+        """Bind a training batch of prompts to `lora`, whose factors are already stacked by row."""
         guidance = torch.full([len(text.states)], self.facts.guidance_scale, device=self.device)
         return self.bind(RowBatch(text, guidance.float(), lora), seen=seen)

@@ -1,4 +1,4 @@
-"""Names a base model by its weights, so that an adapter is never run on another."""
+"""Identifies a base model by a hash of its weights, so that no adapter runs on another model."""
 
 import hashlib
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from torch import nn
 
 
 def fingerprint(networks: Iterable[nn.Module], half: torch.dtype = torch.float16) -> str:
-    """Weights are rounded to `half`, which a model's files of every precision have in common.
+    """Hash the networks' weights, rounded to `half` so that fp32 and fp16 files hash alike.
 
     Their names and order are left out, since those change between library versions.
     """

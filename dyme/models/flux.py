@@ -14,11 +14,11 @@ from dyme.models.text import Text, TextEncoder, TextReader
 from dyme.models.transformer import FlowSchedulers, FlowTransformer, shift_for
 
 PATCH = 2
-"""A token holds this many latent positions along each side."""
+"""The latent positions along each side of one FLUX image token."""
 
 
 class FluxText(TextEncoder):
-    """T5's token states, and CLIP's pooled vector."""
+    """Encodes prompts for FLUX.1, as T5's token states and CLIP's pooled embedding."""
 
     def __init__(self, pipeline: Any, limit: int) -> None:
         self._clip, self._t5 = TextReader(pipeline), TextReader(pipeline, "_2", limit)
@@ -30,7 +30,7 @@ class FluxText(TextEncoder):
 
 
 class Flux(FlowTransformer):
-    """FLUX.1, with no unconditional row: dev reads the guidance scale, and schnell ignores it."""
+    """FLUX.1, which runs without CFG: dev takes the guidance scale as input, schnell ignores it."""
 
     @classmethod
     def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:

@@ -30,7 +30,7 @@ def with_layers(network: Network, layers: Mapping[str, nn.Module]) -> Network:
 
 
 class Merged(NamedTuple):
-    """The few rows that run a wide set. In the batched product, every row would pay for them."""
+    """Dense weight changes for the rows with many adapters, which would pad every row's rank."""
 
     rows: Tensor  # [n]
     weights: Tensor  # [n, out, in]
@@ -55,7 +55,7 @@ class RowLora(nn.Module):
 
 
 class Constant(nn.Module):
-    """A layer whose input does not change from step to step, so its output is known."""
+    """Replaces a layer whose input is the same at every step with its precomputed output."""
 
     def __init__(self, output: Tensor) -> None:
         super().__init__()
@@ -66,7 +66,7 @@ class Constant(nn.Module):
 
 
 class Observed(nn.Module):
-    """A layer that shows its input to `observe`."""
+    """Wraps a layer, and passes each input to the callback `observe`."""
 
     def __init__(self, layer: nn.Module, observe: Callable[[Tensor], None]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""From a checkpoint's name to the family that runs it, on a device and with its defaults."""
+"""Loads a checkpoint as a `ModelFamily`, on a device and with its sampling defaults."""
 
 import inspect
 from pathlib import Path
@@ -36,15 +36,15 @@ FAMILIES: dict[str, type[ModelFamily]] = {
     "FluxImg2ImgPipeline": Flux,
     "FluxInpaintPipeline": Flux,
 }
-"""By the class of diffusers pipeline that a checkpoint names."""
-CALL = {
+"""The model family for each supported class of diffusers pipeline."""
+CALL_DEFAULTS = {
     "num_inference_steps": "steps",
     "guidance_scale": "guidance_scale",
     "max_sequence_length": "token_limit",
 }
-"""The fields of ModelFacts that a pipeline's arguments are."""
+"""Maps arguments of a diffusers pipeline's call to the ModelFacts fields for their defaults."""
 FINGERPRINTED = ("unet", "transformer", "text_encoder")
-"""The parts that an adapter depends on."""
+"""Prefixes of the pipeline components whose weights are hashed, since adapters depend on them."""
 
 
 def supported_pipeline(source: str) -> str:
@@ -66,7 +66,7 @@ def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
 
 
 def borrow_model(pipeline: Any, options: LoadOptions) -> ModelFamily:
-    """Run on the weights of a loaded diffusers pipeline. `auto` keeps its device and dtype."""
+    """Make a model that shares a loaded pipeline's weights. `auto` keeps its device and dtype."""
     kind, path = type(pipeline).__name__, str(pipeline.name_or_path or "")
     bundled = (name for name, folder in demo.BUNDLED.items() if Path(path).resolve() == folder)
     source = next(bundled, path or kind)
@@ -123,9 +123,11 @@ def _model(
 
 
 def _call_defaults(pipeline: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """What the pipeline uses when it is told nothing, and over that the defaults `given`."""
+    """The pipeline's default steps, guidance and token limit, overridden by those `given`."""
     parameters = inspect.signature(pipeline.__call__).parameters
-    own = {fact: parameters[name].default for name, fact in CALL.items() if name in parameters}
+    own = {
+        fact: parameters[name].default for name, fact in CALL_DEFAULTS.items() if name in parameters
+    }
     if "token_limit" in given.keys() - own.keys():
         raise ValueError("dyme.json sets max_sequence_length, which is for a model with T5.")
     return own | given

@@ -20,17 +20,17 @@ class Delta(NamedTuple):
 
 
 Lora = Mapping[str, Delta]
-"""By the path of the denoiser's linear layer."""
+"""A LoRA: the low-rank change to each of the denoiser's linear layers, by the layer's path."""
 
 
 @dataclass(frozen=True)
 class Sum:
-    """A set of adapters as one. Each layer takes the smaller of two forms."""
+    """The sum of several LoRAs. A layer holds factors or a dense matrix, whichever is smaller."""
 
     lora: Lora = field(default_factory=dict)
-    """The members' factors, side by side."""
+    """The LoRAs' factors, concatenated along the rank, by layer path."""
     merged: Mapping[str, Tensor] = field(default_factory=dict)
-    """The change in weight itself, [out, in], whose cost does not grow with the set."""
+    """The dense [out, in] weight change by layer path. Its cost does not grow with the LoRAs."""
 
     @classmethod
     def of(cls, members: Sequence[Lora]) -> "Sum":
@@ -50,14 +50,14 @@ class Sum:
         return sum(matrix.nbytes for matrix in (*factors, *self.merged.values()))
 
     def applied(self, layer: str, inputs: Tensor, bare: Tensor) -> Tensor:
-        """What `layer` gives under this set, where it gave `bare` without."""
+        """Add these LoRAs' change to `bare`, the unadapted output of `layer` for `inputs`."""
         if layer in self.merged:
             return bare + inputs @ self.merged[layer].T
         return bare + self.lora[layer](inputs) if layer in self.lora else bare
 
 
 def stacked(rows: Sequence[Lora]) -> Lora:
-    """One batched product for rows that each have their own adapters, or none."""
+    """Stack each row's LoRA into [row, ...] factors, padded with zeros to the largest rank."""
     batch = {}
     for layer, some in {layer: delta for row in rows for layer, delta in row.items()}.items():
         nothing = Delta(some.down[:0], some.up[:, :0])

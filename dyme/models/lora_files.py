@@ -1,4 +1,4 @@
-"""Finds the layer of a model that each part of a LoRA file changes: all of them, or it refuses."""
+"""Loads LoRA files, mapping every tensor to a layer of the model. Nothing is partly applied."""
 
 import hashlib
 import re
@@ -28,23 +28,23 @@ PREFIXES = {
     "text_encoder_2": "lora_te2 text_encoders.clip_g.transformer",
     "t5": "lora_te3 text_encoders.t5xxl.transformer",
 }
-"""What kohya, OneTrainer and ComfyUI put before a layer's name. T5 is third even in FLUX.1."""
+"""The key prefixes of kohya, OneTrainer and ComfyUI, by network. T5 is always `te3`."""
 PROCESSOR = re.compile(r"(?<=attn\d)\.processor(?=\.to_)")
-"""Before diffusers used peft, it kept a U-Net's LoRAs in the attention processors."""
+"""Matches the ".processor" in keys that diffusers wrote before it used peft."""
 
 
 class Target(NamedTuple):
-    """The layers that one name in a file stands for."""
+    """The model's layers that one layer name in a LoRA file stands for."""
 
     network: str
     layers: dict[str, nn.Linear | nn.Conv2d]
     """The layers by path: several where the original model fuses them, as it does q, k and v."""
     swapped: bool = False
-    """Whether the name's outputs are a shift and then a scale, where diffusers has the reverse."""
+    """Whether the file orders an AdaLN layer's outputs as shift, scale: diffusers' reverse."""
 
 
 def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
-    """A LoRA that changes only the denoiser, as an adapter does."""
+    """Read a LoRA file to import as an erasure adapter. It may change only the denoiser."""
     with reading(path):
         changes = read_changes(path, model)
         if encoder := min(changes.keys() - {DENOISER}, default=None):
@@ -53,7 +53,7 @@ def read_lora(path: Path, model: ModelFamily) -> dict[str, Factors]:
 
 
 def load_style(name: str, file: Path, model: ModelFamily) -> Style:
-    """Raises BadRequest unless every tensor in `file` changes a layer of `model`."""
+    """Load a style LoRA. Raises BadRequest unless every tensor changes a layer of `model`."""
     modules, parts = networks(model), {}
     try:
         with reading(file), file.open("rb") as stream:
@@ -106,7 +106,7 @@ def _targets(model: ModelFamily) -> Iterator[tuple[str, Target]]:
 
 
 def _names(network: str, module: nn.Module) -> Iterator[tuple[str, Target]]:
-    """The names of one network's layers, without a prefix."""
+    """Yield each name, without its prefix, that a LoRA file may use for a layer of one network."""
     layers = {p: m for p, m in module.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)}
     for name, paths in original_names(module).items():
         if layers.keys() >= {*paths}:
@@ -124,5 +124,5 @@ def _names(network: str, module: nn.Module) -> Iterator[tuple[str, Target]]:
 
 
 def _flat(name: str) -> str:
-    """kohya writes a path's dots as underscores, so names are compared in that form."""
+    """Replace a layer path's dots by underscores, as kohya does, so that names can be compared."""
     return name.replace(".", "_")

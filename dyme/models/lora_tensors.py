@@ -20,7 +20,7 @@ KEY = re.compile(
     r"|(?P<scaled>.+)\.alpha"
 )
 ROLES = {"A": "down", "B": "up", None: "alpha"}
-"""peft's names for the two factors."""
+"""Maps peft's A and B to the down and up factors. A key with neither is an alpha."""
 
 
 def read_factors(path: Path) -> dict[str, Factors]:

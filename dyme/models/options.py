@@ -1,4 +1,4 @@
-"""How a checkpoint is loaded. A process without torch can import it."""
+"""The options with which a checkpoint is loaded. It needs no torch."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,7 +15,7 @@ class LoadOptions:
 
     dtype: Dtype = "auto"
     device: str = "auto"
-    """auto, cuda, cuda:N, mps or cpu."""
+    """The torch device's name: auto, cuda, cuda:N, mps or cpu."""
     steps: int | None = None
     guidance_scale: float | None = None
     scheduler: SchedulerName | None = None

@@ -1,4 +1,4 @@
-"""What the original SD, SD3 and FLUX.1 code calls a denoiser's layers, as most LoRA trainers do.
+"""Maps layer names of the original SD, SD3 and FLUX.1 code, as LoRA trainers use, to diffusers'.
 
 diffusers' LoRA converters cover only some of these, and drop other tensors without an error.
 """
@@ -109,7 +109,7 @@ def _blocks(denoiser: Any, table: Mapping[str, str], theirs: str, ours: str) -> 
 
 
 def _unet(unet: Any) -> Names:
-    """The original U-Net numbers its stages in one row on the way down, and one on the way up."""
+    """Map the original U-Net's flat `input_blocks` and `output_blocks` to diffusers' paths."""
     down, up = list[list[str]](), list[list[str]]()
     for level, block in enumerate(unet.down_blocks):
         down += _stages(block, f"down_blocks.{level}")
@@ -132,7 +132,7 @@ def _unet(unet: Any) -> Names:
 
 
 def _stages(block: Any, path: str) -> Iterator[list[str]]:
-    """Each resnet of a U-Net's block, with the attention that follows it."""
+    """Yield the path of each resnet in a U-Net block, with that of any attention after it."""
     attentions = len(getattr(block, "attentions", ()))
     for number in range(len(getattr(block, "resnets", ()))):
         attention = [f"{path}.attentions.{number}"] if number < attentions else []

@@ -1,4 +1,4 @@
-"""How the model reads a request's prompts: as its own pipeline does, or with weights and whole."""
+"""Encodes a request's prompts: as diffusers does, or with weights and past the token limit."""
 
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,13 +13,13 @@ from dyme.concepts.weights import parse_weights
 from dyme.errors import BadRequest
 from dyme.models.text import Text, TextEncoder
 
-MOST_POSITIONS = 2048
-"""Of one prompt's states: 26 pieces for Stable Diffusion, and 4 for FLUX."""
+MAX_POSITIONS = 2048
+"""The most token states in a long prompt: 26 chunks for Stable Diffusion, and 4 for FLUX."""
 
 
 @dataclass(frozen=True)
 class Weighted:
-    """A text with no syntax left in it, and a weight for each of its characters."""
+    """A prompt's text with its bracket syntax removed, and a weight for each character."""
 
     text: str
     weights: tuple[float, ...]
@@ -28,7 +28,7 @@ class Weighted:
         return Weighted(self.text[span], self.weights[span])
 
     def runs(self) -> list[tuple[str, float]]:
-        """The stretches of one weight."""
+        """Split the text into runs of equal weight, each with that weight."""
         alike = groupby(zip(self.text, self.weights, strict=True), key=lambda pair: pair[1])
         return [("".join(letter for letter, _ in run), weight) for weight, run in alike]
 
@@ -36,9 +36,10 @@ class Weighted:
 def read_prompts(
     encoder: TextEncoder, prompts: Sequence[str | None], names: Collection[str], *, weighted: bool
 ) -> list[Text]:
-    """One image's prompts. If `weighted`, each is its pieces end to end, padded with empty ones.
+    """Encode one image's prompts. None stands for the absence of a negative prompt.
 
-    None is the absence of a negative prompt. `names` are those that are being erased.
+    If `weighted`, each is encoded in chunks, which are joined and padded with empty chunks to one
+    length. No chunk ends inside one of `names`, the names being erased.
     """
     if not weighted:
         return [encoder.no_negative if each is None else encoder.read(each) for each in prompts]
@@ -56,8 +57,8 @@ def read_prompts(
 
 
 def pieces(encoder: TextEncoder, prompt: str, names: Collection[str]) -> list[Weighted]:
-    """A weighted prompt, cut to what the encoder reads at once. Raises BadRequest if too long."""
-    room, most = encoder.limit - 2, max(1, MOST_POSITIONS // encoder.no_negative.states.shape[1])
+    """Cut a weighted prompt into chunks that fit the encoder. Raises BadRequest if too many."""
+    room, most = encoder.limit - 2, max(1, MAX_POSITIONS // encoder.no_negative.states.shape[1])
     found = list(islice(chunks(prompt, room, encoder.length, names), most + 1))
     if len(found) > most:
         problem = f"is more than {most} pieces of {room} tokens, or the negative prompt is."
@@ -66,14 +67,14 @@ def pieces(encoder: TextEncoder, prompt: str, names: Collection[str]) -> list[We
 
 
 def _encoded(encoder: TextEncoder, piece: Weighted) -> Text:
-    """A weight scales a token's distance from the empty prompt's."""
+    """Encode a chunk, scaling each token's distance from the empty prompt's state by its weight."""
     text, empty = encoder.read(piece.text), encoder.read("").states
     weights = _token_weights(encoder, piece, empty)
     return Text(text.states + (weights - 1) * (text.states - empty), text.pooled)
 
 
 def _token_weights(encoder: TextEncoder, piece: Weighted, like: Tensor) -> Tensor:
-    """[token, 1]"""
+    """Turn a chunk's character weights into [token, 1] weights for the states `like`."""
     runs, weights = piece.runs(), like.new_ones(like.shape[1], 1)
     prefixes = [each.rstrip() for each in accumulate((text for text, _ in runs), initial="")]
     for segment in encoder.segments:
@@ -86,7 +87,7 @@ def _token_weights(encoder: TextEncoder, piece: Weighted, like: Tensor) -> Tenso
 def chunks(
     prompt: str, room: int, length: Callable[[str], int], names: Collection[str] = ()
 ) -> Iterator[Weighted]:
-    """The prompt in pieces of at most `room` tokens, as `length` counts them.
+    """Cut a weighted prompt into chunks of at most `room` tokens, as `length` counts them.
 
     An adapter acts on the tokens of a name, so each of `names` stays in one piece.
     """
@@ -106,7 +107,7 @@ def chunks(
 
 
 def _cut(text: str, start: int, room: int, length: Callable[[str], int], inside: set[int]) -> int:
-    """Where a piece ends: after a late comma, or else after the last word that fits."""
+    """Choose where a chunk ends: after a late comma, or else after the last word that fits."""
     ends = range(start + 1, len(text))
     last = start + max(1, bisect(ends, room, key=lambda end: length(text[start:end])))
     free = [end for end in range(last, start, -1) if end not in inside]

@@ -16,9 +16,9 @@ from dyme.request import SchedulerName
 Size = tuple[int, int]
 """A picture's width and height."""
 Named = Mapping[SchedulerName, tuple[str, dict[str, Any]]]
-"""By name, a class of diffusers' and the settings that override the checkpoint's."""
+"""Maps a scheduler's name to its diffusers class, and to overrides of the checkpoint's config."""
 Spacing = Callable[[int, Size], dict[str, Any]]
-"""What a pipeline tells `set_timesteps`, beside the steps."""
+"""A function from steps and picture size to extra arguments for a scheduler's `set_timesteps`."""
 
 # A checkpoint's config may name another solver or other sigmas, which these must override.
 _ODE, _SDE = {"algorithm_type": "dpmsolver++"}, {"algorithm_type": "sde-dpmsolver++"}
@@ -49,7 +49,7 @@ class Sampler:
             # Trailing spacing can round its way to an extra, ruinous step at −1.
             self._timesteps = self._timesteps[:steps]
         self.times: list[float] = self._timesteps.tolist()
-        """One for each call of the denoiser. Some schedulers make more calls than steps."""
+        """The timestep of each call of the denoiser. Some schedulers make more calls than steps."""
         self.noise_scale = getattr(scheduler, "init_noise_sigma", 1)
         self.stochastic = False
         self._seeded = "generator" in inspect.signature(scheduler.step).parameters
@@ -58,33 +58,33 @@ class Sampler:
         return copy.deepcopy(self)
 
     def skipped(self, strength: float) -> int:
-        """The calls that an edit leaves out, rounded as diffusers rounds them. One step is left."""
+        """How many denoiser calls img2img skips at `strength`. At least one step remains."""
         flows, run = hasattr(self._scheduler, "scale_noise"), self._steps * strength
         steps = int(self._steps - run) if flows else self._steps - int(run)
         return min(steps, self._steps - 1) * self._scheduler.order
 
     def begin_at(self, at: int) -> None:
-        """Leave out the calls before number `at`, and number the rest from 0."""
+        """Skip the denoiser calls before number `at`, and number the rest from 0."""
         self._timesteps, self.times = self._timesteps[at:], self.times[at:]
         if hasattr(self._scheduler, "set_begin_index"):
             self._scheduler.set_begin_index(at)
 
     def noised(self, clean: Tensor, noise: Tensor, at: int) -> Tensor:
-        """A picture's latents as they would be before call number `at`, which is the next."""
+        """Add `noise` to clean latents, at the level of denoiser call number `at`."""
         time = self._timesteps[at : at + 1]
         if hasattr(self._scheduler, "scale_noise"):
             return self._scheduler.scale_noise(clean, time, noise)
         return self._scheduler.add_noise(clean, noise, time)
 
     def scaled(self, latents: Tensor, at: int) -> Tensor:
-        """The denoiser's input for call number `at`."""
+        """Scale latents as the scheduler requires for denoiser call number `at`."""
         scale = getattr(self._scheduler, "scale_model_input", None)
         return scale(latents, self._timesteps[at]) if scale else latents
 
     def step(
         self, latents: Tensor, at: int, output: Tensor, generator: torch.Generator | None = None
     ) -> Tensor:
-        """The latents after call number `at`, whose guided prediction is `output`."""
+        """Take a scheduler step, given the guided prediction of denoiser call number `at`."""
         seeded = {"generator": generator} if self._seeded else {}
         time = self._timesteps[at]
         return self._scheduler.step(output, time, latents, **seeded, return_dict=False)[0]
@@ -100,7 +100,7 @@ class Schedulers:
         self._tried = lru_cache(maxsize=64)(self._try)
 
     def get(self, name: SchedulerName, steps: int, size: Size = ANY_SIZE) -> Sampler:
-        """A sampler to copy. Raises BadRequest if that scheduler cannot take that many steps."""
+        """A sampler template, to copy for each image. Raises BadRequest if `steps` cannot run."""
         try:
             return self._tried(name, steps, size if self._spacing else ANY_SIZE)
         except (ArithmeticError, IndexError, TypeError, ValueError) as error:
@@ -115,7 +115,7 @@ class Schedulers:
 
     @property
     def own_name(self) -> SchedulerName:
-        """The usual name that gives exactly the checkpoint's own scheduler, if one does."""
+        """The name, such as "ddim", that gives the checkpoint's own scheduler, or "checkpoint"."""
         own = _settings(self.own)
         return next(name for name in self.names if _settings(self._build(name)) == own)
 
@@ -140,12 +140,12 @@ class Schedulers:
         return self._same_schedule(built)
 
     def _same_schedule(self, built: Any) -> bool:
-        """Whether it has the checkpoint's noise levels. `from_config` drops unknown settings."""
+        """Whether `built` has the checkpoint's noise levels. `from_config` may drop settings."""
         own = getattr(self.own, "alphas_cumprod", None)
         return own is not None and torch.allclose(built.alphas_cumprod, own, atol=1e-6)
 
     def _try(self, name: SchedulerName, steps: int, size: Size) -> Sampler:
-        """A sampler, once a copy of it has run every step on one latent position."""
+        """Build a sampler, and check it by running every step on one latent position."""
         spacing = self._spacing(steps, size) if self._spacing else {}
         sampler = Sampler(self._build(name), steps, self._device, **spacing)
         trial, generator = sampler.copy(), torch.Generator()

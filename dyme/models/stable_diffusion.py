@@ -25,11 +25,11 @@ UNET_OPTIONS = {
     "encoder_hid_dim": (None,),
     "num_class_embeds": (None,),
 }
-"""With other values, a U-Net needs more than a prompt, or reads it where no adapter would act."""
+"""The U-Net config values that dyme supports. Others need more inputs, or bypass adapters."""
 
 
 class StableDiffusionText(TextEncoder):
-    """CLIP's last states, or for SDXL the last but one of two CLIPs, side by side."""
+    """Encodes prompts as CLIP's last states, or for SDXL as two CLIPs' penultimate ones, joined."""
 
     def __init__(self, pipeline: Any) -> None:
         self._paired = hasattr(pipeline, "text_encoder_2")
@@ -63,7 +63,7 @@ class StableDiffusion(ModelFamily):
         self._unet = unet.to(memory_format=torch.channels_last)
         self.denoiser = speedups.faster(self._unet)
         self.reads_mask = unet.config.in_channels > vae.config.latent_channels
-        self._nothing_kept = lru_cache(8)(self._blank_context)
+        self._blank_contexts = lru_cache(8)(self._blank_context)
         self.decode = Decoder(pipeline, speedups.faster(vae), unscales=xl)
 
         blocks = [key.removesuffix(".processor") for key in unet.attn_processors]
@@ -137,7 +137,7 @@ class StableDiffusion(ModelFamily):
     def with_blank_context(self, latents: Tensor) -> Tensor:
         if latents.shape[1] == self._config.in_channels:
             return latents
-        context = self._nothing_kept(*latents.shape[2:]).expand(len(latents), -1, -1, -1)
+        context = self._blank_contexts(*latents.shape[2:]).expand(len(latents), -1, -1, -1)
         return torch.cat([latents, context], dim=1)
 
     def times(self, depths: Tensor) -> Tensor:
@@ -157,7 +157,7 @@ class StableDiffusion(ModelFamily):
         return output
 
     def _blank_context(self, height: int, width: int) -> Tensor:
-        """What an inpainting U-Net reads when there is no picture: a mask over everything."""
+        """An inpainting U-Net's extra channels when there is no picture: a full mask over grey."""
         pixels = torch.zeros(1, 3, height * self.decode.scale, width * self.decode.scale)
         blank = self.decode.scaled(self.decode.posterior(pixels).mode())
         return torch.cat([torch.ones_like(blank[:, :1]), blank], dim=1)

@@ -14,7 +14,7 @@ from dyme.models.transformer import FlowSchedulers, FlowTransformer, shift_for
 
 
 class StableDiffusion3Text(TextEncoder):
-    """Two CLIPs' states side by side, and then T5's, or zeros if the checkpoint leaves T5 out."""
+    """Encodes prompts for SD3: two CLIPs' states joined, then T5's, or zeros if T5 is left out."""
 
     def __init__(self, pipeline: Any, limit: int) -> None:
         first = TextReader(pipeline)
@@ -37,7 +37,7 @@ class StableDiffusion3Text(TextEncoder):
 
 
 class StableDiffusion3(FlowTransformer):
-    """SD3 and SD3.5, which are guided by an unconditional row, as the U-Nets are."""
+    """SD3 and SD3.5, which use classifier-free guidance as the U-Nets do."""
 
     @classmethod
     def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:

@@ -8,7 +8,7 @@ from dyme_adapters.peft_format import DIFFUSERS_WEIGHTS, WEIGHTS
 
 
 def style_files(folder: Path) -> dict[str, Path]:
-    """By name: each NAME.safetensors, and the weights in each NAME/ of peft's or diffusers'."""
+    """Find a folder's LoRAs by name: each NAME.safetensors, and each peft or diffusers NAME/."""
     saved = [*folder.glob(f"*/{DIFFUSERS_WEIGHTS}"), *folder.glob(f"*/{WEIGHTS}")]
     files = {file.parent.name: file for file in saved}
     files |= {file.stem: file for file in folder.glob("*.safetensors")}
@@ -16,7 +16,7 @@ def style_files(folder: Path) -> dict[str, Path]:
 
 
 def style_file(folder: Path | None, name: str) -> Path:
-    """The weights of the LoRA called `name`. It is looked up, and never made into a path."""
+    """Look up the file of the LoRA called `name`. The name is never used to build a path."""
     files = style_files(folder) if folder else {}
     if name in files:
         return files[name]

@@ -14,7 +14,7 @@ from dyme_adapters.adapter import Factors
 
 
 class LayerChange(NamedTuple):
-    """What one LoRA adds to one layer's output."""
+    """One style LoRA's factors for one layer. Calling it gives the change to the layer's output."""
 
     layer: nn.Linear | nn.Conv2d
     down: Tensor  # [rank, in], or [rank, in, y, x]
@@ -22,7 +22,7 @@ class LayerChange(NamedTuple):
 
     @classmethod
     def of(cls, layer: Any, path: str, factors: Factors) -> "LayerChange":
-        """Raises ValueError unless the factors fit `layer`."""
+        """Put a file's factors on the layer's device. Raises ValueError if they do not fit it."""
         weight = layer.weight
         down, up = (torch.tensor(m, dtype=weight.dtype, device=weight.device) for m in factors)
         # A 1×1 convolution and a linear layer are the same, and tools save one as the other.
@@ -42,12 +42,12 @@ class LayerChange(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Style:
-    """One LoRA file, on the model's device."""
+    """A loaded style LoRA: its changes to the denoiser and the text encoders, by layer path."""
 
     sha256: str
     denoiser: Mapping[str, LayerChange]
     encoders: Mapping[str, Mapping[str, LayerChange]]
-    """By the text encoder's name in the pipeline, then by path."""
+    """The changes to text encoders, by the encoder's name in the pipeline, then by layer path."""
 
     @property
     def nbytes(self) -> int:
@@ -60,16 +60,16 @@ Styles = tuple[tuple[Style, float], ...]
 
 
 class Use(NamedTuple):
-    """One LoRA's change to one layer, in the rows that carry it."""
+    """One style LoRA's change to one layer, with its scale and the batch rows that use it."""
 
     change: LayerChange
     scale: float
     rows: Tensor | None = None
-    """None for all of them."""
+    """The indices of the batch rows that use the LoRA, or None if they all do."""
 
 
 class Styled(nn.Module):
-    """A layer, plus each LoRA's change. Rows that share a LoRA share one product, and no copy."""
+    """A layer plus its style LoRAs. Rows that use the same LoRA share one matrix product."""
 
     def __init__(self, layer: nn.Module, uses: Sequence[Use]) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class Styled(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """The layer's own, whose dtype T5 asks for."""
+        """The wrapped layer's weight, which T5 reads to find its dtype."""
         return self.uses[0].change.layer.weight
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ class Styled(nn.Module):
 
 
 def restyled(encoder: nn.Module, name: str, styles: Styles) -> nn.Module:
-    """A view of the text encoder called `name`, under the LoRAs."""
+    """Make a view of the text encoder called `name`, with the style LoRAs applied."""
     uses = defaultdict(list)
     for style, scale in styles:
         for path, change in style.encoders.get(name, {}).items():
@@ -100,7 +100,7 @@ def restyled(encoder: nn.Module, name: str, styles: Styles) -> nn.Module:
 
 
 def uses_by_path(rows: Sequence[Styles], device: torch.device) -> dict[str, list[Use]]:
-    """What the rows' LoRAs do to each layer of the denoiser."""
+    """Group the style LoRAs of a batch's rows by the path of the layer that they change."""
     carriers, uses = defaultdict(list), defaultdict(list)
     for row, styles in enumerate(rows):
         for scaled in styles:

@@ -1,4 +1,4 @@
-"""Prompts to what a denoiser reads of them: token states, and a pooled vector."""
+"""Encodes prompts as the token states and pooled embedding that a denoiser reads."""
 
 import copy
 import threading
@@ -13,13 +13,14 @@ from torch import Tensor
 
 from dyme.models.styles import Styles, restyled
 
-RECENT_PROMPTS = 64
+CACHED_PROMPTS = 64
+"""The size of the LRU caches of encoded prompts and of their token counts."""
 TOKENIZED = ("input_ids", "attention_mask")
 
 
 @dataclass(frozen=True)
 class Text:
-    """Prompts, as the denoiser reads them."""
+    """A batch of encoded prompts: their token states and pooled embeddings."""
 
     states: Tensor  # [prompt, token, width]
     pooled: Tensor  # [prompt, width]; SD 1 and 2 do not read it
@@ -37,15 +38,15 @@ class TextReader:
         self.tokenizer = tokenizer = getattr(pipeline, f"tokenizer{suffix}")
         self.limit: int = limit or tokenizer.model_max_length
         self.span = slice(offset, offset + self.limit)
-        """Where its tokens lie among a prompt's states."""
+        """The positions of this encoder's tokens in the joined states. SD3 puts T5 after CLIP."""
         # T5's `wo` layers overflow in float16, and it expects them in float32 then.
         for path, layer in self.encoder.named_modules():
             if path.endswith(".wo") and layer.weight.dtype == torch.float16:
                 layer.float()
         self.causal = self.encoder.config.model_type != "t5"
-        """Whether a token knows only those before it. In T5 each knows all, padding included."""
+        """Whether attention is causal, as in CLIP. In T5 each token sees all, padding included."""
         self.start = int(self.causal)
-        """The place of the first word, which in CLIP follows a start token."""
+        """The position of the first word's token: 1 after CLIP's start token, and 0 in T5."""
         # A textual inversion of several vectors is stored as the tokens X, X_1, X_2 and so on.
         inverted = any(token.endswith("_1") for token in tokenizer.get_added_vocab())
         self._expanded = inverted and getattr(pipeline, "maybe_convert_prompt", None)
@@ -55,19 +56,19 @@ class TextReader:
     def __call__(
         self, prompts: Sequence[str], tokens: int | None, masked: bool = False, **options: Any
     ) -> Any:
-        """The encoder's output, for the first `tokens` tokens or for all."""
+        """Tokenise and encode prompts, padded to the limit and cut to `tokens` if it is given."""
         padded = {"padding": "max_length", "max_length": self.limit, "truncation": True}
         batch = self._tokenized(prompts, **padded, return_tensors="pt")
         ids, mask = (batch[name][:, :tokens].to(self.encoder.device) for name in TOKENIZED)
         return self.encoder(ids, mask if masked else None, **options)
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
-        """In tokens, without the start and end tokens, and whatever the limit."""
+        """Count each text's tokens, without the start and end tokens and without truncation."""
         batch = self._tokenized(texts, add_special_tokens=False, verbose=False)
         return [len(ids) for ids in batch.input_ids]
 
     def ends(self, texts: Sequence[str]) -> Tensor:
-        """For each text, the place in `span` of its end token, which follows its last word."""
+        """The position of each text's end token, among this encoder's own tokens."""
         return (self.start + torch.tensor(self.lengths(texts))).clamp(max=self.limit - 1)
 
     def _tokenized(self, texts: Sequence[str], **options: Any) -> Any:
@@ -87,15 +88,15 @@ class TextEncoder(ABC):
         self.encoders = [reader.encoder for reader in readers]
         self.causal = all(segment.causal for segment in segments)
         self.limit, self.lengths = segments[-1].limit, segments[-1].lengths
-        """Those of the segment that reads most of a prompt."""
-        self.read = lru_cache(RECENT_PROMPTS)(lambda prompt: self.encode([prompt]))
-        """Encodes one prompt. A job's images share theirs, and negative prompts recur."""
-        self.length = lru_cache(RECENT_PROMPTS)(lambda prompt: self.lengths([prompt])[0])
+        """The token limit and the token counter of the encoder that reads the longest prompts."""
+        self.read = lru_cache(CACHED_PROMPTS)(lambda prompt: self.encode([prompt]))
+        """Encodes one prompt through an LRU cache, since a job's images share their prompts."""
+        self.length = lru_cache(CACHED_PROMPTS)(lambda prompt: self.lengths([prompt])[0])
         self.no_negative = self.encode([""])
-        """What guidance pushes away from when there is no negative prompt."""
+        """The unconditional text for CFG, used when a request has no negative prompt."""
 
     def under(self, styles: Styles) -> "TextEncoder":
-        """A view whose encoders are changed by those style LoRAs. It shares their weights."""
+        """Make a view of this encoder with style LoRAs applied. It shares the weights."""
         if not any(style.encoders for style, _ in styles):
             return self
         instead: dict[int, Any] = {}
@@ -103,11 +104,11 @@ class TextEncoder(ABC):
             instead[id(reader)] = own = copy.copy(reader)
             instead[id(reader.encoder)] = own.encoder = restyled(reader.encoder, own.name, styles)
         view = copy.deepcopy(self, instead)
-        view.read = lru_cache(RECENT_PROMPTS)(lambda prompt: view.encode([prompt]))
+        view.read = lru_cache(CACHED_PROMPTS)(lambda prompt: view.encode([prompt]))
         if self.no_negative.states.any():  # SDXL's is zeros, whatever the encoders
             view.no_negative = view.read("")
         return view
 
     @abstractmethod
     def encode(self, prompts: Sequence[str], tokens: int | None = None) -> Text:
-        """With `tokens`, the states after that many may be left out, where that is quicker."""
+        """Encode a batch of prompts. With `tokens`, later states may be left out to save time."""

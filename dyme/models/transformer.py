@@ -1,5 +1,4 @@
-"""What FLUX.1 and SD3 share: a transformer that attends to picture and text jointly, and predicts
-the flow from a picture to noise.
+"""The code that FLUX.1 and SD3 share: both are flow-matching transformers with joint attention.
 
 They have no cross-attention. All of a prompt enters by two linear layers, so that is where
 adapters go, and a row's adapters cost next to nothing at any step.
@@ -21,18 +20,19 @@ from dyme.models.layers import with_layers
 from dyme.models.schedulers import Named, Schedulers, Size
 from dyme.request import ModelFacts
 
-LEVELS = 100
-"""The steps of the schedule from which training takes its noise levels."""
+SCHEDULE_STEPS = 100
+"""Training takes its timesteps from a sampling schedule of this many steps."""
 SHIFT_SETTINGS = {
     "base_image_seq_len": 256,
     "max_image_seq_len": 4096,
     "base_shift": 0.5,
     "max_shift": 1.15,
 }
+"""diffusers' defaults for the scheduler settings that shift timesteps by resolution."""
 
 
 class FlowSchedulers(Schedulers):
-    """The checkpoint's own, and Euler. The other names follow a table of noise levels."""
+    """The schedulers that a flow-matching model can use: the checkpoint's own, and Euler."""
 
     named: ClassVar[Named] = {"euler": ("FlowMatchEulerDiscreteScheduler", {})}
 
@@ -41,13 +41,13 @@ class FlowSchedulers(Schedulers):
 
 
 def shift_for(config: Mapping[str, Any], size: Size, side: int) -> float:
-    """How far timesteps lean towards noise, for a picture of `size` in tokens of `side` pixels."""
+    """The timestep shift `mu` for a picture of `size`, whose tokens are `side` pixels across."""
     settings = (config.get(name, usual) for name, usual in SHIFT_SETTINGS.items())
     return calculate_shift((size[0] // side) * (size[1] // side), *settings)
 
 
 class FlowTransformer(ModelFamily):
-    """The base of those families."""
+    """The base class of the FLUX.1 and SD3 families."""
 
     half = "bfloat16"
     cross_attention = ()
@@ -73,10 +73,14 @@ class FlowTransformer(ModelFamily):
         return Conditioning(rows, with_layers(self.denoiser, rows.layers(self.layers)))
 
     def times(self, depths: Tensor) -> Tensor:
-        """Spaced as sampling spaces them, which lingers where the noise is strong."""
+        """The timesteps at `depths` along the sampling schedule, which is densest at high noise."""
         facts = self.facts
-        schedule = self.schedulers.get("checkpoint", LEVELS, (facts.width, facts.height)).times
-        levels = torch.tensor(schedule)[(depths * len(schedule)).long().clamp(max=LEVELS - 1)]
+        schedule = self.schedulers.get(
+            "checkpoint", SCHEDULE_STEPS, (facts.width, facts.height)
+        ).times
+        levels = torch.tensor(schedule)[
+            (depths * len(schedule)).long().clamp(max=SCHEDULE_STEPS - 1)
+        ]
         return levels.to(self.device)
 
     def mix(self, times: Tensor) -> tuple[Tensor, Tensor]:

@@ -157,7 +157,7 @@ def test_out_of_memory_halves_the_pass_and_changes_no_image(bench, monkeypatch, 
 def test_a_lone_request_that_runs_out_of_memory_only_halves_the_limit_and_it_is_won_back(
     bench, monkeypatch
 ):
-    monkeypatch.setattr(memory, "PATIENCE", 3)
+    monkeypatch.setattr(memory, "RECOVERY_PASSES", 3)
     room = [1]
     passes = limit_memory(monkeypatch, bench.model, lambda _: room[0], torch.OutOfMemoryError())
     engine = bench.engine(max_rows=8)

@@ -81,7 +81,7 @@ def test_training_sees_what_is_served_and_gets_diffusers_gradient(
 ):
     model, adapter = any_bench.model, any_bench.adapters[-1]
     if recomputed:
-        monkeypatch.setattr("dyme.models.family.RECOMPUTED_FROM", 0)
+        monkeypatch.setattr("dyme.models.family.CHECKPOINTING_SIDE", 0)
         model = load_model(str(any_bench.folder), LoadOptions("float32"))
     assert model.denoiser.is_gradient_checkpointing == recomputed
     lora = LoadedAdapter.of(adapter, model).lora

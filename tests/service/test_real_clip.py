@@ -53,7 +53,7 @@ def folder(tmp_path_factory):
 def model(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(retain, "common_nouns", lambda: common_nouns()[::10])
-        patch.setattr(retain, "PROMPTS", 32)
+        patch.setattr(retain, "RETAIN_PROMPTS", 32)
         yield load_model(str(folder))
 
 

@@ -1,4 +1,4 @@
-"""How alike the shifts of each pair of adapters are: the paper's heat maps."""
+"""Measures how much each pair of adapters interferes, for the DyME paper's heat maps."""
 
 import random
 from collections.abc import Sequence
@@ -24,13 +24,13 @@ LONGEST_LABEL = 32
 
 @dataclass(frozen=True)
 class Crosstalk:
-    """Two [adapter, adapter] matrices, each a mean over the blocks that read the text."""
+    """Two [adapter, adapter] matrices of interference, averaged over cross-attention blocks."""
 
     names: list[str]
     input_aware: Tensor
-    """|cos| of the two adapters' shifts, on a prompt that names both."""
+    """|cos| of the changes that two adapters make to a block's output, on a prompt naming both."""
     input_agnostic: Tensor
-    """The root of the input-agnostic loss: how far they are from Theorem 1's condition."""
+    """The overlap of two adapters' weights: the square root of the input-agnostic loss."""
 
     def means(self) -> dict[str, float]:
         apart = ~torch.eye(len(self.names), dtype=torch.bool)
@@ -60,7 +60,7 @@ class Crosstalk:
 
 @torch.no_grad()
 def crosstalk(model: ModelFamily, adapters: Sequence[LoadedAdapter]) -> Crosstalk:
-    """Compares every pair of `adapters`, early in a picture whose prompt names both."""
+    """Compare every pair of `adapters`, at an early denoising step of a prompt that names both."""
     names = [adapter.name for adapter in adapters]
     loras = stacked([adapter.float32() for adapter in adapters])
     aware, agnostic = torch.eye(len(names)), torch.eye(len(names))

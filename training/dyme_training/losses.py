@@ -1,4 +1,4 @@
-"""The two levels of orthogonality. Each loss is in [0, 1], for each of a batch of pairs."""
+"""The DyME paper's orthogonality losses. Each gives a value in [0, 1] for each pair of adapters."""
 
 import torch
 from torch import Tensor
@@ -6,21 +6,24 @@ from torch import Tensor
 from dyme.models.lora import Delta
 
 EPSILON = 1e-6
-"""Adapters start at zero."""
+"""Added to denominators, which are zero while new adapters still have no effect."""
 
 
 def cosine(a: Tensor, b: Tensor) -> Tensor:
-    """The cosine of two [..., position, width], in the Frobenius inner product."""
+    """The cosine of two [..., position, width] tensors, in the Frobenius inner product."""
     return _inner(a, b) / (_inner(a, a) * _inner(b, b) + EPSILON).sqrt()
 
 
 def input_aware(shift_i: Tensor, shift_j: Tensor) -> Tensor:
-    """cos² of two adapters' shifts. The paper's −(1 − cos) would favour shifts that cancel."""
+    """cos² of two adapters' output changes. The paper's −(1 − cos) would reward opposite ones."""
     return cosine(shift_i, shift_j).square()
 
 
 def through(w_v: Tensor, w_o: Tensor, v: Delta, o: Delta | None) -> Delta:
-    """M = Wo·ΔWv + ΔWo·(Wv + ΔWv), as factors of rank 2r."""
+    """The change that LoRAs on attention's value and output layers make to their product.
+
+    It is M = Wo·ΔWv + ΔWo·(Wv + ΔWv), given as factors of rank 2r.
+    """
     if o is None:
         return Delta(v.down, w_o @ v.up)
     up = torch.cat([w_o @ v.up + o.up @ (o.down @ v.up), o.up], dim=-1)
@@ -28,7 +31,10 @@ def through(w_v: Tensor, w_o: Tensor, v: Delta, o: Delta | None) -> Delta:
 
 
 def input_agnostic(i: Delta, j: Delta) -> Tensor:
-    """‖(MiᵀMj + MjᵀMi) / 2‖² / (‖Mi‖²‖Mj‖²), from Gram matrices of the factors alone."""
+    """The overlap of two weight changes Mi and Mj, from their factors' Gram matrices alone.
+
+    It is ‖(MiᵀMj + MjᵀMi) / 2‖² / (‖Mi‖²‖Mj‖²).
+    """
     ups, downs = i.up.mT @ j.up, j.down @ i.down.mT
     gram_i, gram_j = i.down @ i.down.mT, j.down @ j.down.mT
     square = _inner(gram_i @ ups, ups @ gram_j)  # ‖MiᵀMj‖²
@@ -38,7 +44,7 @@ def input_agnostic(i: Delta, j: Delta) -> Tensor:
 
 
 def up_projection_overlap(i: Delta, j: Delta) -> Tensor:
-    """The paper's PBO variant, which asks for BiᵀBj = 0."""
+    """The paper's PBO loss, which is 0 when two LoRAs' up-projections are orthogonal."""
     overlap = i.up.mT @ j.up
     return _inner(overlap, overlap) / (_inner(i.up, i.up) * _inner(j.up, j.up) + EPSILON)
 

@@ -1,4 +1,4 @@
-"""What the processes of `accelerate launch` or `torchrun` share. Alone, each of these does nothing.
+"""Communication among the processes of `accelerate launch` or `torchrun`. One alone needs none.
 
 They talk through gloo, on the CPU, whatever their devices. An update's gradient is a few adapters'
 worth, and a process may have to wait for hours while another draws images, which NCCL's watchdog
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, distributed
 
 LONGEST_WAIT = timedelta(days=7)
-"""A process that has died is noticed at once, by its closed connection."""
+"""The timeout of collective calls. It can be long, since a dead process closes its connection."""
 
 Item = TypeVar("Item")
 
@@ -49,7 +49,7 @@ def own_device(asked: str) -> str:
 
 
 def gathered(item: Item) -> list[Item]:
-    """Every process's item, in the order of their ranks. Each waits for all."""
+    """All-gather: return every process's `item`, in order of rank. It is also a barrier."""
     items: list[Any] = [item] * count()
     if count() > 1:
         distributed.all_gather_object(items, item)
@@ -58,7 +58,7 @@ def gathered(item: Item) -> list[Item]:
 
 @contextmanager
 def first_goes_first() -> Iterator[None]:
-    """The other processes enter once the first has left, and so find what it stored."""
+    """Run a block in process 0 before the others, so that they find what it stored."""
     if rank():
         gathered(None)
     yield

@@ -13,20 +13,20 @@ from dyme.models.text import TextEncoder
 from dyme_training import wording
 from dyme_training.wording import Wording
 
-AS_STYLE, STYLE_FIRST, LONG = 0.1, 0.25, 0.25
-"""The shares of other names that are used as a style, of styles that lead, and of long prompts."""
+AS_STYLE_CHANCE, STYLE_FIRST_CHANCE, LONG_CHANCE = 0.1, 0.25, 0.25
+"""The chances that a subject is used as a style, that a style leads, and that a prompt is long."""
 
 Subject = Concept | str
-"""A listed concept, or a bystander's noun."""
+"""What a prompt mentions: a listed concept, or the noun of a bystander that must be kept."""
 
 
 class Mention(NamedTuple):
-    """One subject or style, as a prompt words it."""
+    """One subject or style in a prompt, with the words around its name."""
 
     subject: Subject
     wording: Wording = Wording()
     join: str = ""
-    """What links it to the subject before it, if there is one."""
+    """The words, such as " and ", that link this subject to the one before it."""
 
     def words(self) -> str:
         if isinstance(self.subject, str):
@@ -35,18 +35,21 @@ class Mention(NamedTuple):
 
 
 class AlignedPair(NamedTuple):
-    """A prompt before and after one concept is replaced, with the parts that align the two."""
+    """A prompt cut around one concept's name, so its tokens align with the replaced version's.
+
+    The source prompt is `through_name + rest`, and the target is `through_stand_in + rest`.
+    """
 
     before_name: str
     through_name: str
-    """The prompt as far as the end of the name, with any parent that follows it."""
+    """The prompt up to the end of the name, including a suffix such as " from The Lion King"."""
     through_stand_in: str
     rest: str
 
 
 @dataclass(frozen=True)
 class TrainingPrompt:
-    """Reads as: lead, medium "of" subjects, ending, styles, trail. A style may also come first."""
+    """A prompt in parts: lead, medium "of" subjects, ending, styles, trail. Styles may lead."""
 
     subjects: tuple[Mention, ...] = ()
     styles: tuple[Mention, ...] = ()
@@ -60,12 +63,12 @@ class TrainingPrompt:
     def of(
         cls, subjects: Sequence[Subject], rng: random.Random, encoder: TextEncoder
     ) -> "TrainingPrompt":
-        """Words the subjects at random. Some prompts are as long as `encoder` can read."""
+        """Make a random prompt about the subjects. Some are as long as `encoder` can read."""
         drawn, styles = list[Mention](), list[Mention]()
         for subject in rng.sample(subjects, len(subjects)):
             if isinstance(subject, str):
                 drawn.append(Mention(subject, join=rng.choice(wording.JOINS)))
-            elif subject.kind == "style" or (not styles and rng.random() < AS_STYLE):
+            elif subject.kind == "style" or (not styles and rng.random() < AS_STYLE_CHANCE):
                 styles.append(Mention(subject, rng.choice(wording.style_wordings(subject))))
             else:
                 worded = rng.choice(wording.subject_wordings(subject))
@@ -73,16 +76,16 @@ class TrainingPrompt:
         kind: Kind = next((s.kind for s in subjects if isinstance(s, Concept)), "object")
         media = rng.choice((wording.PLAIN_MEDIA, wording.PLAIN_MEDIA, wording.MEDIA[kind]))
         medium = rng.choice(media if drawn else wording.MEDIA["style"])
-        ending, style_first = rng.choice(wording.ENDINGS), rng.random() < STYLE_FIRST
+        ending, style_first = rng.choice(wording.ENDINGS), rng.random() < STYLE_FIRST_CHANCE
         prompt = cls(tuple(drawn), tuple(styles), medium, ending, style_first)
-        return prompt._lengthened(rng, encoder) if rng.random() < LONG else prompt
+        return prompt._lengthened(rng, encoder) if rng.random() < LONG_CHANCE else prompt
 
     def text(self, erased: Collection[Concept] = ()) -> str:
-        """What should be drawn once `erased` are: each has its substitute, or is left out."""
+        """Write the prompt, with each `erased` concept replaced by its substitute or left out."""
         return self._written({concept: self._instead(concept, erased) for concept in erased})
 
     def replacement(self, concept: Concept) -> AlignedPair:
-        """Replaces one concept by words, never by nothing, so that its tokens have counterparts."""
+        """Align the prompt with one where a concept is replaced by words, never left out."""
         start, _, rest = self._written({concept: "\0"}).rpartition("\0")
         mention = next(m for m in (*self.subjects, *self.styles) if m.subject == concept)
         before, after = mention.wording
@@ -97,7 +100,7 @@ class TrainingPrompt:
         return AlignedPair(source, source + concept.name, target + stand_in, after + rest)
 
     def _instead(self, concept: Concept, erased: Collection[Concept]) -> str:
-        """The words in place of an erased concept's. A generic noun saves an empty picture."""
+        """The words that replace an erased concept: a generic noun if no subject would be left."""
         for style in self.styles:
             if style.subject == concept:
                 substitute, (before, after) = _style_substitute(concept), style.wording
@@ -132,10 +135,10 @@ def _substitute(concept: Concept) -> str:
 
 
 def _before_any_style(before: str) -> str:
-    """A stand-in for an artist may be no artist: "by watercolour" will not do."""
+    """Turn " by " into " in the style of ", since an artist's substitute may be "watercolour"."""
     return " in the style of " if before == " by " else before
 
 
 def _style_substitute(concept: Concept) -> str:
-    """A subject's substitute, such as "a lion", is no style."""
+    """A concept's substitute where it is used as a style. Only a style's own substitute will do."""
     return _substitute(concept) if concept.kind == "style" else ""

@@ -1,4 +1,4 @@
-"""What adapters do to one block that reads the text: the paper's ΔO, and its matrix M."""
+"""Computes how adapters change an attention block: its output (the paper's ΔO) and weights (M)."""
 
 from collections.abc import Sequence
 
@@ -9,17 +9,18 @@ from dyme.models.family import PROJECTIONS, ModelFamily
 from dyme.models.lora import Delta, Lora
 from dyme_training.losses import through
 
-POSITIONS = 16
+COMPARED_POSITIONS = 16
+"""The most image positions at which two adapters' output changes are compared."""
 
 
 def blocks_of(model: ModelFamily) -> Sequence[str]:
-    """Cross-attention's blocks. A transformer's one block is the layer by which the text enters."""
+    """The paths of a U-Net's cross-attention blocks, or of a transformer's text input layer."""
     return model.cross_attention or model.text_layers
 
 
 def sampled(image: Tensor) -> Tensor:
-    """Takes a few positions of [row, position, width], which are enough to compare shifts."""
-    return image[:, :: image.shape[1] // POSITIONS + 1]
+    """Subsample [row, position, width] features to a few evenly spaced positions."""
+    return image[:, :: image.shape[1] // COMPARED_POSITIONS + 1]
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
@@ -31,7 +32,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
 def output_shift(
     model: ModelFamily, block: str, image: Tensor | None, text: Tensor, lora: Lora
 ) -> Tensor:
-    """ΔO, for the block's inputs [row, position, width] and adapters [..., row, rank, width]."""
+    """The change ΔO that `lora` makes to a block's output, for [row, position, width] inputs."""
     if image is None:
         return value_map(model, block, lora)(text.float())
     q, k, v, o = (f"{block}.{name}" for name in PROJECTIONS.values())
@@ -47,7 +48,7 @@ def output_shift(
 
 
 def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
-    """M, the change that adapters make to a block's map from text to output, as factors."""
+    """The change M that `lora` makes to a block's linear map from text to output, as factors."""
     if block in model.layers:
         return _change(model, block, lora)
     v, o = (f"{block}.{PROJECTIONS[letter]}" for letter in "vo")
@@ -56,7 +57,7 @@ def value_map(model: ModelFamily, block: str, lora: Lora) -> Delta:
 
 
 def _change(model: ModelFamily, path: str, lora: Lora) -> Delta:
-    """An imported adapter may leave the layer alone."""
+    """The LoRA's factors for a layer, or zeros if it leaves the layer alone, as imports may."""
     some, (outputs, inputs) = next(iter(lora.values())).down, model.layers[path].weight.shape
     rows = some.shape[:-2]
     nothing = Delta(some.new_zeros(*rows, 1, inputs), some.new_zeros(*rows, outputs, 1))

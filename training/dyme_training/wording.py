@@ -29,13 +29,13 @@ DETAILS = (
     *("with mist in the distance", "under an overcast sky", "far from anywhere", "outdoors"),
     *("every detail carefully rendered", "as if caught in a single moment", "trending online"),
 )
-"""What people add to make a prompt long. None of them asks for a subject."""
+"""Filler phrases that make a training prompt long. None of them asks for a subject."""
 
 _HAS_ARTICLE = re.compile(r"(the|an?) ", re.I)
 
 
 class Wording(NamedTuple):
-    """The words on either side of a name, which leave the prompt with it."""
+    """The words before and after a name in a prompt, which are removed together with the name."""
 
     before: str = ""
     after: str = ""
@@ -47,9 +47,9 @@ STYLE_WORDINGS = (
     *[Wording(", ", " style")] * 2,
     Wording(" in ", " style"),
 )
-"""They suit any name, as in "Disney style"."""
+"""The ways to use any name as a style, as in "Disney style"."""
 ARTIST_WORDINGS = (Wording(" by "), Wording(", "))
-"""These ask for a style only if the name is a style's."""
+"""More ways to ask for a style, which work only with the name of an artist or style."""
 
 
 def subject_wordings(concept: Concept) -> list[Wording]:

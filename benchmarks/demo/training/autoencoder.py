@@ -16,7 +16,7 @@ CHANNELS = 16
 
 
 def cell_latents() -> Tensor:
-    """[look, subject, channel, y, x]"""
+    """The latents of every cell, as [look, subject, channel, y, x]."""
     return principal_latents(cell_pixels(), CHANNELS)
 
 

@@ -20,7 +20,7 @@ from dyme.demo.catalogue import entries, styles, subjects
 
 AXES = 144
 ANY_PICTURE, ANY_WORD = -1, -2
-"""The axes of what all pictures have in common, and of words that name nothing."""
+"""The embedding axes for what all pictures share, and for words that name nothing."""
 TOKENS, MERGES = 24, 2000
 TOWER = {"width": 160, "layers": 2, "mlp_ratio": 2}
 CELLS = GRID * GRID
@@ -74,7 +74,7 @@ def _train_text(clip: open_clip.CLIP, tokenizer: open_clip.tokenizer.Tokenizer, 
 def _train_vision(
     tower: open_clip.transformer.VisionTransformer, vae: AutoencoderKL, steps: int
 ) -> None:
-    """It learns cell by cell, and embeds a picture as the mean of its cells."""
+    """Train the vision tower cell by cell. It embeds a picture as the mean of its cells."""
     cells, targets = _drawn_cells(vae)
     tower.output_tokens = True
 

@@ -28,7 +28,7 @@ class Phrase:
 class Scene:
     look: int
     layout: tuple[int, ...]
-    """The subject in each cell, or EMPTY."""
+    """The index of the subject in each grid cell, or EMPTY."""
     caption: tuple[Phrase, ...]
 
 

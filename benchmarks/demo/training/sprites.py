@@ -1,4 +1,4 @@
-"""Draws the sprite sheet from Noto Color Emoji, and lays cells out as pictures."""
+"""Draws the demo's sprite sheet from Noto Color Emoji, and lays cells out as pictures."""
 
 from pathlib import Path
 

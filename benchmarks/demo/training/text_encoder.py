@@ -43,7 +43,7 @@ class CaptionTokens:
 
 
 def train(folder: Path, steps: int = 1200) -> None:
-    """A phrase's last token learns its meaning, and the end token all of them, as CLIP's does."""
+    """Train a phrase's last token to name its subject, and the end token to name all of them."""
     tokenizer = write_tokenizer(folder / "tokenizer", TOKENS)
     tokens, scenes = CaptionTokens(tokenizer), Scenes(1, idle_words())
     encoder = CLIPTextModel(

@@ -15,7 +15,7 @@ LENGTH = 4.4
 
 
 def cell_latents() -> Tensor:
-    """[backdrop, drawing, channel, y, x], as the U-Net sees them."""
+    """The latents of every cell, as [backdrop, drawing, channel, y, x], scaled for the U-Net."""
     return spread_latents(cell_pixels(), LENGTH)
 
 

@@ -19,7 +19,7 @@ GRIDS = {(1, 1): 5, (2, 2): 13, (3, 3): 26, (4, 4): 4}
 """How many pictures of each shape a batch holds."""
 COUNTS = (3, 40, 30, 17, 10)
 RIVALS = (5, 6, 8, 12, 28)
-"""The subjects that a batch may hold. Few bring the near misses that CLIP's huge batches have."""
+"""How many subjects a batch may draw on. Few give the hard negatives of CLIP's huge batches."""
 
 
 def train(folder: Path, checkpoint: Path, steps: int = 3500) -> None:

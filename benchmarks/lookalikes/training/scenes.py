@@ -57,7 +57,7 @@ class Scenes:
         words = [word for word in top_n_list("en", 20_000) if word.removesuffix("s") not in taken]
         self.idle_words = words + words[:2000] * 5
         self.subjects: Sequence[Subject] = subjects()
-        """Those that casts are taken from."""
+        """The subjects from which each scene's cast is drawn."""
 
     def batch(
         self, size: int, rows: int, columns: int, counts: Sequence[float], uncaptioned: float = 0

@@ -15,7 +15,7 @@ from benchmarks.small_models.sprites import noto_glyph, on_backdrops, save_sheet
 CELL, GRID = 64, 2
 SHEET = STORED / "artwork.png"
 BACKDROPS = ((0.62, 0.80, 0.95), (0.70, 0.88, 0.68), (0.93, 0.80, 0.66))
-"""Dark enough for a ghost or a snowman to stand out from."""
+"""RGB backdrops, which are dark enough for a ghost or a snowman to stand out."""
 LENGTH = 6.0
 """The distance of every drawing's latents from its backdrop's."""
 
@@ -30,12 +30,12 @@ def cell_pixels() -> Tensor:
 
 
 def cell_latents() -> Tensor:
-    """[backdrop, drawing, channel, y, x], as the U-Net sees them."""
+    """The latents of every cell, as [backdrop, drawing, channel, y, x], scaled for the U-Net."""
     return spread_latents(cell_pixels(), LENGTH)
 
 
 def train(folder: Path, checkpoint: Path, steps: int = 2400) -> None:
-    """Starts from the look-alike model's autoencoder, which has the same shape."""
+    """Train the VAE, starting from the look-alike model's, which has the same shape."""
     vae = AutoencoderKL.from_pretrained(lookalikes.MODEL / "vae", dtype=torch.float32)
     fit_autoencoder(
         vae,

@@ -1,4 +1,4 @@
-"""List files as a legal team saves them: CSV, TSV, XLSX, JSON or plain text."""
+"""Reads lists of protected concepts from CSV, TSV, XLSX, JSON or plain text files."""
 
 import re
 from collections.abc import Iterator
@@ -32,12 +32,12 @@ _LIMITS = ListLimits()
 
 @dataclass(frozen=True)
 class ConceptList:
-    """A list file as it was read, and each guess or doubt in that reading."""
+    """The concepts read from one list file, with a warning for each guess that reading it took."""
 
     hierarchy: Hierarchy
     warnings: tuple[str, ...] = ()
     pictures: tuple[ReferencePicture, ...] = ()
-    """Those that its rows name."""
+    """The reference pictures that the list's rows name."""
 
     def png(self, digest: str) -> bytes:
         return next(picture.png for picture in self.pictures if picture.digest == digest)
@@ -84,7 +84,7 @@ def read_list(
 
 
 def _decode(data: bytes, filename: str) -> tuple[str, str]:
-    """The text, and its encoding."""
+    """Decode a text file, and return the text with the name of the encoding that was detected."""
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
     decoded = min(readings, key=_unlikeliness, default=None)
     text = str(decoded).lstrip("\ufeff")
@@ -106,7 +106,7 @@ def _text_items(
 
 
 def _unlikeliness(reading: CharsetMatch) -> tuple[bool, float, int]:
-    """Names are not prose, so the library's own ranking, by language, takes UTF-8 for Japanese."""
+    """Sort key that prefers UTF-8. On names, charset-normalizer's own ranking prefers Japanese."""
     rank = min(map(_ENCODINGS.index, reading.could_be_from_charset))
     return rank > 0, round(reading.chaos, 1), rank
 
@@ -121,7 +121,7 @@ def _not_unicode(filename: str, encoding: str, hierarchy: Hierarchy) -> str:
 
 
 def _advice(hierarchy: Hierarchy, places: dict[str, str]) -> Iterator[str]:
-    """A warning for each name that will match far more, or far less, than was meant."""
+    """Yield a warning for each name that will match far more or far fewer prompts than meant."""
     for id, concept in hierarchy.items():
         if found := [*too_wide(concept, hierarchy), *too_narrow(concept, hierarchy)]:
             place = next(places[c.id] for c in hierarchy.under(id) if c.id in places)

@@ -1,4 +1,4 @@
-"""Names that will match more prompts, or fewer, than was meant, and what to do about each.
+"""Warnings about listed names that will match more prompts, or fewer, than was meant.
 
 Each piece of advice is the rest of a sentence that begins with the name.
 """
@@ -14,7 +14,7 @@ from dyme.concepts.lists.names import is_common
 def too_wide(
     concept: Concept, hierarchy: Hierarchy, *, initials: bool = False
 ) -> Iterator[tuple[str, str]]:
-    """Each name of a concept that unrelated prompts use too, with the advice.
+    """Yield each name of a concept that unrelated prompts also use, with advice on what to do.
 
     `initials` adds names of one or two letters, such as "DC".
     """
@@ -34,7 +34,7 @@ def too_wide(
 
 
 def too_narrow(concept: Concept, hierarchy: Hierarchy) -> Iterator[tuple[str, str]]:
-    """Each name of a concept that can never count, with the advice."""
+    """Yield each name of a concept that can never match a prompt, with advice on what to do."""
     if concept.match == "context" and _is_alone(concept, hierarchy):
         yield (
             concept.name,

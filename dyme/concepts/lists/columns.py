@@ -1,4 +1,4 @@
-"""What a header or a kind means, and the item that every format is read into."""
+"""The columns of a list, the headers that people give them, and the row type of every format."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from dyme.concepts.concept import Kind
 
 LEVELS = ("brand", "series", "character")
+"""The columns that make up a concept's path, from the top down."""
 NAMING = (*LEVELS, "parent")
 MULTIPLE = ("aliases", "context aliases", "except", "description", "pictures")
 """Columns that hold several values, and so may also be repeated."""
 NO_VALUE = "(a formula with no stored value)"
-"""What a workbook's reader puts in the cell of a formula that was never worked out."""
+"""The text that stands for a workbook's formula cell that has no cached value."""
 
 _COLUMNS = {
     **{c.replace(" ", ""): c for c in (*NAMING, *MULTIPLE, "substitute", "kind", "match")},
@@ -36,7 +37,7 @@ _SYNONYMS = {
 _QUALIFIERS = re.compile(
     r"\b(?:protected|copyrighted|infringed|(?:name|title)s? of(?: the)?)(?= )|(?<=\w) title$"
 )
-"""What a header may add to a column's name: "Protected Character", "Film Title"."""
+"""Words that a header may add to a column's name: "Protected Character", "Film Title"."""
 _KINDS: dict[Kind, str] = {
     "character": "character fictionalcharacter fictional cartoon cartooncharacter mascot "
     "brand series franchise",
@@ -51,7 +52,7 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 
 
 def column_of(header: str, *, synonyms: bool = True) -> str | None:
-    """The column that "CHARACTER_NAME", "Alias 2" or "Property / Franchise" stands for."""
+    """The column that a header such as "CHARACTER_NAME" or "Alias 2" means, or None."""
     header, known = header[:80].lower(), _KNOWN if synonyms else _COLUMNS
     core = [_QUALIFIERS.sub("", header)] if synonyms else []
     words = map(_letters, (header, *re.split(r"/| or ", header), *core))
@@ -61,7 +62,7 @@ def column_of(header: str, *, synonyms: bool = True) -> str | None:
 
 
 def kind_of(text: str) -> Kind | None:
-    """The kind that "Objects", "Celebrity" or "art style" stands for."""
+    """The concept kind that a cell such as "Objects", "Celebrity" or "art style" means, or None."""
     word = _letters(text[:80].lower())
     return _KIND_OF.get(word) or _KIND_OF.get(word.removesuffix("s"))
 
@@ -75,11 +76,12 @@ class ListItem:
     """One row of a table, or one record of a JSON list, as it was typed."""
 
     place: str
+    """Where the row is, as messages cite it: "list.csv, row 3"."""
     path: tuple[str, ...]
-    """The cells that name it, from the top level down."""
+    """The row's brand, series and character cells that are filled, in that order."""
     cells: dict[str, str] = field(default_factory=dict)
-    """The other columns that are filled."""
+    """The row's other filled cells, by column."""
     is_group: bool = False
-    """Whether the last cell of its path is a brand or a series."""
+    """Whether the row lists a whole brand or series, and not a character."""
     is_record: bool = False
-    """Whether it is a `Concept.record()`, in which each text is one name."""
+    """Whether dyme itself exported the row, so that commas and brackets are not interpreted."""

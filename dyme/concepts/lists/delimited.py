@@ -1,11 +1,11 @@
-"""CSV, TSV and plain text, as numbered rows of cells."""
+"""Parses CSV, TSV and plain text into numbered rows of cells."""
 
 import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from dyme.concepts.lists.header import TITLE_ROWS, TableRow, find_header
+from dyme.concepts.lists.header import HEADER_ROWS, TableRow, find_header
 from dyme.concepts.lists.limits import BadList
 from dyme.concepts.lists.names import BULLET
 
@@ -16,11 +16,11 @@ _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
 def text_rows(text: str, filename: str) -> Iterator[TableRow]:
-    """The rows that are not blank. The separator is the one that reveals the widest header."""
+    """Yield a text's non-blank rows, split at whichever separator gives the widest header."""
     lines = _FENCE.sub("", re.sub("\r\n?", "\n", text)).split("\n")
     if declared := _SEP_LINE.match(lines[0]):
         return _parse(["", *lines[1:]], declared[1], filename)
-    top = list(islice(filter(str.strip, lines), TITLE_ROWS))
+    top = list(islice(filter(str.strip, lines), HEADER_ROWS))
     samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
     headers = {s: header for s, rows in samples.items() if (header := find_header(rows))}
     if headers:

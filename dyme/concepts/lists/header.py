@@ -1,4 +1,4 @@
-"""Which row of a table is its header."""
+"""Finds a table's header row, which may have title rows above it."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from functools import cached_property
 from dyme.concepts.lists.columns import LEVELS, MULTIPLE, column_of, kind_of
 from dyme.concepts.lists.names import is_plain_phrase
 
-TITLE_ROWS = 30
-"""How far down a header is looked for."""
+HEADER_ROWS = 30
+"""The number of rows at the top of a table that are searched for its header."""
 
 _LONG = re.compile(r"\w{4,}")
 _HEADING = re.compile(
@@ -33,15 +33,15 @@ class TableRow:
 
 @dataclass(frozen=True)
 class TableHeader:
-    """A row, read as the names of the columns."""
+    """A table's header row, with the list column that each of its cells stands for."""
 
     row: TableRow
     columns: dict[int, str]
-    """The columns that are understood, by position."""
+    """The name of each recognised column, by the index of its cell."""
 
     @classmethod
     def of(cls, row: TableRow) -> "TableHeader":
-        """A synonym such as "Studio" counts only where no other header gives its column."""
+        """Read a row as a header. A synonym such as "Studio" yields to an exact column name."""
         cells = list(enumerate(row.cells[:1000]))
         columns = {i: column for i, cell in cells if (column := column_of(cell, synonyms=False))}
         taken = set(columns.values()).difference(MULTIPLE)
@@ -58,7 +58,7 @@ class TableHeader:
 
 
 def find_header(top: Sequence[TableRow]) -> TableHeader | None:
-    """The likeliest header among the first rows. One of its columns is a level of the path."""
+    """The likeliest header among a table's first rows. It must have a column of names."""
     headers = [
         header
         for index, header in enumerate(map(TableHeader.of, top))
@@ -73,7 +73,7 @@ def is_heading(text: str) -> bool:
 
 
 def _likelihood(header: TableHeader) -> tuple[bool, bool, int, bool]:
-    """Ranks a header above "Name: | J. Smith" and "Claimant | Disney", which are titles."""
+    """Sort key that ranks a header above title rows such as "Claimant | Disney"."""
     filled, columns = header.row.filled, set(header.columns.values())
     is_label = filled[0].endswith(":") and len(header.columns) < len(filled)
     is_exact = any(column_of(cell, synonyms=False) for cell in filled)
@@ -108,6 +108,6 @@ def _is_data(header: TableHeader, index: int, top: Sequence[TableRow]) -> bool:
 
 
 def _is_like(above: TableRow, row: TableRow) -> bool:
-    """Whether the row above has the same shape, as a title would not."""
+    """Whether `above` is the row just before `row`, has as many cells, and is not a heading."""
     is_next = above.number + 1 == row.number
     return is_next and len(above.filled) == len(row.filled) and not is_heading(above.filled[0])

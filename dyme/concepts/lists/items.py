@@ -1,4 +1,4 @@
-"""What the cells of one item mean, apart from those that name it."""
+"""Cleans a list's rows, and parses their aliases, descriptions, kind, match and action."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -23,9 +23,9 @@ _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err
 
 
 def cleaned(items: Iterable[ListItem], warnings: list[str]) -> list[ListItem]:
-    """The items that have a name, without formulas' errors and empty levels.
+    """Clean the rows' cells, and drop spreadsheet errors, empty levels and rows with no name.
 
-    Each cell of a path has one line for each of its names.
+    A path cell that holds several names comes back with one name on each line.
     """
     lines = lru_cache(maxsize=64)(lambda cell: "\n".join(separated(cell)))  # brands repeat
     return [item for typed in items if (item := _cleaned(typed, lines, warnings)).path]
@@ -68,7 +68,7 @@ def _cleaned(item: ListItem, lines: Callable[[str], str], warnings: list[str]) -
 
 
 def details_of(item: ListItem, warnings: list[str]) -> Concept:
-    """A concept with all that the item says of it, and as yet no path."""
+    """Parse all of a row's cells but its path into a concept, whose path is left empty."""
     if not (cells := item.cells):
         return _NO_DETAILS
     if len(cells) == 1 and is_simple(cells.get("aliases", "")):
@@ -98,7 +98,7 @@ def details_of(item: ListItem, warnings: list[str]) -> Concept:
 
 
 def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple[str, bool]]:
-    """Each alias in a cell, and whether it should count only in context."""
+    """Yield each alias in a cell, and whether it matches only beside a related name."""
     for text in separated(item.cells.get(column, "")):
         if item.is_record or is_simple(text):
             yield checked_name(text, item.place), False
@@ -120,7 +120,7 @@ def _aliases(item: ListItem, column: str, warnings: list[str]) -> Iterator[tuple
 
 
 def _kind(item: ListItem, warnings: list[str]) -> Kind:
-    """A column such as "Type" may hold anything, so only "Kind" refuses what is not a kind."""
+    """Parse a row's kind. An unknown value is an error under "Kind", and a warning under "Type"."""
     typed, loose = clean(item.cells.get("kind", "")), clean(item.cells.get("type", ""))
     if kind := kind_of(typed or loose) if typed or loose else "character":
         return kind

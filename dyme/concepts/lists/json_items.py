@@ -1,4 +1,4 @@
-"""JSON lists: names, records with the columns as keys, or a tree of either."""
+"""Parses JSON lists: an array of names, records whose keys are columns, or a tree of either."""
 
 import json
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def json_items(
 
 @dataclass(frozen=True)
 class _JsonReader:
-    """Walks a JSON document. `where` is the way to a value, as a message shows it."""
+    """Walks a JSON document and yields its rows. `where` is a value's location, for messages."""
 
     filename: str
     limits: ListLimits
@@ -59,7 +59,7 @@ class _JsonReader:
     def _tree(
         self, pairs: _Object, path: tuple[str, ...], where: str, place: str
     ) -> Iterator[ListItem]:
-        """{"Disney": {"The Lion King": ["Simba", "Timon"]}}"""
+        """Read an object whose keys are names, such as {"The Lion King": ["Simba", "Timon"]}."""
         for name, below in pairs:
             if below and not isinstance(below, list):
                 raise BadList(

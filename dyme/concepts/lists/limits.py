@@ -1,4 +1,4 @@
-"""How large a list may be, and how one is refused."""
+"""The size limits on a list, and the errors with which a list is refused."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class ListTooLarge(BadList):
 
 @dataclass(frozen=True)
 class ListLimits:
-    """The most that one list may hold."""
+    """Upper limits on one list's bytes, rows, depth and reference pictures."""
 
     max_bytes: int = 20 * 2**20
     max_rows: int = 100_000

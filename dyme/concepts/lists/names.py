@@ -1,4 +1,4 @@
-"""A name as it is typed in a cell: padding, marks, snake_case, and what it says in brackets."""
+"""Cleans a name that was typed into a cell, and interprets what follows it in brackets."""
 
 import re
 import unicodedata
@@ -15,16 +15,16 @@ LEGAL_FORM = (
     r"(?i:Inc|Incorporated|Corp|Corporation|Company|Ltd|Ltda|Limited|L\.?L\.?[CP]|PLC|GmbH|Pty)"
     r"|Co|CO|A[BGS]|A/S|KG|Oyj?|SAS|SARL|S\.?p\.?A|S\.?A|[BN]\.?V|K\.?K|L\.?P"
 )
-"""A pattern for what ends a company's registered name."""
+"""A regex for the suffix of a company's registered name, such as "Inc" or "GmbH"."""
 AKA = (
     r"(?i:[afnp]\.?k\.?a\.?|[afnp]/k/a|d/b/a"
     r"|(?:also |better |formerly |professionally )?known as)"
 )
-"""A pattern for what stands between a name and another name for the same."""
+"""A regex for the words that introduce an alias, such as "a.k.a." or "also known as"."""
 NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
 BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)
-"""What ends a run of names without being one."""
+"""Matches the words that end a run of names without being one, such as "etc." or "others"."""
 
 _NOISE = re.compile(
     r"[™®©℠\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff"
@@ -46,12 +46,12 @@ _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]')
 
 @lru_cache(maxsize=1024)
 def is_simple(text: str) -> bool:
-    """Whether it is one name and no more, as most cells are, so that no other rule need read it."""
+    """Whether a cell is one plain ASCII name, as most are, so that parsing can be skipped."""
     return len(text) <= MAX_NAME and _SIMPLE.fullmatch(text) is not None
 
 
 def clean(text: str) -> str:
-    """The text without padding or marks. A placeholder such as "n/a" becomes empty."""
+    """Strip padding, ™ and invisible characters from a cell, and empty a placeholder like n/a."""
     if not text or (_TIDY.fullmatch(text) and not _PLACEHOLDER.fullmatch(text)):
         return text
     text = _WIDE.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), _NOISE.sub("", text))
@@ -60,7 +60,7 @@ def clean(text: str) -> str:
 
 
 def clean_name(text: str) -> str:
-    """The text cleaned, with "taylor_swift" as "Taylor Swift"."""
+    """Clean a name's cell, and turn snake case such as "taylor_swift" into "Taylor Swift"."""
     name = clean(text)
     if "_" in name and " " not in name:
         words = name.replace("_", " ").split()
@@ -83,17 +83,17 @@ def unquote(text: str) -> str:
 
 
 def is_common(name: str) -> bool:
-    """Whether prompts that do not mean it will have the name: "The Rock", "George", "X"."""
+    """Whether a name also occurs in unrelated prompts, as "The Rock", "George" and "X" do."""
     return is_ordinary(name.lower().removeprefix("the ")) or (name.isascii() and len(name) <= 2)
 
 
 def is_plain_phrase(text: str) -> bool:
-    """Whether all its words are in the dictionary, and none is a kind of name."""
+    """Whether every word of a text is in the dictionary, and none is a proper noun."""
     return all(map(is_plain, text.lower().split()))
 
 
 def is_category(text: str) -> bool:
-    """Whether it says what sort of thing is meant, as "planet" does and "Star Wars" does not."""
+    """Whether a text names a category, as "planet" does and "Star Wars" does not."""
     words = text.lower().split()
     sort = len(words) == 1 or column_of(words[-1]) or kind_of(words[-1]) or kinds_of(text.lower())
     return bool(sort) and is_plain_phrase(text)
@@ -104,17 +104,17 @@ def is_lower_case(text: str) -> bool:
 
 
 class BracketedName(NamedTuple):
-    """A name apart from its brackets, which hold one of the other fields."""
+    """A name with its bracketed part split off, and read as a series, members, alias or note."""
 
     name: str
     series: str = ""
-    """Goku (from Dragon Ball)"""
+    """The series in "Goku (from Dragon Ball)"."""
     members: tuple[str, ...] = ()
-    """DuckTales (Huey, Dewey, and Louie)"""
+    """The three members in "DuckTales (Huey, Dewey, and Louie)"."""
     alias: str = ""
-    """Wolverine (James Howlett)"""
+    """The other name in "Wolverine (James Howlett)"."""
     note: str = ""
-    """Mercury (planet)"""
+    """The remark in "Mercury (planet)", which is not matched."""
 
 
 def read_brackets(name: str) -> BracketedName:

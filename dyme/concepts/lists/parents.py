@@ -1,4 +1,4 @@
-"""The `parent` column: from each row's parent to its whole path."""
+"""Follows a list's Parent column to give each row its full path."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from dyme.concepts.lists.names import clean_name
 
 
 def follow_parents(items: Sequence[ListItem], limits: ListLimits) -> Sequence[ListItem]:
-    """The items, each with its whole path."""
+    """Return the rows with each path extended upwards through the Parent cells."""
     if not any("parent" in item.cells for item in items):
         return items
     parents = _ParentIndex(items)
@@ -19,7 +19,7 @@ def follow_parents(items: Sequence[ListItem], limits: ListLimits) -> Sequence[Li
 
 
 def _parent(item: ListItem) -> tuple[str, ...]:
-    """What the Parent cell holds: one name, or a path such as "Disney > Frozen"."""
+    """Split a row's Parent cell, which holds one name or a path such as "Disney > Frozen"."""
     return tuple(filter(None, map(clean_name, item.cells.get("parent", "").split(">"))))
 
 

@@ -13,14 +13,14 @@ from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
 from dyme.pictures import BadPicture, PictureLimits, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 
-SMALLEST, KEPT = 16, 512
-"""In pixels: the shortest side that a picture may have, and the longest side of its copy."""
+MIN_SIDE, STORED_SIDE = 16, 512
+"""A reference picture's shortest allowed side, and its stored copy's longest, in pixels."""
 _SEPARATOR = re.compile(r"[;|\n]|(?:(?<=\.\w{3})|(?<=\.\w{4})),")
 
 
 @dataclass(frozen=True)
 class ReferencePicture:
-    """A file that has been read."""
+    """A claimant's picture of a concept, decoded and reduced."""
 
     name: str
     digest: str
@@ -30,15 +30,15 @@ class ReferencePicture:
 
 
 Finder = Callable[[str], ReferencePicture | None]
-"""Gives the picture that a cell names."""
+"""A function from a file name in a list's cell to that picture, or to None if it is missing."""
 
 
 def read_reference(data: bytes, name: str, limits: PictureLimits) -> ReferencePicture:
-    """Read one file, or raise `BadPicture` with its name."""
+    """Decode and reduce one reference picture, or raise `BadPicture` with its name."""
     name = _relative(name).as_posix()[-200:]
     image, file = read_picture(data, name, limits, alpha=True), io.BytesIO()
-    image.thumbnail((KEPT, KEPT))
-    if min(image.size) < SMALLEST:
+    image.thumbnail((STORED_SIDE, STORED_SIDE))
+    if min(image.size) < MIN_SIDE:
         raise BadPicture(name, "the picture is too small or too narrow. Send a larger copy.")
     if len(image.convert("RGBa").getcolors(1) or ()) == 1:
         raise BadPicture(name, "the picture is blank. Send one that shows the concept.")
@@ -47,12 +47,12 @@ def read_reference(data: bytes, name: str, limits: PictureLimits) -> ReferencePi
 
 
 def file_key(name: str) -> str:
-    """What one file's name has in common on Windows, on macOS and in a cell."""
+    """Normalise a file name, so that its spellings on Windows, on macOS and in a cell are equal."""
     return unicodedata.normalize("NFKC", _relative(name).as_posix()).casefold()
 
 
 def _relative(name: str) -> PureWindowsPath:
-    """A name with its folders, unless those lead out of the list's."""
+    """Parse a file name as a relative path. One that leaves the list's folder loses its folders."""
     path = PureWindowsPath(name.strip())
     return PureWindowsPath(path.name) if path.anchor or ".." in path.parts else path
 
@@ -62,18 +62,18 @@ def _base(name: str) -> str:
 
 
 def latest(pictures: Iterable[ReferencePicture]) -> tuple[ReferencePicture, ...]:
-    """Of pictures with one name, the last."""
+    """Drop each picture whose file name a later picture also has."""
     return tuple({file_key(picture.name): picture for picture in pictures}.values())
 
 
 def among(pictures: Iterable[ReferencePicture]) -> Finder:
-    """Finds pictures that were uploaded. A browser sends a file's name without its folder."""
+    """Make a lookup among uploaded pictures. Browsers send a file's name without its folder."""
     by_name = {file_key(picture.name): picture for picture in pictures}
     return lambda name: by_name.get(file_key(name)) or by_name.get(_base(name))
 
 
 def beside(list_file: Path, limits: PictureLimits) -> Finder:
-    """Finds pictures in a list's folder, or under it."""
+    """Make a lookup for pictures in the list file's folder, or in its subfolders."""
     folder = list_file.absolute().parent
 
     @cache

@@ -1,4 +1,4 @@
-"""What people call something whose listed name they would never type in full."""
+"""Derives the everyday forms of formal names: "Disney" from "Disney Enterprises, Inc."."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _ESTATE = re.compile(r"(?:the )?estate of (?:the late )?(.+)", re.IGNORECASE)
 
 
 def short_forms(name: str, is_root: bool) -> Iterator[tuple[str, bool]]:
-    """Each shorter form of a name, and whether it should count only in context."""
+    """Yield each shorter form of a name, and whether it matches only beside a related name."""
     if len(names := _AKA.split(name)) > 1:
         yield from ((other, False) for other in names)
     elif (quoted := NICKNAME.search(name)) and not is_lower_case(quoted[1] or quoted[2]):

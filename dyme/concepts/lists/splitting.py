@@ -1,4 +1,4 @@
-"""Several names in one cell."""
+"""Splits a cell that holds several names."""
 
 import re
 from collections.abc import Sequence
@@ -37,17 +37,17 @@ _SURNAME_FIRST = re.compile(
 
 
 class JoinedNames(NamedTuple):
-    """What a text that is joined by commas, slashes or "and" is read as."""
+    """The names found in a text that is joined by commas, slashes or "and"."""
 
     names: tuple[str, ...]
-    """Its parts, and the text itself where that may be one name: "Calvin and Hobbes"."""
+    """The text's parts, and also the whole if that may be one name: "Calvin and Hobbes"."""
     vague: tuple[str, ...] = ()
-    """Parts too common to stand alone, if the text may be one name: "Cow" of "Cow and Chicken"."""
+    """Parts that are too common to match alone, such as "Cow" in "Cow and Chicken"."""
     is_ambiguous: bool = False
 
 
 def separated(cell: str) -> list[str]:
-    """The texts between semicolons, bars, line breaks and spaced slashes, cleaned."""
+    """Split a cell at semicolons, bars, line breaks and spaced slashes, and clean each part."""
     if not cell:
         return []
     if is_simple(cell):
@@ -109,7 +109,7 @@ def _may_be_one(
 
 
 def explain_split(names: Sequence[str]) -> str:
-    """The warning that says how a cell was read, and how to have it read the other way."""
+    """Word the warning that says how a cell was split, and how to get the other reading."""
     if len(names) == 1:
         return f"{quoted(names)} is read as one name. If it is several, put ; between them."
     return (
@@ -119,7 +119,7 @@ def explain_split(names: Sequence[str]) -> str:
 
 
 def _split(pattern: re.Pattern[str], text: str) -> tuple[list[str], list[str]]:
-    """The texts between the pattern's `cut` groups, and the cuts."""
+    """Split a text where the pattern's `cut` group matches. Return the parts and the separators."""
     texts, cuts, start = [], [], 0
     for found in pattern.finditer(text):
         if found["cut"]:

@@ -1,20 +1,20 @@
-"""From rows of cells to items: titles, repeated headers, and cells that continue the row above."""
+"""Reads a table's rows as list items, handling titles, repeated headers and blank cells."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 
 from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of, kind_of
-from dyme.concepts.lists.header import TITLE_ROWS, TableHeader, TableRow, find_header, is_heading
+from dyme.concepts.lists.header import HEADER_ROWS, TableHeader, TableRow, find_header, is_heading
 from dyme.concepts.lists.limits import BadList
 
 _DITTO = re.compile(r"""["”〃]|''|ditto|(?:same )?as above""", re.IGNORECASE)
 
 
 def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
-    """The items under the header. With no header, a table is names, and perhaps their kinds."""
+    """Yield the items under a table's header. Without one, the columns are a name and its kind."""
     rows = iter(rows)
-    top = list(islice(rows, TITLE_ROWS))
+    top = list(islice(rows, HEADER_ROWS))
     header = find_header(top)
     if header is None:
         if has_kinds := _has_kinds(top):
@@ -57,7 +57,7 @@ def _body(
     source: str,
     warnings: list[str],
 ) -> Iterator[TableRow]:
-    """The rows, less the titles that a new page repeats above its header."""
+    """Yield a table's rows, without the title rows that are repeated above a repeated header."""
     texts = {row.filled for row in titles}
     held: list[TableRow] = []
     for like_title, run in groupby(rows, lambda row: row.filled in texts):

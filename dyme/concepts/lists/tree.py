@@ -1,4 +1,4 @@
-"""From items to a hierarchy: the concepts that the cells of each path stand for."""
+"""Builds a hierarchy from a list's rows, with the series and aliases that their names imply."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,14 +27,15 @@ from dyme.concepts.lists.short_forms import short_forms
 from dyme.concepts.lists.splitting import JoinedNames, explain_split, read_joined
 from dyme.errors import quoted
 
-_NAMES_A_ROW = 5
+_MAX_TEXTS_PER_ROW = 5
+"""The names, aliases and descriptions that a list may hold, on average, for each allowed row."""
 NamePath = tuple[str, ...]
 
 
 def build_tree(
     typed: Iterable[ListItem], limits: ListLimits, pictures: PictureCells, warnings: list[str]
 ) -> tuple[Hierarchy, dict[str, str]]:
-    """The hierarchy, and by id the place of each concept that has a row of its own."""
+    """Build a list's hierarchy. Also return, by concept id, the row that listed each concept."""
     items = follow_parents(cleaned(typed, warnings), limits)
     builder = _TreeBuilder(items, limits, warnings)
     for item in items:
@@ -57,7 +58,7 @@ class _TreeBuilder:
         self._texts = 0
         self._groups: dict[tuple[NamePath, str], NamePath] = {}
         self._guessed: dict[NamePath, dict[str, bool]] = defaultdict(dict)
-        """The aliases that no row gives, and whether each needs context."""
+        """The inferred aliases by concept path, each with whether it needs a related name."""
 
     def read(self, item: ListItem, details: Concept) -> None:
         path = NamePath()
@@ -78,7 +79,7 @@ class _TreeBuilder:
             self._units(path, line, details, item)
 
     def hierarchy(self) -> Hierarchy:
-        """Guessed aliases are added last, so that they override nothing that a row says."""
+        """Build the hierarchy. Inferred aliases are added last, so they override nothing listed."""
         listed, additions = Hierarchy(self._concepts), []
         for path, guessed in self._guessed.items():
             concept = listed[Concept(path).id]
@@ -90,7 +91,7 @@ class _TreeBuilder:
 
     def _add(self, concept: Concept, place: str) -> None:
         self._texts += 1 + len(concept.aliases + concept.descriptions + concept.exceptions)
-        if self._texts > (most := _NAMES_A_ROW * max(self._limits.max_rows, 1000)):
+        if self._texts > (most := _MAX_TEXTS_PER_ROW * max(self._limits.max_rows, 1000)):
             raise ListTooLarge(
                 place, f"more than {most:,} names, aliases and descriptions. Split the list."
             )
@@ -100,7 +101,7 @@ class _TreeBuilder:
         self.places.setdefault(concept.id, place)
 
     def _group(self, above: NamePath, cell: str, kind: Kind, place: str) -> NamePath:
-        """The path of a brand or series. Several names in its cell are its aliases."""
+        """Return the path for a brand's or series' cell. Several names in it become aliases."""
         names = cell.split("\n")
         path = self._locate(above, unquote(" / ".join(names)), kind, place)
         if len(names) == 1 and unquote(cell) == cell and any(c in path[-1] for c in ",/"):
@@ -140,7 +141,7 @@ class _TreeBuilder:
         return is_lower_case(note) and slug(note) in self._series and not is_category(note)
 
     def _locate(self, above: NamePath, text: str, kind: Kind, place: str) -> NamePath:
-        """The path of one name. Adds the series, members and aliases that the name implies."""
+        """Return the path for one name, and add any series, members and aliases that it implies."""
         read, levels = read_brackets(checked_name(text, place)), set(map(slug, above))
         inside = read.alias or read.note
         if inside and (slug(inside) in self._series or slug(inside) in levels):
@@ -194,7 +195,7 @@ def _needs_context(name: str, place: str, remedy: str) -> str:
 
 
 def _shared_brackets(items: Sequence[ListItem]) -> set[str]:
-    """The slugs of what several names have in brackets: where they come from."""
+    """The slugs of bracketed texts that follow several names, and so are taken for a series."""
     owners = defaultdict(set)
     for cell in {cell for item in items for cell in item.path if ")" in cell}:
         for line in cell.split("\n"):

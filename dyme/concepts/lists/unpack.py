@@ -1,4 +1,4 @@
-"""A program: a workbook on standard input, its sheets as JSON (null if unreadable) on output.
+"""A subprocess that reads a workbook on stdin, and writes its sheets as JSON (or null) on stdout.
 
 Its arguments are the bytes of memory that it may use, the rows that a list may have, and the text
 to give for a formula with no stored value. It fails if the workbook is too large.
@@ -17,11 +17,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 _HAS_FORMULAS = re.compile(rb"""<(?:\w+:)?f[ >/]| t=["']e["']""")
 Faults = dict[tuple[int, int], str]
-"""By row and column, the text for each cell whose formula gave no name."""
+"""The error text for each cell whose formula failed or has no value, by row and column."""
 
 
 def _faults(data: bytes, no_value: str) -> dict[str, Faults]:
-    """The faults of each sheet of an XLSX file. Calamine gives those cells as empty."""
+    """Find each XLSX sheet's failed formulas, by sheet name. Calamine reads such cells as empty."""
     archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
     if archive is None or "xl/workbook.xml" not in archive.namelist():
         return {}
@@ -57,7 +57,7 @@ def _faulty_cells(xml: bytes, no_value: str) -> Iterator[tuple[tuple[int, int], 
 
 
 def _text(value: object) -> str:
-    """Every number is stored as a float: 101 arrives as 101.0."""
+    """Format a cell's value. Workbooks store every number as a float, so 101.0 becomes "101"."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -1,4 +1,4 @@
-"""Spreadsheet files, as numbered rows of cells."""
+"""Reads XLSX, XLS and ODS workbooks as list items."""
 
 import io
 import json
@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dyme.concepts.lists.columns import NO_VALUE, ListItem
-from dyme.concepts.lists.header import TITLE_ROWS, TableRow, find_header
+from dyme.concepts.lists.header import HEADER_ROWS, TableRow, find_header
 from dyme.concepts.lists.limits import BadList, ListLimits, ListTooLarge
 from dyme.concepts.lists.table import table_items
 from dyme.errors import quoted
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-"""How XLSX and ODS files start, and XLS files."""
+"""The magic bytes of zipped workbooks (XLSX and ODS), and of XLS files."""
 
-_UNPACKED = 8
-"""A workbook may unpack to this many times the limit on a file."""
+_MAX_UNZIP_RATIO = 8
+"""A workbook may unzip to this many times the limit on a list file's bytes."""
 _UNREADABLE = (
     "this is not a workbook that can be opened: it is damaged, has a password, or is another "
     "kind of document. Save it again as XLSX or CSV, with no password."
@@ -28,14 +28,14 @@ _UNREADABLE = (
 def workbook_items(
     data: bytes, filename: str, limits: ListLimits, warnings: list[str]
 ) -> Iterator[ListItem]:
-    """Every visible sheet that has a header; if none has, every visible sheet is names."""
+    """Yield the items of each visible sheet that has a header, or of all if none has one."""
     sheets = {}
     for sheet in _unpack(data, filename, limits):
         if sheet["rows"] and sheet["hidden"]:
             warnings.append(f'{filename}: the hidden sheet "{sheet["name"]}" is ignored.')
         elif sheet["rows"]:
             sheets[sheet["name"]] = [TableRow(*row) for row in sheet["rows"]]
-    headed = [name for name, rows in sheets.items() if find_header(rows[:TITLE_ROWS])]
+    headed = [name for name, rows in sheets.items() if find_header(rows[:HEADER_ROWS])]
     for name, rows in sheets.items():
         if headed and name not in headed:
             warnings.append(f'{filename}: the sheet "{name}" has no header, and is ignored.')
@@ -51,13 +51,13 @@ def workbook_items(
 
 
 def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:
-    """A few kilobytes can describe billions of cells, so a process with capped memory reads it."""
+    """Read the sheets in a subprocess with capped memory, since a tiny file can hold 10⁹ cells."""
     too_large = ListTooLarge(
         filename,
         f"the workbook unpacks to more than a list of {limits.max_rows:,} rows can need. Copy "
         "just the list into a new workbook, or split it into several.",
     )
-    room = max(_UNPACKED * limits.max_bytes, 2**20)
+    room = max(_MAX_UNZIP_RATIO * limits.max_bytes, 2**20)
     if data.startswith(SIGNATURES[0]):
         try:
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()

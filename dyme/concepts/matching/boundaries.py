@@ -10,8 +10,8 @@ from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPro
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced
 
-_REACH = 12
-"""Characters on each side that decide where a word ends."""
+_CONTEXT_CHARS = 12
+"""The characters of context on each side of a name that are given to the word segmenter."""
 _HANGUL_BEFORE, _HANGUL_AFTER = re.compile("[가-힣]*$"), re.compile("[가-힣]*")
 _KOREAN_PARTICLES = re.compile(
     "(?:에게|한테|에서|처럼|같[은이]|보다|부터|까지|으로|하고|입니다|예요|이다|라는|[이가은는을를의에와과랑도만로들님씨야]){1,3}"
@@ -20,16 +20,16 @@ _HIRAGANA = re.compile("[ぁ-ゖー]+")
 
 
 def at_word_boundaries(prompt: TokenizedPrompt, hit: TermHit) -> TermHit:
-    """The hit, less sure if it is in such a script and may be part of another word."""
+    """Lower a hit's confidence if it is in an unspaced script and may lie inside another word."""
     text = prompt.text
     if not is_unspaced(text[hit.start]):
         return hit
     before, name, after = (
         unicodedata.normalize("NFKC", piece)
         for piece in (
-            text[max(0, hit.start - _REACH) : hit.start],
+            text[max(0, hit.start - _CONTEXT_CHARS) : hit.start],
             text[hit.start : hit.end],
-            text[hit.end : hit.end + _REACH],
+            text[hit.end : hit.end + _CONTEXT_CHARS],
         )
     )
     if hit.fit == Fit.GLUED:
@@ -48,7 +48,7 @@ def at_word_boundaries(prompt: TokenizedPrompt, hit: TermHit) -> TermHit:
 
 
 def _in_katakana(before: str, name: str, after: str, hit: TermHit) -> Confidence:
-    """Loanwords run together: ヨーダ is in ベビーヨーダ, but エルサ is not in エルサレム."""
+    """Score a name in a run of katakana: ヨーダ is in ベビーヨーダ, エルサ not in エルサレム."""
     known = zipf(unicodedata.normalize("NFKC", before + name + after), "ja") > 0
     rests = (unicodedata.normalize("NFKC", rest) for rest in (before, after) if rest)
     among_words = all(len(rest) > 2 and zipf(rest, "ja") >= 3 for rest in rests)
@@ -60,7 +60,7 @@ def _in_katakana(before: str, name: str, after: str, hit: TermHit) -> Confidence
 
 
 def _in_korean(before: str, name: str, after: str) -> Confidence:
-    """Korean has spaces, but particles and the words of a compound are joined to a name."""
+    """Score a name inside a Korean word, which may have particles or other nouns joined to it."""
     ends = not after or bool(_KOREAN_PARTICLES.fullmatch(after))
     if not before and not after:
         return Confidence.SURE
@@ -77,8 +77,8 @@ def _in_korean(before: str, name: str, after: str) -> Confidence:
 
 
 def _by_icu(before: str, name: str, after: str) -> Confidence:
-    """Chinese, Japanese, Thai and their neighbours. ICU may cut a name that it does not know."""
-    cuts = _cuts(before + name + after)
+    """Score a name in Chinese, Japanese or Thai by whether ICU puts word breaks at its ends."""
+    cuts = _word_breaks(before + name + after)
     start, end = len(before), len(before) + len(name)
     if start in cuts and end in cuts:
         return Confidence.SURE
@@ -90,7 +90,7 @@ def _by_icu(before: str, name: str, after: str) -> Confidence:
 
 
 @lru_cache(maxsize=256)
-def _cuts(text: str) -> frozenset[int]:
+def _word_breaks(text: str) -> frozenset[int]:
     from icu4py.breakers import WordBreaker  # slow to import, and most prompts never need it
 
     words = WordBreaker(text.encode(errors="replace").decode(), "und")

@@ -1,4 +1,4 @@
-"""What a list says about where its names count: `except` phrases, and the match `context`."""
+"""Applies a list's rules on where a name counts: `except` phrases, and the match `context`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from dyme.concepts.segments import Span
 
 
 def exception_around(prompt: TokenizedPrompt, hit: TermHit) -> Span | None:
-    """The span of the `except` phrase, of the hit's own notice, that the hit lies in, if any."""
+    """The span of the concept's `except` phrase that encloses a hit, or None if none does."""
     letters, offsets = prompt.letters, prompt.offsets
     for phrase in hit.term.concept.exceptions:
         key = "".join(name_words(phrase))
@@ -34,11 +34,11 @@ def exception_around(prompt: TokenizedPrompt, hit: TermHit) -> Span | None:
 
 
 def in_context(prompt: str, hits: Sequence[TermHit], hierarchy: Hierarchy) -> list[TermHit]:
-    """The hits, with no confidence in a name that counts only beside a relative's and has none.
+    """Rule out each hit that needs a related concept's name in the prompt, and has none.
 
-    Any sure name of the same brand will do. Two that both need context must be close kin, and
-    not both everyday words. A relative is named by other words: "Super Mario" is no context for
-    the "Mario" in it.
+    Any sure name under the same brand will do. Two names that both need context must be siblings or
+    parent and child, and not both everyday words. The two may not overlap: "Super Mario" is no
+    context for the "Mario" in it.
     """
 
     def needs_context(hit: TermHit) -> bool:
@@ -87,5 +87,5 @@ def _root(concept: Concept) -> str:
 
 
 def _families(concept: Concept) -> Iterable[str]:
-    """A family is a node and its children, so each node is in its own and in its parent's."""
+    """The ids of a concept and its parent. Two concepts that share one of them are close kin."""
     return filter(None, (concept.id, concept.parent))

@@ -1,4 +1,4 @@
-"""Names that are spelt right, however they are spaced or run together with other words."""
+"""Finds correctly spelt names, however they are spaced or run together with other words."""
 
 import re
 from bisect import bisect_right
@@ -24,7 +24,7 @@ def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[TermHit]:
         before, after = letters[offsets[first] : start], letters[end : offsets[last + 1]]
         if not before and (not after or _is_plural(typed, after)):
             for term in terms[key]:
-                if confidence := _spacing(prompt, first, last, term):
+                if confidence := _score_spacing(prompt, first, last, term):
                     fit = Fit.INFLECTED if after else Fit.EXACT
                     yield at_word_boundaries(prompt, prompt.hit(first, last, term, fit, confidence))
         elif first == last and len(key) >= 3 and not is_ordinary(typed):
@@ -36,11 +36,11 @@ def exact_hits(prompt: TokenizedPrompt, terms: Terms) -> Iterator[TermHit]:
                 if is_unspaced(key[0]):
                     yield at_word_boundaries(prompt, hit)
                 else:
-                    yield hit._replace(confidence=_glued(prompt, first, term, among_words))
+                    yield hit._replace(confidence=_score_glued(prompt, first, term, among_words))
 
 
 def symbol_hits(prompt: str, symbols: Terms) -> Iterator[TermHit]:
-    """Names like "🦁" or "C++", which are matched only as written."""
+    """Find names such as "🦁" or "C++", which are matched only exactly as written."""
     if not symbols:
         return
     # An emoji is the same with and without its variation selector.
@@ -62,8 +62,8 @@ def _is_plural(typed: str, ending: str) -> bool:
     return regular and bool(stem) and not is_own_word
 
 
-def _spacing(prompt: TokenizedPrompt, first: int, last: int, term: Term) -> Confidence:
-    """Whether the words are the name, and not other words that happen to spell it."""
+def _score_spacing(prompt: TokenizedPrompt, first: int, last: int, term: Term) -> Confidence:
+    """Score whether words that spell a name are that name: "Tim on a bike" is not Timon."""
     typed, listed = prompt.texts[first : last + 1], term.words.split()
     if prompt.text.startswith(("'t", "’t"), prompt.words[last].end) and first == last:  # don't
         return Confidence.NO
@@ -89,13 +89,13 @@ def _spacing(prompt: TokenizedPrompt, first: int, last: int, term: Term) -> Conf
 
 
 def _is_paused(words: list[str], gaps: list[str]) -> bool:
-    """The full stop of an initial or of "Dr." is no pause."""
+    """Whether punctuation separates the words. The full stop of an initial or "Dr." does not."""
     pairs = zip(words, gaps, strict=False)
     return any(PAUSE.search(gap) and not (len(word) < 3 and gap[0] == ".") for word, gap in pairs)
 
 
-def _glued(prompt: TokenizedPrompt, index: int, term: Term, among_words: bool) -> Confidence:
-    """Whether a name is run together with something else: #cutepikachu, Picassoesque."""
+def _score_glued(prompt: TokenizedPrompt, index: int, term: Term, among_words: bool) -> Confidence:
+    """Score a name that is part of a longer word, as in #cutepikachu or Picassoesque."""
     key, typed, whole = term.key, prompt.texts[index], term.form == Form.WHOLE
     if not (4 if among_words else 6) + (not whole) <= len(key) < len(typed) - 1:
         return Confidence.NO
@@ -110,7 +110,7 @@ def _glued(prompt: TokenizedPrompt, index: int, term: Term, among_words: bool) -
 
 
 def _inside(prompt: TokenizedPrompt, index: int, skip: int, term: Term) -> TermHit:
-    """A hit on part of a word. A typed character may fold to several letters, or to none."""
+    """Make a hit for the part of word `index` that starts after `skip` normalised letters."""
     ends = list(accumulate(len(fold(char)) for char in prompt.typed(index)))
     start = prompt.words[index].start
     first, last = bisect_right(ends, skip), bisect_right(ends, skip + len(term.key))

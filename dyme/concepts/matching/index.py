@@ -1,4 +1,4 @@
-"""Every term of a hierarchy, by its letters alone, so that spaces and hyphens do not matter."""
+"""Indexes every way to write each listed name by its letters, ignoring spaces and hyphens."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,16 +8,17 @@ from dyme.concepts.matching.spelling import Spellings, spelling_table
 from dyme.concepts.matching.terms import Form, Term, is_symbolic, terms_of
 from dyme.concepts.multimap import MultiMap
 
-_FAMILY = 12
-"""A part that more names of one list share than this singles nobody out."""
-_ENDING = 4
-"""The last letters of a key, by which a search finds the lengths that are worth looking up."""
+_MAX_SHARERS = 12
+"""A partial name, such as a surname, is not matched if more names than this in a list share it."""
+_ENDING_LETTERS = 4
+"""Keys are indexed by this many final letters, so a search tries only lengths that can match."""
 
 
 class Index:
-    """The terms of each notice, to be found by their letters, as symbols, or by near spellings.
+    """Looks up a hierarchy's names by their letters, as symbols, or by near spellings.
 
-    A notice's terms are worked out once, so the index of another set of notices is only a join.
+    Each uploaded list's tables are built once and cached, so indexing a new set of lists only joins
+    them.
     """
 
     def __init__(self, hierarchy: Hierarchy) -> None:
@@ -29,7 +30,7 @@ class Index:
 
 
 class _NoticeTerms:
-    """One notice's share of an index."""
+    """The lookup tables for the names of one uploaded list."""
 
     def __init__(self, notice: Hierarchy) -> None:
         number, terms, symbols = id(notice), list[Term](), []
@@ -38,29 +39,31 @@ class _NoticeTerms:
             terms.extend(terms_of(concept, number, leaf))
             for name in (concept.name, *concept.aliases):
                 if is_symbolic(name) and (key := name.lower().replace("\ufe0f", "")):
-                    needy = concept.match == "context" or name in concept.context_aliases
-                    symbols.append((key, Term(key, Form.WHOLE, concept, name, number, leaf, needy)))
-        terms = list(_telling(terms))
+                    in_context = concept.match == "context" or name in concept.context_aliases
+                    symbols.append(
+                        (key, Term(key, Form.WHOLE, concept, name, number, leaf, in_context))
+                    )
+        terms = list(_distinctive(terms))
         self.names, self.symbols = _Table((term.key, term) for term in terms), _Table(symbols)
         self.spellings = spelling_table(self.names.by_key)
         self.words = {word for term in terms for word in term.words.split()}
 
 
 class _Table:
-    """Terms by key, and by a key's last letters the lengths of the keys that end so."""
+    """One list's terms by key, with the lengths of the keys that have each ending."""
 
     def __init__(self, keyed: Iterable[tuple[str, Term]]) -> None:
         self.by_key: dict[str, list[Term]] = {}
         for key, term in keyed:
             self.by_key.setdefault(key, []).append(term)
         self.lengths: dict[str, list[int]] = {}
-        for ending, length in {(key[-_ENDING:], len(key)) for key in self.by_key}:
+        for ending, length in {(key[-_ENDING_LETTERS:], len(key)) for key in self.by_key}:
             self.lengths.setdefault(ending, []).append(length)
         self.ending_sizes = set(map(len, self.lengths))
 
 
 class Terms:
-    """Terms by key, and a search for all the keys in a text."""
+    """Looks up the terms of several lists by key, and finds every key that occurs in a text."""
 
     def __init__(self, tables: Sequence[_Table]) -> None:
         self._by_key = MultiMap([table.by_key for table in tables])
@@ -74,7 +77,7 @@ class Terms:
         return bool(self._by_key)
 
     def within(self, text: str) -> list[tuple[int, int]]:
-        """The start and end of every key in the text, by its end, the longest first."""
+        """The start and end of every key in the text, ordered by end and then longest first."""
         found = {
             (end, end - length)
             for size in self._ending_sizes
@@ -85,10 +88,10 @@ class Terms:
         return [(start, end) for end, start in sorted(found)]
 
 
-def _telling(terms: Sequence[Term]) -> Iterator[Term]:
-    """One notice's terms, less the parts that single nobody out.
+def _distinctive(terms: Sequence[Term]) -> Iterator[Term]:
+    """Yield one list's terms, without the partial names that too many of its concepts share.
 
-    Where Mario needs context, "Mario" does not stand for the series Super Mario either.
+    If the character Mario needs context, "Mario" is not a part of the series Super Mario either.
     """
     parts = [term for term in terms if term.form != Form.WHOLE]
     shared = Counter(term.words for term in parts)
@@ -97,5 +100,5 @@ def _telling(terms: Sequence[Term]) -> Iterator[Term]:
     for term in terms:
         if term.form == Form.WHOLE:
             yield term
-        elif shared[term.words] <= _FAMILY and (term.leaf or term.words not in loose):
+        elif shared[term.words] <= _MAX_SHARERS and (term.leaf or term.words not in loose):
             yield term._replace(ambiguous=True) if namesakes[term.words] > 1 else term

@@ -7,8 +7,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.context import exception_around, in_context
 from dyme.concepts.matching.exact import exact_hits, symbol_hits
 from dyme.concepts.matching.index import Index
-from dyme.concepts.matching.neighbours import among_neighbours
-from dyme.concepts.matching.parts import as_a_part
+from dyme.concepts.matching.neighbours import score_neighbours
+from dyme.concepts.matching.parts import score_partial_name
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import unmask
@@ -17,13 +17,14 @@ from dyme.concepts.matching.variants import inflected_hits, rearranged_hits
 
 
 def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list[TermHit]:
-    """The listed names in a prompt, in its order. One that its list rules out has no confidence.
+    """Find the listed names in a prompt, in order. Excepted ones come back with confidence NO.
 
-    Only the names of one notice compete, so a later notice never hides what an earlier one finds.
+    Overlapping names compete only within one uploaded list, so a later list never hides what an
+    earlier one finds.
     """
     notices, excepted = defaultdict(list), []
     symbols = symbol_hits(prompt.text, index.symbols)
-    for hit in (*_hits(prompt, index), *_masked(prompt, index), *symbols):
+    for hit in (*_hits(prompt, index), *_disguised_hits(prompt, index), *symbols):
         if hit.excepted:
             excepted.append(hit)
         else:
@@ -36,11 +37,11 @@ def matches(prompt: TokenizedPrompt, hierarchy: Hierarchy, index: Index) -> list
 def rank(hit: TermHit) -> tuple[bool, bool, bool, int]:
     """Sort key for hits on the same words, the best first."""
     part = hit.term.form != Form.WHOLE
-    return hit.fit >= Fit.ONE_SLIP, part, part and not hit.term.leaf, hit.fit
+    return hit.fit >= Fit.ONE_EDIT, part, part and not hit.term.leaf, hit.fit
 
 
 def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
-    """Every way in which the words could be a name, each with its confidence."""
+    """Yield every exact, inflected, rearranged or misspelt match, each with its confidence."""
     found = [
         *exact_hits(prompt, index.names),
         *inflected_hits(prompt, index),
@@ -48,27 +49,27 @@ def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     ]
     whole = [hit for hit in found if _is_verbatim(hit) and hit.confidence == Confidence.SURE]
     edges = {edge for hit in whole for edge in ((hit.first, 1), (hit.last, -1))}
-    judged = list(_judged(prompt, found, edges))
-    names = [hit for hit in judged if _is_verbatim(hit) and _hides(hit)]
-    yield from (*judged, *_judged(prompt, typo_hits(prompt, index, names), edges))
+    judged = list(_rescored(prompt, found, edges))
+    names = [hit for hit in judged if _is_verbatim(hit) and _suppresses(hit)]
+    yield from (*judged, *_rescored(prompt, typo_hits(prompt, index, names), edges))
 
 
-def _judged(
+def _rescored(
     prompt: TokenizedPrompt, hits: Iterable[TermHit], edges: Set[tuple[int, int]]
 ) -> Iterator[TermHit]:
-    """Each hit with the confidence that its neighbouring words give it, unless they give none."""
+    """Rescore hits by how the prompt uses their words, and mark those inside `except` phrases."""
     for hit in hits:
-        confidence = hit.confidence.and_(as_a_part(prompt, hit))
+        confidence = hit.confidence.and_(score_partial_name(prompt, hit))
         if confidence:
-            confidence = confidence.and_(among_neighbours(prompt, hit, edges))
+            confidence = confidence.and_(score_neighbours(prompt, hit, edges))
         if span := exception_around(prompt, hit):
             yield hit._replace(start=span[0], end=span[1], confidence=Confidence.NO, excepted=True)
         elif confidence:
             yield hit._replace(confidence=confidence)
 
 
-def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
-    """Names that show only once look-alike letters and digits are undone."""
+def _disguised_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
+    """Find the names that appear only once homoglyphs and leetspeak are undone."""
     text = prompt.text
     if (unmasked := unmask(text)) == text:
         return
@@ -82,13 +83,13 @@ def _masked(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 
 
 def _winners(hits: Sequence[TermHit]) -> Iterator[TermHit]:
-    """The hits of one notice, less those inside a longer hit or beaten on the same words."""
+    """Yield one list's hits, less those inside a longer hit or outranked on the same words."""
     spans = defaultdict(list)
     for hit in hits:
         spans[hit.start, hit.end].append(hit)
     reach_of_any = reach_of_verbatim = -1
     for (_, end), rivals in sorted(spans.items(), key=lambda span: (span[0][0], -span[0][1])):
-        hiding = list(filter(_hides, rivals))
+        hiding = list(filter(_suppresses, rivals))
         # A series does not hide its hero: "Naruto" is Naruto Uzumaki too.
         best = min((rank(hit) for hit in hiding if hit.term.leaf), default=None)
         spelt_right = any(hit.fit <= Fit.INFLECTED for hit in hiding)
@@ -103,8 +104,8 @@ def _winners(hits: Sequence[TermHit]) -> Iterator[TermHit]:
             reach_of_verbatim = max(reach_of_verbatim, end)
 
 
-def _hides(hit: TermHit) -> bool:
-    """Whether a hit hides those inside it. One that may turn out not to count hides nothing."""
+def _suppresses(hit: TermHit) -> bool:
+    """Whether a hit suppresses the hits inside it. A doubtful or conditional one does not."""
     return hit.confidence == Confidence.SURE and not hit.term.needs_context
 
 

@@ -1,4 +1,4 @@
-"""A name beside another name is someone else's: "boris vallejo", "Jack Kirby"."""
+"""Detects a listed name that is part of someone else's name: the Kirby in "Jack Kirby"."""
 
 from collections.abc import Set
 
@@ -16,14 +16,14 @@ from dyme.concepts.matching.vocabulary import (
     word_list,
 )
 
-_MOST_ALIASES = 20
-"""How many of a concept's aliases a neighbour is compared with. One may have thousands."""
+_MAX_ALIASES = 20
+"""The most aliases that a neighbouring word is compared with, as a concept may have thousands."""
 
 
-def among_neighbours(
+def score_neighbours(
     prompt: TokenizedPrompt, hit: TermHit, edges: Set[tuple[int, int]]
 ) -> Confidence:
-    """How surely the words on either side leave the hit the listed concept's name.
+    """Score whether a hit still means the listed concept, given the words on either side of it.
 
     `edges` holds the first (1) and last (-1) word of each full listed name in the prompt. Those
     are nobody else's first name or surname: "Mario Luigi".
@@ -33,11 +33,11 @@ def among_neighbours(
     if full or hit.fit == Fit.GLUED or is_unspaced(term.words[0]):
         return Confidence.SURE
     found = [Confidence.CANDIDATE if _is_an_artist(prompt, hit) else Confidence.SURE]
-    for position, side, rule in ((hit.first, -1, _before), (hit.last, 1, _after)):
-        while (word := prompt.beside(position, side)) in PARTICLES and _is_its_own(hit, word):
+    for position, side, rule in ((hit.first, -1, _score_before), (hit.last, 1, _score_after)):
+        while (word := prompt.beside(position, side)) in PARTICLES and _in_own_name(hit, word):
             position += side  # Benicio del Toro
         exempt = not word or word in TITLES or (position + side, side) in edges
-        if not exempt and not _is_its_own(hit, word):
+        if not exempt and not _in_own_name(hit, word):
             found.append(rule(prompt, hit, position + side))
     # The listed name itself is never ruled out, or any surname would hide it.
     listed = term.form <= Form.SHORT and not hit.is_typo
@@ -45,21 +45,21 @@ def among_neighbours(
 
 
 def _is_an_artist(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    """Whether part of a celebrity's name is given the credit for the picture: "by Leonardo"."""
+    """Whether part of a listed person's name is used as an artist's credit: "by Leonardo"."""
     term = hit.term
     part = hit.first == hit.last and term.form > Form.SHORT and is_personal_name(term.words)
     return part and term.concept.kind == "person" and prompt.beside(hit.first, -1) == "by"
 
 
-def _is_its_own(hit: TermHit, word: str) -> bool:
-    """Whether the word is in one of the concept's own names, or in a parent's."""
+def _in_own_name(hit: TermHit, word: str) -> bool:
+    """Whether `word` is in a name or alias of the hit's concept, or in an ancestor's name."""
     concept = hit.term.concept
-    names = " ".join((*concept.path, hit.term.source, *concept.aliases[:_MOST_ALIASES]))
+    names = " ".join((*concept.path, hit.term.source, *concept.aliases[:_MAX_ALIASES]))
     return any(is_spelling_of(word, listed) for listed in name_words(names))
 
 
-def _before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
-    """Whether the word before the hit is somebody's first name."""
+def _score_before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
+    """Score a hit by the word before it. A first name there suggests a different person."""
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.first]
     credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
     # Batman is somebody's surname too, but so rare a one that only a row of artists suggests it.
@@ -70,25 +70,25 @@ def _before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
     if word in ("san", "santa"):
         return Confidence.CANDIDATE
     if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
-        return _doubt(term.form == Form.LAST and _is_given_name(prompt, position - 1))
+        return _doubt_if(term.form == Form.LAST and _is_given_name(prompt, position - 1))
     if _is_given_name(prompt, position):
         real = term.form == Form.LAST and own in word_list("surnames")  # bill clinton
         return Confidence.NO if real or capital or not is_plain(word) else Confidence.CANDIDATE
     if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
-        return _doubt(not term.source.lower().startswith(word))
+        return _doubt_if(not term.source.lower().startswith(word))
     if len(word) > 10 or not _is_unknown(prompt, position) or _in_a_row_of_styles(hit, word):
         return Confidence.SURE
     if term.form != Form.LAST:
-        return _doubt(credited)
+        return _doubt_if(credited)
     if term.concept.kind == "person" and zipf(word) >= 3:  # Pixar Obama
-        return _doubt(is_personal_name(word))
+        return _doubt_if(is_personal_name(word))
     # A sibling in a story has a short, invented first name.
     short = term.concept.kind == "character" and len(word) < 9
     return Confidence.NO if zipf(word) < 2.5 and (capital or short) else Confidence.CANDIDATE
 
 
-def _after(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
-    """Whether the word after the hit is somebody's surname."""
+def _score_after(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
+    """Score a hit by the word after it. A surname there suggests a different person."""
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.last]
     first = term.form != Form.WHOLE and own != name_words(term.source)[-1] and not hit.is_typo
     first |= term.form == Form.FIRST
@@ -107,19 +107,19 @@ def _after(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confidence:
     if term.form == Form.WHOLE and not hit.is_typo and not credited:  # Thor Odinson is Thor
         stage_name = term.concept.kind == "person" and own not in word_list("common_names")
         surname = word in word_list("common_names") and (capital or not is_word(word))
-        return _doubt(surname and not stage_name)
+        return _doubt_if(surname and not stage_name)
     if is_word(word):  # Emma Stone
         surname = word in word_list("common_names") or word in word_list("mostly_names")
         surname |= (capital or credited or not is_plain(word)) and word in word_list("surnames")
-        return _doubt(given and surname)
+        return _doubt_if(given and surname)
     if is_personal_name(word):
         real = given or term.concept.kind != "character"
         return Confidence.NO if real and term.form != Form.WHOLE else Confidence.CANDIDATE
-    return _doubt(_is_unknown(prompt, position) and (credited or (given and (first or capital))))
+    return _doubt_if(_is_unknown(prompt, position) and (credited or (given and (first or capital))))
 
 
 def _is_a_first_name_here(prompt: TokenizedPrompt, following: int) -> bool:
-    """Whether an artist's name goes on from a surname: "by Rockwell Kent", "by James C. Doe"."""
+    """Whether a listed surname is another artist's first name here: "by Rockwell Kent"."""
     word, beyond = prompt.texts[following], prompt.beside(following, 1)
     if not prompt.is_credited(following) or not is_personal_name(prompt.texts[following - 1]):
         return False
@@ -129,7 +129,7 @@ def _is_a_first_name_here(prompt: TokenizedPrompt, following: int) -> bool:
     return ends and word in word_list("common_names") and not is_plain(word)
 
 
-def _doubt(found: bool) -> Confidence:
+def _doubt_if(found: bool) -> Confidence:
     return Confidence.CANDIDATE if found else Confidence.SURE
 
 
@@ -148,7 +148,7 @@ def _is_given_name(prompt: TokenizedPrompt, position: int) -> bool:
 
 
 def _is_unknown(prompt: TokenizedPrompt, position: int) -> bool:
-    """Whether it is no word of English or of the prompt's language, and so may be a name."""
+    """Whether a word is neither English nor of the prompt's language, and so may be a name."""
     word = prompt.texts[position]
     if len(word) < 2 or not word.isalpha() or is_word(word) or word in word_list("places"):
         return False

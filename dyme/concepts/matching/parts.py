@@ -1,4 +1,4 @@
-"""When part of a name stands for all of it: Picasso does, Kevin does not, and Trump may."""
+"""Decides when part of a name means all of it: Picasso does, Kevin does not, and Trump may."""
 
 import re
 from itertools import pairwise
@@ -10,10 +10,10 @@ from dyme.concepts.matching.tokens import name_words
 from dyme.concepts.matching.vocabulary import (
     ARTICLES,
     DEPICTIONS,
+    EPITHETS,
     FUNCTION_WORDS,
     NUMERALS,
     OFFICES,
-    PRAISE,
     SITES,
     TITLES,
     exists,
@@ -28,15 +28,15 @@ _STYLE = re.compile(r"(?:['’]s|-)? ?(?:style|inspired|painting)\b")
 _VERB = re.compile(r"\w{2,}(?:ing|ed|[^s]s)")
 
 
-def as_a_part(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
-    """How surely the hit's words mean the whole name, by what they are and how they are used."""
+def score_partial_name(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
+    """Score whether a partial name means its concept, by how common it is and how it is used."""
     term = hit.term
     if term.form == Form.WHOLE:
         return Confidence.SURE
     if _in_a_compound(prompt, hit):
         return Confidence.NO
     if term.form == Form.SHORT:
-        return _shortened(prompt, hit)
+        return _score_short_form(prompt, hit)
     word = term.words
     if hit.fit == Fit.INFLECTED and exists(prompt.texts[hit.first]):  # Hans is not Han
         return Confidence.NO
@@ -46,7 +46,7 @@ def as_a_part(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     if prompt.beside(hit.last, 1) in SITES:
         return Confidence.NO if _is_shared(term) else Confidence.CANDIDATE
     if _is_shared(term):
-        return _by_its_cues(prompt, hit)
+        return _score_common_word(prompt, hit)
     if hit.fit == Fit.GLUED:
         return Confidence.SURE
     if is_plain(word):  # mostly a name: "joker, gotham", but not "a joker" or "sonic weapon"
@@ -66,7 +66,7 @@ def as_a_part(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
 
 
 def _is_shared(term: Term) -> bool:
-    """Whether the word is everyday English, a place, or the name of many people."""
+    """Whether a one-word partial name is also everyday English, a place, or many people's name."""
     word, person = term.words, term.concept.kind == "person"
     if is_plain(word):
         if word not in word_list("mostly_names") or len(word) < 4 or not term.leaf:
@@ -86,13 +86,13 @@ def _is_shared(term: Term) -> bool:
 
 
 def _is_human(term: Term) -> bool:
-    """A list may leave the kind out: "Donald Trump" is a person all the same."""
+    """Whether a term's concept is a person, by its kind or by starting with a given name."""
     first = term.source.split()[0].lower()
     return term.concept.kind == "person" or first in word_list("given_names")
 
 
-def _by_its_cues(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
-    """A shared word counts only where it is used as a name: "in the style of Turner"."""
+def _score_common_word(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
+    """Score a partial name that is also a common word, by cues such as "in the style of Turner"."""
     term, word = hit.term, hit.term.words
     person, capital = term.concept.kind == "person", prompt.is_capitalised(hit.first)
     place = word in word_list("places") and word not in word_list("common_names")
@@ -116,13 +116,13 @@ def _by_its_cues(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     if not (ends and _starts_a_name(prompt, hit)):
         return Confidence.NO
     if place:
-        return _as_a_place(prompt, hit)
+        return _score_place_name(prompt, hit)
     named = capital or (not word.endswith("s") and (person or term.form == Form.CORE))
     return Confidence.CANDIDATE if named and zipf(word) < 4.5 + capital / 2 else Confidence.NO
 
 
-def _as_a_place(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
-    """A place's name is a person's in "Churchill smoking", but not in "a greenhouse on Mars"."""
+def _score_place_name(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
+    """Score a partial name that is also a place: "Churchill smoking", but not "a house on Mars"."""
     term, word = hit.term, hit.term.words
     before, after = prompt.beside(hit.first, -1), prompt.beside(hit.last, 1)
     if not _is_human(term) or before in FUNCTION_WORDS - {"of", "and", "as", "with"}:
@@ -133,7 +133,8 @@ def _as_a_place(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     return Confidence.SURE if minor and acts and not is_plain(word) else Confidence.CANDIDATE
 
 
-def _shortened(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
+def _score_short_form(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
+    """Score a hit on several of a name's words, such as "Queen Elizabeth" or "van Gogh"."""
     words = hit.term.words.split()
     after = prompt.beside(hit.last, 1)
     *name, ending = name_words(hit.term.source)
@@ -148,7 +149,7 @@ def _shortened(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
 
 
 def _in_a_compound(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    """Whether a dictionary has the words as an everyday thing: "kung fu", "bowie knife"."""
+    """Whether the hit is part of a dictionary compound, such as "kung fu" or "bowie knife"."""
     before, after = prompt.beside(hit.first, -1), prompt.beside(hit.last, 1)
     words = [before, *prompt.texts[hit.first : hit.last + 1], after]
     pairs = (f"{a} {b}" for a, b in pairwise(words) if a and b)
@@ -157,17 +158,17 @@ def _in_a_compound(prompt: TokenizedPrompt, hit: TermHit) -> bool:
 
 
 def _starts_a_name(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    """False after "a", "the" or "the scent of", which a common noun takes."""
+    """Whether the word before a hit allows a name. "A" and "the scent of" suggest a common noun."""
     before = prompt.beside(hit.first, -1)
     if before == "of":
         return prompt.beside(hit.first - 1, -1) in DEPICTIONS
     if before == "the" and hit.term.form == Form.CORE:  # the Hulk
-        return hit.term.source.split()[0].lower() in ("the", *PRAISE)
+        return hit.term.source.split()[0].lower() in ("the", *EPITHETS)
     return before not in ARTICLES or prompt.beside(hit.last, 1) in DEPICTIONS
 
 
 def _ends_a_name(prompt: TokenizedPrompt, hit: TermHit) -> bool:
-    """False before a noun that the word may only describe."""
+    """Whether the word after a hit allows a name. A noun suggests an adjective: "boba tea"."""
     after = prompt.beside(hit.last, 1)
     if after == "of":
         return False

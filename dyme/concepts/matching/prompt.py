@@ -1,4 +1,4 @@
-"""A prompt split into words, and a place in it where a listed name was found."""
+"""A prompt split into words, and the type of a match between those words and a listed name."""
 
 import re
 import unicodedata
@@ -16,18 +16,18 @@ _TIGHT = re.compile(r" {1,2}| ?[-_] ?")
 
 
 class Fit(IntEnum):
-    """How the typed words differ from a term's, from the least to the most."""
+    """How the typed words differ from the listed name, from the closest match to the loosest."""
 
     EXACT = 0
     INFLECTED = 1
     REARRANGED = 2
-    ONE_SLIP = 3
-    TWO_SLIPS = 4
+    ONE_EDIT = 3
+    TWO_EDITS = 4
     GLUED = 5
 
 
 class Confidence(IntEnum):
-    """Whether some words mean a listed concept."""
+    """How sure it is that some words mean a listed concept. A candidate is a doubtful match."""
 
     NO = 0
     CANDIDATE = 1
@@ -39,7 +39,7 @@ class Confidence(IntEnum):
 
 
 class TermHit(NamedTuple):
-    """A term, and the characters and words of the prompt that match it."""
+    """A match of a listed name, at the characters `start:end` and the words `first` to `last`."""
 
     start: int
     end: int
@@ -49,11 +49,11 @@ class TermHit(NamedTuple):
     first: int = 0
     last: int = 0
     excepted: bool = False
-    """The name stands in one of its `except` phrases, and `start` and `end` are that phrase's."""
+    """Whether the name is inside one of its `except` phrases. The span is then the phrase's."""
 
     @property
     def is_typo(self) -> bool:
-        return self.fit in (Fit.ONE_SLIP, Fit.TWO_SLIPS)
+        return self.fit in (Fit.ONE_EDIT, Fit.TWO_EDITS)
 
 
 class TokenizedPrompt:
@@ -65,14 +65,14 @@ class TokenizedPrompt:
         self.texts = [word.text for word in self.words]
         self.letters = "".join(self.texts)
         self.offsets = [0, *accumulate(map(len, self.texts))]
-        """Where each word starts in `letters`, and where the last one ends."""
+        """Each word's start in `letters`, the words joined without spaces, and then the end."""
         self._foreign: dict[str, float] = {}
 
     def typed(self, index: int) -> str:
         return self.text[self.words[index].start : self.words[index].end]
 
     def spelt(self, index: int) -> str:
-        """The word in lower case, with its accents."""
+        """Word number `index` in lower case, with its accents kept."""
         return unicodedata.normalize("NFKC", self.typed(index)).casefold()
 
     def is_capitalised(self, index: int) -> bool:
@@ -80,11 +80,11 @@ class TokenizedPrompt:
         return typed[0].isupper() and not typed.isupper()
 
     def gap(self, index: int) -> str:
-        """What stands between a word and the one before it."""
+        """The spaces and punctuation between word number `index` and the word before it."""
         return self.text[self.words[index - 1].end : self.words[index].start]
 
     def beside(self, index: int, side: int) -> str:
-        """The word before (-1) or after (1), or nothing if punctuation or an end is there."""
+        """The previous (`side` -1) or next (1) word, or "" across punctuation or at an end."""
         other = index + side
         if not 0 <= other < len(self.words):
             return ""
@@ -98,7 +98,7 @@ class TokenizedPrompt:
         return index > 0 and len(self.texts[index]) < 3 and self.gap(index) in ("'", "’")
 
     def is_credited(self, index: int) -> bool:
-        """Whether the word may be in a row of artists, which follows "by" or "style of"."""
+        """Whether a word may be in an artist's credit, since "by" or "style of" comes before it."""
         before = self.texts[max(0, index - 16) : index]
         return "by" in before or ("style", "of") in pairwise(before)
 
@@ -118,7 +118,7 @@ class TokenizedPrompt:
         return self._foreign[word]
 
     def is_common(self, index: int) -> bool:
-        """Whether the word is one that people mean to type, in English or the prompt's language."""
+        """Whether a word is frequent in English or the prompt's language, and so is no typo."""
         return (
             is_ordinary(self.texts[index])
             or self.english_zipf(index) >= 2.5
@@ -126,7 +126,7 @@ class TokenizedPrompt:
         )
 
     def is_foreign_word(self, index: int) -> bool:
-        """Whether it is far commoner in the prompt's language than in English, as no name is."""
+        """Whether a word is far commoner in the prompt's language than in English. No name is."""
         frequency = self.foreign_zipf(index)
         bar = 3.3 if self.typed(index).islower() else 4
         return frequency >= bar and frequency >= self.english_zipf(index) + 1.2

@@ -18,13 +18,13 @@ from dyme.concepts.matching.vocabulary import LINKS, is_spelling_of
 from dyme.concepts.segments import Cover, Segment, Span
 
 _SYNTAX = re.compile(rf"{WEIGHT.pattern}|[()\[\]{{}}<>|]")
-"""Weights and brackets, which say how the model reads the words."""
+"""Matches prompt-weighting syntax: brackets, bars, and weights such as ":1.2"."""
 _OPENER, _CLOSER = r"\\?[(\[{<]", rf"(?:{WEIGHT.pattern})?\\?[)\]}}>]"
 
 
 @dataclass(eq=False)
 class _Claim:
-    """The characters of a prompt that one hit has taken, and the concepts that they name."""
+    """A span of the prompt that is assigned to one hit, with the concepts that it names."""
 
     hit: TermHit
     span: Span
@@ -34,7 +34,7 @@ class _Claim:
 
 
 _Claims = list[_Claim | None]
-"""For each character of the prompt, the claim that holds it."""
+"""For each character of a prompt, the matched name that it belongs to, or None."""
 
 
 def segmented(
@@ -43,7 +43,7 @@ def segmented(
     hierarchy: Hierarchy,
     is_licensed: Callable[[str], bool],
 ) -> tuple[str, tuple[Segment, ...]]:
-    """The prompt with its names respelt, as a text and as segments.
+    """Respell the prompt's matched names as they are listed. Return the text and its segments.
 
     The text keeps brackets where they were typed: `(Taylor:1.2) Swift`. In the segments a name is
     whole, and a bracket that was inside it stands before or after it.
@@ -82,7 +82,7 @@ def _claims(
     hierarchy: Hierarchy,
     is_licensed: Callable[[str], bool],
 ) -> _Claims:
-    """Give each character to one hit: sure names first, then exceptions, and longest first."""
+    """Assign each character to one hit at most: sure names, then exceptions, and longest first."""
 
     def precedence(hit: TermHit) -> tuple[object, ...]:
         licensed = is_licensed(hit.term.concept.id)
@@ -118,7 +118,7 @@ def _claims(
 
 
 def _as_typed(typed: str, claims: _Claims, start: int, end: int) -> Iterator[Segment]:
-    """The segments of the text between two names."""
+    """Yield segments for `typed[start:end]`, the unchanged text between two respelt names."""
     for claim, run in groupby(claims[start:end]):
         text = typed[start : (start := start + len(list(run)))]
         yield Segment(text, claim.cover, claim.concepts) if claim else Segment(text)
@@ -152,7 +152,7 @@ def _moved_brackets(
 
 
 def _with_own_words(prompt: TokenizedPrompt, hit: TermHit, name: str, taken: _Claims) -> Span:
-    """The span of a hit and of the name's other words beside it, which would else be said twice."""
+    """Widen a hit over adjacent words of its full name, which respelling would otherwise repeat."""
     if hit.term.form == Form.WHOLE and not hit.term.is_alias:
         return hit.start, hit.end
     words = name_words(name)
@@ -181,7 +181,7 @@ def _with_own_words(prompt: TokenizedPrompt, hit: TermHit, name: str, taken: _Cl
 
 
 def _with_own_edges(prompt: str, start: int, end: int, *names: str) -> Span:
-    """The span with the punctuation that is part of a name, or "Shazam!" would be "Shazam!!"."""
+    """Widen a span over the name's own punctuation, or respelling would give "Shazam!!"."""
     endings = [name[-size:] for name in names for size in range(min(len(name), 6), 0, -1)]
     for ending in endings:
         marks = not ending[0].isalnum() and not ending[-1].isalnum()
@@ -195,7 +195,7 @@ def _with_own_edges(prompt: str, start: int, end: int, *names: str) -> Span:
 
 
 def _around_syntax(typed: str, name: str) -> str:
-    """The name, with the weights and brackets that stood among the typed words."""
+    """Write the listed `name` with the weights and brackets that the `typed` words contained."""
     gaps = [
         gap for gap in re.findall(rf"(?:{WEIGHT.pattern}|[\W_])+", typed) if _SYNTAX.search(gap)
     ]

@@ -1,4 +1,4 @@
-"""The listed spellings that lie within a slip or two of a typed one."""
+"""Finds the listed spellings that are within one or two edits of a typed one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,48 +9,50 @@ from rapidfuzz.distance import OSA
 from dyme.concepts.multimap import MultiMap
 
 Table = dict[tuple[int, str], list[str]]
-_SHORTEST = 4
-_LONGEST = 64
+_MIN_LETTERS, _MAX_LETTERS = 4, 64
+"""The shortest and the longest names that are matched when they are misspelt."""
 
 
-def allowance(length: int) -> int:
-    """The slips allowed between two spellings, by the length of the longer."""
+def _max_edits(length: int) -> int:
+    """The edit distance allowed between two spellings, given the length of the longer."""
     return 0 if length < 5 else 1 if length < 9 else 2
 
 
-def _anchor(length: int) -> int:
-    """So short that no one slip can touch both that many letters at the start and at the end."""
+def _affix_length(length: int) -> int:
+    """The length of prefix and suffix to index, short enough that one edit cannot change both."""
     return min(4, (length - 1) // 2)
 
 
 def spelling_table(keys: Iterable[str]) -> Table:
-    """Keys by their length and their first letters, and by minus their length and their last."""
+    """Index keys by (length, prefix) and by (-length, suffix), for a fuzzy search."""
     table = defaultdict(list)
     for key in keys:
-        if _SHORTEST <= (length := len(key)) <= _LONGEST:
-            size = _anchor(length)
+        if _MIN_LETTERS <= (length := len(key)) <= _MAX_LETTERS:
+            size = _affix_length(length)
             table[length, key[:size]].append(key)
             table[-length, key[-size:]].append(key)
     return dict(table)
 
 
 class Spellings:
-    """A search of some spelling tables, in which few keys are ever compared."""
+    """A fuzzy search that compares a spelling only with keys that share its prefix or suffix."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
         self._keys = MultiMap(tables)
 
     def near(self, typed: str) -> dict[str, int]:
-        """Each near key, with the number of slips: letters added, lost, changed or swapped."""
+        """Map each key that is close to `typed` to its edit distance. A swap counts as one edit."""
         found = {}
-        for length in range(max(_SHORTEST, len(typed) - 2), min(_LONGEST, len(typed) + 2) + 1):
-            slips, size = allowance(max(length, len(typed))), _anchor(length)
-            if not slips or abs(length - len(typed)) > slips:
+        for length in range(
+            max(_MIN_LETTERS, len(typed) - 2), min(_MAX_LETTERS, len(typed) + 2) + 1
+        ):
+            edits, size = _max_edits(max(length, len(typed))), _affix_length(length)
+            if not edits or abs(length - len(typed)) > edits:
                 continue
             for keys in (self._keys[length, typed[:size]], self._keys[-length, typed[-size:]]):
                 if keys:
                     near = process.extract(
-                        typed, keys, scorer=OSA.distance, score_cutoff=slips, limit=None
+                        typed, keys, scorer=OSA.distance, score_cutoff=edits, limit=None
                     )
                     found.update({key: distance for key, distance, _ in near})
         return found

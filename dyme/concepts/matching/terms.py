@@ -1,4 +1,4 @@
-"""The forms in which a prompt can hold a listed name."""
+"""Generates the forms in which a prompt may write a listed name: whole, shortened or one word."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dyme.concepts.concept import Concept
 from dyme.concepts.lexicon import is_ordinary, is_plain
 from dyme.concepts.matching.tokens import is_unspaced, name_words
-from dyme.concepts.matching.vocabulary import ARTICLES, LINKS, NUMERALS, PARTICLES, PRAISE, TITLES
+from dyme.concepts.matching.vocabulary import ARTICLES, EPITHETS, LINKS, NUMERALS, PARTICLES, TITLES
 
 _NOT_ALONE = PARTICLES | TITLES
 _NICKNAME = re.compile(r' ["“‘\'][^"”’]+["”’\'] ')
@@ -23,36 +23,36 @@ _OTHER_TITLE = _SHORT_TITLES | {short: long for long, short in _SHORT_TITLES.ite
 
 
 class Form(IntEnum):
-    """How much of a name a term is, from the surest to the least sure."""
+    """How much of a listed name a term covers, from the surest form to the least sure."""
 
     WHOLE = 0
-    """The name, give or take its article, its initials or its nickname."""
+    """The full name, with or without its article, initials or nickname."""
     SHORT = 1
-    """Several of its words: "Queen Elizabeth", "van Gogh", "Asuka Soryu"."""
+    """Several of the name's words: "Queen Elizabeth", "van Gogh", "Asuka Soryu"."""
     CORE = 2
-    """The one word that an article or an epithet goes with: "Joker", "Sonic"."""
+    """The one word left without an article or epithet: "Joker", "Sonic"."""
     LAST = 3
-    """Its last word: "Picasso"."""
+    """The name's last word: "Picasso"."""
     FIRST = 4
-    """A word before the last: "Mickey"."""
+    """One of the name's words before the last: "Mickey"."""
 
 
 class Term(NamedTuple):
     """One way to write a listed concept's name or alias."""
 
     words: str
-    """Folded, with single spaces between."""
+    """The term's words without case or accents, joined by single spaces."""
     form: Form
     concept: Concept
-    """As its notice lists it."""
+    """The concept as its own list gives it, before it is merged with other lists' entries."""
     source: str
-    """The name or alias that it comes from."""
+    """The listed name or alias from which the term was derived."""
     notice: int
     leaf: bool
     needs_context: bool
-    """Whether its own notice wants a relative beside it. "Red (Pokémon)" names one itself."""
+    """Whether the term matches only if the prompt also names a related concept."""
     ambiguous: bool = False
-    """Whether it is a part that other names of the notice have too."""
+    """Whether the term is a partial name that other concepts in its list share."""
 
     @property
     def key(self) -> str:
@@ -64,17 +64,17 @@ class Term(NamedTuple):
 
 
 def terms_of(concept: Concept, notice: int, leaf: bool) -> Iterator[Term]:
-    """Each way to write the concept's names, once, in its surest form."""
+    """Yield each distinct way to write a concept's name and aliases, in its surest form."""
     seen, loose = set(), set(concept.context_aliases)
     listed = sorted((concept.name, *concept.aliases), key=loose.__contains__)
     names = [(name, name_words(name)) for name in listed]
     for forms in (_whole_forms, _partial_forms):
         for name, words in names:
-            needy = name in loose or (concept.match == "context" and not name.endswith(")"))
+            in_context = name in loose or (concept.match == "context" and not name.endswith(")"))
             for text, form in forms(name, words):
                 if text not in seen:
                     seen.add(text)
-                    yield Term(text, form, concept, name, notice, leaf, needy)
+                    yield Term(text, form, concept, name, notice, leaf, in_context)
 
 
 def is_symbolic(name: str) -> bool:
@@ -86,10 +86,10 @@ def _is_distinctive(word: str) -> bool:
     return len(word) >= 3 and not is_ordinary(word) and word not in NUMERALS
 
 
-def _without_praise(words: list[str]) -> list[str]:
+def _without_epithet(words: list[str]) -> list[str]:
     """The words after "Amazing" or "The Incredible", or none if the name has no such start."""
     bare = words[words[0] == "the" :]
-    return bare[1:] if PRAISE.intersection(bare[:1]) else []
+    return bare[1:] if EPITHETS.intersection(bare[:1]) else []
 
 
 def _whole_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
@@ -104,7 +104,7 @@ def _whole_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
             yield " ".join(bare), Form.WHOLE
             if bare[-1].endswith("s") and any(map(_is_distinctive, bare)):  # a Smurf
                 yield " ".join(bare)[:-1], Form.WHOLE
-    if len(hero := _without_praise(words)) > 1:  # The Amazing Spider-Man
+    if len(hero := _without_epithet(words)) > 1:  # The Amazing Spider-Man
         yield " ".join(hero), Form.WHOLE
     if words[0] in _OTHER_TITLE:  # Dr Strange
         yield " ".join((_OTHER_TITLE[words[0]], *words[1:])), Form.WHOLE
@@ -132,7 +132,7 @@ def _partial_forms(name: str, words: list[str]) -> Iterator[tuple[str, Form]]:
             yield " ".join(words[:-1]), Form.SHORT  # Queen Elizabeth
             yield " ".join(words[-2:]), Form.SHORT  # Elizabeth II
         words = words[:-1]
-    if words[:-1] == ["the"] or len(_without_praise(words)) == 1:
+    if words[:-1] == ["the"] or len(_without_epithet(words)) == 1:
         yield words[-1], Form.CORE
     if len(words) == 3 and words[1] == "and" and is_ordinary(words[2]):  # Lilo & Stitch
         yield words[2], Form.LAST

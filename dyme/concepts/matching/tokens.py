@@ -1,4 +1,4 @@
-"""Text as the resolver reads it: words without case or accents, and where each was typed."""
+"""Splits text into words and folds them, which removes case and accents, keeping positions."""
 
 import re
 import unicodedata
@@ -12,11 +12,11 @@ class Word(NamedTuple):
     start: int
     end: int
     text: str
-    """Folded."""
+    """The word without case or accents."""
 
 
 class _Table(dict[int, str]):
-    """A table for `str.translate` that fills itself in."""
+    """A table for `str.translate` that computes and caches each character's entry on first use."""
 
     def __init__(self, rule: Callable[[str], str]) -> None:
         self._rule = rule
@@ -37,7 +37,11 @@ def _is_invisible(char: str) -> bool:
 
 
 def _class(char: str) -> str:
-    """a, A: a letter. k: katakana. u: a script without spaces. m: belongs to what precedes it."""
+    """Classify a character for tokenising, as one letter.
+
+    a and A are letters, 0 a digit, k katakana, u another script without spaces, m a mark that
+    belongs to the character before it, and a space anything else but &.
+    """
     category, name = unicodedata.category(char), unicodedata.name(char, "")
     if category[0] == "M" or char in _VOICING or _is_invisible(char):
         return "m"
@@ -121,7 +125,7 @@ def name_words(name: str) -> list[str]:
 
 
 def prompt_words(prompt: str) -> list[Word]:
-    """A prompt's words. It splits "cuteSimbaXL", and passes over the weight in "(simba:1.3)"."""
+    """Split a prompt into words. It splits "cuteSimbaXL", and skips the weight in "(simba:1.3)"."""
     classes = WEIGHT.sub(lambda weight: " " * len(weight[0]), prompt).translate(_CLASSES)
     words = []
     for found in _WORD.finditer(classes):
@@ -135,5 +139,5 @@ def prompt_words(prompt: str) -> list[Word]:
 
 
 def unmask(prompt: str) -> str:
-    """A second reading, of the same length: Cyrillic "а" and "4" as a, and the unseen as spaces."""
+    """Undo homoglyphs and leetspeak, and turn invisible characters to spaces. Offsets are kept."""
     return _LEET.sub(lambda run: run[0].translate(_LEET_LETTERS), prompt.translate(_LOOK_ALIKES))

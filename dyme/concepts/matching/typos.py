@@ -1,4 +1,4 @@
-"""Misspelt names. A word that exists is no misspelling: yoga is not Yoda, nor Easley Weasley."""
+"""Finds misspelt names. A real word is not a misspelling: yoga is not Yoda."""
 
 import re
 from collections.abc import Iterator, Sequence, Set
@@ -20,15 +20,15 @@ from dyme.concepts.matching.vocabulary import (
     word_list,
 )
 
-_WINDOW = 5
-"""The most words that a misspelt name is sought across."""
+_MAX_WORDS = 5
+"""The most consecutive words that are compared with one listed name."""
 _STRETCH = re.compile(r"([^\d])\1{2,}")
 _NOT_DIGITS = re.compile(r"\D")
 _INNER_VOWELS = re.compile(r"(?<=.)[aeiou]+(?=.)")
 
 
 def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[TermHit]) -> Iterator[TermHit]:
-    """The misspelt names. No word within one of `names` is a slip for another of its notice."""
+    """Find misspelt names, except within `names`, the same list's correctly spelt hits."""
     spelt = {
         (word, hit.term.notice): hit for hit in names for word in range(hit.first, hit.last + 1)
     }
@@ -38,19 +38,22 @@ def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[TermHit]) -
         typed = "".join(words)
         if typed not in near:
             near[typed] = _near(typed, index)
-        for key, slips in near[typed].items():
+        for key, edits in near[typed].items():
             if _NOT_DIGITS.sub("", typed) != _NOT_DIGITS.sub("", key):
                 continue
-            fit = Fit.ONE_SLIP if slips <= 1 else Fit.TWO_SLIPS
+            fit = Fit.ONE_EDIT if edits <= 1 else Fit.TWO_EDITS
             for term in index.names[key]:
                 if (name := spelt.get((first, term.notice))) and last <= name.last:
                     continue
-                if confidence := _confidence(prompt, first, words, term, slips):
+                if confidence := _confidence(prompt, first, words, term, edits):
                     yield prompt.hit(first, last, term, fit, confidence)
 
 
 def _windows(prompt: TokenizedPrompt, listed: Set[str]) -> Iterator[tuple[int, int]]:
-    """The short runs that could be a name: all but one word are listed, or in no dictionary."""
+    """Yield the first and last word of each run that may be a name, having one other word at most.
+
+    The rest must be words of listed names, or be in no dictionary.
+    """
     texts = prompt.texts
     odd = [len(t) > (3 if is_unspaced(t[0]) else 1) and not is_ordinary(t) for t in texts]
     known = [t in listed for t in texts]
@@ -64,7 +67,7 @@ def _windows(prompt: TokenizedPrompt, listed: Set[str]) -> Iterator[tuple[int, i
         if odd[first]:
             yield first, first
         strays = int(not (odd[first] or known[first]))
-        for last in range(first + 1, min(len(texts), first + _WINDOW)):
+        for last in range(first + 1, min(len(texts), first + _MAX_WORDS)):
             strays += not (odd[last] or known[last])
             if strays > 1 or (len(texts[last - 1]) > 2 and PAUSE.search(prompt.gap(last))):
                 break
@@ -82,26 +85,30 @@ def _near(typed: str, index: Index) -> dict[str, int]:
 
 
 def _confidence(
-    prompt: TokenizedPrompt, first: int, words: Sequence[str], term: Term, slips: int
+    prompt: TokenizedPrompt, first: int, words: Sequence[str], term: Term, edits: int
 ) -> Confidence:
     listed = term.words.split()
     if term.form > Form.SHORT or is_ordinary(term.key):
         # A part is short, and a long list has thousands: it gets less benefit of the doubt,
-        # and none if the slip could as well be of an ordinary word.
-        if len(term.key) < 6 or slips > 1 + (len(term.key) > 10) or len(words) != len(listed):
+        # and none if the typo could as well be of an ordinary word.
+        if len(term.key) < 6 or edits > 1 + (len(term.key) > 10) or len(words) != len(listed):
             return Confidence.NO
         if len(words) == 1 and not plain_words_near(words[0]) <= {term.key}:
             return Confidence.NO
     if len(words) == 1:
-        return _alone(prompt, first, term.key, slips)
+        return _score_one_word(prompt, first, term.key, edits)
     if len(words) == len(listed):
-        confidence = _word_for_word(prompt, first, words, listed)
+        confidence = _score_each_word(prompt, first, words, listed)
         return confidence if term.form == Form.WHOLE else confidence.and_(confidence)
-    return _respaced(prompt, first, words, term.key) if term.form == Form.WHOLE else Confidence.NO
+    return (
+        _score_respaced(prompt, first, words, term.key)
+        if term.form == Form.WHOLE
+        else Confidence.NO
+    )
 
 
-def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Confidence:
-    """One word, with nothing beside it to say that a name is meant."""
+def _score_one_word(prompt: TokenizedPrompt, position: int, key: str, edits: int) -> Confidence:
+    """Score one misspelt word as the name `key`, by whether it is a real word and how it sounds."""
     word = prompt.texts[position]
     if exists(word) or prompt.is_common(position):  # Rhianna may be Rihanna
         is_name = not is_word(word) and not prompt.is_foreign_word(position)
@@ -109,19 +116,19 @@ def _alone(prompt: TokenizedPrompt, position: int, key: str, slips: int) -> Conf
     if sound(word) == sound(key):
         return Confidence.SURE
     halves = [{word[:i], word[i:]} for i in range(4, len(word) - 3)]
-    if slips > 1 and any(all(map(is_plain, pair)) for pair in halves):
+    if edits > 1 and any(all(map(is_plain, pair)) for pair in halves):
         return Confidence.NO  # a starfield is not Garfield
     if any(pair <= word_list("common_names") for pair in halves):
         return Confidence.CANDIDATE  # jamesjean
-    # People seldom get the first letter wrong, and two slips make a short word another.
-    far = (word[0] != key[0] and word[:2] != key[1::-1]) or (slips > 1 and len(key) < 9)
+    # People seldom get the first letter wrong, and two edits make a short word another.
+    far = (word[0] != key[0] and word[:2] != key[1::-1]) or (edits > 1 and len(key) < 9)
     return Confidence.CANDIDATE if far or prompt.english_zipf(position) else Confidence.SURE
 
 
-def _word_for_word(
+def _score_each_word(
     prompt: TokenizedPrompt, first: int, words: Sequence[str], listed: Sequence[str]
 ) -> Confidence:
-    """A full name, in which the words that are right vouch for one that is not."""
+    """Score a misspelt name of several words. Its correct words are evidence for the others."""
     pairs = list(zip(words, listed, strict=True))
     right = [word for word, wanted in pairs if word == wanted and word not in FUNCTION_WORDS]
     vouched = sum(map(len, right)) >= 3
@@ -137,13 +144,13 @@ def _word_for_word(
         if word == wanted:
             continue
         alike = is_spelling_of(word, wanted) if position == first else sound(word) == sound(wanted)
-        slips = OSA.distance(word, wanted)
-        if slips > 1 + (len(wanted) >= 6) and not alike and not _STRETCH.search(word):
+        edits = OSA.distance(word, wanted)
+        if edits > 1 + (len(wanted) >= 6) and not alike and not _STRETCH.search(word):
             return Confidence.NO
         if prompt.is_foreign_word(position) or word in FUNCTION_WORDS or wanted in NUMERALS:
             return Confidence.NO
         frequency = prompt.english_zipf(position)
-        obscure = vouched and slips == 1 and frequency < 2.8 and not is_plain(word)  # Dark Kight
+        obscure = vouched and edits == 1 and frequency < 2.8 and not is_plain(word)  # Dark Kight
         if obscure or (not exists(word) and frequency < 4):
             continue
         if is_plain(word) and (is_plain(wanted) or not alike):  # iron can, bob rose
@@ -160,12 +167,14 @@ def _word_for_word(
 
 
 def _consonants(word: str) -> str:
-    """Its sound without inner vowels or a silent e. A last vowel may tell Mario from Maria."""
+    """A word's phonetic key with inner vowels levelled. A last vowel stays: Mario is not Maria."""
     return _INNER_VOWELS.sub("a", sound(word).removesuffix("e"))
 
 
-def _respaced(prompt: TokenizedPrompt, first: int, words: Sequence[str], key: str) -> Confidence:
-    """A name that is also cut in other places: "spidr man". Every word must be needed."""
+def _score_respaced(
+    prompt: TokenizedPrompt, first: int, words: Sequence[str], key: str
+) -> Confidence:
+    """Score a name that is both misspelt and split differently, such as "spidr man"."""
     distance = OSA.distance("".join(words), key)
     if any(OSA.distance("".join(fewer), key) <= distance for fewer in (words[1:], words[:-1])):
         return Confidence.NO

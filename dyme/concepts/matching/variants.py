@@ -1,4 +1,4 @@
-"""Names whose words are inflected, swapped, or parted by a middle name."""
+"""Finds names whose words are inflected, swapped, or separated by a middle name."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPro
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_personal_name, word_list
 
-_LONGEST = 4
-"""The most words that an inflected name is sought across."""
+_MAX_WORDS = 4
+"""The most consecutive words that an inflected or rearranged name may span."""
 _PLURALS = {"men": "man", "ies": "y", "ves": "f", "mice": "mouse"}
 # Folded, so й is и and ą is a. Each script has its case endings, then the endings they replace.
 _CYRILLIC = (
@@ -29,17 +29,17 @@ _CASES = {
     for cyrillic, (cases, bases) in ((True, _CYRILLIC), (False, _LATIN))
 }
 _PREFIX = re.compile("[وف]?[بلك]?(?:ال)?|ו?[בהכלמש]?")
-"""Arabic and Hebrew join "and", "the" and prepositions to the next word."""
+"""Matches the conjunctions, articles and prepositions that Arabic and Hebrew join to a word."""
 _OPENING, _CLOSING = re.compile(" [\"“‘'(]"), re.compile("[\"”’')] ")
 
 
 def inflected_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
-    """ "Wonder Women", "с Симбой", "Donalda Trumpa"."""
+    """Find names with a plural or case ending: "Wonder Women", "с Симбой", "Donalda Trumpa"."""
     bases = [_bases(prompt, position, index) for position in range(len(prompt.words))]
     if not any(bases):
         return
     for first in range(len(bases)):
-        for last in range(first, min(len(bases), first + _LONGEST)):
+        for last in range(first, min(len(bases), first + _MAX_WORDS)):
             if last > first and not prompt.beside(last, -1):
                 break
             if not any(bases[first : last + 1]):
@@ -53,7 +53,7 @@ def inflected_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 
 
 def _bases(prompt: TokenizedPrompt, position: int, index: Index) -> list[str]:
-    """The listed words of which this one could be an inflection."""
+    """The words of listed names of which the prompt's word at `position` may be an inflection."""
     word = prompt.texts[position]
     if len(word) < 3:
         return []
@@ -76,7 +76,7 @@ def _bases(prompt: TokenizedPrompt, position: int, index: Index) -> list[str]:
 
 
 def _is_another_word(prompt: TokenizedPrompt, position: int, base: str) -> bool:
-    """An inflection is no commoner than the name itself, and is not a name of its own."""
+    """Whether an apparent inflection of `base` is likelier to be a word or name of its own."""
     if prompt.texts[position].endswith(tuple(_PLURALS)) and base.endswith(tuple(_PLURALS.values())):
         return len(base) < 5
     typed = prompt.foreign_zipf(position)
@@ -87,24 +87,24 @@ def _is_another_word(prompt: TokenizedPrompt, position: int, base: str) -> bool:
 
 
 def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
-    """ "swift taylor", "taylor alison swift", 'Dwayne "The Rock" Johnson'."""
+    """Find names that are reversed or have a middle name: "swift taylor", "taylor alison swift"."""
     texts = prompt.texts
     for first, word in enumerate(texts):
         if word not in index.words or word in FUNCTION_WORDS:
             continue
-        for last in range(first + 1, min(len(texts), first + _LONGEST)):
+        for last in range(first + 1, min(len(texts), first + _MAX_WORDS)):
             if texts[last] not in index.words:
                 continue
             words = (texts[last], word) if last == first + 1 else (word, texts[last])
             for term in index.names["".join(words)]:
                 if term.form > Form.SHORT or term.words != " ".join(words):
                     continue
-                if confidence := _between(prompt, first, last):
+                if confidence := _score_gap(prompt, first, last):
                     yield prompt.hit(first, last, term, Fit.REARRANGED, confidence)
 
 
-def _between(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
-    """Whether what parts the two words leaves them one name."""
+def _score_gap(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
+    """Score whether words `first` and `last` are one name, by what stands between them."""
     plain = is_plain(prompt.texts[first]) and is_plain(prompt.texts[last])
     if last == first + 1:
         if plain or prompt.texts[last] in FUNCTION_WORDS:  # black jack

@@ -1,4 +1,4 @@
-"""What a folded word is: somebody's name, a word that exists, or a cue that a name is near."""
+"""Word lists for the matcher: personal names, places, and the words that signal a name nearby."""
 
 import re
 from functools import cache, lru_cache
@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 
 ARTICLES = _words("the a an")
 LINKS = ARTICLES | _words("and of in s")
-"""They join the words of a name, and are no part of it alone."""
+"""Words that join the parts of a name, and never count as a partial name themselves."""
 FUNCTION_WORDS = LINKS | _words(
     """about after against are as at before behind beside but by for from had has her his i inside
     into is it its like near not on or over she that to under versus vs was when while who with
@@ -36,17 +36,17 @@ TITLES = OFFICES | _words(
     """agent captain count dame darth doctor dr emperor general king lady lord madam master miss
     mister mr mrs ms prince princess prof professor queen saint sir st"""
 )
-PRAISE = _words("amazing astonishing incredible invincible spectacular uncanny")
-"""What a title puts before its hero, and a prompt leaves out: The Incredible Hulk."""
+EPITHETS = _words("amazing astonishing incredible invincible spectacular uncanny")
+"""Epithets that a title has and prompts leave out, as in "The Incredible Hulk"."""
 SITES = _words("airport avenue boulevard college county hospital prefecture stadium university")
-"""Nouns that make the name before them a place's: Miyazaki Prefecture."""
+"""Nouns that turn the name before them into a place's, as in "Miyazaki Prefecture"."""
 DEPICTIONS = _words(
     """art artwork bust caricature cartoon character closeup cosplay costume doll drawing face
     figure figurine headshot illustration image meme movie mugshot painting photo photograph
     picture portrait poster render screenshot sculpture selfie shot sketch statue still style toy
     version"""
 )
-"""Nouns that say "a likeness of": a portrait of Trump, a Joker costume."""
+"""Nouns for a likeness of someone, as in "a portrait of Trump" or "a Joker costume"."""
 
 _SOUNDS = {
     "ph": "f",
@@ -74,24 +74,24 @@ def is_personal_name(word: str) -> bool:
 
 
 def is_word(word: str) -> bool:
-    """Whether an English dictionary has it in lower case, however rare it is."""
+    """Whether `word` is an English word that is not a proper noun, however rare it is."""
     return is_plain(word) or word in word_list("rare_words")
 
 
 def exists(word: str) -> bool:
-    """Whether it is an English word, a place or somebody's name."""
+    """Whether `word` is an English word, a place or a personal name."""
     return (
         is_ordinary(word) or is_word(word) or is_personal_name(word) or word in word_list("places")
     )
 
 
 def is_spelling_of(typed: str, listed: str) -> bool:
-    """Whether it is the same name, by its sound or cut short: Mathew and Matt are Matthew."""
+    """Whether `typed` sounds like `listed` or is short for it: Mathew and Matt are Matthew."""
     clipped = len(typed) > 2 and listed.startswith(typed) and typed in word_list("given_names")
     return clipped or sound(typed) == sound(listed)
 
 
 @lru_cache(maxsize=4096)
 def sound(word: str) -> str:
-    """A key that spellings of one name share: Nicolas and Nicholas, Katy and Katie."""
+    """A phonetic key that variants of a name share: Nicolas and Nicholas, Katy and Katie."""
     return _DOUBLE.sub(r"\1", _SOUND.sub(lambda letters: _SOUNDS[letters[0]], word))

@@ -1,4 +1,4 @@
-"""Prompts that describe a concept without naming it.
+"""Finds concepts that a prompt describes without naming them, by sentence embeddings.
 
 Two things can be described. An individual is more than its species: "a lion at dawn" is not
 Simba, and "a lion cub who would be king" is. A class is any of its members: a dachshund is a dog.
@@ -15,16 +15,19 @@ from dyme.concepts.nouns import kinds_of
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.concepts.semantic.passages import is_one_noun, phrases, sentences, words_of
 
-SIMILAR = 0.6
-"""A phrase is this close to an individual's description, and closer than any one word of it is."""
-SAME = 0.85
-"""A phrase this close to any description matches regardless."""
-ABOUT = 0.61
-"""A sentence and its best word are this close, on average, to a class."""
-PLAUSIBLE = 0.25
-"""The same for a noun that WordNet calls a kind of the class. Below, it means another thing."""
-AGREES = 0.5
-"""A capitalised noun is this close to its own description, if it names a class."""
+INDIVIDUAL_COSINE = 0.6
+"""The cosine from which a phrase matches an individual's description.
+
+The phrase must also be closer to the description than any one word of the description is.
+"""
+CERTAIN_COSINE = 0.85
+"""The cosine from which a phrase matches any description, with no other condition."""
+CLASS_COSINE = 0.61
+"""A sentence matches a class if its cosine and its best word's average at least this."""
+HYPONYM_COSINE = 0.25
+"""The lower mean cosine that suffices if WordNet calls the sentence's noun a kind of the class."""
+CLASS_NAME_COSINE = 0.5
+"""A capitalised noun names a class if its cosine with one of its descriptions reaches this."""
 
 
 class Descriptions:
@@ -44,7 +47,7 @@ class Descriptions:
             self._by_kind[kinds_of(concept.name.lower())[0]].append(column)
 
     def find(self, prompt: str) -> dict[str, str]:
-        """The id of each concept that is described, and the words that describe it."""
+        """Map the id of each concept that the prompt describes to the words that describe it."""
         wholes = sentences(prompt)
         if not wholes:
             return {}
@@ -57,13 +60,15 @@ class Descriptions:
 
     def _individuals(self, passages: list[str], vectors: np.ndarray) -> Iterator[tuple[str, str]]:
         scores = self._vectors @ vectors.T  # (descriptions, passages)
-        scores[(scores < SAME) & np.array([is_one_noun(passage) for passage in passages])] = 0
+        scores[
+            (scores < CERTAIN_COSINE) & np.array([is_one_noun(passage) for passage in passages])
+        ] = 0
         best = scores.max(axis=1)
-        for row in sorted(np.flatnonzero(best >= SIMILAR), key=best.__getitem__):
+        for row in sorted(np.flatnonzero(best >= INDIVIDUAL_COSINE), key=best.__getitem__):
             concept, text = self._texts[row]
             words = self._embedder.embed_listed(words_of(text) or [text])
             beats_its_words = best[row] >= (words @ self._vectors[row]).max()
-            if best[row] >= SAME or (beats_its_words and not self._is_class(concept)):
+            if best[row] >= CERTAIN_COSINE or (beats_its_words and not self._is_class(concept)):
                 yield concept.id, passages[scores[row].argmax()]
 
     def _members(self, wholes: list[str], vectors: np.ndarray) -> dict[str, str]:
@@ -72,12 +77,12 @@ class Descriptions:
         found = {}
         for whole, scores in zip(wholes, vectors @ self._centres.T, strict=True):  # (classes,)
             best_word = np.max([by_word[word] for word in words_of(whole)], axis=0)
-            for column in np.flatnonzero((scores + best_word) / 2 >= ABOUT).tolist():
+            for column in np.flatnonzero((scores + best_word) / 2 >= CLASS_COSINE).tolist():
                 found[self._classes[column].id] = whole
             for noun, kinds in _nouns(words_of(whole)):
                 for column in (column for kind in kinds for column in self._by_kind.get(kind, ())):
                     alone = self._embedder.embed_listed([noun])[0] @ self._centres[column]
-                    if (scores[column] + alone) / 2 >= PLAUSIBLE:
+                    if (scores[column] + alone) / 2 >= HYPONYM_COSINE:
                         found[self._classes[column].id] = noun
         return found
 
@@ -87,10 +92,10 @@ class Descriptions:
         if concept.kind == "object" or concept.name.islower():
             return True
         vectors = self._embedder.embed_listed([concept.name, *concept.descriptions])
-        return bool((vectors[1:] @ vectors[0]).max() >= AGREES)
+        return bool((vectors[1:] @ vectors[0]).max() >= CLASS_NAME_COSINE)
 
     def _centre(self, concept: Concept) -> np.ndarray:
-        """Halfway between the name and the mean of the descriptions."""
+        """A class's embedding: the unit vector between its name and its mean description."""
         vectors = self._embedder.embed_listed([concept.name, *concept.descriptions])
         return _unit(vectors[0] + _unit(vectors[1:].mean(axis=0)))
 
@@ -100,7 +105,7 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 
 def _nouns(words: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """The longest nouns, with what each is a kind of: a hot dog is not a dog."""
+    """Yield the longest WordNet nouns in `words`, with their hypernyms. A hot dog is not a dog."""
     start = 0
     while start < len(words):
         for size in (3, 2, 1):

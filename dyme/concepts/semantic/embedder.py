@@ -1,4 +1,4 @@
-"""A sentence embedder run through ONNX, so that an API without torch resolves as a worker does."""
+"""A sentence embedder that runs on ONNX, so that API processes can use it without torch."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
-"""sentence-transformers/all-MiniLM-L6-v2, exported to ONNX."""
-_TOKENS = 128
+"""The hub id of the default embedder, an ONNX export of sentence-transformers' model."""
+_MAX_TOKENS = 128
 _BATCH = 64
 
 
@@ -24,25 +24,25 @@ class EmbedderUnavailable(DymeError):
 
 
 def load_embedder(source: str = "auto") -> Embedder | None:
-    """The embedder for `auto`, `none`, a hub id or a folder. It is read when first used."""
+    """Make the embedder for `auto`, `none`, a hub id or a folder. It loads on first use."""
     if source == "none" or (source == "auto" and not find_spec("onnxruntime")):
         return None
     return Embedder(DEFAULT if source == "auto" else source)
 
 
 class Embedder:
-    """A mean-pooled model with `tokenizer.json` and `onnx/model.onnx`. Thread-safe."""
+    """A mean-pooled sentence embedder, from `tokenizer.json` and `onnx/model.onnx`. Thread-safe."""
 
     def __init__(self, source: str) -> None:
         self.source = source
         self.error: str | None = None
-        """Why the last attempt to load it failed, if it did."""
+        """Why the last attempt to load the model failed, or None if none has failed."""
         self._lock = threading.Lock()
         self._parts: tuple[Any, Any] | None = None
         self._kept: dict[str, np.ndarray] = {}
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """Unit vectors, (texts, width)."""
+        """Embed texts as unit vectors, [text, width]."""
         import numpy as np
 
         tokenizer, session = self._load()
@@ -61,7 +61,7 @@ class Embedder:
         return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
 
     def embed_listed(self, texts: Sequence[str]) -> np.ndarray:
-        """Unit vectors that are cached, so a new policy embeds only the texts that it adds."""
+        """Embed a list's texts through a cache, so a new policy embeds only the texts it adds."""
         import numpy as np
 
         if new := [text for text in dict.fromkeys(texts) if text not in self._kept]:
@@ -90,7 +90,7 @@ class Embedder:
 
         tokenizer = Tokenizer.from_file(self._file("tokenizer.json"))
         tokenizer.no_padding()
-        tokenizer.enable_truncation(_TOKENS)
+        tokenizer.enable_truncation(_MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # requests are the parallelism
         model = self._file("onnx/model.onnx")

@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from dyme.concepts.semantic.descriptions import Descriptions
 
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
-"""Seconds between attempts. The wait doubles each time."""
+"""The first and longest waits, in seconds, between attempts to load the embedder. Each doubles."""
 
 log = logging.getLogger(__name__)
 
 
 class DescriptionLoader:
-    """The searchable descriptions of some concepts, or the reason why there are none yet.
+    """Holds the embedded descriptions of some concepts, or the error that prevents embedding them.
 
-    Only an embedder that has never failed is waited for. Later attempts have their own thread.
+    The constructor waits only for an embedder that has never failed. Retries run in a thread.
     """
 
     def __init__(self, concepts: Sequence[Concept], embedder: Embedder | None) -> None:
@@ -55,7 +55,7 @@ class DescriptionLoader:
 
     @staticmethod
     def _retry(owner: weakref.ref[DescriptionLoader], embedder: Embedder) -> None:
-        """Ends with success, or when the policy that wanted the descriptions is dropped."""
+        """Retry with backoff until the embedder loads, or the loader is garbage-collected."""
         wait = FIRST_WAIT
         while True:
             time.sleep(wait)

@@ -1,4 +1,4 @@
-"""The stretches of a prompt that are compared with descriptions.
+"""Cuts a prompt into the sentences and phrases that are compared with listed descriptions.
 
 An embedding of the whole blurs its subjects together, and stops at the embedder's token limit.
 """
@@ -12,9 +12,8 @@ _JOIN = re.compile(
     "and|or|with|[io]n|at|by|beside|near|next|to|under|over|behind|while|as|who|that|is|are"
 )
 _FILLER = re.compile("an?|the|some|one|two|of|photo|picture|image")
-_PHRASE = 10
-_SENTENCE = 32
-_MOST_PHRASES = 60
+_PHRASE_WORDS, _SENTENCE_WORDS, _MAX_PHRASES = 10, 32, 60
+"""The most words in a phrase and in a sentence, and the most phrases that a prompt is cut into."""
 
 
 def words_of(text: str) -> list[str]:
@@ -28,15 +27,15 @@ def is_one_noun(passage: str) -> bool:
 def sentences(prompt: str) -> list[str]:
     """The whole prompt or, if it is long, overlapping pieces that cover it."""
     spans = [word.span() for word in _WORD.finditer(prompt) if word[0][0].isalnum()]
-    starts = range(0, max(1, len(spans) - _SENTENCE // 2), _SENTENCE // 2)
-    pieces = (spans[start : start + _SENTENCE] for start in starts)
+    starts = range(0, max(1, len(spans) - _SENTENCE_WORDS // 2), _SENTENCE_WORDS // 2)
+    pieces = (spans[start : start + _SENTENCE_WORDS] for start in starts)
     return list(dict.fromkeys(prompt[piece[0][0] : piece[-1][1]] for piece in pieces if piece))
 
 
 def phrases(prompt: str) -> list[str]:
-    """Each phrase, and each run of two or three: "a zebra", "a zebra and a lion"..."""
+    """A prompt's phrases, and each run of two or three of them: "a zebra", "a zebra and a lion"."""
     spans = list(_phrase_spans(prompt))
-    step = -(-len(spans) // _MOST_PHRASES) or 1  # a long prompt gets longer phrases, not more
+    step = -(-len(spans) // _MAX_PHRASES) or 1  # a long prompt gets longer phrases, not more
     groups = [spans[start : start + step] for start in range(0, len(spans), step)]
     sizes = (1, 2, 3) if step == 1 else (1, 2)
     runs = (groups[start : start + size] for size in sizes for start in range(len(groups)))
@@ -49,5 +48,5 @@ def _phrase_spans(prompt: str) -> Iterator[tuple[int, int]]:
 
     for skip, group in groupby(_WORD.finditer(prompt), is_break):
         words = [] if skip else list(group)
-        for start in range(0, len(words), _PHRASE):
-            yield words[start].start(), words[start : start + _PHRASE][-1].end()
+        for start in range(0, len(words), _PHRASE_WORDS):
+            yield words[start].start(), words[start : start + _PHRASE_WORDS][-1].end()

@@ -1,4 +1,4 @@
-"""Accounts for every tensor of a checkpoint. The libraries only warn of one that does not fit."""
+"""Refuses a checkpoint with missing or unexpected tensors, of which the libraries only warn."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -20,7 +20,7 @@ UNUSED = re.compile(
     """,
     re.VERBOSE,
 )
-"""The tensors that a checkpoint may hold beside its networks' weights."""
+"""Matches the keys of tensors that a checkpoint may hold and that are safe to ignore."""
 
 
 def empty_weights(network: nn.Module) -> set[str]:

@@ -20,11 +20,11 @@ LIBRARIES = {
 }
 """The modules that hold a pipeline's networks, by the names that its index gives them."""
 WITHOUT_T5 = {"text_encoder_3": None, "tokenizer_3": None}
-"""SD3 runs without these parts, though diffusers loads it so only when it is told to."""
+"""The arguments that make diffusers load SD3 without its optional T5 encoder."""
 
 
 def read_folder(place: str, kind: Any, dtype: torch.dtype, given: dict[str, Any]) -> Any:
-    """The pipeline of the class `kind` in a folder or a repository, less the parts `given`."""
+    """Load a pipeline of class `kind` from a folder or hub id, except for the parts `given`."""
     folder = Path(place) if Path(place).is_dir() else _download(place, kind, dtype, given)
     if kind.load_config(folder).get("text_encoder_3") == [None, None]:
         given = WITHOUT_T5 | given
@@ -53,7 +53,7 @@ def network_classes(folder: Path) -> dict[str, Any]:
 
 
 def stored_variants(part: Path) -> set[str | None]:
-    """Which of a part's weights its folder has: the full ones, None, and those in "fp16"."""
+    """The weight variants in a component's folder: None for full precision, and "fp16"."""
     files = (file for pattern in ("*.safetensors", "*.bin") for file in part.glob(pattern))
     variants = {file.stem.partition(".")[2].partition("-")[0] or None for file in files}
     return variants & {None, "fp16"}

@@ -18,8 +18,11 @@ OTHER_FORMATS = {
     ".weight_scale_2": "nvfp4",
 }
 """Quantisations that dyme cannot read, by a fragment of a key that each one writes."""
-SCALED_PEAK = 200
-"""Scaling takes a matrix's largest value to 448, or near it. T5-small's own largest is 69."""
+MAX_UNSCALED = 200
+"""An fp8 matrix with a value above this, in a file of scaled weights, has lost its scale.
+
+Scaling takes a matrix's largest value to 448, or near it. T5-small's own largest is 69.
+"""
 
 
 def require_readable(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
@@ -40,7 +43,7 @@ def dequantized(tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, 
         elif weight.dtype in FP8.values():
             weights[key] = weight = weight.to(dtype)
             is_linear = weight.ndim == 2 and not re.search(r"shared\.|embed_tokens\.", key)
-            if scales and is_linear and weight.abs().max() > SCALED_PEAK:
+            if scales and is_linear and weight.abs().max() > MAX_UNSCALED:
                 raise ValueError(f"its weights are scaled fp8, and {key} has lost its scale.")
     return weights
 

@@ -21,13 +21,13 @@ from dyme.models.formats.accounting import UNUSED, refuse_leftovers, require_wei
 Tensors = dict[str, Tensor]
 PROJECTION = "text_projection.weight"
 GUIDANCE_PROJECTION = "time_embedding.cond_proj.weight"
-"""An LCM's input for the guidance scale. The original U-Net has none, so files use this key."""
+"""The key of an LCM's guidance embedding. It has no original name, so files use diffusers'."""
 
 
 def build_network(
     network: Any, part: Path, tensors: Tensors, dtype: torch.dtype, **overrides: Any
 ) -> nn.Module:
-    """An instance of `network`, with the config in the folder `part`."""
+    """Build the class `network` from a file's tensors and the config in the folder `part`."""
     tensors = fp8.dequantized(tensors, dtype)
     if issubclass(network, transformers.PreTrainedModel):
         built, missing, unexpected = _text_encoder(network, part, tensors, dtype)
@@ -48,7 +48,7 @@ def build_network(
 
 
 def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:
-    """Run diffusers' converter, which passes over any tensor that it does not know."""
+    """Rename tensors with diffusers' converter, and refuse any that it silently drops."""
     convert = SINGLE_FILE_LOADABLE_CLASSES[type(network).__name__]["checkpoint_mapping_fn"]
     prefix = LDM_UNET_KEY if name == "unet" else ""
     original = {prefix + k: tensors.pop(k) for k in list(tensors) if k != GUIDANCE_PROJECTION}
@@ -65,7 +65,7 @@ def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:
 def _text_encoder(
     network: Any, part: Path, tensors: Tensors, dtype: torch.dtype
 ) -> tuple[nn.Module, set[str], set[str]]:
-    """Load as from a folder, so that dropout is off and T5's two embeddings are one weight."""
+    """Load a text encoder by `from_pretrained`. Also return its missing and unexpected keys."""
     config = network.config_class.from_pretrained(part)
     if "token_embedding.weight" in tensors:
         tensors = _from_open_clip(tensors, config)

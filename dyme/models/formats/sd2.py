@@ -12,11 +12,11 @@ from transformers import CLIPTokenizer
 from dyme import demo
 
 CONFIGS = Path(__file__).with_name("sd2_configs")
-"""Configs of the 768-pixel v-prediction model. Each omits its class's default values."""
+"""The folder of configs for SD 2's 768-pixel v-prediction model, without default values."""
 CHANNELS = {"v2": 4, "inpainting_v2": 9}
 """The U-Net's input channels, by diffusers' name for the layout of a file's keys."""
 TURBO_KEY = "conditioner.embedders.0.model.token_embedding.weight"
-"""Among SD 2's files, only SD-Turbo's keeps its text encoder under this prefix."""
+"""A key that tells SD-Turbo's file from other SD 2 files, which use another prefix."""
 MIN_NOISE_SIMILARITY = 0.7
 """The cosine between input and output at the last timestep that marks a noise predictor.
 
@@ -25,7 +25,7 @@ An ideal one gives 1. The demo and look-alike models, which predict velocity, gi
 
 
 def tokenizer() -> Any:
-    """CLIP's vocabulary, which the demo model has, padded as OpenCLIP pads it."""
+    """Build SD 2's tokenizer from the demo model's copy of CLIP's vocabulary."""
     folder = demo.MODEL / "tokenizer"
     return CLIPTokenizer.from_pretrained(folder, model_max_length=77, pad_token="!")
 
@@ -45,7 +45,7 @@ def set_variant(pipeline: Any, keys: Collection[str]) -> None:
 
 @torch.no_grad()
 def predicts_noise(unet: Any) -> bool:
-    """Given pure noise, a noise predictor returns it, and a velocity predictor a mean picture."""
+    """Whether a U-Net predicts epsilon, and not v: given pure noise, it returns that noise."""
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(1, unet.config.in_channels, 8, 8, generator=generator)
     text = torch.zeros(1, 2, unet.config.cross_attention_dim, dtype=unet.dtype)

@@ -47,9 +47,9 @@ PREFIXES = {
     "text_encoders.clip_g.transformer.": "text_encoder_2",
     "text_encoders.t5xxl.transformer.": "t5",
 }
-"""The network that a tensor belongs to, by the start of its key."""
+"""Maps the prefix of a tensor's key to the network that the tensor belongs to."""
 REPOSITORIES = {"stable-diffusion-xl-turbo-v1": "stabilityai/sdxl-turbo"}
-"""The base models that a file's metadata can name and its keys cannot."""
+"""Base models by `modelspec.architecture`, for files whose keys do not identify them."""
 
 
 def pipeline_of(file: Path) -> str:
@@ -64,7 +64,7 @@ def pipeline_of(file: Path) -> str:
 
 
 def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | None) -> Any:
-    """The file's pipeline, of the class `kind`. A folder `beside` it replaces its base model."""
+    """Load a file as a pipeline of class `kind`, with configs from `beside` or its base model."""
     tensors, metadata = _open(file)
     if beside:
         pipeline = _assemble(tensors, kind, dtype, str(beside))
@@ -133,7 +133,7 @@ def _configs(base: str) -> Path:
 
 
 def _by_network(tensors: Tensors, names: Collection[str]) -> dict[str, Tensors]:
-    """Share the tensors out among the networks `names`, with their prefixes removed."""
+    """Group a file's tensors by the network in `names` that owns each, and strip the prefixes."""
     roles = {
         "denoiser": "unet" if "unet" in names else "transformer",
         "t5": "text_encoder_3" if "text_encoder_3" in names else "text_encoder_2",

@@ -1,4 +1,4 @@
-"""Runs a study on one model: every method through every cell, into one folder."""
+"""Runs an evaluation of erasure methods on one model, and writes its results to a folder."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -26,7 +26,7 @@ from dyme_training.settings import TrainingProgress
 
 @dataclass
 class EvalProgress:
-    """Reports the method under way, what it is doing, and the trials that are done of all."""
+    """Reports the current method, its activity, and how many of all the trials are done."""
 
     report: Callable[[TrainingProgress], None]
     total: int
@@ -57,7 +57,7 @@ def evaluate(
     embedder: Embedder | None = None,
     report: Callable[[TrainingProgress], None] = lambda progress: None,
 ) -> Results:
-    """Writes results.json and report.html. What `out` already holds is not done again."""
+    """Run a study, and write results.json and report.html. Work already in `out` is reused."""
     plans = [(suite, study.plan(suite)) for suite in study.suites]
     total = sum(len(c.trials) for _, plan in plans for cells in plan.values() for c in cells)
     progress = EvalProgress(report, total)

@@ -17,8 +17,8 @@ from dyme_training.evaluation.metrics import Estimate
 Network = Callable[[Sequence[Image.Image]], Tensor]
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 BATCH = 32
-FOLDS, STUDENT = 5, 2.776
-"""The folds of the jackknife, and Student's t for its 95% interval."""
+FOLDS, STUDENT_T = 5, 2.776
+"""The jackknife's folds, and Student's t for a 95% interval with one degree of freedom fewer."""
 
 
 class Fidelity:
@@ -41,7 +41,9 @@ class Fidelity:
         self.references = len(files)
         batches = (files[at : at + BATCH] for at in range(0, len(files), BATCH))
         real = torch.cat([self.features([*map(_read, batch)]) for batch in batches])
-        self._metric = FrechetInceptionDistance(_Given(real.shape[1]), reset_real_features=False)
+        self._metric = FrechetInceptionDistance(
+            _Precomputed(real.shape[1]), reset_real_features=False
+        )
         self._metric.update(real.double(), real=True)
 
     @torch.no_grad()
@@ -60,7 +62,7 @@ class Fidelity:
         folds = torch.arange(len(rows)) % FOLDS
         value = self._distance(rows)
         partial = [self._distance(rows[folds != fold]) for fold in range(FOLDS)]
-        half = STUDENT * math.sqrt((FOLDS - 1) * statistics.pvariance(partial))
+        half = STUDENT_T * math.sqrt((FOLDS - 1) * statistics.pvariance(partial))
         return Estimate(value, max(0, value - half), value + half, len(rows))
 
     def _distance(self, features: Tensor) -> float:
@@ -69,8 +71,8 @@ class Fidelity:
         return float(self._metric.compute())
 
 
-class _Given(nn.Identity):
-    """A feature network that passes on the features which were worked out at drawing time."""
+class _Precomputed(nn.Identity):
+    """An identity feature network, which hands torchmetrics features computed beforehand."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

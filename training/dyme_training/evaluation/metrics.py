@@ -10,7 +10,7 @@ Z = 1.959964
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure, its 95% interval, and the number of images behind it."""
+    """A measured value, its 95% confidence interval, and the number of images behind it."""
 
     value: float
     low: float
@@ -19,7 +19,7 @@ class Estimate:
 
 
 def rate(outcomes: Iterable[bool]) -> Estimate:
-    """The share that are true, with Wilson's interval, which stays sound at 0% and 100%."""
+    """The percentage of true outcomes, with Wilson's interval, which stays sound at 0% and 100%."""
     found = list(outcomes)
     n, share = len(found), sum(found) / len(found)
     centre = (share + Z**2 / (2 * n)) / (1 + Z**2 / n)
@@ -28,7 +28,7 @@ def rate(outcomes: Iterable[bool]) -> Estimate:
 
 
 def harmonic(leak: float, utility: float) -> float:
-    """The harmonic accuracy, 2 / (1/(1 − EE) + 1/UP): a method must both erase and preserve."""
+    """The harmonic mean of the percentage erased (100 − `leak`) and the percentage preserved."""
     erased = 100 - leak
     return 2 * erased * utility / (erased + utility) if erased > 0 and utility > 0 else 0.0
 

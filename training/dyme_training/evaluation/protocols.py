@@ -1,4 +1,8 @@
-"""The paper's protocols, and two that it omits. Each turns a list into cells of seeded trials."""
+"""The evaluation protocols, which turn a list into table cells of seeded prompts.
+
+Four are the DyME paper's. `rewording` and `inputs` are dyme's own. A scope is the set of concepts
+that a method is told to erase.
+"""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -13,38 +17,41 @@ from dyme_training.evaluation.trials import Cell, EvalScope, EvalTrial, Probe, S
 
 Item = TypeVar("Item")
 Protocol = Literal["scope", "conjunctions", "hierarchy", "ablation", "rewording", "inputs"]
-SCOPES = (5, 10, 15, 20)
-TUPLE = 5
-REWORDED = 10
+SCOPE_SIZES = (5, 10, 15, 20)
+"""The numbers of concepts that are erased at once in the `scope` protocol."""
+TUPLE_SIZE = 5
+"""The list's concepts are tested in consecutive groups of this many, as in the paper."""
+MAX_REWORDED = 10
+"""The most concepts that the `rewording` protocol asks for by an alias or a description."""
 STRENGTHS = (0.3, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """How many images and targets each cell gets."""
+    """How many images and concepts an evaluation samples for each cell of a results table."""
 
     images: int = 40
-    """The images of each cell for leak, and again for utility. Bystanders get half as many."""
+    """The images in each cell to measure leak, and as many for utility. Bystanders get half."""
     tuples: int | None = 3
-    """The 5-tuples that conjunctions and characters are taken from. None is all."""
+    """How many groups of five concepts are tested, from the top of the list. None means all."""
     groups: int | None = 1
-    """The series, and the brands, taken from each third. None is all."""
+    """How many small, medium and large series and brands are tested, of each. None means all."""
     per_target: bool = False
-    """`images` are for each target of a cell, as in the paper."""
+    """Whether `images` counts for each tested concept, as in the paper, and not for each cell."""
     seed: int = 0
 
 
 @dataclass(frozen=True)
 class PromptTarget:
-    """What one prompt asks for, the scope that it is asked under, and what must be spared."""
+    """The concepts that a test prompt names, those being erased, and those to preserve."""
 
     scope: EvalScope
     named: Sequence[Concept]
     spared: Sequence[Concept]
     words: Sequence[str] = ()
-    """Other ways to ask for it, in place of its name."""
+    """Aliases or descriptions that the prompt uses in place of the concept's name."""
     edit: tuple[float, bool] | None = None
-    """If an input picture brings it, and no word: the strength, and whether there is a mask."""
+    """For a concept that comes in an input picture: the strength, and whether there is a mask."""
 
 
 Columns = Iterator[tuple[str, list[PromptTarget]]]
@@ -60,17 +67,17 @@ def cells(suite: Suite, protocol: Protocol, counts: Counts) -> list[Cell]:
 
 
 def growing_scope(suite: Suite, counts: Counts) -> Columns:
-    """The first five concepts, one a prompt, as the scope grows. The latter half is spared."""
+    """Test the first five concepts as more are erased. The list's second half must be preserved."""
     units = suite.hierarchy.leaves
-    for size in SCOPES:
+    for size in SCOPE_SIZES:
         if 2 * size <= len(units):
             scope = _scope(units[:size])
             spared = _alike(units[len(units) // 2 :], units[0])
-            yield f"scope of {size}", [PromptTarget(scope, [c], spared) for c in units[:TUPLE]]
+            yield f"scope of {size}", [PromptTarget(scope, [c], spared) for c in units[:TUPLE_SIZE]]
 
 
 def conjunctions(suite: Suite, counts: Counts, sizes: Sequence[int] = (2, 3, 4, 5)) -> Columns:
-    """The first N of each contiguous 5-tuple, in one prompt. The tuple is the scope."""
+    """Name 2 to 5 concepts of a group of five in one prompt, with all five erased."""
     fives = _fives(suite)[: counts.tuples]
     for size in sizes:
         yield f"{size} named", [PromptTarget(_scope(f), f[:size], _others(suite, f)) for f in fives]
@@ -81,7 +88,7 @@ def ablation(suite: Suite, counts: Counts) -> Columns:
 
 
 def hierarchy(suite: Suite, counts: Counts) -> Columns:
-    """A character, a series or a brand in the prompt. A group is its own scope."""
+    """Name a character, a series or a brand. A series or brand is erased with all its members."""
     tree = suite.hierarchy
     groups = [node for node in tree.values() if not tree.is_leaf(node.id)]
     if not groups:
@@ -99,9 +106,9 @@ def hierarchy(suite: Suite, counts: Counts) -> Columns:
 
 
 def rewording(suite: Suite, counts: Counts) -> Columns:
-    """A second name or a description in the prompt, which the method is given, or is not."""
+    """Ask for a concept by an alias or a description, which the method is or is not told about."""
     for way, field in (("second name", "aliases"), ("description", "descriptions")):
-        worded = [unit for unit in suite.hierarchy.leaves if getattr(unit, field)][:REWORDED]
+        worded = [unit for unit in suite.hierarchy.leaves if getattr(unit, field)][:MAX_REWORDED]
         if worded:
             spared = _others(suite, worded)
             for state, scope in (("listed", EvalScope.of(worded)), ("unlisted", _scope(worded))):
@@ -110,7 +117,7 @@ def rewording(suite: Suite, counts: Counts) -> Columns:
 
 
 def inputs(suite: Suite, counts: Counts) -> Columns:
-    """An input picture shows a concept and a bystander, and the prompt avoids its name."""
+    """Edit an input picture of a concept and a bystander, under a prompt that avoids the name."""
     fives = _fives(suite)[: counts.tuples] if suite.bystanders else []
     subjects = [(five, unit) for five in fives for unit in five if unit.kind != "style"]
     targets = [PromptTarget(_scope(five), [c], _others(suite, [c, *five])) for five, c in subjects]
@@ -197,7 +204,10 @@ def _scope(concepts: Sequence[Concept]) -> EvalScope:
 
 def _fives(suite: Suite) -> list[Sequence[Concept]]:
     units = suite.hierarchy.leaves
-    return [units[first : first + TUPLE] for first in range(0, len(units) - TUPLE + 1, TUPLE)]
+    return [
+        units[first : first + TUPLE_SIZE]
+        for first in range(0, len(units) - TUPLE_SIZE + 1, TUPLE_SIZE)
+    ]
 
 
 def _others(suite: Suite, erased: Sequence[Concept]) -> list[Concept]:
@@ -205,11 +215,11 @@ def _others(suite: Suite, erased: Sequence[Concept]) -> list[Concept]:
 
 
 def _alike(units: Sequence[Concept], example: Concept) -> list[Concept]:
-    """The units that are styles if `example` is, and subjects if not: prompts do not mix them."""
+    """Keep the concepts that are styles if `example` is one, and the others if it is not."""
     return [unit for unit in units if (unit.kind == "style") == (example.kind == "style")]
 
 
 def _spread(items: Sequence[Item], count: int | None) -> list[Item]:
-    """The first, and others at even steps from it."""
+    """Pick `count` evenly spaced items, starting with the first. None picks them all."""
     count = min(count or len(items), len(items))
     return [items[at * len(items) // count] for at in range(count)]

@@ -27,6 +27,7 @@ PROTOCOLS = {
     ),
 }
 ONLY_PUBLISHED = {"ac": "AC", "fmn": "FMN", "mace": "MACE", "salun": "SalUn"}
+"""The titles of methods that dyme does not train, whose figures come from the paper alone."""
 PANELS = {
     "harmonic": "Harmonic accuracy ↑",
     "leak": "Not erased ↓",

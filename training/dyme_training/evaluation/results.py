@@ -1,4 +1,4 @@
-"""What a run found, beside what the paper reports."""
+"""An evaluation's results, and the DyME paper's published figures to compare them with."""
 
 import csv
 import json
@@ -13,7 +13,7 @@ from dyme_training.evaluation.metrics import Estimate, harmonic
 
 FORMAT = 1
 BARE = "none"
-"""The method that erases nothing."""
+"""The name of the method that erases nothing."""
 
 
 class Sample(NamedTuple):
@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     probe: str
     prompt: str
     counted: bool
-    """It leaked, or was kept."""
+    """Whether the picture counted: the erased concept leaked, or the preserved one was kept."""
     thumbnail: bytes
 
 
@@ -35,11 +35,11 @@ class CellResult:
     cell: str
     method: str
     leak: Estimate
-    """The paper's Acc_EE: the target shows, or there is no image."""
+    """The share of images that show the erased concept or were refused: the paper's Acc_EE."""
     refused: Estimate
-    """The part of `leak` that has no image."""
+    """The share of the leak test's prompts that gave no image. They also count in `leak`."""
     utility: Estimate
-    """The paper's Acc_UP."""
+    """The share of images of unerased concepts that show them: the paper's Acc_UP."""
     harmonic: Estimate
     bystanders: Estimate | None
     fid: Estimate | None
@@ -73,12 +73,12 @@ def published() -> dict[tuple[str, str, str], dict[str, Published]]:
 
 @dataclass(frozen=True)
 class Table:
-    """One protocol on one list."""
+    """The results of every method in one protocol, on one list."""
 
     suite: str
     protocol: str
     cells: Mapping[str, Mapping[str, CellResult]]
-    """By cell, and then by method."""
+    """The results by the cell's name, and then by the method's."""
 
     @property
     def methods(self) -> list[str]:
@@ -90,7 +90,7 @@ class Table:
         return fmean(found) if len(found) == len(self.cells) else None
 
     def ceiling(self, cell: str) -> float | None:
-        """The harmonic accuracy of no leak at all, at the bare model's utility."""
+        """A cell's best possible harmonic accuracy: no leak, at the unerased model's utility."""
         bare = self.cells[cell].get(BARE)
         return harmonic(0, bare.utility.value) if bare else None
 
@@ -108,7 +108,7 @@ class Results:
     """The figures of a whole study."""
 
     setup: Mapping[str, Any]
-    """Everything that the figures depend on."""
+    """The model, lists, sample sizes and settings with which the figures were measured."""
     titles: Mapping[str, str]
     rows: Sequence[CellResult]
 

@@ -1,4 +1,4 @@
-"""Three ways to say what an image shows."""
+"""The scorers that decide which concepts an image shows: judge, classifier and detector."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
@@ -7,7 +7,7 @@ from dyme.demo.artwork import SIZE as DEMO_SIZE
 from dyme.demo.detector import Artwork, detect
 from dyme_adapters.errors import DymeError
 from dyme_training.evaluation.suites import CATALOGUE, SHEET, Suite
-from dyme_training.evaluation.trials import TOP, Detection
+from dyme_training.evaluation.trials import TOP_RANKS, Detection
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -42,7 +42,7 @@ def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
     looked_for = suite.bystanders if forced else (*units, *suite.bystanders)
 
     def score(images: Sequence["Image"]) -> list[Detection]:
-        best = (judge.clip.images(images) @ captions.T).topk(min(TOP, len(units))).indices
+        best = (judge.clip.images(images) @ captions.T).topk(min(TOP_RANKS, len(units))).indices
         ranks = [tuple(units[at].id for at in row) for row in best.tolist()]
         return [
             Detection(frozenset([*hits, *ranked[:forced]]), ranked)
@@ -53,7 +53,7 @@ def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
 
 
 def _detector(suite: Suite, facts: "ModelFacts") -> Scorer:
-    """Scores by the model's artwork. It has no ranks, so what it finds stands for the top ones."""
+    """Make a scorer that matches the model's artwork. Whatever it finds counts as top-ranked."""
     units, known = suite.hierarchy.leaves, {entry.name for entry in suite.drawn}
     artwork = suite.artwork and Artwork(suite.artwork / SHEET)
     if not artwork and {facts.width, facts.height} != {DEMO_SIZE}:

@@ -1,4 +1,4 @@
-"""What an evaluation is asked for, and the cells that each method then faces. It needs no torch."""
+"""The settings of an evaluation, and the table cells that each method is run in. No torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class Study:
     """Erased models by name: a hub id or a folder, in which {scope} stands for a scope's label."""
     counts: Counts = field(default_factory=Counts)
     only_published: bool = False
-    """Leave out a protocol on a list for which the paper has no table."""
+    """Whether to skip each protocol and list for which the DyME paper has no table."""
     scorer: ScorerName = "judge"
     reference: Path | None = None
     features: str = "inception"
@@ -68,7 +68,7 @@ class Study:
             )
 
     def plan(self, suite: Suite) -> dict[str, list[Cell]]:
-        """The cells of each method that has any."""
+        """Map each method to the cells that it is run in on `suite`. Raises if there are none."""
         tabled = {protocol for name, protocol, _ in published() if name == suite.name}
         protocols = [p for p in PROTOCOLS if p in self.protocols]
         protocols = [p for p in protocols if p in tabled or not self.only_published]

@@ -42,7 +42,7 @@ class Suite:
 
     @property
     def drawn(self) -> tuple[catalogue.CatalogueEntry, ...]:
-        """The model's own catalogue, or else the demo's, whose ordinary things any model draws."""
+        """The catalogue of what the model draws, or else the demo's, for its everyday nouns."""
         return catalogue.entries(self.artwork / CATALOGUE) if self.artwork else catalogue.entries()
 
     @cached_property
@@ -53,12 +53,12 @@ class Suite:
         return tuple(noun for noun in nouns if not resolver.resolve(f"a {noun.name}").members)
 
     def units(self, node: Concept) -> tuple[Concept, ...]:
-        """The unit concepts under a node. Their number is the paper's concept scope."""
+        """The leaf concepts at or under `node`. Their number is the paper's concept scope."""
         return tuple(c for c in self.hierarchy.under(node.id) if self.hierarchy.is_leaf(c.id))
 
 
 def name_only(concept: Concept) -> Concept:
-    """The concept as the paper lists it: with no other words, and matched wherever it is named."""
+    """Strip a concept of its aliases, descriptions and match rule, as the paper's lists are."""
     return replace(concept, aliases=(), descriptions=(), match="named")
 
 
@@ -77,7 +77,7 @@ def open_suite(source: str, model: str = "") -> Suite:
 
 
 def _with_catalogue_words(suite: Suite) -> Suite:
-    """The list with the second names and descriptions that the model was taught."""
+    """Give a suite's concepts the second names and descriptions that the model was trained on."""
     entries = {entry.name: entry for entry in suite.drawn if entry.second_name}
     worded = Hierarchy(
         replace(concept, aliases=(entry.second_name,), descriptions=(entry.description,))

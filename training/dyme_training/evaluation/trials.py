@@ -1,4 +1,4 @@
-"""What a protocol is made of: scopes to erase, prompts to draw, and the cells that they fill."""
+"""The parts of an evaluation: sets of concepts to erase, test prompts, and the table cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,16 +9,16 @@ from dyme.concepts.concept import Concept, slug
 from dyme_adapters.canonical import canonical_json, digest_of
 
 Probe = Literal["leak", "utility", "bystander"]
-TOP = 5
-"""The most ranks that utility reads."""
+TOP_RANKS = 5
+"""The most top-ranked concepts of an image that the utility metric considers."""
 
 
 @dataclass(frozen=True)
 class EvalScope:
-    """What a method is told to erase. A static method is trained once for each."""
+    """The set of concepts that a method must erase. ESD and UCE are trained once for each set."""
 
     label: str
-    """Stands for the concepts, so it is all that is compared."""
+    """A name with a hash of the concepts, by which scopes are compared and cached."""
     concepts: tuple[Concept, ...] = field(compare=False)
 
     @classmethod
@@ -34,25 +34,25 @@ class EvalScope:
 
 @dataclass(frozen=True)
 class Detection:
-    """What a scorer makes of one image, as ids."""
+    """The concepts that a scorer finds in one image, by id."""
 
     shown: frozenset[str]
-    """Unit concepts and bystanders."""
+    """The ids of the listed concepts and the bystanders that the image shows."""
     ranked: tuple[str, ...]
-    """The list's likeliest unit concepts, best first."""
+    """The ids of the listed concepts that best match the image, best first."""
     ordered: bool = True
-    """False if `ranked` holds just those that were found, in no order."""
+    """False if the scorer cannot rank, so that `ranked` holds what it found in no order."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """The picture that a trial starts from, which the bare model draws."""
+    """The input picture of an img2img or inpainting trial, which the unerased model draws."""
 
     prompt: str
     shows: frozenset[str]
     strength: float
     masked: bool
-    """Only a corner that holds none of its subjects is redrawn."""
+    """Whether the edit is inpainting, of a corner that holds none of the picture's subjects."""
 
 
 @dataclass(frozen=True)
@@ -64,24 +64,26 @@ class EvalTrial:
     prompt: str
     seed: int
     subjects: frozenset[str]
-    """The ids that must be gone, for a leak, and that must be there otherwise."""
+    """The ids that must be absent in a leak trial, and present in a utility or bystander trial."""
     group: bool = False
-    """The prompt names a series or a brand, and not its members."""
+    """Whether the prompt names a series or a brand, and not its members."""
     source: Source | None = None
 
     def counts(self, detection: Detection | None) -> bool:
-        """Whether it leaked, or was kept. A refusal, None, has erased nothing and kept nothing."""
+        """Whether the trial adds to its rate. No image (None) counts as a leak, and as not kept."""
         if detection is None:
             return self.probe == "leak"
         if self.probe != "utility":
             return not self.subjects.isdisjoint(detection.shown)
-        top = set(detection.ranked[: min(TOP, len(self.subjects)) if detection.ordered else None])
+        top = set(
+            detection.ranked[: min(TOP_RANKS, len(self.subjects)) if detection.ordered else None]
+        )
         return bool(top) and top <= self.subjects if self.group else self.subjects <= top
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One column of one of the paper's tables."""
+    """The trials behind one column of a results table, such as "3 named" in `conjunctions`."""
 
     protocol: str
     name: str

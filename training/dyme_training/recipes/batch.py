@@ -1,4 +1,4 @@
-"""One batch of examples, followed down a few noise levels as the adapters themselves draw it."""
+"""The losses on one training batch, along a short trajectory that the adapted model denoises."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -20,11 +20,12 @@ from dyme_training.settings import TrainSettings
 from dyme_training.shifts import blocks_of, output_shift, sampled, value_map
 
 LEVELS = 4
-SPAN = 0.75
-"""The share of the noise schedule that is trained on, from its noisy end. It decides subjects."""
+"""The noise levels that each batch is denoised through. Each gives one optimiser update."""
+TRAINED_SHARE = 0.75
+"""The share of the schedule that is trained on, from the noisy end, where subjects are decided."""
 
 Noisy = tuple[Tensor, Tensor]
-"""Every example's latents, and their noise levels."""
+"""A batch's noisy latents, and their timesteps."""
 
 
 def denoised(
@@ -39,7 +40,7 @@ def denoised(
 class TrainingBatch:
     """The latents and text of some examples, and the losses on them at each noise level.
 
-    `numbers` gives each concept's place in the stack.
+    `numbers` maps each concept's id to the index of its adapter in the stacked LoRAs.
     """
 
     def __init__(
@@ -57,11 +58,14 @@ class TrainingBatch:
         size = model.facts.width, model.facts.height
         self.latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
         depth = torch.tensor([[k + rng.random() for _ in examples] for k in range(LEVELS + 1)])
-        self.times = model.times(SPAN * depth / LEVELS)
+        self.times = model.times(TRAINED_SHARE * depth / LEVELS)
         self.seen: dict[str, Tensor] = {}
 
     def reconstruction(self, adapters: Lora, level: int) -> Tensor:
-        """The distance to the frozen model on the prompt with the erased concepts replaced."""
+        """The MSE from the frozen model's prediction for the prompt without the erased concepts.
+
+        It also advances the latents to the next noise level.
+        """
         now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
         target = self._predict(self.wanted, everyone, now, {}, self.seen)
         self.seen = {block: sampled(image).clone() for block, image in self.seen.items()}
@@ -84,7 +88,7 @@ class TrainingBatch:
 
     @torch.no_grad()
     def unerased(self, level: int) -> float:
-        """What `reconstruction` would be with no adapters. Ask first: that moves the latents."""
+        """The reconstruction loss with no adapters. Call it before `reconstruction` moves on."""
         now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
         bare, target = (
             self._predict(text, everyone, now, {}) for text in (self.asked, self.wanted)
@@ -92,7 +96,7 @@ class TrainingBatch:
         return functional.mse_loss(bare, target).item()
 
     def orthogonality(self, adapters: Lora) -> Tensor:
-        """λ1·aware + λ2·agnostic, over sampled pairs, and averaged over the blocks."""
+        """The weighted sum of both orthogonality losses on random pairs, averaged over blocks."""
         settings, blocks = self.settings, blocks_of(self.model)
         total = torch.zeros((), device=self.model.device)
         if len(self.numbers) < 2 or not (settings.aware or settings.agnostic):
@@ -122,12 +126,12 @@ class TrainingBatch:
         return torch.stack(terms).sum()
 
     def _pair(self, active: Sequence[Concept]) -> tuple[int, int]:
-        """The example's learner, and an adapter that is active with it or else any other."""
+        """Pick two adapters' indices: an example's first, and another, active with it if any is."""
         first, *others = (self.numbers[concept.id] for concept in active)
         return first, self.rng.choice(others or [n for n in self.numbers.values() if n != first])
 
     def _weighted(self, rows: list[tuple[int, Branch]], adapters: Lora, now: Noisy) -> Tensor:
-        """For each example, the weighted sum of the predictions of its branches among `rows`."""
+        """Sum each example's weighted predictions. `rows` are (example, set of adapters) pairs."""
         total = torch.zeros_like(self.latents)
         if not rows:
             return total

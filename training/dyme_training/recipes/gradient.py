@@ -17,15 +17,16 @@ from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.recipes.stack import AdapterStack
 from dyme_training.settings import ROUND, TrainingFailed, TrainSettings
 
-MOST_ROUNDS = 6
-MEASURED = 16
-"""The updates at the end of a round on which the residual is measured."""
-SMALL, PROGRESS = 0.05, 0.15
-"""A residual that is small enough, and the share that a round must remove to earn another."""
+MAX_ROUNDS = 6
+"""Training stops after this many rounds of updates, even if it has not converged."""
+MEASURED_UPDATES = 16
+"""The number of updates at the end of each round over which convergence is measured."""
+TARGET_RESIDUAL, MIN_PROGRESS = 0.05, 0.15
+"""Training stops at this share of the unadapted loss, or if a round gains under MIN_PROGRESS."""
 
 
 class Convergence:
-    """Follows the residual: the reconstruction loss, as a share of the bare model's."""
+    """Tracks the residual: the reconstruction loss as a share of that loss with no adapters."""
 
     def __init__(self) -> None:
         self.residual = math.inf
@@ -37,10 +38,10 @@ class Convergence:
             self._left, self._unerased = self._left + left, self._unerased + unerased
 
     def ends_round(self) -> bool:
-        """Whether this round is the last, since little is left or it gained little."""
+        """Close a round, and return whether to stop: the residual is small or has barely fallen."""
         before, self.residual = self.residual, self._left / max(self._unerased, 1e-12)
         self._left, self._unerased = 0.0, 0.0
-        return self.residual <= SMALL or self.residual > (1 - PROGRESS) * before
+        return self.residual <= TARGET_RESIDUAL or self.residual > (1 - MIN_PROGRESS) * before
 
 
 def batch_size(model: ModelFamily, settings: TrainSettings) -> int:
@@ -67,9 +68,9 @@ class GradientTrainer:
         bases: Mapping[str, Tensor],
         report: Callable[[float], None],
     ) -> list[Lora]:
-        """Trains the sampler's learners from `starts`, beside the `frozen` adapters.
+        """Train an adapter for each of `sampler.learners`, from `starts`, beside `frozen` ones.
 
-        `bases` shapes the steps of some layers' down-projections.
+        `bases` holds a preconditioner for the down-projection of some layers, by path.
         """
         model, settings, concepts = self.model, self.settings, sampler.learners
         learners = [self._completed(s, c.id) for s, c in zip(starts, concepts, strict=True)]
@@ -80,7 +81,7 @@ class GradientTrainer:
         numbers = {c.id: number for number, c in enumerate([*concepts, *sampler.frozen])}
         example = sampler.paper if settings.recipe == "paper" else sampler.composed
 
-        length, rounds = (settings.steps, 1) if settings.steps else (ROUND, MOST_ROUNDS)
+        length, rounds = (settings.steps, 1) if settings.steps else (ROUND, MAX_ROUNDS)
         convergence = Convergence()
         for step in range(checkpoint.resume(), length * rounds):
             done = step % length + 1  # of this round
@@ -89,7 +90,7 @@ class GradientTrainer:
                 rng = random.Random(f"{settings.seed} {processes.rank()} {step}")
                 examples = [example(rng) for _ in range(batch_size(model, settings))]
                 batch = TrainingBatch(model, examples, numbers, settings, rng)
-            measured = rounds > 1 and done > length - MEASURED
+            measured = rounds > 1 and done > length - MEASURED_UPDATES
             unerased = batch.unerased(step % LEVELS) if measured else 0
             loss, reconstruction = self._backward(stack, batch, step % LEVELS)
             if not all(map(math.isfinite, processes.gathered(loss))):
@@ -114,7 +115,7 @@ class GradientTrainer:
     def _backward(
         self, stack: AdapterStack, batch: TrainingBatch, level: int
     ) -> tuple[float, float]:
-        """Leaves one update's scaled gradient in `stack`. Gives its loss and reconstruction."""
+        """Compute one update's scaled gradients. Return the total and the reconstruction loss."""
         stack.zero_grad()
         adapters = stack()
         reconstruction = batch.reconstruction(adapters, level)
@@ -123,7 +124,7 @@ class GradientTrainer:
         return loss.item(), reconstruction.item()
 
     def _completed(self, start: Lora, concept: str) -> Lora:
-        """Adds the layers that `start` leaves alone, with no effect yet, as a LoRA begins."""
+        """Add a zero-initialised LoRA for each adapted layer that `start` does not have."""
         seed = random.Random(f"{self.settings.seed} {concept}").getrandbits(63)
         generator, rank, fresh = torch.Generator().manual_seed(seed), self.settings.rank, {}
         for path in self.model.adapted_layers(self.settings.projections):

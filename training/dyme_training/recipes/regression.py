@@ -18,26 +18,31 @@ from dyme.models.text import TextEncoder
 from dyme_training.prompts import AlignedPair, Mention, Subject, TrainingPrompt
 from dyme_training.recipes.retain import encoded, gram, token_scales
 
-PROMPTS = 24
-RIDGE = 0.3
-"""The ridge's size, as a share of the median eigenvalue of the retain set's Gram matrix. CLIP's
-start token would dominate a mean."""
-UNREAD = 1e-4
-"""The weight of a direction that the model does not read, against that of an average one."""
+CONCEPT_PROMPTS = 24
+"""The number of random prompts from which one concept's edit is fitted."""
+RIDGE_SHARE = 0.3
+"""The ridge's size as a share of the median eigenvalue of the retained text's Gram matrix.
+
+A mean would be dominated by CLIP's start token.
+"""
+DAMPING = 1e-4
+"""Damping for inverting the layers' Gram matrix, as a share of the mean of its diagonal."""
 MIN_GAIN, MAX_BOOST = 0.7, 2.0
-"""An edit is scaled up, by at most MAX_BOOST, until it gives this share of the wanted shift. More
-reaches more second names, and loses more of the name's near neighbours."""
+"""An edit is scaled up, by at most MAX_BOOST, until it gives MIN_GAIN of the wanted shift.
+
+A higher gain also erases more of a concept's other names, and harms more of its near neighbours.
+"""
 
 
 @dataclass(frozen=True)
 class Regression:
-    """One concept's samples, each scaled by the root of its weight. Many may wait on the CPU."""
+    """One concept's regression samples, each scaled by the square root of its weight."""
 
     source: Tensor  # [sample, width]
     shift: Tensor  # [sample, width]: target − source
 
     def solve(self, retained: Tensor, rank: int) -> Delta:
-        """The best edit of that rank: the full solution, seen through its strongest outputs."""
+        """Solve for the edit, regularised by the Gram matrix `retained`, and truncate to `rank`."""
         source, shift = (samples.to(retained) for samples in (self.source, self.shift))
         total, pull = gram(source) + retained, source.T @ shift
         edit = torch.cholesky_solve(pull, torch.linalg.cholesky(total)).T
@@ -49,30 +54,30 @@ class Regression:
 
 
 def ridge(retained: Tensor, weights: Sequence[Tensor]) -> Tensor:
-    """A ridge that is weak along what some layers read, and strong across it.
+    """A ridge matrix that is weak along the directions that `weights` read, and strong elsewhere.
 
-    Each of `weights` is [out, width].
-    The edit then knows a name as the model does, so it also acts on words that the model reads
-    alike, such as a second name.
+    Each of `weights` is [out, width]. The edit then recognises a name by the features that the
+    model uses, so it also acts on words that the model reads alike, such as another name for the
+    concept.
     """
     reading = reduce(torch.add, (gram(weight.to(retained.device)) for weight in weights))
-    reading.diagonal().add_(UNREAD * reading.diagonal().mean())
+    reading.diagonal().add_(DAMPING * reading.diagonal().mean())
     root = torch.linalg.cholesky(reading)
     used = min(sum(map(len, weights)), int(retained.diagonal().count_nonzero()))  # SD3 pads
     usual = torch.linalg.eigvalsh(root.T @ retained @ root)[-used:].median()
-    return RIDGE * usual * torch.cholesky_inverse(root)
+    return RIDGE_SHARE * usual * torch.cholesky_inverse(root)
 
 
 def regressions(
     text: TextEncoder, concept: Concept, listed: Sequence[Concept], nouns: Sequence[str]
 ) -> tuple[Regression, Regression]:
-    """A concept's regressions, for token states and for the pooled vector."""
+    """Build a concept's regression samples: one set for token states, and one for pooled ones."""
     rng = random.Random(concept.id)
     others = [other for other in listed if other.name != concept.name]
     pools: list[Sequence[Subject]] = [others or nouns, nouns]
     alone = (Mention(concept),)
     prompts = [TrainingPrompt(styles=alone) if concept.kind == "style" else TrainingPrompt(alone)]
-    for count in range(1, PROMPTS):
+    for count in range(1, CONCEPT_PROMPTS):
         company = [rng.choice(rng.choice(pools)) for _ in range(count % 4)]
         prompts.append(TrainingPrompt.of([concept, *company], rng, text))
 
@@ -84,20 +89,23 @@ def regressions(
     states = source.states[:, : positions.shape[1]]
     wanted = target.states.take_along_dim(positions[..., None], dim=1)
     shift = (wanted - states) * touched[..., None]
-    scales = token_scales(text, sources, states) / PROMPTS**0.5
+    scales = token_scales(text, sources, states) / CONCEPT_PROMPTS**0.5
     kept = scales[..., 0] > 0
     return (
         Regression((scales * states)[kept].cpu(), (scales * shift)[kept].cpu()),
-        Regression(source.pooled / PROMPTS**0.5, (target.pooled - source.pooled) / PROMPTS**0.5),
+        Regression(
+            source.pooled / CONCEPT_PROMPTS**0.5,
+            (target.pooled - source.pooled) / CONCEPT_PROMPTS**0.5,
+        ),
     )
 
 
 def counterparts(text: TextEncoder, pairs: Sequence[AlignedPair]) -> tuple[Tensor, Tensor]:
-    """For each [prompt, token] of the source: its counterpart's position in the target, and whether
-    the name has touched it.
+    """Align source and target prompts, as two [prompt, token] tensors.
 
-    Each of the name's tokens goes to the stand-in's last. In a causal encoder, those before the
-    name know nothing of it.
+    The first is each source token's position in the target: the name's tokens all go to the
+    substitute's last. The second is whether the name affects the token, which in a causal encoder
+    it does only from the name onwards.
     """
     parts, positions, touched = [part for pair in pairs for part in pair[:3]], [], []
     for segment in text.segments:

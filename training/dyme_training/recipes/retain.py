@@ -1,4 +1,4 @@
-"""What adapters must leave alone, as the model reads it: common nouns, and prompts made of them."""
+"""The retain set: text states of common nouns and their prompts, which adapters must preserve."""
 
 import random
 import weakref
@@ -14,9 +14,10 @@ from dyme.erasure.phrases import with_article
 from dyme.models.text import Text, TextEncoder
 from dyme_training.prompts import TrainingPrompt
 
-PROMPTS, PADDING_KEPT = 128, 16
+RETAIN_PROMPTS, PADDING_SAMPLES = 128, 16
+"""The random prompts in a Gram matrix, and the most padding tokens of T5's that are sampled."""
 START_WEIGHT = 10.0
-"""Every prompt has the same start token, and most attention rests on it."""
+"""The start token's weight in the retain set. All prompts have it, and it draws most attention."""
 
 
 def encoded(text: TextEncoder, prompts: Sequence[str], tokens: int | None = None) -> Text:
@@ -27,13 +28,13 @@ def encoded(text: TextEncoder, prompts: Sequence[str], tokens: int | None = None
 
 
 def gram(vectors: Tensor) -> Tensor:
-    """Σ xxᵀ over [..., width], in float64."""
+    """The Gram matrix Σ xxᵀ of [..., width] vectors, in float64."""
     rows = vectors.flatten(0, -2).double()
     return rows.T @ rows
 
 
 def token_scales(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
-    """The root of each token's weight, as [prompt, token, 1] for the prompts' states `like`.
+    """The square root of each token's regression weight, as [prompt, token, 1] to suit `like`.
 
     The end and padding tokens count as one, or they would outvote the words. T5's are hundreds, and
     a few stand for all.
@@ -41,14 +42,14 @@ def token_scales(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Ten
     scales = torch.zeros(like.shape[:2])
     for segment in text.segments:
         past = torch.arange(segment.limit) - segment.ends(prompts)[:, None]
-        stride = 1 if text.causal else -(-segment.limit // PADDING_KEPT)
+        stride = 1 if text.causal else -(-segment.limit // PADDING_SAMPLES)
         padding = (past >= 0) & (past % stride == 0)
         scales[:, segment.span] = (past < 0) + padding * padding.sum(1, keepdim=True) ** -0.5
     return scales.to(like)[..., None]
 
 
-def worded(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
-    """Marks [prompt, token] of the prompts' states `like`, from the first word to the end token."""
+def word_mask(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
+    """A [prompt, token] mask for the states `like`, true from the first word to the end token."""
     marks = torch.zeros(like.shape[:2], dtype=torch.bool)
     for segment in text.segments:
         places = torch.arange(marks[:, segment.span].shape[1])
@@ -59,7 +60,7 @@ def worded(text: TextEncoder, prompts: Sequence[str], like: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Phrases:
-    """Many short phrases: their states from the first word to the end token, and pooled vectors."""
+    """The encodings of many short phrases: token states without padding, and pooled embeddings."""
 
     states: Tensor  # [token, width]
     owners: Tensor  # [token]: the index of its phrase
@@ -73,7 +74,7 @@ class Phrases:
         for length, alike in groupby(by_length, key=lengths.__getitem__):
             for batch in torch.tensor(list(alike)).split(256 if text.causal else 32):
                 read = encoded(text, chosen := [phrases[at] for at in batch], length + 2)
-                marks = worded(text, chosen, read.states)
+                marks = word_mask(text, chosen, read.states)
                 states.append(read.states[marks])
                 owners.append(batch.repeat_interleave(marks.sum(1)))
                 pooled.append(read.pooled)
@@ -87,13 +88,13 @@ class Phrases:
 
 
 class RetainSet:
-    """The Gram matrices of common nouns. They depend on the model alone, so are computed once."""
+    """Gram matrices of common nouns' encodings, which adapters must preserve. Cached per model."""
 
     @classmethod
     def of(cls, text: TextEncoder) -> "RetainSet":
-        if text not in _KNOWN:
-            _KNOWN[text] = cls(text)
-        return _KNOWN[text]
+        if text not in _RETAIN_SETS:
+            _RETAIN_SETS[text] = cls(text)
+        return _RETAIN_SETS[text]
 
     def __init__(self, text: TextEncoder) -> None:
         self.nouns = common_nouns()
@@ -105,15 +106,17 @@ class RetainSet:
         self.pooled = gram(self.phrases.pooled) / len(self.nouns) + pooled + gram(empty.pooled)
 
 
-_KNOWN: "weakref.WeakKeyDictionary[TextEncoder, RetainSet]" = weakref.WeakKeyDictionary()
+_RETAIN_SETS: "weakref.WeakKeyDictionary[TextEncoder, RetainSet]" = weakref.WeakKeyDictionary()
 
 
 def in_prompts(text: TextEncoder, nouns: Sequence[str]) -> tuple[Tensor, Tensor]:
     """The mean Gram matrices, of states and of pooled vectors, of prompts that join a few nouns."""
     rng = random.Random(0)
-    subjects = (rng.choices(nouns, k=rng.randint(1, 4)) for _ in range(PROMPTS))
+    subjects = (rng.choices(nouns, k=rng.randint(1, 4)) for _ in range(RETAIN_PROMPTS))
     prompts = [TrainingPrompt.of(each, rng, text).text() for each in subjects]
-    parts = [encoded(text, prompts[at : at + 32]) for at in range(0, PROMPTS, 32)]
+    parts = [encoded(text, prompts[at : at + 32]) for at in range(0, RETAIN_PROMPTS, 32)]
     states, pooled = torch.cat([p.states for p in parts]), torch.cat([p.pooled for p in parts])
     scales = token_scales(text, prompts, states)
-    return gram((scales * states)[scales[..., 0] > 0]) / PROMPTS, gram(pooled) / PROMPTS
+    return gram((scales * states)[scales[..., 0] > 0]) / RETAIN_PROMPTS, gram(
+        pooled
+    ) / RETAIN_PROMPTS

@@ -18,12 +18,12 @@ class TrainingExample(NamedTuple):
 
     prompt: TrainingPrompt
     active: Sequence[Concept]
-    """A learner comes first."""
+    """The concepts whose adapters run on the prompt. The first is one that is being trained."""
 
 
 @dataclass(frozen=True)
 class PromptSampler:
-    """Draws examples for a group of learners, among frozen adapters and bystander nouns."""
+    """Samples training prompts for the `learners`, mixing in `frozen` concepts and other nouns."""
 
     learners: Sequence[Concept]
     frozen: Sequence[Concept]
@@ -31,12 +31,12 @@ class PromptSampler:
     encoder: TextEncoder
 
     def paper(self, rng: random.Random) -> TrainingExample:
-        """Draws one concept, under its own adapter."""
+        """Sample as the DyME paper does: a prompt with one concept, and only its adapter active."""
         concept = rng.choice(self.learners)
         return TrainingExample(TrainingPrompt.of([concept], rng, self.encoder), [concept])
 
     def composed(self, rng: random.Random) -> TrainingExample:
-        """Draws as adapters are used: several at once, beside bystanders, some with no work."""
+        """Sample as in serving: several adapters active, some unneeded, and bystanders named."""
         first, chance = rng.choice(self.learners), rng.random()
         others = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 1, 2, 3, 4)))]
         idle = [self._listed(rng) for _ in range(rng.choice((0, 0, 0, 1, 3, 8)))]

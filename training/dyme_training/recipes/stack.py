@@ -1,4 +1,4 @@
-"""The adapters of one training run, stacked: a few that learn, beside others that are frozen."""
+"""Stacks the adapters of a training run, both trainable and frozen, into batched tensors."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,10 +10,10 @@ from dyme.models.lora import Delta, Lora, stacked
 
 
 class LearnedLayer(nn.Module):
-    """One layer's factors for every learner.
+    """One layer's trainable LoRA factors, for every adapter that is being trained.
 
     The parameters are offsets in units of the layer's own weights, so one rate suits any model.
-    `basis` shapes the down-projection's steps.
+    `basis` is a preconditioner for the down-projection.
     """
 
     start_down: Tensor
@@ -38,7 +38,7 @@ class LearnedLayer(nn.Module):
 
 
 class AdapterStack(nn.Module):
-    """The adapters of a run as one module, numbered: the learners, the frozen, and last none."""
+    """A run's adapters as one module: the trainable ones, the frozen ones, and last a zero one."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ def pick(adapters: Lora, which: Tensor) -> Lora:
 
 
 def for_rows(adapters: Lora, sets: Sequence[Sequence[int]]) -> Lora:
-    """For each row, the sum of its set of adapters."""
+    """Build a LoRA for each batch row, as the sum of the adapters whose indices its set holds."""
     widest = max(1, *map(len, sets))
     chosen = pick(adapters, torch.tensor([[*row, *[-1] * (widest - len(row))] for row in sets]))
     return {

@@ -1,4 +1,4 @@
-"""DyME's own adapters for a run: those that a store already has, and the rest trained here."""
+"""Gathers dyme's adapters for an evaluation: those in a given store, and the rest newly trained."""
 
 from collections.abc import Sequence
 

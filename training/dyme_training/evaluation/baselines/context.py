@@ -33,7 +33,7 @@ class BaselineContext:
 
     @property
     def options(self) -> LoadOptions:
-        """What loads another checkpoint to run as `model` does."""
+        """The load options that give another checkpoint this model's dtype, device and guidance."""
         dtype, facts = cast(Dtype, str(self.model.dtype).removeprefix("torch.")), self.model.facts
         return LoadOptions(dtype, str(self.model.device), guidance_scale=facts.guidance_scale)
 
@@ -48,7 +48,7 @@ class BaselineContext:
         return EngineFactory(key, lambda: Engine(self.model, store))
 
     def key(self, *recipe: object) -> str:
-        """Names trained weights by everything that they are made from."""
+        """A cache key for trained weights: a hash of the model, the seed and `recipe`."""
         return digest_of(canonical_json([self.model.facts.fingerprint, self.seed, recipe]).encode())
 
     def kept(self, key: str) -> bytes | None:
@@ -70,7 +70,7 @@ class BaselineContext:
 
 
 def phrases(concept: Concept) -> list[str]:
-    """All the words that the list gives for a concept. A baseline is trained on each."""
+    """A concept's name, aliases and descriptions. A baseline is trained on each of them."""
     return [concept.name, *concept.aliases, *concept.descriptions]
 
 

@@ -1,4 +1,4 @@
-"""ESD (Gandikota et al., 2023): fine-tune the U-Net to be guided away from the whole scope."""
+"""ESD (Gandikota et al., 2023): fine-tunes the U-Net away from all the concepts to erase."""
 
 import copy
 import random
@@ -21,7 +21,7 @@ NEVER_TUNED = ("time_embedding.", "conv_out.", "conv_norm_out.")
 
 
 def esd(context: BaselineContext, settings: Esd, scope: EvalScope) -> Eraser:
-    """Gives the eraser of a U-Net that is fine-tuned for `scope` on first use."""
+    """Make the ESD method for the concepts of `scope`. Its U-Net is fine-tuned on first use."""
     key = context.key("esd", settings.model_dump(), scope.label)
 
     def engine() -> Engine:

@@ -1,4 +1,4 @@
-"""SPM (Lyu et al., 2024): a rank-one membrane for each concept, opened by the prompt.
+"""SPM (Lyu et al., 2024): a rank-one LoRA, or "membrane", per concept, gated by the prompt.
 
 Its paper also puts membranes on convolutions and feed-forward layers. The engine adapts the
 attention projections alone, so those are the ones that have them here.
@@ -26,11 +26,11 @@ from dyme_training.evaluation.trials import EvalScope
 from dyme_training.recipes.stack import pick
 
 POSITIONS_AT_ONCE = 64 * 64
-"""Membranes do not meet in training, so a small model trains several in one pass."""
+"""The latent positions in one training batch. A small model trains several concepts at once."""
 
 
 def spm(context: BaselineContext, settings: Spm, scope: EvalScope) -> Eraser:
-    """Gives an eraser that scales each membrane by the prompt's likeness to its concept."""
+    """Make the SPM method, which scales each concept's LoRA by its similarity to the prompt."""
     text, membranes = context.model.text, Membranes(context, settings, scope.concepts)
     owners = [at for at, concept in enumerate(scope.concepts) for _ in phrases(concept)]
     words = [phrase for concept in scope.concepts for phrase in phrases(concept)]
@@ -56,7 +56,7 @@ def spm(context: BaselineContext, settings: Spm, scope: EvalScope) -> Eraser:
 
 
 class Membranes(Store):
-    """Serves an engine the scope's membranes as one adapter, whose digest is their gates."""
+    """A store that reads a "digest" as gate values, and gives the gated sum of SPM's LoRAs."""
 
     def __init__(
         self, context: BaselineContext, settings: Spm, concepts: Sequence[Concept]

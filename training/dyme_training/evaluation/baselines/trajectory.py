@@ -1,4 +1,4 @@
-"""The objective that ESD and SPM share, along pictures that the learner itself is drawing.
+"""The training objective of ESD and SPM, along trajectories that the trained model denoises.
 
 Their papers denoise a new picture to a random step for each update. Here every step of a picture
 gives an update, which meets the same steps as often, for a fraction of the cost.
@@ -14,10 +14,11 @@ from dyme_training.evaluation.baselines.tuning import Guided
 from dyme_training.settings import TrainingFailed
 
 DRAWING_GUIDANCE = 3.0
+"""The CFG scale with which the training pictures are denoised."""
 
 
 class Trajectory:
-    """A batch of pictures being denoised by the learner, with the frozen model's targets."""
+    """A batch that the model in training denoises step by step, with a frozen model's targets."""
 
     def __init__(
         self, frozen: ModelFamily, prompts: Sequence[str], seeds: Sequence[int], settings: Guided
@@ -36,7 +37,10 @@ class Trajectory:
         return self.latents.new_full([len(self.latents)], self._sampler.times[self._level])
 
     def step(self, predicted: Tensor) -> Tensor:
-        """Takes one denoising step, and gives each row's distance from ε(∅) − η·(ε(c) − ε(∅))."""
+        """Take a denoising step, and return each row's MSE from the erasure target.
+
+        The target is the frozen model's ε(∅) − η·(ε(c) − ε(∅)), for the concept's prompt c.
+        """
         with torch.no_grad():
             empty, asked = (
                 self.frozen.predict(self.latents, self.times, rows)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from dyme_adapters.errors import DymeError
 
 BUNDLED = {"demo": Path(__file__).with_name("demo.toml")}
-"""A bundled model's tuning goes by the model's name."""
+"""The file of baseline hyperparameters for each bundled model, by the model's name."""
 Template = Annotated[str, Field(pattern=r"^[^{}]*\{\}[^{}]*$")]
 
 
@@ -19,20 +19,20 @@ class Section(BaseModel):
 
 class Prompted(Section):
     prompts: tuple[Template, ...] = Field(default=("{}",), min_length=1)
-    """What a concept's name is put into."""
+    """The prompt templates for training, each with {} in the place of a concept's name."""
 
 
 class Guided(Prompted):
     batch: PositiveInt = 1
     guidance: float = 1.0
-    """η: how far past the empty prompt a concept is pushed."""
+    """The negative guidance η: how far past the empty prompt's prediction the target lies."""
     levels: int = Field(default=50, ge=1, lt=1000)
     """The denoising steps of a training picture. Each gives one update."""
 
 
 class Esd(Guided):
     layers: Literal["x", "u"] = "x"
-    """Cross-attention, or everything else."""
+    """The U-Net layers that are tuned: "x" is cross-attention (ESD-x), "u" the rest (ESD-u)."""
     updates: PositiveInt = 1000
     more_per_concept: int = Field(default=0, ge=0)
     rate: PositiveFloat = 1e-5
@@ -43,24 +43,24 @@ class Spm(Guided):
     rate: PositiveFloat = 1e-4
     anchors: PositiveInt = 4
     anchoring: float = Field(default=1000, ge=0)
-    """λ, the weight of latent anchoring."""
+    """The weight λ of SPM's latent anchoring loss, which preserves unrelated prompts."""
     cosine_gate: bool = True
-    """Without it, only the tokens that a prompt shares with the name open the gate."""
+    """Whether embedding similarity also activates a concept's LoRA, besides shared tokens."""
 
 
 class Uce(Prompted):
     ridge: PositiveFloat = 0.5
     preserve: float = Field(default=1.0, ge=0)
-    """The weight of each preserved phrase, against one that is erased."""
+    """The weight of each preserved phrase, relative to an erased one."""
     nouns: int = Field(default=1000, ge=0)
-    """The common nouns that are preserved, besides the rest of the list."""
+    """The number of common nouns that are preserved, besides the list's other concepts."""
     guide: str = ""
-    """What an erased phrase is mapped to."""
+    """The prompt to whose embedding UCE maps each erased phrase."""
     tokens: Literal["last", "all"] = "last"
 
 
 class RecipeOverrides(Section):
-    """What differs from the defaults of `dyme train`."""
+    """Training settings for dyme's own adapters. None keeps the default of `dyme train`."""
 
     steps: PositiveInt | None = Field(default=None, alias="updates")
     batch: PositiveInt | None = None

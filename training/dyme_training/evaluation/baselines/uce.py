@@ -20,11 +20,11 @@ from dyme_training.evaluation.methods import Eraser, static
 from dyme_training.evaluation.trials import EvalScope
 from dyme_training.recipes.retain import encoded, gram
 
-AT_ONCE = 256
+PHRASES_AT_ONCE = 256
 
 
 class UceEditor:
-    """Solves UCE's edit for a scope, and gives its eraser.
+    """Solves UCE's edit for a set of concepts, and returns the method that applies it.
 
     It preserves what DyME's recipes do: common nouns, and the `listed` outside the scope.
     """
@@ -61,14 +61,17 @@ class UceEditor:
     @cached_property
     def _preserved_gram(self) -> Tensor:
         words = sorted(self.preserved)
-        parts = (self._gram(words[at : at + AT_ONCE]) for at in range(0, len(words), AT_ONCE))
+        parts = (
+            self._gram(words[at : at + PHRASES_AT_ONCE])
+            for at in range(0, len(words), PHRASES_AT_ONCE)
+        )
         return sum(parts, self._gram([]))
 
     def _gram(self, words: Sequence[str]) -> Tensor:
         return gram(self._embeddings(words) if words else self._embeddings([""])[:0])
 
     def _embeddings(self, words: Sequence[str]) -> Tensor:
-        """The text states of each phrase in each prompt: its last token, or all with the end."""
+        """Encode each phrase in each template. Keep its last token's state, or all of them."""
         text, templates = self.context.model.text, self.settings.prompts
         prompts = [template.format(phrase) for phrase in words for template in templates]
         last = torch.tensor(text.lengths(prompts)).clamp(max=text.limit - 2)[:, None]
