@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from dyme.demo.artwork import CELL, PASTELS, Pixels, cells, read_sprites
+from dyme.demo.artwork import CELL, PASTELS, cells, read_sprites
 from dyme.demo.catalogue import styles, subjects
 
 MIN_CORRELATION = 0.75
@@ -64,13 +64,13 @@ class Artwork:
         return found
 
 
-def _windows(image: Image.Image, side: int, stride: int) -> Pixels:
+def _windows(image: Image.Image, side: int, stride: int) -> np.ndarray:
     """The picture's whole square windows, as [row, column, 1, y, x, RGB] in 0 to 1."""
     pixels = np.asarray(image.convert("RGB"), np.float32) / 255
     return sliding_window_view(pixels, (side, side, 3))[::stride, ::stride]
 
 
-def _compare(windows: Pixels, sprites: Pixels) -> tuple[Pixels, np.ndarray]:
+def _compare(windows: np.ndarray, sprites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each [window, sprite] of flat pixels: their correlation, and whether they match."""
     contrast = np.linalg.norm(sprites, axis=1)
     overlap = windows @ sprites.T / contrast
