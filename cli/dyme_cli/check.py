@@ -1,16 +1,14 @@
 """`dyme check`: which listed concepts some pictures or a prompt hold, with no server."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from dyme.pictures import BadPicture
 from dyme_cli import options
 from dyme_cli.options import option
-from dyme_cli.resolve import EmbedderOption, echo_json
-
-if TYPE_CHECKING:
-    from dyme.checker import Check
+from dyme_cli.resolve import echo_json
 
 
 def check(
@@ -26,7 +24,7 @@ def check(
     licensed: Annotated[
         list[str] | None, option("licensed", "Allow a concept, series or brand, by name or id.")
     ] = None,
-    embedder: EmbedderOption = "auto",
+    embedder: options.EmbedderOption = "auto",
     store: Annotated[
         str | None, option("store", "Where `dyme train` left the judge's calibrations.")
     ] = None,
@@ -39,15 +37,17 @@ def check(
     if not images and not prompt:
         raise typer.BadParameter("Give pictures, --prompt or both.")
 
-    from dyme.checker import Checker
-    from dyme.pictures import BadPicture
+    from dyme.checker import Check, Checker
 
-    matcher = matcher or options.DEFAULT_MATCHER
+    def as_reply(found: Check) -> dict[str, object]:
+        """Give a check the fields of the reply to `POST /check`."""
+        return {**vars(found), "policy_version": None, "receipt": found.receipt, "made_here": []}
+
     checker = Checker(
         concepts,
         store,
         judge=judge,
-        matcher=matcher,
+        matcher=matcher or options.DEFAULT_MATCHER,
         licensed=licensed or (),
         embedder=embedder,
         device=device,
@@ -55,17 +55,13 @@ def check(
     for warning in checker.warnings:
         typer.echo(warning, err=True)
     if prompt and not images:
-        echo_json(_as_the_server_gives(checker.prompt(prompt)))
+        echo_json(as_reply(checker.prompt(prompt)))
     unread = False
     for file in images or ():
         try:
-            echo_json({"file": str(file), **_as_the_server_gives(checker.image(file, prompt))})
+            echo_json({"file": str(file), **as_reply(checker.image(file, prompt))})
         except BadPicture as error:
             unread = True
             echo_json({"file": str(file), "error": {"message": str(error)}})
             typer.echo(error, err=True)
     raise typer.Exit(int(unread))
-
-
-def _as_the_server_gives(check: "Check") -> dict[str, object]:
-    return {**vars(check), "policy_version": None, "receipt": check.receipt, "made_here": []}

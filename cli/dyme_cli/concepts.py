@@ -1,11 +1,12 @@
 """`dyme concepts`: list files."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from dyme.concepts.lists import read_list_file
 
 app = typer.Typer(help="Work with list files.", no_args_is_help=True)
 
@@ -18,11 +19,9 @@ def check(
     ],
 ) -> None:
     """Print a list's unit concepts as JSON, and any warnings on standard error."""
-    from dyme.concepts.lists import read_list_file
-
     listed = read_list_file(file)
     for warning in listed.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+        typer.echo(f"warning: {warning}", err=True)
     records = (
         leaf.record() | ({"pictures": [p.name for p in leaf.pictures]} if leaf.pictures else {})
         for leaf in listed.hierarchy.leaves

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
 from dyme_cli.options import option
@@ -26,7 +27,6 @@ def crosstalk(
     """Plot how alike each pair of adapters is, and write the figures beside it as JSON."""
     from dyme.engine.loaded import LoadedAdapter
     from dyme.models.loading import load_model
-    from dyme.models.options import LoadOptions
     from dyme_adapters.store import Store
     from dyme_training.crosstalk import crosstalk
 

@@ -1,5 +1,6 @@
 """`dyme doctor`: checks a deployment before it is started."""
 
+import logging
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -21,17 +22,14 @@ TrialOption = Annotated[
 @with_settings
 def doctor(settings: Settings, context: typer.Context, trial: TrialOption = False) -> None:
     """Check what `serve` would use, given its options. Changes no policy; exits 1 on a failure."""
-    import logging
-
     from dyme_service.doctor.examination import examine, try_one_concept
 
     logging.getLogger("docket").setLevel(logging.CRITICAL)  # It logs what the check then says.
     source = context.get_parameter_source("model")
     verdicts = _show(examine(settings, model_given=bool(source and source.name != "DEFAULT")))
     if trial and any(verdicts.get(name) in ("fail", "skip") for name in TRIAL_NEEDS):
-        verdicts |= _show(
-            [("trial", Diagnosis("fail", "Needs the list, store, model, judge and device."))]
-        )
+        unready = Diagnosis("fail", "Needs the list, store, model, judge and device.")
+        verdicts |= _show([("trial", unready)])
     elif trial:
         with progress_bar() as report:
             verdicts |= _show(try_one_concept(settings, report))

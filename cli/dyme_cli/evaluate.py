@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from dyme.engine.settings import EngineSettings
+from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
-from dyme_cli.evaluate_output import print_tables
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
-from dyme_cli.resolve import EmbedderOption
 from dyme_training.settings import TrainSettings, bank_progress
 
 if TYPE_CHECKING:
+    from dyme_training.evaluation.results import Results
     from dyme_training.evaluation.study import Study
 
 DEFAULT = TrainSettings()
@@ -102,7 +102,7 @@ def evaluate(
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
     judge: options.JudgeOption = None,
-    embedder: EmbedderOption = "auto",
+    embedder: options.EmbedderOption = "auto",
     dtype: options.DtypeOption = "auto",
     device: options.DeviceOption = "auto",
     steps: options.StepsOption = None,
@@ -145,7 +145,6 @@ def evaluate(
     from dyme.concepts.semantic.embedder import load_embedder
     from dyme.judge.judge import open_judge
     from dyme.models.loading import load_model
-    from dyme.models.options import LoadOptions
     from dyme_adapters.store import Store
     from dyme_training.evaluation.evaluate import evaluate
 
@@ -156,7 +155,7 @@ def evaluate(
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
         judged = open_judge(judge, loaded, Store(folder / "store"), bank_progress(report))
         results = evaluate(study, loaded, judged, folder, trained, load_embedder(embedder), report)
-    print_tables(results)
+    _print_tables(results)
     for name in study.checkpoints.keys() - {row.method for row in results.rows}:
         typer.echo(f"{name} has no folder for any cell's scopes. --plan lists them.", err=True)
     typer.echo(f"See {folder / 'report.html'} and {folder / 'results.json'}.")
@@ -192,3 +191,28 @@ def _outline(study: "Study") -> list[dict[str, Any]]:
             }
         )
     return outline
+
+
+def _print_tables(results: "Results") -> None:
+    from rich import box, console, table
+    from rich.text import Text
+
+    def figure(value: float | None) -> str:
+        return "" if value is None else f"{value:.1f}"
+
+    for found in results.tables():
+        title = f"Harmonic accuracy, %: {found.protocol} on {found.suite}"
+        if any(map(found.paper, found.cells)):
+            title += " (the paper's in brackets)"
+        columns = [table.Column(name, justify="right") for name in (*found.cells, "Mean")]
+        sheet = table.Table("Method", *columns, title=Text(title), box=box.SIMPLE_HEAD)
+        for method in found.methods:
+            figures = []
+            for cell, rows in found.cells.items():
+                own, paper = rows.get(method), found.paper(cell).get(method)
+                theirs = f" ({paper.harmonic:.1f})" if paper and paper.harmonic else ""
+                figures.append(figure(own.harmonic.value if own else None) + theirs)
+            sheet.add_row(Text(results.titles[method]), *figures, figure(found.mean(method)))
+        ceilings = [*map(found.ceiling, found.cells), found.mean_ceiling()]
+        sheet.add_row("Ceiling", *map(figure, ceilings))
+        console.Console().print(sheet)

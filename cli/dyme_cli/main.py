@@ -48,21 +48,15 @@ app.command()(recover.recover)
 app.command()(doctor.doctor)
 
 
-def _print_version(asked: bool) -> None:
+@app.callback(invoke_without_command=True)
+def _print_version(
+    asked: Annotated[bool, typer.Option("--version", help="Print dyme's version.")] = False,
+) -> None:
     if asked:
         from importlib.metadata import version
 
         typer.echo(f"dyme {version('dyme')}")
         raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print dyme's version.", callback=_print_version)
-    ] = False,
-) -> None:
-    pass
 
 
 def main() -> None:

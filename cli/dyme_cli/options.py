@@ -2,22 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from dyme import demo
+from dyme.concepts.lists import ConceptList, read_list_file
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype
 from dyme.request import SchedulerName
+from dyme_service.settings import Settings
 from dyme_training.settings import Recipe
 
-if TYPE_CHECKING:
-    from dyme.concepts.lists import ConceptList
-
-DATA = Path(".dyme")
+DATA = Settings.data
 OWN = "the model's own"
 
 
@@ -57,8 +56,7 @@ StepsOption = Annotated[
     int | None, option("steps", "The number of denoising steps.", show_default=OWN, min=1)
 ]
 GuidanceOption = Annotated[
-    float | None,
-    option("guidance", "The guidance scale.", show_default=OWN, min=0),
+    float | None, option("guidance", "The guidance scale.", show_default=OWN, min=0)
 ]
 SchedulerOption = Annotated[
     SchedulerName | None,
@@ -85,6 +83,10 @@ MatcherOption = Annotated[
         "The image encoder that finds reference pictures: a hub id, a folder or none.",
         show_default=DEFAULT_MATCHER,
     ),
+]
+EmbedderOption = Annotated[
+    str,
+    option("embedder", "The model that matches descriptions: auto, none, a hub id or a folder."),
 ]
 _CONCEPTS = option(
     "concepts", "The list of concepts: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False
@@ -121,9 +123,7 @@ RelevanceOption = Annotated[
 ]
 
 
-def read_list(file: Path) -> "ConceptList":
-    from dyme.concepts.lists import read_list_file
-
+def read_list(file: Path) -> ConceptList:
     listed = read_list_file(file)
     for warning in listed.warnings:
         typer.echo(warning, err=True)

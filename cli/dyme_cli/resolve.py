@@ -1,23 +1,16 @@
 """`dyme resolve`: which listed concepts a prompt invokes, and why."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dyme_cli.options import option
-
-EmbedderOption = Annotated[
-    str, option("embedder", "Matches descriptions: auto, none, a hub id or an ONNX folder.")
-]
+from dyme.concepts.lists import read_list_file
+from dyme_cli.options import EmbedderOption, RequiredConceptsOption, option
 
 
 def resolve(
-    concepts: Annotated[
-        Path,
-        option("concepts", "A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False),
-    ],
+    concepts: RequiredConceptsOption,
     prompt: Annotated[str | None, typer.Argument(help="The prompt.", show_default=False)] = None,
     prompts: Annotated[
         typer.FileText | None,
@@ -33,7 +26,6 @@ def resolve(
     embedder: EmbedderOption = "auto",
 ) -> None:
     """Print the concepts that each prompt invokes, as a line of JSON."""
-    from dyme.concepts.lists import read_list_file
     from dyme.concepts.resolver import Resolver
     from dyme.concepts.semantic.embedder import load_embedder
 

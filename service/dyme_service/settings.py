@@ -37,6 +37,7 @@ class Settings:
     database: str | None = None
     judge: str | None = None
     matcher: str | None = None
+    embedder: str = "auto"
     dtype: Dtype = "auto"
     device: str = "auto"
     steps: int | None = None
@@ -46,6 +47,7 @@ class Settings:
     recipe: Recipe = TrainSettings.recipe
     composition: Composition = TrainSettings.composition
     relevance: float = EngineSettings.relevance
+    substitute: Substitute = EngineSettings.substitute
 
     host: str = setting("127.0.0.1", "Server", "The address to listen on.")
     port: int | None = setting(
@@ -77,9 +79,6 @@ class Settings:
     log_prompts: bool = setting(False, "Server", "Write prompts to the log.")
 
     guard: GuardMode = setting("enforce", "Engine", "What the output guard does about a hit.")  # noqa: RUF009
-    embedder: str = setting(
-        "auto", "Engine", "The model that matches descriptions: auto, none, a hub id or a folder."
-    )
     concurrency: int | None = setting(
         None,
         "Engine",
@@ -98,7 +97,6 @@ class Settings:
         "Engine",
         "Take the names out of a prompt that has several. Off, their adapters work unaided.",
     )
-    substitute: Substitute = EngineSettings.substitute
     cache_bytes: int | None = setting(
         None,
         "Engine",
