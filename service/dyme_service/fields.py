@@ -1,6 +1,6 @@
 """Checks on what people type, the same for the API, the console and the command line."""
 
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
@@ -25,6 +25,18 @@ def moment(param: str, value: datetime) -> datetime:
     # The first and last years have moments that UTC, or the database's zone, cannot express.
     within(f"The year of {param}", value.year, 1900, 9998, param=param)
     return in_utc(value)
+
+
+def moment_of(param: str, day: str, clock: str) -> datetime | None:
+    """Parse a form's day and time fields as UTC. A day with no time starts at midnight."""
+    if not day and not clock:
+        return None
+    try:
+        typed = datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or "00:00"), UTC)
+    except ValueError:
+        message = f"{param} needs a day such as 2030-01-31, and may have a time such as 09:00."
+        raise Invalid(param, message) from None
+    return moment(param, typed)
 
 
 def within(what: str, value: int, least: int, most: int, *, param: str = "") -> None:

@@ -1,7 +1,6 @@
 """Who is asking for a page, whether they may, and the frame that every page is shown in."""
 
 import hmac
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
@@ -9,11 +8,11 @@ from fastapi import Depends, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security.utils import get_authorization_scheme_param
 
-from dyme_service.auth.actor import GENERATORS, OFFICERS, READERS, ROLES, Actor, Role
+from dyme_service.auth.actor import GENERATORS, OFFICERS, READERS, ROLES, Role
 from dyme_service.auth.sessions import form_token
 from dyme_service.console.rendering import render
 from dyme_service.errors import Forbidden, Unauthenticated
-from dyme_service.settings import GuardMode
+from dyme_service.jobs.problem import Problem
 from dyme_service.web.dependencies import (
     HealthDep,
     KeysDep,
@@ -29,48 +28,46 @@ MOST_COUNTED = 100
 """The most open reviews that the badge counts."""
 
 
-@dataclass(frozen=True)
 class PageContext:
-    """One signed-in request for a page."""
+    """The signed-in caller of a console page, and the warnings that every page shows.
 
-    request: Request
-    actor: Actor
-    form_token: str
-    """The token that its forms must carry. Empty for a bearer key: no browser sends one unasked."""
-    unjudged: bool
-    guard: GuardMode
-    open_reviews: int
-    undescribed: str | None
-    """Why descriptions are not being matched, if they are not."""
-    picture_warnings: list[str]
-    checks_only: bool
+    It is a FastAPI dependency, and raises `Unauthenticated` without a session or a bearer key.
+    """
 
-    @property
-    def reads(self) -> bool:
-        return self.actor.role in READERS
-
-    @property
-    def acts(self) -> bool:
-        return self.actor.role in OFFICERS
-
-    @property
-    def generates(self) -> bool:
-        return self.actor.role in GENERATORS
-
-    @property
-    def done(self) -> str:
-        """What the form which led here did, as a key of the wording's messages."""
-        return self.request.query_params.get("done", "")
+    def __init__(
+        self,
+        request: Request,
+        keys: KeysDep,
+        sessions: SessionsDep,
+        reviews: ReviewsDep,
+        registry: RegistryDep,
+        health: HealthDep,
+        settings: SettingsDep,
+    ) -> None:
+        scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
+        if scheme.lower() == "bearer":  # No browser sends one unasked, so it needs no CSRF token.
+            self.actor, self.form_token = keys.authenticate(key), ""
+        elif cookie := request.cookies.get(COOKIE):
+            self.actor, self.form_token = sessions.actor(cookie), form_token(cookie)
+        else:
+            raise Unauthenticated("")
+        self.request = request
+        self.reads = self.actor.role in READERS
+        self.acts = self.actor.role in OFFICERS
+        self.generates = self.actor.role in GENERATORS
+        self.done = request.query_params.get("done", "")  # Names a message in `wording.DONE`.
+        self.open_reviews = len(reviews.newest("open", MOST_COUNTED)) if self.reads else 0
+        self.unjudged = registry.unjudged()
+        self.guard = registry.guard()
+        self.undescribed = health.descriptions_warning()
+        self.picture_warnings = health.picture_warnings()
+        self.checks_only = settings.checks_only
+        request.state.context = self  # An error page is shown in the same frame.
 
     def link(self, **changes: object) -> str:
         """A link to this page, from its first row, with some of its query changed."""
-        query = {
-            **self.request.query_params,
-            "page": None,
-            "done": None,
-            "outdated": None,
-            **changes,
-        }
+        dropped = dict.fromkeys(("page", "done", "outdated"))
+        query = {**self.request.query_params, **dropped, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
     def prefilled(self, form: F) -> F:
@@ -78,8 +75,10 @@ class PageContext:
         query = self.request.query_params
         return type(form)(**{name: query.get(name, value) for name, value in vars(form).items()})
 
-    def page(self, template: str, status: int = 200, /, **facts: Any) -> HTMLResponse:
-        return HTMLResponse(render(template, context=self, **facts), status)
+    def page(self, template: str, /, problem: Problem | None = None, **facts: Any) -> HTMLResponse:
+        """Render a template. A form that is shown again has the HTTP status of its `problem`."""
+        html = render(template, context=self, problem=problem, **facts)
+        return HTMLResponse(html, problem.status if problem else 200)
 
 
 def go(path: str, **query: object) -> RedirectResponse:
@@ -101,40 +100,9 @@ def same_site(request: Request, settings: SettingsDep) -> None:
         raise Forbidden("This form was sent by another site, so nothing was done.")
 
 
-def _context(
-    request: Request,
-    keys: KeysDep,
-    sessions: SessionsDep,
-    reviews: ReviewsDep,
-    registry: RegistryDep,
-    health: HealthDep,
-    settings: SettingsDep,
-) -> PageContext:
-    scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
-    if scheme.lower() == "bearer":
-        actor, token = keys.authenticate(key), ""
-    elif cookie := request.cookies.get(COOKIE):
-        actor, token = sessions.actor(cookie), form_token(cookie)
-    else:
-        raise Unauthenticated("")
-    waiting = reviews.newest("open", MOST_COUNTED) if actor.role in READERS else ()
-    request.state.context = PageContext(
-        request,
-        actor,
-        token,
-        registry.unjudged(),
-        registry.guard(),
-        len(waiting),
-        health.descriptions_warning(),
-        health.picture_warnings(),
-        settings.checks_only,
-    )
-    return request.state.context
-
-
 def _for(roles: tuple[Role, ...]) -> Any:
     def authorize(
-        context: Annotated[PageContext, Depends(_context)], csrf: Annotated[str, Form()] = ""
+        context: Annotated[PageContext, Depends()], csrf: Annotated[str, Form()] = ""
     ) -> PageContext:
         context.actor.require(roles)
         needs_token = context.request.method != "GET" and context.form_token

@@ -2,7 +2,6 @@
 
 import math
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +14,7 @@ UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def render(template: str, **facts: Any) -> str:
-    return storable(_environment().get_template(template).render(facts))
+    return storable(_TEMPLATES.get_template(template).render(facts))
 
 
 def when(moment: datetime | str, seconds: bool = False) -> str:
@@ -46,15 +45,12 @@ def span(length: timedelta) -> str:
     return " ".join(parts[:2]).strip()
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(when=when, count=count, span=span)
-    environment.globals["words"] = wording
-    return environment
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(when=when, count=count, span=span)
+_TEMPLATES.globals["words"] = wording

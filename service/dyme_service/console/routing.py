@@ -1,7 +1,9 @@
 """What every console route shares: its headers, and failures that are pages rather than JSON."""
 
+import re
 from collections.abc import Callable, Coroutine
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +14,6 @@ from starlette.exceptions import HTTPException
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import same_site
 from dyme_service.console.rendering import render
-from dyme_service.console.returning import note_what_was_typed, way_back
 from dyme_service.jobs.problem import Problem
 
 HEADERS = {
@@ -25,6 +26,9 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+SECRET = ("csrf", "key")
+MOST_TYPED = 4000
+_PAGE = re.compile(r"https?://[^/]+(/console(?:/[^?]*)?)(?:\?(.*))?")
 
 
 class PageRoute(APIRoute):
@@ -53,7 +57,7 @@ def console_router(prefix: str = "") -> APIRouter:
     return APIRouter(
         prefix=f"/console{prefix}",
         route_class=PageRoute,
-        dependencies=[Depends(same_site), Depends(note_what_was_typed)],
+        dependencies=[Depends(same_site), Depends(_remember_fields)],
         include_in_schema=False,
     )
 
@@ -65,8 +69,29 @@ def sign_in_page(message: str = "", then: str = "", status: int = 401) -> HTMLRe
 
 def _refusal(request: Request, problem: Problem) -> HTMLResponse:
     if problem.status == 401:
-        return sign_in_page(problem.message, then=way_back(request))
+        return sign_in_page(problem.message, then=_return_url(request))
     context = getattr(request.state, "context", None)
-    form = way_back(request) if request.method == "POST" else None
+    form = _return_url(request) if request.method == "POST" else None
     page = render("refusal.html", context=context, problem=problem, form=form)
     return HTMLResponse(page, problem.status)
+
+
+async def _remember_fields(request: Request) -> None:
+    if request.method == "POST":
+        request.state.typed = {
+            name: text
+            for name, text in (await request.form()).items()
+            if isinstance(text, str) and name not in SECRET and 0 < len(text) <= MOST_TYPED
+        }
+
+
+def _return_url(request: Request) -> str:
+    """The page that was asked for, or the page that sent a form, with the form as its query."""
+    if request.method == "GET":
+        return f"{request.url.path}?{request.url.query}".removesuffix("?")
+    sender = _PAGE.fullmatch(request.headers.get("referer", ""))
+    section = "/".join(request.url.path.split("/")[:3])
+    path, asked = sender.groups("") if sender else (section, "")
+    query = dict(parse_qsl(asked)) | getattr(request.state, "typed", {})
+    query.pop("done", None)
+    return f"{path}?{urlencode(query)}".removesuffix("?")

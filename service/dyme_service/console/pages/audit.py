@@ -2,13 +2,13 @@
 
 import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Response
 
 from dyme_service.audit.export import ExportFormat
 from dyme_service.audit.log import AuditLog
-from dyme_service.console.context import Auditor, PageContext
+from dyme_service.console.context import Auditor
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.console.wording import ACTIONS
@@ -28,7 +28,7 @@ def list_entries(
     search: Annotated[str, Query(max_length=200)] = "",
     page: PageNumber = 1,
 ) -> Response:
-    return _log_page(context, audit, subject, search, page)
+    return context.page("audit.html", typed="", **_search_results(audit, subject, search, page))
 
 
 @router.get("/verify")
@@ -38,7 +38,7 @@ def verify_log(
     wanted = "".join(head.split()).lower()  # A hash copied from a printed page has line breaks.
     if wanted and not re.fullmatch("[0-9a-f]{64}", wanted):
         wrong = Invalid("head", "A head is 64 letters and digits. Copy it whole from the report.")
-        return _log_page(context, audit, typed=head, problem=Problem.of(wrong))
+        return context.page("audit.html", Problem.of(wrong), typed=head, **_search_results(audit))
     return context.page("verdict.html", log=evidence.check_log(wanted), head=wanted)
 
 
@@ -47,25 +47,11 @@ def export_log(context: Auditor, audit: AuditDep, format: ExportFormat = "jsonl"
     return audit_download(audit, format)
 
 
-def _log_page(
-    context: PageContext,
-    audit: AuditLog,
-    subject: str = "",
-    search: str = "",
-    number: int = 1,
-    typed: str = "",
-    problem: Problem | None = None,
-) -> Response:
+def _search_results(
+    audit: AuditLog, subject: str = "", search: str = "", number: int = 1
+) -> dict[str, Any]:
+    """Give the variables with which `audit.html` shows one page of the matching entries."""
     entries = partial(audit.newest, subject=subject or None, search=search, titles=ACTIONS)
-    found = page_from(entries, number)
-    return context.page(
-        "audit.html",
-        problem.status if problem else 200,
-        subject=subject,
-        search=search,
-        page=found,
-        labels=audit.labels(found.rows),
-        head=audit.head(),
-        typed=typed,
-        problem=problem,
-    )
+    page = page_from(entries, number)
+    labels, head = audit.labels(page.rows), audit.head()
+    return {"subject": subject, "search": search, "page": page, "labels": labels, "head": head}

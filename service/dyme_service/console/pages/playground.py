@@ -4,7 +4,7 @@ import asyncio
 import base64
 import secrets
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Form, Response
 
@@ -15,7 +15,6 @@ from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
-from dyme_service.jobs.receipt import Receipt
 from dyme_service.web.dependencies import IntakeDep, ReceiptsDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
@@ -65,18 +64,10 @@ async def show_trial(
 
 
 def _page(
-    context: PageContext,
-    prompt: str,
-    problem: Problem | None = None,
-    receipt: Receipt | None = None,
-    picture: str | None = None,
+    context: PageContext, prompt: str, problem: Problem | None = None, **shown: Any
 ) -> Response:
+    """Render the form with a new nonce. `shown` has a finished trial's `receipt` and `picture`."""
+    shown = {"receipt": None, "picture": None} | shown
     return context.page(
-        "playground.html",
-        problem.status if problem else 200,
-        prompt=prompt,
-        nonce=secrets.token_hex(8),
-        problem=problem,
-        receipt=receipt,
-        picture=picture,
+        "playground.html", problem, prompt=prompt, nonce=secrets.token_hex(8), **shown
     )

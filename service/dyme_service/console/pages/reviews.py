@@ -106,10 +106,9 @@ def _alias_page(
         error = refusal
     return context.page(
         "alias.html",
-        error.status if error else 200,
+        Problem.of(error) if error else None,
         review=review,
         typed=alias,
         in_context=in_context,
         preview=preview,
-        problem=error and Problem.of(error),
     )

@@ -11,12 +11,11 @@ from dyme.concepts.lists.references import latest
 from dyme.pictures import BadPicture
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import Officer, PageContext, go
-from dyme_service.console.dates import moment_of
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.console.rules import rule_rows
 from dyme_service.errors import Conflict, Invalid
-from dyme_service.fields import moment
+from dyme_service.fields import moment_of
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.notices.notice import NoticeRecord, Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
@@ -48,12 +47,11 @@ class UploadForm:
         return cls(submission.reference, submission.claimant, day, time, replaces, draft, action)
 
     def on(self, chosen: Submission) -> Submission:
-        at = moment_of("effective_at", self.day, self.time)
         return replace(
             chosen,
             reference=self.reference,
             claimant=self.claimant,
-            effective_at=at and moment("effective_at", at),
+            effective_at=moment_of("effective_at", self.day, self.time),
             replaces=self.replaces or None,
             action=self.action,
         )
@@ -173,11 +171,10 @@ def _form_page(
     kept = draft or next((notice for notice in amendable if notice.id == form.replaces), None)
     return context.page(
         "upload.html",
-        problem.status if problem else 200,
+        problem,
         form=form,
         kept=kept.filename if kept and not (problem and problem.param == "file") else None,
         kept_pictures=[picture.name for picture in draft.pictures] if draft else [],
         amendable=amendable,
         limits=notices.limits,
-        problem=problem,
     )
