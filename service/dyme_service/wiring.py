@@ -32,7 +32,6 @@ from dyme_service.jobs.repository import JobRepository
 from dyme_service.jobs.tracker import JobTracker
 from dyme_service.jobs.wakeups import WakeupQueue, open_docket
 from dyme_service.metrics import Metrics
-from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
@@ -80,10 +79,7 @@ class Components:
         self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies, self.keys.tenants)
-        self.reviews = Reviews(policies)
-        self.alias_previews = AliasPreviews(
-            self.reviews, self.licences, self.receipts.recent_prompts
-        )
+        self.reviews = Reviews(policies, self.licences, self.receipts.recent_prompts)
 
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
         self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from dyme_service.api.takedown_bodies import TakedownConcept
 from dyme_service.policy.notices.difference import RuleKind
 from dyme_service.policy.notices.effect import DatedRule, Effect
-from dyme_service.policy.notices.preview import Preview, Reach
-from dyme_service.policy.risk import Risk
+from dyme_service.policy.notices.preview import Preview, Reach, Risk
 from dyme_service.releases.status import ConceptStatuses
 
 

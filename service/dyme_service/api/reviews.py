@@ -1,18 +1,16 @@
 """The routes for the output guard's hits."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from dyme_service.api.conventions import Body, Limit, Offset, media
-from dyme_service.policy.alias_preview import AliasPreview
 from dyme_service.policy.licences import Licence
-from dyme_service.policy.notices.preview import Reach
+from dyme_service.policy.notices.preview import Reach, Risk
 from dyme_service.policy.reviews import Review, ReviewStatus
-from dyme_service.policy.risk import Risk
 from dyme_service.web.auth import Auditor, Officer
-from dyme_service.web.dependencies import AliasPreviewsDep, ReviewsDep
+from dyme_service.web.dependencies import ReviewsDep
 
 router = APIRouter(prefix="/reviews", tags=["reviews"])
 
@@ -35,10 +33,6 @@ class AliasDryRun(BaseModel):
     matches_prompt: bool = Field(description="Whether it would catch the review's own prompt.")
     touched: list[str] = Field(description="Other concepts whose names overlap with it.")
     licences: list[Licence] = Field(description="The active licences for those concepts.")
-
-    @classmethod
-    def of(cls, preview: AliasPreview) -> Self:
-        return cls.model_validate(vars(preview) | {"touched": [c.id for c in preview.touched]})
 
 
 @router.get("")
@@ -68,14 +62,14 @@ def add_alias(
     review_id: str,
     actor: Officer,
     reviews: ReviewsDep,
-    previews: AliasPreviewsDep,
     body: Alias | None = None,
     dry_run: bool = False,
 ) -> Review | AliasDryRun:
     """Have the resolver catch this prompt from now on. A harmful alias is refused."""
     body = body or Alias.model_validate({})
     if dry_run or body.dry_run:
-        return AliasDryRun.of(previews.of(review_id, body.alias, body.context))
+        preview = reviews.preview_alias(review_id, body.alias, body.context)
+        return AliasDryRun(**vars(preview) | {"touched": [c.id for c in preview.touched]})
     return reviews.add_alias(
         review_id, actor, body.alias, context=body.context, accept_risks=body.accept_risks
     )

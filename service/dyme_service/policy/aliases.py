@@ -1,6 +1,7 @@
 """Which words may become an alias of a listed concept, and which are worth suggesting."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,9 @@ from dyme.concepts.resolver import Resolver
 from dyme.errors import quoted
 from dyme_service.errors import Invalid
 from dyme_service.fields import MAX_LABEL
-from dyme_service.policy.risk import Risk
-from dyme_service.policy.snapshot import Scope
+from dyme_service.policy.licences import Licence, Licences
+from dyme_service.policy.notices.preview import Reach, Risk, by_names
+from dyme_service.policy.snapshot import Scope, with_aliases
 
 MOST_SUGGESTED_WORDS = 4
 _SMALL_WORDS = "a an the of in on at to by for from with and or as is are it its this that"
@@ -27,6 +29,22 @@ _SMALL, _STYLE = set(_SMALL_WORDS.split()), set(_STYLE_WORDS.split())
 _FILLER = _SMALL | _STYLE | {"engine", "highly", "digital", "concept", "best", "high"}
 """Words that name nothing, in any order: "trending on artstation", "unreal engine"."""
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
+
+
+@dataclass(frozen=True)
+class AliasPreview:
+    concept: str
+    alias: str
+    context: bool
+    risky: tuple[Risk, ...]
+    needs_consent: bool
+    recent_prompts: Reach
+    """The recent prompts that do not invoke the concept today, and would."""
+    matches_prompt: bool
+    """Whether the review's own prompt would invoke the concept."""
+    touched: tuple[Concept, ...]
+    licences: tuple[Licence, ...]
+    """The active licences for what it touches."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +131,26 @@ class ProposedAlias:
                 f'"{self.text}" was not added. {reasons} To add it anyway, preview it and accept '
                 "its risks (accept_risks).",
             )
+
+    def preview(self, prompt: str, recent: Sequence[str], licences: Licences) -> AliasPreview:
+        """Try the alias on its review's `prompt` and on `recent` prompts. Nothing is changed."""
+        self.check(accept_risks=True)
+        id = self.concept.id
+        # No name outside the concept's brand bears on whether it is invoked.
+        brand = Hierarchy(self.scope.hierarchy.under(id.partition("/")[0]))
+        before, after = by_names(brand), by_names(brand, with_aliases(brand, self.listing))
+        affected = {each.id: each for c in self.touched for each in licences.covering(c.id)}
+        return AliasPreview(
+            id,
+            self.text,
+            self.in_context,
+            self.risks,
+            self.needs_consent,
+            Reach.of(recent, lambda p: (id,) if id in after(p) and id not in before(p) else ()),
+            matches_prompt=id in after(prompt),
+            touched=self.touched,
+            licences=tuple(affected.values()),
+        )
 
 
 def suggest_alias(prompt: str, drawn_by: str, concept: Concept, scope: Scope) -> str | None:

@@ -3,7 +3,7 @@
 import io
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -19,8 +19,10 @@ from dyme_service.db.database import now
 from dyme_service.db.tables import receipts, reviews
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import label
-from dyme_service.policy.aliases import ProposedAlias, suggest_alias
+from dyme_service.policy.aliases import AliasPreview, ProposedAlias, suggest_alias
+from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.notice import Submission
+from dyme_service.policy.notices.preview import RECENT_PROMPTS
 from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
 
@@ -62,8 +64,11 @@ _REVIEWS: Select[*tuple[Any, ...]] = select(
 class Reviews:
     """Records the guard's hits, and what an officer decides about each."""
 
-    def __init__(self, policies: Policies) -> None:
+    def __init__(
+        self, policies: Policies, licences: Licences, recent_prompts: Callable[[int], Sequence[str]]
+    ) -> None:
         self._policies, self._database = policies, policies.database
+        self._licences, self._recent_prompts = licences, recent_prompts
 
     def record(
         self,
@@ -96,11 +101,11 @@ class Reviews:
             _trim(tx)
 
     def newest(
-        self, status: ReviewStatus | None = "open", limit: int = 100, offset: int = 0
+        self, status: ReviewStatus = "open", limit: int = 100, offset: int = 0
     ) -> list[Review]:
-        query = _REVIEWS.order_by(reviews.c.seen_at.desc(), reviews.c.id)
-        if status:
-            query = query.where(reviews.c.status == status)
+        query = _REVIEWS.where(reviews.c.status == status).order_by(
+            reviews.c.seen_at.desc(), reviews.c.id
+        )
         with self._database.read() as tx:
             return [Review(*row) for row in tx.execute(query.limit(limit).offset(offset))]
 
@@ -136,7 +141,15 @@ class Reviews:
             )
         return self.get(review_id)
 
-    def propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:
+    def preview_alias(
+        self, review_id: str, text: str | None, context: bool = False
+    ) -> AliasPreview:
+        """Say what `add_alias` would do with these words, without changing anything."""
+        review = self.get(review_id)
+        proposed = self._propose(review, text, context)
+        return proposed.preview(review.prompt, self._recent_prompts(RECENT_PROMPTS), self._licences)
+
+    def _propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:
         """`text`, or else the review's suggestion, as an alias of the concept that was seen."""
         if review.status != "open":
             raise Conflict(_CLOSED)
@@ -157,7 +170,7 @@ class Reviews:
     ) -> Review:
         """Make `text`, or the suggestion, a name of the concept that the guard saw."""
         review = self.get(review_id)
-        proposed = self.propose(review, text, context)
+        proposed = self._propose(review, text, context)
         proposed.check(accept_risks=accept_risks)
         alias, concept = proposed.text, proposed.listing
         file = json.dumps({"concepts": [concept.record()]}).encode()

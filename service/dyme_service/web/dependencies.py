@@ -15,7 +15,6 @@ from dyme_service.health import Health
 from dyme_service.jobs.intake import JobIntake
 from dyme_service.jobs.receipts import Receipts
 from dyme_service.jobs.tracker import JobTracker
-from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.pending_uploads import PendingUploads
@@ -46,7 +45,6 @@ PicturesDep = Annotated[ReferencePictures, _provided(ReferencePictures)]
 UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]
 LicencesDep = Annotated[Licences, _provided(Licences)]
 ReviewsDep = Annotated[Reviews, _provided(Reviews)]
-AliasPreviewsDep = Annotated[AliasPreviews, _provided(AliasPreviews)]
 ReleasesDep = Annotated[Releases, _provided(Releases)]
 ConceptsDep = Annotated[Concepts, _provided(Concepts)]
 EvidenceDep = Annotated[Evidence, _provided(Evidence)]

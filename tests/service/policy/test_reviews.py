@@ -5,7 +5,6 @@ from PIL import Image
 
 from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.policy import reviews
-from dyme_service.policy.alias_preview import AliasPreviews
 from tests.service.records import KING, OFFICER, SIMBA, actions, components_at, invoked, upload
 
 PROMPT = "young Kimbazu and a zebra"
@@ -108,23 +107,23 @@ def test_only_new_and_safe_words_that_drew_the_concept_are_suggested(listed, pro
 def test_a_plainly_harmful_alias_is_refused_whatever_is_accepted(listed, alias, reason):
     review = record(listed)
     with pytest.raises(Invalid, match=reason):
-        listed.alias_previews.of(review.id, alias)
+        listed.reviews.preview_alias(review.id, alias)
     with pytest.raises(Invalid, match=reason):
         listed.reviews.add_alias(review.id, OFFICER, alias, accept_risks=True)
 
 
 def test_an_alias_is_previewed_with_the_prompts_concepts_and_licences_that_it_would_touch(listed):
     prompts = ["a frog prince", "a frog prince", "Simba the prince", "a zebra"]
-    previews = AliasPreviews(listed.reviews, listed.licences, lambda _: prompts)
+    previews = reviews.Reviews(listed.policies, listed.licences, lambda _: prompts)
     review, version = record(listed, "the prince at dawn"), listed.policies.current().version
-    preview = previews.of(review.id, "prince")
+    preview = previews.preview_alias(review.id, "prince")
     reach = preview.recent_prompts
     assert (reach.checked, reach.matched, reach.examples) == (4, 2, ("a frog prince",))
     assert [concept.name for concept in preview.touched] == ["Prince Eric"]
     assert [licence.tenant for licence in preview.licences] == ["shop"]
     assert (len(preview.risky), preview.needs_consent, preview.matches_prompt) == (2, True, True)
 
-    harmless = previews.of(review.id, "Kimbazu")
+    harmless = previews.preview_alias(review.id, "Kimbazu")
     assert (harmless.risky, harmless.touched, harmless.matches_prompt) == ((), (), False)
     assert listed.policies.current().version == version
 

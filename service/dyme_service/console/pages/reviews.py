@@ -11,9 +11,8 @@ from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Conflict, Invalid, Refusal
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.alias_preview import AliasPreviews
 from dyme_service.policy.reviews import ReviewStatus
-from dyme_service.web.dependencies import AliasPreviewsDep, ConceptsDep, ReviewsDep
+from dyme_service.web.dependencies import ConceptsDep, ReviewsDep
 
 router = console_router("/reviews")
 YesOrNo = Annotated[bool, Form()]
@@ -49,13 +48,9 @@ def ask_for_preview(
 
 @router.get("/{review_id}/alias")
 def preview_alias(
-    review_id: str,
-    context: Officer,
-    previews: AliasPreviewsDep,
-    alias: str = "",
-    in_context: bool = False,
+    review_id: str, context: Officer, reviews: ReviewsDep, alias: str = "", in_context: bool = False
 ) -> Response:
-    return _alias_page(context, previews, review_id, alias, in_context)
+    return _alias_page(context, reviews, review_id, alias, in_context)
 
 
 @router.post("/{review_id}/alias")
@@ -63,7 +58,6 @@ def add_alias(
     review_id: str,
     context: Officer,
     reviews: ReviewsDep,
-    previews: AliasPreviewsDep,
     alias: Annotated[str, Form()] = "",
     in_context: YesOrNo = False,
     accept_risks: YesOrNo = False,
@@ -75,7 +69,7 @@ def add_alias(
     except (Invalid, Conflict) as error:
         review = reviews.get(review_id)
         if (review.status, review.alias) != ("aliased", alias.strip()):  # Not just sent twice.
-            return _alias_page(context, previews, review_id, alias, in_context, error)
+            return _alias_page(context, reviews, review_id, alias, in_context, error)
     return go("/reviews", done="aliased")
 
 
@@ -91,17 +85,17 @@ def dismiss_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Res
 
 def _alias_page(
     context: PageContext,
-    previews: AliasPreviews,
+    reviews: ReviewsDep,
     review_id: str,
     alias: str,
     in_context: bool,
     error: Refusal | None = None,
 ) -> Response:
-    review, preview = previews.reviews.get(review_id), None
+    review, preview = reviews.get(review_id), None
     if review.status != "open" and not error:  # Back, after it was added.
         return go("/reviews", status=review.status)
     try:
-        preview = previews.of(review_id, alias, in_context)
+        preview = reviews.preview_alias(review_id, alias, in_context)
     except (Invalid, Conflict) as refusal:
         error = refusal
     return context.page(

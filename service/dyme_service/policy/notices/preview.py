@@ -7,17 +7,36 @@ from datetime import datetime
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.concepts.lists.advice import too_wide
 from dyme.concepts.resolver import Resolver
 from dyme_service.policy.names import Names, needs_context
 from dyme_service.policy.notices.effect import DatedRule, Effect, effect_of
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.recording import ParsedNotice
 from dyme_service.policy.notices.transitions import receive
-from dyme_service.policy.risk import Risk, risks
 from dyme_service.policy.snapshot import Policy
 
 RECENT_PROMPTS = 2000
 EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Risk:
+    """One name of a concept, why it may match too much, and what to do about it."""
+
+    concept: str
+    name: str
+    reason: str
+
+
+def _risks(hierarchy: Hierarchy) -> tuple[Risk, ...]:
+    found = []
+    for concept in hierarchy.values():
+        if concept.match == "always":
+            found.append(Risk(concept.id, concept.name, "It is erased from every request."))
+        for name, advice in too_wide(concept, hierarchy, initials=True):
+            found.append(Risk(concept.id, name, f"It {advice}"))
+    return tuple(found)
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ def preview_of(
         effect_of(policy, changed, now),
         new=tuple(leaf for leaf in listed.leaves if leaf.id not in covered),
         covered=covered,
-        risky=risks(listed),
+        risky=_risks(listed),
         recent_prompts=(
             Reach.of(recent_prompts, by_names(listed)) if recent_prompts else Reach(0, 0, (), {})
         ),
