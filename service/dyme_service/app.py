@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -34,8 +35,7 @@ from dyme_service.wiring import Components
 
 POLICY = (takedowns, concepts, licences, releases, reviews, receipts, audit, keys)
 IMAGES = (generate, check, jobs, openai, openai_edits, models)
-ROUTERS = [module.router for module in (*IMAGES, *POLICY, probes)]
-ROUTERS += console.routers
+ROUTERS = [module.router for module in (*IMAGES, *POLICY, probes)] + console.routers
 
 
 class Application(FastAPI):
@@ -68,19 +68,18 @@ class Application(FastAPI):
         return document
 
 
-def create_api(components: Components, health: Health) -> FastAPI:
-    return _wired(Application(), components, health)
-
-
-def create_probes(components: Components, health: Health) -> FastAPI:
-    return _wired(Application([probes.router]), components, health)
-
-
-def _wired(app: FastAPI, components: Components, health: Health) -> FastAPI:
+def create_api(
+    components: Components, health: Health, routers: Iterable[APIRouter] = ROUTERS
+) -> FastAPI:
+    """Build the application, whose routes are given the parts in `components` by their types."""
+    app = Application(routers)
     app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
     app.add_middleware(BodyLimit, settings=components.settings)
     app.add_middleware(RequestLog, metrics=components.metrics)
     return app
+
+
+create_probes = partial(create_api, routers=[probes.router])
 
 
 if __name__ == "__main__":  # python -m dyme_service.app > openapi.yaml

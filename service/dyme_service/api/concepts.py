@@ -1,16 +1,16 @@
 """The routes that give the listed concepts and the state of their training."""
 
-from dataclasses import asdict
 from itertools import islice
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from dyme.concepts.concept import Action, Kind, Match, Reference
+from dyme.concepts.concept import Kind, Match
 from dyme_adapters.release import Entry
 from dyme_service.api.conventions import Body, Limit, Offset, media
-from dyme_service.releases.status import ConceptStatus, State
+from dyme_service.api.takedown_bodies import TakedownConcept
+from dyme_service.releases.status import State
 from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import ConceptsDep, PicturesDep, RegistryDep, ReleasesDep
 from dyme_service.workers.registry import Activity
@@ -18,9 +18,7 @@ from dyme_service.workers.registry import Activity
 router = APIRouter(tags=["concepts"])
 
 
-class ListedConcept(BaseModel):
-    id: str
-    name: str
+class ListedConcept(TakedownConcept):
     path: list[str]
     aliases: list[str]
     context_aliases: list[str] = Field(description="Those aliases that count only in context.")
@@ -29,19 +27,10 @@ class ListedConcept(BaseModel):
     substitute: str
     kind: Kind
     match: Match
-    action: Action
-    pictures: list[Reference] = Field(description="GET /pictures/{digest} gives a copy of each.")
-    state: State
     adapter: Entry | None
-    problem: str | None = Field(description="Why it has no adapter, or no better one.")
     blocked_by: list[str] = Field(
         description="Up to 5 concepts that match `always` and have no adapter, so that all wait."
     )
-
-    @classmethod
-    def of(cls, status: ConceptStatus) -> Self:
-        facts: dict[str, Any] = vars(status) | {"blocked_by": [c.id for c in status.blocked_by]}
-        return cls(name=status.concept.name, **asdict(status.concept), **facts)
 
 
 class Training(BaseModel):
@@ -71,9 +60,8 @@ def list_concepts(
     offset: Offset = 0,
 ) -> list[ListedConcept]:
     """Every node of the hierarchy, parents before their children."""
-    return [
-        ListedConcept.of(s) for s in islice(concepts.search(search, state), offset, offset + limit)
-    ]
+    found = islice(concepts.search(search, state), offset, offset + limit)
+    return [ListedConcept.of(status) for status in found]
 
 
 @router.get("/concepts/{concept_id:path}")

@@ -24,9 +24,7 @@ class RuleChange(BaseModel):
 
     @classmethod
     def of(cls, rule: DatedRule) -> Self:
-        return cls.model_validate(
-            vars(rule) | {"concept": rule.concept.id, "name": rule.concept.name}
-        )
+        return cls(**vars(rule) | {"concept": rule.concept.id, "name": rule.concept.name})
 
 
 class EndedNotice(BaseModel):

@@ -55,6 +55,11 @@ class LoraChoice(BaseModel):
 class DrawingRequest(Asking):
     """What every route that makes images takes."""
 
+    n: Count | None = Field(None, description="How many images. One by default.")
+    seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
+    steps: Count | None = None
+    guidance_scale: Guidance | None = None
+    scheduler: SchedulerName | None = None
     negative_prompt: Text | None = None
     weighted: bool | None = Field(
         None, description="Heed `(word:1.3)` weights, and read prompts past the encoder's limit."
@@ -67,13 +72,8 @@ class DrawingRequest(Asking):
 
 
 class GenerationRequest(DrawingRequest):
-    n: Count | None = Field(None, description="How many images. One by default.")
-    seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
-    steps: Count | None = None
-    guidance_scale: Guidance | None = None
     width: Count | None = None
     height: Count | None = None
-    scheduler: SchedulerName | None = None
     format: ImageFormat | None = Field(None, description="png by default.")
     composition: Composition | None = Field(None, description="For admin keys only.")
     image: str | None = Field(None, description="A picture to start from: its file, in base64.")

@@ -10,14 +10,14 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import BaseModel, ConfigDict, Field
 
-from dyme.request import Edit, SchedulerName
+from dyme.request import Edit
 from dyme_service.api.generate import (
     GENERATION_ERRORS,
     IMAGE_CONTENT,
     IdempotencyKey,
     image_response,
 )
-from dyme_service.api.job_bodies import Count, DrawingRequest, Guidance, Seed, encoded
+from dyme_service.api.job_bodies import DrawingRequest, encoded
 from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
@@ -43,15 +43,10 @@ class ImagesRequest(DrawingRequest):
 
     model_config = ConfigDict(extra="allow")
 
-    n: Count | None = None
     size: str | None = Field(None, pattern=r"^(auto|[1-9][0-9]{0,5}x[1-9][0-9]{0,5})$")
     response_format: Literal["url", "b64_json"] | None = Field(None, description="Both by default.")
     output_format: ImageFormat | None = None
     stream: bool | None = Field(None, description="Each image comes as one completed event.")
-    seed: Seed | None = Field(None, description="-1 is random, as is none.")
-    scheduler: SchedulerName | None = None
-    steps: Count | None = None
-    guidance_scale: Guidance | None = None
 
     def params(self) -> GenerationParams:
         return replace(super().params(), format=self.output_format or "png")
@@ -97,19 +92,12 @@ class ImagesCall:
         job = await while_connected(self.request, self.tracker.wait(job, self.idempotency_key))
         assert job.result
         base = self.settings.public_url or str(self.request.base_url)
-        data = [
-            ImageData(
-                b64_json=None if body.response_format == "url" else encoded(picture),
-                url=None
-                if body.response_format == "b64_json"
-                else _url(base, Link.to(job, index, self.settings.link_seconds)),
-                seed=image.seed,
-                receipt=image.receipt,
-            )
-            for index, (image, picture) in enumerate(
-                zip(job.result.images, job.pictures, strict=True)
-            )
-        ]
+        data = [ImageData(seed=image.seed, receipt=image.receipt) for image in job.result.images]
+        for index, (item, picture) in enumerate(zip(data, job.pictures, strict=True)):
+            if body.response_format != "url":
+                item.b64_json = encoded(picture)
+            if body.response_format != "b64_json":
+                item.url = _url(base, Link.to(job, index, self.settings.link_seconds))
         reply = Images(
             id=job.id,
             created=int(job.created_at.timestamp()),

@@ -19,13 +19,13 @@ class TakedownConcept(BaseModel):
     state: State
     problem: str | None = Field(description="Why it has no adapter, or no better one.")
     action: Action
-    pictures: list[Reference]
+    pictures: list[Reference] = Field(description="GET /pictures/{digest} gives a copy of each.")
 
     @classmethod
-    def of(cls, status: ConceptStatus, **more: Any) -> Self:
-        concept = status.concept
-        listed = {name: getattr(concept, name) for name in ("id", "name", "action", "pictures")}
-        return cls(state=status.state, problem=status.problem, **listed, **more)
+    def of(cls, status: ConceptStatus, /, **more: Any) -> Self:
+        """Fill each field from the concept, its status or `more`."""
+        derived = {"name": status.concept.name, "blocked_by": [c.id for c in status.blocked_by]}
+        return cls.model_validate(vars(status.concept) | vars(status) | derived | more)
 
 
 class TakedownSummary(BaseModel):
@@ -89,17 +89,9 @@ class TakedownTimeline(BaseModel):
 
     @classmethod
     def of(cls, timeline: Timeline) -> Self:
-        concepts = [
-            ConceptTimeline.of(
-                history.status,
-                erased_at=history.erased_at,
-                adapter=history.status.adapter,
-                publications=list(history.publications),
-            )
-            for history in timeline.concepts
-        ]
-        facts = {
-            "erased_at": timeline.erased_at,
-            "fingerprint": timeline.statuses.release.fingerprint,
-        }
-        return cls.model_validate(vars(timeline.notice) | facts | {"concepts": concepts})
+        return cls(
+            **vars(timeline.notice),
+            erased_at=timeline.erased_at,
+            fingerprint=timeline.statuses.release.fingerprint,
+            concepts=[ConceptTimeline.of(each.status, **vars(each)) for each in timeline.concepts],
+        )

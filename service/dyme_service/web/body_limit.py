@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dyme_service.settings import Settings
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+TOO_SLOW = "The request's body came too slowly. Send it again."
 SLOWEST = 4096
 """The bytes a second that a body must keep up."""
 MOST_DISCARDED = 256 << 20
@@ -50,45 +51,34 @@ class BodyLimit:
         self._app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = _Body(scope, receive, self._settings)
+        declared = int(Headers(scope=scope).get("content-length", 0))
+        received, complete = 0, False
+        seconds_left = self._settings.body_seconds  # Waiting spends them, and bytes earn them back.
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, complete, seconds_left
+            if complete:  # Only a disconnection can follow, however late.
+                return await receive()
+            # A body is first read after routing, so its endpoint is known.
+            carries = getattr(scope.get("endpoint"), "carries", Carries())
+            carries.check(declared, self._settings)
+            began = time.monotonic()
+            try:
+                message = await asyncio.wait_for(receive(), seconds_left)
+            except TimeoutError:
+                seconds_left = 0
+                raise HTTPException(408, TOO_SLOW) from None
+            size = len(message.get("body", b""))
+            seconds_left += size / SLOWEST - (time.monotonic() - began)
+            seconds_left = min(seconds_left, self._settings.body_seconds)
+            received, complete = received + size, not message.get("more_body")
+            carries.check(received, self._settings)
+            return message
 
         async def send_or_close(message: Message) -> None:
-            if message["type"] == "http.response.start" and body.abandoned:
+            abandoned = seconds_left <= 0 or declared > MOST_DISCARDED
+            if message["type"] == "http.response.start" and abandoned:
                 MutableHeaders(scope=message)["connection"] = "close"
             await send(message)
 
-        await self._app(scope, body.receive, send_or_close)
-
-
-class _Body:
-    """One request's body as it arrives. It is first read after routing, so its route is known."""
-
-    def __init__(self, scope: Scope, receive: Receive, settings: Settings) -> None:
-        self._scope, self._receive, self._settings = scope, receive, settings
-        self._declared = int(Headers(scope=scope).get("content-length", 0))
-        self._received, self._whole = 0, False
-        self._patience = settings.body_seconds
-        """The seconds left to wait. Waiting spends them, and bytes earn them back."""
-
-    @property
-    def abandoned(self) -> bool:
-        """Whether what is left of it is not worth reading, so that the connection must end."""
-        return self._patience <= 0 or self._declared > MOST_DISCARDED
-
-    async def receive(self) -> Message:
-        if self._whole:  # Only a disconnection can follow, however late.
-            return await self._receive()
-        carries = getattr(self._scope.get("endpoint"), "carries", Carries())
-        carries.check(self._declared, self._settings)
-        began = time.monotonic()
-        try:
-            message = await asyncio.wait_for(self._receive(), self._patience)
-        except TimeoutError:
-            self._patience = 0
-            raise HTTPException(408, "The request's body came too slowly. Send it again.") from None
-        size = len(message.get("body", b""))
-        left = self._patience - (time.monotonic() - began) + size / SLOWEST
-        self._patience = min(left, self._settings.body_seconds)
-        self._received, self._whole = self._received + size, not message.get("more_body")
-        carries.check(self._received, self._settings)
-        return message
+        await self._app(scope, receive_within_limits, send_or_close)
