@@ -56,7 +56,7 @@ def verify(
     """Find an edited, removed or reordered entry, and with --head a cut tail."""
     from dyme_service.audit import chain
     from dyme_service.audit.export import read_export
-    from dyme_service.audit.stored import verify_stored
+    from dyme_service.audit.log import verify_stored
     from dyme_service.db.database import database_url
 
     heads = [_head(head)] if head else []

@@ -11,7 +11,9 @@ from dyme_service.audit import chain
 from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
 from dyme_service.audit.search import SUBJECTS, matching
 from dyme_service.db.database import Database, lock, now
+from dyme_service.db.read_only import read_only_database
 from dyme_service.db.schema import storable
+from dyme_service.db.sqlite_file import check_integrity
 from dyme_service.db.tables import audit
 
 PAGE = 1000
@@ -72,6 +74,14 @@ class AuditLog:
 
     def verify(self, heads: Iterable[str] = ()) -> Verdict:
         return chain.verify(self.through(self.head()[0]), heads)
+
+
+def verify_stored(url: str, heads: Iterable[str] = ()) -> Verdict:
+    """Verify the hash chain in the database at `url`, read-only. A damaged SQLite file raises."""
+    with read_only_database(url) as database:
+        if database.file:
+            check_integrity(database.file)
+        return AuditLog(database).verify(heads)
 
 
 def head_of(tx: Connection) -> tuple[int, str]:

@@ -1,11 +1,11 @@
 """The outcome of one check, and how a check is run so that it always has one."""
 
 import re
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from threading import Thread
 from typing import Literal
 
 from dyme_adapters.errors import DymeError
@@ -29,22 +29,19 @@ class Diagnosis:
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(hidden.split()))
 
 
-Check = Callable[[], Diagnosis]
-
-
-def outcome(check: Check) -> Diagnosis:
+def run_check(check: Callable[..., Diagnosis], *arguments: object) -> Diagnosis:
     try:
-        return check()
+        return check(*arguments)
     except DymeError as error:
         return Diagnosis("fail", str(error))
     except Exception as error:  # One broken part must not hide the state of the others.
         return Diagnosis("fail", repr(error)[:300])
 
 
-def begin(check: Check) -> Callable[[], Diagnosis]:
+def start_check(check: Callable[..., Diagnosis], *arguments: object) -> Callable[[], Diagnosis]:
     """Start a check that may hang. What this returns waits for it, but not past the deadline."""
     result, deadline = Future[Diagnosis](), time.monotonic() + PATIENCE
-    threading.Thread(target=lambda: result.set_result(outcome(check)), daemon=True).start()
+    Thread(target=lambda: result.set_result(run_check(check, *arguments)), daemon=True).start()
 
     def finish() -> Diagnosis:
         if wait([result], max(0, deadline - time.monotonic())).done:

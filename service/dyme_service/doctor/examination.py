@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,12 +10,11 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
-from dyme_service.audit.log import AuditLog
-from dyme_service.audit.stored import verify_stored
+from dyme_service.audit.log import AuditLog, verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.deployment import DeploymentChecks
-from dyme_service.doctor.diagnosis import Diagnosis, begin, outcome
+from dyme_service.doctor.diagnosis import Diagnosis, run_check, start_check
 from dyme_service.evidence.log_check import check_log
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
@@ -30,22 +28,22 @@ def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
     url = database_url(settings.database, settings.data)
     # Side by side, so that an outage of them all costs one wait.
     begun = {
-        "database": begin(partial(backends.check_database, url)),
-        "store": begin(partial(backends.check_bucket, settings.store_url, "--store")),
-        "images": begin(partial(backends.check_bucket, settings.images_url, "--images")),
-        "redis": begin(partial(backends.check_redis, settings.redis)),
+        "database": start_check(backends.check_database, url),
+        "store": start_check(backends.check_bucket, settings.store_url, "--store"),
+        "images": start_check(backends.check_bucket, settings.images_url, "--images"),
+        "redis": start_check(backends.check_redis, settings.redis),
     }
     found = {name: finish() for name, finish in begun.items()}
     yield from found.items()
     if settings.concepts:
-        yield "list", outcome(partial(_check_list, settings.concepts, settings))
+        yield "list", run_check(_check_list, settings.concepts, settings)
     for name, diagnosis in _machine(settings):
         found[name] = diagnosis
         yield name, diagnosis
     no_database = Diagnosis("skip", "Needs the database: whole, and at the newest migration.")
     reached = found["database"].verdict != "fail"
     current = found["database"].verdict == "ok"
-    integrity = outcome(partial(_check_integrity, url, current)) if reached else no_database
+    integrity = run_check(_check_integrity, url, current) if reached else no_database
     yield "integrity", integrity
     if current and integrity.verdict == "ok":
         yield from _deployment(settings, url, found, model_given)
@@ -102,17 +100,17 @@ def _deployment(
             settings, database, settings.store_url if store_answers else scratch
         )
         no_store = Diagnosis("skip", "Needs the store.")
-        yield "marker", outcome(checks.check_watermark) if store_answers else no_store
-        yield "workers", outcome(checks.check_workers)
-        choose = partial(checks.choose_model, loadable=found["model"].verdict == "ok")
+        yield "marker", run_check(checks.check_watermark) if store_answers else no_store
+        yield "workers", run_check(checks.check_workers)
+        loadable = found["model"].verdict == "ok"
         if settings.checks_only:
             yield from ((name, NO_MODEL) for name in ("adapters", "concepts"))
-        elif model_given and (unknown := outcome(choose)).verdict != "ok":
+        elif model_given and (unknown := run_check(checks.choose_model, loadable)).verdict != "ok":
             yield "adapters", unknown
             yield "concepts", Diagnosis("skip", "Needs the model's adapters.")
         else:
-            yield "adapters", outcome(checks.check_adapters) if store_answers else no_store
-            yield "concepts", outcome(checks.check_concepts)
+            yield "adapters", run_check(checks.check_adapters) if store_answers else no_store
+            yield "concepts", run_check(checks.check_concepts)
         database.close()
 
 
@@ -120,12 +118,12 @@ def _machine(settings: Settings) -> Diagnoses:
     if find_spec("torch"):
         from dyme_service.doctor import machine
 
-        check_model = partial(machine.check_model, settings.model)
-        yield "model", NO_MODEL if settings.checks_only else outcome(check_model)
-        yield "judge", outcome(partial(machine.check_judge, settings.judge, settings.model))
+        draws = not settings.checks_only
+        yield "model", run_check(machine.check_model, settings.model) if draws else NO_MODEL
+        yield "judge", run_check(machine.check_judge, settings.judge, settings.model)
         if settings.matcher_name:
-            yield "matcher", outcome(partial(machine.check_matcher, settings.matcher_name))
-        yield "device", outcome(partial(machine.check_device, settings.loading, settings.model))
+            yield "matcher", run_check(machine.check_matcher, settings.matcher_name)
+        yield "device", run_check(machine.check_device, settings.loading, settings.model)
         return
     for name in ("model", "judge"):
         yield name, Diagnosis("skip", "Run `dyme doctor` where the workers are.")

@@ -15,7 +15,7 @@ from dyme.models.formats.folder import INDEX
 from dyme.models.loading import FAMILIES, load_model, supported_pipeline
 from dyme.models.options import Half, LoadOptions
 from dyme_adapters.errors import DymeError
-from dyme_service.doctor.diagnosis import PATIENCE, Diagnosis, begin
+from dyme_service.doctor.diagnosis import PATIENCE, Diagnosis, start_check
 
 NETWORKS = ("unet", "transformer", "vae", "text_encoder", "text_encoder_2", "text_encoder_3")
 WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
@@ -156,4 +156,4 @@ def _on_hub(repository: str, files: list[str], advice: str) -> Diagnosis:
         raise DymeError(f'"{repository}" is neither a folder nor a hub id. {advice}') from error
     if any(isinstance(path, str) for path in cached):
         return Diagnosis("ok", f'"{repository}" is in the hub\'s cache.')
-    return begin(ask)()
+    return start_check(ask)()

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
 
 from dyme_adapters.errors import DymeError
-from dyme_service.audit.stored import verify_stored
+from dyme_service.audit.log import verify_stored
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.read_only import read_only_database
 from dyme_service.db.release_tables import demand
