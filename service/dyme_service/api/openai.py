@@ -18,14 +18,13 @@ from dyme_service.api.generate import (
     image_response,
 )
 from dyme_service.api.job_bodies import DrawingRequest, encoded
-from dyme_service.api.models import served_models
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
 from dyme_service.jobs.images import Link
 from dyme_service.jobs.inputs import Files
 from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.params import GenerationParams, ImageFormat
-from dyme_service.web.auth import Generator
+from dyme_service.web.auth import AnyKey, Generator
 from dyme_service.web.dependencies import (
     HealthDep,
     IntakeDep,
@@ -35,7 +34,7 @@ from dyme_service.web.dependencies import (
 )
 from dyme_service.web.responses import while_connected
 
-router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
 class ImagesRequest(DrawingRequest):
@@ -66,6 +65,18 @@ class Images(BaseModel):
     output_format: ImageFormat
     warnings: list[str]
     erasure: ErasureSummary
+
+
+class Model(BaseModel):
+    id: str = Field(description="What the workers were given as `--model`.")
+    object: Literal["model"] = "model"
+    created: int = Field(default=0, description="Always 0, since a checkpoint has no date.")
+    owned_by: str = "dyme"
+
+
+class Models(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Model]
 
 
 @dataclass(frozen=True)
@@ -112,7 +123,9 @@ class ImagesCall:
     def _honoured(self, body: ImagesRequest) -> tuple[GenerationParams, list[str]]:
         """As much of the request as can be had, and a warning of each part that cannot."""
         params, ignored = body.params(), dict(body.model_extra or {})
-        if (asked := ignored.get("model")) and asked in served_models(self.registry, self.settings):
+        if (asked := ignored.get("model")) and asked in _served_models(
+            self.registry, self.settings
+        ):
             del ignored["model"]
         warnings = [storable(f"{name} was ignored.") for name in ignored]
         if size := re.fullmatch(r"(\d+)x(\d+)", body.size or ""):
@@ -129,13 +142,15 @@ IMAGES_REPLY: dict[str, Any] = {
 }
 
 
-@router.post("/generations", **IMAGES_REPLY)
+@router.post("/images/generations", **IMAGES_REPLY)
 async def create_images(body: ImagesRequest, call: ImagesCallDep) -> Images | Response:
     """Generate images as OpenAI's API does, at the nearest size that the model makes."""
     return await call.answer(body)
 
 
-@router.get("/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}})
+@router.get(
+    "/images/{id}/{index}", response_class=Response, responses={200: {"content": IMAGE_CONTENT}}
+)
 async def open_link(
     id: str,
     index: str,
@@ -149,8 +164,22 @@ async def open_link(
     return image_response(await tracker.open(link), int(index))
 
 
+@router.get("/models")
+def list_models(_: AnyKey, registry: RegistryDep, settings: SettingsDep) -> Models:
+    """The model that is served. A fleet that is changing its model has two."""
+    return Models(data=[Model(id=name) for name in _served_models(registry, settings)])
+
+
+def _served_models(registry: RegistryDep, settings: SettingsDep) -> list[str]:
+    """The names of the workers' models. A process with its own worker knows before that starts."""
+    if settings.checks_only:
+        return []
+    workers = registry.expected() if settings.redis else []
+    return sorted({worker.facts.name for worker in workers}) or [settings.model]
+
+
 def _url(base: str, link: Link) -> str:
-    return f"{base.rstrip('/')}{router.prefix}/{link.job_id}/{link.index}?token={link.token}"
+    return f"{base.rstrip('/')}/v1/images/{link.job_id}/{link.index}?token={link.token}"
 
 
 def _as_events(images: Images, kind: str) -> EventSourceResponse:

@@ -2,42 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import BinaryIO
 
 from sqlalchemy import Connection, insert, select
 
-from dyme.concepts.lists import ListLimits
-from dyme.concepts.lists.references import (
-    ReferencePicture,
-    file_key,
-    read_reference,
-    too_many_pictures,
-)
+from dyme.concepts.lists.references import ReferencePicture, file_key
 from dyme.errors import quoted
-from dyme.pictures import BadPicture
 from dyme_service.db.database import Database
-from dyme_service.db.schema import storable
 from dyme_service.db.tables import reference_pictures
-from dyme_service.errors import Invalid, NotFound
-
-
-def read_uploaded(
-    files: Sequence[tuple[str, BinaryIO]], limits: ListLimits
-) -> tuple[ReferencePicture, ...]:
-    """Read an upload's pictures one at a time. A bad one refuses them all, by its name."""
-    if len(files) > limits.max_pictures:
-        raise too_many_pictures("The upload", limits)
-    found: dict[str, ReferencePicture] = {}
-    for name, file in files:
-        try:
-            data = file.read(limits.picture.max_bytes + 1)
-            picture = read_reference(data, storable(name), limits.picture)
-        except BadPicture as error:
-            error.param = "pictures"
-            raise
-        if found.setdefault(file_key(picture.name), picture).digest != picture.digest:
-            raise Invalid("pictures", f"{picture.name}: two pictures have this name. Rename one.")
-    return tuple(found.values())
+from dyme_service.errors import NotFound
 
 
 def picture_warnings(
