@@ -12,7 +12,7 @@ from dyme import demo
 from dyme.engine.settings import EngineSettings
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
-from dyme_cli.options import OWN, option
+from dyme_cli.options import MODEL_DEFAULT, option
 
 GuidanceOption = Annotated[
     float | None,
@@ -21,7 +21,7 @@ GuidanceOption = Annotated[
         "--guidance",
         envvar=["DYME_GUIDANCE_SCALE", "DYME_GUIDANCE"],
         help="The guidance scale: how closely the picture follows the prompt.",
-        show_default=OWN,
+        show_default=MODEL_DEFAULT,
     ),
 ]
 
@@ -55,9 +55,11 @@ def generate(
     ] = None,
     steps: options.StepsOption = None,
     guidance_scale: GuidanceOption = None,
-    width: Annotated[int | None, option("width", "The width in pixels.", show_default=OWN)] = None,
+    width: Annotated[
+        int | None, option("width", "The width in pixels.", show_default=MODEL_DEFAULT)
+    ] = None,
     height: Annotated[
-        int | None, option("height", "The height in pixels.", show_default=OWN)
+        int | None, option("height", "The height in pixels.", show_default=MODEL_DEFAULT)
     ] = None,
     scheduler: options.SchedulerOption = None,
     weighted: Annotated[
@@ -75,7 +77,8 @@ def generate(
         option("mask", "Its white part of --image is redrawn.", exists=True, dir_okay=False),
     ] = None,
     strength: Annotated[
-        float | None, option("strength", "How far from --image to go, up to 1.", show_default=OWN)
+        float | None,
+        option("strength", "How far from --image to go, up to 1.", show_default=MODEL_DEFAULT),
     ] = None,
 ) -> None:
     """Draw one image with no server, and print what was erased.
@@ -112,7 +115,7 @@ def generate(
         width=width,
         height=height,
         weighted=weighted,
-        loras=dict(map(_scaled, lora or ())),
+        loras=dict(map(_name_and_scale, lora or ())),
         image=image,
         mask=mask,
         strength=strength,
@@ -130,6 +133,6 @@ def generate(
     typer.echo(json.dumps(record, ensure_ascii=False))
 
 
-def _scaled(lora: str) -> tuple[str, float]:
+def _name_and_scale(lora: str) -> tuple[str, float]:
     found = re.fullmatch(r"(.+):(-?\d*\.?\d+)", lora)
     return (found[1], float(found[2])) if found else (lora, 1.0)

@@ -17,7 +17,7 @@ from dyme_service.settings import Settings
 from dyme_training.settings import Recipe
 
 DATA = Settings.data
-OWN = "the model's own"
+MODEL_DEFAULT = "the model's own"
 
 
 def option(name: str, text: str, **details: Any) -> Any:
@@ -53,14 +53,14 @@ DeviceOption = Annotated[
     str, option("device", "Where the model runs: auto, cuda, cuda:N, mps or cpu.")
 ]
 StepsOption = Annotated[
-    int | None, option("steps", "The number of denoising steps.", show_default=OWN, min=1)
+    int | None, option("steps", "The number of denoising steps.", show_default=MODEL_DEFAULT, min=1)
 ]
 GuidanceOption = Annotated[
-    float | None, option("guidance", "The guidance scale.", show_default=OWN, min=0)
+    float | None, option("guidance", "The guidance scale.", show_default=MODEL_DEFAULT, min=0)
 ]
 SchedulerOption = Annotated[
     SchedulerName | None,
-    option("scheduler", "The scheduler that samples the picture.", show_default=OWN),
+    option("scheduler", "The scheduler that samples the picture.", show_default=MODEL_DEFAULT),
 ]
 LorasOption = Annotated[
     Path | None,

@@ -25,7 +25,7 @@ from dyme_service.api import (
     reviews,
     takedowns,
 )
-from dyme_service.api.errors import MEANINGS, answer_errors, documented
+from dyme_service.api.errors import ERROR_DESCRIPTIONS, answer_errors, documented
 from dyme_service.api.middleware import RequestLog
 from dyme_service.console import routes as console
 from dyme_service.health import Health
@@ -45,7 +45,7 @@ class Application(FastAPI):
             title="dyme",
             summary="Image generation with listed concepts erased.",
             version=version("dyme"),
-            responses=documented(MEANINGS),
+            responses=documented(ERROR_DESCRIPTIONS),
             generate_unique_id_function=lambda route: route.name,
             redoc_url=None,
         )

@@ -7,15 +7,15 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme_service.db.schema import in_utc, storable
 from dyme_service.errors import Invalid
 
-MAX_LABEL = 200
+MAX_LABEL_CHARS = 200
 
 
 def label(param: str, text: str, *, required: bool = False) -> str:
     text = text.strip()
     if required and not text:
         raise Invalid(param, f"{param} must not be empty.")
-    if len(text) > MAX_LABEL:
-        raise Invalid(param, f"{param} must be at most {MAX_LABEL} characters.")
+    if len(text) > MAX_LABEL_CHARS:
+        raise Invalid(param, f"{param} must be at most {MAX_LABEL_CHARS} characters.")
     if storable(text) != text:
         raise Invalid(param, f"{param} holds a NUL or half a character. Type it again.")
     return text
@@ -47,7 +47,7 @@ def within(what: str, value: int, least: int, most: int, *, param: str = "") -> 
 def one_concept(param: str, hierarchy: Hierarchy, name: str) -> Concept:
     """The node that has this id, or the only one that has this name."""
     found = (hierarchy[name],) if name in hierarchy else hierarchy.find(name)
-    shown = storable(name[:MAX_LABEL])
+    shown = storable(name[:MAX_LABEL_CHARS])
     if not found:
         raise Invalid(param, f'"{shown}" is not listed. Give the id or name of a listed concept.')
     if len(found) > 1:

@@ -212,7 +212,7 @@ def test_what_is_down_fails_without_showing_its_password(form):
 
 
 def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(diagnosis, "PATIENCE", 0.5)
+    monkeypatch.setattr(diagnosis, "TIMEOUT_SECONDS", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         lines = doctor("--database", f"postgresql://me@127.0.0.1:{silent.getsockname()[1]}/dyme")
     assert lines["database"].startswith("fail No answer")

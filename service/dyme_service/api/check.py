@@ -10,7 +10,7 @@ from dyme_service.api.errors import documented
 from dyme_service.errors import Invalid
 from dyme_service.jobs.receipt import LicensedConcept
 from dyme_service.web.auth import Generator
-from dyme_service.web.body_limit import Carries
+from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import ChecksDep
 
 router = APIRouter(tags=["Check"])
@@ -29,7 +29,7 @@ class Checked(BaseModel):
 
 
 @router.post("/check", responses=documented({429: "`rate_limited` or `queue_full`."}))
-@Carries(pictures=1)
+@AcceptsFiles(pictures=1)
 async def check(
     request: Request,
     caller: Generator,

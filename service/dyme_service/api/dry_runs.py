@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from dyme_service.api.takedown_bodies import TakedownConcept
 from dyme_service.policy.notices.difference import RuleKind
 from dyme_service.policy.notices.effect import DatedRule, Effect
-from dyme_service.policy.notices.preview import Preview, Reach, Risk
+from dyme_service.policy.notices.preview import Preview, PromptMatches, Risk
 from dyme_service.releases.status import ConceptStatuses
 
 
@@ -66,7 +66,7 @@ class DryRun(WithdrawalDryRun):
     gains: list[RuleChange] = Field(description="What would match more, besides the new concepts.")
     interrupted: list[str] = Field(description="Erased now, and blocked until they are trained.")
     risky: list[Risk]
-    recent_prompts: Reach
+    recent_prompts: PromptMatches
     warnings: list[str]
 
     @classmethod

@@ -13,9 +13,9 @@ from dyme_adapters.errors import DymeError
 from dyme_service.db.schema import storable
 from dyme_service.jobs.problem import Problem, Throttled
 
-TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-CODES = {404: "not_found", 405: "method_not_allowed", 408: "too_slow", 413: "past_limit"}
-MEANINGS = {
+ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+ERROR_CODES = {404: "not_found", 405: "method_not_allowed", 408: "too_slow", 413: "past_limit"}
+ERROR_DESCRIPTIONS = {
     400: "The request is wrong. `param` names the field.",
     401: "The key is missing, unknown or revoked.",
     403: "`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked` or "
@@ -39,7 +39,7 @@ class Error(BaseModel):
         general = "server_error" if problem.status >= 500 else "invalid_request_error"
         return cls(
             message=storable(problem.message),
-            type=TYPES.get(problem.status, general),
+            type=ERROR_TYPES.get(problem.status, general),
             param=problem.param and storable(problem.param),
             code=problem.code,
         )
@@ -69,7 +69,7 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def not_routed(_: Request, error: HTTPException) -> JSONResponse:
-        code = CODES.get(error.status_code, "invalid_request")
+        code = ERROR_CODES.get(error.status_code, "invalid_request")
         return answer(Problem(error.status_code, code, error.detail), error.headers)
 
     @app.exception_handler(RequestValidationError)

@@ -11,9 +11,9 @@ from fastapi.responses import JSONResponse
 from dyme_service.api.errors import documented
 from dyme_service.api.job_bodies import (
     Accepted,
-    Asking,
     GenerationRequest,
     JobBody,
+    PromptRequest,
     Subset,
     Succeeded,
     body_of,
@@ -22,7 +22,7 @@ from dyme_service.errors import Invalid
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.web.auth import AnyKey, Generator
-from dyme_service.web.body_limit import Carries
+from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import HealthDep, IntakeDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
@@ -55,7 +55,7 @@ IdempotencyKey = Annotated[
         **GENERATION_ERRORS,
     },
 )
-@Carries(pictures=2)
+@AcceptsFiles(pictures=2)
 async def generate(
     body: GenerationRequest,
     request: Request,
@@ -84,7 +84,7 @@ async def generate(
 
 
 @router.post("/resolve")
-def resolve(body: Asking, caller: AnyKey, intake: IntakeDep) -> Subset:
+def resolve(body: PromptRequest, caller: AnyKey, intake: IntakeDep) -> Subset:
     """The concepts that a prompt invokes for this key's tenant, without generating."""
     return Subset.model_validate(intake.resolve(body.params(), caller).record())
 

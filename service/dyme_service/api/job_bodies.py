@@ -24,7 +24,7 @@ Guidance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Strength = Annotated[float, Field(gt=0, le=1)]
 
 
-class Asking(BaseModel):
+class PromptRequest(BaseModel):
     """A prompt, and any concepts to erase besides. A field that is null counts as left out."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
@@ -52,7 +52,7 @@ class LoraChoice(BaseModel):
     )
 
 
-class DrawingRequest(Asking):
+class DrawingRequest(PromptRequest):
     """What every route that makes images takes."""
 
     n: Count | None = Field(None, description="How many images. One by default.")
@@ -132,7 +132,7 @@ class Unsuccessful(BaseModel):
     error: Error
 
 
-class Plain(BaseModel):
+class JobState(BaseModel):
     id: str
     status: Literal["queued", "running", "cancelled"]
     progress: Progress | None = Field(None, description="Only in a stream of events.")
@@ -145,7 +145,7 @@ class Accepted(BaseModel):
     )
 
 
-JobBody = Succeeded | Unsuccessful | Plain
+JobBody = Succeeded | Unsuccessful | JobState
 
 
 def body_of(job: Job) -> JobBody:
@@ -153,7 +153,7 @@ def body_of(job: Job) -> JobBody:
     if job.error:
         return Unsuccessful.model_validate(state | {"error": Error.of(job.error)})
     if job.result is None:
-        return Plain.model_validate(state | {"progress": job.progress})
+        return JobState.model_validate(state | {"progress": job.progress})
     images = [
         GeneratedImage(b64_json=encoded(picture), seed=image.seed, receipt=image.receipt)
         for image, picture in zip(job.result.images, job.pictures, strict=True)

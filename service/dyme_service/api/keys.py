@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dyme_service.api.conventions import Body
 from dyme_service.auth.actor import DEFAULT_TENANT, Role
-from dyme_service.auth.keys import MAX_RATE, Key
+from dyme_service.auth.keys import MAX_RATE_PER_MINUTE, Key
 from dyme_service.web.auth import Admin
 from dyme_service.web.dependencies import KeysDep
 
@@ -18,7 +18,9 @@ class KeyRequest(Body):
     role: Role
     tenant: str = DEFAULT_TENANT
     name: str = ""
-    rate_limit: int | None = Field(None, ge=1, le=MAX_RATE, description="Requests a minute.")
+    rate_limit: int | None = Field(
+        None, ge=1, le=MAX_RATE_PER_MINUTE, description="Requests a minute."
+    )
 
 
 @dataclass(frozen=True)

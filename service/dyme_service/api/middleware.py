@@ -12,7 +12,7 @@ from dyme_service.api.errors import answer
 from dyme_service.jobs.problem import Problem
 from dyme_service.metrics import Metrics
 
-QUIET = ("/healthz", "/readyz", "/metrics")
+UNLOGGED_ROUTES = ("/healthz", "/readyz", "/metrics")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 log = structlog.get_logger(__name__)
 
@@ -49,7 +49,7 @@ class RequestLog:
         route = getattr(scope.get("route"), "path", "unknown")
         method = scope["method"] if scope["method"] in METHODS else "other"
         self._metrics.requests.labels(method, route, status).observe(seconds)
-        if route not in QUIET:
+        if route not in UNLOGGED_ROUTES:
             log.info(
                 "request", method=method, route=route, status=status, seconds=round(seconds, 3)
             )

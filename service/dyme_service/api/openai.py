@@ -97,7 +97,7 @@ class ImagesCall:
     ) -> Images | Response:
         """Run the job, and reply as OpenAI does."""
         await self.health.wait_for_start()
-        params, warnings = await asyncio.to_thread(self._honoured, body)
+        params, warnings = await asyncio.to_thread(self._params_and_warnings, body)
         params = replace(params, edit=edit)
         job = await self.intake.submit(params, self.caller, self.idempotency_key, files)
         job = await while_connected(self.request, self.tracker.wait(job, self.idempotency_key))
@@ -120,7 +120,7 @@ class ImagesCall:
         kind = "image_edit.completed" if edit else "image_generation.completed"
         return _as_events(reply, kind) if body.stream else reply
 
-    def _honoured(self, body: ImagesRequest) -> tuple[GenerationParams, list[str]]:
+    def _params_and_warnings(self, body: ImagesRequest) -> tuple[GenerationParams, list[str]]:
         """As much of the request as can be had, and a warning of each part that cannot."""
         params, ignored = body.params(), dict(body.model_extra or {})
         if (asked := ignored.get("model")) and asked in _served_models(

@@ -13,7 +13,7 @@ from dyme.request import Edit
 from dyme_service.api.job_bodies import Strength, edit_of
 from dyme_service.api.openai import IMAGES_REPLY, Images, ImagesCallDep, ImagesRequest
 from dyme_service.jobs.inputs import Files
-from dyme_service.web.body_limit import Carries
+from dyme_service.web.body_limit import AcceptsFiles
 
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
@@ -58,7 +58,7 @@ class EditRequest(ImagesRequest):
 
 
 @router.post("/edits", **IMAGES_REPLY)
-@Carries(pictures=2)
+@AcceptsFiles(pictures=2)
 async def edit_images(
     body: Annotated[EditRequest, Form(media_type="multipart/form-data")], call: ImagesCallDep
 ) -> Images | Response:

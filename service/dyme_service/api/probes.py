@@ -12,25 +12,25 @@ from dyme_service.web.auth import AnyKey
 from dyme_service.web.dependencies import HealthDep
 
 router = APIRouter(tags=["Operations"])
-UNMATCHED = (
+NO_EMBEDDER_WARNING = (
     "Names are matched, but descriptions are not: the embedder could not be loaded. "
     "The log and the console have the cause."
 )
 
 
-class Fine(BaseModel):
+class Alive(BaseModel):
     status: Literal["ok"]
 
 
-class Ready(Fine):
+class Ready(Alive):
     warnings: list[str] = Field([], description="What is not working, such as descriptions.")
 
 
 @router.get("/healthz")
-async def healthz(health: HealthDep) -> Fine:
+async def healthz(health: HealthDep) -> Alive:
     """Check that the process is alive. An outage of the database, Redis or the store passes."""
     health.check_alive()
-    return Fine(status="ok")
+    return Alive(status="ok")
 
 
 @router.get("/readyz", response_model_exclude_defaults=True)
@@ -39,7 +39,7 @@ async def readyz(health: HealthDep) -> Ready:
     await health.check_ready()
     unmatched = await asyncio.to_thread(health.descriptions_warning)
     pictures = await asyncio.to_thread(health.picture_warnings)
-    return Ready(status="ok", warnings=([UNMATCHED] if unmatched else []) + pictures)
+    return Ready(status="ok", warnings=([NO_EMBEDDER_WARNING] if unmatched else []) + pictures)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

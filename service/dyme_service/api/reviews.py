@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.policy.licences import Licence
-from dyme_service.policy.notices.preview import Reach, Risk
+from dyme_service.policy.notices.preview import PromptMatches, Risk
 from dyme_service.policy.reviews import Review, ReviewStatus
 from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import ReviewsDep
@@ -29,7 +29,9 @@ class AliasDryRun(BaseModel):
     context: bool
     risky: list[Risk]
     needs_consent: bool = Field(description="Whether adding it takes `accept_risks`.")
-    recent_prompts: Reach = Field(description="Prompts that would newly invoke the concept.")
+    recent_prompts: PromptMatches = Field(
+        description="Prompts that would newly invoke the concept."
+    )
     matches_prompt: bool = Field(description="Whether it would catch the review's own prompt.")
     touched: list[str] = Field(description="Other concepts whose names overlap with it.")
     licences: list[Licence] = Field(description="The active licences for those concepts.")

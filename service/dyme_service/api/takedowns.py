@@ -27,13 +27,13 @@ from dyme_service.web.dependencies import (
     RegistryDep,
 )
 from dyme_service.web.responses import BYTES, download
-from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
+from dyme_service.web.uploads import PictureFiles, accepts_notice_files, pictures_in
 
 router = APIRouter(prefix="/takedowns", tags=["takedowns"])
 
 
 @router.post("", status_code=201, responses={200: {"model": DryRun, "description": "A dry run"}})
-@carries_notice
+@accepts_notice_files
 def upload_takedown(
     actor: Officer,
     notices: NoticesDep,

@@ -7,7 +7,7 @@ from typing import Any
 
 from dyme_adapters.canonical import digest_of
 
-FORMAT = 1
+EXPORT_FORMAT = 1
 GENESIS = "0" * 64
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from dyme_adapters.errors import DymeError
-from dyme_service.audit.chain import FORMAT, AuditEntry
+from dyme_service.audit.chain import EXPORT_FORMAT, AuditEntry
 from dyme_service.audit.log import AuditLog
 
 ExportFormat = Literal["jsonl", "csv"]
@@ -22,7 +22,7 @@ def export(audit: AuditLog, format: ExportFormat = "jsonl") -> Iterator[str]:
 
 
 def _jsonl(entries: Iterable[AuditEntry], count: int, head: str) -> Iterator[str]:
-    yield json.dumps({"format": FORMAT, "entries": count, "head": head}) + "\n"
+    yield json.dumps({"format": EXPORT_FORMAT, "entries": count, "head": head}) + "\n"
     for entry in entries:
         yield json.dumps(vars(entry)) + "\n"
 
@@ -59,7 +59,7 @@ def read_export(data: bytes, filename: str) -> Export:
             f"{filename}, line 1: this does not start as an audit export does. "
             "Give the JSON Lines file that `dyme audit export` writes, unchanged."
         ) from error
-    if version != FORMAT:
+    if version != EXPORT_FORMAT:
         raise DymeError(f"{filename} has format {version}. Upgrade dyme to read it.")
     return Export(head, tuple(_entry(line, f"{filename}, line {n}") for n, line in lines[1:]))
 

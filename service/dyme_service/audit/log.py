@@ -16,7 +16,7 @@ from dyme_service.db.schema import storable
 from dyme_service.db.sqlite_file import check_integrity
 from dyme_service.db.tables import audit
 
-PAGE = 1000
+ENTRIES_PER_READ = 1000
 
 
 def append(tx: Connection, actor: str, action: str, subject: str, /, **details: Any) -> None:
@@ -62,13 +62,18 @@ class AuditLog:
 
     def through(self, last: int) -> Iterator[AuditEntry]:
         """The entries up to `last`, oldest first. A slow reader holds no transaction open."""
-        query = select(audit).where(audit.c.number <= last).order_by(audit.c.number).limit(PAGE)
+        query = (
+            select(audit)
+            .where(audit.c.number <= last)
+            .order_by(audit.c.number)
+            .limit(ENTRIES_PER_READ)
+        )
         page = query
         while True:
             with self._database.read() as tx:
                 rows = tx.execute(page).all()
             yield from map(_entry, rows)
-            if len(rows) < PAGE:
+            if len(rows) < ENTRIES_PER_READ:
                 return
             page = query.where(audit.c.number > rows[-1].number)
 

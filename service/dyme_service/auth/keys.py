@@ -15,8 +15,8 @@ from dyme_service.db.tables import keys
 from dyme_service.errors import NotFound, Unauthenticated
 from dyme_service.fields import label, within
 
-MAX_RATE = 1_000_000
-CONFIGURED = Actor("DYME_ADMIN_KEY", "", "admin")
+MAX_RATE_PER_MINUTE = 1_000_000
+CONFIGURED_ADMIN = Actor("DYME_ADMIN_KEY", "", "admin")
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ class Keys:
     def authenticate(self, secret: str) -> Actor:
         digest = _digest(secret)
         if secrets.compare_digest(digest, self._admin):
-            return CONFIGURED
+            return CONFIGURED_ADMIN
         return self._actor(_BY_DIGEST, digest)
 
     def actor(self, key_id: str) -> Actor:
         """The holder of a key that was shown earlier, if the key is still good."""
-        if self._admin and key_id == CONFIGURED.id:
-            return CONFIGURED
+        if self._admin and key_id == CONFIGURED_ADMIN.id:
+            return CONFIGURED_ADMIN
         return self._actor(_BY_ID, key_id)
 
     def create(
@@ -68,7 +68,7 @@ class Keys:
         """Make a key, and give it with its secret, which cannot be shown again."""
         tenant, name = label("tenant", tenant, required=True), label("name", name)
         if rate_limit is not None:
-            within("rate_limit", rate_limit, 1, MAX_RATE)
+            within("rate_limit", rate_limit, 1, MAX_RATE_PER_MINUTE)
         with self._database.write() as tx:
             return _create(tx, by, Actor("", name, role, tenant, rate_limit))
 
@@ -95,7 +95,7 @@ class Keys:
     def tenants(self) -> set[str]:
         """The tenants that have a key which can generate."""
         live = {key.tenant for key in self.all() if key.role in GENERATORS and not key.revoked_at}
-        return live | {CONFIGURED.tenant} if self._admin else live
+        return live | {CONFIGURED_ADMIN.tenant} if self._admin else live
 
     def revoke(self, key: str, by: Actor) -> Key:
         """Revoke a key by its id, or by its secret, which is all that a leak's finder has."""

@@ -8,12 +8,12 @@ from datetime import timedelta
 from sqlalchemy import delete, insert, select
 
 from dyme_service.auth.actor import Actor
-from dyme_service.auth.keys import CONFIGURED, Keys
+from dyme_service.auth.keys import CONFIGURED_ADMIN, Keys
 from dyme_service.db.database import Database, now
 from dyme_service.db.tables import sessions
 from dyme_service.errors import Unauthenticated
 
-LIFETIME = timedelta(hours=12)
+SESSION_LIFETIME = timedelta(hours=12)
 ENDED = "Your session has ended. Sign in again."
 
 
@@ -31,7 +31,7 @@ class Sessions:
         with self.database.write() as tx:
             moment = now(tx)
             tx.execute(delete(sessions).where(sessions.c.expires_at <= moment))
-            tx.execute(insert(sessions).values(expires_at=moment + LIFETIME, **row))
+            tx.execute(insert(sessions).values(expires_at=moment + SESSION_LIFETIME, **row))
         return token
 
     def actor(self, token: str) -> Actor:
@@ -49,7 +49,7 @@ class Sessions:
 
     def _seal(self, token: str, key_id: str) -> str:
         """A hash that ties a session to the admin key of the settings, whose id never changes."""
-        secret = self.admin_key if key_id == CONFIGURED.id else ""
+        secret = self.admin_key if key_id == CONFIGURED_ADMIN.id else ""
         return _derived(token, f"seal:{secret}")
 
 

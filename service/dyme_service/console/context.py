@@ -24,7 +24,7 @@ from dyme_service.web.dependencies import (
 
 F = TypeVar("F")
 COOKIE = "dyme_session"
-MOST_COUNTED = 100
+MAX_BADGE_COUNT = 100
 """The most open reviews that the badge counts."""
 
 
@@ -56,10 +56,10 @@ class PageContext:
         self.acts = self.actor.role in OFFICERS
         self.generates = self.actor.role in GENERATORS
         self.done = request.query_params.get("done", "")  # Names a message in `wording.DONE`.
-        self.open_reviews = len(reviews.newest("open", MOST_COUNTED)) if self.reads else 0
+        self.open_reviews = len(reviews.newest("open", MAX_BADGE_COUNT)) if self.reads else 0
         self.unjudged = registry.unjudged()
         self.guard = registry.guard()
-        self.undescribed = health.descriptions_warning()
+        self.descriptions_warning = health.descriptions_warning()
         self.picture_warnings = health.picture_warnings()
         self.checks_only = settings.checks_only
         request.state.context = self  # An error page is shown in the same frame.
@@ -81,7 +81,7 @@ class PageContext:
         return HTMLResponse(html, problem.status if problem else 200)
 
 
-def go(path: str, **query: object) -> RedirectResponse:
+def redirect(path: str, **query: object) -> RedirectResponse:
     """Redirect to a console page after a form, so that reloading does not send it again."""
     return RedirectResponse(f"/console{path}" + (f"?{urlencode(query)}" if query else ""), 303)
 
@@ -100,7 +100,7 @@ def same_site(request: Request, settings: SettingsDep) -> None:
         raise Forbidden("This form was sent by another site, so nothing was done.")
 
 
-def _for(roles: tuple[Role, ...]) -> Any:
+def _context_for(roles: tuple[Role, ...]) -> Any:
     def authorize(
         context: Annotated[PageContext, Depends()], csrf: Annotated[str, Form()] = ""
     ) -> PageContext:
@@ -113,7 +113,7 @@ def _for(roles: tuple[Role, ...]) -> Any:
     return Depends(authorize)
 
 
-Anyone = Annotated[PageContext, _for(ROLES)]
-Generator = Annotated[PageContext, _for(GENERATORS)]
-Auditor = Annotated[PageContext, _for(READERS)]
-Officer = Annotated[PageContext, _for(OFFICERS)]
+Anyone = Annotated[PageContext, _context_for(ROLES)]
+Generator = Annotated[PageContext, _context_for(GENERATORS)]
+Auditor = Annotated[PageContext, _context_for(READERS)]
+Officer = Annotated[PageContext, _context_for(OFFICERS)]

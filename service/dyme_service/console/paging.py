@@ -7,7 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Query
 
 T = TypeVar("T")
-ROWS = 50
+ROWS_PER_PAGE = 50
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 
 
@@ -21,7 +21,7 @@ class Page(Generic[T]):
     total: int | None = None
 
 
-def page_of(whole: Sequence[T], number: int, size: int = ROWS) -> Page[T]:
+def page_of(whole: Sequence[T], number: int, size: int = ROWS_PER_PAGE) -> Page[T]:
     """One page of a list. It can shrink while it is read, so a page past the end is the last."""
     number = max(1, min(number, -(-len(whole) // size)))
     start = (number - 1) * size
@@ -30,7 +30,9 @@ def page_of(whole: Sequence[T], number: int, size: int = ROWS) -> Page[T]:
     )
 
 
-def page_from(fetch: Callable[[int, int], Sequence[T]], number: int, size: int = ROWS) -> Page[T]:
+def page_from(
+    fetch: Callable[[int, int], Sequence[T]], number: int, size: int = ROWS_PER_PAGE
+) -> Page[T]:
     """One page of the rows that `fetch(limit, offset)` gives."""
     start = (number - 1) * size
     rows = fetch(size + 1, start)

@@ -26,9 +26,9 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-SECRET = ("csrf", "key")
-MOST_TYPED = 4000
-_PAGE = re.compile(r"https?://[^/]+(/console(?:/[^?]*)?)(?:\?(.*))?")
+SECRET_FIELDS = ("csrf", "key")
+MAX_CARRIED_CHARS = 4000
+_CONSOLE_URL = re.compile(r"https?://[^/]+(/console(?:/[^?]*)?)(?:\?(.*))?")
 
 
 class PageRoute(APIRoute):
@@ -81,7 +81,9 @@ async def _remember_fields(request: Request) -> None:
         request.state.typed = {
             name: text
             for name, text in (await request.form()).items()
-            if isinstance(text, str) and name not in SECRET and 0 < len(text) <= MOST_TYPED
+            if isinstance(text, str)
+            and name not in SECRET_FIELDS
+            and 0 < len(text) <= MAX_CARRIED_CHARS
         }
 
 
@@ -89,7 +91,7 @@ def _return_url(request: Request) -> str:
     """The page that was asked for, or the page that sent a form, with the form as its query."""
     if request.method == "GET":
         return f"{request.url.path}?{request.url.query}".removesuffix("?")
-    sender = _PAGE.fullmatch(request.headers.get("referer", ""))
+    sender = _CONSOLE_URL.fullmatch(request.headers.get("referer", ""))
     section = "/".join(request.url.path.split("/")[:3])
     path, asked = sender.groups("") if sender else (section, "")
     query = dict(parse_qsl(asked)) | getattr(request.state, "typed", {})

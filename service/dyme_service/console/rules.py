@@ -8,7 +8,7 @@ from datetime import datetime
 from dyme_service.policy.notices.difference import RuleKind
 from dyme_service.policy.notices.effect import DatedRule
 
-WORDS: dict[RuleKind, tuple[str, str]] = {
+RULE_LABELS: dict[RuleKind, tuple[str, str]] = {
     "name": ("Concepts that are not covered", "Concepts that stay covered"),
     "group": ("Brand and series names that do not match", "Brand and series names that match"),
     "own": (
@@ -49,10 +49,10 @@ def rule_rows(rules: Iterable[DatedRule], gained: bool = False) -> list[RuleRow]
     for rule in rules:
         grouped[rule.kind, rule.since, rule.until][_item(rule)] = None
     rows = (
-        RuleRow(kind, WORDS[kind][gained], since, until, [*items])
+        RuleRow(kind, RULE_LABELS[kind][gained], since, until, [*items])
         for (kind, since, until), items in grouped.items()
     )
-    return sorted(rows, key=lambda row: [*WORDS].index(row.kind))
+    return sorted(rows, key=lambda row: [*RULE_LABELS].index(row.kind))
 
 
 def _item(rule: DatedRule) -> str:

@@ -77,18 +77,18 @@ DONE = {
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
 }
-DONE_BUT = {
+DONE_WITH_WARNING = {
     "granted_idle": "The licence is granted, but will not do all that it says. Its row says why.",
     "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
 }
-TROUBLES = {
+ERROR_TITLES = {
     403: "That is not allowed",
     404: "There is nothing here",
     413: "That is too large",
     429: "Too many requests",
     503: "The service cannot answer just now",
 }
-FIELDS = {
+FIELD_LABELS = {
     "effective_at": "the effective date",
     "ends_at": "the end date",
     "replaces must be the id of": "what you amend must be",
@@ -140,11 +140,11 @@ def outcome(review: Review) -> str:
     return "That picture was delivered, as the guard was set only to report."
 
 
-def plainly(problem: Problem) -> str:
+def form_message(problem: Problem) -> str:
     """A problem's message, with the form's words in place of the API's name for a field."""
     message = problem.message
     if problem.param in (None, "file", "pictures"):
         return message
-    for name, words in FIELDS.items():
+    for name, words in FIELD_LABELS.items():
         message = message.replace(name, words, 1)
     return message[:1].upper() + message[1:]

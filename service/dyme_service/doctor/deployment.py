@@ -20,7 +20,7 @@ from dyme_service.releases.status import ConceptStatuses, ServingMode
 from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
 
-READERS = 16
+READER_THREADS = 16
 
 
 class DeploymentChecks:
@@ -88,7 +88,7 @@ class DeploymentChecks:
             )
         if not entries:
             return Diagnosis("ok", f"None has been published{whose}.")
-        with ThreadPoolExecutor(READERS) as readers:
+        with ThreadPoolExecutor(READER_THREADS) as readers:
             whole = readers.map(self._store.has_adapter, (entry.digest for entry in entries))
             lost = [entry.name for entry, fine in zip(entries, whole, strict=True) if not fine]
         if not lost:

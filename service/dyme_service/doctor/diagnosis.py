@@ -10,7 +10,7 @@ from typing import Literal
 
 from dyme_adapters.errors import DymeError
 
-PATIENCE = 8.0
+TIMEOUT_SECONDS = 8.0
 """Seconds to wait for another machine."""
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|([?&]\w*password=)[^&\s]*")
 
@@ -40,13 +40,13 @@ def run_check(check: Callable[..., Diagnosis], *arguments: object) -> Diagnosis:
 
 def start_check(check: Callable[..., Diagnosis], *arguments: object) -> Callable[[], Diagnosis]:
     """Start a check that may hang. What this returns waits for it, but not past the deadline."""
-    result, deadline = Future[Diagnosis](), time.monotonic() + PATIENCE
+    result, deadline = Future[Diagnosis](), time.monotonic() + TIMEOUT_SECONDS
     Thread(target=lambda: result.set_result(run_check(check, *arguments)), daemon=True).start()
 
     def finish() -> Diagnosis:
         if wait([result], max(0, deadline - time.monotonic())).done:
             return result.result()
         advice = "Check its address, and the network between."
-        return Diagnosis("fail", f"No answer in {PATIENCE:g} seconds. {advice}")
+        return Diagnosis("fail", f"No answer in {TIMEOUT_SECONDS:g} seconds. {advice}")
 
     return finish

@@ -15,18 +15,18 @@ from dyme.models.formats.folder import INDEX
 from dyme.models.loading import FAMILIES, load_model, supported_pipeline
 from dyme.models.options import Half, LoadOptions
 from dyme_adapters.errors import DymeError
-from dyme_service.doctor.diagnosis import PATIENCE, Diagnosis, start_check
+from dyme_service.doctor.diagnosis import TIMEOUT_SECONDS, Diagnosis, start_check
 
 NETWORKS = ("unet", "transformer", "vae", "text_encoder", "text_encoder_2", "text_encoder_3")
-WEIGHTS = (".safetensors", ".bin", ".pt", ".pth")
-GIVE_MODEL = "Give --model demo, a hub id, a diffusers folder or a .safetensors file."
-GIVE_JUDGE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
+WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth")
+MODEL_ADVICE = "Give --model demo, a hub id, a diffusers folder or a .safetensors file."
+JUDGE_ADVICE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 
 
 def check_device(options: LoadOptions, model: str) -> Diagnosis:
     small = model in (*demo.BUNDLED, "none")
     device = choose_device(options.device, cpu_will_do=small)
-    dtype = str(choose_dtype(options.dtype, device, _half(model))).removeprefix("torch.")
+    dtype = str(choose_dtype(options.dtype, device, _half_dtype(model))).removeprefix("torch.")
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         if dtype == "bfloat16" and not torch.cuda.is_bf16_supported(including_emulation=False):
@@ -44,8 +44,8 @@ def check_device(options: LoadOptions, model: str) -> Diagnosis:
 
 
 def check_model(source: str) -> Diagnosis:
-    if not (path := _on_this_machine(source)):
-        return _on_hub(source, [INDEX], GIVE_MODEL)
+    if not (path := _local_copy(source)):
+        return _on_hub(source, [INDEX], MODEL_ADVICE)
     supported_pipeline(str(path))
     if path.is_dir():
         index = json.loads((path / INDEX).read_bytes())
@@ -56,20 +56,20 @@ def check_model(source: str) -> Diagnosis:
 
 def fingerprint_of(source: str) -> str | None:
     """The fingerprint of a model that is on this machine, found by loading it on the CPU."""
-    if not (path := _on_this_machine(source)):
+    if not (path := _local_copy(source)):
         return None
-    return load_model(str(path), LoadOptions(_half(source), "cpu")).facts.fingerprint
+    return load_model(str(path), LoadOptions(_half_dtype(source), "cpu")).facts.fingerprint
 
 
-def _half(source: str) -> Half:
+def _half_dtype(source: str) -> Half:
     """The half precision of the model's family, or the usual one if that cannot be told here."""
     with suppress(DymeError):
-        if path := _on_this_machine(source):
+        if path := _local_copy(source):
             return FAMILIES[supported_pipeline(str(path))].half
     return "float16"
 
 
-def _on_this_machine(source: str) -> Path | None:
+def _local_copy(source: str) -> Path | None:
     """The model's file or folder, or its copy in the hub's cache."""
     if (path := local_path(source)).exists() or path.suffix == ".safetensors":
         return path
@@ -92,11 +92,11 @@ def check_judge(source: str | None, model: str) -> Diagnosis:
         source = PUBLIC_CLIP
     if (folder := Path(source.removeprefix("local-dir:")).expanduser()).is_dir():
         if not (folder / "open_clip_config.json").is_file():
-            raise DymeError(f"{folder} has no open_clip_config.json. {GIVE_JUDGE}")
+            raise DymeError(f"{folder} has no open_clip_config.json. {JUDGE_ADVICE}")
         _require_weights(folder)
         return Diagnosis("ok", f"It is in {folder}.")
     if source.startswith("hf-hub:"):
-        return _on_hub(source.removeprefix("hf-hub:"), ["open_clip_config.json"], GIVE_JUDGE)
+        return _on_hub(source.removeprefix("hf-hub:"), ["open_clip_config.json"], JUDGE_ADVICE)
     return _named_judge(*source.partition(":")[::2])
 
 
@@ -117,18 +117,18 @@ def _named_judge(name: str, weights: str) -> Diagnosis:
     if name in open_clip.list_models() and Path(weights).is_file():
         return Diagnosis("ok", f"{name} is in {weights}.")
     if not (known := open_clip.get_pretrained_cfg(name, weights)):
-        raise DymeError(f'open_clip has no model "{name}" with weights "{weights}". {GIVE_JUDGE}')
+        raise DymeError(f'open_clip has no model "{name}" with weights "{weights}". {JUDGE_ADVICE}')
     if not known.get("hf_hub"):
         return Diagnosis("ok", f"open_clip knows {name}:{weights}, and fetches it at the start.")
     repository, _, file = known["hf_hub"].rpartition("/")
     return _on_hub(
-        repository, [file] if file else [HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME], GIVE_JUDGE
+        repository, [file] if file else [HF_SAFE_WEIGHTS_NAME, HF_WEIGHTS_NAME], JUDGE_ADVICE
     )
 
 
 def _require_weights(folder: Path) -> None:
     # A clone without Git LFS has a pointer of about 130 bytes in place of each file.
-    if not any(f.suffix in WEIGHTS and f.stat().st_size > 1024 for f in folder.glob("*")):
+    if not any(f.suffix in WEIGHT_SUFFIXES and f.stat().st_size > 1024 for f in folder.glob("*")):
         raise DymeError(f"{folder} has no weights. Copy it again; in a clone, run `git lfs pull`.")
 
 
@@ -138,7 +138,7 @@ def _on_hub(repository: str, files: list[str], advice: str) -> Diagnosis:
     def ask() -> Diagnosis:
         for file in files:
             try:
-                get_hf_file_metadata(hf_hub_url(repository, file), timeout=PATIENCE / 2)
+                get_hf_file_metadata(hf_hub_url(repository, file), timeout=TIMEOUT_SECONDS / 2)
                 return Diagnosis(
                     "ok", f'"{repository}" is on the hub. The first start downloads it.'
                 )

@@ -25,7 +25,7 @@ from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress, bank_progress
 from dyme_training.trainer import Trainer
 
-ORDINARY = Concept(("zebra",), kind="object")
+DEFAULT_CONCEPT = Concept(("zebra",), kind="object")
 """The concept that is tried when there is no list. Any model draws it."""
 
 
@@ -36,13 +36,13 @@ def run_trial(
     report: Callable[[TrainingProgress], None],
 ) -> Iterator[tuple[str, Diagnosis]]:
     """A diagnosis for each stage. The deployment's store gains only the judge's bank."""
-    concept, began = next(iter(listed.leaves), ORDINARY), time.monotonic()
+    concept, began = next(iter(listed.leaves), DEFAULT_CONCEPT), time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
     judge = open_judge(settings.judge, model, Store(settings.store_url), bank_progress(report))
-    text = f"The model loaded on {model.device} in {_span(loaded - began)}"
+    text = f"The model loaded on {model.device} in {_duration(loaded - began)}"
     if judge:
-        text += f", and the judge with its bank in {_span(time.monotonic() - loaded)}"
+        text += f", and the judge with its bank in {_duration(time.monotonic() - loaded)}"
     yield "start", Diagnosis("ok", f"{text}.")
 
     stages, began = dict[str, float](), time.monotonic()
@@ -63,11 +63,11 @@ def run_trial(
         return
 
     yield "picture", _picture(model, judge, scratch, release.merge(entries), concept, settings)
-    text = f"It is in force at once, and one concept is erased in {_span(first)}."
+    text = f"It is in force at once, and one concept is erased in {_duration(first)}."
     if judge:
         count = len(listed) if len(listed) > 1 else 100
-        text += f" Each further name takes {_span(each)} to verify, so {count:,} names take"
-        text += f" about {_span(first + each * (count - 1))} at this pace."
+        text += f" Each further name takes {_duration(each)} to verify, so {count:,} names take"
+        text += f" about {_duration(first + each * (count - 1))} at this pace."
     yield "takedown", Diagnosis("ok", text)
 
 
@@ -98,7 +98,9 @@ def _picture(
     seconds = time.monotonic() - began
     with tempfile.NamedTemporaryFile(prefix="dyme-trial-", suffix=".png", delete=False) as file:
         sheet([[_draw(engine, prompt, Erasure()), erased]]).save(file, "PNG")
-    text = f'"{prompt}" took {_span(seconds)}. {file.name} has it bare, and erased on the right.'
+    text = (
+        f'"{prompt}" took {_duration(seconds)}. {file.name} has it bare, and erased on the right.'
+    )
     if judge and judge.hits([erased], [concept])[0]:
         return Diagnosis("warn", f"{text} The judge still sees it, so the guard would step in.")
     return Diagnosis("ok", text)
@@ -109,7 +111,7 @@ def _draw(engine: Engine, prompt: str, erasure: Erasure) -> Image:
     return engine.model.decode([sequence.latents], checked=False)[0].require()
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

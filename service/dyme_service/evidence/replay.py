@@ -11,7 +11,7 @@ from dyme_service.audit.chain import AuditEntry
 from dyme_service.auth.actor import SYSTEM
 from dyme_service.db.tables import licences, notices
 
-SLACK = timedelta(minutes=1)
+MAX_LOGGING_DELAY = timedelta(minutes=1)
 """How long before its entry a change may have begun. Entries of 0.1.0 do not say when it did."""
 OUTCOMES = ("published", "rejected", "removed")
 
@@ -87,7 +87,7 @@ def _when(entry: AuditEntry) -> Span:
     if changed_at := entry.details.get("changed_at"):
         return _exactly(changed_at)
     at = datetime.fromisoformat(entry.at)
-    return Span(at - SLACK, at)
+    return Span(at - MAX_LOGGING_DELAY, at)
 
 
 def _exactly(text: str) -> Span:

@@ -24,7 +24,7 @@ from dyme_service.releases.in_force import Releases
 from dyme_service.settings import GuardMode
 from dyme_service.workers.registry import WorkerRegistry
 
-MOST_SAMPLES, MOST_SAMPLE_BYTES = 500, 7_500_000
+MAX_SAMPLES, MAX_SAMPLE_BYTES = 500, 7_500_000
 """Limits on a report's pictures, so that it can be sent by email. Figures are given for all."""
 
 
@@ -72,7 +72,7 @@ class Evidence:
             made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
-            licences=[licence for licence in self.licences.all() if _excepts(licence, notice)],
+            licences=[licence for licence in self.licences.all() if _overlaps(licence, notice)],
             entries=self.audit.newest(subject=notice.id)[::-1],
             log=check_log(self.database, self.audit, notice=notice),
             unjudged=self.registry.unjudged(),
@@ -95,7 +95,7 @@ class Evidence:
     def _samples(self, timeline: Timeline) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
         for status in (history.status for history in timeline.concepts):
-            if len(found) == MOST_SAMPLES or sum(map(len, found.values())) > MOST_SAMPLE_BYTES:
+            if len(found) == MAX_SAMPLES or sum(map(len, found.values())) > MAX_SAMPLE_BYTES:
                 break
             if status.adapter and (digest := status.adapter.verification.sample):
                 with suppress(NotFound):
@@ -103,7 +103,7 @@ class Evidence:
         return found
 
 
-def _excepts(licence: Licence, notice: Notice) -> bool:
+def _overlaps(licence: Licence, notice: Notice) -> bool:
     """Whether a licence covered one of a notice's concepts at some time while it was in force."""
     return (
         licence.concept in notice.hierarchy

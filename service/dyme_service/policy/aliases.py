@@ -12,21 +12,21 @@ from dyme.concepts.resolution import Member
 from dyme.concepts.resolver import Resolver
 from dyme.errors import quoted
 from dyme_service.errors import Invalid
-from dyme_service.fields import MAX_LABEL
+from dyme_service.fields import MAX_LABEL_CHARS
 from dyme_service.policy.licences import Licence, Licences
-from dyme_service.policy.notices.preview import Reach, Risk, by_names
+from dyme_service.policy.notices.preview import PromptMatches, Risk, by_names
 from dyme_service.policy.snapshot import Scope, with_aliases
 
-MOST_SUGGESTED_WORDS = 4
-_SMALL_WORDS = "a an the of in on at to by for from with and or as is are it its this that"
+MAX_SUGGESTED_WORDS = 4
+_STOP_WORDS = "a an the of in on at to by for from with and or as is are it its this that"
 _STYLE_WORDS = (
     "artstation deviantart pixiv behance cgsociety trending octane unreal vray render rendered "
     "rendering hd uhd hdr 2d 3d 4k 8k 16k bokeh cinematic photorealistic hyperrealistic realistic "
     "masterpiece detailed highres quality photo photograph picture image portrait painting "
     "illustration art artwork style 1girl 1boy"
 )
-_SMALL, _STYLE = set(_SMALL_WORDS.split()), set(_STYLE_WORDS.split())
-_FILLER = _SMALL | _STYLE | {"engine", "highly", "digital", "concept", "best", "high"}
+_STOP, _STYLE = set(_STOP_WORDS.split()), set(_STYLE_WORDS.split())
+_FILLER = _STOP | _STYLE | {"engine", "highly", "digital", "concept", "best", "high"}
 """Words that name nothing, in any order: "trending on artstation", "unreal engine"."""
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
@@ -38,7 +38,7 @@ class AliasPreview:
     context: bool
     risky: tuple[Risk, ...]
     needs_consent: bool
-    recent_prompts: Reach
+    recent_prompts: PromptMatches
     """The recent prompts that do not invoke the concept today, and would."""
     matches_prompt: bool
     """Whether the review's own prompt would invoke the concept."""
@@ -89,7 +89,7 @@ class ProposedAlias:
     def touched(self) -> tuple[Concept, ...]:
         """Other concepts that it names, or whose own names it would match."""
         found = {member.concept.id: member.concept for member in self.named}
-        words = set(_WORD.findall(self.text.casefold())) - _SMALL
+        words = set(_WORD.findall(self.text.casefold())) - _STOP
         alone = Resolver(Hierarchy([Concept((self.text,), kind=self.concept.kind)]))
         for other in self.scope.upcoming.values():
             for name in (other.name, *other.aliases):
@@ -146,7 +146,9 @@ class ProposedAlias:
             self.in_context,
             self.risks,
             self.needs_consent,
-            Reach.of(recent, lambda p: (id,) if id in after(p) and id not in before(p) else ()),
+            PromptMatches.of(
+                recent, lambda p: (id,) if id in after(p) and id not in before(p) else ()
+            ),
             matches_prompt=id in after(prompt),
             touched=self.touched,
             licences=tuple(affected.values()),
@@ -155,12 +157,12 @@ class ProposedAlias:
 
 def suggest_alias(prompt: str, drawn_by: str, concept: Concept, scope: Scope) -> str | None:
     """The words that drew a concept, if they are a new name that is safe to add with one click."""
-    words = [word for word in _WORD.finditer(drawn_by) if word[0].lower() not in _SMALL | _STYLE]
+    words = [word for word in _WORD.finditer(drawn_by) if word[0].lower() not in _STOP | _STYLE]
     if not words:
         return None
     text = drawn_by[words[0].start() : words[-1].end()]
     kept = _WORD.findall(text.lower())
-    if len(kept) > MOST_SUGGESTED_WORDS or len(text) > MAX_LABEL or "," in text:
+    if len(kept) > MAX_SUGGESTED_WORDS or len(text) > MAX_LABEL_CHARS or "," in text:
         return None
     if kept == _WORD.findall(prompt.lower()) or _STYLE.intersection(kept):
         return None

@@ -7,7 +7,7 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import NAMED
 from dyme.concepts.resolver import Resolver
 
-MOST_RESOLVED = 2000
+MAX_RESOLVED_NAMES = 2000
 """How many names one `Names` reads as prompts. It only looks the rest up, which is far faster."""
 
 
@@ -31,7 +31,11 @@ class Names:
         )
 
     def _resolve(self, name: str) -> tuple[Concept, ...]:
-        if self.hierarchy and name not in self._resolved and len(self._resolved) < MOST_RESOLVED:
+        if (
+            self.hierarchy
+            and name not in self._resolved
+            and len(self._resolved) < MAX_RESOLVED_NAMES
+        ):
             self._resolver = self._resolver or Resolver(self.hierarchy, by_name_only=True)
             members = self._resolver.resolve(name).members
             self._resolved[name] = tuple(m.concept for m in members if m.reason in NAMED)

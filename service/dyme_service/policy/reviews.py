@@ -27,8 +27,8 @@ from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
 
 ReviewStatus = Literal["open", "dismissed", "aliased"]
-PICTURE_SIDE = 512
-MAX_OPEN = 10_000
+PICTURE_PIXELS = 512
+MAX_OPEN_REVIEWS = 10_000
 _CLOSED = "This review is already closed."
 
 
@@ -184,7 +184,7 @@ class Reviews:
 
 def _jpeg(image: Image) -> bytes:
     small, file = image.convert("RGB"), io.BytesIO()
-    small.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    small.thumbnail((PICTURE_PIXELS, PICTURE_PIXELS))
     small.save(file, "JPEG", quality=90)
     return file.getvalue()
 
@@ -198,4 +198,4 @@ def _close(tx: Connection, review: Review, **values: Any) -> None:
 def _trim(tx: Connection) -> None:
     """Delete the oldest open reviews, so that an unread list cannot fill the database."""
     oldest = select(reviews.c.id).filter_by(status="open").order_by(reviews.c.seen_at.desc())
-    tx.execute(delete(reviews).where(reviews.c.id.in_(oldest.offset(MAX_OPEN))))
+    tx.execute(delete(reviews).where(reviews.c.id.in_(oldest.offset(MAX_OPEN_REVIEWS))))

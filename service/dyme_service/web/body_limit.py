@@ -14,14 +14,14 @@ from dyme_service.settings import Settings
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 TOO_SLOW = "The request's body came too slowly. Send it again."
-SLOWEST = 4096
+MIN_BYTES_PER_SECOND = 4096
 """The bytes a second that a body must keep up."""
-MOST_DISCARDED = 256 << 20
+MAX_DRAINED_BYTES = 256 << 20
 """The largest refused body that is read to its end. A browser shows no reply before that."""
 
 
 @dataclass(frozen=True)
-class Carries:
+class AcceptsFiles:
     """A route's decorator, which gives its body room for files beyond `max_body_bytes`."""
 
     lists: int = 0
@@ -29,7 +29,7 @@ class Carries:
     """How many pictures of the largest size fit, even in base64."""
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
-        vars(endpoint)["carries"] = self
+        vars(endpoint)["allowance"] = self
         return endpoint
 
     def check(self, size: int, settings: Settings) -> None:
@@ -60,8 +60,8 @@ class BodyLimit:
             if complete:  # Only a disconnection can follow, however late.
                 return await receive()
             # A body is first read after routing, so its endpoint is known.
-            carries = getattr(scope.get("endpoint"), "carries", Carries())
-            carries.check(declared, self._settings)
+            allowance = getattr(scope.get("endpoint"), "allowance", AcceptsFiles())
+            allowance.check(declared, self._settings)
             began = time.monotonic()
             try:
                 message = await asyncio.wait_for(receive(), seconds_left)
@@ -69,14 +69,14 @@ class BodyLimit:
                 seconds_left = 0
                 raise HTTPException(408, TOO_SLOW) from None
             size = len(message.get("body", b""))
-            seconds_left += size / SLOWEST - (time.monotonic() - began)
+            seconds_left += size / MIN_BYTES_PER_SECOND - (time.monotonic() - began)
             seconds_left = min(seconds_left, self._settings.body_seconds)
             received, complete = received + size, not message.get("more_body")
-            carries.check(received, self._settings)
+            allowance.check(received, self._settings)
             return message
 
         async def send_or_close(message: Message) -> None:
-            abandoned = seconds_left <= 0 or declared > MOST_DISCARDED
+            abandoned = seconds_left <= 0 or declared > MAX_DRAINED_BYTES
             if message["type"] == "http.response.start" and abandoned:
                 MutableHeaders(scope=message)["connection"] = "close"
             await send(message)

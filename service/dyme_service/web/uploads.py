@@ -14,9 +14,9 @@ from dyme.concepts.lists.references import (
 from dyme.pictures import BadPicture
 from dyme_service.db.schema import storable
 from dyme_service.errors import Invalid
-from dyme_service.web.body_limit import Carries
+from dyme_service.web.body_limit import AcceptsFiles
 
-carries_notice = Carries(lists=1, pictures=4)
+accepts_notice_files = AcceptsFiles(lists=1, pictures=4)
 PictureFiles = Annotated[
     list[UploadFile] | None, File(description="The files that the list's `pictures` column names.")
 ]

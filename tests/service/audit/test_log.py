@@ -61,7 +61,7 @@ def test_an_edit_with_its_hash_made_good_breaks_the_next_link(logged):
 
 
 def test_writers_that_race_make_one_chain(components, open_process, monkeypatch):
-    monkeypatch.setattr(audit, "PAGE", 5)
+    monkeypatch.setattr(audit, "ENTRIES_PER_READ", 5)
     with ThreadPoolExecutor(6) as pool:
         list(
             pool.map(lambda d: d.keys.create("auditor", OFFICER), [components, open_process()] * 6)

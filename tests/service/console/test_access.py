@@ -182,5 +182,5 @@ def test_a_copy_of_the_cookie_is_no_use_after_signing_out(server, officer):
 
 
 def test_a_session_expires(server, monkeypatch):
-    monkeypatch.setattr(sessions, "LIFETIME", timedelta(0))
+    monkeypatch.setattr(sessions, "SESSION_LIFETIME", timedelta(0))
     assert "Your session has ended" in Visitor(server, server.admin_key).text

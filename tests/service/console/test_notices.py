@@ -82,7 +82,7 @@ def test_a_file_past_the_limit_gets_a_page_that_says_so(serve, size):
 
 
 def test_a_preview_is_its_own_keys_and_old_ones_make_way(server, officer, monkeypatch):
-    monkeypatch.setattr(pending_uploads, "KEPT_FOR_A_KEY", 2)
+    monkeypatch.setattr(pending_uploads, "MAX_DRAFTS_PER_KEY", 2)
     previews = [officer.preview().page.url for _ in range(3)]
     assert [officer.open(url).page.status for url in previews] == [404, 200, 200]
     assert server.admin.get(previews[-1]).status_code == 404

@@ -119,9 +119,7 @@ def test_it_says_when_some_pictures_are_left_out(components, read, monkeypatch, 
     if cause == "lost":
         components.store.bucket.delete(f"samples/{hashlib.sha256(png('blue')).hexdigest()}.png")
     else:
-        monkeypatch.setattr(
-            report, "MOST_SAMPLES" if cause == "too many" else "MOST_SAMPLE_BYTES", 1
-        )
+        monkeypatch.setattr(report, "MAX_SAMPLES" if cause == "too many" else "MAX_SAMPLE_BYTES", 1)
     page = read(notice)
     assert pictures(page) == [png("red")]
     assert "included for 1 of the 2 names" in page.text

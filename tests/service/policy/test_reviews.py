@@ -56,7 +56,7 @@ def test_an_alias_does_not_keep_a_withdrawn_concept_listed(components):
 
 
 def test_the_list_keeps_only_the_newest_open_hits(components, monkeypatch):
-    monkeypatch.setattr(reviews, "MAX_OPEN", 2)
+    monkeypatch.setattr(reviews, "MAX_OPEN_REVIEWS", 2)
     upload(components)
     for prompt in ("one", "two", "three"):
         record(components, prompt)

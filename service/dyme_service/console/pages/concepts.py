@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Form, Path, Query, Response
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_service.console.context import Auditor, Officer, go
+from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
@@ -95,7 +95,7 @@ def retry_concept(
 ) -> Response:
     """Retry one concept or, with none given, everything that has failed."""
     concepts.retry(context.actor, [concept] if concept else None)
-    return go(f"/concepts/{concept}" if concept else "/concepts", done="retried")
+    return redirect(f"/concepts/{concept}" if concept else "/concepts", done="retried")
 
 
 @router.get("/pictures/{digest}")

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from fastapi import Depends, Form, Response
 
 from dyme_adapters.errors import DymeError
-from dyme_service.console.context import Auditor, Officer, go
+from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.fields import moment_of
 from dyme_service.jobs.problem import Problem
 from dyme_service.web.dependencies import LicencesDep, ReleasesDep
 
-SUGGESTIONS = 500
+MAX_SUGGESTED_NAMES = 500
 router = console_router("/licences")
 
 
@@ -53,14 +53,14 @@ def grant_licence(
     except DymeError as error:
         listing = _listing(licences, releases)
         return context.page("licences.html", Problem.of(error), terms=terms, **listing)
-    return go("/licences", done="granted_idle" if licences.warnings([licence]) else "granted")
+    return redirect("/licences", done="granted_idle" if licences.warnings([licence]) else "granted")
 
 
 @router.post("/{licence_id}/revoke")
 def revoke_licence(licence_id: str, context: Officer, licences: LicencesDep) -> Response:
     licence = licences.revoke(licence_id, context.actor)
     covered = any(other.tenant == licence.tenant for other in licences.covering(licence.concept))
-    return go("/licences", done="revoked_covered" if covered else "revoked")
+    return redirect("/licences", done="revoked_covered" if covered else "revoked")
 
 
 def _listing(licences: LicencesDep, releases: ReleasesDep, number: int = 1) -> dict[str, Any]:
@@ -71,5 +71,5 @@ def _listing(licences: LicencesDep, releases: ReleasesDep, number: int = 1) -> d
         "page": page,
         "warnings": licences.warnings(page.rows),
         "tenants": licences.tenants(),
-        "names": dict.fromkeys(islice(names, SUGGESTIONS)),
+        "names": dict.fromkeys(islice(names, MAX_SUGGESTED_NAMES)),
     }

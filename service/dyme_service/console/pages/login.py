@@ -7,7 +7,7 @@ from fastapi import Form, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from dyme_service.console.context import COOKIE, Anyone, go
+from dyme_service.console.context import COOKIE, Anyone, redirect
 from dyme_service.console.routing import console_router, sign_in_page
 from dyme_service.errors import NotFound, Unauthenticated
 from dyme_service.web.dependencies import KeysDep, SessionsDep, SettingsDep
@@ -46,7 +46,7 @@ def sign_in(
 @router.post("/logout")
 def sign_out(context: Anyone, sessions: SessionsDep) -> Response:
     sessions.end(context.request.cookies.get(COOKIE, ""))
-    response = go("/login")
+    response = redirect("/login")
     response.delete_cookie(COOKIE, path="/console")
     return response
 
@@ -62,4 +62,4 @@ async def static_file(name: str, request: Request) -> Response:
 def unknown_page(rest: str, context: Anyone) -> Response:
     if rest:
         raise NotFound("The console has no page at this address.")
-    return go("")
+    return redirect("")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Form, Response
 
-from dyme_service.console.context import Auditor, Officer, go
+from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.report import report_page
 from dyme_service.console.routing import console_router
@@ -61,13 +61,13 @@ def show_notice(
 @router.post("/{notice_id}/retry")
 def retry_notice(context: Officer, notice: NoticeDep, concepts: ConceptsDep) -> Response:
     concepts.retry_stuck(context.actor, notice.hierarchy)
-    return go(f"/notices/{notice.id}", done="retried")
+    return redirect(f"/notices/{notice.id}", done="retried")
 
 
 @router.get("/{notice_id}/withdraw")
 def preview_withdrawal(context: Officer, notice: NoticeDep, notices: NoticesDep) -> Response:
     if notice.status not in LIVE:
-        return go(f"/notices/{notice.id}")
+        return redirect(f"/notices/{notice.id}")
     effect = notices.preview_withdrawal(notice)
     lifted = {concept.id for concept in effect.lifted}
     return context.page(
@@ -89,8 +89,8 @@ def withdraw_notice(
     try:
         notice = notices.withdraw(notice_id, context.actor, previewed)
     except PreviewOutdated:
-        return go(f"/notices/{notice_id}/withdraw", outdated=1)
-    return go(f"/notices/{notice.id}", done="withdrawn")
+        return redirect(f"/notices/{notice_id}/withdraw", outdated=1)
+    return redirect(f"/notices/{notice.id}", done="withdrawn")
 
 
 @router.get("/{notice_id}/file")

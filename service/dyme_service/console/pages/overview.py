@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from dyme_service.console.context import Anyone, go
+from dyme_service.console.context import Anyone, redirect
 from dyme_service.console.routing import console_router
 from dyme_service.web.dependencies import (
     AuditDep,
@@ -12,7 +12,7 @@ from dyme_service.web.dependencies import (
     RegistryDep,
 )
 
-LATEST = 5
+LATEST_ROWS = 5
 router = console_router()
 
 
@@ -26,12 +26,12 @@ def overview(
     health: HealthDep,
 ) -> Response:
     if not context.reads:
-        return go("/try")
-    statuses, entries = concepts.statuses(), audit.newest(LATEST)
+        return redirect("/try")
+    statuses, entries = concepts.statuses(), audit.newest(LATEST_ROWS)
     return context.page(
         "overview.html",
         summary=statuses.summary(statuses.policy.scope.upcoming),
-        notices=notices.records(LATEST),
+        notices=notices.records(LATEST_ROWS),
         statuses=statuses,
         entries=entries,
         labels=audit.labels(entries),

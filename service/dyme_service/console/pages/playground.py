@@ -10,7 +10,7 @@ from fastapi import Form, Response
 
 from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import TRIAL_TENANT
-from dyme_service.console.context import Generator, PageContext, go
+from dyme_service.console.context import Generator, PageContext, redirect
 from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
 from dyme_service.jobs.params import GenerationParams
@@ -42,7 +42,7 @@ async def try_prompt(
         await while_connected(context.request, tracker.wait(job, once))
     except DymeError as error:
         return _page(context, prompt, Problem.of(error))
-    return go(f"/try/{job.id}")
+    return redirect(f"/try/{job.id}")
 
 
 @router.get("/{job_id}")

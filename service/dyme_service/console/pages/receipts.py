@@ -9,11 +9,11 @@ from fastapi import Query, Response, UploadFile
 
 from dyme.concepts.concept import Concept
 from dyme_service.checks.signature import TEXT, Signature
-from dyme_service.console.context import Anyone, go
+from dyme_service.console.context import Anyone, redirect
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.db.schema import storable
-from dyme_service.web.body_limit import Carries
+from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import (
     CheckReceiptsDep,
     ChecksDep,
@@ -24,7 +24,7 @@ from dyme_service.web.dependencies import (
     ReleasesDep,
 )
 
-ROWS = 10
+RECEIPTS_PER_PAGE = 10
 router = console_router("/receipts")
 
 
@@ -46,14 +46,18 @@ def find_receipts(
     meant: list[Concept] = []
     if concept:
         listed = releases.hierarchy()
-        found = page_from(partial(receipts.about, concept, listed, context.actor), page, ROWS)
+        found = page_from(
+            partial(receipts.about, concept, listed, context.actor), page, RECEIPTS_PER_PAGE
+        )
         if context.reads and not found.rows and not listed.find(concept):
-            meant = [status.concept for status in islice(concepts.search(concept), ROWS)]
+            meant = [
+                status.concept for status in islice(concepts.search(concept), RECEIPTS_PER_PAGE)
+            ]
     elif like:
         copies = near_copies.find(storable(reference), Signature.from_text(like), context.actor)
-        found = page_of(copies, page, ROWS)
+        found = page_of(copies, page, RECEIPTS_PER_PAGE)
     else:
-        found = page_of(receipts.find(reference, context.actor), page, ROWS)
+        found = page_of(receipts.find(reference, context.actor), page, RECEIPTS_PER_PAGE)
     held = {each.id: licences.held(each.tenant, each.created_at) for each in found.rows}
     return context.page(
         "receipts.html",
@@ -68,9 +72,11 @@ def find_receipts(
 
 
 @router.post("")
-@Carries(pictures=1)
+@AcceptsFiles(pictures=1)
 async def find_by_picture(context: Anyone, checks: ChecksDep, picture: UploadFile) -> Response:
     """Find the receipts of a picture's near copies. The file is not kept."""
     file = await picture.read()
     signature = await checks.signature(file, "Your file")
-    return go("/receipts", reference=hashlib.sha256(file).hexdigest(), like=signature.as_text())
+    return redirect(
+        "/receipts", reference=hashlib.sha256(file).hexdigest(), like=signature.as_text()
+    )

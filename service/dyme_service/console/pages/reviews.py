@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from fastapi import Form, Response
 
-from dyme_service.console.context import Auditor, Officer, PageContext, go
+from dyme_service.console.context import Auditor, Officer, PageContext, redirect
 from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Conflict, Invalid, Refusal
@@ -43,7 +43,7 @@ def ask_for_preview(
     alias: Annotated[str, Form()] = "",
     in_context: YesOrNo = False,
 ) -> Response:
-    return go(f"/reviews/{quote(review_id)}/alias", alias=alias, in_context=in_context)
+    return redirect(f"/reviews/{quote(review_id)}/alias", alias=alias, in_context=in_context)
 
 
 @router.get("/{review_id}/alias")
@@ -70,7 +70,7 @@ def add_alias(
         review = reviews.get(review_id)
         if (review.status, review.alias) != ("aliased", alias.strip()):  # Not just sent twice.
             return _alias_page(context, reviews, review_id, alias, in_context, error)
-    return go("/reviews", done="aliased")
+    return redirect("/reviews", done="aliased")
 
 
 @router.post("/{review_id}/dismiss")
@@ -80,7 +80,7 @@ def dismiss_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Res
     except Conflict:
         if reviews.get(review_id).status != "dismissed":
             raise
-    return go("/reviews", done="dismissed")
+    return redirect("/reviews", done="dismissed")
 
 
 def _alias_page(
@@ -93,7 +93,7 @@ def _alias_page(
 ) -> Response:
     review, preview = reviews.get(review_id), None
     if review.status != "open" and not error:  # Back, after it was added.
-        return go("/reviews", status=review.status)
+        return redirect("/reviews", status=review.status)
     try:
         preview = reviews.preview_alias(review_id, alias, in_context)
     except (Invalid, Conflict) as refusal:

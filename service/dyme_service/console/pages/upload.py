@@ -10,7 +10,7 @@ from dyme.concepts.lists import BadList
 from dyme.concepts.lists.references import latest
 from dyme.pictures import BadPicture
 from dyme_adapters.errors import DymeError
-from dyme_service.console.context import Officer, PageContext, go
+from dyme_service.console.context import Officer, PageContext, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.console.rules import rule_rows
@@ -21,7 +21,7 @@ from dyme_service.policy.notices.notice import NoticeRecord, Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices, PreviewOutdated
 from dyme_service.web.dependencies import ConceptsDep, NoticesDep, RegistryDep, UploadsDep
-from dyme_service.web.uploads import PictureFiles, carries_notice, pictures_in
+from dyme_service.web.uploads import PictureFiles, accepts_notice_files, pictures_in
 
 router = console_router("/upload")
 
@@ -46,7 +46,7 @@ class UploadForm:
         replaces, action = submission.replaces or "", submission.action or "erase"
         return cls(submission.reference, submission.claimant, day, time, replaces, draft, action)
 
-    def on(self, chosen: Submission) -> Submission:
+    def applied_to(self, chosen: Submission) -> Submission:
         return replace(
             chosen,
             reference=self.reference,
@@ -66,13 +66,13 @@ def upload_form(
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
         if (notice := notices.latest(amend)).ended_at:  # Back, after it was amended or withdrawn.
-            return go(f"/notices/{notice.id}")
+            return redirect(f"/notices/{notice.id}")
         form = UploadForm.of(_amendment(notice), "")
     return _form_page(context, notices, uploads, context.prefilled(form))
 
 
 @router.post("")
-@carries_notice
+@accepts_notice_files
 def keep_upload(
     context: Officer,
     notices: NoticesDep,
@@ -94,7 +94,7 @@ def keep_upload(
     try:
         added = pictures_in(pictures, notices.limits)
         chosen = replace(chosen, pictures=latest([*chosen.pictures, *added]))
-        return go(f"/upload/{uploads.keep(form.on(chosen), context.actor)}")
+        return redirect(f"/upload/{uploads.keep(form.applied_to(chosen), context.actor)}")
     except (Invalid, BadPicture, BadList) as error:
         form = replace(form, draft=uploads.keep(chosen, context.actor))
         return _form_page(context, notices, uploads, form, error)
@@ -144,10 +144,10 @@ def confirm_upload(
     try:
         notice = notices.upload(uploads.get(draft, context.actor), context.actor, previewed)
     except PreviewOutdated:
-        return go(f"/upload/{draft}", outdated=1)
+        return redirect(f"/upload/{draft}", outdated=1)
     except (Invalid, Conflict):  # The preview meets it too, and shows it on the form.
-        return go(f"/upload/{draft}")
-    return go(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
+        return redirect(f"/upload/{draft}")
+    return redirect(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
 
 
 def _amendment(notice: NoticeRecord) -> Submission:

@@ -42,7 +42,7 @@ def only_in(one: Names, other: Names) -> list[Rule]:
     return [
         Rule(concept, kind, text)
         for concept in changed(other.hierarchy, one.hierarchy).values()
-        for kind, text in _lacking(concept, one, other)
+        for kind, text in _missing_rules(concept, one, other)
     ]
 
 
@@ -57,7 +57,7 @@ def unlicensed_in(new: Hierarchy, old: Hierarchy, licences: Mapping[str, Set[str
     return rules
 
 
-def _lacking(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleKind, str]]:
+def _missing_rules(concept: Concept, one: Names, other: Names) -> Iterator[tuple[RuleKind, str]]:
     name, same = concept.name, other.hierarchy.get(concept.id)
     namesakes = (*other.meant(name), *([same] if same else []))
     if not other.meant(name) and (one.meant(name) or not same):

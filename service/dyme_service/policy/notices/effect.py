@@ -64,10 +64,10 @@ def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effec
     for date in dates:
         old = names(False, date)
         lost = only_in(old, names(True, date))
-        put_off = lost and start and date < start
-        for_good = {*map(_key, only_in(old, names(True, start)) if start and put_off else lost)}
+        postponed = lost and start and date < start
+        permanent = {*map(_key, only_in(old, names(True, start)) if start and postponed else lost)}
         for rule in lost:
-            until = None if _key(rule) in for_good else start
+            until = None if _key(rule) in permanent else start
             dated = DatedRule(**vars(rule), since=None if date == now else date, until=until)
             losses.setdefault(_key(rule), dated)
     gained: list[Rule] = []

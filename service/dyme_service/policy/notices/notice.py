@@ -14,7 +14,7 @@ from dyme.concepts.lists.references import ReferencePicture
 from dyme_adapters.errors import DymeError
 from dyme_service.db.tables import notice_files, notices
 
-FORMAT = 1
+LISTING_FORMAT = 1
 NoticeKind = Literal["list", "alias"]
 NoticeStatus = Literal["scheduled", "in_force", "withdrawn", "replaced"]
 LIVE: tuple[NoticeStatus, ...] = ("scheduled", "in_force")
@@ -75,7 +75,7 @@ class Notice(NoticeRecord):
 def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
     """Serialize a list as it was read on the day, so that no upgrade changes what is in force."""
     return json.dumps(
-        {"format": FORMAT, "concepts": hierarchy.to_records(), "warnings": [*warnings]}
+        {"format": LISTING_FORMAT, "concepts": hierarchy.to_records(), "warnings": [*warnings]}
     )
 
 
@@ -120,6 +120,6 @@ def _amended(tx: Connection, row: Row[Any]) -> str | None:
 def _listing(tx: Connection, notice_id: str) -> tuple[Hierarchy, tuple[str, ...]]:
     query = select(notice_files.c.listing).where(notice_files.c.notice_id == notice_id)
     record = json.loads(tx.execute(query).scalar_one())
-    if record["format"] != FORMAT:
+    if record["format"] != LISTING_FORMAT:
         raise DymeError(f"Notice {notice_id} has format {record['format']}. Upgrade dyme.")
     return Hierarchy.from_records(record["concepts"]), tuple(record["warnings"])

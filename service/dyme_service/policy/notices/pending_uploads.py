@@ -13,9 +13,9 @@ from dyme_service.errors import NotFound
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pictures import keep_pictures, pictures_of
 
-LIFETIME = timedelta(hours=12)
-KEPT_FOR_A_KEY = 10
-FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces", "action")
+DRAFT_LIFETIME = timedelta(hours=12)
+MAX_DRAFTS_PER_KEY = 10
+STORED_FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces", "action")
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class PendingUploads:
     def keep(self, submission: Submission, owner: Actor) -> str:
         """Store an upload under a new id. It never changes, so the preview is what is confirmed."""
         upload_id = secrets.token_hex(12)
-        row = {name: getattr(submission, name) for name in FIELDS}
+        row = {name: getattr(submission, name) for name in STORED_FIELDS}
         own = select(drafts.c.id).filter_by(key_id=owner.id)
-        surplus = own.order_by(drafts.c.created_at.desc()).offset(KEPT_FOR_A_KEY - 1)
+        surplus = own.order_by(drafts.c.created_at.desc()).offset(MAX_DRAFTS_PER_KEY - 1)
         with self.database.write() as tx:
             moment = now(tx)
-            expired = drafts.c.created_at <= moment - LIFETIME
+            expired = drafts.c.created_at <= moment - DRAFT_LIFETIME
             old = tx.scalars(select(drafts.c.id).where(expired | drafts.c.id.in_(surplus))).all()
             tx.execute(delete(drafts).where(drafts.c.id.in_(old)))
             tx.execute(delete(reference_pictures).where(reference_pictures.c.owner.in_(old)))
@@ -41,9 +41,9 @@ class PendingUploads:
         return upload_id
 
     def get(self, upload_id: str, owner: Actor) -> Submission:
-        query = select(*drafts.c[FIELDS]).filter_by(id=upload_id, key_id=owner.id)
+        query = select(*drafts.c[STORED_FIELDS]).filter_by(id=upload_id, key_id=owner.id)
         with self.database.read() as tx:
-            row = tx.execute(query.where(drafts.c.created_at > now(tx) - LIFETIME)).first()
+            row = tx.execute(query.where(drafts.c.created_at > now(tx) - DRAFT_LIFETIME)).first()
             pictures = pictures_of(tx, upload_id)
         if row is None:
             raise NotFound("This preview has expired. Upload the list again.")

@@ -17,7 +17,7 @@ from dyme_service.policy.notices.transitions import receive
 from dyme_service.policy.snapshot import Policy
 
 RECENT_PROMPTS = 2000
-EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _risks(hierarchy: Hierarchy) -> tuple[Risk, ...]:
 
 
 @dataclass(frozen=True)
-class Reach:
+class PromptMatches:
     """How a list would have met the most recent prompts."""
 
     checked: int
@@ -50,13 +50,13 @@ class Reach:
     """Prompts that invoke each node itself, most first."""
 
     @classmethod
-    def of(cls, prompts: Sequence[str], invoked: Callable[[str], Sequence[str]]) -> "Reach":
+    def of(cls, prompts: Sequence[str], invoked: Callable[[str], Sequence[str]]) -> "PromptMatches":
         matched, by_concept = Counter[str](), Counter[str]()
         for prompt, times in Counter(prompts).items():
             if ids := invoked(prompt):
                 matched[prompt] = times
                 by_concept.update(dict.fromkeys(ids, times))
-        examples = tuple(matched)[:EXAMPLES]
+        examples = tuple(matched)[:MAX_EXAMPLES]
         return cls(len(prompts), matched.total(), examples, dict(by_concept.most_common()))
 
 
@@ -78,7 +78,7 @@ class Preview:
     covered: dict[str, tuple[Concept, ...]]
     """By id, the unit concepts whose names match today, and what each is matched as."""
     risky: tuple[Risk, ...]
-    recent_prompts: Reach
+    recent_prompts: PromptMatches
 
     @property
     def gains(self) -> list[DatedRule]:
@@ -108,7 +108,9 @@ def preview_of(
         covered=covered,
         risky=_risks(listed),
         recent_prompts=(
-            Reach.of(recent_prompts, by_names(listed)) if recent_prompts else Reach(0, 0, (), {})
+            PromptMatches.of(recent_prompts, by_names(listed))
+            if recent_prompts
+            else PromptMatches(0, 0, (), {})
         ),
     )
 

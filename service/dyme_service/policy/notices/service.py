@@ -17,7 +17,7 @@ from dyme_service.auth.actor import COMMAND_LINE, Actor
 from dyme_service.db.schema import storable
 from dyme_service.db.tables import head, notice_files, notices
 from dyme_service.errors import Conflict, NotFound
-from dyme_service.fields import MAX_LABEL, label, moment
+from dyme_service.fields import MAX_LABEL_CHARS, label, moment
 from dyme_service.policy.notices.effect import Effect, effect_of
 from dyme_service.policy.notices.notice import (
     Notice,
@@ -173,7 +173,8 @@ class Notices:
         effective_at = submission.effective_at
         checked = replace(
             submission,
-            filename=storable(PureWindowsPath(submission.filename).name)[-MAX_LABEL:] or "list",
+            filename=storable(PureWindowsPath(submission.filename).name)[-MAX_LABEL_CHARS:]
+            or "list",
             reference=label("reference", submission.reference),
             claimant=label("claimant", submission.claimant),
             effective_at=effective_at and moment("effective_at", effective_at),
