@@ -9,7 +9,7 @@ paths:
       tags:
       - Generate
       summary: Generate
-      description: Generate images, with every listed concept that the prompt invokes erased.
+      description: Generate images, erasing every listed concept that the prompt names or describes.
       operationId: generate
       security:
       - HTTPBearer: []
@@ -100,13 +100,13 @@ paths:
       tags:
       - Generate
       summary: Resolve
-      description: The concepts that a prompt invokes for this key's tenant, without generating.
+      description: List the concepts that would be erased from a prompt for this key, without generating.
       operationId: resolve
       requestBody:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Asking'
+              $ref: '#/components/schemas/PromptRequest'
         required: true
       responses:
         '200':
@@ -144,7 +144,7 @@ paths:
       tags:
       - Check
       summary: Check
-      description: Say which listed concepts a prompt, a picture or both hold, without generating.
+      description: Find the listed concepts in a prompt, a picture or both, without generating.
       operationId: check
       requestBody:
         content:
@@ -190,7 +190,7 @@ paths:
       tags:
       - Jobs
       summary: Get Job
-      description: The job's status and, if it has succeeded and no later takedown covers it, its images.
+      description: Get a job's status, with its images if it succeeded and no later takedown covers them.
       operationId: get_job
       security:
       - HTTPBearer: []
@@ -210,7 +210,7 @@ paths:
                 anyOf:
                 - $ref: '#/components/schemas/Succeeded'
                 - $ref: '#/components/schemas/Unsuccessful'
-                - $ref: '#/components/schemas/Plain'
+                - $ref: '#/components/schemas/JobState'
                 title: Response Get Job
         '400':
           description: The request is wrong. `param` names the field.
@@ -238,7 +238,7 @@ paths:
       tags:
       - Jobs
       summary: Cancel Job
-      description: Cancel a job. One that has ended stays as it is.
+      description: Cancel a job. A job that has already ended is returned unchanged.
       operationId: cancel_job
       security:
       - HTTPBearer: []
@@ -258,7 +258,7 @@ paths:
                 anyOf:
                 - $ref: '#/components/schemas/Succeeded'
                 - $ref: '#/components/schemas/Unsuccessful'
-                - $ref: '#/components/schemas/Plain'
+                - $ref: '#/components/schemas/JobState'
                 title: Response Cancel Job
         '400':
           description: The request is wrong. `param` names the field.
@@ -330,7 +330,7 @@ paths:
       tags:
       - OpenAI
       summary: Create Images
-      description: Generate images as OpenAI's API does, at the nearest size that the model makes.
+      description: Generate images as OpenAI's API does, at the nearest size that the model supports.
       operationId: create_images
       security:
       - HTTPBearer: []
@@ -392,7 +392,7 @@ paths:
       tags:
       - OpenAI
       summary: Open Link
-      description: An image by its signed link, which needs no key. A later takedown closes the link.
+      description: Get an image by its signed URL, with no API key. A later takedown can revoke the URL.
       operationId: open_link
       parameters:
       - name: id
@@ -454,12 +454,50 @@ paths:
         '503':
           description: The server cannot answer safely now.
           content: *id001
+  /v1/models:
+    get:
+      tags:
+      - OpenAI
+      summary: List Models
+      description: List the model that is served, or two while the workers are changing to a new model.
+      operationId: list_models
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Models'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+      security:
+      - HTTPBearer: []
   /v1/images/edits:
     post:
       tags:
       - OpenAI
       summary: Edit Images
-      description: Redraw a picture, or its masked part. A listed concept in it is drawn again from noise.
+      description: Redraw a picture, or its masked part. Any listed concept in it is redrawn from noise.
       operationId: edit_images
       security:
       - HTTPBearer: []
@@ -516,50 +554,13 @@ paths:
         '500':
           description: '`broken_output`: the model gave NaN. `worker_lost`: the job crashes workers.'
           content: *id001
-  /v1/models:
-    get:
-      tags:
-      - OpenAI
-      summary: List Models
-      description: The model that is served. A fleet that is changing its model has two.
-      operationId: list_models
-      responses:
-        '200':
-          description: Successful Response
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Models'
-        '400':
-          description: The request is wrong. `param` names the field.
-          content: *id001
-        '401':
-          description: The key is missing, unknown or revoked.
-          content: *id001
-        '403':
-          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
-            or `unsafe_output`.'
-          content: *id001
-        '404':
-          description: There is no such thing.
-          content: *id001
-        '409':
-          description: The state of things does not allow it.
-          content: *id001
-        '413':
-          description: The request is past a limit.
-          content: *id001
-        '503':
-          description: The server cannot answer safely now.
-          content: *id001
-      security:
-      - HTTPBearer: []
   /takedowns:
     post:
       tags:
       - takedowns
       summary: Upload Takedown
-      description: Put a list in force. Once this is answered, no image leaves without it.
+      description: Upload a list of concepts to erase. From this reply on, or its date, all images obey
+        it.
       operationId: upload_takedown
       security:
       - HTTPBearer: []
@@ -619,7 +620,7 @@ paths:
       tags:
       - takedowns
       summary: List Takedowns
-      description: List the notices, newest first, each with every concept. /takedowns/summaries is smaller.
+      description: List the notices with all their concepts, newest first. /takedowns/summaries is smaller.
       operationId: list_takedowns
       security:
       - HTTPBearer: []
@@ -796,7 +797,7 @@ paths:
       tags:
       - takedowns
       summary: Get Takedown Summary
-      description: 'One notice with counts in place of its concepts: the route to poll.'
+      description: Get a notice with counts in place of its concepts. Poll this to follow its progress.
       operationId: get_takedown_summary
       security:
       - HTTPBearer: []
@@ -841,7 +842,7 @@ paths:
       tags:
       - takedowns
       summary: List Takedown Concepts
-      description: A page of a notice's unit concepts, in the order of its list.
+      description: List a notice's concepts, without series and brands, in the order of its file.
       operationId: list_takedown_concepts
       security:
       - HTTPBearer: []
@@ -921,7 +922,7 @@ paths:
       tags:
       - takedowns
       summary: Withdraw Takedown
-      description: Withdraw a notice and any scheduled amendment of it, lifting what no other notice covers.
+      description: Withdraw a notice and any scheduled amendment. Concepts in other notices stay erased.
       operationId: withdraw_takedown
       security:
       - HTTPBearer: []
@@ -981,7 +982,7 @@ paths:
       tags:
       - takedowns
       summary: Get Takedown Timeline
-      description: When each concept was erased, and what verification saw.
+      description: Say when each of a notice's concepts was erased, and how its adapter was verified.
       operationId: get_takedown_timeline
       security:
       - HTTPBearer: []
@@ -1026,7 +1027,7 @@ paths:
       tags:
       - takedowns
       summary: Get Takedown File
-      description: The list, byte for byte as it was uploaded.
+      description: Download a notice's list, byte for byte as it was uploaded.
       operationId: get_takedown_file
       security:
       - HTTPBearer: []
@@ -1069,7 +1070,7 @@ paths:
       tags:
       - concepts
       summary: List Concepts
-      description: Every node of the hierarchy, parents before their children.
+      description: List every listed concept, series and brand with its state, parents before children.
       operationId: list_concepts
       security:
       - HTTPBearer: []
@@ -1197,7 +1198,7 @@ paths:
       tags:
       - concepts
       summary: Get Reference Picture
-      description: The reduced copy that dyme keeps of a claimant's picture.
+      description: Get the downscaled copy of a reference picture that was uploaded with a notice.
       operationId: get_reference_picture
       security:
       - HTTPBearer: []
@@ -1240,7 +1241,7 @@ paths:
       tags:
       - concepts
       summary: Get Training
-      description: How many concepts are waiting, and what the training worker is doing.
+      description: Count the listed concepts in each state, and say what the training worker is doing.
       operationId: get_training
       responses:
         '200':
@@ -1278,7 +1279,7 @@ paths:
       tags:
       - concepts
       summary: Retry Training
-      description: Try again where training or verification failed, or an adapter was rolled back.
+      description: Train again for concepts whose adapters failed, or were removed by a rollback.
       operationId: retry_training
       requestBody:
         content:
@@ -1324,7 +1325,7 @@ paths:
       tags:
       - licences
       summary: Grant Licence
-      description: Let a tenant draw a node, and all under it. A repeat gives the first licence.
+      description: Let a tenant draw a listed concept, series or brand. Repeating a grant changes nothing.
       operationId: grant_licence
       security:
       - HTTPBearer: []
@@ -1367,7 +1368,7 @@ paths:
       tags:
       - licences
       summary: List Licences
-      description: List the licences, newest first, with those that have ended.
+      description: List the licences, newest first, including those that have ended.
       operationId: list_licences
       security:
       - HTTPBearer: []
@@ -1417,7 +1418,7 @@ paths:
       tags:
       - licences
       summary: Revoke Licence
-      description: End a licence now. Its record stays.
+      description: End a licence now. It stays in the list of licences.
       operationId: revoke_licence
       security:
       - HTTPBearer: []
@@ -1657,7 +1658,7 @@ paths:
       tags:
       - reviews
       summary: List Reviews
-      description: The output guard's hits, newest first.
+      description: List the generations in which the output guard detected a listed concept, newest first.
       operationId: list_reviews
       security:
       - HTTPBearer: []
@@ -1814,7 +1815,7 @@ paths:
       tags:
       - reviews
       summary: Add Alias
-      description: Have the resolver catch this prompt from now on. A harmful alias is refused.
+      description: Add words of the review's prompt as an alias of its concept. Harmful ones are refused.
       operationId: add_alias
       security:
       - HTTPBearer: []
@@ -1877,7 +1878,7 @@ paths:
       tags:
       - receipts
       summary: Find Receipts
-      description: The receipts of a job or of an image's SHA-256, oldest first, or a concept's newest.
+      description: Find receipts by job id or image SHA-256 (oldest first), or by concept (newest first).
       operationId: find_receipts
       security:
       - HTTPBearer: []
@@ -1956,7 +1957,7 @@ paths:
       tags:
       - receipts
       summary: Get Receipt
-      description: Get an image's or a check's receipt by its id, or the first by a job's id or a SHA-256.
+      description: Get a receipt by its id, or the first receipt for a job id or an image's SHA-256.
       operationId: get_receipt
       security:
       - HTTPBearer: []
@@ -2004,7 +2005,7 @@ paths:
       tags:
       - audit
       summary: List Audit Entries
-      description: List audit entries, newest first. `subject` is the id of a notice, key or the like.
+      description: List audit entries, newest first. `subject` is a notice, licence, review or key id.
       operationId: list_audit_entries
       security:
       - HTTPBearer: []
@@ -2129,7 +2130,7 @@ paths:
       tags:
       - audit
       summary: Verify Audit
-      description: Check the chain of hashes. Only a `head` can show that its tail was cut.
+      description: Verify the audit log's hash chain. Give `head` to detect entries removed from its end.
       operationId: verify_audit
       security:
       - HTTPBearer: []
@@ -2142,9 +2143,9 @@ paths:
           - type: string
             pattern: ^[0-9a-f]{64}$
           - type: 'null'
-          description: The head of an earlier export.
+          description: The last hash of an earlier export.
           title: Head
-        description: The head of an earlier export.
+        description: The last hash of an earlier export.
       responses:
         '200':
           description: Successful Response
@@ -2262,7 +2263,7 @@ paths:
       tags:
       - keys
       summary: Revoke Key
-      description: Revoke a key. It fails from its next request, and its record stays.
+      description: Revoke an API key. Its next request is refused, and it stays in the list of keys.
       operationId: revoke_key
       security:
       - HTTPBearer: []
@@ -2307,7 +2308,8 @@ paths:
       tags:
       - Operations
       summary: Healthz
-      description: Check that the process is alive. An outage of the database, Redis or the store passes.
+      description: Check that the process is alive. It passes even if the database, Redis or store is
+        down.
       operationId: healthz
       responses:
         '200':
@@ -2315,7 +2317,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Fine'
+                $ref: '#/components/schemas/Alive'
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2379,7 +2381,7 @@ paths:
       tags:
       - Operations
       summary: Metrics
-      description: Metrics in Prometheus's text format.
+      description: Get the server's metrics, in Prometheus's text format.
       operationId: metrics
       responses:
         '200':
@@ -2417,7 +2419,7 @@ paths:
       tags:
       - takedowns
       summary: Get Takedown Report
-      description: The evidence for the claimant, as one self-contained HTML file.
+      description: Get the report that shows a claimant what was done, as one self-contained HTML file.
       operationId: get_takedown_report
       security:
       - HTTPBearer: []
@@ -2509,7 +2511,7 @@ components:
         context:
           type: boolean
           title: Context
-          description: Count it only beside a relative's name.
+          description: Match the alias only beside a related name.
           default: false
         accept_risks:
           type: boolean
@@ -2550,7 +2552,7 @@ components:
           title: Needs Consent
           description: Whether adding it takes `accept_risks`.
         recent_prompts:
-          $ref: '#/components/schemas/Reach'
+          $ref: '#/components/schemas/PromptMatches'
           description: Prompts that would newly invoke the concept.
         matches_prompt:
           type: boolean
@@ -2580,29 +2582,16 @@ components:
       - touched
       - licences
       title: AliasDryRun
-    Asking:
+    Alive:
       properties:
-        prompt:
+        status:
           type: string
-          minLength: 0
-          title: Prompt
-          examples:
-          - Simba and a zebra at dawn
-        erase:
-          anyOf:
-          - items:
-              type: string
-              minLength: 0
-            type: array
-          - type: 'null'
-          title: Erase
-          description: Listed concepts, by name or id, to erase whatever the prompt says.
-      additionalProperties: false
+          const: ok
+          title: Status
       type: object
       required:
-      - prompt
-      title: Asking
-      description: A prompt, and any concepts to erase besides. A field that is null counts as left out.
+      - status
+      title: Alive
     AuditEntry:
       properties:
         number:
@@ -2703,7 +2692,7 @@ components:
             - refuse
           - type: 'null'
           title: Action
-          description: '`refuse` covers every row.'
+          description: '`refuse` applies to every row.'
         dry_run:
           type: boolean
           title: Dry Run
@@ -2857,7 +2846,7 @@ components:
             $ref: '#/components/schemas/Finding'
           type: array
           title: Concepts
-          description: One in both prompt and picture comes twice.
+          description: A concept in both prompt and picture is here twice.
         candidates:
           items:
             $ref: '#/components/schemas/Finding'
@@ -2878,7 +2867,7 @@ components:
           - type: string
           - type: 'null'
           title: Judge
-          description: What looked at the picture, if anything had to.
+          description: The image detector, or null if none was run.
         receipt:
           type: string
           title: Receipt
@@ -2888,7 +2877,7 @@ components:
             type: string
           type: array
           title: Made Here
-          description: The receipts' ids of near copies, nearest first.
+          description: Receipt ids of near copies drawn here, nearest first.
         warnings:
           items:
             type: string
@@ -2928,7 +2917,7 @@ components:
           - type: string
           - type: 'null'
           title: Problem
-          description: Why it has no adapter, or no better one.
+          description: Why training or verifying its adapter failed.
         action:
           type: string
           enum:
@@ -2940,6 +2929,7 @@ components:
             $ref: '#/components/schemas/Reference'
           type: array
           title: Pictures
+          description: GET /pictures/{digest} gives a copy of each.
         erased_at:
           anyOf:
           - type: string
@@ -2995,7 +2985,7 @@ components:
         policy_version:
           type: integer
           title: Policy Version
-          description: 'The one in force: a dry run makes none.'
+          description: 'The current version: a dry run makes no new one.'
         lifted:
           items:
             type: string
@@ -3007,7 +2997,7 @@ components:
             $ref: '#/components/schemas/RuleChange'
           type: array
           title: Losses
-          description: All that would match less, and from when.
+          description: The matching rules that would be removed.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'
@@ -3022,7 +3012,7 @@ components:
           - type: string
           - type: 'null'
           title: Repeats
-          description: The notice that has this file, so nothing would change.
+          description: The id of the notice that this upload duplicates, if any.
         scheduled:
           type: boolean
           title: Scheduled
@@ -3043,13 +3033,13 @@ components:
             type: string
           type: array
           title: Covered
-          description: Their names match already.
+          description: The uploaded concepts whose names already match.
         gains:
           items:
             $ref: '#/components/schemas/RuleChange'
           type: array
           title: Gains
-          description: What would match more, besides the new concepts.
+          description: The matching rules added, besides `new` names.
         interrupted:
           items:
             type: string
@@ -3062,7 +3052,7 @@ components:
           type: array
           title: Risky
         recent_prompts:
-          $ref: '#/components/schemas/Reach'
+          $ref: '#/components/schemas/PromptMatches'
         warnings:
           items:
             type: string
@@ -3135,6 +3125,52 @@ components:
           - type: 'null'
           title: Erase
           description: Listed concepts, by name or id, to erase whatever the prompt says.
+        n:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: N
+          description: How many images. One by default.
+        seed:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: -1.0
+          - type: 'null'
+          title: Seed
+          description: Image i uses seed + i. Random if -1 or absent.
+        steps:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Guidance Scale
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
+          - type: 'null'
+          title: Scheduler
         negative_prompt:
           anyOf:
           - type: string
@@ -3156,13 +3192,6 @@ components:
           - type: 'null'
           title: Loras
           description: Style LoRAs.
-        n:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: N
         size:
           anyOf:
           - type: string
@@ -3177,7 +3206,7 @@ components:
             - b64_json
           - type: 'null'
           title: Response Format
-          description: Both by default.
+          description: Null gives both.
         output_format:
           anyOf:
           - type: string
@@ -3193,44 +3222,6 @@ components:
           - type: 'null'
           title: Stream
           description: Each image comes as one completed event.
-        seed:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 9.223372036854776e+18
-            minimum: -1.0
-          - type: 'null'
-          title: Seed
-          description: -1 is random, as is none.
-        scheduler:
-          anyOf:
-          - type: string
-            enum:
-            - ddim
-            - euler
-            - dpm++
-            - pndm
-            - euler-a
-            - lcm
-            - unipc
-            - dpm++-karras
-            - dpm++-sde
-            - dpm++-sde-karras
-            - checkpoint
-          - type: 'null'
-          title: Scheduler
-        steps:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: Steps
-        guidance_scale:
-          anyOf:
-          - type: number
-            minimum: 0.0
-          - type: 'null'
-          title: Guidance Scale
         image:
           items:
             type: string
@@ -3262,7 +3253,7 @@ components:
       - prompt
       - image
       title: EditRequest
-      description: The same fields as a form, with the pictures.
+      description: 'OpenAI''s image edit request: a multipart form with the picture and an optional mask.'
     EndedNotice:
       properties:
         id:
@@ -3274,7 +3265,7 @@ components:
             format: date-time
           - type: 'null'
           title: At
-          description: Null for at once.
+          description: When the notice ends. Null means immediately.
       type: object
       required:
       - id
@@ -3483,16 +3474,6 @@ components:
         `score` is a multiple of the concept''s threshold. `box` is left, top, right and bottom, in the
 
         pixels of the upright picture.'
-    Fine:
-      properties:
-        status:
-          type: string
-          const: ok
-          title: Status
-      type: object
-      required:
-      - status
-      title: Fine
     GeneratedImage:
       properties:
         b64_json:
@@ -3528,27 +3509,6 @@ components:
           - type: 'null'
           title: Erase
           description: Listed concepts, by name or id, to erase whatever the prompt says.
-        negative_prompt:
-          anyOf:
-          - type: string
-            minLength: 0
-          - type: 'null'
-          title: Negative Prompt
-        weighted:
-          anyOf:
-          - type: boolean
-          - type: 'null'
-          title: Weighted
-          description: Heed `(word:1.3)` weights, and read prompts past the encoder's limit.
-        loras:
-          anyOf:
-          - items:
-              $ref: '#/components/schemas/LoraChoice'
-            type: array
-            maxItems: 8
-          - type: 'null'
-          title: Loras
-          description: Style LoRAs.
         n:
           anyOf:
           - type: integer
@@ -3578,20 +3538,6 @@ components:
             minimum: 0.0
           - type: 'null'
           title: Guidance Scale
-        width:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: Width
-        height:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: Height
         scheduler:
           anyOf:
           - type: string
@@ -3609,6 +3555,41 @@ components:
             - checkpoint
           - type: 'null'
           title: Scheduler
+        negative_prompt:
+          anyOf:
+          - type: string
+            minLength: 0
+          - type: 'null'
+          title: Negative Prompt
+        weighted:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Weighted
+          description: Heed `(word:1.3)` weights, and read prompts past the encoder's limit.
+        loras:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/LoraChoice'
+            type: array
+            maxItems: 8
+          - type: 'null'
+          title: Loras
+          description: Style LoRAs.
+        width:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Width
+        height:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Height
         format:
           anyOf:
           - type: string
@@ -3649,7 +3630,7 @@ components:
             exclusiveMinimum: 0.0
           - type: 'null'
           title: Strength
-          description: How far from `image` to go.
+          description: How much of `image` to redraw, 0 to 1.
       additionalProperties: false
       type: object
       required:
@@ -3664,7 +3645,7 @@ components:
           type: string
           maxLength: 4000
           title: Concept
-          description: The id or name of a node, at any level.
+          description: The id or name of a concept, series or brand.
         ends_at:
           anyOf:
           - type: string
@@ -3724,7 +3705,7 @@ components:
             type: string
           type: array
           title: Warnings
-          description: Why it does less than it says.
+          description: Why the licence may have no effect.
       type: object
       required:
       - id
@@ -3814,6 +3795,52 @@ components:
           - type: 'null'
           title: Erase
           description: Listed concepts, by name or id, to erase whatever the prompt says.
+        n:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: N
+          description: How many images. One by default.
+        seed:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 9.223372036854776e+18
+            minimum: -1.0
+          - type: 'null'
+          title: Seed
+          description: Image i uses seed + i. Random if -1 or absent.
+        steps:
+          anyOf:
+          - type: integer
+            exclusiveMaximum: 2147483648.0
+            minimum: 1.0
+          - type: 'null'
+          title: Steps
+        guidance_scale:
+          anyOf:
+          - type: number
+            minimum: 0.0
+          - type: 'null'
+          title: Guidance Scale
+        scheduler:
+          anyOf:
+          - type: string
+            enum:
+            - ddim
+            - euler
+            - dpm++
+            - pndm
+            - euler-a
+            - lcm
+            - unipc
+            - dpm++-karras
+            - dpm++-sde
+            - dpm++-sde-karras
+            - checkpoint
+          - type: 'null'
+          title: Scheduler
         negative_prompt:
           anyOf:
           - type: string
@@ -3835,13 +3862,6 @@ components:
           - type: 'null'
           title: Loras
           description: Style LoRAs.
-        n:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: N
         size:
           anyOf:
           - type: string
@@ -3856,7 +3876,7 @@ components:
             - b64_json
           - type: 'null'
           title: Response Format
-          description: Both by default.
+          description: Null gives both.
         output_format:
           anyOf:
           - type: string
@@ -3872,50 +3892,34 @@ components:
           - type: 'null'
           title: Stream
           description: Each image comes as one completed event.
-        seed:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 9.223372036854776e+18
-            minimum: -1.0
-          - type: 'null'
-          title: Seed
-          description: -1 is random, as is none.
-        scheduler:
-          anyOf:
-          - type: string
-            enum:
-            - ddim
-            - euler
-            - dpm++
-            - pndm
-            - euler-a
-            - lcm
-            - unipc
-            - dpm++-karras
-            - dpm++-sde
-            - dpm++-sde-karras
-            - checkpoint
-          - type: 'null'
-          title: Scheduler
-        steps:
-          anyOf:
-          - type: integer
-            exclusiveMaximum: 2147483648.0
-            minimum: 1.0
-          - type: 'null'
-          title: Steps
-        guidance_scale:
-          anyOf:
-          - type: number
-            minimum: 0.0
-          - type: 'null'
-          title: Guidance Scale
       additionalProperties: true
       type: object
       required:
       - prompt
       title: ImagesRequest
-      description: OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning.
+      description: OpenAI's image request, plus dyme's own fields. Other fields are ignored with a warning.
+    JobState:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - queued
+          - running
+          - cancelled
+          title: Status
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+          description: Only in a stream of events.
+      type: object
+      required:
+      - id
+      - status
+      title: JobState
     Key:
       properties:
         id:
@@ -4088,6 +4092,33 @@ components:
         name:
           type: string
           title: Name
+        state:
+          type: string
+          enum:
+          - scheduled
+          - blocked
+          - erased
+          - refused
+          - lifted
+          title: State
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+          description: Why training or verifying its adapter failed.
+        action:
+          type: string
+          enum:
+          - erase
+          - refuse
+          title: Action
+        pictures:
+          items:
+            $ref: '#/components/schemas/Reference'
+          type: array
+          title: Pictures
+          description: GET /pictures/{digest} gives a copy of each.
         path:
           items:
             type: string
@@ -4103,7 +4134,7 @@ components:
             type: string
           type: array
           title: Context Aliases
-          description: Those aliases that count only in context.
+          description: Aliases that match only beside a related name.
         exceptions:
           items:
             type: string
@@ -4133,47 +4164,24 @@ components:
           - named
           - always
           title: Match
-        action:
-          type: string
-          enum:
-          - erase
-          - refuse
-          title: Action
-        pictures:
-          items:
-            $ref: '#/components/schemas/Reference'
-          type: array
-          title: Pictures
-          description: GET /pictures/{digest} gives a copy of each.
-        state:
-          type: string
-          enum:
-          - scheduled
-          - blocked
-          - erased
-          - refused
-          - lifted
-          title: State
         adapter:
           anyOf:
           - $ref: '#/components/schemas/Entry'
           - type: 'null'
-        problem:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Problem
-          description: Why it has no adapter, or no better one.
         blocked_by:
           items:
             type: string
           type: array
           title: Blocked By
-          description: Up to 5 concepts that match `always` and have no adapter, so that all wait.
+          description: Up to 5 concepts with no adapter that match `always`, and so block all.
       type: object
       required:
       - id
       - name
+      - state
+      - problem
+      - action
+      - pictures
       - path
       - aliases
       - context_aliases
@@ -4182,11 +4190,7 @@ components:
       - substitute
       - kind
       - match
-      - action
-      - pictures
-      - state
       - adapter
-      - problem
       - blocked_by
       title: ListedConcept
     LoraChoice:
@@ -4297,28 +4301,6 @@ components:
       - revoked_at
       - key
       title: NewKey
-    Plain:
-      properties:
-        id:
-          type: string
-          title: Id
-        status:
-          type: string
-          enum:
-          - queued
-          - running
-          - cancelled
-          title: Status
-        progress:
-          anyOf:
-          - $ref: '#/components/schemas/Progress'
-          - type: 'null'
-          description: Only in a stream of events.
-      type: object
-      required:
-      - id
-      - status
-      title: Plain
     Plan:
       properties:
         request:
@@ -4414,6 +4396,55 @@ components:
       - steps
       title: Progress
       description: Denoising steps, summed over a job's images.
+    PromptMatches:
+      properties:
+        checked:
+          type: integer
+          title: Checked
+        matched:
+          type: integer
+          title: Matched
+        examples:
+          items:
+            type: string
+          type: array
+          title: Examples
+        by_concept:
+          additionalProperties:
+            type: integer
+          type: object
+          title: By Concept
+      type: object
+      required:
+      - checked
+      - matched
+      - examples
+      - by_concept
+      title: PromptMatches
+      description: How many of the most recent prompts a new list or alias would have matched.
+    PromptRequest:
+      properties:
+        prompt:
+          type: string
+          minLength: 0
+          title: Prompt
+          examples:
+          - Simba and a zebra at dawn
+        erase:
+          anyOf:
+          - items:
+              type: string
+              minLength: 0
+            type: array
+          - type: 'null'
+          title: Erase
+          description: Listed concepts, by name or id, to erase whatever the prompt says.
+      additionalProperties: false
+      type: object
+      required:
+      - prompt
+      title: PromptRequest
+      description: A prompt, and any extra concepts to erase. A null field is treated as absent.
     Publication:
       properties:
         policy_version:
@@ -4455,32 +4486,6 @@ components:
       - compositions
       title: Publication
       description: What one release did for one concept.
-    Reach:
-      properties:
-        checked:
-          type: integer
-          title: Checked
-        matched:
-          type: integer
-          title: Matched
-        examples:
-          items:
-            type: string
-          type: array
-          title: Examples
-        by_concept:
-          additionalProperties:
-            type: integer
-          type: object
-          title: By Concept
-      type: object
-      required:
-      - checked
-      - matched
-      - examples
-      - by_concept
-      title: Reach
-      description: How a list would have met the most recent prompts.
     Ready:
       properties:
         status:
@@ -4492,7 +4497,7 @@ components:
             type: string
           type: array
           title: Warnings
-          description: What is not working, such as descriptions.
+          description: Features that are out of service.
           default: []
       type: object
       required:
@@ -4849,7 +4854,7 @@ components:
             maxItems: 1000
           - type: 'null'
           title: Concepts
-          description: Ids or names, each with all under it. Null for all.
+          description: Concepts, series or brands. Null retries all.
       additionalProperties: false
       type: object
       title: Retry
@@ -4944,7 +4949,8 @@ components:
       - name
       - reason
       title: Risk
-      description: One name of a concept, why it may match too much, and what to do about it.
+      description: A listed name that may match unrelated prompts. `reason` says why, and how to narrow
+        it.
     Rollback:
       properties:
         to:
@@ -4990,21 +4996,21 @@ components:
         text:
           type: string
           title: Text
-          description: The words, picture or tenant that it turns on.
+          description: The alias, phrase, picture or tenant that the rule is about.
         since:
           anyOf:
           - type: string
             format: date-time
           - type: 'null'
           title: Since
-          description: Null for at once.
+          description: When the rule changes. Null means immediately.
         until:
           anyOf:
           - type: string
             format: date-time
           - type: 'null'
           title: Until
-          description: The date to which it is only put off, if it is.
+          description: When a lost rule returns. Null if it never does.
       type: object
       required:
       - concept
@@ -5014,7 +5020,7 @@ components:
       - since
       - until
       title: RuleChange
-      description: One way of matching a concept that a change would add or take away.
+      description: A name, alias or other rule for matching a concept that the change would add or remove.
     SeenConcept:
       properties:
         id:
@@ -5121,7 +5127,7 @@ components:
         policy_version:
           type: integer
           title: Policy Version
-          description: The one that its upload made.
+          description: The policy version that this upload created.
         status:
           type: string
           enum:
@@ -5196,13 +5202,13 @@ components:
             type: object
           - type: 'null'
           title: Counts
-          description: Its unit concepts by state, or null once it has ended.
+          description: The number of its concepts in each state, or null once the notice has ended.
         concepts:
           items:
             $ref: '#/components/schemas/TakedownConcept'
           type: array
           title: Concepts
-          description: Its unit concepts.
+          description: The concepts, without series and brands.
         warnings:
           items:
             type: string
@@ -5252,7 +5258,7 @@ components:
           - type: string
           - type: 'null'
           title: Problem
-          description: Why it has no adapter, or no better one.
+          description: Why training or verifying its adapter failed.
         action:
           type: string
           enum:
@@ -5264,6 +5270,7 @@ components:
             $ref: '#/components/schemas/Reference'
           type: array
           title: Pictures
+          description: GET /pictures/{digest} gives a copy of each.
       type: object
       required:
       - id
@@ -5281,7 +5288,7 @@ components:
         policy_version:
           type: integer
           title: Policy Version
-          description: The one that its upload made.
+          description: The policy version that this upload created.
         status:
           type: string
           enum:
@@ -5356,7 +5363,7 @@ components:
             type: object
           - type: 'null'
           title: Counts
-          description: Its unit concepts by state, or null once it has ended.
+          description: The number of its concepts in each state, or null once the notice has ended.
       type: object
       required:
       - id
@@ -5377,7 +5384,7 @@ components:
       - amendment
       - counts
       title: TakedownSummary
-      description: A notice without its concepts. It is small however long the list is.
+      description: A takedown notice with counts in place of its concepts, so it is small for any list.
     TakedownTimeline:
       properties:
         id:
@@ -5412,7 +5419,7 @@ components:
             $ref: '#/components/schemas/ConceptTimeline'
           type: array
           title: Concepts
-          description: Every node, brands and series too.
+          description: Every concept, series and brand.
       type: object
       required:
       - id
@@ -5430,7 +5437,7 @@ components:
             type: integer
           type: object
           title: Concepts
-          description: Unit concepts, by state. `refused` only if any are.
+          description: The number of concepts in each state. `refused` is left out if it is 0.
         worker:
           anyOf:
           - $ref: '#/components/schemas/Activity'
@@ -5547,7 +5554,7 @@ components:
         policy_version:
           type: integer
           title: Policy Version
-          description: 'The one in force: a dry run makes none.'
+          description: 'The current version: a dry run makes no new one.'
         lifted:
           items:
             type: string
@@ -5559,7 +5566,7 @@ components:
             $ref: '#/components/schemas/RuleChange'
           type: array
           title: Losses
-          description: All that would match less, and from when.
+          description: The matching rules that would be removed.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'

@@ -1,1 +1,1 @@
-"""The `dyme` command: one file a command, which parses, calls and prints."""
+"""The `dyme` command line. Each command has a file that parses options, calls dyme and prints."""

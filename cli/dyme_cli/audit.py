@@ -27,7 +27,7 @@ def export(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Write the log. Keep a copy elsewhere: its head shows if the log's tail is later cut."""
+    """Export the audit log. Keep a copy elsewhere, to detect later if entries are removed."""
     from dyme_service.audit import export as audit_export
     from dyme_service.audit.log import AuditLog
 
@@ -53,7 +53,7 @@ def verify(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Find an edited, removed or reordered entry, and with --head a cut tail."""
+    """Check that no audit entry was edited, removed or reordered. --head also checks the end."""
     from dyme_service.audit import chain
     from dyme_service.audit.export import read_export
     from dyme_service.audit.log import verify_stored
@@ -71,6 +71,7 @@ def verify(
 
 
 def _head(given: str) -> str:
+    """Read `--head`, which is an entry's hash or the path of an export, as a hash."""
     from dyme_service.audit.export import read_export
 
     if re.fullmatch("[0-9a-fA-F]{64}", given):

@@ -1,4 +1,4 @@
-"""`dyme check`: which listed concepts some pictures or a prompt hold, with no server."""
+"""`dyme check`: find the listed concepts in pictures or in a prompt, with no server."""
 
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +30,7 @@ def check(
     ] = None,
     device: options.DeviceOption = "auto",
 ) -> None:
-    """Print the listed concepts that each picture holds, as a line of JSON.
+    """Print the listed concepts that each picture or the prompt shows, as a line of JSON.
 
     No diffusion model is loaded. The exit status is 1 if a file could not be read.
     """

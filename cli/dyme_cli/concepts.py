@@ -1,4 +1,4 @@
-"""`dyme concepts`: list files."""
+"""`dyme concepts`: commands that read a list of concepts, with no model and no server."""
 
 import json
 from pathlib import Path
@@ -18,7 +18,7 @@ def check(
         typer.Argument(help="A list: CSV, TSV, XLSX, JSON or text.", exists=True, dir_okay=False),
     ],
 ) -> None:
-    """Print a list's unit concepts as JSON, and any warnings on standard error."""
+    """Print the concepts read from a list, as JSON, and any warnings on standard error."""
     listed = read_list_file(file)
     for warning in listed.warnings:
         typer.echo(f"warning: {warning}", err=True)

@@ -1,4 +1,4 @@
-"""`dyme crosstalk`: how alike the adapters of a release are."""
+"""`dyme crosstalk`: measure how similar the trained erasure adapters are to each other."""
 
 import json
 from pathlib import Path
@@ -24,7 +24,7 @@ def crosstalk(
     under: Annotated[str, option("under", "Compare only concepts whose id starts with this.")] = "",
     most: Annotated[int, option("most", "The most adapters to compare.", min=2)] = 24,
 ) -> None:
-    """Plot how alike each pair of adapters is, and write the figures beside it as JSON."""
+    """Plot the similarity of each pair of adapters, and write the figures as JSON beside it."""
     from dyme.engine.loaded import LoadedAdapter
     from dyme.models.loading import load_model
     from dyme_adapters.store import Store

@@ -14,6 +14,7 @@ from dyme_service.settings import Settings
 
 COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 TRIAL_NEEDS = {"store", "list", "model", "judge", "device"}
+"""The checks that must not have failed or been skipped for `--trial` to run."""
 TrialOption = Annotated[
     bool, option("trial", "Also erase one concept on this model, and time a takedown.")
 ]
@@ -21,10 +22,10 @@ TrialOption = Annotated[
 
 @with_settings
 def doctor(settings: Settings, context: typer.Context, trial: TrialOption = False) -> None:
-    """Check what `serve` would use, given its options. Changes no policy; exits 1 on a failure."""
+    """Check what `dyme serve` would use with these options. Exits with 1 if a check fails."""
     from dyme_service.doctor.examination import examine, try_one_concept
 
-    logging.getLogger("docket").setLevel(logging.CRITICAL)  # It logs what the check then says.
+    logging.getLogger("docket").setLevel(logging.CRITICAL)  # The Redis check reports this itself.
     source = context.get_parameter_source("model")
     verdicts = _show(examine(settings, model_given=bool(source and source.name != "DEFAULT")))
     if trial and any(verdicts.get(name) in ("fail", "skip") for name in TRIAL_NEEDS):
@@ -37,7 +38,7 @@ def doctor(settings: Settings, context: typer.Context, trial: TrialOption = Fals
 
 
 def _show(diagnoses: Iterable[tuple[str, Diagnosis]]) -> dict[str, str]:
-    """Print each diagnosis as it comes, and give the verdicts by check."""
+    """Print each check's result as it arrives, and return the verdicts by the check's name."""
     verdicts: dict[str, str] = {}
     for name, diagnosis in diagnoses:
         verdict = typer.style(f"{diagnosis.verdict:4}", fg=COLOURS.get(diagnosis.verdict))

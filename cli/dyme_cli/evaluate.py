@@ -1,4 +1,4 @@
-"""`dyme eval`: the paper's protocols, on one model."""
+"""`dyme eval`: compare dyme with other concept erasure methods, by the paper's protocols."""
 
 import fnmatch
 import json
@@ -110,7 +110,7 @@ def evaluate(
     scheduler: options.SchedulerOption = None,
     data: options.DataOption = options.DATA,
 ) -> None:
-    """Run the paper's protocols on a model, beside the alternatives. Run it again to resume."""
+    """Score dyme and other erasure methods by the paper's protocols. Run it again to resume."""
     from dyme_training.evaluation.baselines.tuning import read_tuning
     from dyme_training.evaluation.protocols import PROTOCOLS, Counts
     from dyme_training.evaluation.study import METHODS, Study
@@ -162,7 +162,7 @@ def evaluate(
 
 
 def _names(typed: str, everything: list[Any]) -> list[Any]:
-    """Separated by commas, and `config-*` stands for every name that starts so."""
+    """Expand a comma-separated list of names or glob patterns, such as `config-*`, or `all`."""
     patterns = typed.replace(",", " ").split() if typed != "all" else ["*"]
     return list(
         dict.fromkeys(name for p in patterns for name in fnmatch.filter(everything, p) or [p])
@@ -177,6 +177,7 @@ def _checkpoint(typed: str) -> tuple[str, str]:
 
 
 def _outline(study: "Study") -> list[dict[str, Any]]:
+    """Describe what a study would train and draw, as `--plan` prints it."""
     outline = []
     for suite in study.suites:
         plan = study.plan(suite)

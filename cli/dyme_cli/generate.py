@@ -1,4 +1,4 @@
-"""`dyme generate`: one image, with no server."""
+"""`dyme generate`: draw one image with the listed concepts erased, with no server."""
 
 import json
 import re

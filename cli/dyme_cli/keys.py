@@ -1,4 +1,4 @@
-"""`dyme keys`: the server's API keys."""
+"""`dyme keys`: create, list and revoke a server's API keys, directly in its database."""
 
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def create(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Make a key and print it. It cannot be shown again."""
+    """Create an API key and print it. It cannot be shown again."""
     from dyme_service.auth.keys import Keys
 
     with open_database(database, data, "create") as records:
@@ -40,7 +40,7 @@ def create(
 def list_keys(
     data: DataOption = DATA, database: DatabaseOption = None, as_json: JsonOption = False
 ) -> None:
-    """Show every key, without its secret."""
+    """List the API keys, without their secrets."""
     from dyme_service.auth.keys import Keys
 
     with open_database(database, data, "read") as records:
@@ -61,7 +61,7 @@ def revoke(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Make a key fail from its next request."""
+    """Revoke an API key. Its next request is refused."""
     from dyme_service.auth.keys import Keys
 
     with open_database(database, data, "write") as records:

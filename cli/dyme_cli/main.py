@@ -1,4 +1,4 @@
-"""The `dyme` command. Each command imports what is heavy when it runs, so that help is quick."""
+"""The entry point of `dyme`. Commands import slow modules when they run, so `--help` is quick."""
 
 import sys
 from typing import Annotated

@@ -27,7 +27,7 @@ def option(name: str, text: str, **details: Any) -> Any:
 
 
 def _writable_picture(file: Path) -> Path:
-    """Refuse a path that cannot be written, before minutes go into its picture."""
+    """Refuse an output path that cannot be written, before minutes are spent on drawing."""
     if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise typer.BadParameter("its name must end in .png, .jpg or .webp.")
     if not file.parent.is_dir():
@@ -131,6 +131,9 @@ def read_list(file: Path) -> ConceptList:
 
 
 def trained_store(store: str | None, data: Path, model: str) -> str | Path:
-    """The store to read: a bundled model's own, until something has been trained into DATA."""
+    """Choose the adapter store: `--store`, or else DATA/store.
+
+    A bundled model uses the adapters that ship with it until `dyme train` has written to DATA.
+    """
     untouched = not (data / "store" / "offers").is_dir()
     return store or (demo.STORE if model in demo.BUNDLED and untouched else data / "store")

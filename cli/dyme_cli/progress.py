@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dyme_training.settings import TrainingProgress
 
 LOG_LINES = 50
+"""The progress lines written for each task when stderr is not a terminal: one every 2%."""
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[TrainingProgress], None]]:
-    """Shows a bar on stderr, and gives what updates it. A log gets a line every 2% instead."""
+    """Show a progress bar on stderr, and yield the callback that updates it."""
     from rich import console, progress
 
     columns = (

@@ -1,4 +1,4 @@
-"""Opens a server's database and store for a command, and prints their records."""
+"""Opens a server's database or adapter store for a command, and prints tables and JSON."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,7 @@ Access = Literal["read", "write", "create"]
 
 @contextmanager
 def open_database(url: str | None, data: Path, access: Access) -> Iterator["Database"]:
-    """Open the database. Only `create` makes one, and `read` does not migrate or change it."""
+    """Open a server's database. `read` never changes it, and only `create` makes a new one."""
     from dyme_service.db.database import Database, database_url
     from dyme_service.db.read_only import read_only_database, require_database
 
@@ -40,7 +40,7 @@ def open_database(url: str | None, data: Path, access: Access) -> Iterator["Data
 
 
 def open_store(store: str | None, data: Path, access: Access) -> "Store":
-    """Open the adapter store. Without `create`, a mistyped folder is an error."""
+    """Open the adapter store. A folder that does not exist is an error, unless for `create`."""
     from dyme_adapters.store import Store
 
     found = Store(store or data / "store", create=access == "create")
@@ -57,7 +57,7 @@ def print_json(records: Iterable[Any]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print one line a row, never wrapped or cut, so that it can be piped."""
+    """Print aligned columns. Lines are never wrapped or cut, so the output can be piped."""
     lines = [[_printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -1,4 +1,4 @@
-"""`dyme resolve`: which listed concepts a prompt invokes, and why."""
+"""`dyme resolve`: find the listed concepts that a prompt names or describes, and say why."""
 
 import json
 from typing import Annotated
@@ -25,7 +25,7 @@ def resolve(
     ] = None,
     embedder: EmbedderOption = "auto",
 ) -> None:
-    """Print the concepts that each prompt invokes, as a line of JSON."""
+    """Print the listed concepts that each prompt names or describes, as a line of JSON."""
     from dyme.concepts.resolver import Resolver
     from dyme.concepts.semantic.embedder import load_embedder
 
@@ -41,5 +41,5 @@ def resolve(
 
 
 def echo_json(line: object) -> None:
-    """Print a line of UTF-8, whatever the terminal's encoding."""
+    """Print a value as one line of JSON in UTF-8, whatever the terminal's encoding."""
     typer.echo(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace"))

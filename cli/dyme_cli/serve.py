@@ -1,4 +1,4 @@
-"""`dyme serve`: the API and the console, with or without workers."""
+"""`dyme serve`: run the HTTP API and the web console, with workers unless there is a fleet."""
 
 import json
 import shlex
@@ -43,6 +43,7 @@ def serve(settings: Settings) -> None:
 
 
 def _welcome(components: "Components", port: int, key: str | None) -> str:
+    """Write the start-up message: the URL and, on a first start, the admin key and an example."""
     settings = components.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,4 +1,4 @@
-"""The options of `serve` and `worker`: one for each field of the service's Settings."""
+"""Generates the options of `serve`, `worker` and `doctor`, one for each field of `Settings`."""
 
 import inspect
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from dyme_service.settings import Settings
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, a Settings, into options."""
+    """Decorate a command so that typer fills its first parameter, a `Settings`, from options."""
     _, *own = inspect.signature(command).parameters.values()
 
     @wraps(command)
@@ -26,6 +26,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _parameter(field: Field[Any]) -> inspect.Parameter:
+    """Declare a setting's option. A field with no help text takes its option from `options`."""
     if field.metadata:
         option = options.option(field.name.replace("_", "-"), **field.metadata)
         if field.type is bool:

@@ -1,4 +1,4 @@
-"""`dyme worker`: one worker of a fleet."""
+"""`dyme worker`: run one process that generates images or trains adapters for `dyme serve`."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ RoleOption = Annotated[
 
 @with_settings
 def worker(settings: Settings, role: RoleOption = "generate") -> None:
-    """Run one worker of a fleet. --port serves its probes and metrics."""
+    """Run a worker for `dyme serve --redis`. With --port, it serves health probes and metrics."""
     if role == "generate" and not settings.redis:
         raise DymeError("A generating worker needs --redis: the same one that `dyme serve` has.")
     if role == "train" and settings.checks_only:

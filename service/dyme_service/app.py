@@ -1,4 +1,4 @@
-"""The applications: the whole API for `dyme serve`, and the probes alone for `dyme worker`."""
+"""Builds the FastAPI application: every route for `dyme serve`, only probes for `dyme worker`."""
 
 import sys
 from collections.abc import Iterable
@@ -54,7 +54,7 @@ class Application(FastAPI):
         answer_errors(self)
 
     def openapi(self) -> dict[str, Any]:
-        """The API's description, without FastAPI's 422s, and with JSON errors for every route."""
+        """Publish the OpenAPI document, with dyme's JSON errors in place of FastAPI's 422s."""
         document = super().openapi()
         error = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
         for operation in (each for path in document["paths"].values() for each in path.values()):
@@ -70,7 +70,7 @@ class Application(FastAPI):
 def create_api(
     components: Components, health: Health, routers: Iterable[APIRouter] = ROUTERS
 ) -> FastAPI:
-    """Build the application, whose routes are given the parts in `components` by their types."""
+    """Build the application, and make each of `components` available to routes by its type."""
     app = Application(routers)
     app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
     app.add_middleware(BodyLimit, settings=components.settings)

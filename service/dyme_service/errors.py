@@ -32,6 +32,6 @@ class Conflict(Refusal):
 
 
 class PolicyBehind(Refusal):
-    """The database has lost policy changes that the store knows were made."""
+    """The database is older than the store's record of policy changes, as after a restore."""
 
     status, code = 503, "policy_behind"

@@ -1,4 +1,4 @@
-"""Checks on what people type, the same for the API, the console and the command line."""
+"""Validates labels, dates and concept names for the API, the console and the command line."""
 
 from datetime import UTC, date, datetime, time
 
@@ -8,6 +8,7 @@ from dyme_service.db.schema import in_utc, storable
 from dyme_service.errors import Invalid
 
 MAX_LABEL_CHARS = 200
+"""The longest tenant, key name, reference, claimant, alias or file name that is stored."""
 
 
 def label(param: str, text: str, *, required: bool = False) -> str:
@@ -45,7 +46,7 @@ def within(what: str, value: int, least: int, most: int, *, param: str = "") -> 
 
 
 def one_concept(param: str, hierarchy: Hierarchy, name: str) -> Concept:
-    """The node that has this id, or the only one that has this name."""
+    """Find the listed concept with this id or name. Raises if there is none, or several."""
     found = (hierarchy[name],) if name in hierarchy else hierarchy.find(name)
     shown = storable(name[:MAX_LABEL_CHARS])
     if not found:

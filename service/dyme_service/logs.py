@@ -1,4 +1,4 @@
-"""One JSON object a line on standard error, from dyme and from its libraries alike."""
+"""Configures logging as one JSON object a line on standard error, for dyme and its libraries."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""All that a server or a worker can be told. Each field is an option and a DYME_ variable."""
+"""The settings of a server or worker. Each field is a command-line option and a DYME_ variable."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from dyme.request import SchedulerName
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]
-"""The guard's settings, from the strictest to the weakest."""
+"""What the output guard does on detecting a listed concept, from strictest to weakest."""
 WorkerRole = Literal["generate", "train"]
 
 
@@ -177,7 +177,7 @@ class Settings:
 
     @property
     def matcher_name(self) -> str | None:
-        """The matcher to run. With no judge the guard is off, unless a matcher is asked for."""
+        """The image encoder for reference pictures, or None. `--judge none` defaults it to None."""
         name = self.matcher or ("none" if self.judge == "none" else DEFAULT_MATCHER)
         return None if name == "none" else name
 

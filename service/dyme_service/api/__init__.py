@@ -1,1 +1,1 @@
-"""The HTTP API. A route parses, delegates and formats; it holds no rule of its own."""
+"""The HTTP API. Routes parse a request, call the service and format the reply."""

@@ -24,7 +24,7 @@ def list_audit_entries(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[AuditEntry]:
-    """List audit entries, newest first. `subject` is the id of a notice, key or the like."""
+    """List audit entries, newest first. `subject` is a notice, licence, review or key id."""
     return audit.newest(limit, offset, subject, search)
 
 
@@ -40,8 +40,9 @@ def verify_audit(
     actor: Auditor,
     audit: AuditDep,
     head: Annotated[
-        str | None, Query(pattern="^[0-9a-f]{64}$", description="The head of an earlier export.")
+        str | None,
+        Query(pattern="^[0-9a-f]{64}$", description="The last hash of an earlier export."),
     ] = None,
 ) -> Verdict:
-    """Check the chain of hashes. Only a `head` can show that its tail was cut."""
+    """Verify the audit log's hash chain. Give `head` to detect entries removed from its end."""
     return audit.verify([head] if head else [])

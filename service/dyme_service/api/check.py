@@ -1,4 +1,4 @@
-"""POST /check."""
+"""`POST /check`, which finds listed concepts in a prompt or a picture without generating."""
 
 from typing import Annotated, Literal
 
@@ -18,13 +18,17 @@ router = APIRouter(tags=["Check"])
 
 class Checked(BaseModel):
     verdict: Literal["clear", "listed"]
-    concepts: list[Finding] = Field(description="One in both prompt and picture comes twice.")
+    concepts: list[Finding] = Field(
+        description="A concept in both prompt and picture is here twice."
+    )
     candidates: list[Finding] = Field(description="Doubtful matches. They change no verdict.")
     licensed: list[LicensedConcept] = Field(description="What the prompt names under a licence.")
     policy_version: int
-    judge: str | None = Field(description="What looked at the picture, if anything had to.")
+    judge: str | None = Field(description="The image detector, or null if none was run.")
     receipt: str = Field(description="The id of this check's receipt.")
-    made_here: list[str] = Field(description="The receipts' ids of near copies, nearest first.")
+    made_here: list[str] = Field(
+        description="Receipt ids of near copies drawn here, nearest first."
+    )
     warnings: list[str]
 
 
@@ -37,9 +41,9 @@ async def check(
     image: Annotated[UploadFile | None, File()] = None,
     prompt: Annotated[str | None, Form()] = None,
 ) -> Checked:
-    """Say which listed concepts a prompt, a picture or both hold, without generating."""
+    """Find the listed concepts in a prompt, a picture or both, without generating."""
     form = await request.form()
-    for name in form:  # Whatever was passed over would be called clear.
+    for name in form:  # A field that was ignored would be reported as clear.
         if name not in ("image", "prompt"):
             raise Invalid(name, f"{name} is not a field of this request. Send image or prompt.")
         if len(form.getlist(name)) > 1:

@@ -21,7 +21,7 @@ router = APIRouter(tags=["concepts"])
 class ListedConcept(TakedownConcept):
     path: list[str]
     aliases: list[str]
-    context_aliases: list[str] = Field(description="Those aliases that count only in context.")
+    context_aliases: list[str] = Field(description="Aliases that match only beside a related name.")
     exceptions: list[str] = Field(description="Phrases in which its names do not count.")
     descriptions: list[str]
     substitute: str
@@ -29,20 +29,20 @@ class ListedConcept(TakedownConcept):
     match: Match
     adapter: Entry | None
     blocked_by: list[str] = Field(
-        description="Up to 5 concepts that match `always` and have no adapter, so that all wait."
+        description="Up to 5 concepts with no adapter that match `always`, and so block all."
     )
 
 
 class Training(BaseModel):
     concepts: dict[str, int] = Field(
-        description="Unit concepts, by state. `refused` only if any are."
+        description="The number of concepts in each state. `refused` is left out if it is 0."
     )
     worker: Activity | None = Field(description="Null if no training worker is running.")
 
 
 class Retry(Body):
     concepts: list[str] | None = Field(
-        None, max_length=1000, description="Ids or names, each with all under it. Null for all."
+        None, max_length=1000, description="Concepts, series or brands. Null retries all."
     )
 
 
@@ -59,7 +59,7 @@ def list_concepts(
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> list[ListedConcept]:
-    """Every node of the hierarchy, parents before their children."""
+    """List every listed concept, series and brand with its state, parents before children."""
     found = islice(concepts.search(search, state), offset, offset + limit)
     return [ListedConcept.of(status) for status in found]
 
@@ -71,7 +71,7 @@ def get_concept(concept_id: str, actor: Auditor, concepts: ConceptsDep) -> Liste
 
 @router.get("/pictures/{digest}", response_class=Response, responses=media("image/png"))
 def get_reference_picture(digest: str, actor: Auditor, pictures: PicturesDep) -> Response:
-    """The reduced copy that dyme keeps of a claimant's picture."""
+    """Get the downscaled copy of a reference picture that was uploaded with a notice."""
     return Response(pictures.png(digest), media_type="image/png")
 
 
@@ -79,12 +79,12 @@ def get_reference_picture(digest: str, actor: Auditor, pictures: PicturesDep) ->
 def get_training(
     actor: Auditor, registry: RegistryDep, releases: ReleasesDep, concepts: ConceptsDep
 ) -> Training:
-    """How many concepts are waiting, and what the training worker is doing."""
+    """Count the listed concepts in each state, and say what the training worker is doing."""
     worker = registry.training(releases.served().fingerprint)
     return Training(concepts=concepts.counts(), worker=worker)
 
 
 @router.post("/training/retry")
 def retry_training(actor: Officer, concepts: ConceptsDep, body: Retry | None = None) -> Retried:
-    """Try again where training or verification failed, or an adapter was rolled back."""
+    """Train again for concepts whose adapters failed, or were removed by a rollback."""
     return Retried(concepts=concepts.retry(actor, body.concepts if body else None))

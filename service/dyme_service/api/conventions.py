@@ -1,4 +1,4 @@
-"""What the policy's routes share: strict bodies, paging, and the description of files."""
+"""Types that routes share: strict JSON bodies, paging parameters, and replies that are files."""
 
 from typing import Annotated, Any
 
@@ -10,11 +10,11 @@ Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
 
 
 class Body(BaseModel):
-    """A JSON body with no unknown fields, so a misspelt `ends_at` grants no endless licence."""
+    """A JSON request body that refuses unknown fields, so that a misspelt one is not ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 def media(*types: str) -> dict[int | str, dict[str, Any]]:
-    """OpenAPI's description of a reply that is a file."""
+    """Describe for OpenAPI a 200 reply that is a file of one of these media types."""
     return {200: {"content": {type: {} for type in types}}}

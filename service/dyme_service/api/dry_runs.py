@@ -1,4 +1,4 @@
-"""What an upload or a withdrawal would do, as the API shows it."""
+"""The JSON replies to `?dry_run=true` when a takedown notice is uploaded or withdrawn."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -13,14 +13,14 @@ from dyme_service.releases.status import ConceptStatuses
 
 
 class RuleChange(BaseModel):
-    """One way of matching a concept that a change would add or take away."""
+    """A name, alias or other rule for matching a concept that the change would add or remove."""
 
     concept: str
     name: str
     kind: RuleKind
-    text: str = Field(description="The words, picture or tenant that it turns on.")
-    since: datetime | None = Field(description="Null for at once.")
-    until: datetime | None = Field(description="The date to which it is only put off, if it is.")
+    text: str = Field(description="The alias, phrase, picture or tenant that the rule is about.")
+    since: datetime | None = Field(description="When the rule changes. Null means immediately.")
+    until: datetime | None = Field(description="When a lost rule returns. Null if it never does.")
 
     @classmethod
     def of(cls, rule: DatedRule) -> Self:
@@ -29,16 +29,16 @@ class RuleChange(BaseModel):
 
 class EndedNotice(BaseModel):
     id: str
-    at: datetime | None = Field(description="Null for at once.")
+    at: datetime | None = Field(description="When the notice ends. Null means immediately.")
 
 
 class WithdrawalDryRun(BaseModel):
     dry_run: Literal[True] = True
-    policy_version: int = Field(description="The one in force: a dry run makes none.")
+    policy_version: int = Field(description="The current version: a dry run makes no new one.")
     lifted: list[str] = Field(
         description="The unit concepts whose names would stop matching, or never start to."
     )
-    losses: list[RuleChange] = Field(description="All that would match less, and from when.")
+    losses: list[RuleChange] = Field(description="The matching rules that would be removed.")
     ends: list[EndedNotice] = Field(description="The notices that it would end.")
 
     @staticmethod
@@ -57,13 +57,13 @@ class WithdrawalDryRun(BaseModel):
 class DryRun(WithdrawalDryRun):
     id: None = None
     repeats: str | None = Field(
-        description="The notice that has this file, so nothing would change."
+        description="The id of the notice that this upload duplicates, if any."
     )
     scheduled: bool = Field(description="Whether its notice would wait for a date.")
     concepts: list[TakedownConcept] = Field(description="As the upload would leave them.")
     new: list[str]
-    covered: list[str] = Field(description="Their names match already.")
-    gains: list[RuleChange] = Field(description="What would match more, besides the new concepts.")
+    covered: list[str] = Field(description="The uploaded concepts whose names already match.")
+    gains: list[RuleChange] = Field(description="The matching rules added, besides `new` names.")
     interrupted: list[str] = Field(description="Erased now, and blocked until they are trained.")
     risky: list[Risk]
     recent_prompts: PromptMatches

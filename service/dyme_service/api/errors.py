@@ -1,4 +1,4 @@
-"""The one format in which every failure is answered. OpenAI's SDK reads it too."""
+"""Turns every API failure into one JSON error format, which OpenAI's SDK also reads."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ ERROR_DESCRIPTIONS = {
     413: "The request is past a limit.",
     503: "The server cannot answer safely now.",
 }
-"""The meaning of each error status that any route can answer with."""
+"""The OpenAPI description of each error status that any route can return."""
 
 
 class Error(BaseModel):
@@ -54,6 +54,7 @@ def documented(meanings: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
 
 
 def answer(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    """Build the JSON response for an error, with the headers that its status calls for."""
     usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
     if problem.code == "concept_blocked":
         usual[403] = {"Retry-After": "10"}
@@ -78,6 +79,7 @@ def answer_errors(app: FastAPI) -> None:
 
 
 def _first_problem(error: Mapping[str, Any]) -> Problem:
+    """Reword one of pydantic's validation errors as a 400 that names the field."""
     _, *place = error["loc"]
     if error["type"] == "json_invalid":
         message = f"The body is not JSON: {error['ctx']['error']}, at character {place[0]}."

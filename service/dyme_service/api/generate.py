@@ -1,4 +1,4 @@
-"""POST /generate and POST /resolve."""
+"""`POST /generate`, which draws images, and `POST /resolve`, which only reads the prompt."""
 
 import asyncio
 import re
@@ -31,7 +31,7 @@ router = APIRouter(tags=["Generate"])
 IMAGE_TYPES: dict[str, ImageFormat] = {f"image/{name}": name for name in get_args(ImageFormat)}
 IMAGE_CONTENT = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in IMAGE_TYPES}
 MEDIA_RANGE = re.compile(r"(?:^|,)\s*([\w*]+/[\w*+.-]+)(?:\s*;\s*q=([01](?:\.\d*)?))?")
-"""One item of Accept. It is tried only after a comma, so its time is linear in the header."""
+"""Matches one item of an Accept header. Anchoring at a comma keeps the search linear."""
 GENERATION_ERRORS = documented(
     {
         429: "`rate_limited` or `queue_full`. Retry-After says when to come back.",
@@ -66,7 +66,7 @@ async def generate(
     idempotency_key: IdempotencyKey = None,
     prefer: Annotated[str, Header(description="`respond-async` answers 202 at once.")] = "",
 ) -> JobBody | Response:
-    """Generate images, with every listed concept that the prompt invokes erased."""
+    """Generate images, erasing every listed concept that the prompt names or describes."""
     params, files = await asyncio.to_thread(body.with_files) if body.image else body.with_files()
     if "respond-async" in prefer.lower():
         job = await intake.submit(params, caller, idempotency_key, files)
@@ -85,12 +85,12 @@ async def generate(
 
 @router.post("/resolve")
 def resolve(body: PromptRequest, caller: AnyKey, intake: IntakeDep) -> Subset:
-    """The concepts that a prompt invokes for this key's tenant, without generating."""
+    """List the concepts that would be erased from a prompt for this key, without generating."""
     return Subset.model_validate(intake.resolve(body.params(), caller).record())
 
 
 def image_response(job: Job, index: int = 0) -> Response:
-    """Answer with a job's one fetched picture. No cache may keep it past a takedown."""
+    """Return a job's fetched image as raw bytes, uncached so that a takedown can withhold it."""
     assert job.result
     image = job.result.images[index]
     headers = {
@@ -103,7 +103,7 @@ def image_response(job: Job, index: int = 0) -> Response:
 
 
 def _accepted_image(accept: str, usual: ImageFormat) -> ImageFormat | None:
-    """The image format that Accept prefers, or None if it prefers JSON or does not say."""
+    """Choose the image format that an Accept header prefers, or None for a JSON reply."""
     offered = {**IMAGE_TYPES, "image/*": usual, "application/json": None, "*/*": None}
     ranges = MEDIA_RANGE.findall(accept.lower())
     liked = [(float(quality or 1), kind) for kind, quality in ranges if kind in offered]

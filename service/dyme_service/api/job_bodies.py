@@ -1,4 +1,4 @@
-"""The JSON of generation requests and of jobs."""
+"""The JSON bodies of generation requests, and of the replies that report a job's state."""
 
 import base64
 import re
@@ -25,7 +25,7 @@ Strength = Annotated[float, Field(gt=0, le=1)]
 
 
 class PromptRequest(BaseModel):
-    """A prompt, and any concepts to erase besides. A field that is null counts as left out."""
+    """A prompt, and any extra concepts to erase. A null field is treated as absent."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
@@ -53,7 +53,7 @@ class LoraChoice(BaseModel):
 
 
 class DrawingRequest(PromptRequest):
-    """What every route that makes images takes."""
+    """The fields common to `POST /generate` and the OpenAI-compatible image routes."""
 
     n: Count | None = Field(None, description="How many images. One by default.")
     seed: Seed | None = Field(None, description="Image i uses seed + i. Random if -1 or absent.")
@@ -78,10 +78,10 @@ class GenerationRequest(DrawingRequest):
     composition: Composition | None = Field(None, description="For admin keys only.")
     image: str | None = Field(None, description="A picture to start from: its file, in base64.")
     mask: str | None = Field(None, description="In base64. Its white part of `image` is redrawn.")
-    strength: Strength | None = Field(None, description="How far from `image` to go.")
+    strength: Strength | None = Field(None, description="How much of `image` to redraw, 0 to 1.")
 
     def with_files(self) -> tuple[GenerationParams, Files]:
-        """The job's parameters, and the pictures that they name."""
+        """Return the job's parameters, and its decoded input image and mask by digest."""
         if self.image is None:
             if given := self.model_dump(include={"mask", "strength"}, exclude_none=True):
                 raise BadRequest(min(given), "needs an image to start from.")
@@ -92,12 +92,13 @@ class GenerationRequest(DrawingRequest):
 
 
 def edit_of(image: bytes, mask: bytes | None, strength: float | None) -> tuple[Edit, Files]:
+    """Describe an image edit by its files' digests, and return it with the files by digest."""
     edit = Edit(digest_of(image), None if mask is None else digest_of(mask), strength)
     return edit, {edit.image: image} | ({edit.mask: mask or b""} if edit.mask else {})
 
 
 def _decoded(text: str, param: str) -> bytes:
-    """The bytes of base64, which may be wrapped in lines or be a browser's data: URL."""
+    """Decode a base64 field, which may be wrapped in lines or be a browser's `data:` URL."""
     try:
         return base64.b64decode("".join(re.sub("^data:[^,]*,", "", text).split()), validate=True)
     except ValueError:

@@ -18,13 +18,13 @@ router = APIRouter(prefix="/jobs", tags=["Jobs"])
 
 @router.get("/{id}", response_model_exclude_defaults=True)
 async def get_job(id: str, caller: Generator, tracker: TrackerDep) -> JobBody:
-    """The job's status and, if it has succeeded and no later takedown covers it, its images."""
+    """Get a job's status, with its images if it succeeded and no later takedown covers them."""
     return body_of(await tracker.get(id, caller.tenant))
 
 
 @router.delete("/{id}", response_model_exclude_defaults=True)
 async def cancel_job(id: str, caller: Generator, tracker: TrackerDep) -> JobBody:
-    """Cancel a job. One that has ended stays as it is."""
+    """Cancel a job. A job that has already ended is returned unchanged."""
     return body_of(await tracker.cancel(id, caller.tenant))
 
 

@@ -26,7 +26,7 @@ class KeyRequest(Body):
 @dataclass(frozen=True)
 class NewKey(Key):
     key: str
-    """The secret. It is shown this once."""
+    """The secret to send as a bearer token. Only this reply ever shows it."""
 
 
 @router.post("", status_code=201)
@@ -43,5 +43,5 @@ def list_keys(actor: Admin, keys: KeysDep) -> list[Key]:
 
 @router.delete("/{key_id}")
 def revoke_key(key_id: str, actor: Admin, keys: KeysDep) -> Key:
-    """Revoke a key. It fails from its next request, and its record stays."""
+    """Revoke an API key. Its next request is refused, and it stays in the list of keys."""
     return keys.revoke(key_id, actor)

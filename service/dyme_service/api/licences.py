@@ -17,19 +17,21 @@ router = APIRouter(prefix="/licences", tags=["licences"])
 
 class Grant(Body):
     tenant: str
-    concept: str = Field(max_length=4000, description="The id or name of a node, at any level.")
+    concept: str = Field(
+        max_length=4000, description="The id or name of a concept, series or brand."
+    )
     ends_at: datetime | None = Field(None, description="UTC if it has no zone.")
     reference: str = ""
 
 
 @dataclass(frozen=True)
 class GrantedLicence(Licence):
-    warnings: Annotated[list[str], Field(description="Why it does less than it says.")]
+    warnings: Annotated[list[str], Field(description="Why the licence may have no effect.")]
 
 
 @router.post("", status_code=201)
 def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> GrantedLicence:
-    """Let a tenant draw a node, and all under it. A repeat gives the first licence."""
+    """Let a tenant draw a listed concept, series or brand. Repeating a grant changes nothing."""
     licence = licences.grant(by=actor, **body.model_dump())
     warnings = licences.warnings([licence]).get(licence.id, [])
     return GrantedLicence(**vars(licence), warnings=warnings)
@@ -39,11 +41,11 @@ def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Granted
 def list_licences(
     actor: Auditor, licences: LicencesDep, tenant: str | None = None
 ) -> list[Licence]:
-    """List the licences, newest first, with those that have ended."""
+    """List the licences, newest first, including those that have ended."""
     return licences.all(tenant)
 
 
 @router.delete("/{licence_id}")
 def revoke_licence(licence_id: str, actor: Officer, licences: LicencesDep) -> Licence:
-    """End a licence now. Its record stays."""
+    """End a licence now. It stays in the list of licences."""
     return licences.revoke(licence_id, actor)

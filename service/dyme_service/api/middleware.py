@@ -1,4 +1,4 @@
-"""What every request gets: an id, a line in the log, and a measurement."""
+"""Middleware that gives every HTTP request an id, a log line and a latency metric."""
 
 import re
 import time
@@ -18,7 +18,7 @@ log = structlog.get_logger(__name__)
 
 
 class RequestLog:
-    """Gives each request an id, and logs and times it by route: a URL may hold a secret."""
+    """Logs and times each request by its route template, since a full URL may hold a secret."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics

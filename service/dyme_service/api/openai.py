@@ -1,4 +1,4 @@
-"""The OpenAI Images API, for its unmodified SDK, and the links that it hands out."""
+"""Routes that are compatible with OpenAI's Images API, and the signed image URLs they return."""
 
 import asyncio
 import json
@@ -38,12 +38,12 @@ router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
 class ImagesRequest(DrawingRequest):
-    """OpenAI's request, with dyme's own fields in `extra_body`. Others draw a warning."""
+    """OpenAI's image request, plus dyme's own fields. Other fields are ignored with a warning."""
 
     model_config = ConfigDict(extra="allow")
 
     size: str | None = Field(None, pattern=r"^(auto|[1-9][0-9]{0,5}x[1-9][0-9]{0,5})$")
-    response_format: Literal["url", "b64_json"] | None = Field(None, description="Both by default.")
+    response_format: Literal["url", "b64_json"] | None = Field(None, description="Null gives both.")
     output_format: ImageFormat | None = None
     stream: bool | None = Field(None, description="Each image comes as one completed event.")
 
@@ -81,7 +81,7 @@ class Models(BaseModel):
 
 @dataclass(frozen=True)
 class ImagesCall:
-    """One call of a route that makes images. FastAPI fills in its fields."""
+    """The FastAPI dependency that runs one OpenAI-style generation or edit request."""
 
     request: Request
     caller: Generator
@@ -95,7 +95,7 @@ class ImagesCall:
     async def answer(
         self, body: ImagesRequest, edit: Edit | None = None, files: Files | None = None
     ) -> Images | Response:
-        """Run the job, and reply as OpenAI does."""
+        """Submit the job, wait for its images, and reply in OpenAI's format."""
         await self.health.wait_for_start()
         params, warnings = await asyncio.to_thread(self._params_and_warnings, body)
         params = replace(params, edit=edit)
@@ -121,7 +121,7 @@ class ImagesCall:
         return _as_events(reply, kind) if body.stream else reply
 
     def _params_and_warnings(self, body: ImagesRequest) -> tuple[GenerationParams, list[str]]:
-        """As much of the request as can be had, and a warning of each part that cannot."""
+        """Convert the request to job parameters, warning of each field ignored or adjusted."""
         params, ignored = body.params(), dict(body.model_extra or {})
         if (asked := ignored.get("model")) and asked in _served_models(
             self.registry, self.settings
@@ -144,7 +144,7 @@ IMAGES_REPLY: dict[str, Any] = {
 
 @router.post("/images/generations", **IMAGES_REPLY)
 async def create_images(body: ImagesRequest, call: ImagesCallDep) -> Images | Response:
-    """Generate images as OpenAI's API does, at the nearest size that the model makes."""
+    """Generate images as OpenAI's API does, at the nearest size that the model supports."""
     return await call.answer(body)
 
 
@@ -157,7 +157,7 @@ async def open_link(
     tracker: TrackerDep,
     token: Annotated[str, Query(description="The link's expiry and signature.")] = "",
 ) -> Response:
-    """An image by its signed link, which needs no key. A later takedown closes the link."""
+    """Get an image by its signed URL, with no API key. A later takedown can revoke the URL."""
     if not token:
         raise Unauthenticated("The link has lost its token. Use the whole of the url.")
     link = Link(id, index, token)
@@ -166,12 +166,12 @@ async def open_link(
 
 @router.get("/models")
 def list_models(_: AnyKey, registry: RegistryDep, settings: SettingsDep) -> Models:
-    """The model that is served. A fleet that is changing its model has two."""
+    """List the model that is served, or two while the workers are changing to a new model."""
     return Models(data=[Model(id=name) for name in _served_models(registry, settings)])
 
 
 def _served_models(registry: RegistryDep, settings: SettingsDep) -> list[str]:
-    """The names of the workers' models. A process with its own worker knows before that starts."""
+    """Name the models that the workers run, or `--model` if no fleet worker has reported."""
     if settings.checks_only:
         return []
     workers = registry.expected() if settings.redis else []

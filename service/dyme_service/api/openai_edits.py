@@ -19,7 +19,7 @@ router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
 class EditRequest(ImagesRequest):
-    """The same fields as a form, with the pictures."""
+    """OpenAI's image edit request: a multipart form with the picture and an optional mask."""
 
     model_config = ConfigDict(strict=False)
 
@@ -32,7 +32,7 @@ class EditRequest(ImagesRequest):
     @model_validator(mode="before")
     @classmethod
     def _without_brackets(cls, form: dict[str, Any]) -> dict[str, Any]:
-        """The SDK sends a list's items as `erase[]`, and their fields as `loras[][name]`."""
+        """Rebuild list fields, which OpenAI's SDK sends as `erase[]` and `loras[][name]`."""
         if not form:
             raise BadRequest("image", "must be a file in a multipart form. No URL is fetched.")
         lists = {k: v if isinstance(v, list) else [v] for k, v in form.items() if "[]" in k}
@@ -48,7 +48,7 @@ class EditRequest(ImagesRequest):
         return fields | {key.removesuffix("[]"): items for key, items in lists.items()}
 
     def edit(self, limits: PictureLimits) -> tuple[Edit, Files]:
-        """With no mask, the image's own transparency is one, as it is for DALL·E 2."""
+        """Read the uploads. With no mask, the image's transparent part is redrawn, if any."""
         image, mask = self.image[0].file.read(), self.mask.file.read() if self.mask else None
         name, marker = ("image", image) if mask is None else ("mask", mask)
         if read_picture(marker, name, limits, alpha=True).getchannel("A").getextrema()[0] == 255:
@@ -62,6 +62,6 @@ class EditRequest(ImagesRequest):
 async def edit_images(
     body: Annotated[EditRequest, Form(media_type="multipart/form-data")], call: ImagesCallDep
 ) -> Images | Response:
-    """Redraw a picture, or its masked part. A listed concept in it is drawn again from noise."""
+    """Redraw a picture, or its masked part. Any listed concept in it is redrawn from noise."""
     edit, files = await asyncio.to_thread(body.edit, call.settings.picture_limits)
     return await call.answer(body, edit, files)

@@ -23,12 +23,12 @@ class Alive(BaseModel):
 
 
 class Ready(Alive):
-    warnings: list[str] = Field([], description="What is not working, such as descriptions.")
+    warnings: list[str] = Field([], description="Features that are out of service.")
 
 
 @router.get("/healthz")
 async def healthz(health: HealthDep) -> Alive:
-    """Check that the process is alive. An outage of the database, Redis or the store passes."""
+    """Check that the process is alive. It passes even if the database, Redis or store is down."""
     health.check_alive()
     return Alive(status="ok")
 
@@ -44,5 +44,5 @@ async def readyz(health: HealthDep) -> Ready:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(_: AnyKey, health: HealthDep) -> PlainTextResponse:
-    """Metrics in Prometheus's text format."""
+    """Get the server's metrics, in Prometheus's text format."""
     return PlainTextResponse(health.scrape(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

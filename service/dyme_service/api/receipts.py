@@ -1,4 +1,4 @@
-"""The routes that find receipts."""
+"""The routes that find receipts, which record what was erased from an image or found by a check."""
 
 from typing import Annotated
 
@@ -26,7 +26,7 @@ def find_receipts(
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> list[Receipt]:
-    """The receipts of a job or of an image's SHA-256, oldest first, or a concept's newest."""
+    """Find receipts by job id or image SHA-256 (oldest first), or by concept (newest first)."""
     if reference is not None and concept is None:
         return receipts.find(reference, actor)[offset:][:limit]
     if concept is not None and reference is None:
@@ -38,7 +38,7 @@ def find_receipts(
 def get_receipt(
     reference: str, actor: AnyKey, receipts: ReceiptsDep, checks: CheckReceiptsDep
 ) -> Receipt | CheckReceipt:
-    """Get an image's or a check's receipt by its id, or the first by a job's id or a SHA-256."""
+    """Get a receipt by its id, or the first receipt for a job id or an image's SHA-256."""
     if found := receipts.find(reference, actor):
         return found[0]
     if check := checks.find(reference, actor):

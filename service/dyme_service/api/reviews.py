@@ -1,4 +1,4 @@
-"""The routes for the output guard's hits."""
+"""The routes for reviews: generated images in which the output guard detected a listed concept."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/reviews", tags=["reviews"])
 
 class Alias(Body):
     alias: str | None = Field(None, description="By default, the review's suggestion.")
-    context: bool = Field(False, description="Count it only beside a relative's name.")
+    context: bool = Field(False, description="Match the alias only beside a related name.")
     accept_risks: bool = Field(False, description="Add it even if its dry run `needs_consent`.")
     dry_run: bool = Field(False, description="As in the query.")
 
@@ -45,7 +45,7 @@ def list_reviews(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[Review]:
-    """The output guard's hits, newest first."""
+    """List the generations in which the output guard detected a listed concept, newest first."""
     return reviews.newest(status, limit, offset)
 
 
@@ -67,7 +67,7 @@ def add_alias(
     body: Alias | None = None,
     dry_run: bool = False,
 ) -> Review | AliasDryRun:
-    """Have the resolver catch this prompt from now on. A harmful alias is refused."""
+    """Add words of the review's prompt as an alias of its concept. Harmful ones are refused."""
     body = body or Alias.model_validate({})
     if dry_run or body.dry_run:
         preview = reviews.preview_alias(review_id, body.alias, body.context)

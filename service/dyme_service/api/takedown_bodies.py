@@ -1,4 +1,4 @@
-"""A notice and its timeline, as the API shows them."""
+"""The JSON replies that describe a takedown notice, its concepts and its timeline."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -17,22 +17,22 @@ class TakedownConcept(BaseModel):
     id: str
     name: str
     state: State
-    problem: str | None = Field(description="Why it has no adapter, or no better one.")
+    problem: str | None = Field(description="Why training or verifying its adapter failed.")
     action: Action
     pictures: list[Reference] = Field(description="GET /pictures/{digest} gives a copy of each.")
 
     @classmethod
     def of(cls, status: ConceptStatus, /, **more: Any) -> Self:
-        """Fill each field from the concept, its status or `more`."""
+        """Build the reply from a concept's status. `more` fills a subclass's other fields."""
         derived = {"name": status.concept.name, "blocked_by": [c.id for c in status.blocked_by]}
         return cls.model_validate(vars(status.concept) | vars(status) | derived | more)
 
 
 class TakedownSummary(BaseModel):
-    """A notice without its concepts. It is small however long the list is."""
+    """A takedown notice with counts in place of its concepts, so it is small for any list."""
 
     id: str
-    policy_version: int = Field(description="The one that its upload made.")
+    policy_version: int = Field(description="The policy version that this upload created.")
     status: NoticeStatus
     kind: NoticeKind
     action: Action = Field(description="`refuse` if it was given for the whole notice.")
@@ -48,7 +48,7 @@ class TakedownSummary(BaseModel):
     replaced_by: str | None
     amendment: str | None = Field(description="The scheduled notice that will replace it.")
     counts: dict[str, int] | None = Field(
-        description="Its unit concepts by state, or null once it has ended."
+        description="The number of its concepts in each state, or null once the notice has ended."
     )
 
     @classmethod
@@ -61,7 +61,7 @@ class TakedownSummary(BaseModel):
 
 
 class Takedown(TakedownSummary):
-    concepts: list[TakedownConcept] = Field(description="Its unit concepts.")
+    concepts: list[TakedownConcept] = Field(description="The concepts, without series and brands.")
     warnings: list[str]
 
     @classmethod
@@ -85,7 +85,7 @@ class TakedownTimeline(BaseModel):
     erased_at: datetime | None = Field(description="When the last of its concepts was erased.")
     ended_at: datetime | None
     fingerprint: str
-    concepts: list[ConceptTimeline] = Field(description="Every node, brands and series too.")
+    concepts: list[ConceptTimeline] = Field(description="Every concept, series and brand.")
 
     @classmethod
     def of(cls, timeline: Timeline) -> Self:

@@ -46,11 +46,11 @@ def upload_takedown(
     claimant: Annotated[str, Form()] = "",
     effective_at: Annotated[datetime | None, Form(description="UTC if it has no zone.")] = None,
     replaces: Annotated[str | None, Form(description="The notice that this one amends.")] = None,
-    action: Annotated[Action | None, Form(description="`refuse` covers every row.")] = None,
+    action: Annotated[Action | None, Form(description="`refuse` applies to every row.")] = None,
     dry_run: bool = False,
     dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
 ) -> Takedown | DryRun:
-    """Put a list in force. Once this is answered, no image leaves without it."""
+    """Upload a list of concepts to erase. From this reply on, or its date, all images obey it."""
     data = file.file.read(notices.limits.max_bytes + 1)
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
     submission = replace(submission, pictures=pictures_in(pictures, notices.limits), action=action)
@@ -72,7 +72,7 @@ def list_takedowns(
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[Takedown]:
-    """List the notices, newest first, each with every concept. /takedowns/summaries is smaller."""
+    """List the notices with all their concepts, newest first. /takedowns/summaries is smaller."""
     found, statuses = notices.newest(limit, offset), concepts.statuses()
     return [Takedown.of(notice, statuses) for notice in found]
 
@@ -100,7 +100,7 @@ def get_takedown(actor: Auditor, notice: NoticeDep, concepts: ConceptsDep) -> Ta
 def get_takedown_summary(
     notice_id: str, actor: Auditor, notices: NoticesDep, concepts: ConceptsDep
 ) -> TakedownSummary:
-    """One notice with counts in place of its concepts: the route to poll."""
+    """Get a notice with counts in place of its concepts. Poll this to follow its progress."""
     return TakedownSummary.brief(notices.record(notice_id), concepts.statuses())
 
 
@@ -113,7 +113,7 @@ def list_takedown_concepts(
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> list[TakedownConcept]:
-    """A page of a notice's unit concepts, in the order of its list."""
+    """List a notice's concepts, without series and brands, in the order of its file."""
     statuses = concepts.statuses()
     found = (c for c in notice.hierarchy.leaves if not state or statuses.state(c) == state)
     return [TakedownConcept.of(statuses.of(c)) for c in islice(found, offset, offset + limit)]
@@ -128,7 +128,7 @@ def withdraw_takedown(
     dry_run: bool = False,
     dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
 ) -> Takedown | WithdrawalDryRun:
-    """Withdraw a notice and any scheduled amendment of it, lifting what no other notice covers."""
+    """Withdraw a notice and any scheduled amendment. Concepts in other notices stay erased."""
     if dry_run or dry_run_field:
         return WithdrawalDryRun.of_effect(notices.preview_withdrawal(notices.record(notice_id)))
     return Takedown.of(notices.withdraw(notice_id, actor), concepts.statuses())
@@ -138,11 +138,11 @@ def withdraw_takedown(
 def get_takedown_timeline(
     actor: Auditor, notice: NoticeDep, evidence: EvidenceDep
 ) -> TakedownTimeline:
-    """When each concept was erased, and what verification saw."""
+    """Say when each of a notice's concepts was erased, and how its adapter was verified."""
     return TakedownTimeline.of(evidence.timeline(notice))
 
 
 @router.get("/{notice_id}/file", response_class=Response, responses=media(BYTES))
 def get_takedown_file(actor: Auditor, notice: NoticeDep, notices: NoticesDep) -> Response:
-    """The list, byte for byte as it was uploaded."""
+    """Download a notice's list, byte for byte as it was uploaded."""
     return download(notices.original(notice), notice.filename)

@@ -1,1 +1,1 @@
-"""The audit log: a chain of hashes, and its exports."""
+"""The audit log of policy and key changes: a tamper-evident hash chain, with search and export."""

@@ -20,7 +20,7 @@ class AuditEntry:
     subject: str
     details: dict[str, Any]
     previous: str
-    """The hash of the entry before."""
+    """The hash of the previous audit entry, which links this one into the chain."""
     hash: str = ""
 
     def digest(self) -> str:
@@ -32,14 +32,14 @@ class AuditEntry:
 class Verdict:
     intact: bool
     entries: int
-    """How many entries were found sound."""
+    """The number of audit entries that verified before the first problem, if any."""
     head: str
-    """The hash of the last sound entry."""
+    """The hash of the last audit entry that verified."""
     problem: str | None = None
 
 
 def verify(entries: Iterable[AuditEntry], heads: Iterable[str] = ()) -> Verdict:
-    """Check a whole log. It must still hold `heads`, hashes that it once ended at."""
+    """Verify an audit log from its first entry, and that it contains each hash in `heads`."""
     count, last = 0, GENESIS
     unseen = set(heads) - {GENESIS}
     for entry in entries:

@@ -1,4 +1,4 @@
-"""The audit log as a file: JSON Lines to verify, CSV to read in a spreadsheet."""
+"""Exports the audit log as JSON Lines, which can be verified, or as CSV for a spreadsheet."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ ExportFormat = Literal["jsonl", "csv"]
 
 
 def export(audit: AuditLog, format: ExportFormat = "jsonl") -> Iterator[str]:
-    """The log as it stands now, a line at a time."""
+    """Stream the audit log as lines of text, up to the entry that is newest at this call."""
     count, head = audit.head()
     entries = audit.through(count)
     return _csv(entries) if format == "csv" else _jsonl(entries, count, head)
@@ -36,7 +36,7 @@ def _csv(entries: Iterable[AuditEntry]) -> Iterator[str]:
 
 
 def csv_line(cells: Iterable[object]) -> str:
-    """A row in which no cell is a formula: one that starts like one gets an apostrophe."""
+    """Write a CSV row. A cell that a spreadsheet would run as a formula gets an apostrophe."""
     texts = (f"'{t}" if t.lstrip().startswith(tuple("=+-@")) else t for t in map(str, cells))
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(texts)

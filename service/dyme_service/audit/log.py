@@ -1,4 +1,4 @@
-"""The audit log. An entry commits with the change that it describes, or neither does."""
+"""Appends to and reads the audit log. An entry is written in the transaction of its change."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,7 +35,7 @@ class AuditLog:
         self._database = database
 
     def head(self) -> tuple[int, str]:
-        """The number and hash of the newest entry."""
+        """Return the number and hash of the newest audit entry."""
         with self._database.read() as tx:
             return head_of(tx)
 
@@ -47,7 +47,7 @@ class AuditLog:
         search: str = "",
         titles: Mapping[str, str] = {},
     ) -> list[AuditEntry]:
-        """List entries, newest first. `search` also finds an action by its name in `titles`."""
+        """List entries, newest first. `search` also matches the actions' display `titles`."""
         query = select(audit).order_by(audit.c.number.desc()).limit(limit).offset(offset)
         if subject is not None:
             query = query.where(audit.c.subject == subject)
@@ -55,13 +55,13 @@ class AuditLog:
             return [_entry(row) for row in tx.execute(query.where(matching(search, titles)))]
 
     def labels(self, entries: Iterable[AuditEntry]) -> dict[str, str]:
-        """By subject, the customer, concept or list that each of these entries is about."""
+        """Map each entry's subject id to a readable label, such as "Simba for shop"."""
         query = select(SUBJECTS).where(SUBJECTS.c.id.in_({entry.subject for entry in entries}))
         with self._database.read() as tx:
             return dict(tx.execute(query).all())
 
     def through(self, last: int) -> Iterator[AuditEntry]:
-        """The entries up to `last`, oldest first. A slow reader holds no transaction open."""
+        """Yield the entries up to number `last`, oldest first, in short transactions."""
         query = (
             select(audit)
             .where(audit.c.number <= last)

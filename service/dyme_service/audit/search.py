@@ -1,4 +1,4 @@
-"""Finding audit entries by words, among them the names behind the id that an entry is about."""
+"""Builds the SQL that searches the audit log's entries, and their subjects' names, by words."""
 
 from collections.abc import Mapping
 
@@ -19,11 +19,11 @@ SUBJECTS = union_all(
     select(notices.c.id, _list + _claimant).filter_by(kind="list"),
     select(keys.c.id, keys.c.name + " (" + keys.c.role + ", " + keys.c.tenant + ")"),
 ).subquery()
-"""A few words for each id that entries are about. Those that 0.1.0 wrote may hold only the id."""
+"""A subquery with a readable label for each licence, review, notice and key id."""
 
 
 def matching(text: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
-    """Entries that have every word of `text`. `titles` gives actions the names that people see."""
+    """Match audit entries that have every word of `text`. `titles` has actions' display names."""
     return and_(true(), *(_has(word, titles) for word in text.split()))
 
 

@@ -1,1 +1,1 @@
-"""Who is calling: API keys, roles and the console's sessions."""
+"""Authentication and authorization: API keys, roles and the web console's sessions."""

@@ -1,4 +1,4 @@
-"""Who is acting, and what each role may do."""
+"""The authenticated caller, and the sets of roles that may generate, read or change the policy."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -9,7 +9,7 @@ Role = Literal["generator", "compliance", "auditor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 DEFAULT_TENANT = "default"
 TRIAL_TENANT = ""
-"""The tenant of trials in the console. No key and no licence can name it."""
+"""The tenant of prompts tried in the console. It is empty, so no key or licence can have it."""
 
 GENERATORS: tuple[Role, ...] = ("generator", "compliance", "admin")
 READERS: tuple[Role, ...] = ("compliance", "auditor", "admin")
@@ -19,21 +19,21 @@ ADMINS: tuple[Role, ...] = ("admin",)
 
 @dataclass(frozen=True)
 class Actor:
-    """The holder of a key, with its role and tenant."""
+    """An authenticated caller: the id, name, role and tenant of an API key."""
 
     id: str
     name: str
     role: Role
     tenant: str = DEFAULT_TENANT
     rate_limit: int | None = None
-    """The most jobs that it may start in a minute."""
+    """The most jobs or checks that this key may start in a minute, or None for no limit."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name else self.id
 
     @property
     def visible_tenant(self) -> str | None:
-        """The one tenant whose receipts it may read, or None for every tenant's."""
+        """The only tenant whose receipts this caller may read, or None if it may read all."""
         return None if self.role in READERS else self.tenant
 
     def require(self, roles: tuple[Role, ...]) -> None:
@@ -43,5 +43,5 @@ class Actor:
 
 
 SYSTEM = Actor("dyme", "", "admin")
-"""The actor of changes that nobody makes: a date arrives, an adapter is published."""
+"""The audit log's actor for automatic changes, such as a notice taking effect on its date."""
 COMMAND_LINE = Actor("command-line", "", "admin")

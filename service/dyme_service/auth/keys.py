@@ -17,6 +17,7 @@ from dyme_service.fields import label, within
 
 MAX_RATE_PER_MINUTE = 1_000_000
 CONFIGURED_ADMIN = Actor("DYME_ADMIN_KEY", "", "admin")
+"""The caller who presents the key in `--admin-key`, which is not in the database."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Keys:
         return self._actor(_BY_DIGEST, digest)
 
     def actor(self, key_id: str) -> Actor:
-        """The holder of a key that was shown earlier, if the key is still good."""
+        """Look up a caller by key id, for a console session. A revoked key raises."""
         if self._admin and key_id == CONFIGURED_ADMIN.id:
             return CONFIGURED_ADMIN
         return self._actor(_BY_ID, key_id)
@@ -65,7 +66,7 @@ class Keys:
         name: str = "",
         rate_limit: int | None = None,
     ) -> tuple[Key, str]:
-        """Make a key, and give it with its secret, which cannot be shown again."""
+        """Create an API key, and return its record and its secret, which is not stored."""
         tenant, name = label("tenant", tenant, required=True), label("name", name)
         if rate_limit is not None:
             within("rate_limit", rate_limit, 1, MAX_RATE_PER_MINUTE)
@@ -73,7 +74,7 @@ class Keys:
             return _create(tx, by, Actor("", name, role, tenant, rate_limit))
 
     def first_admin(self) -> str | None:
-        """Make an admin key and give its secret, if there has never been one."""
+        """Create the first admin key and return its secret. None if there has been one before."""
         if self._admin:
             return None
         with self._database.write() as tx:
@@ -83,7 +84,7 @@ class Keys:
             return _create(tx, SYSTEM, Actor("", "first admin", "admin"))[1]
 
     def take_back_first_admin(self, secret: str) -> None:
-        """Revoke the first key of a start that failed, so that the next start prints another."""
+        """Revoke the admin key printed by a failed start, so the next start prints another."""
         first = self.revoke(secret, SYSTEM)
         with self._database.write() as tx:
             tx.execute(update(keys).filter_by(id=first.id).values(name=_FAILED_START))
@@ -93,12 +94,12 @@ class Keys:
             return [Key(*row) for row in tx.execute(_KEYS.order_by(keys.c.created_at, keys.c.id))]
 
     def tenants(self) -> set[str]:
-        """The tenants that have a key which can generate."""
+        """Return the tenants that have an unrevoked key which may generate images."""
         live = {key.tenant for key in self.all() if key.role in GENERATORS and not key.revoked_at}
         return live | {CONFIGURED_ADMIN.tenant} if self._admin else live
 
     def revoke(self, key: str, by: Actor) -> Key:
-        """Revoke a key by its id, or by its secret, which is all that a leak's finder has."""
+        """Revoke a key by its id or by its secret, since a leak may show only the secret."""
         with self._database.write() as tx:
             key_id = tx.scalar(select(keys.c.id).filter_by(digest=_digest(key))) or key
             live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))

@@ -1,4 +1,4 @@
-"""A signed-in browser. Its cookie is a random token, and only the token's hash is stored."""
+"""The web console's sessions. The cookie is a random token, and only its hash is stored."""
 
 import hmac
 import secrets
@@ -35,7 +35,7 @@ class Sessions:
         return token
 
     def actor(self, token: str) -> Actor:
-        """The holder of a session. Its key is looked up each time, so revoking that ends it."""
+        """Return the caller with this session token. Revoking their key ends the session too."""
         query = select(sessions).filter_by(digest=_digest(token))
         with self.database.read() as tx:
             session = tx.execute(query.where(sessions.c.expires_at > now(tx))).first()
@@ -48,13 +48,13 @@ class Sessions:
             tx.execute(delete(sessions).filter_by(digest=_digest(token)))
 
     def _seal(self, token: str, key_id: str) -> str:
-        """A hash that ties a session to the admin key of the settings, whose id never changes."""
+        """Bind a session to the value of `--admin-key`, so that changing it ends the session."""
         secret = self.admin_key if key_id == CONFIGURED_ADMIN.id else ""
         return _derived(token, f"seal:{secret}")
 
 
 def form_token(token: str) -> str:
-    """The token that a session's forms carry. Another site can neither read nor derive it."""
+    """Derive a session's CSRF token, which each console form must send back."""
     return _derived(token, "form")
 
 

@@ -1,1 +1,1 @@
-"""The web console and the evidence report. Pages are rendered here, and hold no rule of policy."""
+"""The web console for compliance officers, and the HTML evidence report for claimants."""

@@ -1,4 +1,4 @@
-"""Who is asking for a page, whether they may, and the frame that every page is shown in."""
+"""Authentication, role checks and CSRF protection for console pages, as FastAPI dependencies."""
 
 import hmac
 from typing import Annotated, Any, TypeVar
@@ -25,7 +25,7 @@ from dyme_service.web.dependencies import (
 F = TypeVar("F")
 COOKIE = "dyme_session"
 MAX_BADGE_COUNT = 100
-"""The most open reviews that the badge counts."""
+"""The navigation bar's badge counts open reviews up to this many, to keep every page quick."""
 
 
 class PageContext:
@@ -65,13 +65,13 @@ class PageContext:
         request.state.context = self  # An error page is shown in the same frame.
 
     def link(self, **changes: object) -> str:
-        """A link to this page, from its first row, with some of its query changed."""
+        """Link to the current page with these query parameters changed, and paging reset."""
         dropped = dict.fromkeys(("page", "done", "outdated"))
         query = {**self.request.query_params, **dropped, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
     def prefilled(self, form: F) -> F:
-        """A form with the fields that the query gives, as a link or a sign-in leaves them."""
+        """Copy a form's dataclass, taking any field that the URL's query gives a value for."""
         query = self.request.query_params
         return type(form)(**{name: query.get(name, value) for name, value in vars(form).items()})
 
@@ -82,12 +82,12 @@ class PageContext:
 
 
 def redirect(path: str, **query: object) -> RedirectResponse:
-    """Redirect to a console page after a form, so that reloading does not send it again."""
+    """Redirect to a console page with a 303, so that reloading does not send a form again."""
     return RedirectResponse(f"/console{path}" + (f"?{urlencode(query)}" if query else ""), 303)
 
 
 def same_site(request: Request, settings: SettingsDep) -> None:
-    """Refuse a form from another site. Over plain HTTP a browser gives only its origin."""
+    """Refuse a cross-site POST, by Sec-Fetch-Site or, where that is not sent, by Origin."""
     if request.method == "GET":
         return
     if site := request.headers.get("sec-fetch-site"):
@@ -101,6 +101,8 @@ def same_site(request: Request, settings: SettingsDep) -> None:
 
 
 def _context_for(roles: tuple[Role, ...]) -> Any:
+    """Make the dependency that requires one of these roles, and a CSRF token on a POST."""
+
     def authorize(
         context: Annotated[PageContext, Depends()], csrf: Annotated[str, Form()] = ""
     ) -> PageContext:

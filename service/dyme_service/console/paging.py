@@ -1,4 +1,4 @@
-"""One page of a list that may have 100,000 rows."""
+"""Pagination for the console's tables, which may have 100,000 rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ class Page(Generic[T]):
     rows: Sequence[T]
     number: int
     first: int
-    """The place of its first row in the whole list, counted from 1."""
+    """The position of this page's first row in the whole table, counted from 1."""
     more: bool
     total: int | None = None
 
 
 def page_of(whole: Sequence[T], number: int, size: int = ROWS_PER_PAGE) -> Page[T]:
-    """One page of a list. It can shrink while it is read, so a page past the end is the last."""
+    """Take one page of a sequence. A page number past the end gives the last page."""
     number = max(1, min(number, -(-len(whole) // size)))
     start = (number - 1) * size
     return Page(
@@ -33,7 +33,7 @@ def page_of(whole: Sequence[T], number: int, size: int = ROWS_PER_PAGE) -> Page[
 def page_from(
     fetch: Callable[[int, int], Sequence[T]], number: int, size: int = ROWS_PER_PAGE
 ) -> Page[T]:
-    """One page of the rows that `fetch(limit, offset)` gives."""
+    """Read one page with `fetch(limit, offset)`. A page number past the end gives the first."""
     start = (number - 1) * size
     rows = fetch(size + 1, start)
     if number > 1 and not rows:

@@ -1,4 +1,4 @@
-"""Templates, and how times and numbers are written in them. Everything is escaped."""
+"""Renders the console's Jinja templates, autoescaped, with filters for times and counts."""
 
 import math
 from datetime import UTC, datetime, timedelta
@@ -18,7 +18,7 @@ def render(template: str, **facts: Any) -> str:
 
 
 def when(moment: datetime | str, seconds: bool = False) -> str:
-    """Write a time for people. Text that is no time, as in an altered log, is left as it is."""
+    """Format a time as "2 Jan 2030, 09:00 UTC". A string that is not a time is left unchanged."""
     if isinstance(moment, str):
         try:
             moment = datetime.fromisoformat(moment)
@@ -33,7 +33,7 @@ def count(number: int, noun: str = "") -> str:
 
 
 def span(length: timedelta) -> str:
-    """Write a duration in its two largest units. It is rounded up, as it follows "within"."""
+    """Format a duration in its two largest units, rounded up so that "within 2 hours" is true."""
     seconds = max(1, length.total_seconds())
     step = next((lesser for (_, size), (_, lesser) in pairwise(UNITS) if seconds >= size), 1)
     left = math.ceil(seconds / step) * step

@@ -1,4 +1,4 @@
-"""The evidence report as one HTML file that needs nothing else, for a notice's claimant."""
+"""Renders the evidence report for a takedown notice's claimant, as one self-contained HTML file."""
 
 import base64
 import hashlib
@@ -17,7 +17,7 @@ router = APIRouter(tags=["takedowns"])
 
 @router.get("/takedowns/{notice_id}/report", response_class=HTMLResponse)
 def get_takedown_report(actor: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> HTMLResponse:
-    """The evidence for the claimant, as one self-contained HTML file."""
+    """Get the report that shows a claimant what was done, as one self-contained HTML file."""
     return report_page(evidence.report(notice))
 
 

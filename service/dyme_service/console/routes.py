@@ -1,4 +1,4 @@
-"""All that the console adds to the API."""
+"""Lists the routers of the console's pages and of the evidence report, in matching order."""
 
 from dyme_service.console import report
 from dyme_service.console.pages import (

@@ -1,4 +1,4 @@
-"""What every console route shares: its headers, and failures that are pages rather than JSON."""
+"""The router for console pages, which adds security headers and shows errors as HTML pages."""
 
 import re
 from collections.abc import Callable, Coroutine
@@ -28,6 +28,7 @@ HEADERS = {
 }
 SECRET_FIELDS = ("csrf", "key")
 MAX_CARRIED_CHARS = 4000
+"""The longest form field that is put in a URL, to be filled in again after signing in."""
 _CONSOLE_URL = re.compile(r"https?://[^/]+(/console(?:/[^?]*)?)(?:\?(.*))?")
 
 
@@ -77,6 +78,7 @@ def _refusal(request: Request, problem: Problem) -> HTMLResponse:
 
 
 async def _remember_fields(request: Request) -> None:
+    """Keep a posted form's text fields, so that an error page can link back to the filled form."""
     if request.method == "POST":
         request.state.typed = {
             name: text
@@ -88,7 +90,7 @@ async def _remember_fields(request: Request) -> None:
 
 
 def _return_url(request: Request) -> str:
-    """The page that was asked for, or the page that sent a form, with the form as its query."""
+    """Return the URL to go back to after an error or a sign-in, with any form as its query."""
     if request.method == "GET":
         return f"{request.url.path}?{request.url.query}".removesuffix("?")
     sender = _CONSOLE_URL.fullmatch(request.headers.get("referer", ""))

@@ -1,4 +1,4 @@
-"""What a change would add to the policy or take from it, in rows that an officer can read."""
+"""Groups the matching rules that a notice would add or remove into rows for the preview pages."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -25,12 +25,12 @@ RULE_LABELS: dict[RuleKind, tuple[str, str]] = {
     "picture": ("Reference pictures that are dropped", "Reference pictures that are added"),
     "licence": ("", "Erased despite a licence, which is for the name as it was listed before"),
 }
-"""For each kind of rule: what it is to lose it, and to gain it."""
+"""For each kind of matching rule, its row's heading when it is lost and when it is gained."""
 
 
 @dataclass(frozen=True)
 class RuleRow:
-    """The rules of one kind that change at one time."""
+    """A row of a preview: the matching rules of one kind that change on the same date."""
 
     kind: RuleKind
     label: str
@@ -40,7 +40,7 @@ class RuleRow:
 
     @property
     def lifts(self) -> bool:
-        """Among losses, whether these are whole concepts that are lost for good."""
+        """Whether this row of losses lists concepts that would permanently stop being erased."""
         return self.kind == "name" and not self.until
 
 

@@ -1,4 +1,4 @@
-"""The service's terms, in the words of someone who is not an engineer."""
+"""The plain-language text that the console shows for the service's states, codes and errors."""
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Calibration
@@ -77,6 +77,7 @@ DONE = {
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
 }
+"""The message shown after a form succeeds, by the `done` parameter of its redirect."""
 DONE_WITH_WARNING = {
     "granted_idle": "The licence is granted, but will not do all that it says. Its row says why.",
     "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
@@ -96,7 +97,7 @@ FIELD_LABELS = {
 
 
 def settled(summary: ListSummary) -> str:
-    """What a list's concepts are once they wait for nothing."""
+    """Name the final state of a list's concepts: "erased", "refused" or "erased or refused"."""
     if not (refused := summary.concepts["refused"]):
         return "erased"
     return "refused" if refused == summary.concepts.total() else "erased or refused"
@@ -107,6 +108,7 @@ def action(name: str) -> str:
 
 
 def calibration(measured: Calibration) -> str:
+    """Explain how well the image detector (the judge) recognises one concept."""
     if measured.unseen:
         return "The judge cannot tell this model's pictures of it from others, so may miss it."
     if measured.own is None:
@@ -118,7 +120,7 @@ def calibration(measured: Calibration) -> str:
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:
-    """What a node with others under it is, as far as its place shows. Empty for a unit concept."""
+    """Label a node as a brand or a series by its depth, or return "" if it has no children."""
     if listed.is_leaf(id):
         return ""
     if listed[id].parent:
@@ -128,7 +130,7 @@ def group_kind(listed: Hierarchy, id: str) -> str:
 
 
 def outcome(review: Review) -> str:
-    """What became of a review's latest picture, and of its request."""
+    """Explain whether the picture that the output guard flagged was delivered to the customer."""
     if review.outcome == "refused":
         return "That picture was held back, and the request was refused."
     if not review.delivered:
@@ -141,7 +143,7 @@ def outcome(review: Review) -> str:
 
 
 def form_message(problem: Problem) -> str:
-    """A problem's message, with the form's words in place of the API's name for a field."""
+    """Reword an API error for a form, with the fields' labels in place of their API names."""
     message = problem.message
     if problem.param in (None, "file", "pictures"):
         return message

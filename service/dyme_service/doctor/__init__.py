@@ -1,1 +1,1 @@
-"""The checks of `dyme doctor`: what an operator would trip on, found without changing it."""
+"""The checks of `dyme doctor`, which find faults in a deployment without changing it."""

@@ -1,4 +1,4 @@
-"""Checks the database, the stores and Redis. None of them is made, migrated or filled."""
+"""The doctor's checks of the database, the stores and Redis. They create and migrate nothing."""
 
 import asyncio
 import os
@@ -61,7 +61,7 @@ def check_redis(url: str | None) -> Diagnosis:
 
 
 def _try_folder(folder: Path, option: str) -> None:
-    """Read and write a folder or, if it has yet to be made, the one that it would be made in."""
+    """Raise unless a folder, or its nearest existing parent, can be read and written."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if nearest == folder:
@@ -74,7 +74,7 @@ def _try_folder(folder: Path, option: str) -> None:
 
 
 def _try_bucket(bucket: Bucket, option: str) -> None:
-    """List a bucket, then write, read and delete one empty object in it."""
+    """Raise unless a bucket can be listed, and an empty object written, read and deleted."""
     try:
         bucket.keys("doctor")
         bucket.check_writable()

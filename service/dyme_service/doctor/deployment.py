@@ -1,4 +1,4 @@
-"""Checks what the database and the store say, reading as a server would but writing nothing."""
+"""The doctor's read-only checks of what a deployment's database and adapter store contain."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -21,10 +21,11 @@ from dyme_service.settings import Settings
 from dyme_service.workers.registry import WorkerRegistry
 
 READER_THREADS = 16
+"""The number of adapter files that are read at once, to hide an object store's latency."""
 
 
 class DeploymentChecks:
-    """The checks of the policy, the workers and the adapters."""
+    """Checks that workers are running, adapters are intact and no concept is left blocked."""
 
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings = settings
@@ -36,7 +37,7 @@ class DeploymentChecks:
         self._chosen: str | None = None
 
     def choose_model(self, loadable: bool) -> Diagnosis:
-        """Have the later checks speak of `--model`. A worker that runs it spares loading it."""
+        """Make later checks apply to `--model`, by its fingerprint from a worker or its weights."""
         name = self._settings.model
         self._chosen = _fingerprint(self._registry.live(), name)
         if not self._chosen and loadable:
@@ -126,13 +127,13 @@ class DeploymentChecks:
 
     @cached_property
     def _offered(self) -> set[str]:
-        """The concepts for which `dyme train` or dyme itself has an adapter on the chosen model."""
+        """The ids of concepts with a bundled or `dyme train` adapter for the chosen model."""
         stores = (self._store, Store(demo.STORE)) if self._chosen else ()
         return {id for store in stores for id in store.offered(str(self._chosen)).entries}
 
     @cached_property
     def _statuses(self) -> ConceptStatuses:
-        """The concepts' statuses on the chosen model, under these settings."""
+        """Each concept's state on the model chosen by `--model`, or else on the served one."""
         if not self._chosen:
             return self._served
         mode = ServingMode(self._settings.composition, self._settings.judge != "none")

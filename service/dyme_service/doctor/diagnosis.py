@@ -1,4 +1,4 @@
-"""The outcome of one check, and how a check is run so that it always has one."""
+"""The result of a `dyme doctor` check. An exception or a timeout in a check becomes a failure."""
 
 import re
 import time
@@ -11,20 +11,20 @@ from typing import Literal
 from dyme_adapters.errors import DymeError
 
 TIMEOUT_SECONDS = 8.0
-"""Seconds to wait for another machine."""
+"""How long a check waits for the database, Redis, an object store or the model hub."""
 _PASSWORD = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|([?&]\w*password=)[^&\s]*")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """One check's verdict, and what it has to say."""
+    """The result of one `dyme doctor` check: a verdict, and a message with any remedy."""
 
     verdict: Literal["ok", "warn", "fail", "skip"]
     text: str
 
     @property
     def line(self) -> str:
-        """The text on one line, and fit to paste into a ticket."""
+        """The message on one printable line, with the passwords in any URL hidden."""
         hidden = _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", self.text)
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(hidden.split()))
 
@@ -39,7 +39,7 @@ def run_check(check: Callable[..., Diagnosis], *arguments: object) -> Diagnosis:
 
 
 def start_check(check: Callable[..., Diagnosis], *arguments: object) -> Callable[[], Diagnosis]:
-    """Start a check that may hang. What this returns waits for it, but not past the deadline."""
+    """Start a check on a thread, and return a function that waits for it until the timeout."""
     result, deadline = Future[Diagnosis](), time.monotonic() + TIMEOUT_SECONDS
     Thread(target=lambda: result.set_result(run_check(check, *arguments)), daemon=True).start()
 

@@ -1,4 +1,4 @@
-"""Runs every check in order. One that rests on a failed one is skipped: a fault is told once."""
+"""Runs the checks of `dyme doctor` in order, skipping those that depend on a failed one."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -24,7 +24,7 @@ NO_MODEL = Diagnosis("skip", "With --model none, nothing is drawn or trained.")
 
 
 def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
-    """Each check's diagnosis. Adapters are the given model's, or else the served one's."""
+    """Yield each check's name and result. Without `model_given`, the served model is checked."""
     url = database_url(settings.database, settings.data)
     # Side by side, so that an outage of them all costs one wait.
     begun = {
@@ -53,7 +53,7 @@ def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
 
 
 def try_one_concept(settings: Settings, report: Callable[[TrainingProgress], None]) -> Diagnoses:
-    """The trial's diagnoses, up to its first failure."""
+    """Run `dyme doctor --trial`, and yield each stage's result until one fails."""
     from dyme_service.doctor.trial import run_trial
 
     listed = read_list_file(settings.concepts).hierarchy if settings.concepts else Hierarchy()
@@ -73,7 +73,7 @@ def _check_list(file: Path, settings: Settings) -> Diagnosis:
 
 
 def _check_integrity(url: str, current: bool) -> Diagnosis:
-    """Check the file and the audit chain and, at the `current` migration, the tables against it."""
+    """Verify the database file, the audit log and, if the schema is `current`, the tables."""
     with closing(Database(url, read_only=True)) as database:
         if database.revision() is None:
             return Diagnosis("ok", "There is nothing in the database yet.")
@@ -89,7 +89,7 @@ def _check_integrity(url: str, current: bool) -> Diagnosis:
 def _deployment(
     settings: Settings, url: str, found: dict[str, Diagnosis], model_given: bool
 ) -> Diagnoses:
-    """Check the deployment's records. A scratch database stands in for a new one."""
+    """Run `DeploymentChecks`, on an empty temporary database if the real one is not set up."""
     store_answers = found["store"].verdict == "ok"
     with TemporaryDirectory() as scratch, closing(Database(url, read_only=True)) as database:
         if database.revision() is None:

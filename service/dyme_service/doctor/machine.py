@@ -1,4 +1,4 @@
-"""Checks that this machine could run a worker. Nothing is downloaded."""
+"""The doctor's checks that this machine has the device and models for a worker. None downloads."""
 
 import json
 from contextlib import suppress
@@ -55,14 +55,14 @@ def check_model(source: str) -> Diagnosis:
 
 
 def fingerprint_of(source: str) -> str | None:
-    """The fingerprint of a model that is on this machine, found by loading it on the CPU."""
+    """Load a model on the CPU to get its fingerprint. None if it is not on this machine."""
     if not (path := _local_copy(source)):
         return None
     return load_model(str(path), LoadOptions(_half_dtype(source), "cpu")).facts.fingerprint
 
 
 def _half_dtype(source: str) -> Half:
-    """The half precision of the model's family, or the usual one if that cannot be told here."""
+    """Return the 16-bit dtype of a model's family, or float16 if the model is not local."""
     with suppress(DymeError):
         if path := _local_copy(source):
             return FAMILIES[supported_pipeline(str(path))].half
@@ -70,7 +70,7 @@ def _half_dtype(source: str) -> Half:
 
 
 def _local_copy(source: str) -> Path | None:
-    """The model's file or folder, or its copy in the hub's cache."""
+    """Find a model on this machine: at its path, or in the Hugging Face cache."""
     if (path := local_path(source)).exists() or path.suffix == ".safetensors":
         return path
     with suppress(HFValidationError):
@@ -101,7 +101,7 @@ def check_judge(source: str | None, model: str) -> Diagnosis:
 
 
 def check_matcher(source: str) -> Diagnosis:
-    """Only a warning if it is out of reach, since no notice may ever have pictures."""
+    """Check the reference picture encoder. It only warns, as lists need not have pictures."""
     if (folder := Path(source).expanduser()).is_dir():
         _require_weights(folder)
         return Diagnosis("ok", f"It is in {folder}.")
@@ -133,7 +133,7 @@ def _require_weights(folder: Path) -> None:
 
 
 def _on_hub(repository: str, files: list[str], advice: str) -> Diagnosis:
-    """Check that the cache or the hub has one of a repository's `files`."""
+    """Check that the Hugging Face cache or hub has at least one of a repository's `files`."""
 
     def ask() -> Diagnosis:
         for file in files:

@@ -1,4 +1,4 @@
-"""Takes one concept from a list to an erased picture, in a scratch store, and times each stage."""
+"""`dyme doctor --trial`: erases one concept from end to end in a scratch store, and times it."""
 
 import tempfile
 import time
@@ -26,7 +26,7 @@ from dyme_training.settings import TrainingProgress, bank_progress
 from dyme_training.trainer import Trainer
 
 DEFAULT_CONCEPT = Concept(("zebra",), kind="object")
-"""The concept that is tried when there is no list. Any model draws it."""
+"""The concept that the trial erases when no list is given, since any model can draw it."""
 
 
 def run_trial(
@@ -35,7 +35,7 @@ def run_trial(
     scratch: Store,
     report: Callable[[TrainingProgress], None],
 ) -> Iterator[tuple[str, Diagnosis]]:
-    """A diagnosis for each stage. The deployment's store gains only the judge's bank."""
+    """Load the model, train an adapter and draw with it, yielding each stage's result."""
     concept, began = next(iter(listed.leaves), DEFAULT_CONCEPT), time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
@@ -89,7 +89,7 @@ def _picture(
     concept: Concept,
     settings: Settings,
 ) -> Diagnosis:
-    """Draw a prompt that names the concept, without erasure and as it would be served."""
+    """Draw the concept with and without its adapter, and save the two pictures side by side."""
     prompt = caption(replace(concept, match="named"))
     subset = Resolver(Hierarchy([concept])).resolve(prompt, [concept.id])
     erasure = erasure_for(subset, release, settings.composition, any_composition=not judge)

@@ -1,1 +1,1 @@
-"""The facts that show a claimant what was done about a notice. Nothing here knows of HTTP."""
+"""Gathers the facts that show a claimant what was done about their takedown notice."""

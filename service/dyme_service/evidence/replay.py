@@ -1,4 +1,4 @@
-"""What the audit log says that the policy's tables should hold."""
+"""Replays the audit log to work out what the notice, licence and release tables should contain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,12 +12,12 @@ from dyme_service.auth.actor import SYSTEM
 from dyme_service.db.tables import licences, notices
 
 MAX_LOGGING_DELAY = timedelta(minutes=1)
-"""How long before its entry a change may have begun. Entries of 0.1.0 do not say when it did."""
+"""How long before its audit entry a change may have happened, if the entry has no `changed_at`."""
 OUTCOMES = ("published", "rejected", "removed")
 
 
 class Span(NamedTuple):
-    """The moments that an entry allows for something."""
+    """The range of times, inclusive, that agrees with what an audit entry recorded."""
 
     earliest: datetime
     latest: datetime
@@ -28,14 +28,14 @@ Fields = dict[str, Any]
 
 @dataclass
 class Replay:
-    """Rows by their ids, each with the columns that the log speaks of."""
+    """The notices, licences and releases according to the audit log. Rows are keyed by id."""
 
     notices: dict[str, Fields] = field(default_factory=dict)
     licences: dict[str, Fields] = field(default_factory=dict)
     releases: dict[str, str] = field(default_factory=dict)
-    """The release in force, by fingerprint."""
+    """The id of the adapter release in force for each model, by the model's fingerprint."""
     publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
-    """By policy version, when a release was made, and its concepts with their outcomes."""
+    """For each policy version that made a release, its time and its (concept, outcome) pairs."""
 
 
 def replay(entries: Iterable[AuditEntry]) -> Replay:
@@ -75,7 +75,7 @@ def _licence_change(entry: AuditEntry, verb: str) -> Fields:
 
 
 def _columns(entry: AuditEntry, table: Table) -> Fields:
-    """The details that are named after a column. The policy version is the entry's own."""
+    """Pick the details of an audit entry that are columns of `table`, except `policy_version`."""
     return {
         name: _exactly(value) if value and name.endswith("_at") else value
         for name, value in entry.details.items()

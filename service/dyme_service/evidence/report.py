@@ -1,4 +1,4 @@
-"""The facts of the evidence report that goes to a notice's claimant."""
+"""Collects the contents of the evidence report that is sent to a takedown notice's claimant."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,27 +25,27 @@ from dyme_service.settings import GuardMode
 from dyme_service.workers.registry import WorkerRegistry
 
 MAX_SAMPLES, MAX_SAMPLE_BYTES = 500, 7_500_000
-"""Limits on a report's pictures, so that it can be sent by email. Figures are given for all."""
+"""Caps on the number and total size of a report's pictures, so that it can be emailed."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """What was done about one notice, as things stood at `made_at`."""
+    """The contents of one takedown notice's evidence report, as of `made_at`."""
 
     made_at: datetime
     timeline: Timeline
     samples: dict[str, bytes]
-    """Verification's pictures as PNGs, by concept id."""
+    """By concept id, a PNG of test pictures drawn without and with the concept's adapter."""
     licences: list[Licence]
-    """The licences for its concepts. A report without them would claim too much."""
+    """The licences that let a tenant draw any of the notice's concepts while it was in force."""
     entries: list[AuditEntry]
     log: LogCheck
     unjudged: bool
     guard: GuardMode
     unguarded: dict[GuardVerdict, int]
-    """How many pictures left while it was in force with the guard `off`, or a hit `observed`."""
+    """Counts of images delivered under the notice with the output guard off or only observing."""
     undescribed: bool
-    """Whether it gives descriptions, which are not being matched."""
+    """Whether the notice describes concepts while no text embedder is matching descriptions."""
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ class Evidence:
         )
 
     def ended_lists(self) -> Iterator[Notice]:
-        """The lists that were withdrawn or amended, newest first, each read only when reached."""
+        """Lazily load the withdrawn and amended takedown lists, most recently ended first."""
         ended = select(notices.c.id).where(notices.c.ended_at.is_not(None)).filter_by(kind="list")
         with self.database.read() as tx:
             ids = tx.scalars(ended.order_by(notices.c.ended_at.desc())).all()
         return map(self.notices.get, ids)
 
     def check_log(self, head: str = "") -> LogCheck:
-        """Verify the log, which must still hold `head`, and check the records against it."""
+        """Verify the audit log, that it contains the hash `head`, and that the tables agree."""
         return check_log(self.database, self.audit, [head] if head else [])
 
     def _samples(self, timeline: Timeline) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""When each concept of a notice was erased, and by which adapters."""
+"""Works out since when each concept of a takedown notice has been erased, and by which adapters."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,29 +18,29 @@ Past = Mapping[str, Sequence[Publication]]
 
 @dataclass(frozen=True)
 class ConceptHistory:
-    """One concept's status, and how it came to it."""
+    """A concept's current status, since when it has been erased, and its past adapters."""
 
     status: ConceptStatus
     erased_at: datetime | None
-    """Since when it had been erased, or refused, without a break: now, or when the notice ended.
+    """The start of the concept's unbroken erasure or refusal, up to now or its notice's end.
 
-    The time under the notices that this one amends counts, and no time before them.
+    It may reach back through the notices that this one amends, but not before them.
     """
     publications: tuple[Publication, ...]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """The history of every node of a notice."""
+    """The erasure history of every concept, series and brand in one takedown notice."""
 
     notice: Notice
     statuses: ConceptStatuses
     since: Since
-    """By id, the start of its adapters' unbroken run."""
+    """By concept id, since when it and everything under it has been erased or refused."""
     past: Past
-    """By id, what each release did for it."""
+    """By concept id, each publication, rejection and removal of an adapter for it."""
     refused: Since
-    """By id, since when its name has been refused, whatever still waits under it."""
+    """By concept id, since when prompts that name it have been refused outright."""
 
     def of(self, concept: Concept) -> ConceptHistory:
         status = self.statuses.of(concept)
@@ -51,7 +51,7 @@ class Timeline:
 
     @cached_property
     def concepts(self) -> tuple[ConceptHistory, ...]:
-        """Parents come before their children."""
+        """The history of each concept in the notice, parents before their children."""
         return tuple(map(self.of, self.notice.hierarchy.values()))
 
     @property
@@ -61,7 +61,7 @@ class Timeline:
 
     @cached_property
     def erased_at(self) -> datetime | None:
-        """When this notice had all of them erased, or None if one is still waiting."""
+        """When the last of the notice's concepts was erased, or None if any is not yet."""
         roots = self.notice.hierarchy.roots
         times = (self.of(root).erased_at and self.since[root.id] for root in roots)
         return _latest([self.notice.effective_at, *times])
@@ -70,7 +70,7 @@ class Timeline:
 def timeline_of(
     notice: Notice, statuses: ConceptStatuses, releases: Releases, get: Callable[[str], Notice]
 ) -> Timeline:
-    """Trace a notice through the releases, and back through the notices that it amends."""
+    """Build a notice's timeline from the adapter releases, and the notices that it amends."""
     past_of = partial(releases.publications, statuses.release.fingerprint)
     past = past_of(notice.hierarchy)
     since = _erased_under(notice, past, statuses)
@@ -90,7 +90,7 @@ def timeline_of(
 
 
 def _amended(notice: Notice, get: Callable[[str], Notice]) -> Iterator[Notice]:
-    """The notices that were in force before this one, each until the next, newest first."""
+    """Yield the notices that this one amends, newest first, back to any gap in coverage."""
     successor, earlier = notice, notice
     while earlier.replaces:
         earlier = get(earlier.replaces)
@@ -101,7 +101,7 @@ def _amended(notice: Notice, get: Callable[[str], Notice]) -> Iterator[Notice]:
 
 
 def _erased_under(notice: Notice, past: Past, statuses: ConceptStatuses) -> Since:
-    """Since when one notice had each node erased. Only an adapter that could be served counts."""
+    """Find since when each concept was erased under one notice, by adapters that can be served."""
     since: Since = dict.fromkeys(notice.hierarchy)
     if not _began(notice):
         return since
@@ -118,7 +118,7 @@ def _erased_under(notice: Notice, past: Past, statuses: ConceptStatuses) -> Sinc
 
 
 def _refused_since(notice: Notice, statuses: ConceptStatuses) -> Since:
-    """A refusal holds from its notice's date. Another notice's counts from when both held."""
+    """Find since when each of a notice's concepts has been refused, by it or another notice."""
     since: Since = {}
     others = () if notice.ended_at else statuses.policy.scope.in_force
     refusing = [each for each in (notice, *others) if each.hierarchy.refused and _began(notice)]
@@ -134,7 +134,7 @@ def _servable_since(
     start: datetime,
     end: datetime | None,
 ) -> datetime | None:
-    """The start of the unbroken run of servable adapters that reaches `end`, or the present."""
+    """Find the start of a concept's unbroken run of servable adapters up to `end`, or to now."""
     since = None
     for change in reversed(changes):
         if change.outcome == "rejected" or (end and change.at > end):
@@ -147,7 +147,7 @@ def _servable_since(
 
 
 def _eligibility(statuses: ConceptStatuses) -> Callable[[Concept, Publication], bool]:
-    """Says whether a publication's adapter could serve a concept. Most have the same answer."""
+    """Make a cached test of whether a published adapter could be served for a concept."""
     known: dict[object, bool] = {}
 
     def could_serve(concept: Concept, change: Publication) -> bool:

@@ -1,1 +1,1 @@
-"""The policy in force: its notices, licences and reviews, and recovery from a restored backup."""
+"""The policy that decides what may be drawn: takedown notices, licences and reviewed aliases."""

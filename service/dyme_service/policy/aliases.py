@@ -1,4 +1,4 @@
-"""Which words may become an alias of a listed concept, and which are worth suggesting."""
+"""Vets, previews and suggests the aliases that an officer adds to a concept from a review."""
 
 import re
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from dyme_service.policy.notices.preview import PromptMatches, Risk, by_names
 from dyme_service.policy.snapshot import Scope, with_aliases
 
 MAX_SUGGESTED_WORDS = 4
+"""The longest alias that is suggested. More words are a description, and not a name."""
 _STOP_WORDS = "a an the of in on at to by for from with and or as is are it its this that"
 _STYLE_WORDS = (
     "artstation deviantart pixiv behance cgsociety trending octane unreal vray render rendered "
@@ -27,29 +28,31 @@ _STYLE_WORDS = (
 )
 _STOP, _STYLE = set(_STOP_WORDS.split()), set(_STYLE_WORDS.split())
 _FILLER = _STOP | _STYLE | {"engine", "highly", "digital", "concept", "best", "high"}
-"""Words that name nothing, in any order: "trending on artstation", "unreal engine"."""
+"""Stop words and style words, as in "trending on artstation". Alone they cannot be an alias."""
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
 
 
 @dataclass(frozen=True)
 class AliasPreview:
+    """What adding an alias to a listed concept would match, and what it would put at risk."""
+
     concept: str
     alias: str
     context: bool
     risky: tuple[Risk, ...]
     needs_consent: bool
     recent_prompts: PromptMatches
-    """The recent prompts that do not invoke the concept today, and would."""
+    """The recent prompts that do not match the concept today, and would with the alias."""
     matches_prompt: bool
-    """Whether the review's own prompt would invoke the concept."""
+    """Whether the prompt under review would match the concept once the alias is added."""
     touched: tuple[Concept, ...]
     licences: tuple[Licence, ...]
-    """The active licences for what it touches."""
+    """The active licences for other concepts whose names overlap with the alias."""
 
 
 @dataclass(frozen=True)
 class ProposedAlias:
-    """Words that an officer wants read as a concept's name, held against what is listed."""
+    """A new name that an officer proposes for a concept, checked against the listed names."""
 
     text: str
     concept: Concept
@@ -58,13 +61,13 @@ class ProposedAlias:
 
     @property
     def listing(self) -> Concept:
-        """The concept as the alias's notice lists it."""
+        """The concept with only this alias, as the notice that adds the alias will store it."""
         names = (self.text,)
         return Concept(self.concept.path, names, context_aliases=names if self.in_context else ())
 
     @cached_property
     def refusal(self) -> str | None:
-        """Why it would plainly do harm, if it would."""
+        """Why the alias is refused (it names nothing, or another concept), or None."""
         words = _WORD.findall(self.text.lower())
         if not any(map(str.isalnum, self.text)):
             return "alias must hold the words of the prompt that name the concept."
@@ -81,13 +84,13 @@ class ProposedAlias:
 
     @cached_property
     def named(self) -> tuple[Member, ...]:
-        """The listed concepts that its words name today."""
+        """The listed concepts that the alias's words already match, if sent as a prompt."""
         members = self.scope.resolver.resolve(self.text).members
         return tuple(m for m in members if m.reason in ("name", "alias", "typo"))
 
     @cached_property
     def touched(self) -> tuple[Concept, ...]:
-        """Other concepts that it names, or whose own names it would match."""
+        """The other listed concepts whose names the alias contains, or is contained in."""
         found = {member.concept.id: member.concept for member in self.named}
         words = set(_WORD.findall(self.text.casefold())) - _STOP
         alone = Resolver(Hierarchy([Concept((self.text,), kind=self.concept.kind)]))
@@ -100,7 +103,7 @@ class ProposedAlias:
 
     @property
     def needs_consent(self) -> bool:
-        """Whether it is added only once its risks are accepted."""
+        """Whether the officer must accept risks: an everyday word, or an overlapping name."""
         return bool(self.touched) or (is_common(self.text) and not self.in_context)
 
     @property
@@ -156,7 +159,10 @@ class ProposedAlias:
 
 
 def suggest_alias(prompt: str, drawn_by: str, concept: Concept, scope: Scope) -> str | None:
-    """The words that drew a concept, if they are a new name that is safe to add with one click."""
+    """Suggest an alias from `drawn_by`, the words of a prompt that drew a listed concept.
+
+    Returns None unless those words are a short new name that can be added without risks.
+    """
     words = [word for word in _WORD.finditer(drawn_by) if word[0].lower() not in _STOP | _STYLE]
     if not words:
         return None

@@ -1,4 +1,4 @@
-"""Licences: each lets one tenant draw a node, and all under it, until it ends."""
+"""Licences, each of which lets one tenant draw a listed concept, series or brand unerased."""
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator
@@ -37,7 +37,7 @@ class Licences:
     """Grants, revokes and lists licences."""
 
     def __init__(self, policies: Policies, tenants: Callable[[], set[str]]) -> None:
-        """`tenants` gives those that have a key with which to generate."""
+        """`tenants` returns the tenants that have an API key, to warn of a misspelt one."""
         self._policies, self.tenants = policies, tenants
 
     def grant(
@@ -49,9 +49,9 @@ class Licences:
         ends_at: datetime | None = None,
         reference: str = "",
     ) -> Licence:
-        """License a node, by its id or name. Its notice need not be in force yet.
+        """License a concept, series or brand by id or name, even under a scheduled notice.
 
-        A repeat gives the first licence, so that one revocation always ends what was granted.
+        Granting the same terms again returns the first licence, so one revocation ends both.
         """
         node = one_concept("concept", self._policies.current().scope.upcoming, concept)
         tenant, reference = label("tenant", tenant, required=True), label("reference", reference)
@@ -83,25 +83,25 @@ class Licences:
         return Licence(*row)
 
     def covering(self, concept_id: str) -> list[Licence]:
-        """The active licences for a node or for one above it."""
+        """List the active licences for a concept, or for its series or brand."""
         active = (licence for licence in self.all() if licence.status == "active")
         return [each for each in active if each.concept in upwards(concept_id)]
 
     def held(self, tenant: str, at: datetime) -> list[Licence]:
-        """The licences that a tenant held at some moment."""
+        """List the licences that a tenant held at the time `at`."""
         granted = (licence for licence in self.all(tenant) if licence.granted_at <= at)
         return [each for each in granted if each.ends_at is None or at < each.ends_at]
 
     def warnings(self, among: Iterable[Licence]) -> dict[str, list[str]]:
-        """By id, why an active licence does less than it says, as things stand."""
+        """By licence id, warn of an unknown tenant or a licensed name that is still erased."""
         tenants, policy = self.tenants(), self._policies.current()
         active = (licence for licence in among if licence.status == "active")
         found = {licence.id: [*_shortfalls(licence, tenants, policy)] for licence in active}
         return {id: warnings for id, warnings in found.items() if warnings}
 
     def all(self, tenant: str | None = None) -> list[Licence]:
-        """List the licences, newest first, with those that have ended."""
-        self._policies.current()  # Ends those whose day has passed.
+        """List the licences, newest first, including those that have ended."""
+        self._policies.current()  # Reading the policy ends any licence that has expired.
         query = select(licences).order_by(licences.c.granted_at.desc(), licences.c.id)
         if tenant is not None:
             query = query.filter_by(tenant=tenant)

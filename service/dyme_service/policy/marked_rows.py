@@ -1,4 +1,4 @@
-"""The rows of notices and licences, as a watermark keeps them in JSON."""
+"""A JSON copy of the notice and licence tables, kept in the store to repair a restored database."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ Columns = dict[str, Any]
 
 @dataclass(frozen=True)
 class MarkedRows:
-    """Every notice and licence, oldest first. A list's own file is not among them."""
+    """Every row of the notice and licence tables, oldest first, without the uploaded lists."""
 
     notices: list[Columns]
     licences: list[Columns]
     aliases: dict[str, str]
-    """By notice id, the file of each alias. Nobody else has a copy of it."""
+    """By notice id, the JSON file of each alias added from a review, as no user has a copy."""
 
     @classmethod
     def read(cls, tx: Connection) -> Self:
@@ -54,7 +54,7 @@ def _written(row: Columns) -> Columns:
 
 
 def _parsed(row: Columns, table: Table) -> Columns:
-    """A row with its times read, and without the columns that a later dyme may have added."""
+    """Parse the timestamps in a row from JSON, and drop any column that `table` does not have."""
     times = {column.name for column in table.c if isinstance(column.type, Instant)}
     known = ((name, value) for name, value in row.items() if name in table.c)
     return {name: datetime.fromisoformat(v) if v and name in times else v for name, v in known}

@@ -1,4 +1,4 @@
-"""What a name invokes under a hierarchy, whichever notice lists it and under whichever id."""
+"""Finds which listed concepts a bare name matches, whatever notice or id they are listed under."""
 
 from collections.abc import Iterable, Set
 
@@ -8,11 +8,11 @@ from dyme.concepts.resolution import NAMED
 from dyme.concepts.resolver import Resolver
 
 MAX_RESOLVED_NAMES = 2000
-"""How many names one `Names` reads as prompts. It only looks the rest up, which is far faster."""
+"""A `Names` passes at most this many names to the slow resolver, and only looks up the rest."""
 
 
 class Names:
-    """Answers one request's questions about names, for as many as a long list has."""
+    """A cached lookup from a name to the concepts in one hierarchy that it matches."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:
         self.hierarchy = hierarchy
@@ -20,12 +20,12 @@ class Names:
         self._resolved: dict[str, tuple[Concept, ...]] = {}
 
     def invoked(self, name: str) -> tuple[Concept, ...]:
-        """The nodes that a prompt of just these words names."""
+        """Return the concepts that a prompt of only this name would match."""
         listed = self.hierarchy.find(name)
         return tuple(c for c in listed if not needs_context(c, name)) or self._resolve(name)
 
     def meant(self, name: str) -> tuple[Concept, ...]:
-        """The nodes that these words name, alone or else beside a relative's name."""
+        """Return the concepts that this name matches, alone or beside a related concept's name."""
         return self.invoked(name) or tuple(
             c for c in self.hierarchy.find(name) if c.parent or not self.hierarchy.is_leaf(c.id)
         )
@@ -45,12 +45,12 @@ class Names:
 def unlicensed_namesakes(
     concepts: Iterable[Concept], listed: Hierarchy, licensed: Set[str]
 ) -> dict[str, Concept]:
-    """By id, the other listings of these names. A licence is for a node, so does not free them."""
+    """Find by id the other listed concepts that share these concepts' names and are unlicensed."""
     others = (other for concept in concepts for other in listed.namesakes(concept))
     return {other.id: other for other in others if not is_within(other.id, licensed)}
 
 
 def needs_context(concept: Concept, name: str) -> bool:
-    """Whether a concept is listed so that this name of it may not count alone."""
+    """Whether this name of a concept matches only beside a related name, or is excepted."""
     narrowing = (*concept.context_aliases, *concept.exceptions)
     return concept.match == "context" or slug(name) in map(slug, narrowing)

@@ -1,4 +1,4 @@
-"""The guard's hits, for an officer to dismiss or to turn into an alias."""
+"""Reviews: the output guard's detections, which an officer dismisses or turns into aliases."""
 
 import io
 import json
@@ -27,8 +27,10 @@ from dyme_service.policy.notices.recording import ParsedNotice, enter
 from dyme_service.policy.policies import Policies
 
 ReviewStatus = Literal["open", "dismissed", "aliased"]
-PICTURE_PIXELS = 512
+PICTURE_SIDE = 512
+"""The longest side, in pixels, of the thumbnail that is stored with a review."""
 MAX_OPEN_REVIEWS = 10_000
+"""The open reviews that are kept, so that an unread queue cannot fill the database."""
 _CLOSED = "This review is already closed."
 
 
@@ -39,20 +41,20 @@ class Review:
     concept: str
     name: str
     prompt: str
-    """Empty once it is past `--keep-prompt-seconds`."""
+    """The prompt that drew the concept. It is emptied after `--keep-prompt-seconds`."""
     tenant: str
     job_id: str
     score: float
     outcome: HitOutcome
     times: int
-    """How often this prompt has shown this concept. The other facts are of the latest time."""
+    """How often this prompt has drawn this concept. The other fields describe the last time."""
     seen_at: datetime
     alias: str | None
-    """While it is open, any suggestion. Afterwards, the alias that was added, if any."""
+    """The suggested alias while the review is open, and afterwards any alias that was added."""
     notice_id: str | None
-    """The notice that holds that alias. Withdrawing it takes the alias back."""
+    """The id of the notice that stores the added alias. Withdrawing it removes the alias."""
     delivered: bool
-    """Whether the job has had its images: that one if it was `observed`, or else another."""
+    """Whether the job delivered images: the flagged one if `observed`, or else a redrawn one."""
 
 
 _REVIEWS: Select[*tuple[Any, ...]] = select(
@@ -62,7 +64,7 @@ _REVIEWS: Select[*tuple[Any, ...]] = select(
 
 
 class Reviews:
-    """Records the guard's hits, and what an officer decides about each."""
+    """Records the output guard's detections of listed concepts, and officers' decisions."""
 
     def __init__(
         self, policies: Policies, licences: Licences, recent_prompts: Callable[[int], Sequence[str]]
@@ -81,7 +83,10 @@ class Reviews:
         image: Image,
         words: Mapping[str, str] = {},
     ) -> None:
-        """Open or count a review for each hit. `words` has, by id, the words that drew each."""
+        """Open a review for each concept in `hits`, or count a repeat of an open one.
+
+        By concept id, `hits` has the detector's score, and `words` the prompt's words that drew it.
+        """
         scope = self._policies.current().scope
         listed = scope.hierarchy
         suggested = {
@@ -117,7 +122,7 @@ class Reviews:
         return Review(*row)
 
     def picture(self, review_id: str) -> bytes:
-        """An open review's JPEG. It may show a protected concept, so it is kept no longer."""
+        """Return an open review's JPEG. It may show a listed concept, so closing deletes it."""
         with self._database.read() as tx:
             picture = tx.scalar(select(reviews.c.picture).filter_by(id=review_id))
         if picture is None:
@@ -125,7 +130,7 @@ class Reviews:
         return bytes(picture)
 
     def expire_prompts(self, keep_seconds: float) -> None:
-        """Delete the prompts that were last seen longer ago than this."""
+        """Blank the prompts and suggested aliases of reviews older than `keep_seconds`."""
         with self._database.write() as tx:
             old = reviews.c.seen_at < now(tx) - timedelta(seconds=keep_seconds)
             added = case((reviews.c.status == "aliased", reviews.c.alias))
@@ -144,13 +149,13 @@ class Reviews:
     def preview_alias(
         self, review_id: str, text: str | None, context: bool = False
     ) -> AliasPreview:
-        """Say what `add_alias` would do with these words, without changing anything."""
+        """Say what adding `text` as an alias would match, without changing anything."""
         review = self.get(review_id)
         proposed = self._propose(review, text, context)
         return proposed.preview(review.prompt, self._recent_prompts(RECENT_PROMPTS), self._licences)
 
     def _propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:
-        """`text`, or else the review's suggestion, as an alias of the concept that was seen."""
+        """Propose `text`, or else the suggested words, as an alias of the review's concept."""
         if review.status != "open":
             raise Conflict(_CLOSED)
         text = label("alias", (review.alias or "") if text is None else text)
@@ -168,7 +173,7 @@ class Reviews:
         context: bool = False,
         accept_risks: bool = False,
     ) -> Review:
-        """Make `text`, or the suggestion, a name of the concept that the guard saw."""
+        """Add `text`, or the suggested words, as an alias of a review's concept, and close it."""
         review = self.get(review_id)
         proposed = self._propose(review, text, context)
         proposed.check(accept_risks=accept_risks)
@@ -184,7 +189,7 @@ class Reviews:
 
 def _jpeg(image: Image) -> bytes:
     small, file = image.convert("RGB"), io.BytesIO()
-    small.thumbnail((PICTURE_PIXELS, PICTURE_PIXELS))
+    small.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
     small.save(file, "JPEG", quality=90)
     return file.getvalue()
 
@@ -196,6 +201,6 @@ def _close(tx: Connection, review: Review, **values: Any) -> None:
 
 
 def _trim(tx: Connection) -> None:
-    """Delete the oldest open reviews, so that an unread list cannot fill the database."""
+    """Delete the oldest open reviews beyond `MAX_OPEN_REVIEWS`."""
     oldest = select(reviews.c.id).filter_by(status="open").order_by(reviews.c.seen_at.desc())
     tx.execute(delete(reviews).where(reviews.c.id.in_(oldest.offset(MAX_OPEN_REVIEWS))))

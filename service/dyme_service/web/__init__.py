@@ -1,1 +1,1 @@
-"""What the API and the console share: dependencies, bearer keys and kinds of response."""
+"""HTTP plumbing that the API and the console share: dependencies, body limits and downloads."""

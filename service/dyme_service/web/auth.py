@@ -1,4 +1,4 @@
-"""Bearer keys and roles, as dependencies. A route names the one that it needs."""
+"""FastAPI dependencies that authenticate a bearer API key, and require it to have a role."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""The limits on a request's body: its size, which depends on its route, and its pace."""
+"""Middleware that limits a request body's size, by route, and how slowly it may arrive."""
 
 import asyncio
 import time
@@ -15,18 +15,18 @@ from dyme_service.settings import Settings
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 TOO_SLOW = "The request's body came too slowly. Send it again."
 MIN_BYTES_PER_SECOND = 4096
-"""The bytes a second that a body must keep up."""
+"""A request body that falls `--body-seconds` behind this upload rate is refused with a 408."""
 MAX_DRAINED_BYTES = 256 << 20
-"""The largest refused body that is read to its end. A browser shows no reply before that."""
+"""The largest refused body that is still read to its end, so that a browser shows the error."""
 
 
 @dataclass(frozen=True)
 class AcceptsFiles:
-    """A route's decorator, which gives its body room for files beyond `max_body_bytes`."""
+    """A route decorator that raises the body's size limit, to fit uploaded lists and pictures."""
 
     lists: int = 0
     pictures: int = 0
-    """How many pictures of the largest size fit, even in base64."""
+    """The number of pictures of the maximum size that the body may hold, even in base64."""
 
     def __call__(self, endpoint: Endpoint) -> Endpoint:
         vars(endpoint)["allowance"] = self
@@ -45,7 +45,7 @@ class AcceptsFiles:
 
 
 class BodyLimit:
-    """Refuses a body as soon as it declares too much, sends too much, or falls behind."""
+    """Refuses a request body that is too large with a 413, and one that is too slow with a 408."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings

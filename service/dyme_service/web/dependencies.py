@@ -1,4 +1,4 @@
-"""The collaborators that a route or a page can ask for, as FastAPI dependencies."""
+"""FastAPI dependencies through which routes and pages get the service's long-lived objects."""
 
 from typing import Annotated, Any
 
@@ -28,7 +28,7 @@ from dyme_service.workers.registry import WorkerRegistry
 
 
 def _provided(kind: type) -> Any:
-    """A dependency on the instance of `kind` that the application was built with."""
+    """Make a FastAPI dependency that returns the application's one instance of the class `kind`."""
 
     async def find(request: Request) -> Any:
         return request.app.state.provided[kind]
@@ -63,4 +63,4 @@ def _notice(notice_id: str, notices: NoticesDep) -> Notice:
 
 
 NoticeDep = Annotated[Notice, Depends(_notice)]
-"""The notice that the path names. It follows the caller's parameter, so that 401 precedes 404."""
+"""The notice named by the URL. Declare it after the caller, so that a 401 precedes a 404."""

@@ -1,4 +1,4 @@
-"""Ways of answering that routes and pages share: downloads, and waiting for a job."""
+"""File downloads, and waiting for a generation job, for both the API and the console."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -27,7 +27,7 @@ def audit_download(audit: AuditLog, format: ExportFormat) -> StreamingResponse:
 
 
 async def while_connected(request: Request, waiting: Coroutine[Any, Any, Job]) -> Job:
-    """Wait for a job until its caller hangs up: with the body read, nothing else can arrive."""
+    """Wait for a job, and stop waiting if the HTTP client disconnects. The body must be read."""
     job, hang_up = asyncio.create_task(waiting), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([job, hang_up], return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""The reference pictures of a multipart form, for the API and the console alike."""
+"""Reads the reference pictures uploaded with a takedown list, for the API and the console."""
 
 from typing import Annotated
 

@@ -1,1 +1,1 @@
-"""One module a page, with the forms that the page sends."""
+"""The console's routes: one module for each page, with the forms that the page posts."""

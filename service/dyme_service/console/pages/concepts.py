@@ -1,4 +1,4 @@
-"""The hierarchy with its search, and one concept with its test pictures."""
+"""The console pages that search the listed concepts, and show one with its test pictures."""
 
 from typing import Annotated, Literal
 
@@ -20,7 +20,7 @@ from dyme_training.pending import listed_words
 
 Filter = Literal["", "erased", "blocked", "refused", "scheduled", "lifted", "failed"]
 Level = Literal["", "concepts", "groups"]
-"""Everything, the unit concepts, or the brands and series above them."""
+"""Which rows the concepts page shows: all, only concepts, or only brands and series."""
 router = console_router()
 
 
@@ -93,7 +93,7 @@ def show_concept(
 def retry_concept(
     context: Officer, concepts: ConceptsDep, concept: Annotated[str, Form()] = ""
 ) -> Response:
-    """Retry one concept or, with none given, everything that has failed."""
+    """Train one concept's adapter again or, with no concept given, all that have failed."""
     concepts.retry(context.actor, [concept] if concept else None)
     return redirect(f"/concepts/{concept}" if concept else "/concepts", done="retried")
 

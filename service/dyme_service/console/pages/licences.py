@@ -1,4 +1,4 @@
-"""The licences page: who may draw what is listed, and until when."""
+"""The console page that lists, grants and revokes tenants' licences to draw listed concepts."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +15,7 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.web.dependencies import LicencesDep, ReleasesDep
 
 MAX_SUGGESTED_NAMES = 500
+"""The concept names offered as autocompletions. A list may have too many to send with the page."""
 router = console_router("/licences")
 
 

@@ -1,4 +1,4 @@
-"""Signing in and out, the files that need no key, and addresses that lead nowhere."""
+"""The console's sign-in and sign-out routes, its static files, and its 404 page."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +34,7 @@ def sign_in(
         actor = keys.authenticate(key.strip())
     except Unauthenticated:
         return sign_in_page("That key is unknown or revoked. Ask an admin for a new one.", then)
-    # No address that starts so can be another site's.
+    # Redirect only within the console, never to another site.
     back = then.startswith("/console/") and then != "/console/logout"
     response = RedirectResponse(then if back else "/console", 303)
     secure = (settings.public_url or str(request.url)).startswith("https:")

@@ -1,4 +1,4 @@
-"""The notices, and one notice as it takes effect."""
+"""The console pages that list takedown notices, show one's progress, and withdraw it."""
 
 from typing import Annotated
 
@@ -21,6 +21,7 @@ from dyme_service.web.dependencies import (
 from dyme_service.web.responses import download
 
 FAILURES_SHOWN = 6
+"""The number of failed concepts whose reasons are spelt out on a notice's page."""
 router = console_router("/notices")
 
 

@@ -1,4 +1,4 @@
-"""The overview page: what is in force, and what needs someone's attention."""
+"""The console's home page: counts of concepts by state, the workers, and recent changes."""
 
 from fastapi import Response
 
@@ -13,6 +13,7 @@ from dyme_service.web.dependencies import (
 )
 
 LATEST_ROWS = 5
+"""The number of recent notices, and of recent audit entries, on the home page."""
 router = console_router()
 
 

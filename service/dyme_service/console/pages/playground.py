@@ -1,4 +1,4 @@
-"""The page for trying a prompt, as a caller with no licence. A trial has an address of its own."""
+"""The console page that draws a prompt as a customer with no licence would get it."""
 
 import asyncio
 import base64
@@ -34,7 +34,7 @@ async def try_prompt(
     prompt: Annotated[str, Form()] = "",
     nonce: Annotated[str, Form()] = "",
 ) -> Response:
-    """Draw a prompt, once however often the same form is sent."""
+    """Draw a prompt. The form's nonce is an idempotency key, so a second POST draws nothing."""
     caller = replace(context.actor, tenant=TRIAL_TENANT)
     once = f"{caller.id} {nonce} {prompt}" if nonce else None
     try:
@@ -66,7 +66,7 @@ async def show_trial(
 def _page(
     context: PageContext, prompt: str, problem: Problem | None = None, **shown: Any
 ) -> Response:
-    """Render the form with a new nonce. `shown` has a finished trial's `receipt` and `picture`."""
+    """Render the prompt form. `shown` has the `receipt` and `picture` of a finished drawing."""
     shown = {"receipt": None, "picture": None} | shown
     return context.page(
         "playground.html", problem, prompt=prompt, nonce=secrets.token_hex(8), **shown

@@ -1,4 +1,4 @@
-"""The receipts page: whether a picture was made here, and what was erased from it."""
+"""The console page that finds whether this server made a picture, and what was erased from it."""
 
 import hashlib
 from functools import partial
@@ -74,7 +74,7 @@ def find_receipts(
 @router.post("")
 @AcceptsFiles(pictures=1)
 async def find_by_picture(context: Anyone, checks: ChecksDep, picture: UploadFile) -> Response:
-    """Find the receipts of a picture's near copies. The file is not kept."""
+    """Search the receipts for near copies of an uploaded picture. The file is not kept."""
     file = await picture.read()
     signature = await checks.signature(file, "Your file")
     return redirect(

@@ -1,4 +1,4 @@
-"""What the output guard caught, for an officer to turn into an alias or to dismiss."""
+"""The console pages where an officer dismisses an output guard detection, or adds an alias."""
 
 from functools import partial
 from typing import Annotated
@@ -68,7 +68,7 @@ def add_alias(
         )
     except (Invalid, Conflict) as error:
         review = reviews.get(review_id)
-        if (review.status, review.alias) != ("aliased", alias.strip()):  # Not just sent twice.
+        if (review.status, review.alias) != ("aliased", alias.strip()):  # Not a repeated POST.
             return _alias_page(context, reviews, review_id, alias, in_context, error)
     return redirect("/reviews", done="aliased")
 
@@ -92,7 +92,7 @@ def _alias_page(
     error: Refusal | None = None,
 ) -> Response:
     review, preview = reviews.get(review_id), None
-    if review.status != "open" and not error:  # Back, after it was added.
+    if review.status != "open" and not error:  # The browser's Back button, after a decision.
         return redirect("/reviews", status=review.status)
     try:
         preview = reviews.preview_alias(review_id, alias, in_context)

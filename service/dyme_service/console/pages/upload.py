@@ -1,4 +1,4 @@
-"""Uploading a list: the form, its preview, and the confirmation that puts it in force."""
+"""The console's two steps for uploading a takedown list: a form, then a preview to confirm."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -28,7 +28,7 @@ router = console_router("/upload")
 
 @dataclass(frozen=True)
 class UploadForm:
-    """The form as it was typed, so that a mistake loses none of it."""
+    """The upload form's raw fields, kept as text so they can be shown again after an error."""
 
     reference: Annotated[str, Form()] = ""
     claimant: Annotated[str, Form()] = ""
@@ -36,7 +36,7 @@ class UploadForm:
     time: Annotated[str, Form()] = ""
     replaces: Annotated[str, Form()] = ""
     draft: Annotated[str, Form()] = ""
-    """The id of the pending upload whose file is used unless another is chosen."""
+    """The id of an unconfirmed upload, whose file is reused unless a new one is chosen."""
     action: Annotated[Action, Form()] = "erase"
 
     @classmethod
@@ -47,6 +47,7 @@ class UploadForm:
         return cls(submission.reference, submission.claimant, day, time, replaces, draft, action)
 
     def applied_to(self, chosen: Submission) -> Submission:
+        """Add the form's fields to a submission that has only its file and pictures."""
         return replace(
             chosen,
             reference=self.reference,
@@ -65,7 +66,7 @@ def upload_form(
     if draft:
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
-        if (notice := notices.latest(amend)).ended_at:  # Back, after it was amended or withdrawn.
+        if (notice := notices.latest(amend)).ended_at:  # The Back button, after it has ended.
             return redirect(f"/notices/{notice.id}")
         form = UploadForm.of(_amendment(notice), "")
     return _form_page(context, notices, uploads, context.prefilled(form))
@@ -145,13 +146,13 @@ def confirm_upload(
         notice = notices.upload(uploads.get(draft, context.actor), context.actor, previewed)
     except PreviewOutdated:
         return redirect(f"/upload/{draft}", outdated=1)
-    except (Invalid, Conflict):  # The preview meets it too, and shows it on the form.
+    except (Invalid, Conflict):  # The preview fails the same way, and shows why on the form.
         return redirect(f"/upload/{draft}")
     return redirect(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
 
 
 def _amendment(notice: NoticeRecord) -> Submission:
-    """An amendment that keeps a notice's details and, if that is still to come, its date."""
+    """Prefill an amendment with a notice's details, and with its date if that is in the future."""
     date = notice.effective_at if notice.status == "scheduled" else None
     return Submission(
         b"", "", notice.reference, notice.claimant, date, notice.id, action=notice.action

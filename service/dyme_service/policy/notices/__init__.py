@@ -1,1 +1,1 @@
-"""Takedown notices: their record, their upload, amendment and withdrawal, and the dry run."""
+"""Takedown notices, which are uploaded lists of concepts: storing, amending and previewing them."""

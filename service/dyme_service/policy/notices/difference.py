@@ -1,6 +1,6 @@
-"""What one hierarchy would match and another would not.
+"""Compares two concept hierarchies: what the first would match in a prompt and the second not.
 
-It goes by names and not by ids, as prompts do: "Simba" in a column is Disney's Simba too.
+Concepts are compared by name and not by id, so "Simba" with no brand equals Disney's Simba.
 """
 
 from collections.abc import Iterator, Mapping, Set
@@ -30,7 +30,7 @@ RuleKind = Literal[
 
 @dataclass(frozen=True)
 class Rule:
-    """One way in which a concept is protected, and the words or the picture that it turns on."""
+    """One way in which a concept is matched, such as an alias. `text` is the alias or the like."""
 
     concept: Concept
     kind: RuleKind
@@ -38,7 +38,7 @@ class Rule:
 
 
 def only_in(one: Names, other: Names) -> list[Rule]:
-    """The rules of one hierarchy that the other lacks."""
+    """List the matching rules that the hierarchy of `one` has and that of `other` lacks."""
     return [
         Rule(concept, kind, text)
         for concept in changed(other.hierarchy, one.hierarchy).values()
@@ -47,7 +47,7 @@ def only_in(one: Names, other: Names) -> list[Rule]:
 
 
 def unlicensed_in(new: Hierarchy, old: Hierarchy, licences: Mapping[str, Set[str]]) -> list[Rule]:
-    """The names that a tenant's licences free under one hierarchy, and not under the next."""
+    """List the names that a tenant is licensed to draw under `old`, and is not under `new`."""
     rules = []
     for tenant, nodes in licences.items():
         freed = [concept for node in sorted(nodes & old.keys()) for concept in old.walk(node)]

@@ -1,4 +1,4 @@
-"""What a change to the notices would do: the policy without it, against the policy with it."""
+"""Computes what uploading or withdrawing a notice would start and stop matching, and when."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,35 +15,35 @@ from dyme_service.policy.snapshot import Policy, Scope
 
 @dataclass(frozen=True)
 class DatedRule(Rule):
-    """A rule that a change adds or takes away, and for what time."""
+    """A rule for matching a concept, with the dates between which a change adds or removes it."""
 
     since: datetime | None
-    """None for at once."""
+    """When the rule is added or removed, or None if that happens immediately."""
     until: datetime | None = None
-    """The date to which it is only put off, if it is."""
+    """When a removed rule comes back, or None if its removal is permanent."""
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The difference that a change makes now, and on each date when a notice starts or ends."""
+    """The matching rules that an upload or a withdrawal gains and loses, now or on later dates."""
 
     now: datetime
     before: Policy
     after: Policy
-    """The policy as the change would leave it, before any later date."""
+    """The policy immediately after the change, before any scheduled notice takes effect."""
     ended: tuple[Notice, ...]
-    """The notices that it ends, each with the time at which it does."""
+    """The notices that the change withdraws or replaces, each with its `ended_at` set."""
     losses: tuple[DatedRule, ...]
     gains: tuple[DatedRule, ...]
 
     @property
     def lifted(self) -> list[Concept]:
-        """The unit concepts whose names stop matching, or never start to."""
+        """The concepts, without series and brands, whose names permanently stop matching."""
         return [rule.concept for rule in self.losses if rule.kind == "name" and not rule.until]
 
 
 def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effect:
-    """The effect of a transition, in which `changed` are the notices that change."""
+    """Compare `policy` with what it would be if the `changed` notices were stored."""
     live, ids = policy.scope.notices, {notice.id for notice in changed}
     after = applied(live, changed)
     touched = [notice for notice in (*live, *changed) if notice.id in ids]

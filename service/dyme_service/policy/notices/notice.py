@@ -1,4 +1,4 @@
-"""A takedown notice, and how it is kept in SQL."""
+"""The takedown notice, which is an uploaded list of concepts, and the queries that load it."""
 
 import json
 from collections.abc import Iterable
@@ -18,11 +18,12 @@ LISTING_FORMAT = 1
 NoticeKind = Literal["list", "alias"]
 NoticeStatus = Literal["scheduled", "in_force", "withdrawn", "replaced"]
 LIVE: tuple[NoticeStatus, ...] = ("scheduled", "in_force")
+"""The statuses of a notice that has not ended."""
 
 
 @dataclass(frozen=True)
 class Submission:
-    """What an officer hands in."""
+    """An uploaded takedown list with its form fields, before it is validated and parsed."""
 
     file: bytes
     filename: str
@@ -33,22 +34,22 @@ class Submission:
     kind: NoticeKind = "list"
     pictures: tuple[ReferencePicture, ...] = ()
     action: Action | None = None
-    """`refuse` covers every row. None is `erase`, or in an amendment, what the notice had."""
+    """`refuse` applies to every row. None means `erase`, or the amended notice's action."""
 
 
 @dataclass(frozen=True)
 class NoticeRecord:
-    """A notice without its list, which may be long."""
+    """A takedown notice's row in the database, without its list of concepts, which may be long."""
 
     number: int
     id: str
     kind: NoticeKind
     status: NoticeStatus
     policy_version: int
-    """The policy version that its upload made."""
+    """The policy version that was created by uploading this notice."""
     filename: str
     digest: str
-    """The SHA-256 of the original file."""
+    """The SHA-256 of the uploaded list's file."""
     reference: str
     claimant: str
     received_at: datetime
@@ -59,28 +60,28 @@ class NoticeRecord:
     replaced_by: str | None
     action: Action
     amends: str | None
-    """While it is scheduled, the notice in force that it will replace on its date."""
+    """For a scheduled amendment, the id of the notice in force that it will replace."""
 
 
 @dataclass(frozen=True)
 class Notice(NoticeRecord):
-    """A notice with its list."""
+    """A takedown notice with its parsed list of concepts, and the warnings from parsing it."""
 
     hierarchy: Hierarchy
     warnings: tuple[str, ...]
     repeated: bool = False
-    """Whether the upload that returned it was a repeat, and changed nothing."""
+    """Whether this notice was returned for a duplicate upload, which changed nothing."""
 
 
 def listing(hierarchy: Hierarchy, warnings: Iterable[str]) -> str:
-    """Serialize a list as it was read on the day, so that no upgrade changes what is in force."""
+    """Serialize a parsed list for storage, so that a later parser cannot change its meaning."""
     return json.dumps(
         {"format": LISTING_FORMAT, "concepts": hierarchy.to_records(), "warnings": [*warnings]}
     )
 
 
 def records(tx: Connection, query: Select) -> list[NoticeRecord]:
-    """Run a query on `notices`."""
+    """Run a SELECT on the notices table, and return its rows without their lists of concepts."""
     return [
         NoticeRecord(**row._asdict(), amends=_amended(tx, row)) for row in tx.execute(query).all()
     ]
@@ -89,7 +90,7 @@ def records(tx: Connection, query: Select) -> list[NoticeRecord]:
 def with_lists(
     tx: Connection, found: Iterable[NoticeRecord], known: Iterable[Notice] = ()
 ) -> list[Notice]:
-    """These notices with their lists. Those of the ones already `known` are not read again."""
+    """Load each notice's list of concepts, reusing the list of any notice in `known`."""
     read = {notice.id: (notice.hierarchy, notice.warnings) for notice in known}
     listed = []
     for record in found:
@@ -107,7 +108,7 @@ def live() -> Select:
 
 
 def _amended(tx: Connection, row: Row[Any]) -> str | None:
-    """An amendment of a scheduled amendment waits to replace what that one did."""
+    """Find the notice in force that a scheduled one will replace, through earlier amendments."""
     earlier: str | None = row.replaces if row.status == "scheduled" else None
     while earlier:
         found = tx.execute(select(*notices.c["status", "replaces"]).filter_by(id=earlier)).first()

@@ -1,4 +1,4 @@
-"""An upload between its preview and its confirmation, so that the file is chosen only once."""
+"""Stores a console upload between its preview and its confirmation, so its file is sent once."""
 
 import secrets
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from dyme_service.policy.notices.pictures import keep_pictures, pictures_of
 
 DRAFT_LIFETIME = timedelta(hours=12)
 MAX_DRAFTS_PER_KEY = 10
+"""The unconfirmed uploads kept for each API key. Older ones are deleted to bound the table."""
 STORED_FIELDS = ("file", "filename", "reference", "claimant", "effective_at", "replaces", "action")
 
 
@@ -23,7 +24,7 @@ class PendingUploads:
     database: Database
 
     def keep(self, submission: Submission, owner: Actor) -> str:
-        """Store an upload under a new id. It never changes, so the preview is what is confirmed."""
+        """Store an upload and return its id. It is immutable, so what is previewed is confirmed."""
         upload_id = secrets.token_hex(12)
         row = {name: getattr(submission, name) for name in STORED_FIELDS}
         own = select(drafts.c.id).filter_by(key_id=owner.id)

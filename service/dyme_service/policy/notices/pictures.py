@@ -1,4 +1,4 @@
-"""The reference pictures of notices and pending uploads: read from an upload, and kept in SQL."""
+"""Stores claimants' reference pictures in SQL, for notices and for unconfirmed uploads."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -17,7 +17,7 @@ def picture_warnings(
     sent: Sequence[ReferencePicture],
     earlier: Sequence[ReferencePicture],
 ) -> Iterator[str]:
-    """A warning for the pictures that were sent, or that the amended notice had, to no effect."""
+    """Warn of pictures, newly `sent` or from an `earlier` notice, that no row of the list names."""
     used = {file_key(picture.name) for picture in named}
     for pictures, fate in ((sent, "will not be used"), (earlier, "will no longer be used")):
         if unused := [picture.name for picture in pictures if file_key(picture.name) not in used]:
@@ -39,7 +39,7 @@ def pictures_of(tx: Connection, owner: str) -> tuple[ReferencePicture, ...]:
 
 @dataclass(frozen=True)
 class ReferencePictures:
-    """Gives the stored copy of a picture, to the matcher and to whoever reads the policy."""
+    """Reads a claimant's stored reference picture, as a PNG, by its digest."""
 
     database: Database
 

@@ -1,4 +1,4 @@
-"""The dry run: what a list would do, found without changing anything."""
+"""The dry run of an upload: what a takedown list would match, found without storing it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,12 +17,13 @@ from dyme_service.policy.notices.transitions import receive
 from dyme_service.policy.snapshot import Policy
 
 RECENT_PROMPTS = 2000
+"""The number of customers' latest prompts on which a new list or alias is tried."""
 MAX_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Risk:
-    """One name of a concept, why it may match too much, and what to do about it."""
+    """A listed name that may match unrelated prompts. `reason` says why, and how to narrow it."""
 
     concept: str
     name: str
@@ -41,13 +42,13 @@ def _risks(hierarchy: Hierarchy) -> tuple[Risk, ...]:
 
 @dataclass(frozen=True)
 class PromptMatches:
-    """How a list would have met the most recent prompts."""
+    """How many of the most recent prompts a new list or alias would have matched."""
 
     checked: int
     matched: int
     examples: tuple[str, ...]
     by_concept: dict[str, int]
-    """Prompts that invoke each node itself, most first."""
+    """By concept id, the number of prompts that name the concept directly, highest first."""
 
     @classmethod
     def of(cls, prompts: Sequence[str], invoked: Callable[[str], Sequence[str]]) -> "PromptMatches":
@@ -61,9 +62,9 @@ class PromptMatches:
 
 
 def by_names(*notices: Hierarchy) -> Callable[[str], list[str]]:
-    """A function from a prompt to the ids that it invokes itself, by names alone.
+    """Make a function that gives the ids of the concepts that a prompt names directly.
 
-    Embedding thousands of prompts would hold up the takedown.
+    Descriptions are ignored, since embedding thousands of prompts would delay the takedown.
     """
     resolver = Resolver(Hierarchy.merge(notices), by_name_only=True)
     return lambda prompt: [m.concept.id for m in resolver.resolve(prompt).members if m.direct]
@@ -72,17 +73,17 @@ def by_names(*notices: Hierarchy) -> Callable[[str], list[str]]:
 @dataclass(frozen=True)
 class Preview:
     notice: Notice
-    """The notice that the upload would make or, if it is `repeated`, the one that it would give."""
+    """The notice that the upload would create or, for a duplicate, the existing notice."""
     effect: Effect
     new: tuple[Concept, ...]
     covered: dict[str, tuple[Concept, ...]]
-    """By id, the unit concepts whose names match today, and what each is matched as."""
+    """By id, each uploaded concept whose name already matches, with the concepts it matches."""
     risky: tuple[Risk, ...]
     recent_prompts: PromptMatches
 
     @property
     def gains(self) -> list[DatedRule]:
-        """What it adds besides its new unit concepts."""
+        """The matching rules that the upload adds, other than the names of its new concepts."""
         new = {concept.id for concept in self.new}
         return [r for r in self.effect.gains if r.kind != "name" or r.concept.id not in new]
 

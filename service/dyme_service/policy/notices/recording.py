@@ -1,4 +1,4 @@
-"""Entering a list as a notice, inside a policy change."""
+"""Stores a parsed takedown list as a notice with its audit entry, and detects duplicate uploads."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ _AUDITED = (
 
 @dataclass(frozen=True)
 class ParsedNotice:
-    """A submission that has been checked and read."""
+    """An uploaded takedown list that has been validated and parsed, but not yet stored."""
 
     submission: Submission
     hierarchy: Hierarchy
@@ -42,11 +42,11 @@ class ParsedNotice:
 
     @cached_property
     def listing(self) -> str:
-        """Its list as it is stored. A long one takes a while, so ask before taking the lock."""
+        """The parsed list as JSON. It is slow for a long list, so read it before locking."""
         return listing(self.hierarchy, self.warnings)
 
     def notice(self, version: int, now: datetime, by: str) -> Notice:
-        """The notice that it makes. A date in the past means now: nothing earlier is claimed."""
+        """Build the notice to store. An effective date in the past is recorded as `now`."""
         given, effective_at = self.submission, self._date(now)
         return Notice(
             number=0,
@@ -73,7 +73,7 @@ class ParsedNotice:
     def twin_among(
         self, candidates: Iterable[Notice], live: Sequence[NoticeRecord], now: datetime
     ) -> Notice | None:
-        """The notice that already does all that this one would, from its date on."""
+        """Find a notice among `candidates` of which this upload would be a duplicate."""
         given, date = self.submission, self._date(now)
         for notice in candidates:
             if (
@@ -88,7 +88,7 @@ class ParsedNotice:
         return None
 
     def adds_nothing_to(self, earlier: Hierarchy) -> bool:
-        """Whether the same file came before with these pictures and this action too."""
+        """Whether an `earlier` parse of this file has the same pictures and refusals."""
 
         def extras(listed: Hierarchy) -> list[object]:
             marked = (c for c in listed.values() if c.pictures or c.action == "refuse")
@@ -101,7 +101,7 @@ class ParsedNotice:
 
 
 def twin_of(change: Change, parsed: ParsedNotice) -> str | None:
-    """The id of the live notice that already does all that this one would."""
+    """Return the id of a scheduled or in-force notice that this upload duplicates, if any."""
     digest, live = parsed.digest, change.live()
     alike = with_lists(change.tx, (n for n in live if n.digest == digest), change.known)
     twin = parsed.twin_among(alike, live, change.now)
@@ -109,7 +109,7 @@ def twin_of(change: Change, parsed: ParsedNotice) -> str | None:
 
 
 def enter(change: Change, parsed: ParsedNotice) -> str:
-    """Record a notice, and end those that it replaces. Returns its id."""
+    """Store a new notice with its audit entry, end those that it replaces, and return its id."""
     tx, submission = change.tx, parsed.submission
     notice = parsed.notice(change.version, change.now, str(change.by))
     _, *replaced = receive(change.live(), notice)

@@ -1,4 +1,4 @@
-"""Upload, amend and withdraw takedown notices. Each is one policy version, or nothing."""
+"""Uploads, amends and withdraws takedown notices, each atomically as one new policy version."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -39,11 +39,11 @@ log = structlog.get_logger()
 
 
 class PreviewOutdated(Conflict):
-    """The notices changed between a preview and its confirmation."""
+    """A takedown notice changed between an officer's preview and their confirmation."""
 
 
 class Notices:
-    """The notices of one database. `on_entered` is told of each list inside its change."""
+    """Changes and reads takedown notices. `on_entered` runs in each upload's transaction."""
 
     def __init__(
         self,
@@ -56,12 +56,12 @@ class Notices:
         self._on_entered = on_entered
 
     def upload(self, submission: Submission, by: Actor, previewed: int | None = None) -> Notice:
-        """Put a list in force, now or on its date. A repeat gives the first notice.
+        """Put a list in force, now or on its date. A duplicate returns the existing notice.
 
-        An amendment is refused if the notices have changed since the version `previewed`.
+        An amendment is refused if any notice has changed since the policy version `previewed`.
         """
         parsed = self.read(submission)
-        parsed.listing  # noqa: B018
+        parsed.listing  # noqa: B018 (serialized now, before the policy is locked)
         with self._policies.change(by) as change:
             if not (twin := twin_of(change, parsed)) and parsed.submission.replaces:
                 _check_unchanged(change, previewed)
@@ -69,13 +69,13 @@ class Notices:
         return repeat_of(self.get(notice_id)) if twin else self.get(notice_id)
 
     def preview(self, submission: Submission) -> Preview:
-        """What uploading a list would do. Nothing is changed."""
+        """Say what uploading a takedown list would match and lift, without changing anything."""
         parsed, prompts = self.read(submission), self._recent_prompts(RECENT_PROMPTS)
         now = self._policies.database.clock()
         return preview_of(parsed, self._policies.current(), now, prompts)
 
     def upload_once(self, path: Path) -> None:
-        """Upload a list given at start, unless this database has ever had it, with its pictures."""
+        """Upload the `--concepts` file at start-up, unless this database has ever had it."""
         file = path.read_bytes()
         digest = digest_of(file)
         same = select(notices).filter_by(digest=digest)
@@ -106,7 +106,7 @@ class Notices:
             log.warning("list_warning", warning=warning)
 
     def withdraw(self, notice_id: str, by: Actor, previewed: int | None = None) -> Notice:
-        """End a notice, lifting what no other covers. Doing it twice does no harm."""
+        """End a notice, so that what only it lists is no longer erased. It is idempotent."""
         notice = self.get(notice_id)
         with self._policies.change(by) as change:
             _check_not_replaced(_record(change.tx, notice_id))
@@ -116,7 +116,7 @@ class Notices:
         return self.get(notice_id, notice)
 
     def preview_withdrawal(self, notice: NoticeRecord) -> Effect:
-        """What withdrawing a notice would do. Nothing is changed."""
+        """Say what withdrawing a notice would stop matching, without changing anything."""
         _check_not_replaced(notice)
         now, policy = self._policies.database.clock(), self._policies.current()
         return effect_of(policy, withdraw(policy.scope.notices, notice.id, now), now)
@@ -130,13 +130,13 @@ class Notices:
         return notice
 
     def record(self, notice_id: str) -> NoticeRecord:
-        """A notice without its list."""
-        self._policies.current()  # Puts in force those whose day has come.
+        """Get a notice by its id, without loading its list of concepts."""
+        self._policies.current()  # Reading the policy starts any notice whose date has come.
         with self._policies.database.read() as tx:
             return _record(tx, notice_id)
 
     def latest(self, notice_id: str) -> NoticeRecord:
-        """A notice or, if one is scheduled, its amendment."""
+        """Get a notice's scheduled amendment if it has one, or else the notice itself."""
         notice = self.record(notice_id)
         return self._policies.current().scope.amendment_of(notice) or notice
 
@@ -148,7 +148,7 @@ class Notices:
     def records(
         self, limit: int = 100, offset: int = 0, status: NoticeStatus | None = None
     ) -> list[NoticeRecord]:
-        """The newest notices. Only an alias comes with its list, so none takes long to read."""
+        """List notices, newest first. For speed, only alias notices have their concepts loaded."""
         known = self._policies.current().scope.notices
         query = _NEWEST.filter_by(status=status) if status else _NEWEST
         with self._policies.database.read() as tx:
@@ -157,19 +157,19 @@ class Notices:
         return [*({n.id: n for n in found} | {n.id: n for n in aliases}).values()]
 
     def amendable(self) -> list[Notice]:
-        """The live lists that no amendment is waiting to replace, newest first."""
+        """List the takedown lists that have not ended and have no scheduled amendment."""
         scope = self._policies.current().scope
         lists = (notice for notice in reversed(scope.notices) if notice.kind == "list")
         return [notice for notice in lists if not scope.amendment_of(notice)]
 
     def original(self, notice: NoticeRecord) -> bytes:
-        """The file, byte for byte as it was uploaded."""
+        """Return a notice's file, byte for byte as it was uploaded."""
         with self._policies.database.read() as tx:
             query = select(notice_files.c.original).filter_by(notice_id=notice.id)
             return bytes(tx.execute(query).scalar_one())
 
     def read(self, submission: Submission, find: Finder | None = None) -> ParsedNotice:
-        """Check and parse a submission. An amendment may name the pictures of its notice."""
+        """Validate and parse an upload. An amendment may reuse the amended notice's pictures."""
         effective_at = submission.effective_at
         checked = replace(
             submission,
@@ -217,7 +217,7 @@ def _check_unchanged(change: Change, previewed: int | None) -> None:
 
 
 def _alias_of(notice: Notice) -> dict[str, str]:
-    """What the audit log says of an alias notice."""
+    """Give the concept and alias to log when an alias notice is withdrawn. A list has none."""
     if notice.kind != "alias":
         return {}
     (concept,) = notice.hierarchy.leaves

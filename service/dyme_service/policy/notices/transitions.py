@@ -1,7 +1,7 @@
-"""What an upload, a withdrawal and the clock do to the live notices.
+"""Pure functions for how an upload, a withdrawal or a date changes the notices' statuses.
 
-Each function gives the notices that change, as they become. A real change stores those, and a
-preview only looks at them, so the two cannot differ.
+`live` is the notices that are scheduled or in force. A real change stores what a function returns,
+and a preview only reads it, so the two cannot differ.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ N = TypeVar("N", bound=NoticeRecord)
 
 
 def receive(live: Sequence[N], new: N) -> list[N]:
-    """A new notice, then those that it replaces at once. What is in force waits for its date."""
+    """Return a new notice, followed by the notices that it replaces immediately."""
     if not new.replaces:
         return [new]
     old = next((notice for notice in live if notice.id == new.replaces), None)
@@ -32,7 +32,7 @@ def receive(live: Sequence[N], new: N) -> list[N]:
 
 
 def withdraw(live: Sequence[N], notice_id: str, now: datetime) -> list[N]:
-    """A withdrawn notice, and with it any amendment that was waiting for its date."""
+    """Return a notice, and any scheduled amendment of it, marked as withdrawn."""
     return [
         replace(notice, status="withdrawn", ended_at=now, amends=None)
         for notice in live
@@ -41,7 +41,7 @@ def withdraw(live: Sequence[N], notice_id: str, now: datetime) -> list[N]:
 
 
 def come_due(live: Sequence[N], now: datetime) -> list[N]:
-    """The notices whose date has come, each followed by the one that it replaces."""
+    """Put in force the notices whose date has come. Each is followed by any that it replaces."""
     standing, changed = {notice.id: notice for notice in live}, []
     for notice in live:
         if notice.status == "scheduled" and notice.effective_at <= now:
@@ -52,13 +52,13 @@ def come_due(live: Sequence[N], now: datetime) -> list[N]:
 
 
 def applied(live: Sequence[N], changed: Iterable[N]) -> list[N]:
-    """The notices that are live after a change, oldest first."""
+    """Return the notices that are scheduled or in force once `changed` is applied to `live`."""
     latest = {notice.id: notice for notice in (*live, *changed)}
     return [notice for notice in latest.values() if notice.status in LIVE]
 
 
 def amendments(live: Sequence[N], notice: NoticeRecord) -> list[N]:
-    """The scheduled notices that will replace this one."""
+    """Return the scheduled notices that will replace `notice` on their dates."""
     return [other for other in live if other.amends == notice.id]
 
 
