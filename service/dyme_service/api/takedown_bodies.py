@@ -24,8 +24,9 @@ class TakedownConcept(BaseModel):
     @classmethod
     def of(cls, status: ConceptStatus, /, **more: Any) -> Self:
         """Build the reply from a concept's status. `more` fills a subclass's other fields."""
-        derived = {"name": status.concept.name, "blocked_by": [c.id for c in status.blocked_by]}
-        return cls.model_validate(vars(status.concept) | vars(status) | derived | more)
+        listed = {name: getattr(status.concept, name, None) for name in cls.model_fields}
+        blocked_by = [concept.id for concept in status.blocked_by]
+        return cls.model_validate(listed | vars(status) | {"blocked_by": blocked_by} | more)
 
 
 class TakedownSummary(BaseModel):
