@@ -24,7 +24,9 @@ class RuleChange(BaseModel):
 
     @classmethod
     def of(cls, rule: DatedRule) -> Self:
-        return cls(**vars(rule) | {"concept": rule.concept.id, "name": rule.concept.name})
+        return cls.model_validate(
+            vars(rule) | {"concept": rule.concept.id, "name": rule.concept.name}
+        )
 
 
 class EndedNotice(BaseModel):

@@ -71,7 +71,8 @@ def add_alias(
     body = body or Alias.model_validate({})
     if dry_run or body.dry_run:
         preview = reviews.preview_alias(review_id, body.alias, body.context)
-        return AliasDryRun(**vars(preview) | {"touched": [c.id for c in preview.touched]})
+        touched = [concept.id for concept in preview.touched]
+        return AliasDryRun.model_validate(vars(preview) | {"touched": touched})
     return reviews.add_alias(
         review_id, actor, body.alias, context=body.context, accept_risks=body.accept_risks
     )
