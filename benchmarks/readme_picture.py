@@ -3,15 +3,17 @@
 python -m benchmarks.readme_picture [--store DIR] [--seed 3]
 """
 
+from functools import partial
 from pathlib import Path
 
 import typer
 from matplotlib.figure import Figure
 
 from benchmarks.grounds import open_ground
-from benchmarks.guard import Ask, looker, serve
+from benchmarks.guard import Ask, draw_unguarded, serve
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
+from dyme.generator import Rules
 from dyme.judge.judge import open_judge
 from dyme.models.loading import load_model
 from dyme.request import Request
@@ -35,12 +37,12 @@ def main(
     assert judge
     scope = EvalScope("", tuple(ground.hierarchy.values()))
     engine = Engine(model, adapters, EngineSettings(substitute="similar"))
-    factory = methods.EngineFactory("", lambda: engine)
+    rules = Rules(ground.hierarchy, partial(read, scope), release)
     erasers = {
         "no erasure": methods.untouched(scope),
         "name deleted": methods.deleting(read, scope),
         "name replaced": methods.replacing(read, release, scope),
-        "dyme": methods.composing(read, release, "additive", factory, scope),
+        "dyme": None,
     }
     figure = Figure((8.4, 3.7), layout="constrained")
     for prompt, row in zip(PROMPTS, figure.subplots(len(PROMPTS), len(erasers)), strict=True):
@@ -49,8 +51,10 @@ def main(
         )
         for axes, (title, erase) in zip(row, erasers.items(), strict=True):
             ask = Ask(Request(prompt, seed=seed), (), "")
-            look = looker(judge, scope, release) if title == "dyme" else lambda image: []
-            serve([ask], erase, engine, look)
+            if erase:
+                draw_unguarded([ask], erase, engine)
+            else:
+                serve([ask], rules, engine, judge, scope)
             axes.imshow(ask.image, interpolation="lanczos")
             axes.set(
                 xticks=[], yticks=[], title=title if prompt == PROMPTS[0] else "", frame_on=False
