@@ -183,6 +183,9 @@ paths:
         '429':
           description: '`rate_limited` or `queue_full`.'
           content: *id001
+        '500':
+          description: '`worker_lost`: the picture crashes workers.'
+          content: *id001
       security:
       - HTTPBearer: []
   /jobs/{id}:
@@ -3107,7 +3110,7 @@ components:
       required:
       - image
       title: Edit
-      description: The picture that an image starts from. It is named here by hash, and travels separately.
+      description: The settings of img2img or inpainting. `image` and `mask` are hashes, not pixels.
     EditRequest:
       properties:
         prompt:
@@ -4665,7 +4668,7 @@ components:
       - name
       - box
       title: Region
-      description: Where an input picture shows a listed concept.
+      description: A box in which an input picture shows a listed concept.
     ReleaseContents:
       properties:
         id:
@@ -4832,7 +4835,7 @@ components:
       required:
       - prompt
       title: Request
-      description: One image. What is left as None takes the model's default.
+      description: The prompt and settings of one image. A field left as None takes the model's default.
     Retried:
       properties:
         concepts:
@@ -5066,7 +5069,7 @@ components:
       required:
       - name
       title: StyleLora
-      description: A LoRA from the operator's folder, which rides on every row of a request.
+      description: A style LoRA that a request asks for, by its name in the operator's folder.
     Subset:
       properties:
         concepts:

@@ -33,10 +33,10 @@ from dyme.pictures import read_picture
 from dyme.request import Request
 from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
-from dyme_service.checks.near_copies import NearCopies, write_signatures
-from dyme_service.checks.signature import BAND_BITS, BANDS, Signature
 from dyme_service.db.database import Database
 from dyme_service.db.tables import receipts
+from dyme_service.receipts.near_copies import NearCopies, write_signatures
+from dyme_service.receipts.signature import BAND_BITS, BANDS, Signature
 
 READER = Actor("key", "", "generator")
 

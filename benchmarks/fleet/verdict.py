@@ -23,7 +23,8 @@ class Evidence:
 
 
 def judge_run(run: Evidence) -> bool:
-    rows = run.database.execute("SELECT id, status, attempt, created_at FROM jobs").fetchall()
+    generations = "SELECT id, status, attempt, created_at FROM jobs WHERE kind = 'generate'"
+    rows = run.database.execute(generations).fetchall()
     stored = {id: status for id, status, *_ in rows}
     retried = {id for id, _, attempt, _ in rows if attempt > 1} - {run.poison.id}
     receipts = Counter(id for (id,) in run.database.execute("SELECT job_id FROM receipts"))

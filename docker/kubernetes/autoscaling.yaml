@@ -17,9 +17,7 @@ spec:
       authenticationRef: {name: dyme-database}
       metadata:
         # Running jobs count too, or workers that just keep up would be taken away.
-        query: >-
-          SELECT (SELECT count(*) FROM jobs WHERE status IN ('queued', 'running'))
-          + (SELECT count(*) FROM inspections WHERE status = 'queued')
+        query: SELECT count(*) FROM jobs WHERE status IN ('queued', 'running')
         targetQueryValue: "8"  # Jobs for each worker.
 ---
 apiVersion: keda.sh/v1alpha1

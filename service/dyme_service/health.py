@@ -1,58 +1,68 @@
 """What the probes and the metrics say about a process and its fleet."""
 
 import asyncio
+import shutil
 import time
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import structlog
 from prometheus_client import generate_latest
 from redis import RedisError
 
+from dyme_adapters.bucket import ROOM
+from dyme_service.auth.actor import DEFAULT_TENANT
 from dyme_service.errors import PolicyBehind
-from dyme_service.jobs.images import ImageStore
+from dyme_service.jobs.job import GENERATE
 from dyme_service.jobs.problem import Unavailable
-from dyme_service.jobs.readiness import Readiness
-from dyme_service.jobs.repository import JobRepository
-from dyme_service.jobs.wakeups import WakeupQueue
+from dyme_service.jobs.queue import JobQueue
+from dyme_service.jobs.registry import WorkerRegistry
+from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
+from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.concepts import Concepts
 
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
+PROBE_SECONDS = 3
+"""How long /readyz waits for the policy, the database and the images before it fails."""
+WRITE_SECONDS = 1
+"""The least time between the test writes of /readyz, which anyone can call."""
 Reason = Callable[[], str | None]
 log = structlog.get_logger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Health:
     """Answers a process's probes, and collects its metrics."""
 
     policies: Policies
     concepts: Concepts
-    live_workers: Callable[[], Sized]
-    """Those that draw or, in a deployment that only checks, those that look."""
-    jobs: JobRepository
-    wakeups: WakeupQueue
+    registry: WorkerRegistry
+    queue: JobQueue
+    wakeups: Wakeups
     images: ImageStore
     metrics: Metrics
-    unused_pictures: Callable[[], list[str]]
-    """A warning, if the workers would not look for reference pictures."""
+    checks_only: bool
     broken: Reason = lambda: None
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
     """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
     delay: Reason = lambda: None
-    """Why that worker keeps waiting the jobs that it takes."""
+    """Why this process's worker keeps its claimed jobs waiting, if it does."""
+
+    def __post_init__(self) -> None:
+        self._probe: asyncio.Task[None] | None = None
+        self._deadline = self._written_at = 0.0
+        self._waiting_for = ""
 
     def check_alive(self) -> None:
         if reason := self.broken():
             raise Unavailable(reason)
 
     async def wait_for_start(self) -> None:
-        """Wait out a short start. In a long one, raise with what it is waiting for."""
+        """Wait up to START_SECONDS for this process's worker, then raise with its stage."""
         deadline = time.monotonic() + START_SECONDS
         while self.idle and (reason := self.idle()):
             self.check_alive()
@@ -64,21 +74,46 @@ class Health:
         self.check_alive()
         if self.idle and (reason := self.idle() or self.delay()):
             raise Unavailable(reason)
-        await self._readiness.check()
+        await self._check_storage()
         if not self.idle and not await asyncio.to_thread(self.live_workers):
             raise Unavailable(
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
                 "/readyz of one that is starting, or preparing for a long list."
             )
         try:
-            await self.wakeups.outstanding()
+            await self.wakeups.outstanding(GENERATE)
         except (RedisError, TimeoutError) as error:
             log.error("fault", error=repr(error))
             raise Unavailable("Redis cannot be reached. The log has the cause.") from error
 
-    @cached_property
-    def _readiness(self) -> Readiness:
-        return Readiness(self.policies, self.images)
+    async def _check_storage(self) -> None:
+        """Raise what a job would fail with, or wait for. Concurrent callers share one probe."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(asyncio.to_thread(self._resolve_and_write))
+            self._probe.add_done_callback(lambda done: done.cancelled() or done.exception())
+            self._deadline = time.monotonic() + PROBE_SECONDS
+        probe = self._probe
+        await asyncio.wait([probe], timeout=max(0, self._deadline - time.monotonic()))
+        if not probe.done():
+            raise Unavailable(f"Requests are waiting for {self._waiting_for}.")
+        probe.result()
+
+    def _resolve_and_write(self) -> None:
+        self._waiting_for = "the policy to be read, and its names to be indexed"
+        self.policies.current().resolve("a zebra", DEFAULT_TENANT)
+        if time.monotonic() > self._written_at + WRITE_SECONDS:
+            self._waiting_for = "the database"
+            database = self.policies.database
+            if database.file and shutil.disk_usage(database.file.parent).free < ROOM:
+                raise Unavailable("The database's disk is full. Make room on it.")
+            database.check_writable()
+            self._waiting_for = "the images' storage"
+            self.images.check_writable()
+            self._written_at = time.monotonic()
+
+    def live_workers(self) -> int:
+        """How many workers generate or, in a deployment that only checks, inspect."""
+        return len(self.registry.live_inspectors() if self.checks_only else self.registry.live())
 
     def descriptions_warning(self) -> str | None:
         """Why this process matches no descriptions. Names still match, so it stays ready."""
@@ -93,14 +128,14 @@ class Health:
             listed = self.policies.current().scope.upcoming
         except PolicyBehind:
             return []
-        return self.unused_pictures() if listed.has_pictures else []
+        return self.registry.picture_warnings() if listed.has_pictures else []
 
     def scrape(self) -> bytes:
-        metrics, backlog = self.metrics, self.jobs.backlog()
+        metrics, backlog = self.metrics, self.queue.backlog(GENERATE)
         metrics.queue_depth.set(backlog.queued)
         metrics.queue_age.set(backlog.oldest_seconds)
         metrics.running.set(backlog.running)
-        metrics.workers.set(len(self.live_workers()))
+        metrics.workers.set(self.live_workers())
         metrics.policy_version.set(self.policies.current().version)
         metrics.descriptions_unmatched.set(bool(self.descriptions_warning()))
         for state, count in ({"refused": 0} | self.concepts.counts()).items():

@@ -13,7 +13,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
 
-        # Of the whole fleet, read from the database at each scrape.
+        # Metrics of the whole fleet, read from the database at each scrape.
         self.queue_depth = self._gauge("queue_depth", "Jobs waiting for a worker.")
         self.queue_age = self._gauge("queue_age_seconds", "The wait of the oldest queued job.")
         self.running = self._gauge("jobs_running", "Jobs that workers hold.")
@@ -21,7 +21,7 @@ class Metrics:
         self.concepts = self._gauge("concepts", "Listed concepts.", "state")
         self.policy_version = self._gauge("policy_version", "The policy in force.")
 
-        # Of this process.
+        # Metrics of this process.
         self.held = self._gauge("jobs_held", "Jobs that this worker holds.")
         self.descriptions_unmatched = self._gauge(
             "descriptions_unmatched",

@@ -34,7 +34,7 @@ SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def bind(host: str, port: int) -> socket.socket:
-    """Take the port. It is done first, so that one in use is heard of before anything is made."""
+    """Bind the port. This comes first, so that a port in use fails before any file is created."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -51,7 +51,7 @@ def bind(host: str, port: int) -> socket.socket:
 async def run_server(
     components: Components, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
-    """Serve the API at once, and start any workers beside it. It stops first, as it needs them."""
+    """Serve the API, and start any workers beside it. The API stops before the workers do."""
     health = runtime.health() if runtime else components.health()
     async with (
         components.running(),
@@ -76,7 +76,7 @@ async def run_worker(
 
 @contextmanager
 def process_components(settings: Settings) -> Iterator[Components]:
-    """A process's parts, for the last thing that it does. Its database is closed on leaving."""
+    """Build a process's components. Leaving the block closes the database, and may exit."""
     if file := Database(database_url(settings.database, settings.data)).file:
         check_after_crash(file)
     components = Components(settings)

@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,11 +17,12 @@ from dyme_service.health import Health
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
 from dyme_service.wiring import Components
-from dyme_service.workers.inspection import InspectionWorker
+from dyme_service.workers.inspection import InspectionHandler
 from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 from dyme_service.workers.warm_up import WarmUp
+from dyme_service.workers.worker import Handler, Worker
 
 if TYPE_CHECKING:
     from dyme.engine.scheduler import Scheduler
@@ -34,7 +35,7 @@ log = structlog.get_logger(__name__)
 
 
 class WorkerRuntime:
-    """Loads the model, unless it is given one, and runs the workers of those roles on it."""
+    """Loads the model, unless it is given one, and runs a worker for each of `roles` on it."""
 
     def __init__(
         self, components: Components, roles: Collection[WorkerRole], loaded: "Loaded | None" = None
@@ -46,6 +47,7 @@ class WorkerRuntime:
         self._name = own if components.settings.redis else "embedded"
         self._scheduler: Scheduler | None = None
         self._warm_up: WarmUp | None = None
+        self._redelivery = asyncio.Lock()
         self._stopping = False
         self.started = False
 
@@ -73,7 +75,7 @@ class WorkerRuntime:
         )
 
     async def run(self, workers: AsyncExitStack, until: Awaitable[object]) -> None:
-        """Work until then, or give up the load if that is sooner. Closing `workers` drains them."""
+        """Load and work, stopping as soon as `until` finishes. Closing `workers` drains them."""
         stop, load = asyncio.ensure_future(until), asyncio.create_task(self._load())
         try:
             await asyncio.wait([stop, load], return_when=asyncio.FIRST_COMPLETED)
@@ -99,7 +101,7 @@ class WorkerRuntime:
             thread = workers.enter_context(ThreadPoolExecutor(1, "judge"))
             fingerprint = model.facts.fingerprint if model else None
             look = Look(inspector, fingerprint, thread) if inspector else None
-            await workers.enter_async_context(self._inspecting(look))
+            await workers.enter_async_context(self._inspecting(look).working())
             if model:
                 await workers.enter_async_context(self._generating(model, look))
             else:
@@ -121,27 +123,33 @@ class WorkerRuntime:
         device = model.device if model else choose_device(settings.device, cpu_will_do=True)
         return Inspector(judge, PictureMatcher(name, device, png))
 
-    def _inspecting(self, look: Look | None) -> AbstractAsyncContextManager[None]:
+    def _worker(self, handler: Handler) -> Worker:
         components = self._components
-        return InspectionWorker(
+        return Worker(
             self._name,
-            components.settings,
-            look,
-            components.policies,
-            components.inspections,
-            components.inspection_workers,
+            handler,
             components.jobs,
-            components.images,
+            components.registry,
+            components.wakeups,
             components.events,
             components.metrics,
-        ).working()
+            components.settings.drain_seconds,
+            self._redelivery,
+        )
+
+    def _inspecting(self, look: Look | None) -> Worker:
+        parts = self._components
+        handler = InspectionHandler(
+            parts.settings, look, parts.policies, parts.jobs, parts.images, parts.metrics
+        )
+        return self._worker(handler)
 
     @asynccontextmanager
     async def _generating(self, model: "ModelFamily", look: Look | None) -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.workers.generation.context import open_inference
         from dyme_service.workers.generation.image_task import ImageTask
-        from dyme_service.workers.generation.worker import GenerationWorker
+        from dyme_service.workers.generation.worker import GenerationHandler
 
         components, settings = self._components, self._components.settings
         adoption = Adoption(
@@ -169,20 +177,22 @@ class WorkerRuntime:
                 inputs=components.inputs,
                 metrics=components.metrics,
             )
-            worker = GenerationWorker(
-                self._name,
+            handler = GenerationHandler(
                 settings,
                 inference,
                 new_task,
                 components.policies,
-                components.leases,
+                components.jobs,
                 components.registry,
-                components.wakeups,
                 components.events,
                 components.metrics,
                 warm_up.delay,
             )
-            async with alongside(every(1, adopt), every(0.5, warm_up.warm_up)), worker.working():
+            worker = self._worker(handler)
+            components.metrics.held.set_function(lambda: len(worker.held))
+            progress = every(0.1, handler.publish_progress)
+            chores = alongside(every(1, adopt), every(0.5, warm_up.warm_up), progress)
+            async with chores, worker.working():
                 yield
 
     @asynccontextmanager

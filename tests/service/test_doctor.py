@@ -20,8 +20,8 @@ from dyme.request import ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_cli.main import app
 from dyme_service.doctor import diagnosis
+from dyme_service.jobs.job import GENERATE
 from dyme_service.releases.capabilities import WorkerCapabilities
-from dyme_service.workers.registry import WorkerRegistry
 from dyme_service.workers.training.lease import TrainingLease
 from tests.service.programs import free_port
 from tests.service.records import (
@@ -110,8 +110,10 @@ def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no
     before = Bucket(s3_url).keys("")
     assert failures(doctor(*fleet)) == {"workers"}
 
-    worker = WorkerCapabilities(ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip")
-    WorkerRegistry(components.database).report("one", worker, 60)
+    worker = WorkerCapabilities(
+        ModelFacts("tiny", MODEL, 8, 8, 8, 77), "additive", "clip", "enforce"
+    )
+    components.registry.report(GENERATE, "one", worker, 60)
     assert "--role train" in doctor(*fleet)["workers"]
     TrainingLease(components.database, MODEL).renew()
     lines = doctor(*fleet)

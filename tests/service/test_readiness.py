@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from dyme_service.jobs import readiness
+from dyme_service import health
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers import warm_up
 from tests.service.calls import generate, refusal, upload
@@ -17,7 +17,7 @@ from tests.service.programs import wait_for
 @pytest.fixture
 def api(serve, monkeypatch):
     """Starts a fleet's API that takes a worker to be running."""
-    monkeypatch.setattr(readiness, "WRITE_SECONDS", 0)
+    monkeypatch.setattr(health, "WRITE_SECONDS", 0)
 
     def start(**settings):
         server = serve(roles=(), **settings)
@@ -75,7 +75,7 @@ def test_nobody_learns_the_address_of_a_redis_that_is_away(api, redis_server):
 
 def test_it_fails_at_once_while_a_list_is_being_indexed(api, monkeypatch):
     _, stranger = api()
-    monkeypatch.setattr(readiness, "SLOW_SECONDS", 0.2)
+    monkeypatch.setattr(health, "PROBE_SECONDS", 0.2)
     indexed = threading.Event()
     monkeypatch.setattr(Policy, "resolve", lambda *_: indexed.wait(60))
     try:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from dyme.judge.verdict import Finding
 from dyme_service.api.errors import documented
 from dyme_service.errors import Invalid
-from dyme_service.jobs.receipt import LicensedConcept
+from dyme_service.receipts.receipt import LicensedConcept
 from dyme_service.web.auth import Generator
 from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import ChecksDep
@@ -32,7 +32,13 @@ class Checked(BaseModel):
     warnings: list[str]
 
 
-@router.post("/check", responses=documented({429: "`rate_limited` or `queue_full`."}))
+CHECK_ERRORS = {
+    429: "`rate_limited` or `queue_full`.",
+    500: "`worker_lost`: the picture crashes workers.",
+}
+
+
+@router.post("/check", responses=documented(CHECK_ERRORS))
 @AcceptsFiles(pictures=1)
 async def check(
     request: Request,

@@ -10,10 +10,10 @@ from dyme.concepts.concept import Kind, Match
 from dyme_adapters.release import Entry
 from dyme_service.api.conventions import Body, Limit, Offset, media
 from dyme_service.api.takedown_bodies import TakedownConcept
+from dyme_service.jobs.registry import Activity
 from dyme_service.releases.status import State
 from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import ConceptsDep, PicturesDep, RegistryDep, ReleasesDep
-from dyme_service.workers.registry import Activity
 
 router = APIRouter(tags=["concepts"])
 

@@ -13,9 +13,8 @@ from dyme.request import LARGEST_SCALE, MOST_LORAS, SEEDS, Edit, SchedulerName, 
 from dyme_adapters.canonical import digest_of
 from dyme_service.api.errors import Error
 from dyme_service.jobs.inputs import Files
-from dyme_service.jobs.job import ErasureSummary, Job, Progress
+from dyme_service.jobs.job import ErasedConcept, ErasureSummary, Job, Progress
 from dyme_service.jobs.params import GenerationParams, ImageFormat
-from dyme_service.jobs.receipt import ErasedConcept
 
 Text = Annotated[str, Field(min_length=0)]  # With a length to check, lone surrogates are refused.
 Count = Annotated[int, Field(ge=1, lt=2**31)]

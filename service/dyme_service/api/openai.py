@@ -20,12 +20,13 @@ from dyme_service.api.generate import (
 from dyme_service.api.job_bodies import DrawingRequest, encoded
 from dyme_service.db.schema import storable
 from dyme_service.errors import Unauthenticated
-from dyme_service.jobs.images import Link
 from dyme_service.jobs.inputs import Files
 from dyme_service.jobs.job import ErasureSummary
 from dyme_service.jobs.params import GenerationParams, ImageFormat
+from dyme_service.receipts.images import Link
 from dyme_service.web.auth import AnyKey, Generator
 from dyme_service.web.dependencies import (
+    ClearanceDep,
     HealthDep,
     IntakeDep,
     RegistryDep,
@@ -154,14 +155,14 @@ async def create_images(body: ImagesRequest, call: ImagesCallDep) -> Images | Re
 async def open_link(
     id: str,
     index: str,
-    tracker: TrackerDep,
+    clearance: ClearanceDep,
     token: Annotated[str, Query(description="The link's expiry and signature.")] = "",
 ) -> Response:
     """Get an image by its signed URL, with no API key. A later takedown can revoke the URL."""
     if not token:
         raise Unauthenticated("The link has lost its token. Use the whole of the url.")
     link = Link(id, index, token)
-    return image_response(await tracker.open(link), int(index))
+    return image_response(await clearance.open(link), int(index))
 
 
 @router.get("/models")

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from dyme_service.api.conventions import Limit, Offset
-from dyme_service.checks.receipts import CheckReceipt
 from dyme_service.errors import Invalid, NotFound
-from dyme_service.jobs.receipt import Receipt
+from dyme_service.receipts.checks import CheckReceipt
+from dyme_service.receipts.receipt import Receipt
 from dyme_service.web.auth import AnyKey
 from dyme_service.web.dependencies import CheckReceiptsDep, ReceiptsDep, ReleasesDep
 

@@ -18,7 +18,7 @@ from dyme_adapters.errors import DymeError
 from dyme_service.db.schema import Instant
 from dyme_service.db.sqlite_file import WAL, beside, read_only_uri
 
-PATIENCE = 30
+BUSY_SECONDS = 30
 """Seconds that a writer waits for its turn at a SQLite file."""
 ENCODE = "Percent-encode the password: @ is %40, / is %2F, ? is %3F and # is %23."
 _CLOCKS = {
@@ -46,9 +46,9 @@ class Database:
         self.url, self.read_only = _parse(url), read_only
         sqlite = self.url.get_backend_name() == "sqlite"
         self.file = Path(str(self.url.database)) if sqlite else None
-        """Its file, if it is SQLite's."""
+        """The SQLite file, or None for PostgreSQL."""
         self.name = str(self.file or self.url.set(query={}))
-        """Its file, or its URL with no password. A query may hold one too."""
+        """The name for messages: the file, or the URL without its password and query."""
         self._engine = (
             _sqlite(self.url, read_only) if self.file else _postgresql(self.url, read_only)
         )
@@ -91,7 +91,7 @@ class Database:
             return now(connection)
 
     def revision(self) -> str | None:
-        """Its last migration, or None until a server has started on it."""
+        """The database's last migration, or None until a server has started on it."""
         from dyme_service.db.migrations import revision
 
         if self.file and not self.file.exists():
@@ -124,7 +124,7 @@ class Database:
 
     def _use_write_ahead_log(self) -> None:
         # Two processes that switch a new file at once would deadlock, so SQLite refuses one.
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + BUSY_SECONDS
         with self._connection() as connection:
             while True:
                 try:
@@ -194,7 +194,7 @@ def _sqlite(url: URL, read_only: bool) -> Engine:
     if read_only:
         url = url.set(database=read_only_uri(Path(str(url.database))), query={"uri": "true"})
     # With no isolation level the driver begins nothing itself, and `write` can say IMMEDIATE.
-    options = {"timeout": PATIENCE, "isolation_level": None}
+    options = {"timeout": BUSY_SECONDS, "isolation_level": None}
     return create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
 
 

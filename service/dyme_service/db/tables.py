@@ -82,18 +82,6 @@ licences = Table(
     Column("ends_at", Instant),
 )
 
-trainers = Table(
-    "trainers",
-    metadata,
-    Column("fingerprint", FreeText, primary_key=True),
-    Column("holder", FreeText, nullable=False),
-    Column("expires_at", Instant, nullable=False),
-    Column("recipe", FreeText, nullable=False),
-    Column("stage", FreeText, nullable=False),
-    Column("done", Float, nullable=False),
-    Column("total", Integer, nullable=False),
-)
-
 keys = Table(
     "api_keys",
     metadata,
@@ -144,16 +132,17 @@ jobs = Table(
     "jobs",
     metadata,
     Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False, server_default="generate"),
     Column("tenant", Text, nullable=False),
     Column("key_id", Text, nullable=False),
     Column("request_id", Text, nullable=False),
-    Column("idempotency_key", Text),  # Its digest. Cleared on failure and cancellation.
+    Column("idempotency_key", Text),  # A digest. Cleared on failure and cancellation.
     Column("body_digest", Text, nullable=False),
     Column("request", JSON, nullable=False),
     Column("link_secret", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("turn", BigInteger, nullable=False),  # The lowest is claimed first.
-    Column("model", Text),  # A fingerprint, once a worker has found that it takes another model.
+    Column("needs", Text),  # What its worker must have: a model's fingerprint, or "judge".
     Column("attempt", Integer, nullable=False),  # Only the latest claim may end the job.
     Column("deliveries", Integer, nullable=False),  # Attempts that may have killed a worker.
     Column("worker", Text),
@@ -162,7 +151,7 @@ jobs = Table(
     Column("ended_at", Instant),
     Column("result", JSON(none_as_null=True)),
     Column("error", JSON(none_as_null=True)),
-    Index("jobs_by_turn", "status", "turn", "created_at"),
+    Index("jobs_by_turn", "status", "kind", "turn", "created_at"),
     Index("jobs_by_key", "key_id", "created_at"),
     Index("jobs_by_age", "created_at"),
     Index("jobs_by_idempotency_key", "tenant", "idempotency_key", unique=True),
@@ -200,15 +189,16 @@ receipt_concepts = Table(
 workers = Table(
     "workers",
     metadata,
+    Column("kind", Text, primary_key=True),  # A kind of job, or "train".
     Column("id", Text, primary_key=True),
-    Column("ability", JSON, nullable=False),
+    Column("capabilities", JSON, nullable=False),
     Column("alive_until", Instant, nullable=False),
 )
 
 signatures = Table(
     "signatures",
     metadata,
-    Column("sha256", Text, primary_key=True),  # Of an image's file, as its receipts have it.
+    Column("sha256", Text, primary_key=True),  # The hash of the image's file.
     Column("format", Integer, nullable=False),
     Column("band_0", Integer, nullable=False, index=True),
     Column("band_1", Integer, nullable=False, index=True),
@@ -226,28 +216,6 @@ checks = Table(
     Column("record", JSON, nullable=False),
     Index("checks_by_key", "key_id", "created_at"),
     Index("checks_by_prompt", "has_prompt", "created_at"),
-)
-
-inspections = Table(
-    "inspections",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("subject", Text, nullable=False),
-    Column("tenant", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("changed_at", Instant, nullable=False),
-    Column("findings", JSON(none_as_null=True)),
-    Column("problem", Text),
-    Index("inspections_by_turn", "status", "changed_at"),
-)
-
-inspection_workers = Table(
-    "inspection_workers",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("sees", Boolean, nullable=False),
-    Column("enforces", Boolean, nullable=False),
-    Column("alive_until", Instant, nullable=False),
 )
 
 sessions = Table(

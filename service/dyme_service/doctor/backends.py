@@ -13,7 +13,8 @@ from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.db import migrations
 from dyme_service.db.database import Database, DatabaseUnavailable
 from dyme_service.doctor.diagnosis import Diagnosis
-from dyme_service.jobs.wakeups import WakeupQueue, open_docket
+from dyme_service.jobs.job import GENERATE
+from dyme_service.jobs.wakeups import Wakeups
 
 
 def check_database(url: str) -> Diagnosis:
@@ -49,8 +50,8 @@ def check_redis(url: str | None) -> Diagnosis:
         return Diagnosis("skip", "No --redis: `dyme serve` runs its own workers.")
 
     async def count() -> int:
-        async with open_docket(url) as docket:
-            return await WakeupQueue(docket).outstanding()
+        async with (wakeups := Wakeups(url)).connected():
+            return await wakeups.outstanding(GENERATE)
 
     try:
         return Diagnosis("ok", f"{url} answers. Jobs queued or running: {asyncio.run(count())}.")

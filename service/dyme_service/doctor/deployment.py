@@ -10,7 +10,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.store import Store
 from dyme_service.db.database import Database
 from dyme_service.doctor.diagnosis import Diagnosis
-from dyme_service.jobs.inspection.registry import InspectionRegistry
+from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.concepts import Concepts
@@ -18,7 +18,6 @@ from dyme_service.releases.in_force import Releases
 from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.status import ConceptStatuses, ServingMode
 from dyme_service.settings import Settings
-from dyme_service.workers.registry import WorkerRegistry
 
 READER_THREADS = 16
 """The number of adapter files that are read at once, to hide an object store's latency."""
@@ -29,8 +28,7 @@ class DeploymentChecks:
 
     def __init__(self, settings: Settings, database: Database, store: str | Path) -> None:
         self._settings = settings
-        self._registry = WorkerRegistry(database)
-        self._inspectors = InspectionRegistry(database, settings)
+        self._registry = WorkerRegistry(database, settings)
         self._store = Store(store, create=False)
         self._policies = Policies(database, self._store.bucket, None)
         self._releases = Releases(self._policies, self._store)
@@ -60,7 +58,7 @@ class DeploymentChecks:
 
     def check_workers(self) -> Diagnosis:
         live, fleet = self._registry.live(), self._settings.redis
-        if self._settings.checks_only and (looking := self._inspectors.live()):
+        if self._settings.checks_only and (looking := self._registry.live_inspectors()):
             return Diagnosis("ok", f"{len(looking)} checking pictures.")
         if not live and fleet:
             advice = "Run `dyme worker` with the same --redis and --database."

@@ -15,14 +15,14 @@ from dyme_service.db.tables import notices
 from dyme_service.errors import NotFound
 from dyme_service.evidence.log_check import LogCheck, check_log
 from dyme_service.evidence.timeline import Timeline, timeline_of
-from dyme_service.jobs.receipts import Receipts
+from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.policy.licences import Licence, Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.service import Notices
+from dyme_service.receipts.repository import Receipts
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
 from dyme_service.settings import GuardMode
-from dyme_service.workers.registry import WorkerRegistry
 
 MAX_SAMPLES, MAX_SAMPLE_BYTES = 500, 7_500_000
 """Caps on the number and total size of a report's pictures, so that it can be emailed."""

@@ -1,1 +1,1 @@
-"""A job from request to receipt. SQL owns its state; Redis only tells processes when to look."""
+"""One queue, one lease and one registry of workers, for every kind of job."""

@@ -1,8 +1,9 @@
-"""Whether an image that was drawn under one policy may leave under another."""
+"""What a job records of the policy that it ran under, so that a later one can be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import NAMED, Resolution
 from dyme.erasure.plan import Plan
 from dyme_service.jobs.params import GenerationParams
@@ -12,7 +13,7 @@ from dyme_service.policy.snapshot import Policy
 def subset_of(
     params: GenerationParams, tenant: str, policy: Policy, flagged: Sequence[str] = ()
 ) -> Resolution:
-    """Resolve an accepted job, passing over what it asked to erase that is no longer listed."""
+    """Resolve an accepted job's prompt. Names in `erase` that are no longer listed are ignored."""
     erase = [name for name in params.erase if policy.hierarchy.find(name)]
     return policy.resolve(
         params.prompt, tenant, erase, [c for c in flagged if c in policy.hierarchy]
@@ -21,14 +22,14 @@ def subset_of(
 
 @dataclass(frozen=True)
 class Coverage:
-    """What an image's erasure took care of."""
+    """The concepts that were erased from an image, and the prompts that the model read."""
 
     scope_version: int
-    """The version that it is known to satisfy, or -1 if descriptions were not being matched."""
+    """The policy version that the image satisfies, or -1 if descriptions were not matched."""
     prompt: str
     """The prompt with its names spelt as they were listed."""
     members: dict[str, bool]
-    """By concept id: whether it was direct, so that its adapter could not stay idle."""
+    """For each concept's id, whether it was invoked directly, so that its adapter had to run."""
     edits: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Each edited prompt that the model read, with the ids of the concepts whose adapters ran."""
 
@@ -56,8 +57,44 @@ class Coverage:
         return self.prompt in (needed.prompt, policy.resolve(self.prompt, tenant).prompt)
 
     def unerased(self, needed: Resolution) -> tuple[str, ...]:
-        """The ids of the members of `needed` that the erasure did not take care of."""
+        """The ids of the concepts in `needed` that were not erased from the image."""
         if needed.refused:
             return tuple(member.concept.id for member in needed.refused)
         members = ((member.concept.id, member.direct) for member in needed.members)
         return tuple(id for id, direct in members if self.members.get(id, -1) < direct)
+
+
+@dataclass(frozen=True)
+class PolicyExtent:
+    """A compact summary of a policy for one tenant: its notices, and the tenant's licences.
+
+    A notice never changes, so new names, descriptions and pictures all come with a new number.
+    """
+
+    last_notice: int = 0
+    scheduled: frozenset[int] = frozenset()
+    """The numbers of the notices that were received, but not yet in force."""
+    licensed: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, policy: Policy, tenant: str) -> "PolicyExtent":
+        notices = policy.scope.notices
+        return cls(
+            max((notice.number for notice in notices), default=0),
+            frozenset(notice.number for notice in notices if notice.status == "scheduled"),
+            _licensed(policy, tenant),
+        )
+
+    def added(self, policy: Policy, tenant: str) -> Iterator[Concept]:
+        """The concepts that `policy` may forbid beyond this. Withdrawals and grants add none."""
+        licence_ended = not self.licensed <= _licensed(policy, tenant)
+        for notice in policy.scope.in_force:
+            if licence_ended or notice.number > self.last_notice or notice.number in self.scheduled:
+                yield from notice.hierarchy.values()
+
+    def covers(self, policy: Policy, tenant: str) -> bool:
+        return not any(self.added(policy, tenant))
+
+
+def _licensed(policy: Policy, tenant: str) -> frozenset[str]:
+    return frozenset(node for node in policy.licensed(tenant) if node in policy.hierarchy)

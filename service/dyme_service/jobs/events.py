@@ -1,4 +1,4 @@
-"""Events of a job's progress and end, and of inspections, for whichever process is waiting."""
+"""Events about a job's progress and end, sent through Redis to whichever process is waiting."""
 
 import asyncio
 import json
@@ -10,8 +10,8 @@ from docket import Docket
 from redis import RedisError
 
 from dyme_service.jobs.job import Progress
-from dyme_service.jobs.repository import JobRepository
-from dyme_service.jobs.wakeups import PATIENCE
+from dyme_service.jobs.queue import JobQueue
+from dyme_service.jobs.wakeups import REDIS_SECONDS
 
 CHANNEL = "dyme:news"
 Inbox = asyncio.Queue[Progress | None]
@@ -21,14 +21,14 @@ Inbox = asyncio.Queue[Progress | None]
 class JobEvents:
     """Publishes events, and hands each to those in this process who wait for it."""
 
-    def __init__(self, docket: Docket, repository: JobRepository) -> None:
-        self._docket, self._repository = docket, repository
+    def __init__(self, docket: Docket, queue: JobQueue) -> None:
+        self._docket, self._queue = docket, queue
         self._inboxes: dict[str, set[Inbox]] = {}
 
     async def publish(self, events: Mapping[str, Progress | None]) -> None:
         message = json.dumps({job_id: item and astuple(item) for job_id, item in events.items()})
         with suppress(RedisError, TimeoutError):
-            async with asyncio.timeout(PATIENCE), self._docket.redis() as redis:
+            async with asyncio.timeout(REDIS_SECONDS), self._docket.redis() as redis:
                 await redis.publish(CHANNEL, message)
 
     @contextmanager
@@ -55,9 +55,9 @@ class JobEvents:
                         self._deliver(job_id, item and Progress(*item))
 
     async def catch_up(self) -> None:
-        """Wake all who follow anything but an unfinished job, in case their event was lost."""
+        """Wake the followers of every job that has ended, in case their event was lost."""
         if awaited := set(self._inboxes):
-            for job_id in awaited - await asyncio.to_thread(self._repository.unfinished, awaited):
+            for job_id in awaited - await asyncio.to_thread(self._queue.unfinished, awaited):
                 self._deliver(job_id, None)
 
     def _deliver(self, job_id: str, item: Progress | None) -> None:

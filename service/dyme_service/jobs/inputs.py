@@ -1,4 +1,4 @@
-"""A job's input pictures. They lie beside its images, and so expire with it."""
+"""A job's input pictures. They are stored in the job's folder, and so expire with it."""
 
 import threading
 from collections.abc import Mapping

@@ -1,14 +1,15 @@
 """Accept a job: refuse what no worker could run, then give the rest a fair place in the queue."""
 
 import asyncio
+import math
 import secrets
 import uuid
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 import structlog
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, Table, select
 
 from dyme import demo
 from dyme.concepts.resolution import Resolution
@@ -19,48 +20,39 @@ from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_service.auth.actor import Actor
-from dyme_service.db.database import Database, lock, now
+from dyme_service.db.database import now
 from dyme_service.db.tables import jobs
 from dyme_service.errors import Conflict, Forbidden, Invalid
 from dyme_service.jobs.inputs import Files, InputStore
-from dyme_service.jobs.job import Job
-from dyme_service.jobs.params import LATER_FIELDS, GenerationParams, nearest_size
+from dyme_service.jobs.job import GENERATE, Job
+from dyme_service.jobs.params import GenerationParams, nearest_size
 from dyme_service.jobs.problem import Throttled
-from dyme_service.jobs.rate import check_rate
+from dyme_service.jobs.queue import JobQueue, job_from
 from dyme_service.jobs.records import to_record
-from dyme_service.jobs.wakeups import WakeupQueue
+from dyme_service.jobs.registry import WorkerRegistry
+from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
 
-RESERVE = 0.01
-"""The share of the queue's limit that a tenant can always use, however full others keep it."""
-
-_INSERT = insert(jobs)
-_WAITING = (
-    select(jobs.c.tenant, func.count(), func.min(jobs.c.turn), func.max(jobs.c.turn))
-    .where(jobs.c.status == "queued")
-    .group_by(jobs.c.tenant)
-)
-
-
+RATE_WINDOW = timedelta(minutes=1)
 log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
 class JobIntake:
-    """Takes requests from the routes and the console. A refusal comes at once, from here."""
+    """Validates the generations that the routes and the console submit, and queues them."""
 
     settings: Settings
-    database: Database
+    queue: JobQueue
     store: Store
     policies: Policies
     demand: Demand
-    wakeups: WakeupQueue
+    wakeups: Wakeups
     inputs: InputStore
-    expected_workers: Callable[[], list[WorkerCapabilities]]
+    registry: WorkerRegistry
 
     async def submit(
         self,
@@ -71,11 +63,11 @@ class JobIntake:
     ) -> Job:
         """Queue a job, and wake a worker. It will then end exactly once, whichever process dies.
 
-        A repeated key gives its first job as stored: only `JobTracker` clears images to leave.
+        A repeated key returns its first job with no pictures: only `Clearance` adds those.
         """
         job = await asyncio.to_thread(self._accept, params, caller, idempotency_key, files or {})
         if job.status == "queued":
-            await self.wakeups.issue()
+            await self.wakeups.issue(GENERATE)
         return job
 
     def resolve(self, params: GenerationParams, caller: Actor) -> Resolution:
@@ -87,7 +79,7 @@ class JobIntake:
         self, params: GenerationParams, width: int, height: int
     ) -> tuple[GenerationParams, list[str]]:
         """The parameters at the nearest size that can be made, with a warning if it is another."""
-        if not (workers := self.expected_workers()):
+        if not (workers := self.registry.expected()):
             return params, ["size was ignored, since no worker has said yet what its model makes."]
         made = nearest_size(width, height, workers[0].facts, self.settings)
         warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
@@ -97,7 +89,7 @@ class JobIntake:
         self, params: GenerationParams, caller: Actor, idempotency_key: str | None, files: Files
     ) -> Job:
         if idempotency_key:
-            with self.database.read() as tx:
+            with self.queue.database.read() as tx:
                 if first := _repeated(tx, params, caller, idempotency_key):
                     return first
         self._check(params, caller)
@@ -107,7 +99,7 @@ class JobIntake:
         with ExitStack() as unless_queued:
             unless_queued.callback(self.inputs.discard, job_id, files)
             self.inputs.put(job_id, files)  # First, since a worker may claim the job at once.
-            job = enqueue(self.database, params, caller, idempotency_key, room, job_id)
+            job = enqueue(self.queue, params, caller, idempotency_key, room, job_id)
             if job.id == job_id:
                 unless_queued.pop_all()
         prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
@@ -126,7 +118,7 @@ class JobIntake:
         policy = self.policies.current()
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
         with self.demand.noting_refusal(subset):
-            if workers := self.expected_workers():
+            if workers := self.registry.expected():
                 first_able(workers, params, subset, policy, self.settings)
             elif subset.members:
                 self._check_any_release(subset, policy)
@@ -162,7 +154,7 @@ def first_able(
 
 
 def enqueue(
-    database: Database,
+    queue: JobQueue,
     params: GenerationParams,
     caller: Actor,
     idempotency_key: str | None,
@@ -170,14 +162,14 @@ def enqueue(
     job_id: str | None = None,
 ) -> Job:
     """Write a job's row, within its key's rate limit and the queue's limit."""
-    with database.write() as tx:
-        lock(tx, "intake")
+    with queue.adding() as tx:
         if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
             return first
         moment = now(tx)
         check_rate(tx, jobs, caller, moment)
         seed = secrets.randbits(31) if params.seed is None else params.seed
         job = Job(
+            kind=GENERATE,
             id=job_id or uuid.uuid4().hex,
             tenant=caller.tenant,
             key_id=caller.id,
@@ -186,34 +178,33 @@ def enqueue(
             params=replace(params, seed=seed),
             created_at=moment,
         )
-        row = {name: value for name, value in vars(job).items() if name in jobs.c} | {
-            "idempotency_key": digest_of(idempotency_key.encode()) if idempotency_key else None,
-            "body_digest": _digest(params),
-            "request": to_record(job.params),
-            "turn": _last_turn(tx, caller.tenant, max_queued) + params.n,
-        }
-        tx.execute(_INSERT, row)
+        key = digest_of(idempotency_key.encode()) if idempotency_key else None
+        queue.add(tx, job, params.n, max_queued, idempotency_key=key, body_digest=_digest(params))
         return job
 
 
-def _last_turn(tx: Connection, tenant: str, max_queued: int) -> int:
-    """The turn, counted in images, that a job goes behind: its own tenant's, not everyone's."""
-    queued, own, front, last = 0, 0, [], None
-    for name, count, lowest, highest in tx.execute(_WAITING):
-        queued += count
-        front.append(lowest)
-        if name == tenant:
-            own, last = count, highest
-    if queued >= max_queued and own >= RESERVE * max_queued:
-        raise Throttled("queue_full", f"{queued:,} jobs are waiting. Try again shortly.", 5)
-    return min(front, default=0) if last is None else last
+def check_rate(tx: Connection, started: Table, caller: Actor, moment: datetime) -> None:
+    """Raise Throttled if the caller's key has used up its rate limit of rows in `started`."""
+    if not caller.rate_limit:
+        return
+    blocking = tx.scalar(
+        select(started.c.created_at)
+        .where(started.c.key_id == caller.id, started.c.created_at > moment - RATE_WINDOW)
+        .order_by(started.c.created_at.desc())
+        .offset(caller.rate_limit - 1)
+        .limit(1)
+    )
+    if blocking:
+        wait = math.ceil((blocking + RATE_WINDOW - moment).total_seconds())
+        limit = f"This key may start {caller.rate_limit} {started.name} a minute."
+        raise Throttled("rate_limited", f"{limit} Try again in {wait} s.", wait)
 
 
 def _digest(params: GenerationParams) -> str:
-    """A later field counts only if it is used, so that a repeat outlasts an upgrade."""
-    record = to_record(params)
-    record["value"] = {k: v for k, v in record["value"].items() if v or k not in LATER_FIELDS}
-    return digest_of(canonical_json(record).encode())
+    """Hash a request's non-default fields, so that adding a field to dyme changes no digest."""
+    fields, defaults = (to_record(each)["value"] for each in (params, GenerationParams("")))
+    given = {name: value for name, value in fields.items() if value != defaults[name]}
+    return digest_of(canonical_json(given).encode())
 
 
 def _repeated(
@@ -224,4 +215,4 @@ def _repeated(
     if row and row.body_digest != _digest(params):
         problem = "Idempotency-Key was first used with another body. Give this request its own."
         raise Invalid("Idempotency-Key", problem)
-    return Job.from_row(row) if row else None
+    return job_from(row) if row else None

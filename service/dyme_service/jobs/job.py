@@ -1,23 +1,24 @@
-"""A job as its row holds it, and what it ends with."""
+"""The kinds of job, what each kind asks for and returns, and a job as the queue stores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
-from sqlalchemy import Row
-
+from dyme.concepts.resolution import Reason
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import GuardVerdict
-from dyme_service.jobs.coverage import Coverage
-from dyme_service.jobs.extent import PolicyExtent
+from dyme.judge.hit import Hit
+from dyme_service.jobs.coverage import Coverage, PolicyExtent
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
-from dyme_service.jobs.receipt import ErasedConcept
-from dyme_service.jobs.records import from_record
 
+P = TypeVar("P")
+R = TypeVar("R")
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "withheld"]
-"""A job's status. `withheld` is never stored: a succeeded job reads so under a later takedown."""
+"""A job's status. `withheld` is never stored: it is how a later takedown shows on a fetch."""
 UNFINISHED = ("queued", "running")
+CHECKS = "checks/"
+"""The folder of the image store that holds the pictures sent to `POST /check`."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class StoredImage:
     key: str
     seed: int
     receipt: str
+
+
+@dataclass(frozen=True)
+class ErasedConcept:
+    """A concept that an image was drawn without, and the words that invoked it."""
+
+    id: str
+    name: str
+    reason: Reason
+    matched: str
 
 
 @dataclass(frozen=True)
@@ -41,12 +52,62 @@ class ErasureSummary:
 
 @dataclass(frozen=True)
 class JobResult:
+    """A generation's images, with what is needed to check them against a later policy."""
+
     images: tuple[StoredImage, ...]
     warnings: tuple[str, ...]
     erasure: ErasureSummary
     coverage: Coverage
-    extent: PolicyExtent | None = None
-    """What the policy held when the images were made. Results that dyme 0.1.0 wrote have none."""
+    extent: PolicyExtent
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A request that a worker search a picture or a prompt for what a tenant may not draw."""
+
+    subject: Literal["picture", "prompt"]
+    key: str
+    """The picture's key in the image store, or the id of the job that has the prompt."""
+    tenant: str
+
+    @property
+    def uploaded(self) -> bool:
+        """Whether the picture was sent for a check, and not generated here."""
+        return self.key.startswith(CHECKS)
+
+    @property
+    def job_id(self) -> str:
+        """The id that equal inspections share. An upload's is its folder, which expiry deletes."""
+        return self.key.rpartition("/")[0] if self.uploaded else f"looks/{self.key}"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """An inspection's result. It is valid until the policy lists more than `extent` covers."""
+
+    extent: PolicyExtent
+    judge: str | None = None
+    hits: dict[str, Hit] = field(default_factory=dict)
+    """The concepts that the picture shows, by id."""
+    unerased: tuple[str, ...] = ()
+    """The ids of concepts that the prompt now invokes, and that its job did not erase."""
+    warnings: tuple[str, ...] = ()
+    """Warnings about concepts that the worker had no means to look for."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of job: its name in SQL, the types of its records, and its prefix in Redis."""
+
+    name: str
+    params: type
+    result: type
+    prefix: str
+
+
+GENERATE = Kind("generate", GenerationParams, JobResult, "dyme")
+INSPECT = Kind("inspect", Inspection, Findings, "dyme-inspect")
+KINDS = {kind.name: kind for kind in (GENERATE, INSPECT)}
 
 
 @dataclass(frozen=True)
@@ -58,21 +119,25 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Job:
+class JobOf(Generic[P, R]):
+    """A job with parameters of type P and, once it has succeeded, a result of type R."""
+
+    kind: Kind
     id: str
     tenant: str
-    key_id: str
-    request_id: str
-    link_secret: str
-    params: GenerationParams
+    params: P
     created_at: datetime
+    key_id: str = ""
+    request_id: str = ""
+    link_secret: str = ""
     status: Status = "queued"
     attempt: int = 0
     deliveries: int = 0
-    result: JobResult | None = None
+    ended_at: datetime | None = None
+    result: R | None = None
     error: Problem | None = None
     progress: Progress | None = None
-    """Its progress, known only to someone who is following the job."""
+    """The steps done so far. It is not stored, so only a caller who follows the job sees it."""
     pictures: tuple[bytes, ...] = ()
     """The files of `result.images`, once they have been fetched and cleared to leave."""
 
@@ -80,9 +145,8 @@ class Job:
     def ended(self) -> bool:
         return self.status not in UNFINISHED
 
-    @classmethod
-    def from_row(cls, row: Row[Any]) -> "Job":
-        same = {name: value for name, value in row._mapping.items() if name in cls.__annotations__}
-        same["result"] = row.result and from_record(JobResult, row.result)
-        same["error"] = row.error and from_record(Problem, row.error)
-        return cls(params=from_record(GenerationParams, row.request), **same)
+
+Job = JobOf[GenerationParams, JobResult]
+"""A generation: the only kind of job that callers can see."""
+InspectionJob = JobOf[Inspection, Findings]
+AnyJob = JobOf[Any, Any]

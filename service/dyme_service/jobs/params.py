@@ -1,4 +1,4 @@
-"""What a caller asks for, and the limits on it."""
+"""The parameters of a generation, and the server's limits on them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,8 +11,6 @@ from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 
 ImageFormat = Literal["png", "jpeg", "webp"]
-LATER_FIELDS = ("weighted", "loras", "edit")
-"""Those that a job stored by dyme 0.1.0 lacks."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class GenerationParams:
 
     def request(self, index: int) -> Request:
         """The request for image number `index`."""
-        same = {field: getattr(self, field) for field in (*DEFAULTED, *LATER_FIELDS)}
+        same = {field: getattr(self, field) for field in (*DEFAULTED, "weighted", "loras", "edit")}
         return Request(self.prompt, self.negative_prompt, (self.seed or 0) + index, **same)
 
     def check(self, limits: Settings) -> None:

@@ -61,7 +61,7 @@ FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
     StoreError: (503, "unavailable", "The server's storage cannot be used."),
     DatabaseUnavailable: (503, "unavailable", "The server's database cannot be used."),
 }
-"""What callers are told of faults whose own messages name hosts, users and paths."""
+"""Public messages for the faults whose own messages would reveal hosts, users or paths."""
 log = structlog.get_logger(__name__)
 
 

@@ -1,48 +1,35 @@
 """What a caller can do with a queued job: read it, follow it, wait for it and cancel it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.events import Inbox, JobEvents
-from dyme_service.jobs.images import ImageStore, Link
-from dyme_service.jobs.inspection.waiting import InspectionWaiter
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.problem import CANCELLED, JobFailed, Unavailable
-from dyme_service.jobs.repository import JobRepository
+from dyme_service.jobs.queue import JobQueue
 
 QUIET_SECONDS = 10
-"""The longest that a follower hears nothing, so that no proxy takes the stream for dead."""
+"""The longest gap between events in a stream, so that proxies do not close it as idle."""
 
 
 @dataclass(frozen=True)
 class JobTracker:
     """Gives jobs to their tenants, each with its images if the policy in force lets them leave."""
 
-    repository: JobRepository
-    images: ImageStore
+    queue: JobQueue
     events: JobEvents
-    inspections: InspectionWaiter
+    cleared: Callable[[Job], Awaitable[Job]]
+    """Adds a succeeded job's pictures, or marks it withheld if the policy now forbids them."""
     wait_seconds: float
 
     async def get(self, job_id: str, tenant: str) -> Job:
-        return await self.cleared(await asyncio.to_thread(self.repository.get, job_id, tenant))
-
-    async def cleared(self, job: Job) -> Job:
-        """A job as it was stored, now with its images or withheld."""
-        if job.result is None:
-            return job
-        return await self.inspections.decided(partial(self.images.cleared, job))
-
-    async def open(self, link: Link) -> Job:
-        """A link's job, with that one picture."""
-        return await self.inspections.decided(partial(self.images.open, link))
+        return await self.cleared(await asyncio.to_thread(self.queue.get, job_id, tenant))
 
     async def wait(self, job: Job, idempotency_key: str | None = None) -> Job:
-        """Wait for a job to succeed. Giving up cancels one that has no key to find it by."""
+        """Wait for a job to succeed. If the caller leaves, a job with no key is cancelled."""
         try:
             with self.events.about(job.id) as inbox:
                 job = await self.cleared(job)
@@ -52,7 +39,7 @@ class JobTracker:
         except (asyncio.CancelledError, TimeoutError) as error:
             if not idempotency_key:
                 with suppress(DatabaseUnavailable):
-                    await asyncio.to_thread(self.repository.cancel, job)
+                    await asyncio.to_thread(self.queue.cancel, job)
             if isinstance(error, TimeoutError):
                 raise Unavailable(
                     f"The job did not finish in {self.wait_seconds:g} s. "
@@ -70,8 +57,8 @@ class JobTracker:
                 yield job
 
     async def cancel(self, job_id: str, tenant: str) -> Job:
-        job = await asyncio.to_thread(self.repository.get, job_id, tenant)
-        await asyncio.to_thread(self.repository.cancel, job)
+        job = await asyncio.to_thread(self.queue.get, job_id, tenant)
+        await asyncio.to_thread(self.queue.cancel, job)
         await self.events.publish({job_id: None})
         return await self.get(job_id, tenant)
 

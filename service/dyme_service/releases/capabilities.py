@@ -18,8 +18,7 @@ class WorkerCapabilities:
     facts: ModelFacts
     composition: Composition
     judge: str | None
-    guard: GuardMode | None = None
-    """Its `--guard`. A worker of 0.1.0 does not say."""
+    guard: GuardMode
     matcher: str | None = None
     """The encoder with which its guard looks for reference pictures."""
 

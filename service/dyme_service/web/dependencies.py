@@ -7,13 +7,11 @@ from fastapi import Depends, Request
 from dyme_service.audit.log import AuditLog
 from dyme_service.auth.keys import Keys
 from dyme_service.auth.sessions import Sessions
-from dyme_service.checks.near_copies import NearCopies
-from dyme_service.checks.receipts import CheckReceipts
-from dyme_service.checks.service import Checks
+from dyme_service.checks import Checks
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health
 from dyme_service.jobs.intake import JobIntake
-from dyme_service.jobs.receipts import Receipts
+from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.tracker import JobTracker
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.notice import Notice
@@ -21,10 +19,13 @@ from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.reviews import Reviews
+from dyme_service.receipts.checks import CheckReceipts
+from dyme_service.receipts.clearance import Clearance
+from dyme_service.receipts.near_copies import NearCopies
+from dyme_service.receipts.repository import Receipts
 from dyme_service.releases.concepts import Concepts
 from dyme_service.releases.in_force import Releases
 from dyme_service.settings import Settings
-from dyme_service.workers.registry import WorkerRegistry
 
 
 def _provided(kind: type) -> Any:
@@ -50,6 +51,7 @@ ConceptsDep = Annotated[Concepts, _provided(Concepts)]
 EvidenceDep = Annotated[Evidence, _provided(Evidence)]
 IntakeDep = Annotated[JobIntake, _provided(JobIntake)]
 TrackerDep = Annotated[JobTracker, _provided(JobTracker)]
+ClearanceDep = Annotated[Clearance, _provided(Clearance)]
 ReceiptsDep = Annotated[Receipts, _provided(Receipts)]
 NearCopiesDep = Annotated[NearCopies, _provided(NearCopies)]
 ChecksDep = Annotated[Checks, _provided(Checks)]

@@ -33,7 +33,7 @@ class ModelLoader:
         self._settings, self._store = settings, store
         self._began = self._logged = 0.0
         self.stage = f"The {'judge' if settings.checks_only else 'model'} is loading."
-        """What it is doing now, for a person to read. /readyz shows it with no key."""
+        """The current stage of loading, as a sentence. /readyz shows it to anyone."""
 
     async def load(self) -> "Loaded":
         result: Future[Loaded] = Future()
@@ -95,5 +95,5 @@ def within_limits(facts: ModelFacts, limits: Settings) -> ModelFacts:
 
 
 def still_loading() -> bool:
-    """Whether a load was given up on, and its thread is still inside torch."""
+    """Whether the loader's thread is still running, as it is after a stop during a load."""
     return any(thread.name == THREAD for thread in threading.enumerate())

@@ -1,4 +1,4 @@
-"""The chores that put right what failures leave behind. Every process does them."""
+"""The periodic chores that repair what failures leave behind. Every process does them."""
 
 import asyncio
 import time
@@ -6,35 +6,29 @@ from dataclasses import dataclass
 
 import structlog
 
-from dyme_service.checks.receipts import CheckReceipts
-from dyme_service.jobs.images import EXPIRY_BATCH, SENT, ImageStore
-from dyme_service.jobs.inspection.queue import InspectionQueue
-from dyme_service.jobs.leases import JobLeases
-from dyme_service.jobs.receipts import Receipts
-from dyme_service.jobs.repository import JobRepository
-from dyme_service.jobs.wakeups import WakeupQueue
+from dyme_service.jobs.job import KINDS
+from dyme_service.jobs.queue import JobQueue
+from dyme_service.jobs.registry import WorkerRegistry
+from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
 from dyme_service.policy.reviews import Reviews
+from dyme_service.receipts.images import ImageStore
+from dyme_service.receipts.repository import expire_prompts
 from dyme_service.settings import Settings
-from dyme_service.workers.registry import WorkerRegistry
 
 log = structlog.get_logger(__name__)
 
 
 @dataclass
 class Maintenance:
-    """Takes back lost jobs, replaces lost wake-ups, and deletes what has expired."""
+    """Takes back lost jobs, replaces lost wakeups, and deletes what has expired."""
 
     settings: Settings
-    repository: JobRepository
+    queue: JobQueue
     images: ImageStore
-    inspections: InspectionQueue
-    wakeups: WakeupQueue
-    leases: JobLeases
+    wakeups: Wakeups
     registry: WorkerRegistry
     metrics: Metrics
-    receipts: Receipts
-    check_receipts: CheckReceipts
     reviews: Reviews
     _connected_since: float | None = None
 
@@ -42,31 +36,28 @@ class Maintenance:
         connected_since, self._connected_since = self._connected_since or time.monotonic(), None
         live = await asyncio.to_thread(self.registry.live)
         self._connected_since = connected_since
-        # While the database was away nobody could renew a lease, so they all get time to.
+        # No worker could renew a lease while the database was away, so give them time to.
         if time.monotonic() - connected_since < self.settings.lease_seconds / 2:
             return
-        if lost := await asyncio.to_thread(self.leases.take_back_expired):
+        if lost := await asyncio.to_thread(self.queue.take_back_expired):
             self.metrics.lost.inc(lost)
             log.warning("jobs taken back from a silent worker", jobs=lost)
         if live:
-            await asyncio.to_thread(self.leases.unpin, {each.facts.fingerprint for each in live})
+            await asyncio.to_thread(self.queue.unpin, {each.facts.fingerprint for each in live})
 
     async def replace_lost_wakeups(self) -> None:
-        backlog = await asyncio.to_thread(self.repository.backlog)
-        if backlog.queued:
-            await self.wakeups.top_up(backlog.queued + backlog.running)
+        for kind in KINDS.values():
+            backlog = await asyncio.to_thread(self.queue.backlog, kind)
+            if backlog.queued:
+                missing = backlog.queued + backlog.running - await self.wakeups.outstanding(kind)
+                await self.wakeups.issue(kind, missing)
 
-    async def expire_images(self) -> None:
-        seconds = self.settings.keep_seconds
-        while await asyncio.to_thread(self.images.expire, seconds):
+    async def expire_jobs(self) -> None:
+        while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
             pass
-        while keys := await asyncio.to_thread(self.inspections.expired, seconds, EXPIRY_BATCH):
-            await asyncio.to_thread(self.images.delete, [k for k in keys if k.startswith(SENT)])
-            await asyncio.to_thread(self.inspections.forget, keys)
 
     async def expire_prompts(self) -> None:
         if (seconds := self.settings.keep_prompt_seconds) is not None:
             await asyncio.to_thread(self.reviews.expire_prompts, seconds)
-            for receipts in (self.receipts, self.check_receipts):
-                while await asyncio.to_thread(receipts.expire_prompts, seconds):
-                    pass
+            while await asyncio.to_thread(expire_prompts, self.queue.database, seconds):
+                pass

@@ -7,7 +7,7 @@ import sys
 from dyme.concepts.concept import slug
 
 MANY = 200_000
-"""The fewest freed objects that are worth it: a list of about 5,000 names."""
+"""The fewest freed objects that start a trim: about as many as a list of 5,000 names has."""
 
 
 class MemoryTrim:

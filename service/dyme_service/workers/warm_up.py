@@ -1,4 +1,4 @@
-"""Prepares a worker for a long list, or one with pictures, as it lands. Frees it as it ends."""
+"""Indexes and embeds a long list, or one with pictures, before the first job needs it."""
 
 import asyncio
 import time
@@ -8,12 +8,13 @@ from PIL import Image
 
 from dyme.errors import MatcherUnavailable
 from dyme_service.auth.actor import DEFAULT_TENANT
-from dyme_service.jobs.readiness import SLOW_SECONDS
 from dyme_service.policy.policies import Policies
 from dyme_service.workers.look import Look
 
 LONG = 200
-"""The fewest new names that are worth it. A job pays little for fewer."""
+"""The fewest new names that start a warm-up. Fewer add little to the first job's time."""
+SLOW_SECONDS = 3
+"""How long a warm-up may keep jobs waiting before the worker reports that it is not ready."""
 log = structlog.get_logger(__name__)
 
 

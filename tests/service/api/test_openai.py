@@ -100,7 +100,9 @@ def test_a_link_opens_its_own_image_without_a_key_until_it_expires(server, image
     assert refusal(anyone.get(first.url.replace("token=1", "token=2"))) == (403, "forbidden")
     assert anyone.get(first.url.partition("?")[0]).status_code == 401
     later = time.time() + server.settings.link_seconds + 1
-    monkeypatch.setattr("dyme_service.jobs.images.time", type("Clock", (), {"time": lambda: later}))
+    monkeypatch.setattr(
+        "dyme_service.receipts.images.time", type("Clock", (), {"time": lambda: later})
+    )
     assert refusal(anyone.get(second.url)) == (403, "forbidden")
 
 

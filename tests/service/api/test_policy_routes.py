@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from dyme.request import Request
-from dyme_service.jobs.receipt import Receipt
-from dyme_service.jobs.receipts import write_receipts
+from dyme_service.receipts.receipt import Receipt
+from dyme_service.receipts.repository import write_receipts
 from tests.service.records import FAILED, KING, MODEL, SIMBA, TIMON, entries
 
 

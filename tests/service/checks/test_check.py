@@ -3,6 +3,7 @@
 import base64
 import io
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,12 @@ from PIL import Image
 
 from dyme.demo.catalogue import characters
 from dyme.judge.hit import Box
-from dyme_service.checks.signature import Signature
-from dyme_service.jobs.inspection.findings import Inspection
+from dyme_service.jobs.job import INSPECT, Inspection
+from dyme_service.jobs.queue import JobQueue
+from dyme_service.jobs.registry import InspectorCapabilities
+from dyme_service.receipts.signature import Signature
 from tests.references import ZEBRA
-from tests.service.calls import generate, key_for, metric, refusal, upload
+from tests.service.calls import Gate, generate, key_for, metric, refusal, status_of, submit, upload
 from tests.service.console.visitor import Visitor, new_key
 from tests.service.programs import wait_for
 from tests.service.server import Server
@@ -150,16 +153,68 @@ def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(
     assert api.client().get("/readyz").status_code == 200
 
 
+@pytest.fixture
+def fleet(serve, redis_url, tmp_path):
+    shared = {"redis": redis_url, "data": tmp_path, "model": "none", "lease_seconds": 2}
+    return lambda **own: serve(**shared | own)
+
+
+def api_with_a_doomed_worker(fleet):
+    """An API, and a function by which a worker claims a check and is never heard from again."""
+    api = fleet(roles=(), inspection_seconds=150)
+    upload(api.admin, LION.name)
+    api.components.registry.report(INSPECT, "doomed", InspectorCapabilities(True, True), 600)
+    queue = JobQueue(api.components.database, lease_seconds=0)
+
+    def claim_and_die():
+        job = wait_for(lambda: queue.claim(INSPECT, "doomed", "judge"), "the check")
+        if job.deliveries:
+            queue.count_delivery(job)
+
+    return api, claim_and_die
+
+
+def test_a_lost_workers_check_is_taken_back_and_answered_by_another(fleet, judge, made):
+    api, claim_and_die = api_with_a_doomed_worker(fleet)
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(check, api.admin, made[0][0])
+        claim_and_die()
+        wait_for(lambda: metric(api, "dyme_jobs_lost_total"), "the check to be taken back")
+        assert metric(api, "dyme_queue_depth") == 0, "it counts generations only"
+        fleet(roles=["generate"], judge=judge)
+        assert found(reply.result()) == [(LION.name, "picture")]
+
+
+def test_a_picture_that_kills_three_workers_fails(fleet, made):
+    api, claim_and_die = api_with_a_doomed_worker(fleet)
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(check, api.admin, made[0][0])
+        for _ in range(3):
+            claim_and_die()
+        assert refusal(reply.result()) == (500, "worker_lost")
+
+
+def test_a_check_is_answered_while_generations_fill_every_slot(serve, model, judge, made):
+    gate = Gate(model)
+    server = serve(roles=["generate"], model=gate.model, judge=judge, concurrency=1)
+    upload(server.admin, LION.name)
+    with gate:
+        jobs = [submit(server.admin, "a zebra") for _ in range(2)]
+        gate.reached()
+        assert found(check(server.admin, made[0][0])) == [(LION.name, "picture")]
+        assert [status_of(server.admin, job) for job in jobs] == ["running", "queued"]
+
+
 def test_prompts_expire_and_so_does_a_picture_that_a_dead_process_left(serve):
     server = serve(roles=(), keep_prompt_seconds=0, keep_seconds=1)
     components = server.components
     upload(server.admin, "Varnak")
-    left = Inspection("picture", components.images.put_sent(b"picture"), "default")
+    left = Inspection("picture", components.images.put_upload(b"picture"), "default")
     components.inspections.ask([left], components.policies.current())
     path = f"/receipts/{check(server.admin, prompt='a secret varnak').json()['receipt']}"
     wait_for(lambda: server.admin.get(path).json()["prompt_deleted_at"], "the prompt to go")
     assert "secret" not in (text := server.admin.get(path).text) and '"matched":""' in text
-    wait_for(lambda: not components.inspections.waiting(), "the picture to go")
+    wait_for(lambda: not components.jobs.backlog(INSPECT).queued, "the picture to go")
     assert not list(Path(server.settings.images_url).glob("checks/*/*"))
 
 

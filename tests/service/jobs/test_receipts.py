@@ -13,9 +13,10 @@ from dyme.request import Request
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
 from dyme_service.db.tables import receipts
-from dyme_service.jobs.receipt import ErasedConcept, LicensedConcept, Receipt, SeenConcept
-from dyme_service.jobs.receipts import write_receipts
+from dyme_service.jobs.job import ErasedConcept
 from dyme_service.jobs.records import to_record
+from dyme_service.receipts.receipt import LicensedConcept, Receipt, SeenConcept
+from dyme_service.receipts.repository import expire_prompts, write_receipts
 from tests.service.console.visitor import Page, catch
 from tests.service.programs import wait_for
 from tests.service.records import OFFICER, SIMBA, TIMON, upload
@@ -80,7 +81,7 @@ def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, m
     counts = components.receipts.count(["off"], old.created_at, new[0].created_at)
     assert counts == {"off": 2}
 
-    assert components.receipts.expire_prompts(7.5 * 86400) is False
+    assert expire_prompts(components.database, 7.5 * 86400) is False
     assert [components.receipts.find(job)[0].prompt for job in "123"] == ["", "", PROMPT]
     assert found("Simba") == ["4", "2", "1"]
 

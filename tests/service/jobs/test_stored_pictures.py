@@ -9,7 +9,8 @@ from sqlalchemy import select, update
 from dyme.concepts.semantic.embedder import EmbedderUnavailable, load_embedder
 from dyme.demo.catalogue import characters
 from dyme_service.db.tables import jobs
-from dyme_service.jobs.extent import PolicyExtent
+from dyme_service.jobs.coverage import PolicyExtent
+from dyme_service.jobs.job import INSPECT
 from tests.service import records
 from tests.service.calls import finish, generate, key_for, metric, refusal, status_of, upload
 from tests.service.programs import wait_for
@@ -116,12 +117,14 @@ def test_the_end_of_a_licence_counts_only_for_its_tenant(server, counting):
     assert counting.looks - before == 1
 
 
-def test_a_result_that_the_first_release_wrote_is_looked_at_after_a_change_only(server, counting):
+def test_a_result_migrated_from_the_first_release_is_looked_at_after_a_change_only(
+    server, counting
+):
     upload(server.admin, TIGER.name)
     job = stored(server.admin, LION.second_name)
     with server.components.database.write() as tx:
         result = tx.scalar(select(jobs.c.result).filter_by(id=job))
-        del result["value"]["extent"]
+        result["value"]["extent"] = {}
         tx.execute(update(jobs).filter_by(id=job).values(result=result))
     before = counting.looks
     assert (status_of(server.admin, job), counting.looks) == ("succeeded", before)
@@ -164,7 +167,7 @@ def test_in_a_fleet_nothing_that_needs_a_look_leaves_until_a_worker_is_back(flee
     for path in (f"/jobs/{lion}", f"/jobs/{zebra}/events"):
         reply = api.admin.get(path)
         assert refusal(reply) == (503, "inspection_pending") and reply.headers["retry-after"]
-    assert api.components.inspections.waiting() == 2
+    assert api.components.jobs.backlog(INSPECT).queued == 2
     fleet(roles=["generate"], judge=judge)
     assert (status_of(api.admin, lion), status_of(api.admin, zebra)) == ("withheld", "succeeded")
 

@@ -29,7 +29,7 @@ ONLY_SIMBA = "brand,series,character,aliases\nDisney,The Lion King,Simba,Kopazu\
 
 def with_prompts(components, prompts):
     for prompt in prompts:
-        enqueue(components.database, GenerationParams(prompt), OFFICER, None, len(prompts))
+        enqueue(components.jobs, GenerationParams(prompt), OFFICER, None, len(prompts))
     return components
 
 

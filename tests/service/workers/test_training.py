@@ -9,7 +9,7 @@ import pytest
 
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_adapters.release import Release, StandIn
-from dyme_service.workers.registry import Activity
+from dyme_service.jobs.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
 from dyme_training.settings import TrainingProgress, TrainSettings

@@ -37,5 +37,5 @@ def overview(
         entries=entries,
         labels=audit.labels(entries),
         training=registry.training(statuses.release.fingerprint),
-        workers=len(health.live_workers()),
+        workers=health.live_workers(),
     )

@@ -8,11 +8,11 @@ from typing import Annotated
 from fastapi import Query, Response, UploadFile
 
 from dyme.concepts.concept import Concept
-from dyme_service.checks.signature import TEXT, Signature
 from dyme_service.console.context import Anyone, redirect
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.db.schema import storable
+from dyme_service.receipts.signature import TEXT, Signature
 from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import (
     CheckReceiptsDep,

@@ -5,18 +5,17 @@ from datetime import datetime
 from typing import get_args
 
 from dyme.erasure.guard import GuardVerdict
-from dyme_service.checks.near_copies import write_signatures
-from dyme_service.checks.signature import Signature
 from dyme_service.db.database import now
-from dyme_service.jobs.coverage import Coverage, subset_of
-from dyme_service.jobs.extent import PolicyExtent
-from dyme_service.jobs.job import ErasureSummary, Job, JobResult, StoredImage
-from dyme_service.jobs.leases import JobLeases
-from dyme_service.jobs.licensed import spared_by_licence, with_licences
-from dyme_service.jobs.receipt import ErasedConcept, LicensedConcept, Receipt, SeenConcept
-from dyme_service.jobs.receipts import write_receipts
+from dyme_service.jobs.coverage import Coverage, PolicyExtent, subset_of
+from dyme_service.jobs.job import ErasedConcept, ErasureSummary, Job, JobResult, StoredImage
+from dyme_service.jobs.queue import JobQueue
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
+from dyme_service.receipts.licensed import spared_by_licence, with_licences
+from dyme_service.receipts.near_copies import write_signatures
+from dyme_service.receipts.receipt import LicensedConcept, Receipt, SeenConcept
+from dyme_service.receipts.repository import write_receipts
+from dyme_service.receipts.signature import Signature
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.workers.generation.image_task import RenderedImage
 
@@ -29,7 +28,7 @@ class JobCompletion:
     """Lets the images of one worker's jobs leave."""
 
     def __init__(
-        self, policies: Policies, leases: JobLeases, capabilities: WorkerCapabilities
+        self, policies: Policies, leases: JobQueue, capabilities: WorkerCapabilities
     ) -> None:
         self._policies, self._leases, self._capabilities = policies, leases, capabilities
 

@@ -21,13 +21,13 @@ from dyme.models.decoder import Picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
 from dyme_service.jobs.coverage import Coverage, subset_of
-from dyme_service.jobs.images import ImageStore
 from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.metrics import Metrics
 from dyme_service.policy.reviews import Reviews
 from dyme_service.policy.snapshot import Policy
+from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
 from dyme_service.workers.generation.context import InferenceContext

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from sqlalchemy import delete, insert, select
-
-from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
-from dyme_service.db.tables import trainers
-from dyme_service.workers.registry import Activity
+from dyme_service.db.database import Database, DatabaseUnavailable
+from dyme_service.jobs.registry import Activity, lease_training
 
 TERM = timedelta(seconds=10)
 
 
 class TrainingLease:
-    """One trainer's claim on a model. It only saves work: two may safely publish at once."""
+    """One trainer's claim on a model. It only avoids double work: two may safely publish."""
 
     def __init__(self, database: Database, fingerprint: str, term: timedelta = TERM) -> None:
         self._database, self._fingerprint, self._term = database, fingerprint, term
@@ -26,7 +23,7 @@ class TrainingLease:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
-        """Hold the lease, or stand by for it, from a thread that training cannot hold up."""
+        """Keep renewing the lease, or trying for it, on a thread that training cannot block."""
         done = threading.Event()
 
         def keep() -> None:
@@ -41,17 +38,11 @@ class TrainingLease:
         finally:
             done.set()
             keeper.join()
-            with suppress(DatabaseUnavailable), self._database.write() as tx:
-                tx.execute(delete(trainers).filter_by(holder=self._holder))
+            self._hold(0)
 
     def renew(self) -> None:
+        self._hold(self._term.total_seconds())
+
+    def _hold(self, seconds: float) -> None:
         with suppress(DatabaseUnavailable), self._database.write() as tx:
-            lock(tx, "trainers")
-            moment = now(tx)
-            last = tx.execute(select(trainers).filter_by(fingerprint=self._fingerprint)).first()
-            self.held = not last or last.holder == self._holder or last.expires_at <= moment
-            if self.held:
-                tx.execute(delete(trainers).filter_by(fingerprint=self._fingerprint))
-                row = {"fingerprint": self._fingerprint, "holder": self._holder}
-                row |= vars(self.activity)
-                tx.execute(insert(trainers).values(expires_at=moment + self._term, **row))
+            self.held = lease_training(tx, self._fingerprint, self._holder, self.activity, seconds)

@@ -17,11 +17,11 @@ from dyme_adapters.release import Entry
 from dyme_adapters.store import Store
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.errors import PolicyBehind
+from dyme_service.jobs.registry import Activity
 from dyme_service.policy.policies import Policies
 from dyme_service.releases.adoption import Adoption
 from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
-from dyme_service.workers.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import TrainingProgress, TrainSettings

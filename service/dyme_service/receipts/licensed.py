@@ -1,4 +1,4 @@
-"""What a request was allowed to draw only because of a licence, for its receipt."""
+"""Finds the concepts that a request could draw only because of a licence, for its receipt."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,8 @@ from dyme.concepts.resolution import Member
 from dyme_service.auth.actor import TRIAL_TENANT
 from dyme_service.db.tables import licences
 from dyme_service.jobs.params import GenerationParams
-from dyme_service.jobs.receipt import LicensedConcept
 from dyme_service.policy.snapshot import Policy
+from dyme_service.receipts.receipt import LicensedConcept
 
 
 def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> Sequence[Member]:
@@ -21,7 +21,7 @@ def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> 
 
 
 def with_licences(tx: Connection, tenant: str, spared: Sequence[Member]) -> list[LicensedConcept]:
-    """Each of `spared` with the nearest of the tenant's active licences above it."""
+    """Pair each concept in `spared` with the tenant's most specific licence that covers it."""
     if not spared:
         return []
     active = select(licences).filter_by(tenant=tenant, status="active")

@@ -3,21 +3,11 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from dyme.concepts.resolution import Reason
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import GuardVerdict
 from dyme.erasure.plan import Plan
 from dyme.request import Request
-
-
-@dataclass(frozen=True)
-class ErasedConcept:
-    """A concept that an image was drawn without, and the words that invoked it."""
-
-    id: str
-    name: str
-    reason: Reason
-    matched: str
+from dyme_service.jobs.job import ErasedConcept
 
 
 @dataclass(frozen=True)
@@ -65,14 +55,14 @@ class Receipt:
     judge: str | None
     warnings: tuple[str, ...]
     plan: Plan | None = None
-    """What the engine ran. Receipts that dyme 0.1.0 wrote have none."""
+    """The plan that the engine ran. None if it was not recorded, or the prompt was deleted."""
     licensed: tuple[LicensedConcept, ...] | None = None
-    """None in the receipts of 0.1.0, which did not record it."""
+    """The concepts that a licence allowed. None means unrecorded, and is no proof of none."""
     observed: tuple[SeenConcept, ...] = ()
-    """What the image left with, where `guard` is `observed`."""
+    """The listed concepts that the image shows, when `guard` is `observed`."""
     prompt_deleted_at: datetime | None = None
     matcher: str | None = None
-    """The encoder that compared it with the reference pictures in force, if any did."""
+    """The encoder that compared the image with reference pictures, if any did."""
 
     def without_prompt(self, at: datetime) -> "Receipt":
         """The receipt with none of the caller's words, and so with no plan."""

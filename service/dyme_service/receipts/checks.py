@@ -9,9 +9,8 @@ from dyme.judge.verdict import CheckVerdict, Finding
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
 from dyme_service.db.tables import checks
-from dyme_service.jobs.receipt import LicensedConcept
-from dyme_service.jobs.receipts import expire_prompts
 from dyme_service.jobs.records import from_record, to_record
+from dyme_service.receipts.receipt import LicensedConcept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +25,10 @@ class CheckReceipt(CheckVerdict):
     sha256: str | None
     """The hash of the picture's file, if one was sent."""
     judge: str | None
-    """What looked at the picture. None if there was none, or nothing to look for."""
+    """The judge that looked at the picture. None with no picture, or nothing to look for."""
     policy_version: int
     licensed: tuple[LicensedConcept, ...]
-    """What the prompt invokes and the tenant may draw. A picture is not searched for such."""
+    """The licensed concepts that the prompt invokes. The picture is not searched for them."""
     prompt_deleted_at: datetime | None = None
 
     def without_prompt(self, at: datetime) -> "CheckReceipt":
@@ -53,7 +52,7 @@ def write_check(tx: Connection, receipt: CheckReceipt) -> None:
 
 
 class CheckReceipts:
-    """Finds the receipts of checks, and deletes their prompts when those expire."""
+    """Finds the receipts of checks that a reader may see."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -63,7 +62,3 @@ class CheckReceipts:
             record = tx.scalar(select(checks.c.record).filter_by(id=id.strip().lower()))
         receipt = from_record(CheckReceipt, record) if record else None
         return receipt if receipt and reader.visible_tenant in (None, receipt.tenant) else None
-
-    def expire_prompts(self, keep_seconds: float) -> bool:
-        """Delete the prompts of some old receipts. True if there may be more."""
-        return expire_prompts(self._database, checks, CheckReceipt, keep_seconds)

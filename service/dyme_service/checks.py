@@ -12,26 +12,26 @@ from dyme.pictures import read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import Actor
-from dyme_service.checks.near_copies import NearCopies
-from dyme_service.checks.receipts import CheckReceipt, write_check
-from dyme_service.checks.signature import Signature
 from dyme_service.db.database import now
 from dyme_service.db.tables import checks
 from dyme_service.errors import Conflict, Invalid
-from dyme_service.jobs.extent import PolicyExtent
-from dyme_service.jobs.images import ImageStore
-from dyme_service.jobs.inspection.findings import Findings, Inspection
-from dyme_service.jobs.inspection.waiting import InspectionWaiter
-from dyme_service.jobs.licensed import spared_by_licence, with_licences
+from dyme_service.jobs.coverage import PolicyExtent
+from dyme_service.jobs.inspections import Inspections
+from dyme_service.jobs.intake import check_rate
+from dyme_service.jobs.job import Findings, Inspection
 from dyme_service.jobs.params import GenerationParams
-from dyme_service.jobs.problem import Throttled
-from dyme_service.jobs.rate import check_rate
-from dyme_service.jobs.receipt import Receipt
+from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
+from dyme_service.receipts.checks import CheckReceipt, write_check
+from dyme_service.receipts.images import ImageStore
+from dyme_service.receipts.licensed import spared_by_licence, with_licences
+from dyme_service.receipts.near_copies import NearCopies
+from dyme_service.receipts.receipt import Receipt
+from dyme_service.receipts.signature import Signature
 from dyme_service.settings import Settings
 
-DECODING = 4
+MAX_DECODES = 4
 """The most pictures that one process decodes at once. The largest take 150 MB and more."""
 
 
@@ -42,10 +42,11 @@ class Checks:
     settings: Settings
     policies: Policies
     images: ImageStore
-    inspections: InspectionWaiter
+    inspections: Inspections
+    registry: WorkerRegistry
     near_copies: NearCopies
     metrics: Metrics
-    _decoding: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(DECODING))
+    _decoding: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_DECODES))
 
     async def check(
         self, prompt: str | None, file: bytes | None, caller: Actor
@@ -56,13 +57,14 @@ class Checks:
             return await asyncio.to_thread(self._conclude, prompt, None, None, caller), ()
         sha256, signature = digest_of(file), await self.signature(file, "image")
         copies = await asyncio.to_thread(self.near_copies.find, sha256, signature, caller)
-        key = await asyncio.to_thread(self.images.put_sent, file)
+        key = await asyncio.to_thread(self.images.put_upload, file)
         inspection = Inspection("picture", key, caller.tenant)
         try:
             conclude = partial(self._conclude, prompt, sha256, inspection, caller)
             return await self.inspections.decided(conclude), copies
         finally:
-            await asyncio.to_thread(self._discard, key)
+            with suppress(DymeError):  # After an outage, maintenance deletes the job and its file.
+                await asyncio.to_thread(self.images.delete_jobs, [inspection.job_id])
 
     async def signature(self, file: bytes, name: str) -> Signature:
         """A file's signature. If it is no picture, or past a limit, the error calls it `name`."""
@@ -77,13 +79,8 @@ class Checks:
             GenerationParams(prompt).check(self.settings)
         with self.policies.database.read_once() as tx:
             check_rate(tx, checks, caller, now(tx))
-        if file is None:
-            return
-        if not any(worker.sees for worker in self.inspections.registry.expected()):
+        if file is not None and not any(each.sees for each in self.registry.expected_inspectors()):
             raise Conflict("No worker has a judge, so a picture cannot be checked. Set --judge.")
-        if (waiting := self.inspections.queue.waiting()) >= self.settings.max_queued:
-            message = f"{waiting:,} pictures are waiting for a worker. Try again shortly."
-            raise Throttled("queue_full", message, 5)
 
     def _conclude(
         self, prompt: str | None, sha256: str | None, picture: Inspection | None, caller: Actor
@@ -91,7 +88,7 @@ class Checks:
         """Decide under the policy in force, and write the receipt. Raises Uninspected."""
         policy, tenant, seen = self.policies.current(), caller.tenant, Findings(PolicyExtent())
         if picture and policy.guarded(tenant):
-            (seen,) = self.inspections.queue.findings([picture], policy)
+            (seen,) = self.inspections.findings([picture], policy)
         hits = {each.id: seen.hits[each.id] for each in policy.guarded_among(tenant, seen.hits)}
         resolution = policy.resolve(prompt, tenant) if prompt else None
         spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
@@ -112,8 +109,3 @@ class Checks:
             write_check(tx, receipt)
         self.metrics.checks.labels(receipt.verdict).inc()
         return receipt
-
-    def _discard(self, key: str) -> None:
-        with suppress(DymeError):  # In an outage both stay, and maintenance deletes them.
-            self.images.delete([key])
-            self.inspections.queue.forget([key])

@@ -1,22 +1,11 @@
-"""Writing and finding receipts, and the prompts of recent jobs."""
+"""Writes and finds the receipts of images, and deletes expired prompts from all receipts."""
 
 import re
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Select,
-    Table,
-    func,
-    insert,
-    or_,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, or_, select, true, update
 
 from dyme.concepts.concept import slug, upwards
 from dyme.concepts.hierarchy import Hierarchy
@@ -24,14 +13,14 @@ from dyme.erasure.guard import GuardVerdict
 from dyme_service.auth.actor import TRIAL_TENANT, Actor
 from dyme_service.db.database import Database, now
 from dyme_service.db.schema import storable
-from dyme_service.db.tables import jobs, receipt_concepts, receipts
-from dyme_service.jobs.params import GenerationParams
-from dyme_service.jobs.receipt import Receipt
+from dyme_service.db.tables import checks, receipt_concepts, receipts
 from dyme_service.jobs.records import from_record, to_record
+from dyme_service.receipts.checks import CheckReceipt
+from dyme_service.receipts.images import EXPIRY_BATCH
+from dyme_service.receipts.receipt import Receipt
 
-MOST = 1000
+MAX_RESULTS = 1000
 """The most receipts that a search gives. One image's hash can have any number."""
-EXPIRY_BATCH = 200
 _INSERT, _INDEX = insert(receipts), insert(receipt_concepts)
 
 
@@ -51,24 +40,28 @@ def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
 
 
 def visible_to(reader: Actor | None) -> ColumnElement[bool]:
-    """The condition on receipts that `reader` may see. With no reader, it is anyone's."""
+    """The condition on receipts that `reader` may see. With no reader, all are visible."""
     if reader is None or reader.visible_tenant is None:
         return true()
     own_trial = (receipts.c.tenant == TRIAL_TENANT) & (receipts.c.key_id == reader.id)
     return (receipts.c.tenant == reader.visible_tenant) | own_trial
 
 
-def expire_prompts(database: Database, table: Table, kind: type[Any], keep_seconds: float) -> bool:
-    """Store some of a table's old receipts `without_prompt`. True if there may be more."""
-    kept = select(table.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
-    with database.write() as tx:
-        moment = now(tx)
-        old = table.c.created_at < moment - timedelta(seconds=keep_seconds)
-        records = tx.scalars(kept.where(old).with_for_update(skip_locked=True)).all()
-        for receipt in (from_record(kind, record) for record in records):
-            bare = {"has_prompt": False, "record": to_record(receipt.without_prompt(moment))}
-            tx.execute(update(table).filter_by(id=receipt.id).values(bare))
-    return len(records) == EXPIRY_BATCH
+def expire_prompts(database: Database, keep_seconds: float) -> bool:
+    """Delete the prompts from a batch of old receipts of each sort. True if there may be more."""
+    more = False
+    for table, kind in ((receipts, Receipt), (checks, CheckReceipt)):
+        kept = select(table.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
+        with database.write() as tx:
+            moment = now(tx)
+            old = table.c.created_at < moment - timedelta(seconds=keep_seconds)
+            records = tx.scalars(kept.where(old).with_for_update(skip_locked=True)).all()
+            for record in records:
+                receipt: Any = from_record(kind, record)
+                bare = {"has_prompt": False, "record": to_record(receipt.without_prompt(moment))}
+                tx.execute(update(table).filter_by(id=receipt.id).values(bare))
+        more |= len(records) == EXPIRY_BATCH
+    return more
 
 
 class Receipts:
@@ -84,7 +77,9 @@ class Receipts:
             return []
         names = (receipts.c.id, receipts.c.job_id, receipts.c.sha256)
         query = select(receipts.c.id).where(or_(*(name == reference for name in names)))
-        return self._read(query.order_by(receipts.c.created_at, receipts.c.id).limit(MOST), reader)
+        return self._read(
+            query.order_by(receipts.c.created_at, receipts.c.id).limit(MAX_RESULTS), reader
+        )
 
     def about(
         self, concept: str, listed: Hierarchy, reader: Actor | None, limit: int, offset: int
@@ -110,18 +105,6 @@ class Receipts:
         with self._database.read() as tx:
             counts = tx.execute(query.where(receipts.c.created_at.between(start, end)))
             return dict.fromkeys(verdicts, 0) | dict(counts.all())
-
-    def expire_prompts(self, keep_seconds: float) -> bool:
-        """Delete the prompts of some old receipts. True if there may be more."""
-        return expire_prompts(self._database, receipts, Receipt, keep_seconds)
-
-    def recent_prompts(self, limit: int = 10_000) -> list[str]:
-        """The prompts of the jobs that have not expired, newest first."""
-        with self._database.read() as tx:
-            found = tx.scalars(
-                select(jobs.c.request).order_by(jobs.c.created_at.desc()).limit(limit)
-            )
-            return [from_record(GenerationParams, record).prompt for record in found]
 
     def _read(self, wanted: Select[*tuple[Any, ...]], reader: Actor | None) -> list[Receipt]:
         """The receipts whose ids a query gives, in its order."""

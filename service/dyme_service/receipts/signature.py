@@ -59,7 +59,7 @@ class Signature:
         return [[band ^ flip for flip in flips] for band in self.bands]
 
     def copies_among(self, thumbnails: Sequence[bytes]) -> dict[int, int]:
-        """By its place, the distance of each thumbnail that is of a near copy."""
+        """Map the index of each thumbnail within TOLERANCE of this one to its L1 distance."""
         own = np.frombuffer(self.thumbnail, np.uint8).astype(np.int16)
         errors = np.abs(np.frombuffer(b"".join(thumbnails), np.uint8).reshape(-1, len(own)) - own)
         near = np.flatnonzero(errors.max(axis=1) <= TOLERANCE)

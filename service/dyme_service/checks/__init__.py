@@ -1,1 +1,0 @@
-"""Checks of prompts and pictures that were made elsewhere, and the search for near copies."""
