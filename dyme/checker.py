@@ -74,7 +74,7 @@ class Checker:
         if self._list_sha256 == digest_of(demo.CONCEPTS.read_bytes()):
             judge, store = judge or "demo", store or demo.STORE
         self._store = Store(store or demo.STORE, create=False)
-        self._release = fullest(self._store.offers()) if store else None
+        self._release = fullest(self._store.all_current()) if store else None
         if store and not self._release:
             raise BadRequest(
                 "store", f"{store} has nothing that `dyme train` left. Check the path."

@@ -98,8 +98,8 @@ class Pipeline:
         self._engine = Engine(
             loaded, adapters, EngineSettings(relevance=relevance, substitute=substitute), styles
         )
-        self._release = adapters.offered(loaded.facts.fingerprint)
-        if not self._release.entries and adapters.offers():
+        self._release = adapters.current(loaded.facts.fingerprint)
+        if not self._release.entries and any(other.entries for other in adapters.all_current()):
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
         self._judge = open_judge(judge, loaded, Store(banks, create=False))
         self._inspector = Inspector(self._judge, matcher_for(listed, matcher, loaded.device))

@@ -31,7 +31,7 @@ class Manifest:
     name: str
     """The words that the adapter acts on."""
     fingerprint: str
-    """Of the base model."""
+    """The fingerprint of the base model."""
     recipe: str
 
 
@@ -41,7 +41,7 @@ class Adapter:
 
     manifest: Manifest
     layers: Mapping[str, Factors]
-    """By the path of the denoiser's linear layer."""
+    """The factors of each adapted linear layer, by that layer's path in the denoiser."""
 
     def __post_init__(self) -> None:
         name = self.manifest.name

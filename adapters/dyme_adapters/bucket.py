@@ -19,7 +19,7 @@ class Bucket:
     """The objects in a folder or under an `s3://` URL. S3 reads the usual `AWS_*` variables."""
 
     def __init__(self, location: str | Path, *, create: bool = True) -> None:
-        """Without `create`, a folder that is not there is empty, until the first write makes it."""
+        """Open the bucket. Without `create`, a missing folder is made only by the first write."""
         self.location = str(location)
         absent = "://" not in self.location and not Path(location).expanduser().exists()
         with self._errors():
@@ -48,7 +48,7 @@ class Bucket:
         return sorted(self.versions(prefix))
 
     def versions(self, prefix: str) -> dict[str, str]:
-        """By key, a tag that changes whenever that object does."""
+        """Map each key under `prefix` to an ETag, which changes whenever that object does."""
         with self._errors():
             return {
                 item["path"]: str(item["e_tag"]) for item in self._objects.list(prefix).collect()

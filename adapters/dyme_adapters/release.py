@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from json.encoder import encode_basestring
-from typing import Any, Literal
+from typing import Literal, NamedTuple
+
+from pydantic import ConfigDict, TypeAdapter
 
 from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.changes import differing
 from dyme_adapters.errors import StoreError
 
 FORMAT = 2
-"""Format 1 lacks the fields in `MEASURED`. A release that has none of them is written so."""
-MEASURED = ("calibration", "stand_in", "contrast", "joint_contrast")
+"""The version of a release's file. Format 1 has fewer fields in an entry, and reads as it is."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,9 @@ class Verification:
     """`unconfirmed`: the judge saw no concept, or too few bystanders, even without the adapter.
     `unverified`: there was no judge."""
     compositions: tuple[str, ...] = ()
-    """Those that the adapter may be served under."""
+    """The compositions that the adapter may be served under."""
     tried: tuple[str, ...] = ()
-    """Those that it has been judged under, whether or not it passed."""
+    """The compositions that the adapter was judged under, whether or not it passed."""
     images: int = 0
     shown_before: int = 0
     shown_after: int = 0
@@ -74,7 +75,12 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Entry:
-    """One concept's adapter in a release, with its verification."""
+    """One concept's adapter in a release, with its verification.
+
+    A new field needs only a default: stored entries that lack it still read.
+    """
+
+    __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
 
     digest: str
     name: str
@@ -82,24 +88,28 @@ class Entry:
     verification: Verification
     kind: str = ""
     substitute: str = ""
-    """With `kind`, what the list asked for. When the list changes them, it is trained again."""
+    """The substitute that the list asked for. A change to it or to `kind` calls for training."""
     calibration: Calibration | None = None
     stand_in: StandIn | None = None
     """The words that passed in the name's place. None for a substitute that the adapter draws."""
     contrast: float = 0
-    """The least that passed for its name alone. At 0 the adapter suffices."""
+    """The lowest contrast that passed with the name alone. At 0 the adapter suffices."""
     joint_contrast: float = 0
-    """The same, for a prompt that names others too."""
+    """The lowest contrast that passed in a prompt that also names other concepts."""
 
-    @cached_property
-    def _json(self) -> tuple[str, int]:
-        """Its record, and the format that this needs. Every later release writes it again."""
-        record = {
-            each.name: vars(value) if is_dataclass(value) else value
-            for each in fields(self)
-            if (value := getattr(self, each.name)) or each.name not in MEASURED
-        }
-        return canonical_json(record), FORMAT if record.keys() & MEASURED else 1
+    def to_json(self) -> str:
+        return _ENTRY.dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str) -> "Entry":
+        return _ENTRY.validate_json(text)
+
+
+class Slot(NamedTuple):
+    """What a release holds for one concept: its adapter, and its latest attempt if that failed."""
+
+    published: Entry | None
+    rejected: Entry | None
 
 
 @dataclass(frozen=True)
@@ -114,65 +124,95 @@ class Release:
 
     @cached_property
     def id(self) -> str:
+        """The id that the release is stored under or, if it is not stored, its file's hash."""
         return digest_of(self.to_bytes())
 
-    def merge(self, attempts: Mapping[str, Entry]) -> "Release":
-        """Publish what passed. What failed is recorded, and any other adapter before it stays."""
-        failed = {c: e for c, e in attempts.items() if e.verification.status == "failed"}
-        passed = {c: e for c, e in attempts.items() if c not in failed}
-        earlier = {c: e for c, e in self.rejected.items() if c not in passed}
-        disproved = {
-            concept
-            for concept, entry in failed.items()
-            if (old := self.entries.get(concept))
-            and old.digest == entry.digest
-            and old.verification.inconclusive
-        }
-        standing = {c: e for c, e in self.entries.items() if c not in disproved}
-        return Release(self.fingerprint, standing | passed, earlier | failed)
-
-    def to_bytes(self) -> bytes:
-        return self._bytes
-
     def known_as(self, id: str) -> "Release":
-        """This release, told the id that it is stored under, which is slow to work out."""
+        """Give the release the id that a database or a store has it under."""
         vars(self)["id"] = id
         return self
 
-    @cached_property
-    def _bytes(self) -> bytes:
-        """Canonical JSON, put together from each entry's own."""
-        format = max(
-            (e._json[1] for e in (*self.entries.values(), *self.rejected.values())), default=1
-        )
-        return (
-            f'{{"entries":{_object(self.entries)},"fingerprint":{canonical_json(self.fingerprint)},'
-            f'"format":{format},"rejected":{_object(self.rejected)}}}'
-        ).encode()
+    def slot(self, concept: str) -> Slot:
+        return Slot(self.entries.get(concept), self.rejected.get(concept))
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Release":
+    def changes_since(self, old: "Release") -> dict[str, Slot]:
+        ids = differing(old.entries, self.entries) | differing(old.rejected, self.rejected)
+        return {id: self.slot(id) for id in sorted(ids)}
+
+    def with_changes(self, changes: Mapping[str, Slot]) -> "Release":
+        entries, rejected = dict(self.entries), dict(self.rejected)
+        for id, slot in changes.items():
+            for part, entry in zip((entries, rejected), slot, strict=True):
+                if entry:
+                    part[id] = entry
+                else:
+                    part.pop(id, None)
+        return Release(self.fingerprint, entries, rejected)
+
+    def merge(self, attempts: Mapping[str, Entry]) -> "Release":
+        """Record verified attempts. Training, importing and adopting all publish through this.
+
+        An attempt that passed is published. One that failed is recorded as rejected, and the
+        published adapter stays, unless it is the very adapter that failed.
+        """
+        changes = {}
+        for id, attempt in attempts.items():
+            published = self.entries.get(id)
+            if published and published.digest == attempt.digest:
+                published, attempt = None, _verified_again(published, attempt)
+            failed = attempt.verification.status == "failed"
+            changes[id] = Slot(published, attempt) if failed else Slot(attempt, None)
+        return self.with_changes(changes)
+
+    def to_bytes(self) -> bytes:
+        return canonical_json({"format": FORMAT, **_RELEASE.dump_python(self)}).encode()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Release":
         record = json.loads(data)
         if record["format"] not in range(1, FORMAT + 1):
             raise StoreError(f"The release has format {record['format']}. Upgrade dyme to read it.")
-        return cls(record["fingerprint"], _entries(record["entries"]), _entries(record["rejected"]))
+        return _RELEASE.validate_python(record)
+
+
+_ENTRY, _RELEASE = TypeAdapter(Entry), TypeAdapter(Release)
 
 
 def fullest(releases: Iterable[Release]) -> Release | None:
-    """The one with the most entries, whose calibrations serve where no model is loaded."""
+    """Give the release with the most entries, whose calibrations serve where no model is loaded."""
     return max(releases, key=lambda release: len(release.entries), default=None)
 
 
-def _object(entries: Mapping[str, Entry]) -> str:
-    members = (f"{encode_basestring(id)}:{entries[id]._json[0]}" for id in sorted(entries))
-    return f"{{{','.join(members)}}}"
-
-
-def _entries(records: Mapping[str, Any]) -> dict[str, Entry]:
-    def entry(verification: dict[str, Any], **given: Any) -> Entry:
-        lists: dict[str, Any] = {key: tuple(verification[key]) for key in ("compositions", "tried")}
-        kinds: dict[str, Any] = {"calibration": Calibration, "stand_in": StandIn}
-        parts = {name: kind(**given[name]) for name, kind in kinds.items() if name in given}
-        return Entry(verification=Verification(**verification | lists), **given | parts)
-
-    return {concept: entry(**record) for concept, record in records.items()}
+def _verified_again(earlier: Entry, entry: Entry) -> Entry:
+    """Combine two verdicts on one adapter. The new one decides the compositions that it tried."""
+    old, new = earlier.verification, entry.verification
+    if not old.tried:
+        return entry
+    if not new.tried:  # There was no judge, so all that was measured stands.
+        return replace(
+            earlier,
+            name=entry.name,
+            recipe=entry.recipe,
+            kind=entry.kind,
+            substitute=entry.substitute,
+        )
+    standing = set(old.compositions) - set(new.tried)
+    if new.status == "failed" and not standing:
+        return entry
+    if old.inconclusive and not new.inconclusive:
+        # A conclusive verdict replaces it, unless it saw an erasure under another composition.
+        seen_elsewhere = old.shown_before and standing == set(old.compositions)
+        if new.status == "passed" or not seen_elsewhere:
+            return entry
+    # One contrast serves every composition that the adapter has passed under.
+    served = [earlier] if new.status == "failed" else [earlier, entry]
+    return replace(
+        entry,
+        verification=replace(
+            new if new.status in (old.status, "unconfirmed") else old,
+            compositions=tuple(sorted({*standing, *new.compositions})),
+            tried=tuple(sorted({*old.tried, *new.tried})),
+        ),
+        contrast=max(each.contrast for each in served),
+        joint_contrast=max(each.joint_contrast for each in served),
+    )

@@ -56,8 +56,8 @@ def list_adapters(
     repository = context.with_resource(_repository(store, data, database, "read"))
     releases = repository.releases()
     if history:
-        lines = (line for r in releases for line in repository.log(r.fingerprint)[::-1][:HISTORY])
-        releases = [repository.load(line.release_id) for line in lines]
+        ids = (id for r in releases for id in repository.log(r.fingerprint)[::-1][:HISTORY])
+        releases = [repository.load(id) for id in ids]
     if as_json:
         print_json({"id": release.id, **asdict(release)} for release in releases)
     elif history:
@@ -220,7 +220,9 @@ def _release(repository: "ReleaseRepository", fingerprint: str | None) -> Releas
 
 
 def _id(release: Release, name: str) -> str:
-    named = [id for id, entry in release.entries.items() if entry.name.lower() == name.lower()]
+    from dyme.erasure.eligibility import name_key
+
+    named = [id for id, e in release.entries.items() if name_key(e.name) == name_key(name)]
     found = [name] if name in release.entries else named
     if len(found) != 1:
         raise DymeError(f'{len(found)} adapters are for "{name}". Give an id that `list` shows.')

@@ -22,6 +22,22 @@ class Eligibility:
         return self.status in ("passed", "unverified")
 
 
+def name_key(name: str) -> str:
+    """Give the form in which adapters' names are compared: capitals do not count, accents do."""
+    return name.lower()
+
+
+def is_for_name(entry: Entry, concept: Concept) -> bool:
+    """Whether an adapter was made for a concept's name. An id can outlive a change of spelling."""
+    return name_key(entry.name) == name_key(concept.name)
+
+
+def is_as_listed(entry: Entry, concept: Concept) -> bool:
+    """Whether an adapter was made for the name, kind and substitute that a concept has now."""
+    same_request = (entry.kind, entry.substitute) == (concept.kind, concept.substitute)
+    return same_request and is_for_name(entry, concept)
+
+
 def eligibility(
     entry: Entry | None, concept: Concept, composition: str, *, judged: bool = True
 ) -> Eligibility:
@@ -32,8 +48,7 @@ def eligibility(
     """
     if entry is None:
         return Eligibility("missing", "no adapter has been published.")
-    # An adapter acts on the tokens of its name, and an id can outlive a change of spelling.
-    if entry.name.lower() != concept.name.lower():
+    if not is_for_name(entry, concept):
         return Eligibility("renamed", "no adapter has been published for this spelling.")
     seen = entry.verification
     fit, tried = composition in seen.compositions, composition in seen.tried

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
+from dyme.erasure.eligibility import is_for_name
 from dyme.judge.bank import Bank
 from dyme.judge.caption_table import LISTS_KEPT, CaptionTable
 from dyme.judge.clip import Clip, Views
@@ -78,7 +79,7 @@ class CaptionScorer:
     def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:
         """The release's, if it was made by this judge and for this spelling."""
         entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
-        if not entry or (entry.name, entry.kind) != (concept.name, concept.kind):
+        if not entry or not is_for_name(entry, concept) or entry.kind != concept.kind:
             return None
         found = entry.calibration
         return found if found and found.judge == self.fingerprint else None

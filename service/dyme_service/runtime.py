@@ -213,7 +213,7 @@ class WorkerRuntime:
                 train,
                 stop,
                 judged=judge is not None,
-                calibrates_as=judge.fingerprint if judge else "",
+                judge_fingerprint=judge.fingerprint if judge else "",
             ).run()
 
         async def train() -> None:

@@ -38,6 +38,7 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.receipts.near_copies import NearCopies
 from dyme_service.receipts.repository import Receipts
 from dyme_service.releases.concepts import Concepts
+from dyme_service.releases.conversion import convert_releases
 from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
 from dyme_service.releases.losses import LostAdapters
@@ -59,6 +60,7 @@ class Components:
         self.database = database = Database(database_url(settings.database, settings.data))
         database.migrate()
         self.store = Store(settings.store_url)
+        convert_releases(database, self.store)
         self.audit = AuditLog(database)
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)

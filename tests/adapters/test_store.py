@@ -42,14 +42,15 @@ def test_a_damaged_or_missing_adapter_is_refused_and_storing_it_again_mends_it(s
 def test_a_release_is_named_by_its_content_and_comes_back_whole(store):
     entries = {"x": entry("1"), "y": entry("2")}
     release = Release(MODEL, entries, {"z": entry("3", "failed")})
-    assert store.put_release(release) == release.id
+    store.offer(release)
     assert store.release(release.id) == release
     assert Release(MODEL, dict(reversed(entries.items())), release.rejected).id == release.id
     assert Release(OTHER_MODEL, entries, release.rejected).id != release.id
 
 
 def test_an_edited_release_is_corrupt_and_an_unknown_one_is_not_stored(store):
-    file = file_of(store, store.put_release(Release(MODEL, {"x": entry("1")})))
+    store.offer(release := Release(MODEL, {"x": entry("1")}))
+    file = file_of(store, release.id)
     file.write_bytes(file.read_bytes().replace(b"additive", b"average"))
     with pytest.raises(Corrupt):
         store.release(file.stem)
@@ -59,7 +60,7 @@ def test_an_edited_release_is_corrupt_and_an_unknown_one_is_not_stored(store):
 
 def test_a_release_of_a_later_format_asks_for_an_upgrade():
     with pytest.raises(StoreError, match="Upgrade"):
-        Release.from_bytes(Release(MODEL).to_bytes().replace(b'"format":1', b'"format":3'))
+        Release.from_bytes(Release(MODEL).to_bytes().replace(b'"format":2', b'"format":3'))
 
 
 def test_a_failed_attempt_keeps_the_earlier_adapter_until_one_passes():

@@ -101,9 +101,8 @@ def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
     assert len(drawn) == 4
 
 
-def test_an_adapter_of_the_first_format_is_kept_and_calibrated(model, store, judge):
+def test_an_adapter_with_no_calibration_is_kept_and_calibrated(model, store, judge):
     old, listed = train(Trainer(model, store, None, INSTANT), [TIKA]), Hierarchy([TIKA])
-    assert b'"format":1' in old.to_bytes()
     owed = uncalibrated(listed, old, judge.fingerprint)
     (batch,) = Trainer(model, store, judge, INSTANT).train(listed, old, owed)
     assert batch[TIKA.id].digest == old.entries[TIKA.id].digest

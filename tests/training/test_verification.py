@@ -10,13 +10,17 @@ from dyme.judge.judge import Judge
 from dyme_adapters.release import Calibration, Entry, Release, StandIn, Verification
 from dyme_training.pending import uncalibrated
 from dyme_training.settings import TrainingFailed, TrainSettings
-from dyme_training.trainer import Trainer, _with_history
+from dyme_training.trainer import Trainer
 from dyme_training.verification.trial import Trial
 from dyme_training.verification.verifier import Verifier
 from tests.training.test_trainer import RUFO, admit, bundled
 
 PASSED = Entry("d", RUFO.name, "instant", Verification("passed", ("additive",), ("additive",)))
 MEASURED = replace(PASSED, kind="character", calibration=Calibration("net-1.00"))
+
+
+def merged(attempt, published):
+    return Release("", {RUFO.id: published}).merge({RUFO.id: attempt}).entries[RUFO.id]
 
 
 def verified(model, store, judge, listed, scale=1.0, **settings):
@@ -70,12 +74,12 @@ def test_a_name_with_another_under_it_is_still_seen_by_the_guard(model, store, j
 )
 def test_another_composition_leaves_the_contrast_that_the_first_needs(verdict, contrast):
     again = replace(MEASURED, verification=verdict, contrast=contrast)
-    assert _with_history(again, replace(MEASURED, contrast=2)).contrast == 2
+    assert merged(again, replace(MEASURED, contrast=2)).contrast == 2
 
 
 def test_a_new_substitute_is_recorded_when_the_adapter_comes_out_the_same():
     again = replace(PASSED, verification=Verification("unverified"), substitute="similar")
-    assert _with_history(again, MEASURED).substitute == "similar"
+    assert merged(again, MEASURED).substitute == "similar"
 
 
 def test_a_calibration_at_other_scales_is_made_again():
@@ -102,13 +106,13 @@ def test_a_stored_pass_that_saw_no_bystander_is_verified_again(model, store, jud
     assert not uncalibrated(listed, old.merge(batch), judge.fingerprint)
 
     failed = replace(sound, verification=replace(seen, status="failed", compositions=()))
-    assert not old.merge({RUFO.id: _with_history(failed, old.entries[RUFO.id])}).entries
+    assert not old.merge({RUFO.id: failed}).entries
 
 
 def test_no_composition_is_said_to_have_passed_on_a_check_that_saw_nothing():
     def after(*verdicts):
         old, new = (replace(MEASURED, verification=each) for each in verdicts)
-        seen = _with_history(new, old).verification
+        seen = merged(new, old).verification
         return seen.status, seen.compositions
 
     both, one = ("additive", "average"), ("additive",)

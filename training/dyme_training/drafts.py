@@ -47,7 +47,7 @@ class DraftStore(Store):
         return [other for other in found if other != concept][:most]
 
     def neighbours(self, concepts: Sequence[Concept], most: int) -> list[Concept]:
-        """Other concepts: near relatives, then any. Their number does not grow with the scope."""
+        """Sample up to `most` other listed concepts: near relatives first, then any."""
         share = max(1, most // 2 // len(concepts))
         near = [r for c in concepts for r in self.relatives(c, share + len(concepts))]
         near = [other for other in dict.fromkeys(near) if other not in concepts][: most // 2]

@@ -89,7 +89,7 @@ def train_offline(
     erasable = hierarchy.keys() - hierarchy.refused
     failed = {id: entry for id, entry in release.rejected.items() if id in erasable}
     sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}
-    published = {id: entry for id, entry in sound.items() if id in release.entries}
+    published = {id: entry for id, entry in release.entries.items() if id in sound}
     unfit = {id: entry for id, entry in published.items() if not fits(id, entry)}
     blocked = (failed.keys() - published.keys()) | unfit.keys()
     return None if processes.rank() else TrainingSummary(attempts, failed, unfit, blocked)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
-from dyme.erasure.eligibility import eligibility
+from dyme.erasure.eligibility import eligibility, is_as_listed
 from dyme_adapters.release import Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -35,8 +35,10 @@ def pending(
 
 
 def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
-    """The served concepts that are uncalibrated for the judge of that fingerprint, or that passed
-    with no bystander seen."""
+    """Give the served concepts that the judge with this fingerprint has yet to measure.
+
+    An adapter that passed with no bystander seen counts as not measured.
+    """
 
     def measured(entry: Entry) -> bool:
         found, seen = entry.calibration, entry.verification
@@ -47,7 +49,7 @@ def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) ->
         concept
         for id, concept in listed.items()
         if (entry := release.entries.get(id))
-        and suits(entry, concept, "instant")
+        and is_as_listed(entry, concept)
         and not measured(entry)
     ]
 
@@ -61,7 +63,7 @@ def with_listed_stand_in(hierarchy: Hierarchy, release: Release) -> list[Concept
         if entry.stand_in
         and id in hierarchy
         and is_listed(entry.stand_in.words)
-        and suits(entry, hierarchy[id], "instant")
+        and is_as_listed(entry, hierarchy[id])
     ]
 
 
@@ -82,7 +84,9 @@ def _no_answers(hierarchy: Hierarchy) -> dict[str, bool]:
 
 
 def suits(entry: Entry, concept: Concept, recipe: Recipe) -> bool:
-    """Any recipe does for `instant`, and what was imported is kept whatever the recipe."""
-    listed = (concept.name, concept.kind, concept.substitute)
+    """Whether an adapter makes training by `recipe` needless.
+
+    Any adapter that is as listed does for `instant`, and an imported one does for every recipe.
+    """
     made_well_enough = recipe in ("instant", entry.recipe) or entry.recipe == "imported"
-    return made_well_enough and (entry.name, entry.kind, entry.substitute) == listed
+    return made_well_enough and is_as_listed(entry, concept)

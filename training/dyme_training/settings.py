@@ -1,8 +1,8 @@
 """The settings and progress of a training run. A process without torch can import it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
@@ -10,6 +10,7 @@ from dyme_adapters.errors import DymeError
 
 Recipe = Literal["instant", "composed", "paper"]
 ROUND = 100
+"""The updates between two checks of whether training has converged."""
 
 
 class TrainingFailed(DymeError):
@@ -50,21 +51,12 @@ class TrainSettings:
     most_images: int = 12
     """The prompts that settle a verdict which the first few leave in doubt."""
     stand_ins: int = 3
-    """The most that are tried for one concept."""
+    """The most stand-ins that are tried for one concept."""
 
     def __post_init__(self) -> None:
         letters = set(self.projections)
         if "v" not in letters or not letters <= set("qkvo"):
             raise TrainingFailed("projections must be v, with any of the letters q, k and o.")
-
-    def record(self) -> dict[str, Any]:
-        """The settings as they enter the keys of saved work, whose layout must not change."""
-        engine = {name: getattr(self.engine, name) for name in ("max_branches", "relevance")}
-        engine["negate_names"] = self.engine.remove_names
-        memory = {"max_rows": self.engine.max_rows, "cache_bytes": self.engine.cache_bytes or 2**30}
-        later = ("most_images", "stand_ins")
-        record = {name: value for name, value in asdict(self).items() if name not in later}
-        return record | {"steps": self.steps or ROUND, "engine": engine | memory}
 
 
 @dataclass(frozen=True)
@@ -78,5 +70,5 @@ class TrainingProgress:
 
 
 def bank_progress(report: Callable[[TrainingProgress], None]) -> Callable[[int, int], None]:
-    """What tells `report` of the judge's bank as it is drawn, in pictures."""
+    """Make a callback that reports how many pictures of the judge's bank have been drawn."""
     return lambda done, total: report(TrainingProgress("drawing the judge's bank", done, total))

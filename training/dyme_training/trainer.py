@@ -1,7 +1,6 @@
 """Trains and verifies adapters a group at a time, leaving those already published as they are."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,8 +29,12 @@ from dyme_training.verification.trial import AdapterUnderTest
 from dyme_training.verification.verifier import Verifier
 
 SOLVED_TOGETHER = 160
+"""The concepts whose instant adapters come from one closed-form solve."""
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
-"""Samples of the scope, for the retain set, for training and for verification."""
+"""The most other concepts in a retain set, in a training batch and in a verification.
+
+With these caps, the cost of one adapter does not grow with the list.
+"""
 UNVERIFIED = Verification("unverified", COMPOSITIONS, reason="There was no judge.")
 
 Item = TypeVar("Item")
@@ -154,9 +157,7 @@ class Trainer:
             )
             if verify:
                 entry = verify(self._candidate(drafts, concept, entry), entry)
-            entries.append(
-                (concept.id, _with_history(entry, drafts.release_so_far.entries.get(concept.id)))
-            )
+            entries.append((concept.id, entry))
         return dict(pair for share in processes.gathered(entries) for pair in share)
 
     def _candidate(self, drafts: DraftStore, concept: Concept, entry: Entry) -> AdapterUnderTest:
@@ -176,33 +177,6 @@ class Trainer:
 
     def _tell(self, stage: str, under_way: float = 0) -> None:
         self._report(TrainingProgress(stage, self._done + under_way, self._total))
-
-
-def _with_history(entry: Entry, earlier: Entry | None) -> Entry:
-    """Adds to a verdict the compositions that the same adapter has already been tried under."""
-    if not earlier or earlier.digest != entry.digest or not earlier.verification.tried:
-        return entry
-    old, new = earlier.verification, entry.verification
-    if old.inconclusive and not new.inconclusive:
-        # A failure under one composition does not undo an erasure that was seen under another.
-        elsewhere = old.shown_before and not set(new.tried) & set(old.compositions)
-        if new.status == "passed" or not elsewhere:
-            return entry
-    # With no judge, a verdict lists compositions that it has not tried.
-    passed = tuple(sorted({c for v in (old, new) for c in v.compositions if c in v.tried}))
-    tried = tuple(sorted({*old.tried, *new.tried}))
-    verdict = new if new.status in (old.status, "unconfirmed") else old
-    measured = entry if entry.calibration else earlier
-    # One contrast serves every composition that it has passed under.
-    served = [earlier, entry] if set(new.tried) <= set(passed) else [earlier]
-    return replace(
-        entry,
-        verification=replace(verdict, compositions=passed, tried=tried),
-        calibration=measured.calibration,
-        stand_in=measured.stand_in,
-        contrast=max(each.contrast for each in served),
-        joint_contrast=max(each.joint_contrast for each in served),
-    )
 
 
 def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:

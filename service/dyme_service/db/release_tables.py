@@ -1,10 +1,10 @@
 """The tables of releases, and of what training owes them."""
 
-from sqlalchemy import JSON, Column, Integer, LargeBinary, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, Table, Text, false
 
 from dyme_service.db.schema import FreeText, Instant, metadata
 
-# The release in force for each model. Its body is here, so that the policy loads with no store.
+# The release in force for each model.
 releases = Table(
     "releases",
     metadata,
@@ -12,7 +12,6 @@ releases = Table(
     Column("release_id", FreeText, nullable=False),
     Column("served_at", Instant),
     Column("served_under", FreeText),
-    Column("body", LargeBinary, nullable=False),
 )
 
 release_history = Table(
@@ -27,32 +26,27 @@ release_history = Table(
     Column("changed", Integer, nullable=False),
     Column("at", Instant, nullable=False),
     Column("actor", FreeText, nullable=False),
+    # False for a release of 0.1.0 or 0.2.0 until its file in the store has been converted.
+    Column("has_rows", Boolean, nullable=False, server_default=false()),
 )
 
-# The concepts in which a release differs from the one before, and a release of those alone.
-release_differences = Table(
-    "release_differences",
-    metadata,
-    Column("policy_version", Integer, primary_key=True, autoincrement=False),
-    Column("base_id", Text, nullable=False),
-    Column("release_id", Text, nullable=False),
-    Column("concepts", JSON, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-)
-
-publications = Table(
-    "publications",
+# What a concept has on a model from one policy version on. Every release follows from these rows.
+release_entries = Table(
+    "release_entries",
     metadata,
     Column("fingerprint", FreeText, primary_key=True),
     Column("concept", FreeText, primary_key=True),
     Column("policy_version", Integer, primary_key=True),
+    # What the version did, and to which adapter. Timelines read these and parse no JSON.
     Column("outcome", FreeText, nullable=False),
     Column("digest", FreeText, nullable=False),
     Column("recipe", FreeText, nullable=False),
-    Column("at", Instant, nullable=False),
-    # What the adapter could be served for. Null in a row of 0.1.0 until it is first read.
     Column("name", FreeText),
     Column("compositions", FreeText),
+    # The published entry and the rejected one, as JSON.
+    Column("published", Text),
+    Column("rejected", Text),
+    Index("release_entries_by_version", "fingerprint", "policy_version"),
 )
 
 holds = Table(

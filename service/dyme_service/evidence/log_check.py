@@ -3,25 +3,28 @@
 The chain shows only that the log was not edited. Reports are made from the tables.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Connection, Row, select
 
 from dyme_adapters.canonical import digest_of
-from dyme_adapters.release import Release
 from dyme_service.audit import chain
 from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
 from dyme_service.db.database import Database
-from dyme_service.db.release_tables import publications, release_history, releases
+from dyme_service.db.release_tables import release_entries, release_history, releases
 from dyme_service.db.tables import licences, notice_files, notices
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
 from dyme_service.policy.notices.notice import Notice
+from dyme_service.releases.conversion import file_ids
+from dyme_service.releases.history import UNLISTED, rows_digest
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
+Versions = dict[int, tuple[set[tuple[str, str]], str]]
+"""For each policy version that has release rows: its concepts with their outcomes, and its hash."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,9 @@ class LogCheck:
 def check_log(
     database: Database, audit: AuditLog, heads: Iterable[str] = (), notice: Notice | None = None
 ) -> LogCheck:
-    """Files are too large to be read for every notice, so only those of `notice` are checked."""
-    changes = select(*publications.c["policy_version", "concept", "outcome"])
+    """Verify the audit chain, and compare the tables with it. Only `notice`'s files are hashed."""
     with database.read() as tx:  # One snapshot, in which each change has its entry.
-        head, published = head_of(tx), tx.execute(changes).all()
+        head, published = head_of(tx), _versions(tx)
         listed, licensed, in_force, history = (
             tx.execute(select(table)).all()
             for table in (notices, licences, releases, release_history)
@@ -51,7 +53,8 @@ def check_log(
         *(_files(database, audit, notice) if notice else ()),
         *_rows("Notice", listed, logged.notices),
         *_rows("Licence", licensed, logged.licences),
-        *_releases(in_force, history, published, logged),
+        *_releases(history, published, logged),
+        *_models(database, in_force, logged),
     )
     return LogCheck(head, verdict, found)
 
@@ -79,19 +82,43 @@ def _rows(kind: str, rows: Rows, logged: Mapping[str, Fields]) -> Iterator[str]:
                 yield f"{kind} {row.id}: for “{column.replace('_', ' ')}”, the log has {said}."
 
 
-def _releases(in_force: Rows, history: Rows, published: Rows, logged: Replay) -> Iterator[str]:
-    for row in in_force:
-        if digest_of(row.body) != logged.releases.get(row.fingerprint, Release(row.fingerprint).id):
-            yield f"The adapters of model {row.fingerprint[:12]} are not those in the log."
-    times, changes = {row.policy_version: row.at for row in history}, defaultdict(set)
-    for version, concept, outcome in published:
-        changes[version].add((concept, outcome))
-    for version in sorted(changes.keys() | logged.publications.keys()):
+def _versions(tx: Connection) -> Versions:
+    found = {}
+    stored = tx.execute(select(release_entries).order_by("policy_version")).mappings()
+    for version, group in groupby(stored, key=lambda row: row["policy_version"]):
+        rows = list(group)
+        changes = {(row["concept"], row["outcome"]) for row in rows if row["outcome"] != UNLISTED}
+        found[version] = changes, rows_digest(rows)
+    return found
+
+
+def _releases(history: Rows, published: Versions, logged: Replay) -> Iterator[str]:
+    records = {row.policy_version: row for row in history}
+    for version in sorted(published.keys() | logged.publications.keys()):
+        changes, digest = published.get(version, (set(), rows_digest(())))
         span, expected = logged.publications.get(version, (None, set()))
-        if changes[version] != expected:
+        entry, record = logged.release_entries.get(version), records.get(version)
+        if not entry or changes != expected or entry.details.get("rows_sha256", digest) != digest:
             yield f"Policy version {version} changed other adapters than the log says."
-        elif span and not _agrees(times.get(version), span):
+        elif span and not _agrees(record and record.at, span):
             yield f"The log has the adapters of policy version {version} at {_written(span)}."
+        elif record and record.release_id != entry.subject:
+            yield f"The log has another id for the release of policy version {version}."
+
+
+def _models(database: Database, in_force: Rows, logged: Replay) -> Iterator[str]:
+    """Check each model's release in force, and the last one whose id is the hash of a file."""
+    ids = {row.fingerprint: row.release_id for row in in_force}
+    wrong = {model for model, id in logged.releases.items() if ids.get(model) != id}
+    files = {
+        entry.details["fingerprint"]: (version, entry.subject)
+        for version, entry in logged.release_entries.items()
+        if "rows_sha256" not in entry.details
+    }
+    with database.read() as tx:
+        wrong |= {m for m, (version, id) in files.items() if id not in file_ids(tx, m, version)}
+    for model in sorted(wrong):
+        yield f"The adapters of model {model[:12]} are not those in the log."
 
 
 def _agrees(stored: Any, logged: Any) -> bool:

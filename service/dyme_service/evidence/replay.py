@@ -36,6 +36,8 @@ class Replay:
     """The id of the adapter release in force for each model, by the model's fingerprint."""
     publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
     """For each policy version that made a release, its time and its (concept, outcome) pairs."""
+    release_entries: dict[int, AuditEntry] = field(default_factory=dict)
+    """The entry of each policy version that made a release."""
 
 
 def replay(entries: Iterable[AuditEntry]) -> Replay:
@@ -50,6 +52,7 @@ def replay(entries: Iterable[AuditEntry]) -> Replay:
             row |= _licence_change(entry, verb) | _columns(entry, licences)
         elif kind == "release":
             logged.releases[entry.details["fingerprint"]] = entry.subject
+            logged.release_entries[entry.details["policy_version"]] = entry
             changes = {(id, what) for what in OUTCOMES for id in entry.details.get(what, ())}
             logged.publications[entry.details["policy_version"]] = _when(entry), changes
     return logged

@@ -17,13 +17,14 @@ from sqlalchemy import Connection, Row, func, select, update
 
 from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.bucket import Bucket
+from dyme_adapters.release import Release
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import head, licences, notices
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, live, load, records
 from dyme_service.policy.notices.transitions import come_due
-from dyme_service.policy.release_cache import ReleaseCache
+from dyme_service.policy.release_rows import releases_in_force
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
@@ -33,7 +34,7 @@ _TRANSITIONS = {
     "replaced": ("notice.replaced", "ended_at", "replaced_by"),
     "withdrawn": ("notice.withdrawn", "ended_at", "reference"),
 }
-"""By a notice's new status: the audit log's action, and the columns that go with it."""
+"""The audit action for each new status of a notice, and the columns that are written with it."""
 
 
 @dataclass
@@ -46,8 +47,8 @@ class Change:
     now: datetime
     known: list[Notice] = field(default_factory=list)
     """The notices whose lists need not be read from the database, now or after the commit."""
-    afterwards: list[Callable[[], None]] = field(default_factory=list)
-    """What is to be done once it has committed, and holds the lock no longer."""
+    afterwards: list[Callable[[], object]] = field(default_factory=list)
+    """Callbacks to run after the commit, when the lock is free."""
     parts: set[Part] = field(default_factory=set)
 
     def live(self) -> list[NoticeRecord]:
@@ -94,7 +95,7 @@ def apply_dates(change: Change) -> None:
 
 
 def licence_terms(licence: Any) -> dict[str, Any]:
-    """What every audit entry about a licence says of it."""
+    """Give the details that every audit entry about a licence carries."""
     terms = ("tenant", "concept", "name", "reference", "ends_at")
     return {term: getattr(licence, term) for term in terms}
 
@@ -110,7 +111,7 @@ class Policies:
         self.embedder = embedder
         self.watermark = PolicyWatermark(database, bucket)
         self._newest = Policy(0, 0, Scope(0, (), embedder))
-        self.releases = ReleaseCache()
+        self._releases: dict[str, Release] = {}
         self._known: Sequence[Notice] = ()
         self._loading = threading.Lock()
 
@@ -145,7 +146,7 @@ class Policies:
 
     @contextmanager
     def change(self, by: Actor, *, despite: RestoreConflict | None = None) -> Iterator[Change]:
-        """Make the next version. It waits for those who hold the policy, and they for it."""
+        """Open the transaction that makes the next version. It excludes every `held` one."""
         # A restored database must not catch up with the watermark by changes of its own.
         store_answers = despite or self.watermark.check()
         with self.database.write() as tx:
@@ -169,6 +170,11 @@ class Policies:
             self.watermark.refresh()
             for task in change.afterwards:
                 task()
+
+    def releases(self, tx: Connection) -> dict[str, Release]:
+        """Give the releases that are in force in a transaction, by their models' fingerprints."""
+        self._releases = found = releases_in_force(tx, self._releases)
+        return found
 
     def _read(self, tx: Connection, *, load: bool = True) -> Policy | None:
         """The policy, or None if a date is due, it went backwards, or it is new and not `load`."""
@@ -199,5 +205,4 @@ class Policies:
         licensed = defaultdict[str, frozenset[str]](frozenset)
         for licence in tx.execute(select(licences).filter_by(status="active")):
             licensed[licence.tenant] |= {licence.concept}
-        in_force = self.releases.in_force(tx)
-        return Policy(row.version, row.scope_version, scope, dict(licensed), in_force)
+        return Policy(row.version, row.scope_version, scope, dict(licensed), self.releases(tx))

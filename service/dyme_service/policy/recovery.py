@@ -25,14 +25,14 @@ from dyme_service.policy.policies import Change, Policies
 from dyme_service.policy.watermark import RestoreConflict
 
 ANY_LIST = ListLimits(max_bytes=1 << 30, max_rows=10**7, max_depth=64, max_pictures=10**4)
-"""The limits of the server that took a lost list are not known."""
+"""Limits wide enough for any lost list, since those of the server that took it are not known."""
 STATE = ("status", "ended_at", "replaced_by", "ends_at")
 """The columns of a notice or a licence that change after it is made."""
 
 
 @dataclass
 class Recovery:
-    """What resuming would do. Each row is as the watermark has it."""
+    """The changes that `dyme recover --accept` would make, as rows from the watermark."""
 
     conflict: RestoreConflict
     notices: list[tuple[Columns, ParsedNotice]] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Recovery:
     changed: list[Columns] = field(default_factory=list)
     """The notices that have since taken effect or ended."""
     outdated: list[Columns] = field(default_factory=list)
-    """Those that stay as they are, because the amendment that ended them is abandoned."""
+    """The notices that stay in force, because the amendment that ended them is abandoned."""
     licences: list[Columns] = field(default_factory=list)
     """The licences that have since been granted or have ended."""
     new: list[ParsedNotice] = field(default_factory=list)
@@ -113,7 +113,7 @@ def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
 
 
 def _marked(conflict: RestoreConflict, held: MarkedRows, moment: datetime) -> MarkedRows:
-    """The rows to return to. Of other databases' watermarks, only the live notices count."""
+    """Give the rows to restore: all of this database's watermark, or other ones' live notices."""
     if conflict.restored and (own := conflict.marks[0].rows):
         return own
     others = [mark.rows for mark in conflict.marks if mark.rows]

@@ -15,7 +15,7 @@ from dyme_service.policy.notices.notice import Notice, NoticeRecord
 
 
 def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
-    """A notice that gives a listed concept the aliases of `added`, and says nothing else new."""
+    """Build a hierarchy that, merged into `listed`, only gives a concept `added`'s aliases."""
     concept = replace(
         listed[added.id], aliases=added.aliases, context_aliases=added.context_aliases
     )
@@ -98,7 +98,7 @@ class Scope:
         return next(iter(self.warnings), None)
 
     def leaves_outside(self, nodes: frozenset[str]) -> tuple[Concept, ...]:
-        """What the guard looks for, less what `nodes` license."""
+        """Give the concepts that the guard looks for, except those under the licensed `nodes`."""
         if not nodes:
             return self.hierarchy.guarded
         if nodes not in self._unlicensed:
@@ -115,7 +115,7 @@ class Policy:
     """The policy version at which the hierarchy or the licences last changed."""
     scope: Scope
     licences: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By tenant, the nodes that it may draw, with all that is under them."""
+    """The ids of the nodes that each tenant may draw. A licence covers all under its node."""
     releases: Mapping[str, Release] = field(default_factory=dict)
     """The release in force for each base model, by its fingerprint."""
 

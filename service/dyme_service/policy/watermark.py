@@ -24,13 +24,14 @@ from dyme_service.policy.notices.notice import LIVE
 
 FORMAT = 1
 FOLDER = "policy"
-INTERVAL = 5.0
+CHECK_SECONDS = 5.0
+"""How often a serving process compares its database with the store, off the request's path."""
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class MarkedList:
-    """A live list, by which a database that has lost it is told."""
+    """The identifying facts of a live list, which show whether a database has lost it."""
 
     digest: str
     filename: str
@@ -46,7 +47,7 @@ class Watermark:
     version: int
     lists: tuple[MarkedList, ...]
     rows: MarkedRows | None
-    """What a recovery returns to. dyme 0.1.0 wrote none, and passes over them."""
+    """The notices and licences that a recovery restores. None if dyme 0.1.0 wrote the file."""
 
     def to_bytes(self) -> bytes:
         record = {"format": FORMAT, "version": self.version, "lists": list(map(vars, self.lists))}
@@ -68,7 +69,7 @@ class RestoreConflict:
         return max(mark.version for mark in self.marks)
 
     def mended_by(self, digest: str | None) -> bool:
-        """Whether the database is merely new, and one list is all that was in force."""
+        """Whether uploading the file with this digest gives a new database all that it lacks."""
         return not self.restored and all(lost.digest == digest for lost in self.missing)
 
     def __str__(self) -> str:
@@ -94,7 +95,7 @@ class PolicyWatermark:
         """Raise unless the database is trusted. Once it is, no request waits on the store."""
         if not self._trusted:
             self.check()
-        elif time.monotonic() > self._checked_at + INTERVAL:
+        elif time.monotonic() > self._checked_at + CHECK_SECONDS:
             self._checked_at = time.monotonic()
             threading.Thread(target=self.refresh, name="policy-watermark").start()
 
@@ -121,7 +122,7 @@ class PolicyWatermark:
         return True
 
     def conflict(self) -> RestoreConflict | None:
-        """What the database has lost. If nothing, its watermark is brought up to date."""
+        """Find what the database has lost. If it has lost nothing, update its watermark."""
         # The store first: a change that lands between the two readings then looks like no loss.
         own = self.own()
         others = [] if own else [m for m in map(self._read, self._bucket.keys(FOLDER)) if m]

@@ -1,6 +1,6 @@
 """Put in force the adapters that `dyme train` left in the store, or that ship with dyme."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,7 @@ import structlog
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.erasure.composition import Composition
-from dyme.erasure.eligibility import eligibility
+from dyme.erasure.eligibility import is_for_name
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
@@ -19,7 +19,9 @@ from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.in_force import Releases
 from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.repository import Swap, admitting, merit
+from dyme_training.pending import listed_words
 
+IsListed = Callable[[str], bool]
 log = structlog.get_logger()
 
 
@@ -63,6 +65,8 @@ class Adoption:
         self._sources = [_Source(s, s is self._store, Release(fingerprint)) for s in stores]
         self._unannounced = False
         self._trouble = ""
+        self._copied: tuple[int, str] | None = None
+        """The policy version and the offer under which the store's copy was last checked."""
 
     def start(self) -> None:
         """Adopt, and record that a worker is about to generate with this model."""
@@ -77,6 +81,8 @@ class Adoption:
                     self._releases.serve(self._fingerprint, self._composition)
                     self._unannounced = False
                 self._adopt(source)
+                if source.own:
+                    self._keep_store_current(source.offer_id)
             except DymeError as error:
                 trouble = str(error)
         if trouble and trouble != self._trouble:
@@ -93,11 +99,18 @@ class Adoption:
             partial(self._useful, source.offer)
         )
 
+        is_listed = listed_words(listed)
+
         def propose(old: Release, held: Holds) -> Swap:
             offers = {c: source.offer.entries[c] for c in useful(listed, old)}
-            gains = {c: self._gain(e, old.entries.get(c), listed[c]) for c, e in offers.items()}
+            # An offer does not know that its adapter has since failed verification here.
+            failed = self._releases.failures(self._fingerprint) if offers else set()
+            offers = {c: entry for c, entry in offers.items() if entry.digest not in failed}
             wanted = {
-                c for c, gain in gains.items() if gain > 0 and ROLLBACK not in held.get(c, ())
+                c
+                for c, entry in offers.items()
+                if ROLLBACK not in held.get(c, ())
+                and self._is_better(entry, old.entries.get(c), listed[c], is_listed)
             }
             if source.own:
                 unseen = self._unseen(offers)
@@ -111,27 +124,45 @@ class Adoption:
         self._releases.swap(self._fingerprint, propose, "adopted", SYSTEM)
         source.settled = policy.version
 
+    def _keep_store_current(self, offer_id: str) -> None:
+        """Write the store's copy of the release, in case its publisher stopped before it could."""
+        state = self._policies.current().version, offer_id
+        if state != self._copied and self._releases.copy_to_store(self._fingerprint):
+            self._copied = state
+
     def _useful(
         self, offer: Release, listed: Mapping[str, Concept], release: Release
     ) -> Iterator[Concept]:
-        """The concepts whose offered adapter is at least as good as what they have."""
+        """Give the concepts whose offered entry is not the published one, and may be no worse."""
         for id in offer.entries.keys() & listed.keys():
-            if self._gain(offer.entries[id], release.entries.get(id), listed[id]) >= 0:
-                yield listed[id]
+            offered, published, concept = offer.entries[id], release.entries.get(id), listed[id]
+            if offered == published or not is_for_name(offered, concept):
+                continue
+            if (
+                published is None
+                or published.digest == offered.digest
+                or self._merit(offered, concept) >= self._merit(published, concept)
+            ):
+                yield concept
 
-    def _gain(self, offered: Entry, published: Entry | None, concept: Concept) -> int:
-        """Compare an offer with what is published: 1 if better, 0 if as good, -1 if of no use."""
-        if eligibility(offered, concept, self._composition).status == "renamed":
-            return -1
+    def _is_better(
+        self, offered: Entry, published: Entry | None, concept: Concept, is_listed: IsListed
+    ) -> bool:
+        """Whether an offer is a better adapter, or says what is missing about the same one."""
         if published is None:
-            return 1
-        if offered.digest == published.digest and self._composition in published.verification.tried:
-            return -1
-        new, old = (merit(entry, concept, self._composition) for entry in (offered, published))
-        return -1 if offered == published else (new > old) - (new < old)
+            return True
+        if offered.digest != published.digest:
+            return self._merit(offered, concept) > self._merit(published, concept)
+        if self._composition not in offered.verification.tried:
+            return False
+        old, new = (e.stand_in and is_listed(e.stand_in.words) for e in (published, offered))
+        return self._composition not in published.verification.tried or bool(old and not new)
+
+    def _merit(self, entry: Entry, concept: Concept) -> tuple[bool, ...]:
+        return merit(entry, concept, self._composition)
 
     def _unseen(self, entries: dict[str, Entry]) -> set[str]:
-        """The concepts whose entry was never published, so neither replaced nor rolled back."""
+        """Give the concepts whose offered adapter this server has never published."""
         if not entries:
             return set()
         past = self._releases.publications(self._fingerprint, entries)

@@ -78,7 +78,7 @@ class Concepts:
             raise NotFound("The store has no sample with that digest.") from error
 
     def retry(self, by: Actor, names: list[str] | None = None) -> list[str]:
-        """Try again for these nodes and all under them, or for everything. Returns the stuck."""
+        """Retry these nodes and all under them, or everything. Returns the ids that were stuck."""
         if names is None:
             return self._releases.retry(by)
         listed = self._policies.current().scope.upcoming
@@ -86,7 +86,7 @@ class Concepts:
         return self._releases.retry(by, {c.id for node in nodes for c in listed.under(node.id)})
 
     def retry_stuck(self, by: Actor, listed: Hierarchy) -> list[str]:
-        """Try again for those of a list that wait for a retry."""
+        """Retry the concepts of one list that failed or were rolled back."""
         return self._releases.retry(by, self.statuses().summary(listed).stuck)
 
 

@@ -13,8 +13,9 @@ from dyme_service.db.database import Database, lock, now
 from dyme_service.db.release_tables import demand
 
 RECENT = timedelta(hours=1)
-QUIET = 60
-"""Seconds for which a process does not repeat a concept."""
+"""How long a refused request keeps its concepts at the front of the training queue."""
+QUIET_SECONDS = 60
+"""How long a process waits before it records a concept again, so refusals cost few writes."""
 
 
 class Demand:
@@ -26,7 +27,7 @@ class Demand:
 
     def note(self, concepts: Iterable[str]) -> None:
         clock = time.monotonic()
-        new = {c: clock + QUIET for c in concepts if self._noted.get(c, 0) <= clock}
+        new = {c: clock + QUIET_SECONDS for c in concepts if self._noted.get(c, 0) <= clock}
         if not new:
             return
         with self._database.write() as tx:

@@ -1,20 +1,29 @@
 """The record of releases: which is in force, which came before, and what each changed."""
 
-from dataclasses import dataclass
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
 from sqlalchemy import Connection, insert, select, update
 
-from dyme_adapters.changes import changed
-from dyme_adapters.release import Entry, Release
+from dyme_adapters.canonical import digest_of
+from dyme_adapters.release import Entry, Release, Slot
 from dyme_service.db.database import lock
-from dyme_service.db.release_tables import publications, release_history, releases
+from dyme_service.db.release_tables import release_entries, release_history, releases
+from dyme_service.db.schema import storable
 from dyme_service.policy.policies import Change
-from dyme_service.policy.release_cache import record_difference
+from dyme_service.policy.release_rows import record_of
 
 Action = Literal["published", "adopted", "reused", "imported", "rolled_back", "retried", "lost"]
 PublicationOutcome = Literal["published", "rejected", "removed"]
+UNLISTED = "none"
+"""The outcome of a row that only forgets a rejected attempt. Timelines leave it out."""
+MOST_NAMED = 5000
+"""The most concepts that one query names. For more, reading every row is faster."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Served:
 
     fingerprint: str
     composition: str | None = None
-    """Its newest worker's composition, or None until one has generated with the model."""
+    """The composition of the model's newest generating worker. None until there has been one."""
 
 
 @dataclass(frozen=True)
@@ -54,38 +63,51 @@ class Publication:
     name: str
     """The spelling that the adapter was made for. Empty if its release is lost."""
     compositions: tuple[str, ...]
-    """Those that it may be served under."""
+    """The compositions that the adapter may be served under."""
 
 
-def install(
-    change: Change, old: Release, new: Release, previous: Release | None, action: Action
-) -> ReleaseRecord:
-    """Put `new` in force, and record what it changed."""
+RECORDS = select(*(release_history.c[each.name] for each in fields(ReleaseRecord)))
+_SEALED = [column.name for column in release_entries.c if column.name != "policy_version"]
+
+
+def install(change: Change, old: Release, new: Release, action: Action) -> ReleaseRecord:
+    """Put `new` in force, by writing one row for each concept in which it differs from `old`.
+
+    A release's id hashes the id before it and its rows. A rollback keeps the id that it returns to.
+    """
     tx, fingerprint = change.tx, new.fingerprint
     register(tx, fingerprint)
-    in_force = update(releases).filter_by(fingerprint=fingerprint)
-    tx.execute(in_force.values(release_id=new.id, body=new.to_bytes()))
-    record_difference(tx, change.version, old, new)
-    rows = [{**row, "policy_version": change.version, "at": change.now} for row in _diff(old, new)]
-    if rows:
-        tx.execute(insert(publications).values(fingerprint=fingerprint), rows)
-    altered = sum(row["outcome"] != "rejected" for row in rows)
+    key = {"fingerprint": fingerprint, "policy_version": change.version}
+    rows = [_row(id, old.slot(id), slot) | key for id, slot in new.changes_since(old).items()]
+    concepts = defaultdict(list)
+    for row in rows:
+        concepts[row["outcome"]].append(row["concept"])
+    concepts.pop(UNLISTED, None)
+    altered = sum(len(ids) for outcome, ids in concepts.items() if outcome != "rejected")
+    seal, restored = rows_digest(rows), action == "rolled_back"
+    id = new.id if restored else digest_of(f"{old.id}{seal}".encode()) if rows else old.id
+    if altered and not restored:
+        previous = old.id
+    else:  # A release with the adapters of an earlier one rolls back to where that one does.
+        earlier = record_of(tx, id if restored else old.id)
+        previous = earlier.previous if earlier else None
     record = ReleaseRecord(
         change.version,
         fingerprint,
-        new.id,
-        previous.id if previous else None,
+        id,
+        previous if new.entries else None,
         action,
         len(new.entries),
         altered,
         change.now,
         str(change.by),
     )
-    tx.execute(insert(release_history).values(vars(record)))
-    concepts: dict[str, list[str]] = {}
-    for row in rows:
-        concepts.setdefault(row["outcome"], []).append(row["concept"])
-    change.record("releases", f"release.{action}", new.id, fingerprint=fingerprint, **concepts)
+    if rows:
+        tx.execute(insert(release_entries), rows)
+    tx.execute(insert(release_history).values(**vars(record), has_rows=True))
+    tx.execute(update(releases).filter_by(fingerprint=fingerprint).values(release_id=id))
+    details = {"fingerprint": fingerprint, "rows_sha256": seal, **concepts}
+    change.record("releases", f"release.{action}", id, **details)
     return record
 
 
@@ -94,25 +116,58 @@ def register(tx: Connection, fingerprint: str) -> None:
     lock(tx, "policy")
     if not tx.scalar(select(releases.c.release_id).filter_by(fingerprint=fingerprint)):
         empty = Release(fingerprint)
-        row = {"fingerprint": fingerprint, "release_id": empty.id, "body": empty.to_bytes()}
-        tx.execute(insert(releases).values(row))
+        tx.execute(insert(releases).values(fingerprint=fingerprint, release_id=empty.id))
 
 
-def _diff(old: Release, new: Release) -> list[dict[str, Any]]:
-    outcomes = {
-        **{c: ("rejected", e) for c, e in changed(old.rejected, new.rejected).items()},
-        **{c: ("removed", e) for c, e in old.entries.items() if c not in new.entries},
-        **{c: ("published", e) for c, e in changed(old.entries, new.entries).items()},
+def rows_digest(rows: Iterable[Mapping[Any, Any]]) -> str:
+    """Hash one version's rows. The audit log keeps the result, so that an edit to them shows."""
+    total = hashlib.sha256()
+    for row in sorted(rows, key=lambda row: row["concept"]):
+        values = *(row[column] or "" for column in _SEALED), ""
+        total.update("\0".join(values).encode())
+    return total.hexdigest()
+
+
+def read_publications(
+    tx: Connection, fingerprint: str, concepts: Collection[str]
+) -> dict[str, list[Publication]]:
+    """Give what a model's releases did for each of these concepts at least, oldest first."""
+    columns = "concept", "policy_version", "outcome", "digest", "recipe", "name", "compositions"
+    query = select(*release_entries.c[columns]).filter_by(fingerprint=fingerprint)
+    if len(concepts) <= MOST_NAMED:
+        query = query.where(release_entries.c.concept.in_([*concepts]))
+    versions = select(*release_history.c["policy_version", "at"]).filter_by(fingerprint=fingerprint)
+    times: dict[int, datetime] = dict(tx.execute(versions).all())
+    rows = tx.execute(query.order_by("concept", "policy_version"))
+    found, split = defaultdict(list), cache(lambda text: tuple(text.split()))
+    for id, version, outcome, digest, recipe, name, under in rows:
+        if outcome != UNLISTED:
+            at = times[version]
+            found[id].append(Publication(version, outcome, digest, recipe, at, name, split(under)))
+    return dict(found)
+
+
+def read_failures(tx: Connection, fingerprint: str) -> set[str]:
+    """Give the digest of every adapter that has ever been rejected on a model."""
+    query = select(release_entries.c.rejected).filter_by(fingerprint=fingerprint).distinct()
+    return {Entry.from_json(text).digest for text in tx.scalars(query) if text}
+
+
+def _row(concept: str, old: Slot, new: Slot) -> dict[str, Any]:
+    if new.published != old.published:
+        outcome = "published" if new.published else "removed"
+        entry = new.published or old.published
+    else:
+        outcome = "rejected" if new.rejected else UNLISTED
+        entry = new.rejected or old.rejected
+    assert entry, "The two slots differ."
+    return {
+        "concept": concept,
+        "outcome": outcome,
+        "digest": entry.digest,
+        "recipe": storable(entry.recipe),
+        "name": storable(entry.name),
+        "compositions": " ".join(entry.verification.compositions),
+        "published": new.published.to_json() if new.published else None,
+        "rejected": new.rejected.to_json() if new.rejected else None,
     }
-    return [
-        {"concept": concept, "outcome": outcome, "digest": entry.digest, "recipe": entry.recipe}
-        | served_for(entry)
-        for concept, (outcome, entry) in outcomes.items()
-    ]
-
-
-def served_for(entry: Entry | None) -> dict[str, str]:
-    """The columns of a publication that say what its adapter could be served for."""
-    if entry is None:
-        return {"name": "", "compositions": ""}
-    return {"name": entry.name, "compositions": " ".join(entry.verification.compositions)}

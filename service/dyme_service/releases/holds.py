@@ -17,7 +17,7 @@ class Hold:
 
     concept: str
     cause: str
-    """What holds it: ROLLBACK, which stops every recipe, or the one recipe that failed."""
+    """The cause is ROLLBACK, which stops every recipe, or the one recipe that failed."""
     reason: str
     digest: str = ""
     """The digest of the adapter that was rolled back."""

@@ -1,7 +1,6 @@
 """The release in force for each model. The database is its only authority."""
 
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -10,22 +9,21 @@ from sqlalchemy import select, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.composition import Composition
-from dyme_adapters.errors import NotStored, StoreError
+from dyme_adapters.errors import StoreError
 from dyme_adapters.release import Entry, Release
-from dyme_adapters.store import Corrupt, Store
+from dyme_adapters.store import Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import now
 from dyme_service.db.release_tables import release_history, releases
 from dyme_service.db.tables import head
 from dyme_service.policy.policies import Change, Policies
+from dyme_service.policy.release_rows import record_of, release_at
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases import history, holds
 from dyme_service.releases.history import Action, Publication, ReleaseRecord, Served
 from dyme_service.releases.holds import ROLLBACK, Hold, Holds
-from dyme_service.releases.publications import read_publications
 from dyme_service.releases.repository import (
-    LogLine,
     Propose,
     ReleaseRepository,
     Swap,
@@ -33,6 +31,7 @@ from dyme_service.releases.repository import (
     reopened,
     reusable,
 )
+from dyme_service.releases.store_copy import copy_to_store
 
 _MODELS = select(releases.c.fingerprint, releases.c.served_under).order_by(
     releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
@@ -43,8 +42,6 @@ logger = structlog.get_logger()
 class Releases(ReleaseRepository[ReleaseRecord]):
     """A server's releases. Each change is a policy version, with an audit entry."""
 
-    starts_empty = True
-
     def __init__(self, policies: Policies, store: Store) -> None:
         self._policies, self._database, self.store = policies, policies.database, store
         self.on_erased: list[Callable[[float], None]] = []
@@ -53,7 +50,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     def publish(
         self, fingerprint: str, attempts: Mapping[str, Entry], composition: Composition = "additive"
     ) -> ReleaseRecord | None:
-        """Merge a trainer's work, but for what was rolled back or bettered while it trained."""
+        """Merge a trainer's attempts, except where a rollback or a better adapter came first."""
         listed = self.hierarchy()
 
         def bettered(id: str, new: Entry, old: Entry | None) -> bool:
@@ -74,18 +71,18 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     def reuse(self, change: Change, listed: Hierarchy) -> None:
         """In the change that lists them, give concepts the adapters that their names have."""
         served = change.tx.execute(_MODELS.limit(1)).first()
-        old = served and self._policies.releases.in_force(change.tx)[served.fingerprint]
+        old = served and self._policies.releases(change.tx)[served.fingerprint]
         if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
-            new = old.merge(entries)
-            history.install(change, old, new, old, "reused")
-            change.afterwards.append(partial(self._keep, new))
+            self._install(change, old, old.merge(entries), "reused")
 
-    def _keep(self, release: Release) -> None:
-        """Copy a release to the store, for a rollback. A takedown does not depend on that."""
+    def copy_to_store(self, fingerprint: str) -> bool:
+        """Let `Store.current` find a model's release. False if the store is away."""
         try:
-            self.store.put_release(release)
+            copy_to_store(self._policies, self.store, fingerprint)
         except StoreError as error:
-            logger.warning("release_unwritten", release=release.id, error=str(error))
+            logger.warning("release_unwritten", fingerprint=fingerprint, error=str(error))
+            return False
+        return True
 
     def retry(self, by: Actor, concepts: Collection[str] | None = None) -> list[str]:
         """Have these concepts, or all, tried again where they failed or were rolled back.
@@ -120,23 +117,19 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     def swap(
         self, fingerprint: str, propose: Propose, action: Action, by: Actor
     ) -> ReleaseRecord | None:
-        """Compare and swap: the store is used outside the lock, so a lost race starts again."""
+        """Compare and swap. `propose` runs outside the lock, and again if the policy moved."""
         while True:
             policy = self._policies.current()
             old = policy.release(fingerprint)
             swap = propose(old, self.holds(fingerprint))
             if swap == Swap(old):
                 return None
-            self.store.put_release(swap.release)
-            line, previous = LogLine(swap.release.id, action == "rolled_back"), None
-            with suppress(NotStored, Corrupt):  # A lost release must not stop every later one.
-                previous = self.before(swap.release, [*self.log(fingerprint), line])
             with self._policies.change(by) as change:
                 if change.tx.scalar(select(head.c.version)) != policy.version:
                     continue
                 holds.lift(change.tx, fingerprint, swap.lift)
                 holds.place(change.tx, fingerprint, swap.place)
-                record = history.install(change, old, swap.release, previous, action)
+                record = self._install(change, old, swap.release, action)
             if action in ("published", "adopted"):
                 self._announce(policy, swap.release.entries.keys() - old.entries.keys(), record)
             return record
@@ -164,28 +157,48 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         return self._policies.current().scope.upcoming
 
     def load(self, release_id: str) -> Release:
-        in_force = {release.id: release for release in self._policies.current().releases.values()}
-        return in_force.get(release_id) or self.store.release(release_id)
-
-    def log(self, fingerprint: str) -> list[LogLine]:
-        query = select(*release_history.c["release_id", "action"]).filter_by(
-            fingerprint=fingerprint
-        )
+        for release in self._policies.current().releases.values():
+            if release.id == release_id:
+                return release
         with self._database.read() as tx:
-            rows = tx.execute(query.order_by(release_history.c.policy_version))
-            return [LogLine(id, action == "rolled_back") for id, action in rows]
+            if (record := record_of(tx, release_id)) and record.has_rows:
+                return release_at(tx, record)
+        return self.store.release(release_id)  # No server has converted it yet, or it is lost.
+
+    def before(self, release: Release) -> Release | None:
+        with self._database.read() as tx:
+            if not (record := record_of(tx, release.id)) or not record.previous:
+                return None
+            if not record_of(tx, record.previous):  # Every model starts with the empty release.
+                return Release(release.fingerprint).known_as(record.previous)
+        return self.load(record.previous)
+
+    def log(self, fingerprint: str) -> list[str]:
+        query = select(release_history.c.release_id).filter_by(fingerprint=fingerprint)
+        with self._database.read() as tx:
+            return list(tx.scalars(query.order_by(release_history.c.policy_version)))
 
     def history(self, limit: int = 100, offset: int = 0) -> list[ReleaseRecord]:
         """The changes to every model's release, newest first."""
-        query = select(release_history).order_by(release_history.c.policy_version.desc())
+        query = history.RECORDS.order_by(release_history.c.policy_version.desc())
         with self._database.read() as tx:
             return [ReleaseRecord(*row) for row in tx.execute(query.limit(limit).offset(offset))]
 
     def publications(
         self, fingerprint: str, concepts: Collection[str]
     ) -> dict[str, list[Publication]]:
-        """For these concepts at least, what a model's releases did for each, oldest first."""
-        return read_publications(self._database, fingerprint, concepts, self.load)
+        """Give what a model's releases did for each of these concepts at least, oldest first."""
+        with self._database.read() as tx:
+            return history.read_publications(tx, fingerprint, concepts)
+
+    def failures(self, fingerprint: str) -> set[str]:
+        """Give the digest of every adapter that has ever been rejected on a model."""
+        with self._database.read() as tx:
+            return history.read_failures(tx, fingerprint)
+
+    def _install(self, change: Change, old: Release, new: Release, action: Action) -> ReleaseRecord:
+        change.afterwards.append(partial(self.copy_to_store, new.fingerprint))
+        return history.install(change, old, new, action)
 
     def _announce(self, policy: Policy, erased: set[str], record: ReleaseRecord) -> None:
         for notice in policy.scope.notices:

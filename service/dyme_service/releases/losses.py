@@ -16,18 +16,18 @@ log = structlog.get_logger(__name__)
 
 
 class LostAdapters:
-    """Takes such adapters out of the release. Their concepts are then blocked, and pending."""
+    """Unpublishes lost or corrupt adapters, so that their concepts are blocked and trained."""
 
     def __init__(self, releases: Releases, count: Callable[[int], None]) -> None:
         self._releases, self._store, self._count = releases, releases.store, count
         self._whole: dict[str, str] = {}
-        """By digest, the version of the file that was read and found whole."""
+        """The ETag that each adapter's file had when it was last found whole, by digest."""
 
     def report(self, digest: str) -> None:
         """Act on an adapter that a request could not read."""
         for release in self._releases.releases():
             # One worker with the wrong --store must not take the adapters from all the others.
-            if digest in _digests(release) and self._store.has_release(release.id):
+            if digest in _digests(release) and self._store.belongs_to(release):
                 self._unpublish(release.fingerprint, {digest})
 
     def scan(self, fingerprint: str) -> None:

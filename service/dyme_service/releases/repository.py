@@ -2,21 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.erasure.eligibility import eligibility
+from dyme.erasure.eligibility import eligibility, is_as_listed, name_key
 from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.auth.actor import COMMAND_LINE, Actor
 from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.releases.history import Action
 from dyme_service.releases.holds import ROLLBACK, Hold, Holds
-from dyme_training.pending import suits
 
 Record = TypeVar("Record")
 ROLLED_BACK = "Its adapter was rolled back. Nothing is trained for it until it is retried."
@@ -34,27 +33,29 @@ class Swap:
 Propose = Callable[[Release, Holds], Swap]
 
 
-class LogLine(NamedTuple):
-    """One occasion on which a release became current."""
-
-    release_id: str
-    rollback: bool
-
-
 class ReleaseRepository(ABC, Generic[Record]):
     """Each model's current release and those before it. A subclass says only where they are."""
 
     store: Store
-    starts_empty: bool
-    """Whether the empty release was current before the first, so that a rollback can reach it."""
 
     @abstractmethod
     def releases(self) -> list[Release]:
         """The current release of each model, that of the served model first."""
 
     @abstractmethod
-    def log(self, fingerprint: str) -> list[LogLine]:
-        """A model's releases, oldest first."""
+    def log(self, fingerprint: str) -> list[str]:
+        """The ids of the releases that a model has had, oldest first."""
+
+    @abstractmethod
+    def load(self, release_id: str) -> Release:
+        """The release that has this id in `log`."""
+
+    @abstractmethod
+    def before(self, release: Release) -> Release | None:
+        """The last release with other adapters before this one was first made.
+
+        Returning to a release does not make it again, so each rollback goes further back.
+        """
 
     @abstractmethod
     def hierarchy(self) -> Hierarchy:
@@ -77,7 +78,7 @@ class ReleaseRepository(ABC, Generic[Record]):
         if to is None:
             chosen = (r for r in self.releases() if r.fingerprint == fingerprint or not fingerprint)
             current = next(chosen, None)
-            target = current and self.before(current, self.log(current.fingerprint))
+            target = current and self.before(current)
         else:
             target = self.get(to)
         if target is None:
@@ -87,31 +88,15 @@ class ReleaseRepository(ABC, Generic[Record]):
             raise Conflict("That release is already in force.")
         return record
 
-    def before(self, release: Release, log: Sequence[LogLine]) -> Release | None:
-        """The last release with other adapters before this one was made.
-
-        Returning to a release does not make it again, so each rollback goes further back.
-        """
-        earlier = release
-        while release.entries and earlier.entries == release.entries:
-            log = log[: max(n for n, line in enumerate(log) if line == (earlier.id, False))]
-            if not log:
-                return Release(release.fingerprint) if self.starts_empty else None
-            earlier = self.load(log[-1].release_id)
-        return earlier if release.entries else None
-
     def get(self, prefix: str) -> Release:
         """A release that is or was current, by its id or the start of it."""
-        known = {line.release_id for r in self.releases() for line in self.log(r.fingerprint)}
+        known = {id for r in self.releases() for id in self.log(r.fingerprint)}
         found = [id for id in known if prefix and id.startswith(prefix)]
         if not found:
             raise NotFound("No release has that id. The list of releases shows their ids.")
         if len(found) > 1:
             raise Invalid("release", "Several releases have an id that starts so. Give more of it.")
         return self.load(found[0])
-
-    def load(self, release_id: str) -> Release:
-        return self.store.release(release_id)
 
 
 def merit(entry: Entry, concept: Concept, composition: str) -> tuple[bool, ...]:
@@ -120,38 +105,28 @@ def merit(entry: Entry, concept: Concept, composition: str) -> tuple[bool, ...]:
     A failed attempt ranks as if it had passed, so that it is recorded where it mattered.
     """
     found = eligibility(entry, concept, composition)
-    return (
-        found.status != "renamed",
-        found.servable or entry.verification.status == "failed",
-        suits(entry, concept, "instant"),
-        entry.recipe != "instant",
-    )
+    servable = found.servable or entry.verification.status == "failed"
+    return found.status != "renamed", servable, *_quality(entry, concept)
+
+
+def _quality(entry: Entry, concept: Concept) -> tuple[bool, bool]:
+    return is_as_listed(entry, concept), entry.recipe != "instant"
 
 
 def reusable(release: Release, listed: Hierarchy, held: Holds) -> dict[str, Entry]:
-    """For each concept that has no adapter, one that was made for its name under another id.
+    """Find, for each concept that has no adapter, one that was made for its name under another id.
 
     An adapter acts on the tokens of a name, so a name that moves in the hierarchy stays erased.
     """
     wanting = [c for id, c in listed.items() if id not in release.entries and id not in held]
-    names, made = {concept.name.lower() for concept in wanting}, defaultdict(list)
-    for _, entry in sorted(
-        each for each in release.entries.items() if each[1].name.lower() in names
-    ):
-        made[entry.name.lower()].append(entry)
+    names, made = {name_key(concept.name) for concept in wanting}, defaultdict(list)
+    for id in sorted(id for id, e in release.entries.items() if name_key(e.name) in names):
+        made[name_key(release.entries[id].name)].append(release.entries[id])
     return {
-        concept.id: max(entries, key=partial(_reuse_merit, concept))
-        for concept in wanting
-        if (entries := made.get(concept.name.lower()))
+        c.id: max(entries, key=lambda e: (len(e.verification.compositions), *_quality(e, c)))
+        for c in wanting
+        if (entries := made.get(name_key(c.name)))
     }
-
-
-def _reuse_merit(concept: Concept, entry: Entry) -> tuple[object, ...]:
-    return (
-        len(entry.verification.compositions),
-        suits(entry, concept, "instant"),
-        entry.recipe != "instant",
-    )
 
 
 def admitting(entries: Mapping[str, Entry], old: Release, held: Holds) -> Swap:
@@ -161,7 +136,7 @@ def admitting(entries: Mapping[str, Entry], old: Release, held: Holds) -> Swap:
 
 
 def reopened(old: Release, failed: Collection[str], lost: Collection[str]) -> Release:
-    """A release that owes these concepts another attempt, and has no adapter for the `lost`."""
+    """Forget the rejected attempts of the `failed` concepts, and the adapters of the `lost`."""
     entries = {c: entry for c, entry in old.entries.items() if c not in lost}
     rejected = {c: entry for c, entry in old.rejected.items() if c not in failed}
     return Release(old.fingerprint, entries, rejected)
@@ -180,18 +155,24 @@ def _restoring(target: Release, old: Release, held: Holds) -> Swap:
 class Offers(ReleaseRepository[Release]):
     """The releases of a store that no server uses. It keeps no holds, and records no actor."""
 
-    starts_empty = False
-
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def releases(self) -> list[Release]:
         return self.store.offers()
 
-    def log(self, fingerprint: str) -> list[LogLine]:
-        """A model's offers. The store keeps only ids, so a repeat is taken for a rollback."""
-        ids = self.store.offer_history(fingerprint)
-        return [LogLine(id, id in ids[:number]) for number, id in enumerate(ids)]
+    def log(self, fingerprint: str) -> list[str]:
+        return self.store.offer_history(fingerprint)
+
+    def load(self, release_id: str) -> Release:
+        return self.store.release(release_id)
+
+    def before(self, release: Release) -> Release | None:
+        ids, earlier = self.log(release.fingerprint), release
+        while release.entries and (position := ids.index(earlier.id)):
+            if (earlier := self.load(ids[position - 1])).entries != release.entries:
+                return earlier
+        return None
 
     def hierarchy(self) -> Hierarchy:
         return Hierarchy()

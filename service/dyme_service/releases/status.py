@@ -46,9 +46,9 @@ class ConceptStatus:
     adapter: Entry | None
     """The published adapter, with its verification."""
     problem: str | None
-    """Why it has no adapter, or no better one. A retry clears it."""
+    """Why the concept has no adapter, or no better one. A retry clears it."""
     blocked_by: Sequence[Concept] = ()
-    """If it is blocked, the concepts that block every request. See `blocking_all`."""
+    """For a blocked concept, the first few `match: always` concepts that have no adapter yet."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ListSummary:
     concepts: Counter[str]
     """Unit concepts, by state."""
     groups: Counter[str]
-    """The brands and series above them, whose own names are erased too."""
+    """Brands and series, whose own names are erased too, by state."""
     stuck: frozenset[str]
     """The ids of the nodes that wait for a retry."""
 

@@ -52,7 +52,7 @@ class Import:
         return cls(listed, wanted, tuple(id for id in first if id not in listed))
 
     def read(self, model: "ModelFamily") -> list[Adapter]:
-        """The adapters, for this model. One that does not fit it whole refuses them all."""
+        """Read the LoRAs as adapters for a model. Raises if any of them does not fit it whole."""
         from dyme.engine.loaded import LoadedAdapter
         from dyme.models.lora_files import read_lora
 

@@ -41,7 +41,12 @@ EDITS = {
     "has the adapters of policy version": update(release_tables.release_history).values(
         at=LONG_AGO
     ),
-    "changed other adapters": delete(release_tables.publications).filter_by(outcome="removed"),
+    "changed other adapters": delete(release_tables.release_entries).filter_by(outcome="removed"),
+    "other adapters than the log says": update(release_tables.release_entries).values(
+        published=func.replace(release_tables.release_entries.c.published, "additive", "fused")
+    ),
+    "another id for the release": update(release_tables.release_history).values(release_id="0"),
+    "are not those in the log": update(release_tables.releases).values(release_id="0"),
 }
 
 

@@ -58,5 +58,5 @@ def test_superseded_releases_are_not_read_from_the_store(components, tmp_path):
     notice = upload(components, "Simba")
     first = components.releases.publish(MODEL, entries(components)).at
     components.releases.publish(MODEL, entries(components, recipe="composed"))
-    shutil.rmtree(tmp_path / "store/releases")
+    shutil.rmtree(tmp_path / "store")
     assert erased_at(components, notice) == {"simba": first}

@@ -139,7 +139,7 @@ def test_a_name_is_the_same_with_and_without_its_brand(components):
 
 def test_a_name_that_moves_keeps_its_adapter_in_the_same_version(components):
     old = upload(components)
-    components.releases.publish(MODEL, entries(components))
+    components.releases.publish(MODEL, entries(components, store=components.store))
     new = upload(components, "Simba\nTimon\nThe Lion King", replaces=old.id)
     policy = components.policies.current()
     release = policy.release(MODEL)
@@ -148,7 +148,7 @@ def test_a_name_that_moves_keeps_its_adapter_in_the_same_version(components):
         release.entries[SIMBA],
     )
     assert components.concepts.counts() == {"scheduled": 0, "blocked": 0, "erased": 3}
-    assert components.store.release(release.id) == release
+    assert components.store.current(MODEL) == release
 
 
 def test_the_same_file_with_a_later_date_is_previewed_as_the_repeat_that_it_is(components):

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from dyme_adapters.release import Release
+from dyme_adapters.release import Release, StandIn
 from dyme_adapters.store import Store
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.releases.adoption import Adoption
@@ -30,13 +30,13 @@ def recipes(components, fingerprint=MODEL):
 
 def test_publishers_that_race_lose_nothing(components, open_process):
     upload(components, "\n".join(f"Hero {n}x" for n in range(8)))
-    batches = [{id: attempt} for id, attempt in entries(components).items()]
+    batches = [{id: attempt} for id, attempt in entries(components, store=components.store).items()]
     workers = [components, open_process()] * 4
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda w, batch: w.releases.publish(MODEL, batch), workers, batches))
     release = components.policies.current().release(MODEL)
     assert (len(release.entries), components.policies.current().version) == (8, 9)
-    assert components.store.release(release.id) == release
+    assert components.store.current(MODEL) == release
 
 
 def test_a_late_instant_adapter_does_not_replace_a_trained_one(components):
@@ -162,6 +162,32 @@ def test_an_offer_never_replaces_something_better(components):
     components.store.offer(Release(MODEL, offers))
     Adoption(components.policies, components.releases, MODEL).start()
     assert recipes(components) == {SIMBA: "composed", TIMON: "composed"}
+
+
+def test_an_offer_of_the_same_adapter_is_adopted_for_a_stand_in_that_is_not_listed(components):
+    def offer_and_adopt(words):
+        offered = replace(made, stand_in=StandIn(words))
+        components.store.offer(Release(MODEL, {SIMBA: offered}))
+        adoption.run()
+        return components.concepts.get(SIMBA).adapter.stand_in.words
+
+    upload(components)
+    made = entries(components, SIMBA, store=components.store)[SIMBA]
+    adoption = Adoption(components.policies, components.releases, MODEL)
+    assert offer_and_adopt("an anchor") == offer_and_adopt("a kite") == "an anchor"
+    upload(components, "Anchor")
+    adoption.run()
+    assert components.concepts.get(SIMBA).adapter.stand_in.words == "a kite"
+    assert offer_and_adopt("an anchor") == "a kite"
+
+
+def test_an_adapter_that_had_passed_and_fails_verification_again_is_unpublished(components):
+    upload(components)
+    sound = replace(PASSED, bystanders_before=4, bystanders_after=4)
+    components.releases.publish(MODEL, entries(components, verification=sound))
+    components.releases.publish(MODEL, entries(components, SIMBA, verification=FAILED))
+    simba = components.concepts.get(SIMBA)
+    assert (simba.state, simba.adapter) == ("blocked", None) and FAILED.reason in simba.problem
 
 
 def test_bundled_adapters_are_copied_into_the_store_and_only_for_their_model(components, tmp_path):

@@ -7,8 +7,9 @@ from datetime import timedelta
 
 import pytest
 
+import dyme
 from dyme_adapters.errors import DymeError, StoreError
-from dyme_adapters.release import Release, StandIn
+from dyme_adapters.release import Release, StandIn, Verification
 from dyme_service.jobs.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
@@ -16,6 +17,7 @@ from dyme_training.settings import TrainingProgress, TrainSettings
 from tests.service.programs import wait_for
 from tests.service.records import (
     FAILED,
+    KING,
     MODEL,
     OFFICER,
     PASSED,
@@ -100,13 +102,32 @@ def test_a_refusal_during_training_moves_its_concept_to_the_front(components):
     assert [name for _, name in script.made] == ["Disney", "Timon", "The Lion King", "Simba"]
 
 
-def test_a_huge_list_is_published_in_larger_batches_but_what_is_asked_for_at_once(components):
-    upload(components, "\n".join(f"Hero {n}x" for n in range(1000)))
-    components.demand.note(["hero-500x"])
-    stop = threading.Event()
-    script = Script(lambda *_: len(script.made) == 25 and stop.set())
-    worker(components, script, stop=stop).run()
-    assert [record.changed for record in reversed(components.releases.history())] == [1, 10, 10, 4]
+def test_an_unverified_import_that_fails_is_not_adopted_again_and_its_concept_is_trained(
+    components,
+):
+    def train(work, report):
+        for concept in work.concepts:
+            published = work.release.entries.get(concept.id)
+            made = replace(published, verification=FAILED) if published else entry(concept)
+            yield {concept.id: made}
+
+    unverified = Verification("unverified", ("additive",))
+    imported = entries(
+        components, SIMBA, recipe="imported", verification=unverified, store=components.store
+    )
+    components.store.offer(Release(MODEL, imported))
+    finish(worker(components, train, "instant", judged=True))
+    simba = components.concepts.get(SIMBA)
+    assert (simba.state, simba.adapter.recipe, simba.problem) == ("erased", "instant", None)
+    past = components.releases.publications(MODEL, [SIMBA])[SIMBA]
+    assert [each.outcome for each in past] == ["published", "removed", "published"]
+
+
+def test_a_change_of_capitals_keeps_the_adapter_and_trains_nothing(components):
+    finish(worker(components, Script()))
+    upload(components, KING.upper(), replaces=components.notices.newest()[0].id)
+    finish(worker(components, script := Script()))
+    assert (script.made, state(components, SIMBA)) == ([], "erased")
 
 
 def test_an_upload_interrupts_a_long_run(components):
@@ -237,3 +258,21 @@ def test_an_upload_is_erased_and_served_with_nobody_watching(serve):
     wait_for(lambda: concept()["state"] == "erased" or concept()["problem"], "the adapter")
     reply = api.post("/generate", json={"prompt": "Captain Quillfeather", "steps": 2}).json()
     assert reply["erasure"]["applied"] == ["captain-quillfeather"]
+
+
+def test_pipeline_and_checker_on_a_servers_store_follow_its_publications_and_rollbacks(
+    serve, tmp_path
+):
+    (listed := tmp_path / "list.txt").write_text("Captain Quillfeather")
+    server = serve(recipe="instant", concepts=listed)
+    store = server.settings.store_url
+    wait_for(server.components.store.all_current, "the adapter")
+
+    def draw():
+        return dyme.Pipeline("demo", listed, store, judge="none")("Captain Quillfeather", steps=2)
+
+    assert draw().applied == ("captain-quillfeather",)
+    assert dyme.Checker(listed, store, embedder="none").prompt("Captain Quillfeather").concepts
+    server.admin.post("/releases/rollback").raise_for_status()
+    with pytest.raises(dyme.ConceptBlocked):
+        draw()

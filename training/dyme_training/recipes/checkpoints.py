@@ -14,25 +14,59 @@ from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import NotStored
 from dyme_training import processes
 from dyme_training.recipes.stack import AdapterStack
-from dyme_training.settings import TrainSettings
+from dyme_training.settings import ROUND, TrainSettings
 
-FORMAT = 1
+FORMAT = 2
+"""The version in a checkpoint's name. Format 1 hashed more settings, and has the same contents."""
 SECONDS = 20.0
+"""The time between saves, which is the most that a killed run loses."""
 CONCEPT_FIELDS = ("path", "aliases", "descriptions", "substitute", "kind", "match", "id")
+SHAPE_SETTINGS = ("recipe", "rank", "projections", "steps", "batch", "pairs", "seed")
+LOSS_SETTINGS = ("rate", "aware", "agnostic", "pbo")
 
 
 def checkpoint_key(
-    model: ModelFamily, settings: TrainSettings, learners: Sequence[Concept], stack: AdapterStack
+    model: ModelFamily,
+    settings: TrainSettings,
+    learners: Sequence[Concept],
+    stack: AdapterStack,
+    bucket: Bucket | None,
 ) -> str:
-    """Names a group's checkpoint by all that decides it. Its parts are those of format 1."""
+    """Name a group's checkpoint by all that decides its weights.
+
+    If `bucket` has that group under its name of format 1, the file is renamed.
+    """
     concepts = [{name: getattr(each, name) for name in CONCEPT_FIELDS} for each in learners]
     # Factors are padded to the widest frozen adapter's rank, so their shapes count too.
     layers = (
         each for p, each in zip(stack.ranks, stack.layers, strict=True) if p != model.pooled_layer
     )
     shapes = [matrix.shape for layer in layers for matrix in layer.parameters()]
-    run = [model.facts.fingerprint, settings.record(), concepts, shapes]
-    return f"{FORMAT}-{digest_of(canonical_json(run).encode())}.pt"
+    deciding = {name: getattr(settings, name) for name in (*SHAPE_SETTINGS, *LOSS_SETTINGS)}
+
+    def named(format: int, hashed: dict[str, object]) -> str:
+        run = [model.facts.fingerprint, hashed, concepts, shapes]
+        return f"{format}-{digest_of(canonical_json(run).encode())}.pt"
+
+    key, former = named(FORMAT, deciding), named(1, deciding | _also_in_format_1(settings))
+    if bucket and not processes.rank():
+        with suppress(NotStored):
+            bucket.put(key, bucket.get(former))
+            bucket.delete(former)
+    return key
+
+
+def _also_in_format_1(settings: TrainSettings) -> dict[str, object]:
+    engine = settings.engine
+    return {
+        **{name: getattr(settings, name) for name in ("composition", "images", "removes", "keeps")},
+        "steps": settings.steps or ROUND,
+        "engine": {
+            **{name: getattr(engine, name) for name in ("max_branches", "relevance", "max_rows")},
+            "negate_names": engine.remove_names,
+            "cache_bytes": engine.cache_bytes or 2**30,
+        },
+    }
 
 
 class Checkpoint:

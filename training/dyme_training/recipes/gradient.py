@@ -76,7 +76,7 @@ class GradientTrainer:
         learners = [self._completed(s, c.id) for s, c in zip(starts, concepts, strict=True)]
         stack = AdapterStack(model, learners, frozen, bases)
         optimizer = torch.optim.Adam(stack.parameters(), settings.rate, (0.9, 0.99), eps=1e-12)
-        key = checkpoint_key(model, settings, concepts, stack)
+        key = checkpoint_key(model, settings, concepts, stack, self.checkpoints)
         checkpoint = Checkpoint(self.checkpoints, key, stack, optimizer)
         numbers = {c.id: number for number, c in enumerate([*concepts, *sampler.frozen])}
         example = sampler.paper if settings.recipe == "paper" else sampler.composed

@@ -38,7 +38,7 @@ class TrainingQueue:
     """Finds one model's most urgent work. It only remembers what it need not look at again."""
 
     def __init__(
-        self, fingerprint: str, settings: TrainSettings, judged: bool, calibrates_as: str = ""
+        self, fingerprint: str, settings: TrainSettings, judged: bool, judge_fingerprint: str = ""
     ) -> None:
         self._fingerprint = fingerprint
         instant = replace(settings, recipe="instant")  # It verifies an existing adapter again.
@@ -50,12 +50,12 @@ class TrainingQueue:
             self._stages.insert(
                 1, (instant, lambda *now: {c.id for c in with_listed_stand_in(*now)})
             )
-        if calibrates_as:
-            owed = IncrementalFilter(partial(uncalibrated, judge=calibrates_as))
+        if judge_fingerprint:
+            owed = IncrementalFilter(partial(uncalibrated, judge=judge_fingerprint))
             self._stages.append((instant, owed))
 
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
-        """Missing adapters first, then listed stand-ins, the configured recipe and calibrations."""
+        """Give the first stage's work: missing adapters, listed stand-ins, recipe, calibration."""
         hierarchy, release = policy.scope.upcoming, policy.release(self._fingerprint)
         for number, (stage, owed) in enumerate(self._stages):
             stopped = {
@@ -69,7 +69,7 @@ class TrainingQueue:
 
 
 def _in_turn(waiting: Set[str], scope: Scope) -> Iterable[str]:
-    """Those in force first; a short list before a long one; a brand before its members."""
+    """Order the ids: lists in force first, short before long, a brand before its members."""
     lists = (notice for notice in scope.notices if notice.kind == "list")
     in_turn = sorted(lists, key=lambda n: (n.status != "in_force", len(n.hierarchy)))
     ids = chain.from_iterable(chain(n.hierarchy.groups, n.hierarchy) for n in in_turn)

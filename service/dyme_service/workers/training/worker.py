@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 Train = Callable[[Assignment, Callable[[TrainingProgress], None]], Iterable[dict[str, Entry]]]
 OUTAGES = (StoreError, DatabaseUnavailable, PolicyBehind)
-LONGEST_WAIT = 120
-"""Seconds for which a finished adapter may wait for others, to be published with them."""
 log = structlog.get_logger()
 
 
@@ -75,12 +73,12 @@ class TrainingWorker:
         stop: threading.Event,
         *,
         judged: bool = False,
-        calibrates_as: str = "",
+        judge_fingerprint: str = "",
         poll: float = 0.5,
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
         self._fingerprint = fingerprint
-        self._queue = TrainingQueue(fingerprint, settings, judged, calibrates_as)
+        self._queue = TrainingQueue(fingerprint, settings, judged, judge_fingerprint)
         self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
         self._lease = TrainingLease(policies.database, fingerprint)
@@ -103,7 +101,7 @@ class TrainingWorker:
                     self._stop.wait(self._poll * (4 if trouble else 1))
 
     def advance(self) -> bool:
-        """Work on the most urgent concepts until others are. False if there are none."""
+        """Train the most urgent concepts, until others overtake them. False if none is waiting."""
         self._adoption.run()
         version = self._policies.current().version
         work = None if version == self._idle_under else self._next()
@@ -133,43 +131,23 @@ class TrainingWorker:
 
     def _carry_out(self, work: Assignment, remaining: list[Concept]) -> None:
         """Publish each batch as it comes, and strike its concepts from `remaining`."""
-        for batch in self._gathered(work):
+        for batch in self._train(work, self._watcher(work)):
             self._releases.publish(self._fingerprint, batch, work.settings.composition)
             failed = [c for c, entry in batch.items() if entry.verification.status == "failed"]
             log.info("training_published", recipe=work.recipe, concepts=len(batch), failed=failed)
-            done = {concept for concept in remaining if concept.id in batch}
+            # A concept whose imported adapter failed is rightly due again, to be trained.
+            imports = {id for id in failed if batch[id].recipe == "imported"}
+            done = batch.keys() - imports
             remaining[:] = [concept for concept in remaining if concept.id not in batch]
             after = self._next()
             due = after.concepts if after and after.recipe == work.recipe else ()
             # Whatever is still due, for the same reason and list, would be trained again and again.
             if after and after.stage == work.stage and after.hierarchy is work.hierarchy:
-                self._fail(work, done.intersection(due), "Its adapter did not satisfy the recipe.")
+                stuck = [concept for concept in due if concept.id in done]
+                self._fail(work, stuck, "Its adapter did not satisfy the recipe.")
             if list(due[: len(remaining)]) != remaining:
                 return
         self._fail(work, remaining, "It made no adapter.")
-
-    def _gathered(self, work: Assignment) -> Iterator[dict[str, Entry]]:
-        """Train, and give a huge list's adapters a hundredth at a time: a release is written whole.
-
-        Nothing is held back while a caller or a new list is waiting, for long, or at a stop.
-        """
-        gathered: dict[str, Entry] = {}
-        asked, deadline = self._demand.asked_for(), time.monotonic() + LONGEST_WAIT
-        try:
-            for batch in self._train(work, self._watcher(work)):
-                gathered |= batch
-                before, asked = asked, self._demand.asked_for()
-                urgent = asked != before or asked & batch.keys() or time.monotonic() > deadline
-                urgent = urgent or self._releases.hierarchy() is not work.hierarchy
-                if urgent or len(gathered) >= len(work.hierarchy) // 100:
-                    yield gathered
-                    gathered, deadline = {}, time.monotonic() + LONGEST_WAIT
-        except Exception:
-            if gathered:
-                yield gathered
-            raise
-        if gathered:
-            yield gathered
 
     def _watcher(self, work: Assignment) -> Callable[[TrainingProgress], None]:
         """A progress callback that interrupts training for a stop, or for a new upload."""

@@ -1,6 +1,7 @@
 """Gathers dyme's adapters for an evaluation: those in a given store, and the rest newly trained."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.judge.judge import Judge
@@ -39,7 +40,7 @@ def release_for(
         context.store.put_adapter((trained or context.store).adapter(entry.digest))
     owed = [concept for id, concept in hierarchy.items() if id in wanted - settled]
 
-    recipe = settings.record(), hierarchy.to_records(), [c.id for c in owed], release.id
+    recipe = asdict(settings), hierarchy.to_records(), [c.id for c in owed], release.id
     key = context.key(*recipe, *([judge.clip.fingerprint[:16]] if judge else []))
     if progress := context.kept(key):
         release = Release.from_bytes(progress)
