@@ -75,11 +75,9 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Entry:
-    """One concept's adapter in a release, with its verification.
+    """One concept's adapter in a release, with its verification."""
 
-    A new field needs only a default: stored entries that lack it still read.
-    """
-
+    # A new field needs only a default: stored entries that lack it still read.
     __pydantic_config__ = ConfigDict(ser_json_inf_nan="constants")
 
     digest: str
