@@ -157,7 +157,7 @@ class Release:
         for id, attempt in attempts.items():
             published = self.entries.get(id)
             if published and published.digest == attempt.digest:
-                published, attempt = None, _verified_again(published, attempt)
+                attempt, published = _verified_again(published, attempt), None
             failed = attempt.verification.status == "failed"
             changes[id] = Slot(published, attempt) if failed else Slot(attempt, None)
         return self.with_changes(changes)

@@ -87,7 +87,7 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
     seal, restored = rows_digest(rows), action == "rolled_back"
     id = new.id if restored else digest_of(f"{old.id}{seal}".encode()) if rows else old.id
     if altered and not restored:
-        previous = old.id
+        previous: str | None = old.id
     else:  # A release with the adapters of an earlier one rolls back to where that one does.
         earlier = record_of(tx, id if restored else old.id)
         previous = earlier.previous if earlier else None
@@ -104,7 +104,7 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
     )
     if rows:
         tx.execute(insert(release_entries), rows)
-    tx.execute(insert(release_history).values(**vars(record), has_rows=True))
+    tx.execute(insert(release_history).values(vars(record) | {"has_rows": True}))
     tx.execute(update(releases).filter_by(fingerprint=fingerprint).values(release_id=id))
     details = {"fingerprint": fingerprint, "rows_sha256": seal, **concepts}
     change.record("releases", f"release.{action}", id, **details)
