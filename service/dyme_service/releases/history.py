@@ -77,9 +77,9 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
     """
     tx, fingerprint = change.tx, new.fingerprint
     register(tx, fingerprint)
-    key = {"fingerprint": fingerprint, "policy_version": change.version}
+    key: dict[str, Any] = {"fingerprint": fingerprint, "policy_version": change.version}
     rows = [_row(id, old.slot(id), slot) | key for id, slot in new.changes_since(old).items()]
-    concepts = defaultdict(list)
+    concepts: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         concepts[row["outcome"]].append(row["concept"])
     concepts.pop(UNLISTED, None)
@@ -106,7 +106,7 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
         tx.execute(insert(release_entries), rows)
     tx.execute(insert(release_history).values(vars(record) | {"has_rows": True}))
     tx.execute(update(releases).filter_by(fingerprint=fingerprint).values(release_id=id))
-    details = {"fingerprint": fingerprint, "rows_sha256": seal, **concepts}
+    details: dict[str, Any] = {"fingerprint": fingerprint, "rows_sha256": seal, **concepts}
     change.record("releases", f"release.{action}", id, **details)
     return record
 
