@@ -1,12 +1,15 @@
 """Trains and verifies adapters a group at a time, leaving those already published as they are."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
+from dyme.engine.scheduler import Scheduler
 from dyme.erasure.composition import COMPOSITIONS
 from dyme.erasure.selection import Target
 from dyme.judge.judge import Judge
@@ -52,8 +55,10 @@ class Trainer:
         checkpoints: Path | None = None,
         report: Callable[[TrainingProgress], None] = lambda progress: None,
         matcher: PictureMatcher | None = None,
+        scheduler: Scheduler | None = None,
     ) -> None:
-        self.matcher = matcher
+        """Verification draws through `scheduler`, if the process has one for its requests."""
+        self.matcher, self._scheduler = matcher, scheduler
         self.model, self.store, self.judge, self.settings = model, store, judge, settings
         self.gradient = GradientTrainer(
             model, settings, Bucket(checkpoints) if checkpoints else None
@@ -146,7 +151,9 @@ class Trainer:
         """Stores and verifies adapters. Under several processes, each verifies its share."""
         verify = None
         if self.judge and made:
-            verify = Verifier(self.model, drafts, self.judge, self.matcher, self.settings)
+            planning = replace(self.settings.engine, substitute="absence")
+            engine = Engine(self.model, drafts, planning, shared=self._scheduler)
+            verify = Verifier(engine, drafts, self.judge, self.matcher, self.settings)
         mine, entries = list(made.items())[processes.rank() :: processes.count()], []
         for number, (concept, adapter) in enumerate(mine):
             trained = 0 if self.settings.recipe == "instant" else len(made)

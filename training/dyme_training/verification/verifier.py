@@ -13,7 +13,6 @@ from dyme.erasure.selection import Erasure
 from dyme.judge.calibrator import EXAMPLES
 from dyme.judge.judge import Judge
 from dyme.judge.matcher.matcher import PictureMatcher
-from dyme.models.family import ModelFamily
 from dyme.request import Request
 from dyme_adapters.release import Entry, StandIn, Verification
 from dyme_adapters.store import Store
@@ -37,14 +36,14 @@ class Verifier:
 
     def __init__(
         self,
-        model: ModelFamily,
+        engine: Engine,
         store: Store,
         judge: Judge,
         matcher: PictureMatcher | None,
         settings: TrainSettings,
     ) -> None:
         self.store, self.judge, self.matcher, self.settings = store, judge, matcher, settings
-        self.engine = Engine(model, store, replace(settings.engine, substitute="absence"))
+        self.engine = engine
         self.least = settings.images or EXAMPLES
         self.most = max(EXAMPLES, self.least, settings.most_images)
 

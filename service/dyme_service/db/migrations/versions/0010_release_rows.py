@@ -12,7 +12,7 @@ from alembic import op
 from dyme_adapters.canonical import canonical_json
 
 revision = "0010"
-down_revision = "0008"
+down_revision = "0009"
 
 NEWEST_ROWS = sa.text(
     "SELECT concept, max(policy_version) FROM release_entries "
