@@ -202,7 +202,12 @@ class WorkerRuntime:
 
         def run() -> None:
             train = trainer_for(
-                model, components.store, judge, settings.data / "checkpoints", matcher
+                model,
+                components.store,
+                judge,
+                settings.data / "checkpoints",
+                matcher,
+                self._scheduler,
             )
             TrainingWorker(
                 components.policies,

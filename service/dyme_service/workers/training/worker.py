@@ -27,6 +27,7 @@ from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
+    from dyme.engine.scheduler import Scheduler
     from dyme.judge.judge import Judge
     from dyme.judge.matcher.matcher import PictureMatcher
     from dyme.models.family import ModelFamily
@@ -42,6 +43,7 @@ def trainer_for(
     judge: "Judge | None",
     checkpoints: Path,
     matcher: "PictureMatcher | None" = None,
+    scheduler: "Scheduler | None" = None,
 ) -> Train:
     """The function that carries out an assignment with the real trainer."""
     from dyme_training.trainer import Trainer
@@ -49,7 +51,9 @@ def trainer_for(
     def train(
         work: Assignment, report: Callable[[TrainingProgress], None]
     ) -> Iterable[dict[str, Entry]]:
-        trainer = Trainer(model, store, judge, work.settings, checkpoints, report, matcher)
+        trainer = Trainer(
+            model, store, judge, work.settings, checkpoints, report, matcher, scheduler
+        )
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
     return train
