@@ -2686,7 +2686,7 @@ components:
           - type: string
           - type: 'null'
           title: Replaces
-          description: The notice that this one amends.
+          description: The notice to amend. Fields left empty keep its values.
         action:
           anyOf:
           - type: string
@@ -3001,6 +3001,12 @@ components:
           type: array
           title: Losses
           description: The matching rules that would be removed.
+        gains:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Gains
+          description: The matching rules added, besides `new` names.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'
@@ -3037,12 +3043,13 @@ components:
           type: array
           title: Covered
           description: The uploaded concepts whose names already match.
-        gains:
-          items:
-            $ref: '#/components/schemas/RuleChange'
-          type: array
-          title: Gains
-          description: The matching rules added, besides `new` names.
+        already_scheduled:
+          additionalProperties:
+            type: string
+            format: date-time
+          type: object
+          title: Already Scheduled
+          description: The `new` concepts that another scheduled notice lists, with its date.
         interrupted:
           items:
             type: string
@@ -3066,13 +3073,14 @@ components:
       - policy_version
       - lifted
       - losses
+      - gains
       - ends
       - repeats
       - scheduled
       - concepts
       - new
       - covered
-      - gains
+      - already_scheduled
       - interrupted
       - risky
       - recent_prompts
@@ -4918,6 +4926,9 @@ components:
         delivered:
           type: boolean
           title: Delivered
+        context:
+          type: boolean
+          title: Context
       type: object
       required:
       - id
@@ -4934,6 +4945,7 @@ components:
       - alias
       - notice_id
       - delivered
+      - context
       title: Review
     Risk:
       properties:
@@ -4993,6 +5005,7 @@ components:
           - description
           - always
           - refuse
+          - refuse_group
           - picture
           - licence
           title: Kind
@@ -5570,6 +5583,12 @@ components:
           type: array
           title: Losses
           description: The matching rules that would be removed.
+        gains:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Gains
+          description: The matching rules added, besides `new` names.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'
@@ -5581,6 +5600,7 @@ components:
       - policy_version
       - lifted
       - losses
+      - gains
       - ends
       title: WithdrawalDryRun
   securitySchemes:

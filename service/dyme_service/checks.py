@@ -104,7 +104,7 @@ class Checks:
                 sha256=sha256,
                 judge=seen.judge,
                 policy_version=policy.version,
-                licensed=tuple(with_licences(tx, tenant, spared)),
+                licensed=tuple(with_licences(policy, tenant, spared)),
             )
             write_check(tx, receipt)
         self.metrics.checks.labels(receipt.verdict).inc()

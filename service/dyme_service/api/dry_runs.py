@@ -41,6 +41,7 @@ class WithdrawalDryRun(BaseModel):
         description="The unit concepts whose names would stop matching, or never start to."
     )
     losses: list[RuleChange] = Field(description="The matching rules that would be removed.")
+    gains: list[RuleChange] = Field(description="The matching rules added, besides `new` names.")
     ends: list[EndedNotice] = Field(description="The notices that it would end.")
 
     @staticmethod
@@ -49,6 +50,7 @@ class WithdrawalDryRun(BaseModel):
             policy_version=effect.before.version,
             lifted=[concept.id for concept in effect.lifted],
             losses=[*map(RuleChange.of, effect.losses)],
+            gains=[*map(RuleChange.of, effect.gains)],
             ends=[
                 EndedNotice(id=n.id, at=None if n.ended_at == effect.now else n.ended_at)
                 for n in effect.ended
@@ -65,7 +67,9 @@ class DryRun(WithdrawalDryRun):
     concepts: list[TakedownConcept] = Field(description="As the upload would leave them.")
     new: list[str]
     covered: list[str] = Field(description="The uploaded concepts whose names already match.")
-    gains: list[RuleChange] = Field(description="The matching rules added, besides `new` names.")
+    already_scheduled: dict[str, datetime] = Field(
+        description="The `new` concepts that another scheduled notice lists, with its date."
+    )
     interrupted: list[str] = Field(description="Erased now, and blocked until they are trained.")
     risky: list[Risk]
     recent_prompts: PromptMatches
@@ -75,13 +79,13 @@ class DryRun(WithdrawalDryRun):
     def of(cls, preview: Preview, statuses: ConceptStatuses) -> Self:
         notice, after = preview.notice, statuses.after(preview)
         return cls(
-            **vars(cls.of_effect(preview.effect)),
+            **vars(cls.of_effect(preview.effect)) | {"gains": [*map(RuleChange.of, preview.gains)]},
             repeats=notice.id if notice.repeated else None,
             scheduled=notice.status == "scheduled",
             concepts=[TakedownConcept.of(after.of(leaf)) for leaf in notice.hierarchy.leaves],
             new=[concept.id for concept in preview.new],
             covered=[*preview.covered],
-            gains=[*map(RuleChange.of, preview.gains)],
+            already_scheduled=preview.already_scheduled,
             interrupted=[concept.id for concept in statuses.interrupted(after, notice.hierarchy)],
             risky=[*preview.risky],
             recent_prompts=preview.recent_prompts,

@@ -45,7 +45,9 @@ def upload_takedown(
     reference: Annotated[str, Form()] = "",
     claimant: Annotated[str, Form()] = "",
     effective_at: Annotated[datetime | None, Form(description="UTC if it has no zone.")] = None,
-    replaces: Annotated[str | None, Form(description="The notice that this one amends.")] = None,
+    replaces: Annotated[
+        str | None, Form(description="The notice to amend. Fields left empty keep its values.")
+    ] = None,
     action: Annotated[Action | None, Form(description="`refuse` applies to every row.")] = None,
     dry_run: bool = False,
     dry_run_field: Annotated[bool, Form(alias="dry_run", description="As in the query.")] = False,
@@ -54,6 +56,7 @@ def upload_takedown(
     data = file.file.read(notices.limits.max_bytes + 1)
     submission = Submission(data, file.filename or "", reference, claimant, effective_at, replaces)
     submission = replace(submission, pictures=pictures_in(pictures, notices.limits), action=action)
+    submission = notices.inherit(submission)
     if dry_run or dry_run_field:
         response.status_code = 200
         reply: Takedown | DryRun = DryRun.of(notices.preview(submission), concepts.statuses())

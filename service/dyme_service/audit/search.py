@@ -1,13 +1,31 @@
 """Builds the SQL that searches the audit log's entries, and their subjects' names, by words."""
 
+import json
+import re
 from collections.abc import Mapping
 
-from sqlalchemy import ColumnElement, and_, func, or_, select, true, union_all
+from sqlalchemy import ColumnElement, and_, case, exists, func, or_, select, true, union_all
 
 from dyme.concepts.concept import slug
-from dyme_service.db.tables import audit, keys, licences, notices, reviews
+from dyme_service.db.tables import audit, keys, licences, notice_files, notices, reviews
 
-_alias = "“" + reviews.c.alias + "” for " + reviews.c.name
+ALIAS_IN_CONTEXT = exists().where(
+    notice_files.c.notice_id == reviews.c.notice_id,
+    notice_files.c.listing.contains('"context_aliases": [', autoescape=True),
+)
+"""Whether the alias that was added from a review counts only beside a related name."""
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE = re.compile(
+    r"(?<!\S)(?:(?P<day>\d\d?)\s+)?"
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+    r"(?:\s+(?P<year>\d{4}))?,?(?:\s+(?P<time>\d\d:\d\d(?::\d\d)?))?(?:\s+UTC)?(?!\S)",
+    re.IGNORECASE | re.ASCII,
+)
+"""A date as the console shows it, "2 Jan 2030, 09:00:05 UTC", or a part of one."""
+
+_scope = case((ALIAS_IN_CONTEXT, ", in context only"), else_="")
+_alias = "“" + reviews.c.alias + "” for " + reviews.c.name + _scope
 _list = func.coalesce(func.nullif(notices.c.reference, ""), notices.c.filename)
 _claimant = func.coalesce(", from " + func.nullif(notices.c.claimant, "", type_=_list.type), "")
 
@@ -23,13 +41,21 @@ SUBJECTS = union_all(
 
 
 def matching(text: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
-    """Match audit entries that have every word of `text`. `titles` has actions' display names."""
-    return and_(true(), *(_has(word, titles) for word in text.split()))
+    """Match audit entries by the words and dates in `text`. `titles` has actions' display names."""
+    conditions = []
+    for date in _DATE.finditer(text):
+        if date["day"] or date["year"]:  # "May" alone may be a name.
+            month = MONTHS.index(date["month"][:3].lower()) + 1
+            day = f"{date['year'] or '____'}-{month:02}-{date['day'] or '__':0>2}"
+            conditions.append(audit.c.at.like(f"{day}T{date['time'] or ''}%"))
+            text = text.replace(date[0], " ", 1)
+    return and_(true(), *conditions, *(_has(word, titles) for word in text.split()))
 
 
 def _has(word: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
+    forms = {word, word.lower(), word.title(), slug(word)}  # SQLite folds only ASCII's case.
+
     def within(column: ColumnElement[str]) -> ColumnElement[bool]:
-        forms = {word, word.lower(), word.title(), slug(word)}  # SQLite folds only ASCII's case.
         return or_(*(column.icontains(form, autoescape=True) for form in forms))
 
     actions = [action for action, title in titles.items() if word.lower() in title.lower()]
@@ -37,4 +63,19 @@ def _has(word: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
         *map(within, audit.c["at", "actor", "action", "subject", "details"]),
         audit.c.action.in_(actions),
         audit.c.subject.in_(select(SUBJECTS.c.id).where(within(SUBJECTS.c.label))),
+        _about_list_with(word),
     )
+
+
+def _about_list_with(word: str) -> ColumnElement[bool]:
+    """Match the entries of lists that have `word` in a name, and of amendments that ended one."""
+    name = word.strip("/").rpartition("/")[2] or word  # An id is sought by its last name.
+    forms = {json.dumps(form)[1:-1] for form in (name, name.lower(), name.title())}
+    words = "|".join(re.escape(form).replace(r"\-", "[- ]") for form in forms)
+    in_names = notice_files.c.listing.regexp_match(rf'(?i)"(path|aliases)": \[[^\]]*({words})')
+    files = notices.join(notice_files, notice_files.c.notice_id == notices.c.id)
+    query = select(notices.c.id, notices.c.replaced_by).select_from(files)
+    lists = query.where(notices.c.kind == "list", in_names).cte()
+    starts = audit.c.action.in_(("notice.received", "notice.effective"))
+    amendment = starts & audit.c.subject.in_(select(lists.c.replaced_by))
+    return audit.c.subject.in_(select(lists.c.id)) | amendment

@@ -16,6 +16,7 @@ from dyme_service.jobs.problem import Problem
 from dyme_service.web.dependencies import (
     HealthDep,
     KeysDep,
+    PoliciesDep,
     RegistryDep,
     ReviewsDep,
     SessionsDep,
@@ -40,6 +41,7 @@ class PageContext:
         keys: KeysDep,
         sessions: SessionsDep,
         reviews: ReviewsDep,
+        policies: PoliciesDep,
         registry: RegistryDep,
         health: HealthDep,
         settings: SettingsDep,
@@ -61,6 +63,7 @@ class PageContext:
         self.guard = registry.guard()
         self.descriptions_warning = health.descriptions_warning()
         self.picture_warnings = health.picture_warnings()
+        self.expires_in = policies.seconds_to_next_date() if self.reads else None
         self.checks_only = settings.checks_only
         request.state.context = self  # An error page is shown in the same frame.
 

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import same_site
 from dyme_service.console.rendering import render
+from dyme_service.fields import MAX_LABEL_CHARS
 from dyme_service.jobs.problem import Problem
 
 HEADERS = {
@@ -78,24 +79,39 @@ def _refusal(request: Request, problem: Problem) -> HTMLResponse:
 
 
 async def _remember_fields(request: Request) -> None:
-    """Keep a posted form's text fields, so that an error page can link back to the filled form."""
-    if request.method == "POST":
-        request.state.typed = {
-            name: text
-            for name, text in (await request.form()).items()
-            if isinstance(text, str)
-            and name not in SECRET_FIELDS
-            and 0 < len(text) <= MAX_CARRIED_CHARS
-        }
+    """Keep a posted form's fields, so that an error page can link back to the filled form.
+
+    A file cannot be carried in a URL, so its name is kept, as `lost_` and the field's name.
+    """
+    if request.method != "POST":
+        return
+    request.state.typed = typed = {}
+    for name, value in (await request.form()).multi_items():
+        if not isinstance(value, str):
+            if value.filename:
+                typed[f"lost_{name}"] = value.filename[-MAX_LABEL_CHARS:]
+        elif name not in SECRET_FIELDS and len(value) <= MAX_CARRIED_CHARS:
+            typed[name] = value
+
+
+async def _mark_download(request: Request) -> None:
+    request.state.download = True
+
+
+DOWNLOAD = [Depends(_mark_download)]
+"""The dependencies of a route that sends a file. Signing in returns to the page that links it."""
 
 
 def _return_url(request: Request) -> str:
     """Return the URL to go back to after an error or a sign-in, with any form as its query."""
-    if request.method == "GET":
-        return f"{request.url.path}?{request.url.query}".removesuffix("?")
     sender = _CONSOLE_URL.fullmatch(request.headers.get("referer", ""))
+    download = sender and getattr(request.state, "download", False)
+    if request.method == "GET" and not download:
+        return f"{request.url.path}?{request.url.query}".removesuffix("?")
     section = "/".join(request.url.path.split("/")[:3])
     path, asked = sender.groups("") if sender else (section, "")
     query = dict(parse_qsl(asked)) | getattr(request.state, "typed", {})
     query.pop("done", None)
+    if download:
+        query["done"] = "not_downloaded"
     return f"{path}?{urlencode(query)}".removesuffix("?")

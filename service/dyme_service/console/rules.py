@@ -22,8 +22,9 @@ RULE_LABELS: dict[RuleKind, tuple[str, str]] = {
     "description": ("Descriptions that are not recognised", "Descriptions that are recognised"),
     "always": ("Erased only when asked for", "Erased from every picture"),
     "refuse": ("Erased instead of refused", "Refused instead of erased"),
+    "refuse_group": ("", "Brand and series names that are refused, as a row under them is"),
     "picture": ("Reference pictures that are dropped", "Reference pictures that are added"),
-    "licence": ("", "Erased despite a licence, which is for the name as it was listed before"),
+    "licence": ("", "Erased despite a licence, which does not cover this listing of the name"),
 }
 """For each kind of matching rule, its row's heading when it is lost and when it is gained."""
 

@@ -73,6 +73,7 @@ DONE = {
     "withdrawn": "The notice is withdrawn.",
     "retried": "What had failed will be tried again.",
     "aliased": "The alias is in force. Prompts that use it are now treated like the listed name.",
+    "aliased_in_context": "The alias is in force, but counts only beside a relative’s name.",
     "dismissed": "The review is dismissed.",
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
@@ -80,6 +81,7 @@ DONE = {
 """The message shown after a form succeeds, by the `done` parameter of its redirect."""
 DONE_WITH_WARNING = {
     "granted_idle": "The licence is granted, but will not do all that it says. Its row says why.",
+    "not_downloaded": "Nothing was downloaded, as your session had ended. Choose the file again.",
     "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
 }
 ERROR_TITLES = {

@@ -72,7 +72,7 @@ class Evidence:
             made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
-            licences=[licence for licence in self.licences.all() if _overlaps(licence, notice)],
+            licences=[each for each in self.licences.listed_by(notice) if _overlaps(each, notice)],
             entries=self.audit.newest(subject=notice.id)[::-1],
             log=check_log(self.database, self.audit, notice=notice),
             unjudged=self.registry.unjudged(),
@@ -104,9 +104,7 @@ class Evidence:
 
 
 def _overlaps(licence: Licence, notice: Notice) -> bool:
-    """Whether a licence covered one of a notice's concepts at some time while it was in force."""
-    return (
-        licence.concept in notice.hierarchy
-        and (licence.ends_at is None or licence.ends_at > notice.effective_at)
-        and (notice.ended_at is None or licence.granted_at < notice.ended_at)
+    """Whether a licence held at some time while a notice was in force."""
+    return (licence.ends_at is None or licence.ends_at > notice.effective_at) and (
+        notice.ended_at is None or licence.granted_at < notice.ended_at
     )

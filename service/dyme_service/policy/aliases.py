@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dyme.concepts.concept import Concept, upwards
+from dyme.concepts.concept import Concept, slug, upwards
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists.names import is_common, is_plain_phrase
 from dyme.concepts.resolution import Member
 from dyme.concepts.resolver import Resolver
 from dyme.errors import quoted
+from dyme_adapters.canonical import digest_of
 from dyme_service.errors import Invalid
 from dyme_service.fields import MAX_LABEL_CHARS
 from dyme_service.policy.licences import Licence, Licences
@@ -48,6 +49,8 @@ class AliasPreview:
     touched: tuple[Concept, ...]
     licences: tuple[Licence, ...]
     """The active licences for other concepts whose names overlap with the alias."""
+    digest: str
+    """See `ProposedAlias.digest`."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,24 @@ class ProposedAlias:
         names = (self.text,)
         return Concept(self.concept.path, names, context_aliases=names if self.in_context else ())
 
+    @property
+    def digest(self) -> str:
+        """A hash of the words, their scope and their risks, to tie a confirmation to a preview."""
+        return digest_of(repr((self.listing, self.risks)).encode())
+
     @cached_property
     def refusal(self) -> str | None:
-        """Why the alias is refused (it names nothing, or another concept), or None."""
+        """Why the alias is refused (it names nothing, another concept, or is not new), or None."""
         words = _WORD.findall(self.text.lower())
         if not any(map(str.isalnum, self.text)):
             return "alias must hold the words of the prompt that name the concept."
         if _FILLER.issuperset(words) or (len(self.text) == 1 and self.text.isascii()):
             return f'"{self.text}" names nothing, and is in countless unrelated prompts.'
+        names = {*map(slug, (self.concept.name, *self.concept.aliases))}
+        if not self.in_context:  # It may widen an alias that counts only in context.
+            names -= {*map(slug, self.concept.context_aliases)}
+        if slug(self.text) in names:
+            return f'"{self.text}" is already a name of "{self.concept.name}". Dismiss this review.'
         owners = [*self.scope.upcoming.find(self.text)]
         owners += [m.concept for m in self.named if _WORD.findall(m.matched.lower()) == words]
         if owners and all(owner.id != self.concept.id for owner in owners):
@@ -141,7 +154,7 @@ class ProposedAlias:
         id = self.concept.id
         # No name outside the concept's brand bears on whether it is invoked.
         brand = Hierarchy(self.scope.hierarchy.under(id.partition("/")[0]))
-        before, after = by_names(brand), by_names(brand, with_aliases(brand, self.listing))
+        before, after = by_names(brand), by_names(brand, with_aliases(brand, id, self.listing))
         affected = {each.id: each for c in self.touched for each in licences.covering(c.id)}
         return AliasPreview(
             id,
@@ -155,6 +168,7 @@ class ProposedAlias:
             matches_prompt=id in after(prompt),
             touched=self.touched,
             licences=tuple(affected.values()),
+            digest=self.digest,
         )
 
 

@@ -5,10 +5,9 @@ policy after it, by the database's clock, makes the version that it calls for.
 """
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import count
 from typing import Any, Literal
@@ -22,10 +21,11 @@ from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import head, licences, notices
+from dyme_service.policy.notices.lineage import Anchor
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, live, load, records
 from dyme_service.policy.notices.transitions import come_due
 from dyme_service.policy.release_rows import releases_in_force
-from dyme_service.policy.snapshot import Policy, Scope
+from dyme_service.policy.snapshot import Grant, Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
 Part = Literal["hierarchy", "licences", "releases"]
@@ -53,6 +53,10 @@ class Change:
 
     def live(self) -> list[NoticeRecord]:
         return records(self.tx, live())
+
+    def hierarchy_version(self) -> int:
+        """Give the policy version at which a notice last changed, before this transaction."""
+        return int(self.tx.execute(select(head.c.hierarchy_version)).scalar_one())
 
     def store(self, changed: Iterable[NoticeRecord], **details: Any) -> None:
         """Write and record the new status of each of these notices."""
@@ -171,6 +175,12 @@ class Policies:
             for task in change.afterwards:
                 task()
 
+    def seconds_to_next_date(self) -> float | None:
+        """Give the time until a notice takes effect or a licence ends, if any is still to."""
+        with self.database.read() as tx:
+            date, moment = tx.scalar(select(head.c.next_date)), now(tx)
+        return (date - moment).total_seconds() if date and date > moment else None
+
     def releases(self, tx: Connection) -> dict[str, Release]:
         """Give the releases that are in force in a transaction, by their models' fingerprints."""
         self._releases = found = releases_in_force(tx, self._releases)
@@ -198,11 +208,19 @@ class Policies:
             return policy
 
     def _load(self, tx: Connection, row: Row[Any]) -> Policy:
-        scope = self._newest.scope
+        seen, releases = self._newest, self.releases(tx)
+        if seen.scope_version == row.scope_version:
+            return replace(seen, version=row.version, releases=releases)
+        scope = seen.scope
+        listed, self._known = load(tx, live(), [*scope.notices, *self._known]), ()
+        active = select(licences).filter_by(status="active").order_by(licences.c.granted_at)
+        grants = {
+            r.id: Grant(r.id, r.tenant, r.reference, Anchor(r.concept, r.granted_at))
+            for r in tx.execute(active)
+        }
+        anchors = [grant.anchor for grant in grants.values()]
+        anchors += [Anchor.of_alias(notice) for notice in listed if notice.kind == "alias"]
+        lineage = seen.lineage.read(tx, anchors, listed)
         if scope.version != row.hierarchy_version:
-            listed, self._known = load(tx, live(), [*scope.notices, *self._known]), ()
-            scope = Scope(row.hierarchy_version, listed, self.embedder, scope)
-        licensed = defaultdict[str, frozenset[str]](frozenset)
-        for licence in tx.execute(select(licences).filter_by(status="active")):
-            licensed[licence.tenant] |= {licence.concept}
-        return Policy(row.version, row.scope_version, scope, dict(licensed), self.releases(tx))
+            scope = Scope(row.hierarchy_version, listed, self.embedder, scope, lineage)
+        return Policy(row.version, row.scope_version, scope, lineage, grants, releases).under(scope)

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Select, case, delete, exists, insert, select,
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import HitOutcome
 from dyme_service.audit import log as audit
+from dyme_service.audit.search import ALIAS_IN_CONTEXT
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
 from dyme_service.db.tables import receipts, reviews
@@ -21,9 +22,11 @@ from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import label
 from dyme_service.policy.aliases import AliasPreview, ProposedAlias, suggest_alias
 from dyme_service.policy.licences import Licences
+from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.preview import RECENT_PROMPTS
-from dyme_service.policy.notices.recording import ParsedNotice, enter
+from dyme_service.policy.notices.recording import ParsedNotice, alias_terms, enter
+from dyme_service.policy.notices.service import PreviewOutdated
 from dyme_service.policy.policies import Policies
 
 ReviewStatus = Literal["open", "dismissed", "aliased"]
@@ -32,6 +35,10 @@ PICTURE_SIDE = 512
 MAX_OPEN_REVIEWS = 10_000
 """The open reviews that are kept, so that an unread queue cannot fill the database."""
 _CLOSED = "This review is already closed."
+_OUTDATED = (
+    "Nothing was added: the words, where they count or their risks had changed since the preview. "
+    "Check this new one."
+)
 
 
 @dataclass(frozen=True)
@@ -55,11 +62,14 @@ class Review:
     """The id of the notice that stores the added alias. Withdrawing it removes the alias."""
     delivered: bool
     """Whether the job delivered images: the flagged one if `observed`, or else a redrawn one."""
+    context: bool
+    """Whether the added alias counts only beside a related name."""
 
 
 _REVIEWS: Select[*tuple[Any, ...]] = select(
     *(column for column in reviews.c if column is not reviews.c.picture),
     exists().where(receipts.c.job_id == reviews.c.job_id),
+    ALIAS_IN_CONTEXT,
 )
 
 
@@ -159,10 +169,13 @@ class Reviews:
         if review.status != "open":
             raise Conflict(_CLOSED)
         text = label("alias", (review.alias or "") if text is None else text)
-        scope = self._policies.current().scope
-        if review.concept not in scope.hierarchy:
-            raise Conflict(f'"{review.name}" is no longer listed. Dismiss this review.')
-        return ProposedAlias(text, scope.hierarchy[review.concept], scope, context)
+        scope, anchor = self._policies.current().scope, Anchor(review.concept, review.seen_at)
+        with self._database.read() as tx:
+            moved = Lineage().read(tx, [anchor], scope.notices).places(anchor, scope.in_force)
+        for id in (*sorted(moved), review.concept):
+            if id in scope.hierarchy:
+                return ProposedAlias(text, scope.hierarchy[id], scope, context)
+        raise Conflict(f'"{review.name}" is no longer listed. Dismiss this review.')
 
     def add_alias(
         self,
@@ -172,19 +185,33 @@ class Reviews:
         *,
         context: bool = False,
         accept_risks: bool = False,
+        previewed: str | None = None,
     ) -> Review:
-        """Add `text`, or the suggested words, as an alias of a review's concept, and close it."""
-        review = self.get(review_id)
-        proposed = self._propose(review, text, context)
-        proposed.check(accept_risks=accept_risks)
+        """Add `text`, or the suggested words, as an alias of a review's concept, and close it.
+
+        It is refused if `previewed` is given, and is not the digest that a preview would now have.
+        """
+        while True:  # The alias is vetted outside the lock, and again if a notice lands meanwhile.
+            review = self.get(review_id)
+            proposed = self._propose(review, text, context)
+            if previewed not in (None, proposed.digest):
+                raise PreviewOutdated(_OUTDATED)
+            proposed.check(accept_risks=accept_risks)
+            if self._store_alias(review, proposed, by):
+                return self.get(review_id)
+
+    def _store_alias(self, review: Review, proposed: ProposedAlias, by: Actor) -> bool:
+        """Store an alias and close its review. Returns False if its vetting is out of date."""
         alias, concept = proposed.text, proposed.listing
         file = json.dumps({"concepts": [concept.record()]}).encode()
         submission = Submission(file, "alias.json", reference=review.id, kind="alias")
         with self._policies.change(by) as change:
+            if change.hierarchy_version() != proposed.scope.version:
+                return False
             notice_id = enter(change, ParsedNotice(submission, Hierarchy([concept])))
             _close(change.tx, review, status="aliased", alias=alias, notice_id=notice_id)
-            change.record("hierarchy", "review.aliased", review.id, concept=concept.id, alias=alias)
-        return self.get(review_id)
+            change.record("hierarchy", "review.aliased", review.id, **alias_terms(concept))
+        return True
 
 
 def _jpeg(image: Image) -> bytes:

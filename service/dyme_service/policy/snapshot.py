@@ -11,15 +11,14 @@ from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import Embedder
 from dyme_adapters.release import Release
+from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice, NoticeRecord
 
 
-def with_aliases(listed: Hierarchy, added: Concept) -> Hierarchy:
+def with_aliases(listed: Hierarchy, id: str, added: Concept) -> Hierarchy:
     """Build a hierarchy that, merged into `listed`, only gives a concept `added`'s aliases."""
-    concept = replace(
-        listed[added.id], aliases=added.aliases, context_aliases=added.context_aliases
-    )
-    return Hierarchy([*listed.ancestors(added.id), concept])
+    concept = replace(listed[id], aliases=added.aliases, context_aliases=added.context_aliases)
+    return Hierarchy([*listed.ancestors(id), concept])
 
 
 class Scope:
@@ -34,6 +33,7 @@ class Scope:
         notices: Sequence[Notice],
         embedder: Embedder | None,
         earlier: "Scope | None" = None,
+        lineage: Lineage = Lineage(),  # noqa: B008 (immutable)
     ) -> None:
         self.version = version
         self.notices = tuple(notices)
@@ -50,8 +50,16 @@ class Scope:
             earlier.scheduled if earlier else None,
         )
         # An alias notice adds names, and never a concept.
-        aliases = (c for n in self.in_force if n.kind == "alias" for c in n.hierarchy.leaves)
-        added = [with_aliases(self._listed, c) for c in aliases if c.id in self._listed]
+        self.aliased: dict[str, list[str]] = {}
+        """For each alias notice's id, the ids of the concepts in force that have its alias."""
+        added = []
+        for notice in (each for each in self.in_force if each.kind == "alias"):
+            (alias,), moved = (
+                notice.hierarchy.leaves,
+                lineage.places(Anchor.of_alias(notice), lists),
+            )
+            ids = self.aliased[notice.id] = sorted(self._listed.keys() & {alias.id, *moved})
+            added += [with_aliases(self._listed, id, alias) for id in ids]
         self.hierarchy = (
             Hierarchy.merge([self._listed, *added], self._listed) if added else self._listed
         )
@@ -106,6 +114,17 @@ class Scope:
         return self._unlicensed[nodes]
 
 
+@dataclass(frozen=True)
+class Grant:
+    """An active licence, with the ids that it frees under one policy."""
+
+    id: str
+    tenant: str
+    reference: str
+    anchor: Anchor
+    places: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     """One version of the notices, licences and releases in force."""
@@ -114,14 +133,31 @@ class Policy:
     scope_version: int
     """The policy version at which the hierarchy or the licences last changed."""
     scope: Scope
-    licences: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """The ids of the nodes that each tenant may draw. A licence covers all under its node."""
+    lineage: Lineage = field(default_factory=Lineage)
+    grants: Mapping[str, Grant] = field(default_factory=dict)
+    """The active licences by id, oldest first."""
     releases: Mapping[str, Release] = field(default_factory=dict)
     """The release in force for each base model, by its fingerprint."""
 
     @property
     def hierarchy(self) -> Hierarchy:
         return self.scope.hierarchy
+
+    @cached_property
+    def licences(self) -> dict[str, frozenset[str]]:
+        """The ids of the nodes that each tenant may draw. A licence covers all under its node."""
+        held: dict[str, frozenset[str]] = {}
+        for grant in self.grants.values():
+            held[grant.tenant] = held.get(grant.tenant, frozenset()) | grant.places
+        return held
+
+    def under(self, scope: Scope) -> "Policy":
+        """Copy this policy with another scope, in which each licence follows its concept."""
+        grants = {
+            id: replace(grant, places=self.lineage.licensed(grant.anchor, scope.notices))
+            for id, grant in self.grants.items()
+        }
+        return replace(self, scope=scope, grants=grants)
 
     def release(self, fingerprint: str) -> Release:
         return self.releases.get(fingerprint) or Release(fingerprint)

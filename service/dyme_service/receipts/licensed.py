@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
-
 from dyme.concepts.concept import upwards
 from dyme.concepts.resolution import Member
 from dyme_service.auth.actor import TRIAL_TENANT
-from dyme_service.db.tables import licences
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.receipt import LicensedConcept
@@ -20,12 +17,12 @@ def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> 
     return policy.resolve(params.prompt, TRIAL_TENANT).licensed_by(licensed)
 
 
-def with_licences(tx: Connection, tenant: str, spared: Sequence[Member]) -> list[LicensedConcept]:
+def with_licences(policy: Policy, tenant: str, spared: Sequence[Member]) -> list[LicensedConcept]:
     """Pair each concept in `spared` with the tenant's most specific licence that covers it."""
     if not spared:
         return []
-    active = select(licences).filter_by(tenant=tenant, status="active")
-    held = {row.concept: row for row in tx.execute(active.order_by(licences.c.granted_at.desc()))}
+    grants = (grant for grant in reversed([*policy.grants.values()]) if grant.tenant == tenant)
+    held = {id: grant for grant in grants for id in grant.places}
     return [
         LicensedConcept(m.concept.id, m.concept.name, m.reason, m.matched, row.id, row.reference)
         for m in spared

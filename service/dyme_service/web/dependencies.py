@@ -18,6 +18,7 @@ from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
+from dyme_service.policy.policies import Policies
 from dyme_service.policy.reviews import Reviews
 from dyme_service.receipts.checks import CheckReceipts
 from dyme_service.receipts.clearance import Clearance
@@ -41,6 +42,7 @@ SettingsDep = Annotated[Settings, _provided(Settings)]
 KeysDep = Annotated[Keys, _provided(Keys)]
 SessionsDep = Annotated[Sessions, _provided(Sessions)]
 AuditDep = Annotated[AuditLog, _provided(AuditLog)]
+PoliciesDep = Annotated[Policies, _provided(Policies)]
 NoticesDep = Annotated[Notices, _provided(Notices)]
 PicturesDep = Annotated[ReferencePictures, _provided(ReferencePictures)]
 UploadsDep = Annotated[PendingUploads, _provided(PendingUploads)]

@@ -2,6 +2,7 @@ import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import text
@@ -108,3 +109,36 @@ def test_entries_name_their_customer_and_concept_and_are_found_by_those_words(co
     assert found("taken zimbolino") == ["“Zimbolino” for Simba"]
     assert found("mouse") == ["list.csv, from The Mouse"]
     assert found("\0") == []
+
+
+def test_a_concept_finds_the_notices_that_listed_and_lifted_it(components):
+    first = upload(components, "brand,name,aliases\nAcme,Élan Vital,Zimbo\nAcme,Nala,")
+    second = upload(components, "Nala", replaces=first.id)
+    components.notices.withdraw(second.id, OFFICER)
+    upload(components, "Timon")
+    history = [
+        ("notice.replaced", first.id),
+        ("notice.received", second.id),
+        ("notice.received", first.id),
+    ]
+    for words in ("élan vital", "ZIMBO", "acme/élan-vital"):
+        assert [(e.action, e.subject) for e in components.audit.newest(search=words)] == history
+    assert components.audit.newest(search="nala")[0].action == "notice.withdrawn"
+    assert not components.audit.newest(search="path")
+    assert not components.audit.newest(search="(x \\ ]*")
+
+
+def test_a_date_is_found_as_the_console_shows_it(components, monkeypatch):
+    days = [(1, 2), (1, 12), (2, 2)]
+    for month, day in days:
+        at = datetime(2030, month, day, 9, 2, 5, tzinfo=UTC)
+        monkeypatch.setattr(audit, "now", lambda tx, at=at: at)
+        with components.database.write() as tx:
+            audit.append(tx, "May", "key.created", f"{month}/{day}")
+
+    def found(words):
+        return [entry.subject for entry in components.audit.newest(search=words)]
+
+    assert found("2 Jan 2030, 09:02:05 UTC") == found("may 2 january") == ["1/2"]
+    assert found("Jan 2030") == ["1/12", "1/2"]
+    assert found("2 Jan 2030, 09:03 UTC") == []

@@ -33,6 +33,7 @@ ALLOWED = {
     "GET /notices/{notice_id}": READERS,
     "GET /notices/{notice_id}/file": READERS,
     "GET /notices/{notice_id}/report": READERS,
+    "GET /notices/{notice_id}/evidence": READERS,
     "POST /notices/{notice_id}/retry": OFFICERS,
     "GET /notices/{notice_id}/withdraw": OFFICERS,
     "POST /notices/{notice_id}/withdraw": OFFICERS,

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.service.console.visitor import new_key
+from tests.service.records import SIMBA, clock, upload
 
 PATIENCE = 120_000
 LIST = b"brand,character\nWildmere,Rufo Brightmane\nWildmere,<script>alert(1)</script>\n"
@@ -86,3 +87,22 @@ def test_an_officer_uploads_a_list_watches_it_take_effect_and_gets_the_proof(ser
     expect(page.get_by_text("<script>alert(1)</script>")).to_be_visible()
     expect(page.locator("h1")).to_have_css("font-weight", "620")  # Its own policy admits its style.
     assert complaints == []
+
+
+def test_an_open_page_follows_a_date_unless_that_would_lose_what_was_typed(server, page):
+    upload(server.components, "Elsa")
+    page.goto(f"{server.url}/console/login#key={server.admin_key}")
+    expect(page.get_by_text("Latest notices")).to_be_visible()
+    page.clock.install()  # The browser's clock is moved, and the server's date brought forward.
+    notice = upload(server.components, effective_at=clock(server.components, 3600))
+    page.goto(f"{server.url}/console/licences")
+    page.get_by_label("Customer").fill("acme")
+    page.clock.fast_forward("01:01:00")
+    expect(page.get_by_text("This page is out of date")).to_be_visible()
+    expect(page.get_by_label("Customer")).to_have_value("acme")
+
+    page.goto(f"{server.url}/console/concepts/{SIMBA}")
+    expect(page.locator("h1")).to_contain_text("Scheduled")
+    upload(server.components, replaces=notice.id)
+    page.clock.fast_forward("01:01:00")
+    expect(page.locator("h1")).to_contain_text("Blocked")

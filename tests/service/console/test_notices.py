@@ -187,15 +187,86 @@ def test_withdrawing_an_alias_promises_only_what_no_other_notice_prevents(office
     assert "Kopazu" in str(components.audit.newest()[0].details)
 
 
-def test_an_alias_whose_concept_has_moved_says_so_and_its_old_list_cannot_be_amended(
+def test_an_alias_whose_concept_was_dropped_says_so_and_its_old_list_cannot_be_amended(
     officer, components
 ):
     old = upload(components)
     catch(components, SIMBA, "kopazu at dawn")
     components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, "Kopazu")
     assert "no effect" not in officer.open("/console/reviews?status=aliased").text
-    upload(components, "Simba", replaces=old.id)
+    moved = upload(components, "Simba", replaces=old.id)
+    assert "no effect" not in officer.open("/console/reviews?status=aliased").text
+    assert "Alias “Kopazu” for Simba" in officer.open("/console/concepts/simba").text
+    upload(components, "Timon", replaces=moved.id)
     assert not components.policies.current().resolve("Kopazu", "default").members
     assert "This alias has no effect" in officer.open("/console/reviews?status=aliased").text
     assert "This alias has no effect" in officer.press("its notice").text
     assert "This notice has ended" in officer.open(f"/console/upload?amend={old.id}").text
+
+
+SCHEDULED = {
+    "reference": "C-7",
+    "claimant": "Disney",
+    "action": "refuse",
+    "effective_at": datetime(2999, 1, 31, 9, 30, 15, tzinfo=UTC),
+}
+
+
+@pytest.mark.parametrize("way", ["button", "dropdown", "switched", "api"])
+def test_every_way_to_amend_keeps_the_notices_details(server, officer, components, way):
+    other = upload(components, "Elsa", reference="other", claimant="Arendelle")
+    old, file = upload(components, **SCHEDULED), {"file": ("new.csv", "Nala")}
+    if way == "api":
+        replies = [
+            server.admin.post("/takedowns", files=file, data={"replaces": old.id}) for _ in "12"
+        ]
+        assert replies[0].json()["id"] == replies[1].json()["id"]
+    else:
+        query = {"button": old.id, "dropdown": "", "switched": other.id}[way]
+        officer.open(f"/console/upload?amend={query}").press("Preview", file, replaces=old.id)
+        officer.press("Schedule it")
+    new = components.notices.newest()[0]
+    assert (new.replaces, {name: getattr(new, name) for name in SCHEDULED}) == (old.id, SCHEDULED)
+
+
+def test_signing_in_again_asks_for_the_chosen_file_and_keeps_a_cleared_date(server, components):
+    old = upload(components, **SCHEDULED)
+    visitor = Visitor(server, server.admin_key).open(f"/console/upload?amend={old.id}")
+    components.sessions.end(visitor.client.cookies["dyme_session"])
+    visitor.press("Preview", file := {"file": ("new.csv", "Nala")}, day="", time="")
+    assert "Choose new.csv again" in visitor.press("Sign in", key=server.admin_key).text
+    assert "Choose the list's file" in visitor.press("Preview").text
+    visitor.press("Preview", file).press("Put it in force")
+    assert invoked(components, "Simba and Nala") == ["Nala"]
+
+
+@pytest.mark.parametrize("date", [None, SCHEDULED["effective_at"]])
+def test_the_second_of_two_officers_goes_on_to_amend_the_firsts_version(officer, components, date):
+    old = upload(components)
+    officer.open(f"/console/upload?amend={old.id}").press("Preview", {"file": ("b.csv", "Nala")})
+    first = upload(components, "Elsa", replaces=old.id, effective_at=date, reference="C-8")
+    assert "amended while you were working" in officer.press("Put it in force").text
+    assert "Elsa" in officer.press("Preview").text
+    officer.press("Schedule it" if date else "Put it in force")
+    second = components.notices.newest()[0]
+    assert (second.replaces, second.reference, second.filename) == (first.id, "C-8", "b.csv")
+
+
+def test_a_preview_tells_of_a_refused_brand_and_of_a_scheduled_name(officer, components):
+    upload(components)
+    upload(components, "Nala", effective_at=SCHEDULED["effective_at"])
+    officer.preview("brand,character,action\nDisney,Mufasa,refuse\nDisney,Nala,\n")
+    assert "refused, as a row under them is Disney At once" in officer.text
+    assert "1 name on this list is already scheduled" in officer.text
+    assert "Already scheduled for 31 Jan 2999, 09:30 UTC" in officer.text
+
+
+@pytest.mark.parametrize("link", ["Download the evidence", "list.csv", "Export to verify"])
+def test_a_download_after_the_session_has_ended_returns_to_its_page(server, components, link):
+    place = "/audit" if "Export" in link else f"/notices/{upload(components).id}"
+    visitor = Visitor(server, server.admin_key).open(f"/console{place}")
+    assert not visitor.page.all("a", "download")
+    components.sessions.end(visitor.client.cookies["dyme_session"])
+    assert "Your session has ended" in visitor.press(link).text
+    assert "Nothing was downloaded" in visitor.press("Sign in", key=server.admin_key).text
+    assert visitor.press(link).page.reply.headers["content-disposition"].startswith("attachment")

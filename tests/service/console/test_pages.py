@@ -212,3 +212,48 @@ def test_a_mistyped_address_gets_a_page_that_explains(officer, query):
 )
 def test_a_wait_is_given_in_its_largest_units_and_never_as_less(seconds, words):
     assert span(timedelta(seconds=seconds)) == words
+
+
+@pytest.mark.parametrize("typed", [{"alias": "Kopazu"}, {"in_context": "true"}])
+def test_an_alias_that_was_changed_after_its_preview_is_previewed_again(officer, components, typed):
+    upload(components)
+    catch(components, SIMBA, "Zimbolino at dawn", words="Zimbolino")
+    officer.open("/console/reviews").press("Preview as an alias")
+    assert "Nothing was added" in officer.press("Add as an alias", **typed).text
+    officer.press("Add as an alias")
+    assert invoked(components, "Zimbolino") == []
+    assert invoked(components, typed.get("alias", "Zimbolino") + ", Timon") == ["Simba", "Timon"]
+
+
+def test_risks_that_arose_after_an_aliass_preview_are_not_taken_as_accepted(officer, components):
+    upload(components)
+    catch(components, SIMBA, "a prince")
+    officer.open("/console/reviews").press("Preview as an alias", alias="prince")
+    upload(components, "Prince Eric")
+    assert 'overlaps with "Prince Eric"' in officer.press("Accept the risks and add it").text
+    assert invoked(components, "a prince") == []
+
+
+def test_an_alias_that_counts_only_in_context_is_confirmed_and_logged_so(officer, components):
+    upload(components)
+    catch(components, SIMBA, "Zimbolino at dawn", words="Zimbolino")
+    officer.open("/console/reviews").press("Preview as an alias")
+    officer.press("Preview again", in_context="true")
+    assert "as Simba only beside a relative’s name" in officer.text
+    assert "counts only beside" in officer.press("Add as an alias").text
+    assert components.audit.newest()[0].details["context"] is True
+    assert "to count only beside" in officer.press("Alias added").text
+    assert "for Simba, in context only" in officer.press("its notice").text
+    assert "Alias added “Zimbolino” for Simba, in context only" in officer.press("Audit log").text
+
+
+def test_licences_are_searched_and_show_where_their_concepts_are_now(officer, components):
+    old = upload(components, "brand,name\nDisney,Simba\nMarvel,Thor\nAsgard,Thor")
+    for tenant, concept in [("acme", "Simba"), ("zenith", "marvel/thor")]:
+        components.licences.grant(tenant, concept, OFFICER)
+    upload(components, "brand,name\nPixar,Simba\nMarvel,Thor\nAsgard,Thor", replaces=old.id)
+    assert "Thor Marvel" in officer.open("/console/licences").text
+    assert "asgard/thor" in officer.page.all("option", "value")
+    officer.open("/console/licences?search=pixar ACME")
+    assert "Simba Pixar" in officer.text and "zenith" not in officer.text
+    assert "No licence matches" in officer.open("/console/licences?search=disney").text

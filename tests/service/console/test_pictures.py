@@ -129,3 +129,26 @@ def test_a_generator_finds_only_its_own_tenants_receipts(server, officer):
 def test_a_picture_from_elsewhere_has_no_receipt(officer):
     officer.open("/console/receipts").press("Find its receipt", {"picture": ("a.png", png("red"))})
     assert "No receipt matches" in officer.text
+
+
+def test_a_trial_that_is_reopened_after_the_lists_changed_says_so(server, officer):
+    other = attempt(officer, "a zebra").page.url
+    form = officer.open("/console/try").page
+    trial = officer.press("Make the picture", prompt="Varnak and a zebra").page.url
+    assert "have changed" not in officer.text
+    upload(server.admin, "Varnak")
+    officer.page = form
+    sent_again = officer.press("Make the picture", prompt="Varnak and a zebra").text
+    for text in (sent_again, officer.open(trial).text):
+        assert "its picture is no longer shown" in text and "Refused" not in text
+    assert shown(officer.open(other)) and "have changed since this trial." in officer.text
+
+
+def test_a_receipt_names_a_licence_that_followed_its_concept(server, components):
+    old = upload(server.admin, "Ombrix")
+    licence = components.licences.grant("mover", "Ombrix", OFFICER)
+    file = {"file": ("a.csv", "brand,name\nMoved,Ombrix")}
+    server.admin.post("/takedowns", files=file, data={"replaces": old["id"]})
+    client = server.client(new_key(server, "generator", tenant="mover"))
+    checked = client.post("/check", json={"prompt": "Ombrix"}).json()
+    assert [(c["id"], c["licence"]) for c in checked["licensed"]] == [("moved/ombrix", licence.id)]

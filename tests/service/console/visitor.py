@@ -59,7 +59,9 @@ class Visitor:
     def press(self, label, files=None, **typed):
         address, fields = self.page.controls[label]
         if fields is None:
-            return self.open(self.page.url.join(address))
+            sender = {"Referer": str(self.page.url)}
+            self.page = Page(self.client.get(self.page.url.join(address), headers=sender))
+            return self
         assert typed.keys() <= {*self.page.all("input", "name"), *self.page.all("select", "name")}
         sender = {"Referer": str(self.page.url)}
         self.page = Page(

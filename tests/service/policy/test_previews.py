@@ -113,9 +113,10 @@ def test_a_withdrawal_shows_what_another_notice_covers_only_until_its_amendment(
     assert told(components.notices.preview_withdrawal(first).losses) == [("name", "Simba", X)]
 
 
-def test_a_name_that_moves_is_shown_to_leave_its_licence_behind(components):
+def test_a_name_that_leaves_a_licensed_brand_is_shown_to_lose_that_licence(components):
     old = upload(components)
-    components.licences.grant("acme", SIMBA, OFFICER)
+    components.licences.grant("acme", "Disney", OFFICER)
+    components.licences.grant("acme", "Timon", OFFICER)
     assert told(preview(components, "Simba\nTimon", replaces=old.id).gains) == [("licence", "acme")]
     assert not preview(components, KING + "Disney,,Elsa", replaces=old.id).gains
     upload(components, "Simba\nTimon", replaces=old.id)

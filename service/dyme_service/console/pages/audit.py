@@ -10,7 +10,7 @@ from dyme_service.audit.export import ExportFormat
 from dyme_service.audit.log import AuditLog
 from dyme_service.console.context import Auditor
 from dyme_service.console.paging import PageNumber, page_from
-from dyme_service.console.routing import console_router
+from dyme_service.console.routing import DOWNLOAD, console_router
 from dyme_service.console.wording import ACTIONS
 from dyme_service.errors import Invalid
 from dyme_service.jobs.problem import Problem
@@ -42,7 +42,7 @@ def verify_log(
     return context.page("verdict.html", log=evidence.check_log(wanted), head=wanted)
 
 
-@router.get("/export")
+@router.get("/export", dependencies=DOWNLOAD)
 def export_log(context: Auditor, audit: AuditDep, format: ExportFormat = "jsonl") -> Response:
     return audit_download(audit, format)
 

@@ -74,7 +74,8 @@ def show_concept(
         if last is None:
             raise NotFound("No notice has ever listed a concept with that id.")
         listed = last.hierarchy
-    live = [notice for notice in statuses.policy.scope.notices if concept_id in notice.hierarchy]
+    scope = statuses.policy.scope
+    live = [n for n in scope.notices if concept_id in scope.aliased.get(n.id, n.hierarchy)]
     return context.page(
         "concept.html",
         status=statuses.of(listed[concept_id]),

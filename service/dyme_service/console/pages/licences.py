@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import Depends, Form, Response
+from fastapi import Depends, Form, Query, Response
 
+from dyme.concepts.concept import is_within
 from dyme_adapters.errors import DymeError
 from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.fields import moment_of
 from dyme_service.jobs.problem import Problem
-from dyme_service.web.dependencies import LicencesDep, ReleasesDep
+from dyme_service.web.dependencies import LicencesDep, PoliciesDep, ReleasesDep
 
 MAX_SUGGESTED_NAMES = 500
 """The concept names offered as autocompletions. A list may have too many to send with the page."""
@@ -30,10 +31,14 @@ class LicenceForm:
 
 @router.get("")
 def list_licences(
-    context: Auditor, licences: LicencesDep, releases: ReleasesDep, page: PageNumber = 1
+    context: Auditor,
+    licences: LicencesDep,
+    releases: ReleasesDep,
+    search: Annotated[str, Query(max_length=200)] = "",
+    page: PageNumber = 1,
 ) -> Response:
     terms = context.prefilled(LicenceForm())
-    return context.page("licences.html", terms=terms, **_listing(licences, releases, page))
+    return context.page("licences.html", terms=terms, **_listing(licences, releases, search, page))
 
 
 @router.post("")
@@ -58,19 +63,26 @@ def grant_licence(
 
 
 @router.post("/{licence_id}/revoke")
-def revoke_licence(licence_id: str, context: Officer, licences: LicencesDep) -> Response:
+def revoke_licence(
+    licence_id: str, context: Officer, licences: LicencesDep, policies: PoliciesDep
+) -> Response:
+    grant = policies.current().grants.get(licence_id)
     licence = licences.revoke(licence_id, context.actor)
-    covered = any(other.tenant == licence.tenant for other in licences.covering(licence.concept))
+    held = policies.current().licensed(licence.tenant)
+    covered = any(is_within(id, held) for id in (grant.places if grant else [licence.concept]))
     return redirect("/licences", done="revoked_covered" if covered else "revoked")
 
 
-def _listing(licences: LicencesDep, releases: ReleasesDep, number: int = 1) -> dict[str, Any]:
+def _listing(
+    licences: LicencesDep, releases: ReleasesDep, search: str = "", number: int = 1
+) -> dict[str, Any]:
     """Give the variables of `licences.html`: a page of licences, and the form's suggestions."""
-    names = (concept.name for concept in releases.hierarchy().values())
-    page = page_of(licences.all(), number)
+    listed, page = releases.hierarchy(), page_of(licences.search(search), number)
+    offered = islice(listed.values(), MAX_SUGGESTED_NAMES)
     return {
+        "search": search,
         "page": page,
-        "warnings": licences.warnings(page.rows),
+        "warnings": licences.warnings(licence for licence, _ in page.rows),
         "tenants": licences.tenants(),
-        "names": dict.fromkeys(islice(names, MAX_SUGGESTED_NAMES)),
+        "names": {c.name if len(listed.namesakes(c)) == 1 else c.id: c.path for c in offered},
     }

@@ -7,7 +7,7 @@ from fastapi import Form, Response
 from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.report import report_page
-from dyme_service.console.routing import console_router
+from dyme_service.console.routing import DOWNLOAD, console_router
 from dyme_service.console.rules import rule_rows
 from dyme_service.policy.notices.notice import LIVE
 from dyme_service.policy.notices.service import PreviewOutdated
@@ -76,6 +76,7 @@ def preview_withdrawal(context: Officer, notice: NoticeDep, notices: NoticesDep)
         notice=notice,
         effect=effect,
         losses=rule_rows(effect.losses),
+        gains=rule_rows(effect.gains, gained=True),
         kept=sum(leaf.id not in lifted for leaf in notice.hierarchy.leaves),
     )
 
@@ -94,7 +95,7 @@ def withdraw_notice(
     return redirect(f"/notices/{notice.id}", done="withdrawn")
 
 
-@router.get("/{notice_id}/file")
+@router.get("/{notice_id}/file", dependencies=DOWNLOAD)
 def original_file(context: Auditor, notice: NoticeDep, notices: NoticesDep) -> Response:
     return download(notices.original(notice), notice.filename)
 
@@ -102,3 +103,11 @@ def original_file(context: Auditor, notice: NoticeDep, notices: NoticesDep) -> R
 @router.get("/{notice_id}/report")
 def evidence_report(context: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> Response:
     return report_page(evidence.report(notice))
+
+
+@router.get("/{notice_id}/evidence", dependencies=DOWNLOAD)
+def download_report(context: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> Response:
+    # A link's `download` attribute would hide the sign-in page from an officer who needs it.
+    response = report_page(evidence.report(notice))
+    response.headers["Content-Disposition"] = f'attachment; filename="evidence-{notice.id}.html"'
+    return response

@@ -15,7 +15,7 @@ from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
-from dyme_service.web.dependencies import IntakeDep, ReceiptsDep, TrackerDep
+from dyme_service.web.dependencies import IntakeDep, PoliciesDep, ReceiptsDep, TrackerDep
 from dyme_service.web.responses import while_connected
 
 router = console_router("/try")
@@ -39,7 +39,8 @@ async def try_prompt(
     once = f"{caller.id} {nonce} {prompt}" if nonce else None
     try:
         job = await intake.submit(GenerationParams(prompt), caller, once)
-        await while_connected(context.request, tracker.wait(job, once))
+        if job.result is None:  # A form that is sent again reopens its finished trial.
+            await while_connected(context.request, tracker.wait(job, once))
     except DymeError as error:
         return _page(context, prompt, Problem.of(error))
     return redirect(f"/try/{job.id}")
@@ -47,7 +48,12 @@ async def try_prompt(
 
 @router.get("/{job_id}")
 async def show_trial(
-    job_id: str, context: Generator, tracker: TrackerDep, receipts: ReceiptsDep, prompt: str = ""
+    job_id: str,
+    context: Generator,
+    tracker: TrackerDep,
+    receipts: ReceiptsDep,
+    policies: PoliciesDep,
+    prompt: str = "",
 ) -> Response:
     found = await asyncio.to_thread(receipts.find, job_id, context.actor)
     if not (receipt := next((each for each in found if each.tenant == TRIAL_TENANT), None)):
@@ -57,17 +63,22 @@ async def show_trial(
         job = await tracker.get(receipt.job_id, TRIAL_TENANT)
     except NotFound:
         return _page(context, prompt, Problem(404, "", "This trial's picture is no longer kept."))
-    if job.error:
-        return _page(context, prompt, job.error)
+    if job.error:  # It has a receipt, so it was drawn, and only its stored picture is withheld.
+        withheld = job.error.status == 403
+        return _page(context, prompt, None if withheld else job.error, outdated=withheld)
+    outdated = (await asyncio.to_thread(policies.current)).scope.version > receipt.policy_version
     shown = None if receipt.guard == "observed" else base64.b64encode(job.pictures[0]).decode()
-    return _page(context, prompt, receipt=receipt, picture=shown)
+    return _page(context, prompt, receipt=receipt, picture=shown, outdated=outdated)
 
 
 def _page(
     context: PageContext, prompt: str, problem: Problem | None = None, **shown: Any
 ) -> Response:
-    """Render the prompt form. `shown` has the `receipt` and `picture` of a finished drawing."""
-    shown = {"receipt": None, "picture": None} | shown
+    """Render the prompt form. `shown` has the `receipt` and `picture` of a finished drawing.
+
+    It has `outdated` if the notices have changed since that drawing.
+    """
+    shown = {"receipt": None, "picture": None, "outdated": False} | shown
     return context.page(
         "playground.html", problem, prompt=prompt, nonce=secrets.token_hex(8), **shown
     )

@@ -61,16 +61,23 @@ def add_alias(
     alias: Annotated[str, Form()] = "",
     in_context: YesOrNo = False,
     accept_risks: YesOrNo = False,
+    previewed: Annotated[str | None, Form()] = None,
 ) -> Response:
     try:
         reviews.add_alias(
-            review_id, context.actor, alias, context=in_context, accept_risks=accept_risks
+            review_id,
+            context.actor,
+            alias,
+            context=in_context,
+            accept_risks=accept_risks,
+            previewed=previewed,
         )
     except (Invalid, Conflict) as error:
         review = reviews.get(review_id)
-        if (review.status, review.alias) != ("aliased", alias.strip()):  # Not a repeated POST.
+        repeated = (review.alias, review.context) == (alias.strip(), in_context)
+        if review.status != "aliased" or not repeated:
             return _alias_page(context, reviews, review_id, alias, in_context, error)
-    return redirect("/reviews", done="aliased")
+    return redirect("/reviews", done="aliased_in_context" if in_context else "aliased")
 
 
 @router.post("/{review_id}/dismiss")

@@ -1,7 +1,8 @@
 """The console's two steps for uploading a takedown list: a form, then a preview to confirm."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Form, Response, UploadFile
 
@@ -14,10 +15,10 @@ from dyme_service.console.context import Officer, PageContext, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.console.rules import rule_rows
-from dyme_service.errors import Conflict, Invalid
+from dyme_service.errors import Conflict, Invalid, NotFound
 from dyme_service.fields import moment_of
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.notices.notice import NoticeRecord, Submission
+from dyme_service.policy.notices.notice import Submission
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.service import Notices, PreviewOutdated
 from dyme_service.web.dependencies import ConceptsDep, NoticesDep, RegistryDep, UploadsDep
@@ -38,13 +39,35 @@ class UploadForm:
     draft: Annotated[str, Form()] = ""
     """The id of an unconfirmed upload, whose file is reused unless a new one is chosen."""
     action: Annotated[Action, Form()] = "erase"
+    filled_from: Annotated[str, Form()] = ""
+    """The notice that was being amended when the form was shown. `replaces` may now differ."""
+    lost_file: Annotated[str, Form()] = ""
+    """The name of a chosen file that was not kept, as when the session had ended."""
+    lost_pictures: Annotated[str, Form()] = ""
 
     @classmethod
     def of(cls, submission: Submission, draft: str) -> "UploadForm":
         at = submission.effective_at
-        day, time = (f"{at:%Y-%m-%d}", f"{at:%H:%M}") if at else ("", "")
+        day, time = (f"{at:%Y-%m-%d}", f"{at:%H:%M:%S}".removesuffix(":00")) if at else ("", "")
         replaces, action = submission.replaces or "", submission.action or "erase"
-        return cls(submission.reference, submission.claimant, day, time, replaces, draft, action)
+        reference, claimant = submission.reference, submission.claimant
+        return cls(reference, claimant, day, time, replaces, draft, action, filled_from=replaces)
+
+    @classmethod
+    def amending(cls, notice_id: str, notices: Notices) -> "UploadForm":
+        """Fill the form with all that an amendment keeps of a notice."""
+        return cls.of(notices.inherit(Submission(b"", "", replaces=notice_id)), "")
+
+    def refilled(self, notices: Notices) -> "UploadForm":
+        """If another notice is now being amended, fill the untouched fields from that one."""
+        if self.replaces in ("", self.filled_from):
+            return self
+        old, new = (vars(self.amending(id, notices)) for id in (self.filled_from, self.replaces))
+        kept: dict[str, Any] = {"filled_from": self.replaces}
+        for names in (("reference",), ("claimant",), ("day", "time"), ("action",)):
+            if all(vars(self)[name] == old[name] for name in names):
+                kept |= {name: new[name] for name in names}
+        return replace(self, **kept)
 
     def applied_to(self, chosen: Submission) -> Submission:
         """Add the form's fields to a submission that has only its file and pictures."""
@@ -66,9 +89,10 @@ def upload_form(
     if draft:
         form = UploadForm.of(uploads.get(draft, context.actor), draft)
     elif amend:
-        if (notice := notices.latest(amend)).ended_at:  # The Back button, after it has ended.
-            return redirect(f"/notices/{notice.id}")
-        form = UploadForm.of(_amendment(notice), "")
+        unfilled = "replaces" not in context.request.query_params
+        if notices.record(amend).ended_at and unfilled:  # The Back button, after it has ended.
+            return redirect(f"/notices/{amend}")
+        form = UploadForm.amending(notices.latest(amend).id, notices)
     return _form_page(context, notices, uploads, context.prefilled(form))
 
 
@@ -82,22 +106,23 @@ def keep_upload(
     file: UploadFile | None = None,
     pictures: PictureFiles = None,
 ) -> Response:
+    form = form.refilled(notices)
     chosen = uploads.get(form.draft, context.actor) if form.draft else Submission(b"", "")
     if file and file.filename:
         data = file.file.read(notices.limits.max_bytes + 1)
         chosen = replace(chosen, file=data, filename=file.filename)
-    elif form.replaces and not form.draft:
-        amended = notices.record(form.replaces)
-        chosen = Submission(notices.original(amended), amended.filename)
-    elif not form.draft:
+    elif form.lost_file or not (form.draft or form.replaces):
         missing = Invalid("file", "Choose the list's file.")
         return _form_page(context, notices, uploads, form, missing)
+    elif not form.draft:
+        amended = notices.record(form.replaces)
+        chosen = Submission(notices.original(amended), amended.filename)
     try:
         added = pictures_in(pictures, notices.limits)
         chosen = replace(chosen, pictures=latest([*chosen.pictures, *added]))
         return redirect(f"/upload/{uploads.keep(form.applied_to(chosen), context.actor)}")
     except (Invalid, BadPicture, BadList) as error:
-        form = replace(form, draft=uploads.keep(chosen, context.actor))
+        form = replace(form, draft=uploads.keep(chosen, context.actor), lost_file="")
         return _form_page(context, notices, uploads, form, error)
 
 
@@ -151,14 +176,6 @@ def confirm_upload(
     return redirect(f"/notices/{notice.id}", done="repeated" if notice.repeated else "uploaded")
 
 
-def _amendment(notice: NoticeRecord) -> Submission:
-    """Prefill an amendment with a notice's details, and with its date if that is in the future."""
-    date = notice.effective_at if notice.status == "scheduled" else None
-    return Submission(
-        b"", "", notice.reference, notice.claimant, date, notice.id, action=notice.action
-    )
-
-
 def _form_page(
     context: PageContext,
     notices: Notices,
@@ -166,7 +183,13 @@ def _form_page(
     form: UploadForm,
     error: DymeError | None = None,
 ) -> Response:
+    newer = None
+    with suppress(NotFound):  # The form amends nothing, or nothing that exists.
+        if (last := notices.latest(form.replaces)).id != form.replaces and not last.ended_at:
+            newer, form = last, replace(form, replaces=last.id).refilled(notices)
     problem = Problem.of(error) if error else None
+    if newer and problem and (problem.param == "replaces" or isinstance(error, Conflict)):
+        problem = None  # The page tells of the newer amendment instead.
     draft = uploads.get(form.draft, context.actor) if form.draft else None
     amendable = notices.amendable()
     kept = draft or next((notice for notice in amendable if notice.id == form.replaces), None)
@@ -174,6 +197,7 @@ def _form_page(
         "upload.html",
         problem,
         form=form,
+        newer=newer,
         kept=kept.filename if kept and not (problem and problem.param == "file") else None,
         kept_pictures=[picture.name for picture in draft.pictures] if draft else [],
         amendable=amendable,

@@ -46,6 +46,23 @@ async function keepLive() {
   }
 }
 
+// When a notice's or a licence's date arrives, the page is loaded again. If that would lose what
+// was typed, or change a preview under its reader, the page says that it is out of date instead.
+function watchDate() {
+  const main = document.querySelector("[data-expires-in]");
+  if (!main) return;
+  const due = Date.now() + 1000 * main.dataset.expiresIn;
+  let reloads = "reloads" in main.dataset && !document.querySelector("[name=previewed]");
+  for (const event of ["input", "submit"]) addEventListener(event, () => (reloads = false));
+  // A single timeout would stop while the computer sleeps, and cannot exceed 25 days.
+  const timer = setInterval(() => {
+    if (Date.now() < due) return;
+    clearInterval(timer);
+    if (reloads) location.reload();
+    else document.querySelector("#expired").hidden = false;
+  }, 1000);
+}
+
 // Whoever is on the keyboard keeps their place.
 function refill(part, next) {
   const controls = () => [...part.querySelectorAll("a, button")];
@@ -59,3 +76,4 @@ addEventListener("pageshow", resume);
 addEventListener("hashchange", signInByLink);
 signInByLink();
 keepLive();
+watchDate();

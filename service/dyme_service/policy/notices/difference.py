@@ -3,7 +3,7 @@
 Concepts are compared by name and not by id, so "Simba" with no brand equals Disney's Simba.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from dyme.concepts.concept import Concept, is_within, slug
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.changes import changed
 from dyme_service.policy.names import Names, needs_context, unlicensed_namesakes
+from dyme_service.policy.snapshot import Policy
 
 RuleKind = Literal[
     "name",  # a unit concept's own name matches, and with it all else that is listed of it
@@ -23,8 +24,9 @@ RuleKind = Literal[
     "description",
     "always",
     "refuse",
+    "refuse_group",  # the name of a brand or series is refused, as a concept under it is
     "picture",
-    "licence",  # it is erased for the tenant in `text`, whose licence has its name in another place
+    "licence",  # it is erased for the tenant in `text`, whose licence is for another listing of it
 ]
 
 
@@ -46,13 +48,19 @@ def only_in(one: Names, other: Names) -> list[Rule]:
     ]
 
 
-def unlicensed_in(new: Hierarchy, old: Hierarchy, licences: Mapping[str, Set[str]]) -> list[Rule]:
+def refused_groups(new: Hierarchy, old: Hierarchy) -> list[Rule]:
+    """List the brands and series whose names only `new` refuses, for a concept under them."""
+    ids = (new.with_ancestors(new.refused) - old.with_ancestors(old.refused)) & new.groups
+    return [Rule(new[id], "refuse_group", "") for id in sorted(ids)]
+
+
+def unlicensed_in(new: Policy, old: Policy) -> list[Rule]:
     """List the names that a tenant is licensed to draw under `old`, and is not under `new`."""
     rules = []
-    for tenant, nodes in licences.items():
-        freed = [concept for node in sorted(nodes & old.keys()) for concept in old.walk(node)]
-        known = unlicensed_namesakes(freed, old, nodes)
-        found = unlicensed_namesakes(freed, new, nodes)
+    for tenant, nodes in old.licences.items():
+        freed = [c for id in sorted(nodes & old.hierarchy.keys()) for c in old.hierarchy.walk(id)]
+        known = unlicensed_namesakes(freed, old.hierarchy, nodes)
+        found = unlicensed_namesakes(freed, new.hierarchy, new.licensed(tenant))
         rules += [Rule(c, "licence", tenant) for id, c in found.items() if id not in known]
     return rules
 

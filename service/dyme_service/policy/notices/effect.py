@@ -1,13 +1,13 @@
 """Computes what uploading or withdrawing a notice would start and stop matching, and when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
 from dyme.concepts.concept import Concept
 from dyme_service.policy.names import Names
-from dyme_service.policy.notices.difference import Rule, only_in, unlicensed_in
+from dyme_service.policy.notices.difference import Rule, only_in, refused_groups, unlicensed_in
 from dyme_service.policy.notices.notice import LIVE, Notice
 from dyme_service.policy.notices.transitions import applied, come_due
 from dyme_service.policy.snapshot import Policy, Scope
@@ -53,12 +53,16 @@ def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effec
     start = next((notice.effective_at for notice in changed if notice.status in LIVE), None)
 
     @cache
-    def names(with_change: bool, date: datetime) -> Names:
+    def policy_on(with_change: bool, date: datetime) -> Policy:
         notices = after if with_change else live
-        in_force = [n for n in applied(notices, come_due(notices, date)) if n.status == "in_force"]
-        if [n.id for n in in_force] == [n.id for n in policy.scope.in_force]:
-            return Names(policy.hierarchy)
-        return Names(Scope(0, in_force, None, policy.scope).hierarchy)
+        notices = applied(notices, come_due(notices, date))
+        if [(n.id, n.status) for n in notices] == [(n.id, n.status) for n in live]:
+            return policy
+        return policy.under(Scope(0, notices, None, policy.scope, policy.lineage))
+
+    @cache
+    def names(with_change: bool, date: datetime) -> Names:
+        return Names(policy_on(with_change, date).hierarchy)
 
     losses: dict[tuple[str, str, str], DatedRule] = {}
     for date in dates:
@@ -70,15 +74,15 @@ def effect_of(policy: Policy, changed: Sequence[Notice], now: datetime) -> Effec
             until = None if _key(rule) in permanent else start
             dated = DatedRule(**vars(rule), since=None if date == now else date, until=until)
             losses.setdefault(_key(rule), dated)
-    gained: list[Rule] = []
+    gained = unlicensed_in(policy_on(True, start or now), policy_on(False, start or now))
     if start:
         new, old = names(True, start), names(False, start)
-        gained = [*only_in(new, old), *unlicensed_in(new.hierarchy, old.hierarchy, policy.licences)]
+        gained = [*only_in(new, old), *refused_groups(new.hierarchy, old.hierarchy), *gained]
     later = come_due(after, start) if start else ()
     return Effect(
         now,
         policy,
-        replace(policy, scope=Scope(0, after, None, policy.scope)),
+        policy_on(True, now),
         ended=(
             *(notice for notice in changed if notice.status not in LIVE),
             *(notice for notice in later if notice.replaced_by in ids),

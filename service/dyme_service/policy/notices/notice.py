@@ -34,7 +34,7 @@ class Submission:
     kind: NoticeKind = "list"
     pictures: tuple[ReferencePicture, ...] = ()
     action: Action | None = None
-    """`refuse` applies to every row. None means `erase`, or the amended notice's action."""
+    """`refuse` applies to every row. None means `erase`, unless an amendment inherits it."""
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,8 @@ class Preview:
     new: tuple[Concept, ...]
     covered: dict[str, tuple[Concept, ...]]
     """By id, each uploaded concept whose name already matches, with the concepts it matches."""
+    already_scheduled: dict[str, datetime]
+    """By id, each uploaded concept whose name another scheduled notice lists, with its date."""
     risky: tuple[Risk, ...]
     recent_prompts: PromptMatches
 
@@ -102,11 +104,20 @@ def preview_of(
         find = today.meant if needs_context(leaf, leaf.name) else today.invoked
         if found := find(leaf.name):
             covered[leaf.id] = found
+    ending = {each.id for each in (notice, *changed)}
+    waiting = (each for each in live if each.status == "scheduled" and each.id not in ending)
+    scheduled = {
+        leaf.id: other.effective_at
+        for other in sorted(waiting, key=lambda other: other.effective_at, reverse=True)
+        for leaf in listed.leaves
+        if leaf.id not in covered and other.hierarchy.namesakes(leaf)
+    }
     return Preview(
         notice,
         effect_of(policy, changed, now),
         new=tuple(leaf for leaf in listed.leaves if leaf.id not in covered),
         covered=covered,
+        already_scheduled=scheduled,
         risky=_risks(listed),
         recent_prompts=(
             PromptMatches.of(recent_prompts, by_names(listed))

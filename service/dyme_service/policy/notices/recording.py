@@ -8,6 +8,7 @@ from functools import cached_property
 
 from sqlalchemy import Connection, insert
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import notice_files, notices
@@ -126,6 +127,12 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
     change.store(replaced)
     change.known.append(notice)
     return notice.id
+
+
+def alias_terms(listing: Concept) -> dict[str, object]:
+    """Give the details that the audit log records when an alias is added or withdrawn."""
+    context = bool(listing.context_aliases)
+    return {"concept": listing.id, "alias": listing.aliases[0], "context": context}
 
 
 def keep_files(tx: Connection, notice_id: str, parsed: ParsedNotice) -> None:

@@ -15,7 +15,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import COMMAND_LINE, Actor
 from dyme_service.db.schema import storable
-from dyme_service.db.tables import head, notice_files, notices
+from dyme_service.db.tables import notice_files, notices
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import MAX_LABEL_CHARS, label, moment
 from dyme_service.policy.notices.effect import Effect, effect_of
@@ -30,7 +30,7 @@ from dyme_service.policy.notices.notice import (
 )
 from dyme_service.policy.notices.pictures import picture_warnings, pictures_of
 from dyme_service.policy.notices.preview import RECENT_PROMPTS, Preview, preview_of, repeat_of
-from dyme_service.policy.notices.recording import ParsedNotice, enter, twin_of
+from dyme_service.policy.notices.recording import ParsedNotice, alias_terms, enter, twin_of
 from dyme_service.policy.notices.transitions import withdraw
 from dyme_service.policy.policies import Change, Policies
 
@@ -39,7 +39,7 @@ log = structlog.get_logger()
 
 
 class PreviewOutdated(Conflict):
-    """A takedown notice changed between an officer's preview and their confirmation."""
+    """What an officer previewed has changed between the preview and its confirmation."""
 
 
 class Notices:
@@ -136,9 +136,27 @@ class Notices:
             return _record(tx, notice_id)
 
     def latest(self, notice_id: str) -> NoticeRecord:
-        """Get a notice's scheduled amendment if it has one, or else the notice itself."""
+        """Get the newest amendment of a notice, even a scheduled one, or the notice itself."""
         notice = self.record(notice_id)
+        while notice.replaced_by:
+            notice = self.record(notice.replaced_by)
         return self._policies.current().scope.amendment_of(notice) or notice
+
+    def inherit(self, submission: Submission) -> Submission:
+        """Fill an amendment's empty fields from its notice, whose date counts if still to come."""
+        amended = select(notices).filter_by(id=label("replaces", submission.replaces or ""))
+        with self._policies.database.read() as tx:
+            old = tx.execute(amended).first()
+        if old is None:
+            return submission
+        date = old.effective_at if old.effective_at > self._policies.database.clock() else None
+        return replace(
+            submission,
+            reference=submission.reference.strip() or old.reference,
+            claimant=submission.claimant.strip() or old.claimant,
+            effective_at=submission.effective_at or date,
+            action=submission.action or old.action,
+        )
 
     def newest(self, limit: int = 100, offset: int = 0) -> list[Notice]:
         known = self._policies.current().scope.notices
@@ -182,8 +200,7 @@ class Notices:
         )
         with self._policies.database.read() as tx:
             earlier = pictures_of(tx, checked.replaces) if checked.replaces else ()
-            was = select(notices.c.action).filter_by(id=checked.replaces)
-            action = checked.action or tx.scalar(was) or "erase"
+        action = checked.action or "erase"
         find = find or among([*earlier, *checked.pictures])
         found = read_list(checked.file, checked.filename, self.limits, find)
         hierarchy = found.hierarchy.refusing() if action == "refuse" else found.hierarchy
@@ -212,13 +229,12 @@ def _check_not_replaced(notice: NoticeRecord) -> None:
 
 
 def _check_unchanged(change: Change, previewed: int | None) -> None:
-    if previewed not in (None, change.tx.scalar(select(head.c.hierarchy_version))):
+    if previewed not in (None, change.hierarchy_version()):
         raise PreviewOutdated("Another notice has changed since this preview, so nothing was done.")
 
 
-def _alias_of(notice: Notice) -> dict[str, str]:
+def _alias_of(notice: Notice) -> dict[str, object]:
     """Give the concept and alias to log when an alias notice is withdrawn. A list has none."""
     if notice.kind != "alias":
         return {}
-    (concept,) = notice.hierarchy.leaves
-    return {"concept": concept.id, "alias": concept.aliases[0]}
+    return alias_terms(notice.hierarchy.leaves[0])

@@ -21,6 +21,9 @@ def receive(live: Sequence[N], new: N) -> list[N]:
         return [new]
     old = next((notice for notice in live if notice.id == new.replaces), None)
     if old is None:
+        for newer in (notice for notice in live if notice.replaces == new.replaces):
+            message = f"replaces must be a notice that has not ended. Amend {newer.id} instead."
+            raise Invalid("replaces", message)
         raise Invalid("replaces", "replaces must be the id of a notice that has not ended.")
     for waiting in amendments(live, old):
         raise Conflict(f"An amendment is already scheduled. Amend notice {waiting.id} instead.")

@@ -47,7 +47,7 @@ class JobCompletion:
         }
         with self._policies.held() as (tx, policy):
             self._check(job, images, settled_under, policy)
-            moment, licensed = now(tx), with_licences(tx, job.tenant, spared)
+            moment, licensed = now(tx), with_licences(policy, job.tenant, spared)
             receipts = [
                 self._receipt(job, i, rendered, licensed, policy, moment)
                 for i, rendered in enumerate(images)
