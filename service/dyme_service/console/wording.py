@@ -81,7 +81,7 @@ DONE = {
 """The message shown after a form succeeds, by the `done` parameter of its redirect."""
 DONE_WITH_WARNING = {
     "granted_idle": "The licence is granted, but will not do all that it says. Its row says why.",
-    "not_downloaded": "Nothing was downloaded, as your session had ended. Choose the file again.",
+    "not_downloaded": "Nothing was downloaded, as your session had ended. Download it again.",
     "revoked_covered": "The licence is revoked, but another still lets that customer draw it.",
 }
 ERROR_TITLES = {

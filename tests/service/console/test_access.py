@@ -110,7 +110,9 @@ def test_a_role_is_offered_only_what_it_may_do(serve):
     auditor = Visitor(server, new_key(server, "auditor"))
     for path in ["", "/notices", f"/notices/{notice.id}", f"/concepts/{SIMBA}", "/licences"]:
         page = auditor.open(f"/console{path}").page
-        assert [label for label, (_, form) in page.controls.items() if form] == ["Sign out"]
+        assert [label for label, (_, form) in page.controls.items() if "csrf" in (form or ())] == [
+            "Sign out"
+        ]
         assert all(auditor.client.get(link).is_success for link in page.all("a", "href")[1:])
     generator = Visitor(server, new_key(server, "generator"))
     assert generator.page.url.path == "/console/try"

@@ -245,6 +245,7 @@ def test_an_alias_that_counts_only_in_context_is_confirmed_and_logged_so(officer
     assert "to count only beside" in officer.press("Alias added").text
     assert "for Simba, in context only" in officer.press("its notice").text
     assert "Alias added “Zimbolino” for Simba, in context only" in officer.press("Audit log").text
+    assert "Character Only in context Zimbolino" in officer.open(f"/console/concepts/{SIMBA}").text
 
 
 def test_licences_are_searched_and_show_where_their_concepts_are_now(officer, components):

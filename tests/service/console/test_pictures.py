@@ -150,5 +150,5 @@ def test_a_receipt_names_a_licence_that_followed_its_concept(server, components)
     file = {"file": ("a.csv", "brand,name\nMoved,Ombrix")}
     server.admin.post("/takedowns", files=file, data={"replaces": old["id"]})
     client = server.client(new_key(server, "generator", tenant="mover"))
-    checked = client.post("/check", json={"prompt": "Ombrix"}).json()
+    checked = client.post("/check", data={"prompt": "Ombrix"}).json()
     assert [(c["id"], c["licence"]) for c in checked["licensed"]] == [("moved/ombrix", licence.id)]
