@@ -1,0 +1,1 @@
+"""Says which listed concepts a picture shows, and where. It draws nothing."""

@@ -1,0 +1,241 @@
+"""The detector: it embeds a picture once, and then finds any list's concepts in the embedding."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from dyme import demo
+from dyme.concepts.concept import Concept
+from dyme.detection.background import SHIPPED, Background, NoBackground, background_key
+from dyme.detection.cache import VectorCache
+from dyme.detection.embedding import FORMAT, Embedding
+from dyme.detection.encoder import Encoder
+from dyme.detection.examples import SAME_SUBJECT, Examples, own_threshold, reference_vectors
+from dyme.detection.gallery import Gallery, Reviewed
+from dyme.detection.holding import is_known_by_name
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection
+from dyme.detection.scoring import Space
+from dyme.detection.wording import caption, rival_captions
+from dyme.errors import BadRequest
+from dyme_adapters.bucket import Bucket
+from dyme_adapters.errors import NotStored, StoreError
+from dyme_adapters.release import Calibration, Release
+from dyme_adapters.store import Store
+
+
+def _no_references(digest: str) -> bytes:
+    raise NotStored(f"The reference picture {digest} was not given to the judge.")
+
+
+class Detector:
+    """A judge with its backgrounds. Threads can share it."""
+
+    def __init__(
+        self,
+        name: str,
+        encoder: Encoder,
+        store: Store,
+        *,
+        cache: Store | None = None,
+        false_alarms: float = DEFAULT_FALSE_ALARMS,
+        references: Callable[[str], bytes] = _no_references,
+    ) -> None:
+        """`store` has the releases' examples. What the detector adds goes to `cache`, or there.
+
+        `references` gives the file of a reference picture by its digest.
+        """
+        self.name, self.encoder, self.store, self.cache = name, encoder, store, cache or store
+        self.false_alarms, self.references = _checked(false_alarms), references
+        self.fingerprint = f"{encoder.fingerprint}-v{FORMAT}"
+        """A calibration holds for one network, and one set of regions."""
+        self._buckets = [Bucket(SHIPPED), *{store.bucket: 0, self.cache.bucket: 0}]
+        kept = None if encoder.is_small else self.cache.bucket
+        self._vectors = VectorCache(encoder.fingerprint, self._buckets, kept)
+        self._lock = threading.RLock()
+        self._versions: dict[tuple[Bucket, str], str] = {}
+        self._space: Space | None = None
+        self._names: dict[str, NDArray[np.float16]] = {}
+        self._examples: dict[str, Examples] = {}
+        self._galleries: list[tuple[Gallery, Release | None]] = []
+        self.backgrounds: dict[str, Background] = {}
+        """By name: "shipped", "folder", or that of a model that drew one."""
+        self.refresh()
+
+    def embed(self, images: Sequence[Image.Image], native: int | None = None) -> list[Embedding]:
+        """For a model's pictures, give as `native` the shorter side of its default size."""
+        return self.encoder.images(images, native)
+
+    def detect(
+        self,
+        embedding: Embedding,
+        concepts: Sequence[Concept],
+        release: Release | None = None,
+        *,
+        false_alarms: float | None = None,
+        not_this: Reviewed | None = None,
+        confirmed: Reviewed | None = None,
+    ) -> Detection:
+        """What a picture shows of a whole list. Apply licences afterwards, by `Detection.among`.
+
+        Pictures like those in `not_this` do not count as the concept, and those in `confirmed` are
+        references of it. Another encoder's are passed over.
+        """
+        if embedding.encoder != self.encoder.fingerprint:
+            raise StoreError(f'The embedding is not that of the judge "{self.name}".')
+        if not concepts:
+            return Detection()
+        rate = self.false_alarms if false_alarms is None else _checked(false_alarms)
+        dismissed, added = (
+            {id: [e for e in each if e.encoder == embedding.encoder] for id, each in given.items()}
+            for given in (not_this or {}, confirmed or {})
+        )
+        return self.prepare(concepts, release).detect(embedding, rate, dismissed, added)
+
+    def prepare(self, concepts: Sequence[Concept], release: Release | None = None) -> Gallery:
+        """Embeds a list's new captions and references, which the first `detect` would wait for."""
+        concepts = tuple(concepts)
+        with self._lock:
+            for gallery, released in self._galleries:
+                if released is release and gallery.concepts == concepts:
+                    return gallery
+            with suppress(StoreError):
+                self.refresh()
+            gallery = self.gallery(concepts, release)
+            self._galleries = [(gallery, release), *self._galleries[:1]]
+            return gallery
+
+    def gallery(
+        self,
+        concepts: Sequence[Concept],
+        release: Release | None,
+        tried: Mapping[str, Examples] | None = None,
+    ) -> Gallery:
+        """A list under a release. Verification gives as `tried` what is not yet published."""
+        with self._lock:
+            space, known, positives, negatives = self.space, [], [], []
+            references = iter(self._references([p.digest for c in concepts for p in c.pictures]))
+            for at, concept in enumerate(concepts):
+                positives += [(at, next(references), SAME_SUBJECT) for _ in concept.pictures]
+                if tried and concept.id in tried:
+                    known.append(True)
+                    examples: Examples | None = tried[concept.id]
+                else:
+                    calibration = self.calibration(concept, release)
+                    known.append(is_known_by_name(concept, calibration))
+                    examples = self.examples(calibration)
+                if examples:
+                    own, others = map(space.regions, (examples.positives, examples.negatives))
+                    threshold = own_threshold(own) if len(own) else SAME_SUBJECT
+                    positives += [(at, own, threshold)] if len(own) else []
+                    negatives += [(at, others, threshold)] if len(others) else []
+            names = self._named([*map(caption, concepts)])
+        return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives)
+
+    def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:
+        """The release's, if it was made by this network and for this spelling."""
+        entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
+        if not entry or (entry.name, entry.kind) != (concept.name, concept.kind):
+            return None
+        found = entry.calibration
+        return found if found and found.judge.startswith(self.encoder.fingerprint) else None
+
+    def examples(self, calibration: Calibration | None) -> Examples | None:
+        """A calibration's examples. If the store has lost them, the name alone must serve."""
+        if not (digest := calibration and calibration.examples):
+            return None
+        if digest not in self._examples:
+            with suppress(StoreError):
+                self._examples[digest] = Examples.from_bytes(self.store.examples(digest))
+        return self._examples.get(digest)
+
+    def captions(self, texts: Sequence[str]) -> Tensor:
+        """[text, dimension], in the whitened space."""
+        return self.space.captions(self._vectors.get(texts, self.encoder.captions))
+
+    @property
+    def space(self) -> Space:
+        """Raises NoBackground if there is none yet."""
+        with self._lock:
+            if not self._space:
+                found = self.backgrounds
+                if "folder" in found:  # It is known to be innocent, as a model's pictures are not.
+                    found = {name: each for name, each in found.items() if not each.prompts}
+                if not found:
+                    raise NoBackground(self.name)
+                rivals = self._vectors.get(rival_captions(), self.encoder.captions)
+                self._space = Space([found[name] for name in sorted(found)], rivals)
+            return self._space
+
+    def keep_background(self, name: str, background: Background) -> None:
+        """Stores a background in place of any of that name, and takes it into use."""
+        self.cache.bucket.put(background_key(self.encoder.fingerprint, name), background.to_bytes())
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in the backgrounds that were stored since, by this process or another."""
+        folder = background_key(self.encoder.fingerprint, "").rpartition("/")[0]
+        with self._lock:
+            versions = {(b, k): tag for b in self._buckets for k, tag in b.versions(folder).items()}
+            if versions != self._versions:
+                found = {}
+                for bucket, key in versions:
+                    with suppress(StoreError):  # It is drawn or calibrated again.
+                        found[Path(key).stem] = Background.from_bytes(bucket.get(key))
+                self.backgrounds, self._versions = found, versions
+                self._space, self._names, self._galleries = None, {}, []
+
+    def keep_only(self, concepts: Iterable[Concept]) -> None:
+        """Frees what was worked out for other concepts, once that is the greater part."""
+        with self._lock:
+            kept = self._names.keys() & map(caption, concepts)
+            if 2 * len(kept) < len(self._names):
+                self._names = {text: self._names[text].copy() for text in kept}
+                self._examples, self._galleries = {}, []
+                self._vectors.clear()
+
+    def _named(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Captions, and their scores in the background. A list that grows costs its new names."""
+        if new := [*dict.fromkeys(text for text in texts if text not in self._names)]:
+            parts = self.captions(new).split(1024)
+            rows = torch.cat([torch.cat([p, self.space.innocent_scores(p)], 1) for p in parts])
+            self._names.update(zip(new, rows.half().numpy(), strict=True))
+        table = torch.from_numpy(np.stack([self._names[text] for text in texts]))
+        pictures = len(self.space.innocents)
+        return table[:, :-pictures].float(), table[:, -pictures:]
+
+    def _references(self, digests: Sequence[str]) -> Iterable[Tensor]:
+        def embedded(new: Sequence[str]) -> Tensor:
+            return reference_vectors(self.encoder, [*map(self.references, new)])
+
+        return self.space.regions(self._vectors.get(digests, embedded)) if digests else ()
+
+
+def open_detector(
+    judge: str | None,
+    store: Store,
+    device: torch.device,
+    *,
+    model: str = "",
+    cache: Store | None = None,
+    false_alarms: float = DEFAULT_FALSE_ALARMS,
+    references: Callable[[str], bytes] = _no_references,
+) -> Detector:
+    """Loads an open_clip model or, for None, the default judge of the diffusion model so named."""
+    name = judge or ("demo" if model == "demo" else DEFAULT_JUDGE)
+    encoder = Encoder(str(demo.JUDGE) if name == "demo" else name, device)
+    return Detector(
+        name, encoder, store, cache=cache, false_alarms=false_alarms, references=references
+    )
+
+
+def _checked(false_alarms: float) -> float:
+    if not 0 < false_alarms < 1:
+        raise BadRequest("false_alarms", "must be a share between 0 and 1, such as 0.01.")
+    return false_alarms

@@ -1,0 +1,132 @@
+"""Pictures' regions and captions as vectors, by any open_clip model."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import open_clip
+import torch
+import torch.nn.functional as F
+from huggingface_hub import snapshot_download
+from PIL import Image
+from torch import Tensor
+
+from dyme.detection import regions, towers
+from dyme.detection.embedding import Embedding, quantised
+from dyme.detection.results import Box
+from dyme.models.fingerprint import fingerprint
+from dyme_adapters.errors import DymeError
+
+BATCH = 16
+"""The frames or padded captions in one pass."""
+FULL_SIZE = 224
+"""The pixels along a public encoder's input. One that reads fewer has learnt few scales and shapes,
+and costs little, so it is shown more views."""
+
+
+class BadJudge(DymeError):
+    def __init__(self, source: str, cause: object) -> None:
+        super().__init__(
+            f'The judge "{source}" cannot be loaded: {cause}\n'
+            "Give an open_clip model as NAME:WEIGHTS, hf-hub:ID or a folder, or give none."
+        )
+
+
+class Encoder:
+    """An open_clip model on a device. Threads can share it, and its results are on the CPU."""
+
+    def __init__(self, source: str, device: torch.device) -> None:
+        try:
+            name, weights = _located(source)
+            # Unlike its siblings, this loader refuses to fall back on random weights.
+            network, _ = open_clip.create_model_from_pretrained(name, weights, device=device)
+            self.tokenize = open_clip.get_tokenizer(name)
+        except Exception as error:  # open_clip and the hub raise a dozen kinds
+            raise BadJudge(source, error) from error
+        self.network, self.device = network.eval(), device
+        self.fingerprint = fingerprint([network])[:16]
+        settings = open_clip.get_model_preprocess_cfg(network)
+        self.pixels = int(np.max(settings["size"]))
+        """The side of the square that the image tower reads."""
+        self.is_small = self.pixels < FULL_SIZE
+        self.windows = regions.windows(fine=self.is_small)
+        self._mean, self._spread = (
+            255 * torch.tensor(settings[key], device=device).view(3, 1, 1)
+            for key in ("mean", "std")
+        )
+        self._tokenizing, self._stream = threading.Lock(), None
+        if device.type == "cuda" and torch.cuda.is_available():
+            self._stream = torch.cuda.Stream(device)  # or a look would wait for the denoiser
+            self._stream.wait_stream(torch.cuda.current_stream(device))
+
+    def images(self, images: Sequence[Image.Image], native: int | None = None) -> list[Embedding]:
+        """Embeds the frames of all the pictures together. `regions.frames` explains `native`."""
+        tower = self.network.visual
+        found: list[list[tuple[Tensor, Tensor]]] = [[] for _ in images]
+        waiting = (
+            (parts, box, pixels)
+            for parts, image in zip(found, images, strict=True)
+            for box, pixels in self._frames(image, native)
+        )
+        with self._running():
+            while batch := list(islice(waiting, BATCH)):
+                frames = torch.stack([pixels for _, _, pixels in batch])
+                vectors = towers.window_vectors(tower, frames, self.windows, self.pixels).cpu()
+                for (parts, box, _), each in zip(batch, vectors, strict=True):
+                    parts.append((regions.placed(self.windows, box), each))
+        return [self._embedding(parts) for parts in found]
+
+    def captions(self, captions: Sequence[str]) -> Tensor:
+        """[caption, dimension]: unit vectors."""
+        with self._tokenizing:
+            ids = self.tokenize(list(captions))
+        with self._running():
+            ids = ids.to(self.device)
+            if towers.is_causal(self.network):
+                return F.normalize(towers.causal_vectors(self.network, ids)).cpu()
+            return torch.cat([self.network.encode_text(p, True) for p in ids.split(BATCH)]).cpu()
+
+    def _frames(self, image: Image.Image, native: int | None) -> Iterator[tuple[Box, Tensor]]:
+        """Each frame that is not one flat colour, resized on the device as the tower reads it."""
+        zoom = 1 if towers.has_patches(self.network.visual) else 3  # so that no crop is blurred
+        image, size = image.convert("RGB"), (zoom * self.pixels,) * 2
+        for box in regions.frames(*image.size, native, stretch=1 if self.is_small else 2):
+            # A huge frame is first reduced by whole factors, so that little goes to the device.
+            sides = box.right - box.left, box.bottom - box.top
+            across, down = (max(1, side // (4 * self.pixels)) for side in sides)
+            frame = np.array(image.reduce((across, down), box))
+            if (frame != frame[0, 0]).any():
+                pixels = torch.from_numpy(frame).to(self.device).permute(2, 0, 1)[None].float()
+                resized = F.interpolate(pixels, size, mode="bicubic", antialias=True)[0]
+                yield box, (resized.clamp(0, 255) - self._mean) / self._spread
+
+    def _embedding(self, parts: Sequence[tuple[Tensor, Tensor]]) -> Embedding:
+        if not parts:
+            return Embedding(self.fingerprint, np.empty((0, 4), "int32"), np.empty((0, 0), "int8"))
+        boxes, vectors = (torch.cat(each).numpy() for each in zip(*parts, strict=True))
+        return Embedding(self.fingerprint, boxes, quantised(vectors))
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        stream = torch.cuda.stream(self._stream) if self._stream else nullcontext()
+        with torch.no_grad(), stream:
+            yield
+
+
+def _located(source: str) -> tuple[str, str | None]:
+    """open_clip's name for a model, and for its weights if they are named apart."""
+    if (folder := Path(source).expanduser()).is_dir():
+        return f"local-dir:{folder}", None
+    if source.startswith("hf-hub:"):
+        # open_clip's tokenizer fails on a hub id that has no config.json, and not on its folder.
+        files = ["*.json", "*.txt", "*.model", "open_clip_model.safetensors"]
+        folder = Path(snapshot_download(source.removeprefix("hf-hub:"), allow_patterns=files))
+        complete = all((folder / name).exists() for name in ("tokenizer.json", files[-1]))
+        return f"local-dir:{folder}" if complete else source, None
+    if source.startswith("local-dir:"):
+        return source, None
+    name, _, weights = source.partition(":")
+    return name, weights or None

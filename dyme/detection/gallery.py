@@ -1,0 +1,181 @@
+"""One list, ready to be found in any picture: its captions, its examples and its threshold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from dyme.concepts.concept import Concept
+from dyme.detection.embedding import Embedding
+from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, at_rate, multiples
+from dyme.detection.results import Box, Detection, Hit
+from dyme.detection.scoring import Space
+
+UNKNOWN_NAME_BAR = 2.0
+"""The multiple of the threshold that a name needs if the judge is not known to recognise it. No
+innocent picture has reached it, and so a model that draws a character badly cannot hide it."""
+SECOND_NAME_LEAD = 0.25
+"""The share of the threshold by which a second concept must beat the first in its own region."""
+NEAR_MISSES = 3
+
+Reviewed = Mapping[str, Sequence[Embedding]]
+"""Pictures that a person has judged, by the id of the concept that they were flagged for."""
+
+
+@dataclass(frozen=True)
+class Likenesses:
+    """Example regions of some concepts, in the whitened space."""
+
+    vectors: Tensor  # [example, dimension]
+    owners: Tensor  # [example]: its concept's place in the list
+    thresholds: Tensor  # [example]: the cosine from which a region is like it, at the default rate
+
+    def plus(self, more: Sequence[tuple[int, Tensor, float]]) -> "Likenesses":
+        """With more examples, given as an owner, its vectors and their threshold."""
+        if not more:
+            return self
+        owners, vectors, thresholds = zip(*more, strict=True)
+        counts = torch.tensor([*map(len, vectors)])
+        return Likenesses(
+            torch.cat([self.vectors, *vectors]),
+            torch.cat([self.owners, torch.tensor(owners).repeat_interleave(counts)]),
+            torch.cat([self.thresholds, torch.tensor(thresholds).repeat_interleave(counts)]),
+        )
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Scores pictures against one list, by matrix products alone. Threads can share it."""
+
+    space: Space
+    concepts: Sequence[Concept]
+    captions: Tensor  # [concept, dimension]
+    known: Tensor  # [concept]: whether the judge is taken to recognise its name
+    best_innocent: Tensor  # [picture]: the list's best score in each picture of the background
+    positives: Likenesses
+    negatives: Likenesses
+
+    @classmethod
+    def of(
+        cls,
+        space: Space,
+        concepts: Sequence[Concept],
+        names: tuple[Tensor, Tensor],
+        known: Tensor,
+        positives: Sequence[tuple[int, Tensor, float]],
+        negatives: Sequence[tuple[int, Tensor, float]],
+    ) -> "Gallery":
+        """`names` holds the concepts' captions, and their scores in the background's pictures."""
+        captions, innocent = names
+        none = Likenesses(captions[:0], torch.empty(0, dtype=torch.long), torch.empty(0))
+        innocent[~known] /= UNKNOWN_NAME_BAR
+        # A model that is asked for "a lion" may draw the listed one, which is no false alarm.
+        drawn = space.innocents[space.drawn]
+        for owner, vectors, _ in (*positives, *negatives):
+            alike = (drawn @ vectors.T).amax((1, 2)) > OWN_SHARE * SAME_SUBJECT
+            innocent[owner, space.drawn.nonzero()[alike, 0]] = innocent[owner].median()
+        best = innocent.amax(0).float()
+        return cls(space, concepts, captions, known, best, none.plus(positives), none.plus(negatives))
+
+    def detect(
+        self, embedding: Embedding, rate: float, not_this: Reviewed, confirmed: Reviewed
+    ) -> Detection:
+        hits, near = dict[str, Hit](), dict[str, Hit]()
+        if len(embedding.vectors):
+            scores = self.scores(embedding, rate, not_this, confirmed)
+            for at, region in self._winners(scores):
+                box = Box(*embedding.boxes[region].tolist())
+                hits[self.concepts[at].id] = Hit(float(scores[region, at]), box)
+            best, regions = scores.max(0)
+            closest = best.where(best <= 1, 0).topk(min(NEAR_MISSES, len(best)))
+            for at in closest.indices[closest.values > 0].tolist():
+                box = Box(*embedding.boxes[int(regions[at])].tolist())
+                near[self.concepts[at].id] = Hit(float(best[at]), box)
+        unsought = (id for id in self._unsought if id not in hits and not confirmed.get(id))
+        return Detection(hits, near, tuple(unsought))
+
+    def scores(
+        self,
+        embedding: Embedding,
+        rate: float,
+        not_this: Reviewed | None = None,
+        confirmed: Reviewed | None = None,
+    ) -> Tensor:
+        """[region, concept]: multiples of the threshold, before the concepts compete."""
+        regions = self.space.regions(torch.from_numpy(embedding.vectors))
+        names = self.space.scores(regions, self.captions)
+        # Every frame is another chance of a false alarm.
+        frames = len(regions) / self.space.innocents.shape[1]
+        threshold = self.space.threshold(self.best_innocent, rate / max(1, frames))
+        by_name = names / (threshold * torch.where(self.known, 1, UNKNOWN_NAME_BAR))
+
+        positives = self.positives.plus(self._reviewed(confirmed or {}, share=1))
+        alike = multiples(regions @ positives.vectors.T, at_rate(positives.thresholds, rate))
+        owners = positives.owners.expand_as(alike)
+        by_picture = torch.zeros_like(names).scatter_reduce(1, owners, alike, "amax")
+        scores = by_name.maximum(by_picture)
+
+        flagged = (scores > 1).any(0)
+        dismissed = {
+            id: pictures
+            for id, pictures in (not_this or {}).items()
+            if id in self._places and flagged[self._places[id]]
+        }
+        negatives = self.negatives.plus(self._reviewed(dismissed, share=1 / 2))
+        boxes = torch.from_numpy(embedding.boxes).float()
+        for at in flagged[negatives.owners].nonzero()[:, 0].tolist():
+            # A negative clears the regions around one that is more like it than like any positive,
+            # unless the name fits them so much better that they show something else.
+            owner, vector = int(negatives.owners[at]), negatives.vectors[at]
+            cosines = ((box_iou(boxes, boxes) > 0) * (regions @ vector)).amax(1)
+            lead = names[:, owner] - self.space.scores(vector[None], self.captions[owner, None])[0]
+            like = multiples(cosines - lead.clamp(min=0), negatives.thresholds[at])
+            scores[like > by_picture[:, owner].clamp(min=1), owner] = 0
+        return scores
+
+    def _winners(self, scores: Tensor) -> list[tuple[int, int]]:
+        """The concepts that win a region, clearest first, each with its best such region.
+
+        A region has one subject and one style. Namesakes under two parents share theirs.
+        """
+        best, found = scores.amax(0), list[tuple[int, int]]()
+        over = sorted((best > 1).nonzero()[:, 0].tolist(), key=lambda at: -best[at])
+        is_style = {at: self.concepts[at].kind == "style" for at in over}
+        top = {
+            kind: scores[:, [at for at in over if is_style[at] == kind]].amax(1)
+            for kind in set(is_style.values())
+        }
+        for at in over:
+            own = scores[:, at]
+            wins = (own > 1) & own.isclose(top[is_style[at]])
+            for first, _ in found:
+                if is_style[first] == is_style[at] and not own.allclose(scores[:, first], atol=1e-4):
+                    wins &= own > scores[:, first] + SECOND_NAME_LEAD
+            if wins.any():
+                found.append((at, int((own * wins).argmax())))
+        return found
+
+    def _reviewed(self, pictures: Reviewed, share: float) -> list[tuple[int, Tensor, float]]:
+        """The regions of each picture in which its concept has that share of its best score."""
+        found = []
+        for id in pictures.keys() & self._places.keys():
+            at = self._places[id]
+            own = self.positives.vectors[self.positives.owners == at]
+            for picture in (each for each in pictures[id] if len(each.vectors)):
+                regions = self.space.regions(torch.from_numpy(picture.vectors))
+                fit = (regions @ torch.cat([self.captions[at, None], own]).T).amax(1)
+                least = min(fit.max(), share * fit.max())
+                found.append((at, regions[fit >= least], SAME_SUBJECT))
+        return found
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {concept.id: at for at, concept in enumerate(self.concepts)}
+
+    @cached_property
+    def _unsought(self) -> list[str]:
+        sought = self.known.index_fill(0, self.positives.owners, True)
+        return [self.concepts[at].id for at in (~sought).nonzero()[:, 0].tolist()]

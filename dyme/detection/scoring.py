@@ -1,0 +1,87 @@
+"""The score of a name in a region, and the threshold that innocent pictures set for it.
+
+Regions and captions are centred, whitened by the background's covariance, and normalised. Then
+
+    score = cos(region, caption) - RIVAL_WEIGHT * mean of the best cos(region, rival caption)
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from dyme.detection.background import MIN_PICTURES, Background
+
+RIVAL_WEIGHT, RIVALS_AVERAGED = 0.5, 3
+"""At a weight of 0, SigLIP flags twice as many look-alikes, and at 1 it misses named characters."""
+
+
+class Space:
+    """The whitened space of one judge and its backgrounds, in which all vectors are compared."""
+
+    def __init__(self, backgrounds: Sequence[Background], rivals: Tensor) -> None:
+        """`rivals` holds the captions of ordinary things."""
+        pictures = torch.cat([each.vectors for each in backgrounds])
+        self._mean, self._caption_mean = pictures.mean((0, 1)), rivals.mean(0)
+        self._whitening = _whitening(pictures - self._mean)
+        self._rivals = self.captions(rivals)
+        # Whitening shrinks what it was fitted to, so each quarter is whitened by the other three.
+        self.innocents = torch.empty_like(pictures)  # [picture, window, dimension]
+        for quarter in range(4):
+            held = torch.arange(len(pictures)) % 4 == quarter
+            whitening = _whitening(pictures[~held] - self._mean)
+            self.innocents[held] = F.normalize((pictures[held] - self._mean) @ whitening, dim=-1)
+        self._innocent_rivalry = self._rivalry(self.innocents)
+        self._sizes = [len(each.vectors) for each in backgrounds]
+        self.drawn = torch.cat([torch.full((len(b.vectors),), bool(b.prompts)) for b in backgrounds])
+        """[picture]: whether a model drew it, so that it may show a listed concept after all."""
+
+    def regions(self, vectors: Tensor) -> Tensor:
+        centred = F.normalize(vectors.float(), dim=-1) - self._mean
+        return F.normalize(centred @ self._whitening, dim=-1)
+
+    def captions(self, vectors: Tensor) -> Tensor:
+        return F.normalize((vectors - self._caption_mean) @ self._whitening, dim=-1)
+
+    def scores(self, regions: Tensor, captions: Tensor) -> Tensor:
+        """[region, caption], of vectors that are already in this space."""
+        return regions @ captions.T - self._rivalry(regions)
+
+    def innocent_scores(self, captions: Tensor) -> Tensor:
+        """[caption, picture]: the score of each background picture's best window."""
+        return (self.innocents @ captions.T - self._innocent_rivalry).amax(1).T
+
+    def threshold(self, best: Tensor, rate: float) -> float:
+        """The score that `rate` of each background's pictures pass, given the best of each.
+
+        A short list's threshold is kept over what a random direction scores at that rate.
+        """
+        chance = NormalDist().inv_cdf(1 - rate / 2) / math.sqrt(len(self._mean))
+        return max(chance, *(_quantile(part, rate) for part in best.split(self._sizes)))
+
+    def _rivalry(self, regions: Tensor) -> Tensor:
+        best = (regions @ self._rivals.T).topk(RIVALS_AVERAGED).values
+        return RIVAL_WEIGHT * best.mean(-1, keepdim=True)
+
+
+def _whitening(centred: Tensor) -> Tensor:
+    """Halfway to full whitening, which would magnify the directions that few pictures have."""
+    rows = centred.flatten(0, -2)
+    variances, axes = torch.linalg.eigh(rows.T @ rows / len(rows))
+    return axes * (variances + variances.mean()) ** -0.25 @ axes.T
+
+
+def _quantile(scores: Tensor, rate: float) -> float:
+    """The score that `rate` of pictures pass, by an exponential tail fitted to the highest tenth.
+
+    The fit goes by their median, so two pictures that do show a listed concept hardly move it.
+    """
+    ranked = scores.sort(descending=True).values
+    count = min(max(MIN_PICTURES, len(ranked) // 10), len(ranked) // 2)
+    start = float(ranked[count])
+    scale = (float(ranked[:count].quantile(0.5)) - start) / math.log(2)
+    fitted = start + scale * math.log(count / len(ranked) / rate)
+    return max(fitted, float(ranked[max(2, int(rate * len(ranked)))]))
