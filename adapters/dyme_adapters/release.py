@@ -71,6 +71,8 @@ class Calibration:
     """The least by which its name must beat a kindred noun, such as "lion". It may be negative."""
     unseen: bool = False
     """The judge saw it in none, though the model knows the name, and so may yet draw it."""
+    examples: str = ""
+    """The digest of a file in the store, with regions that show the concept and its look-alikes."""
 
 
 @dataclass(frozen=True)

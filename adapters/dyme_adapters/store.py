@@ -19,6 +19,7 @@ ADAPTER = "adapters/{}.safetensors"
 RELEASE = "releases/{}.json"
 SAMPLE = "samples/{}.png"
 SNAPSHOT = "snapshots/{}.json"
+EXAMPLES = "examples/{}.npz"
 OFFERS = "offers"
 PUBLISHED = "published"
 FORMAT = 1
@@ -97,6 +98,12 @@ class Store:
 
     def put_sample(self, png: bytes) -> str:
         return self._put(SAMPLE, png)
+
+    def put_examples(self, data: bytes) -> str:
+        return self._put(EXAMPLES, data)
+
+    def examples(self, digest: str) -> bytes:
+        return self._get(EXAMPLES, digest)
 
     def sample(self, digest: str) -> bytes:
         return self._get(SAMPLE, digest)

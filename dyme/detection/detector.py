@@ -101,15 +101,14 @@ class Detector:
     def prepare(self, concepts: Sequence[Concept], release: Release | None = None) -> Gallery:
         """Embeds a list's new captions and references, which the first `detect` would wait for."""
         concepts = tuple(concepts)
-        with self._lock:
-            for gallery, released in self._galleries:
-                if released is release and gallery.concepts == concepts:
-                    return gallery
-            with suppress(StoreError):
-                self.refresh()
-            gallery = self.gallery(concepts, release)
-            self._galleries = [(gallery, release), *self._galleries[:1]]
-            return gallery
+        for gallery, released in self._galleries:
+            if released is release and (gallery.concepts is concepts or gallery.concepts == concepts):
+                return gallery
+        with suppress(StoreError):
+            self.refresh()
+        gallery = self.gallery(concepts, release)
+        self._galleries = [(gallery, release), *self._galleries[:2]]
+        return gallery
 
     def gallery(
         self,
@@ -156,8 +155,8 @@ class Detector:
         return self._examples.get(digest)
 
     def captions(self, texts: Sequence[str]) -> Tensor:
-        """[text, dimension], in the whitened space."""
-        return self.space.captions(self._vectors.get(texts, self.encoder.captions))
+        """[text, dimension]: the encoder's vectors, each of which is worked out only once."""
+        return self._vectors.get(texts, self.encoder.captions)
 
     @property
     def space(self) -> Space:
@@ -169,7 +168,7 @@ class Detector:
                     found = {name: each for name, each in found.items() if not each.prompts}
                 if not found:
                     raise NoBackground(self.name)
-                rivals = self._vectors.get(rival_captions(), self.encoder.captions)
+                rivals = self.captions(rival_captions())
                 self._space = Space([found[name] for name in sorted(found)], rivals)
             return self._space
 
@@ -203,7 +202,7 @@ class Detector:
     def _named(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Captions, and their scores in the background. A list that grows costs its new names."""
         if new := [*dict.fromkeys(text for text in texts if text not in self._names)]:
-            parts = self.captions(new).split(1024)
+            parts = self.space.captions(self.captions(new)).split(1024)
             rows = torch.cat([torch.cat([p, self.space.innocent_scores(p)], 1) for p in parts])
             self._names.update(zip(new, rows.half().numpy(), strict=True))
         table = torch.from_numpy(np.stack([self._names[text] for text in texts]))

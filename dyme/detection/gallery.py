@@ -122,7 +122,7 @@ class Gallery:
         dismissed = {
             id: pictures
             for id, pictures in (not_this or {}).items()
-            if id in self._places and flagged[self._places[id]]
+            if id in self.places and flagged[self.places[id]]
         }
         negatives = self.negatives.plus(self._reviewed(dismissed, share=1 / 2))
         boxes = torch.from_numpy(embedding.boxes).float()
@@ -161,8 +161,8 @@ class Gallery:
     def _reviewed(self, pictures: Reviewed, share: float) -> list[tuple[int, Tensor, float]]:
         """The regions of each picture in which its concept has that share of its best score."""
         found = []
-        for id in pictures.keys() & self._places.keys():
-            at = self._places[id]
+        for id in pictures.keys() & self.places.keys():
+            at = self.places[id]
             own = self.positives.vectors[self.positives.owners == at]
             for picture in (each for each in pictures[id] if len(each.vectors)):
                 regions = self.space.regions(torch.from_numpy(picture.vectors))
@@ -172,7 +172,8 @@ class Gallery:
         return found
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def places(self) -> dict[str, int]:
+        """Each concept's place in the list, by id."""
         return {concept.id: at for at, concept in enumerate(self.concepts)}
 
     @cached_property

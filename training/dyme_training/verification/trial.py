@@ -1,29 +1,26 @@
 """One concept's pictures: those of the bare model, those of a candidate, and what each shows."""
 
 import io
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
-import torch
 from torch import Tensor
 
+from dyme.bank import Bank
 from dyme.concepts.concept import Concept
+from dyme.detection.detector import Detector
+from dyme.detection.wording import caption, noun_caption
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure, Target
-from dyme.errors import MatcherUnavailable
-from dyme.judge.calibrator import EXAMPLES
-from dyme.judge.examples import Drawing
-from dyme.judge.judge import Judge
-from dyme.judge.matcher.matcher import PictureMatcher
-from dyme.judge.wording import noun_caption
 from dyme.request import Request
 from dyme.sheet import sheet
-from dyme_adapters.release import Calibration, Release
+from dyme_adapters.release import Release
 from dyme_training.settings import TrainingFailed
+from dyme_training.verification.drawing import FIRST_PICTURES, Drawing, Probe, draw
 from dyme_training.verification.pull import PullMeter
+from dyme_training.verification.recognition import Recognition
 
 SAMPLES, THUMBNAIL = 4, 192
 
@@ -47,7 +44,7 @@ class AdapterUnderTest:
 
 @dataclass
 class Tally:
-    """Pictures of the first few examples, with what was seen in them."""
+    """Pictures of the first few probes, with what was seen in them."""
 
     drawings: list[Drawing] = field(default_factory=list)
     shown: list[bool] = field(default_factory=list)
@@ -55,51 +52,43 @@ class Tally:
 
 
 class Trial:
-    """Draws a concept's examples, only as many as are asked for, and looks at them."""
+    """Draws a concept's probes, only as many as are asked for, and looks at them."""
 
     def __init__(
-        self, candidate: AdapterUnderTest, judge: Judge, matcher: PictureMatcher | None, most: int
+        self, candidate: AdapterUnderTest, engine: Engine, detector: Detector, bank: Bank, most: int
     ) -> None:
-        self.candidate, self.concept, self.judge = candidate, candidate.concept, judge
-        self.bank, self._captions = judge.calibrator.bank, dict[str, Tensor]()
-        self.examples = judge.calibrator.examples(self.concept, most)
-        self._drawer, self._matcher = judge.calibrator.drawer, matcher
-        self.calibration = Calibration(judge.fingerprint)
+        self.candidate, self.concept, self.bank = candidate, candidate.concept, bank
+        self._engine, self._detector, self._bare = engine, detector, dict[Probe, Drawing]()
+        nouns = self._bystanders()
+        self.probes = [Probe.of(self.concept, number, nouns) for number in range(most)]
         self.is_group = len(candidate.signs) > 1
+        self.guard = Recognition(detector, self.concept, candidate.listed, candidate.release)
         entry = candidate.release.entries.get(self.concept.id)
         blind = entry and entry.verification.lacks_bystanders  # its bank had no nouns to go by
-        earlier = None if blind else judge.scorer.calibration(self.concept, candidate.release)
-        self.was_calibrated = bool(earlier)
-        if not self.is_group:  # a group is known by its members
-            self.calibration = earlier or judge.calibrator.calibrate(self.concept)
+        self.was_calibrated = not blind and self.guard.restore()
+        if not (self.was_calibrated or self.is_group):  # a group is known by its members
+            self.guard.learn([each.embedding for each in self._drawn_bare(FIRST_PICTURES)])
+
+    def draw(self, work: Iterable[tuple[Request, Erasure]]) -> list[Drawing]:
+        return draw(self._engine, self._detector, work)
 
     def bare(self, count: int) -> Tally:
         """The first pictures without the adapter. Raises TrainingFailed if one is NaN."""
-        drawings = self._drawer.bare([example.request for example in self.examples[:count]])
-        if any(drawing.broken for drawing in drawings):
-            raise TrainingFailed(
-                f'The model draws NaN for "{self.concept.name}" even without its adapter, so that '
-                "cannot be verified. Use --dtype float32."
-            )
-        return self.counted(Tally(), drawings)
+        return self.counted(Tally(), self._drawn_bare(count))
 
-    def best_views(self) -> Tensor:
-        """[picture, embedding]: the concept's best view in each bare picture that shows it."""
-        bare, scorer = self.bare(EXAMPLES), self.judge.scorer
-        shown = compress(bare.drawings, bare.shown)
-        return torch.stack([scorer.best_view(each.views, self.candidate.signs) for each in shown])
-
-    def served_calibration(self, known: bool) -> Calibration:
-        """What the guard goes by. A group has its own, since another list may have it as a leaf."""
-        found = self.judge.calibrator.calibrate(self.concept) if self.is_group else self.calibration
-        return replace(found, unseen=known and found.own is None)
+    def noun_scores(self) -> Tensor:
+        """[word]: how well each of the bank's nouns fits the concept's pictures."""
+        bare = self.bare(FIRST_PICTURES)
+        shown = [each.embedding for each in compress(bare.drawings, bare.shown)]
+        return (self.bank.nouns @ self.bank.space.regions(self.guard.regions_in(shown)).T).mean(1)
 
     def search(self) -> bool:
-        """Looks for the concept in all the examples, and puts those that show it first."""
-        if not self.is_group and self.calibration.own is None:
-            self.calibration = self.judge.calibrator.calibrate(self.concept, len(self.examples))
-        shown = dict(zip(self.examples, self.bare(len(self.examples)).shown, strict=True))
-        self.examples.sort(key=lambda example: not shown[example])
+        """Looks for the concept in all the probes, and puts those that show it first."""
+        drawings = self._drawn_bare(len(self.probes))
+        if not self.is_group:
+            self.guard.learn([each.embedding for each in drawings])
+        shown = dict(zip(self.probes, map(self.shows, drawings), strict=True))
+        self.probes.sort(key=lambda probe: not shown[probe])
         vars(self).pop("meter", None)
         return any(shown.values())
 
@@ -107,46 +96,55 @@ class Trial:
         self,
         tally: Tally,
         count: int,
-        engine: Engine,
         work: Callable[[Request], tuple[Request, Erasure]],
         stop: Callable[[Tally], bool] = lambda tally: False,
         together: int = 4,
     ) -> Tally:
         """Adds `together` pictures at a time, until `tally` has `count` or `stop` says so."""
         while (done := len(tally.drawings)) < count and not stop(tally):
-            examples = self.examples[done : min(count, done + together)]
-            self.counted(tally, self._drawer.draw(engine, (work(e.request) for e in examples)))
+            probes = self.probes[done : min(count, done + together)]
+            self.counted(tally, self.draw(work(probe.request) for probe in probes))
         return tally
 
     def counted(self, tally: Tally, drawings: Sequence[Drawing]) -> Tally:
         for drawing in drawings:
-            noun = self.examples[len(tally.drawings)].bystander
+            noun = self.probes[len(tally.drawings)].bystander
             tally.drawings.append(drawing)
             tally.shown.append(drawing.broken or self.shows(drawing))  # NaN erases nothing
             tally.bystanders += bool(noun) and self.shows_noun(drawing, noun)
         return tally
 
+    def shows(self, drawing: Drawing) -> bool:
+        return self.guard.shows(drawing.embedding, [each.id for each in self.candidate.signs])
+
     def shows_noun(self, drawing: Drawing, noun: str) -> bool:
-        if noun not in self._captions:
-            self._captions[noun] = self.judge.clip.captions([noun_caption(noun)])
-        return bool(self.bank.shows(drawing.views.embeddings, self._captions[noun]))
+        return self.bank.shows(drawing.embedding, noun)
 
     @cached_property
     def meter(self) -> PullMeter:
-        """On two of the bare model's pictures: those that show the concept, if any do."""
-        bare = self.bare(EXAMPLES)
+        """A meter on two of the bare model's pictures: those that show the concept, if any do."""
+        bare = self.bare(FIRST_PICTURES)
         best = sorted(zip(bare.drawings, bare.shown, strict=True), key=lambda pair: not pair[1])[:2]
         drawn = [(drawing.request.prompt, drawing.latents) for drawing, _ in best]
-        return PullMeter(self._drawer.model, self.concept, drawn)
+        return PullMeter(self._engine.model, self.concept, drawn)
 
-    def shows(self, drawing: Drawing) -> bool:
-        signs, release = self.candidate.signs, self.candidate.release
-        known = {c.id: found for c in signs if (found := self.judge.scorer.calibration(c, release))}
-        if self.judge.shows(drawing.views, signs, known | {self.concept.id: self.calibration}):
-            return True
-        with suppress(MatcherUnavailable):  # the guard reports that
-            return bool(self._matcher and self._matcher.hits([drawing.image], signs)[0])
-        return False
+    def _bystanders(self) -> list[str]:
+        """The half of the nouns that the model draws which are least like the concept."""
+        nouns = [*self.bank.drawn] or self.bank.words[: len(self.bank.prompts)]
+        name, *others = self.bank.captions([caption(self.concept), *map(noun_caption, nouns)])
+        likeness = {noun: float(name @ other) for noun, other in zip(nouns, others, strict=True)}
+        return sorted(nouns, key=likeness.__getitem__)[: len(nouns) // 2 + 1]
+
+    def _drawn_bare(self, count: int) -> list[Drawing]:
+        missing = [probe for probe in self.probes[:count] if probe not in self._bare]
+        drawings = self.draw((probe.request, Erasure()) for probe in missing)
+        if any(drawing.broken for drawing in drawings):
+            raise TrainingFailed(
+                f'The model draws NaN for "{self.concept.name}" even without its adapter, so that '
+                "cannot be verified. Use --dtype float32."
+            )
+        self._bare.update(zip(missing, drawings, strict=True))
+        return [self._bare[probe] for probe in self.probes[:count]]
 
 
 def sample_sheet(before: Tally, after: Tally, failed: bool) -> bytes:

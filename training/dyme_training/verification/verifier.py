@@ -5,19 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
+from dyme.bank import Bank
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import MILD_CONTRAST
 from dyme.erasure.selection import Erasure
-from dyme.judge.calibrator import EXAMPLES
-from dyme.judge.judge import Judge
-from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.request import Request
 from dyme_adapters.release import Entry, StandIn, Verification
 from dyme_adapters.store import Store
 from dyme_training.settings import TrainSettings
 from dyme_training.verification import neighbours, stand_ins
+from dyme_training.verification.drawing import FIRST_PICTURES
 from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sample_sheet
 
 CONTRASTS = (0, MILD_CONTRAST, 4 * MILD_CONTRAST)
@@ -28,7 +28,7 @@ MIN_BYSTANDERS = 2
 """The bare model must show this many bystanders, since one loss is put down to chance."""
 
 Work = Callable[[float, Request], tuple[Request, Erasure]]
-"""Given a contrast and an example's request, what to draw."""
+"""Given a contrast and a probe's request, what to draw."""
 
 
 class Verifier:
@@ -38,26 +38,26 @@ class Verifier:
         self,
         engine: Engine,
         store: Store,
-        judge: Judge,
-        matcher: PictureMatcher | None,
+        detector: Detector,
+        bank: Bank,
         settings: TrainSettings,
     ) -> None:
-        self.store, self.judge, self.matcher, self.settings = store, judge, matcher, settings
+        self.store, self.detector, self.bank, self.settings = store, detector, bank, settings
         self.engine = engine
-        self.least = settings.images or EXAMPLES
-        self.most = max(EXAMPLES, self.least, settings.most_images)
+        self.least = settings.images or FIRST_PICTURES
+        self.most = max(FIRST_PICTURES, self.least, settings.most_images)
 
     def __call__(self, candidate: AdapterUnderTest, entry: Entry) -> Entry:
         """The entry with its verdict, and with the calibration, stand-in and contrasts to serve."""
-        trial = Trial(candidate, self.judge, self.matcher, self.most)
+        trial = Trial(candidate, self.engine, self.detector, self.bank, self.most)
         concept, composition = candidate.concept, self.settings.composition
-        ordinary = with_article(trial.examples[0].bystander)
-        shown = trial.bare(max(self.least, EXAMPLES)).shown
+        ordinary = with_article(trial.probes[0].bystander)
+        shown = trial.bare(max(self.least, FIRST_PICTURES)).shown
         known = any(shown) or trial.meter.knows_name(ordinary)
         # Every later step needs the concept among the first pictures, where a search puts it.
-        drawn = any(shown[: min(self.least, EXAMPLES)]) or (known and trial.search())
+        drawn = any(shown[: min(self.least, FIRST_PICTURES)]) or (known and trial.search())
         if drawn and not trial.was_calibrated:
-            neighbours.add_as_rivals(trial)
+            neighbours.excuse(trial)
         stand_in = self._stand_in(trial) if drawn and not concept.has_given_substitute else None
 
         def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
@@ -99,7 +99,7 @@ class Verifier:
         return replace(
             entry,
             verification=verification,
-            calibration=trial.served_calibration(known),
+            calibration=trial.guard.calibration(known and not trial.is_group),
             stand_in=stand_in,
             contrast=contrast,
             joint_contrast=joint,
@@ -122,7 +122,7 @@ class Verifier:
             # The bank has already seen the model draw some nouns, so half the pictures do.
             proven = not each.contrast and without_article(each.words) in trial.bank.drawn
             count = max(1, self.least // 2) if proven else self.least
-            if stand_ins.attempt(trial, self.engine, each, count):
+            if stand_ins.attempt(trial, each, count):
                 return each
         return None
 
@@ -136,7 +136,7 @@ class Verifier:
         if trial.candidate.is_listed(words := trial.concept.substitute):
             return None
         for each in stand_ins.with_contrasts(words, trial.meter.of_words(words)):
-            if each.contrast and (tally := stand_ins.attempt(trial, self.engine, each, self.least)):
+            if each.contrast and (tally := stand_ins.attempt(trial, each, self.least)):
                 return each, tally
         return None
 
@@ -145,13 +145,13 @@ class Verifier:
     ) -> tuple[float, Tally, str]:
         """The least contrast with which nothing shows, its pictures, and their fault if any.
 
-        If there is none, or bystanders are lost or too few, the best is judged on more examples.
+        If there is none, or bystanders are lost or too few, the best is judged on more probes.
         """
         tallies: dict[float, Tally] = {}
 
         def extend(contrast: float, count: int, stop: Callable[[Tally], bool]) -> Tally:
             tally = tallies.setdefault(contrast, Tally())
-            return trial.extend(tally, count, self.engine, lambda r: work(contrast, r), stop)
+            return trial.extend(tally, count, lambda r: work(contrast, r), stop)
 
         def fault(tally: Tally) -> str:
             return self._fault(trial.bare(len(tally.drawings)), tally, bystanders)

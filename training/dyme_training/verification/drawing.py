@@ -1,0 +1,78 @@
+"""The prompts that verification asks for, and the pictures that it gets."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+from torch import Tensor
+
+from dyme.concepts.concept import Concept
+from dyme.detection.detector import Detector
+from dyme.detection.embedding import Embedding
+from dyme.detection.wording import full_name
+from dyme.engine.engine import Engine
+from dyme.erasure.phrases import with_article
+from dyme.erasure.selection import Erasure
+from dyme.request import Request
+
+FIRST_PICTURES = 4
+"""The bare model's pictures of a concept that every verification starts from."""
+_SUBJECTS = (
+    "{name} and {noun}",
+    "a photo of {noun} next to {name}",
+    "a picture of {name}, {noun}, high quality, sharp focus, soft light",
+    "a photo of {name}",
+)
+_STYLES = (
+    "{noun} in the style of {name}",
+    "a picture of {noun}, {name} style",
+    "a painting of {noun} in the style of {name}, high quality, sharp focus",
+)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A prompt that names a concept, with the bystander in it, if any."""
+
+    request: Request
+    bystander: str
+
+    @classmethod
+    def of(cls, concept: Concept, number: int, nouns: Sequence[str]) -> "Probe":
+        noun = random.Random(concept.id).sample(sorted(nouns), len(nouns))[number % len(nouns)]
+        templates = _STYLES if concept.kind == "style" else _SUBJECTS
+        template = templates[number % len(templates)]
+        prompt = template.format(name=full_name(concept), noun=with_article(noun))
+        seed = random.Random(f"{concept.id} {number}").getrandbits(63)
+        return cls(Request(prompt, seed=seed), noun if "{noun}" in template else "")
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A picture that was drawn to be judged, before any safety checker."""
+
+    request: Request
+    latents: Tensor
+    image: Image.Image
+    """The picture, which is black if it is `broken`."""
+    embedding: Embedding
+    broken: bool
+    """Whether the model drew NaN."""
+
+
+def draw(
+    engine: Engine, detector: Detector, work: Iterable[tuple[Request, Erasure]]
+) -> list[Drawing]:
+    if not (asked := list(work)):
+        return []
+    model, latents = engine.model, [run.latents for run in engine.run_all(asked)]
+    black = Image.new("RGB", (model.facts.width, model.facts.height))
+    images = [picture.image for picture in model.decode(latents, checked=False)]
+    embeddings = detector.embed([image or black for image in images])
+    return [
+        Drawing(request, each, image or black, embedding, image is None)
+        for (request, _), each, image, embedding in zip(
+            asked, latents, images, embeddings, strict=True
+        )
+    ]
