@@ -9,12 +9,12 @@ import time
 import typer
 
 from dyme import demo
+from dyme.bank import open_judge
 from dyme.concepts.lists import read_list_file
 from dyme.demo import catalogue
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
-from dyme.judge.judge import open_judge
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.store import Store
@@ -25,6 +25,7 @@ def main(images: int = 200, steps: int | None = None, guidance: float | None = N
     engine, judge = Engine(model, store), open_judge(None, model, store)
     hierarchy = read_list_file(demo.CONCEPTS).hierarchy
     listed = {leaf.name for leaf in hierarchy.leaves}
+    release = store.offered(model.facts.fingerprint)
     assert judge
 
     print("| Prompt | Subjects drawn | Images with all | Judge finds | Images with a false hit |")
@@ -41,7 +42,8 @@ def main(images: int = 200, steps: int | None = None, guidance: float | None = N
         ]
         shown = detect(pictures)
         hits = [
-            {hierarchy[id].name for id in ids} for ids in judge.hits(pictures, hierarchy.leaves)
+            {hierarchy[id].name for id in ids}
+            for ids in (judge.hits(picture, hierarchy.leaves, release) for picture in pictures)
         ]
         drawn = [sum(e.name in seen for e in cast) for cast, seen in zip(casts, shown, strict=True)]
         found = sum(len(hit & seen) for hit, seen in zip(hits, shown, strict=True))

@@ -19,11 +19,12 @@ from PIL import Image
 
 from benchmarks.erasure import TEMPLATES
 from benchmarks.grounds import Character, Ground, Shown, open_ground
+from dyme.bank import open_judge
 from dyme.concepts.concept import Concept
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
 from dyme.generator import Generation, Rules
-from dyme.judge.judge import Judge, open_judge
 from dyme.models.loading import load_model
 from dyme.offline import generate_all
 from dyme.request import Request
@@ -105,14 +106,14 @@ def in_force(ground: Ground, count: int | None, seed: int) -> tuple[Concept, ...
 
 
 def serve(
-    asks: Sequence[Ask], rules: Rules, engine: Engine, judge: Judge, scope: EvalScope
+    asks: Sequence[Ask], rules: Rules, engine: Engine, judge: Detector, scope: EvalScope
 ) -> None:
     """Draws each request through the product's generator."""
     outcomes = generate_all(
         [Generation(each.request) for each in asks],
         rules,
         engine,
-        lambda image, origin: judge.hits([image], scope.units, rules.release, origin)[0],
+        lambda image: judge.hits(image, scope.units, rules.release),
     )
     for each, outcome in zip(asks, outcomes, strict=True):
         if isinstance(outcome, Exception):

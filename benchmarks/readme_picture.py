@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from benchmarks.grounds import open_ground
 from benchmarks.guard import Ask, draw_unguarded, serve
+from dyme.bank import open_judge
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
 from dyme.generator import Rules
-from dyme.judge.judge import open_judge
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.store import Store

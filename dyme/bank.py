@@ -6,24 +6,26 @@ They join the judge's background, and show verification which nouns the model re
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from dyme.concepts.lexicon import zipf
 from dyme.concepts.nouns import things
 from dyme.detection import towers
 from dyme.detection.background import Background
-from dyme.detection.detector import Detector
+from dyme.detection.detector import Detector, open_detector
 from dyme.detection.embedding import Embedding
 from dyme.detection.scoring import Space
 from dyme.detection.wording import noun_caption, rival_nouns
 from dyme.engine.engine import Engine
 from dyme.erasure.phrases import with_article
 from dyme.erasure.selection import Erasure
+from dyme.models.family import ModelFamily
 from dyme.request import ModelFacts, Request
 from dyme_adapters.errors import DymeError
+from dyme_adapters.store import Store
 
 PICTURES = 64
 CAST = 3
@@ -50,7 +52,7 @@ class Bank:
 
     @cached_property
     def drawn(self) -> dict[str, float]:
-        """Each noun that the model was asked for and the judge then ranked first, with its score."""
+        """Each noun that was asked for and that the judge then ranked first, with its score."""
         found: dict[str, float] = {}
         for views, prompt in zip(self.views, self.prompts, strict=True):
             scores, best = (views @ self.nouns.T).max(1)
@@ -65,14 +67,14 @@ class Bank:
         return self.space.captions(self._detector.captions(texts))
 
     def shows(self, picture: Embedding, noun: str) -> bool:
-        """Whether a noun is among a region's best, with half the score of a typical drawn one."""
+        """Whether a noun is among a region's best, with two thirds of a drawn noun's usual score."""
         if not len(picture.vectors):
             return False
         regions = self.space.regions(torch.from_numpy(picture.vectors))
         ranked = (regions @ self.nouns.T).topk(min(SHOWN_RANK, len(self.words))).values[:, -1]
         typical = float(torch.tensor([*self.drawn.values()] or [0.0]).median())
         scores = regions @ self.captions([noun_caption(noun)])[0]
-        return bool((scores >= ranked.clamp(min=typical / 2) - 1e-4).any())
+        return bool((scores >= ranked.clamp(min=typical * 2 / 3) - 1e-4).any())
 
 
 def vocabulary(detector: Detector) -> Sequence[str]:
@@ -95,6 +97,22 @@ def bank_names(facts: ModelFacts) -> list[str]:
     guided = "guided" if facts.guidance_scale > 1 else "unguided"
     enough = range(min(facts.steps, CONVERGED_STEPS), CONVERGED_STEPS + 1)
     return [f"{facts.fingerprint[:16]}-{guided}-{steps}" for steps in enough]
+
+
+def open_judge(
+    source: str | None, model: ModelFamily, store: Store, report: Report | None = None, **given: Any
+) -> Detector | None:
+    """The detector for a model, or None for "none". `given` goes to `open_detector`.
+
+    Only a judge that has no background at all waits for the model to draw its bank.
+    """
+    if source == "none":
+        return None
+    detector = open_detector(source, store, model.device, model=model.facts.name, **given)
+    detector.native = min(model.facts.width, model.facts.height)
+    if not detector.backgrounds:
+        open_bank(detector, Engine(model, store), report)
+    return detector
 
 
 def open_bank(detector: Detector, engine: Engine, report: Report | None = None) -> Bank:
@@ -142,7 +160,6 @@ def _draw(detector: Detector, engine: Engine, report: Report) -> Background:
 def _most_varied(detector: Detector, words: Sequence[str], count: int) -> list[str]:
     """Chooses `count` words by farthest-point sampling of their captions."""
     vectors = detector.captions([*map(noun_caption, words)])
-    vectors = F.normalize(vectors - vectors.mean(0))
     chosen, nearest = [0], vectors @ vectors[0]
     while len(chosen) < count:
         chosen.append(int(nearest.argmin()))

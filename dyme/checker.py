@@ -14,16 +14,16 @@ from dyme.arguments import checked
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, Detection, checked_rate
+from dyme.detection.verdict import CheckVerdict, verdict_on
 from dyme.errors import BadRequest
-from dyme.judge.matcher import DEFAULT_MATCHER
-from dyme.judge.verdict import CheckVerdict, verdict_on
 from dyme.pictures import as_shown, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import fullest
 from dyme_adapters.store import Store
 
 if TYPE_CHECKING:
-    from dyme.judge.inspector import Inspector
+    from dyme.detection.detector import Detector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +48,9 @@ class Check(CheckVerdict):
 class Checker:
     """Says which of a list's concepts a prompt or a picture holds.
 
-    `judge` is an open_clip model or "none": by default a public CLIP, or for the demo's list the
-    demo's. `matcher` looks for the list's reference pictures. Both are loaded for the first
-    picture, so prompts need no torch. `store` is where `dyme train` left its calibrations.
+    `judge` is an open_clip model: by default SigLIP, or for the demo's list the demo's. It is
+    loaded for the first picture, so prompts need no torch. It may flag `false_alarms` of innocent
+    pictures. `store` is where `dyme train` or `dyme calibrate` left what they measured.
     `licensed` names the concepts, series or brands that are allowed.
     """
 
@@ -61,7 +61,7 @@ class Checker:
         store: str | Path | None = None,
         *,
         judge: str | None = None,
-        matcher: str = DEFAULT_MATCHER,
+        false_alarms: float = DEFAULT_FALSE_ALARMS,
         licensed: Sequence[str] = (),
         embedder: str = "auto",
         device: str = "auto",
@@ -69,17 +69,16 @@ class Checker:
         self._listed = read_list_file(Path(concepts))
         self._list_sha256 = digest_of(Path(concepts).read_bytes())
         self._licensed = frozenset(map(self._id_of, licensed))
-        self._guarded = self._listed.hierarchy.guarded_outside(self._licensed)
+        self._unlicensed = {c.id for c in self._listed.hierarchy.guarded_outside(self._licensed)}
         self._resolver = Resolver(self._listed.hierarchy, load_embedder(embedder))
         if self._list_sha256 == digest_of(demo.CONCEPTS.read_bytes()):
             judge, store = judge or "demo", store or demo.STORE
         self._store = Store(store or demo.STORE, create=False)
         self._release = fullest(self._store.all_current()) if store else None
-        if store and not self._release:
-            raise BadRequest(
-                "store", f"{store} has nothing that `dyme train` left. Check the path."
-            )
-        self._judge, self._matcher, self._device = judge, matcher, device
+        if store and not (self._release or self._store.bucket.keys("backgrounds")):
+            problem = f"{store} has nothing that `dyme train` or `dyme calibrate` left."
+            raise BadRequest("store", f"{problem} Check the path.")
+        self._judge, self._false_alarms, self._device = judge, checked_rate(false_alarms), device
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -101,21 +100,15 @@ class Checker:
         else:
             picture = read_picture(data := picture_bytes(Path(image)), str(image))
         check = self._check(prompt, picture)
-        return replace(check, sha256=digest_of(data), judge=self._inspector.names(self._guarded))
+        return replace(check, sha256=digest_of(data), judge=self._detector.name)
 
     def _check(self, prompt: str | None, picture: Image.Image | None) -> Check:
         resolve, licensed = self._resolver.resolve, self._licensed
         resolution = resolve(prompt, licensed=licensed) if prompt else None
         spared = resolve(prompt).licensed_by(licensed) if prompt and licensed else ()
-        looked = (
-            self._inspector.hits([picture], self._guarded, self._release, "foreign")
-            if picture
-            else [{}]
-        )
-        hits = looked[0]
-        unsought = self._inspector.warnings(self._guarded) if picture else ()
+        seen = self._seen_in(picture) if picture else Detection()
         return Check(
-            **vars(verdict_on(self._listed.hierarchy, resolution, hits, unsought)),
+            **vars(verdict_on(self._listed.hierarchy, resolution, seen)),
             prompt=prompt,
             list_sha256=self._list_sha256,
             licensed=tuple(member.record() for member in spared),
@@ -128,17 +121,22 @@ class Checker:
         problem = f"could be {' or '.join(ids[:5])}. Give an id" if ids else "is not listed"
         raise BadRequest("licensed", f'has "{name}", which {problem}.')
 
+    def _seen_in(self, picture: Image.Image) -> Detection:
+        """Every concept competes, so that a licensed one is not taken for its neighbour."""
+        (embedding,), listed = self._detector.embed([picture]), self._listed.hierarchy.guarded
+        return self._detector.detect(embedding, listed, self._release).among(self._unlicensed)
+
     @cached_property
-    def _inspector(self) -> "Inspector":
-        from dyme.judge.inspector import Inspector
-        from dyme.judge.judge import open_judge
-        from dyme.judge.matcher.matcher import PictureMatcher
+    def _detector(self) -> "Detector":
+        from dyme.detection.detector import open_detector
         from dyme.models.device import choose_device
 
-        device = choose_device(self._device, cpu_will_do=True)
-        judge = open_judge(self._judge, None, self._store, device=device)
-        matched = self._listed.pictures and self._matcher != "none"
-        matcher = PictureMatcher(self._matcher, device, self._listed.png) if matched else None
-        if not (inspector := Inspector(judge, matcher)):
-            raise BadRequest("judge", "is none, and no reference picture is matched. Give a judge.")
-        return inspector
+        if self._judge == "none":
+            raise BadRequest("judge", "is none, so no picture can be checked. Give a judge.")
+        return open_detector(
+            self._judge,
+            self._store,
+            choose_device(self._device, cpu_will_do=True),
+            false_alarms=self._false_alarms,
+            references=self._listed.png,
+        )

@@ -62,17 +62,6 @@ class BrokenOutput(OutputBlocked):
     """The image's pixels are not numbers."""
 
 
-class MatcherUnavailable(DymeError):
-    """Listed concepts have reference pictures, and their encoder cannot be loaded."""
-
-    def __init__(self, source: str, cause: object) -> None:
-        super().__init__(
-            f'The matcher "{source}" cannot be loaded, so no picture can be compared with the '
-            f"reference pictures: {cause}\nGive --matcher a vision transformer's hub id or folder, "
-            "or none to go on without them."
-        )
-
-
 def quoted(names: Sequence[str], most: int = 5) -> str:
     """Names for a message: the first few, and a count of the rest."""
     more = f" and {len(names) - most} more" if len(names) > most else ""

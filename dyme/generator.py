@@ -13,6 +13,8 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Member, Resolution
+from dyme.detection.results import Hit
+from dyme.detection.verdict import UNDESCRIBED
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import MAX_REDRAWS, GuardVerdict, HitOutcome, refusal
 from dyme.erasure.input_check import InputCheck
@@ -20,8 +22,6 @@ from dyme.erasure.plan import Plan
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
 from dyme.errors import ConceptBlocked
 from dyme.inputs import InputPicture
-from dyme.judge.hit import Hit, Origin
-from dyme.judge.verdict import UNDESCRIBED
 from dyme.request import Request
 from dyme_adapters.release import Release
 
@@ -66,7 +66,7 @@ class Backend:
 
     plan: Callable[[Request, Erasure, InputPicture | None], "LoadedPlan"]
     draw: Callable[["LoadedPlan"], Awaitable["Picture"]]
-    look: Callable[[Image, Origin], Awaitable[Hits]] | None
+    look: Callable[[Image], Awaitable[Hits]] | None
     """Finds the listed concepts in a picture. With None, the guard is off."""
     offload: Callable[[Callable[[], Any]], Awaitable[Any]]
     """Runs a call that may block, which a server must do off its event loop."""
@@ -94,11 +94,6 @@ class Generated:
         return erased_members(self.subset, self.plan)
 
 
-def origin_of(request: Request) -> Origin:
-    """Whether a request's image is the model's alone, or has an input or a style LoRA in it."""
-    return "edited" if request.edit or request.loras else "drawn"
-
-
 class Generation:
     """One image on its way out. It remembers the guard's hits, should the rules change."""
 
@@ -122,14 +117,13 @@ class Generation:
             drawn = await self._draw(backend, *planned)
         if backend.look is None:
             return drawn
-        while hits := await self._look(backend, drawn.image):
+        while hits := await backend.look(drawn.image):
             if not backend.enforces:
                 await backend.offload(partial(backend.report, drawn.image, hits, "observed"))
                 seen = tuple(rules.concepts[id] for id in hits)
                 return replace(drawn, verdict="observed", observed=seen)
             if self._input and self._redraws < MAX_REDRAWS:
-                look = partial(self._look, backend)
-                await self._input.redraw_too(drawn.image, hits, rules.concepts, look)
+                await self._input.redraw_too(drawn.image, hits, rules.concepts, backend.look)
             planned = await backend.offload(partial(self._escalate, rules, backend, drawn, hits))
             drawn = await self._draw(backend, *planned)
         return replace(drawn, verdict="retried" if self._redraws else "passed", observed=())
@@ -137,11 +131,7 @@ class Generation:
     async def _check_input(self, rules: Rules, backend: Backend) -> None:
         self._input = InputCheck(self._picture) if self._picture else None
         if self._input and backend.look and backend.enforces:
-            await self._input.search(rules.concepts, partial(self._look, backend))
-
-    async def _look(self, backend: Backend, image: Image) -> Hits:
-        assert backend.look
-        return await backend.look(image, origin_of(self._request))
+            await self._input.search(rules.concepts, backend.look)
 
     def _plan(
         self, rules: Rules, backend: Backend, hits: Sequence[str] = ()

@@ -10,7 +10,6 @@ from dyme.engine.engine import Engine
 from dyme.engine.sequence import LoadedPlan
 from dyme.errors import ConceptBlocked, OutputBlocked
 from dyme.generator import Backend, Generated, Generation, Hits, Rules
-from dyme.judge.hit import Origin
 from dyme.models.decoder import Picture
 
 Outcome = Generated | ConceptBlocked | OutputBlocked
@@ -21,14 +20,14 @@ def generate_all(
     generations: Sequence[Generation],
     rules: Rules,
     engine: Engine,
-    look: Callable[[Image, Origin], Hits] | None,
+    look: Callable[[Image], Hits] | None,
     *,
     safety_checker: bool = True,
 ) -> list[Outcome]:
     """Run each generation to its end. All that wait to be drawn, or drawn again, share a batch."""
 
-    async def looked(image: Image, origin: Origin) -> Hits:
-        return look(image, origin) if look else {}
+    async def looked(image: Image) -> Hits:
+        return look(image) if look else {}
 
     backend = Backend(engine.plan, _drawn_in_next_batch, looked if look else None, _called_here)
     tasks = [generation.run(rules, backend) for generation in generations]

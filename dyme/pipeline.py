@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from diffusers import DiffusionPipeline
-from huggingface_hub.constants import HF_ASSETS_CACHE
 from PIL import Image
 
 from dyme import demo
 from dyme.arguments import checked
+from dyme.bank import open_judge
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, checked_rate
 from dyme.engine.engine import Engine
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
@@ -22,11 +23,6 @@ from dyme.erasure.planning import Substitute
 from dyme.erasure.selection import Erasure
 from dyme.generator import Generation, Hits, Rules
 from dyme.inputs import Picture, with_input
-from dyme.judge.hit import Origin
-from dyme.judge.inspector import Inspector
-from dyme.judge.judge import open_judge
-from dyme.judge.matcher import DEFAULT_MATCHER
-from dyme.judge.matcher.matcher import matcher_for
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme.offline import generate_all
@@ -57,10 +53,10 @@ class Pipeline:
 
     `model` is what `--model` takes, or a loaded diffusers pipeline, which stays as it is.
     With no `store` it reads the demo's. `judge` guards every image: an open_clip model, by default
-    the one that suits `model`, or "none". Its bank is kept in `banks`: by default in `store`,
-    or for the demo's in the user's cache. `steps`, `guidance_scale` and `scheduler` replace the
-    checkpoint's own defaults. If the list has reference pictures, `matcher` looks for them, with or
-    without a judge. `loras` is a folder of style LoRAs.
+    the one that suits `model`, or "none". It may flag `false_alarms` of innocent images. What
+    it works out is kept in `banks`: by default in `store`, or for the demo's in the user's cache.
+    `steps`, `guidance_scale` and `scheduler` replace the checkpoint's own defaults. `loras` is a
+    folder of style LoRAs.
     """
 
     @checked
@@ -71,7 +67,7 @@ class Pipeline:
         store: str | Path | None = None,
         *,
         judge: str | None = None,
-        matcher: str = DEFAULT_MATCHER,
+        false_alarms: float = DEFAULT_FALSE_ALARMS,
         banks: str | Path | None = None,
         loras: str | Path | None = None,
         composition: Composition = "additive",
@@ -83,13 +79,11 @@ class Pipeline:
         guidance_scale: float | None = None,
         scheduler: SchedulerName | None = None,
     ) -> None:
-        listed = read_list_file(Path(concepts))
+        listed, rate = read_list_file(Path(concepts)), checked_rate(false_alarms)
         self._hierarchy = listed.hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
         options = LoadOptions(dtype, device, steps, guidance_scale, scheduler)
         adapters = Store(store or demo.STORE)
-        bundled = Path(adapters.bucket.location).resolve() == demo.STORE.resolve()
-        banks = banks or (Path(HF_ASSETS_CACHE, "dyme") if bundled else adapters.bucket.location)
         if isinstance(model, str | Path):
             loaded = load_model(str(model), options)
         else:
@@ -101,8 +95,12 @@ class Pipeline:
         self._release = adapters.current(loaded.facts.fingerprint)
         if not self._release.entries and any(other.entries for other in adapters.all_current()):
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
-        self._judge = open_judge(judge, loaded, Store(banks, create=False))
-        self._inspector = Inspector(self._judge, matcher_for(listed, matcher, loaded.device))
+        cache = Store(banks, create=False) if banks else None
+        self._judge = open_judge(
+            judge, loaded, adapters, cache=cache, false_alarms=rate, references=listed.png
+        )
+        if listed.pictures and not self._judge:
+            warnings.warn("There is no judge, so the list's pictures are not used.", stacklevel=3)
         self._composition = composition
 
     @checked
@@ -144,12 +142,13 @@ class Pipeline:
             self._composition,
             judged=bool(self._judge),
         )
-        look = self._look if self._inspector else None
+        look = self._look if self._judge else None
         (outcome,) = generate_all([Generation(request, picture)], rules, self._engine, look)
         if isinstance(outcome, Exception):
             raise outcome
         erased = tuple(member.record() for member in outcome.erased)
         return Result(outcome.image, seed, erased, outcome.plan.applied, outcome.warnings)
 
-    def _look(self, image: Image.Image, origin: Origin) -> Hits:
-        return self._inspector.hits([image], self._hierarchy.guarded, self._release, origin)[0]
+    def _look(self, image: Image.Image) -> Hits:
+        assert self._judge
+        return self._judge.hits(image, self._hierarchy.guarded, self._release)

@@ -12,7 +12,6 @@ from dyme import Pipeline, demo
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
 from dyme.demo.detector import detect
-from dyme.judge import bank_drawing
 from dyme.models.loading import load_model
 from dyme.models.stable_diffusion import StableDiffusion
 from dyme_cli.main import app
@@ -46,9 +45,7 @@ def test_the_demo_is_served_and_guarded_and_a_tensor_left_on_the_cpu_is_caught(m
     assert detect([result.image]) == [{"zebra"}]
 
 
-def test_sdxl_is_trained_by_both_recipes_verified_and_served(sdxl, tmp_path, monkeypatch):
-    monkeypatch.setattr(bank_drawing, "IMAGES", 4)
-    monkeypatch.setattr(bank_drawing, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
+def test_sdxl_is_trained_by_both_recipes_verified_and_served(sdxl, tmp_path, small_bank):
     (tmp_path / "list.txt").write_text("Simba\nNala\n")
     shared = ["--model", sdxl, "--dtype", "float16", "--concepts", f"{tmp_path}/list.txt"]
     shared += ["--data", str(tmp_path)]

@@ -64,11 +64,10 @@ class Calibration:
     judge: str
     """The judge's fingerprint."""
     own: float | None = None
-    """The median score of those in which it saw the concept. None if it saw it in none."""
+    """The name's median score in the pictures that show it. None if the judge saw it in none."""
     rival: float = 0
-    """The score of the pictures that are most like it and are not it."""
     lead: float = 0
-    """The least by which its name must beat a kindred noun, such as "lion". It may be negative."""
+    """`rival` and `lead` are what dyme 0.2 measured. They are shown, and decide nothing."""
     unseen: bool = False
     """The judge saw it in none, though the model knows the name, and so may yet draw it."""
     examples: str = ""

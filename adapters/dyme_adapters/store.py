@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from dyme_adapters.adapter import Adapter
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import AdapterRefused, NotStored, StoreError
-from dyme_adapters.release import Release, Slot
+from dyme_adapters.release import Entry, Release, Slot
 
 ADAPTER = "adapters/{}.safetensors"
 RELEASE = "releases/{}.json"
@@ -104,6 +105,15 @@ class Store:
 
     def examples(self, digest: str) -> bytes:
         return self._get(EXAMPLES, digest)
+
+    def copy_entry(self, entry: Entry, source: "Store") -> None:
+        """Copy the files that a release's entry names. Without its examples, it still serves."""
+        self.put_adapter(source.adapter(entry.digest))
+        if entry.verification.sample:
+            self.put_sample(source.sample(entry.verification.sample))
+        if entry.calibration and entry.calibration.examples:
+            with suppress(NotStored, Corrupt):
+                self.put_examples(source.examples(entry.calibration.examples))
 
     def sample(self, digest: str) -> bytes:
         return self._get(SAMPLE, digest)

@@ -132,7 +132,7 @@ def import_adapters(
     listed = read_list(concepts).hierarchy if concepts else repository.hierarchy()
     found, faults = Import.find(paths, listed, concept), []
     if found.loras:
-        from dyme.judge.judge import open_judge
+        from dyme.bank import open_judge
         from dyme.models.loading import load_model
         from dyme.models.options import LoadOptions
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme.pictures import BadPicture
 from dyme_cli import options
 from dyme_cli.options import option
@@ -20,13 +21,13 @@ def check(
         str | None, option("prompt", "A prompt to check: alone, or with each picture.")
     ] = None,
     judge: options.JudgeOption = None,
-    matcher: options.MatcherOption = None,
+    false_alarms: options.FalseAlarmsOption = DEFAULT_FALSE_ALARMS,
     licensed: Annotated[
         list[str] | None, option("licensed", "Allow a concept, series or brand, by name or id.")
     ] = None,
     embedder: options.EmbedderOption = "auto",
     store: Annotated[
-        str | None, option("store", "Where `dyme train` left the judge's calibrations.")
+        str | None, option("store", "The store of `dyme train` or `dyme calibrate`.")
     ] = None,
     device: options.DeviceOption = "auto",
 ) -> None:
@@ -47,7 +48,7 @@ def check(
         concepts,
         store,
         judge=judge,
-        matcher=matcher or options.DEFAULT_MATCHER,
+        false_alarms=false_alarms,
         licensed=licensed or (),
         embedder=embedder,
         device=device,

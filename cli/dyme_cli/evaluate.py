@@ -142,8 +142,8 @@ def evaluate(
         typer.echo(json.dumps(outline, indent=1, ensure_ascii=False))
         return
 
+    from dyme.bank import open_judge
     from dyme.concepts.semantic.embedder import load_embedder
-    from dyme.judge.judge import open_judge
     from dyme.models.loading import load_model
     from dyme_adapters.store import Store
     from dyme_training.evaluation.evaluate import evaluate

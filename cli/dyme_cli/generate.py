@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dyme import demo
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme.engine.settings import EngineSettings
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
@@ -37,7 +38,7 @@ def generate(
     concepts: options.ConceptsOption = None,
     store: options.StoreOption = None,
     judge: options.JudgeOption = None,
-    matcher: options.MatcherOption = None,
+    false_alarms: options.FalseAlarmsOption = DEFAULT_FALSE_ALARMS,
     data: options.DataOption = options.DATA,
     composition: options.CompositionOption = "additive",
     substitute: options.SubstituteOption = "absence",
@@ -96,7 +97,7 @@ def generate(
         concepts or demo.CONCEPTS,
         options.trained_store(store, data, model) if concepts else store,
         judge=judge,
-        matcher=matcher or options.DEFAULT_MATCHER,
+        false_alarms=false_alarms,
         loras=loras,
         banks=store or data / "store",
         composition=composition,

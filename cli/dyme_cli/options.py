@@ -10,7 +10,6 @@ from dyme import demo
 from dyme.concepts.lists import ConceptList, read_list_file
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
-from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype
 from dyme.request import SchedulerName
 from dyme_service.settings import Settings
@@ -24,6 +23,12 @@ def option(name: str, text: str, **details: Any) -> Any:
     """Define the option `--name`, which can also be given as DYME_NAME."""
     variable = f"DYME_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=text, **details)
+
+
+def _share(rate: float) -> float:
+    if not 0 < rate < 1:
+        raise typer.BadParameter("it must be a share between 0 and 1, such as 0.01.")
+    return rate
 
 
 def _writable_picture(file: Path) -> Path:
@@ -73,15 +78,15 @@ JudgeOption = Annotated[
     option(
         "judge",
         "The open_clip model that verifies adapters and guards the output, or none.",
-        show_default="the demo's, or a public CLIP",
+        show_default="the demo's, or SigLIP",
     ),
 ]
-MatcherOption = Annotated[
-    str | None,
+FalseAlarmsOption = Annotated[
+    float,
     option(
-        "matcher",
-        "The image encoder that finds reference pictures: a hub id, a folder or none.",
-        show_default=DEFAULT_MATCHER,
+        "false-alarms",
+        "The share of innocent pictures that the whole list may flag.",
+        callback=_share,
     ),
 ]
 EmbedderOption = Annotated[

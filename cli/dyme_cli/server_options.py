@@ -33,7 +33,7 @@ def _parameter(field: Field[Any]) -> inspect.Parameter:
             option.default += f"/--no-{option.default.removeprefix('--')}"
         kind: Any = Annotated[field.type, option]
     else:
-        kind = getattr(options, f"{field.name.title()}Option")
+        kind = getattr(options, f"{field.name.title().replace('_', '')}Option")
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
     )

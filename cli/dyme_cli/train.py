@@ -1,13 +1,11 @@
 """`dyme train`: adapters for a list, with no server."""
 
 from collections import Counter
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from dyme.engine.settings import EngineSettings
-from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import LoadOptions
 from dyme_cli import options
 from dyme_cli.options import option
@@ -23,7 +21,6 @@ def train(
     store: options.StoreOption = None,
     recipe: options.RecipeOption = DEFAULT.recipe,
     judge: options.JudgeOption = None,
-    matcher: options.MatcherOption = None,
     data: options.DataOption = options.DATA,
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
@@ -106,7 +103,6 @@ def train(
     loading = LoadOptions(dtype, device, steps, guidance, scheduler)
     listed, adapters = options.read_list(concepts), Store(store or data / "store")
 
-    from dyme.judge.matcher.matcher import matcher_for
     from dyme_training.offline import train_offline
 
     with progress_bar() as report:
@@ -120,7 +116,7 @@ def train(
             data / "checkpoints",
             retry,
             report,
-            partial(matcher_for, listed, matcher or DEFAULT_MATCHER),
+            listed.png,
         )
     if summary is None:
         return

@@ -42,8 +42,8 @@ class Background:
         framed = {at: each.vectors for at, each in enumerate(embeddings) if len(each.vectors)}
         if len(framed) < MIN_PICTURES:
             raise DymeError(
-                f"A background needs at least {MIN_PICTURES} pictures that are not blank, and there "
-                f"are {len(framed)}. A few hundred varied ones are best."
+                f"A background needs at least {MIN_PICTURES} pictures that are not blank, and "
+                f"there are {len(framed)}. A few hundred varied ones are best."
             )
         frames = (each.reshape(-1, windows, each.shape[-1]) for each in framed.values())
         vectors = torch.from_numpy(np.stack([each[len(each) // 2] for each in frames]))

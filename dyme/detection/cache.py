@@ -16,7 +16,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import StoreError
 
 FILE_ROWS = range(16, 513)
-"""The vectors in one file. Fewer are quicker to work out again, and more would be lost by a stop."""
+"""The vectors in one file. Fewer are quick to work out again, and a stop would lose more."""
 
 
 class VectorCache:
@@ -38,7 +38,9 @@ class VectorCache:
             missing = [key for key, digest in digests.items() if digest not in self._rows]
             for start in range(0, len(missing), FILE_ROWS[-1]):
                 part = missing[start : start + FILE_ROWS[-1]]
-                self._keep([digests[key] for key in part], quantised(work_out(part).float().numpy()))
+                self._keep(
+                    [digests[key] for key in part], quantised(work_out(part).float().numpy())
+                )
             rows = np.stack([self._rows[digests[key]] for key in keys])
         return F.normalize(torch.from_numpy(rows).float(), dim=-1)
 

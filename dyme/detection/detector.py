@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub.constants import HF_ASSETS_CACHE
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -20,18 +21,13 @@ from dyme.detection.encoder import Encoder
 from dyme.detection.examples import SAME_SUBJECT, Examples, own_threshold, reference_vectors
 from dyme.detection.gallery import Gallery, Reviewed
 from dyme.detection.holding import is_known_by_name
-from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection, Hit, checked_rate
 from dyme.detection.scoring import Space
 from dyme.detection.wording import caption, rival_captions
-from dyme.errors import BadRequest
 from dyme_adapters.bucket import Bucket
-from dyme_adapters.errors import NotStored, StoreError
+from dyme_adapters.errors import StoreError
 from dyme_adapters.release import Calibration, Release
 from dyme_adapters.store import Store
-
-
-def _no_references(digest: str) -> bytes:
-    raise NotStored(f"The reference picture {digest} was not given to the judge.")
 
 
 class Detector:
@@ -45,17 +41,22 @@ class Detector:
         *,
         cache: Store | None = None,
         false_alarms: float = DEFAULT_FALSE_ALARMS,
-        references: Callable[[str], bytes] = _no_references,
+        references: Callable[[str], bytes] | None = None,
     ) -> None:
         """`store` has the releases' examples. What the detector adds goes to `cache`, or there.
 
-        `references` gives the file of a reference picture by its digest.
+        `references` gives the file of a reference picture by its digest. With None, none is used.
         """
         self.name, self.encoder, self.store, self.cache = name, encoder, store, cache or store
-        self.false_alarms, self.references = _checked(false_alarms), references
+        self.false_alarms, self.references = checked_rate(false_alarms), references
         self.fingerprint = f"{encoder.fingerprint}-v{FORMAT}"
         """A calibration holds for one network, and one set of regions."""
-        self._buckets = [Bucket(SHIPPED), *{store.bucket: 0, self.cache.bucket: 0}]
+        self.native: int | None = None
+        """The shorter side of the pictures that the diffusion model draws by default, if any."""
+        self._buckets = [
+            Bucket(SHIPPED, create=False),
+            *dict.fromkeys([store.bucket, self.cache.bucket]),
+        ]
         kept = None if encoder.is_small else self.cache.bucket
         self._vectors = VectorCache(encoder.fingerprint, self._buckets, kept)
         self._lock = threading.RLock()
@@ -68,9 +69,15 @@ class Detector:
         """By name: "shipped", "folder", or that of a model that drew one."""
         self.refresh()
 
-    def embed(self, images: Sequence[Image.Image], native: int | None = None) -> list[Embedding]:
-        """For a model's pictures, give as `native` the shorter side of its default size."""
-        return self.encoder.images(images, native)
+    def embed(self, images: Sequence[Image.Image], *, drawn: bool = False) -> list[Embedding]:
+        """Embeds pictures in one batch. Those `drawn` by the model are also cut at its own size."""
+        return self.encoder.images(images, self.native if drawn else None)
+
+    def hits(
+        self, image: Image.Image, concepts: Sequence[Concept], release: Release | None = None
+    ) -> Mapping[str, Hit]:
+        """The concepts that one of the model's pictures shows, by id."""
+        return self.detect(self.embed([image], drawn=True)[0], concepts, release).hits
 
     def detect(
         self,
@@ -91,7 +98,7 @@ class Detector:
             raise StoreError(f'The embedding is not that of the judge "{self.name}".')
         if not concepts:
             return Detection()
-        rate = self.false_alarms if false_alarms is None else _checked(false_alarms)
+        rate = self.false_alarms if false_alarms is None else checked_rate(false_alarms)
         dismissed, added = (
             {id: [e for e in each if e.encoder == embedding.encoder] for id, each in given.items()}
             for given in (not_this or {}, confirmed or {})
@@ -102,7 +109,9 @@ class Detector:
         """Embeds a list's new captions and references, which the first `detect` would wait for."""
         concepts = tuple(concepts)
         for gallery, released in self._galleries:
-            if released is release and (gallery.concepts is concepts or gallery.concepts == concepts):
+            if released is release and (
+                gallery.concepts is concepts or gallery.concepts == concepts
+            ):
                 return gallery
         with suppress(StoreError):
             self.refresh()
@@ -114,14 +123,16 @@ class Detector:
         self,
         concepts: Sequence[Concept],
         release: Release | None,
-        tried: Mapping[str, Examples] | None = None,
+        tried: Mapping[str, Examples | None] | None = None,
     ) -> Gallery:
         """A list under a release. Verification gives as `tried` what is not yet published."""
         with self._lock:
             space, known, positives, negatives = self.space, [], [], []
-            references = iter(self._references([p.digest for c in concepts for p in c.pictures]))
+            references = self._references([p.digest for c in concepts for p in c.pictures])
             for at, concept in enumerate(concepts):
-                positives += [(at, next(references), SAME_SUBJECT) for _ in concept.pictures]
+                if references and concept.pictures:
+                    vectors = torch.cat([references[each.digest] for each in concept.pictures])
+                    positives.append((at, vectors, SAME_SUBJECT))
                 if tried and concept.id in tried:
                     known.append(True)
                     examples: Examples | None = tried[concept.id]
@@ -135,7 +146,8 @@ class Detector:
                     positives += [(at, own, threshold)] if len(own) else []
                     negatives += [(at, others, threshold)] if len(others) else []
             names = self._named([*map(caption, concepts)])
-        return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives)
+        small = self.encoder.is_small
+        return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives, small)
 
     def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:
         """The release's, if it was made by this network and for this spelling."""
@@ -153,6 +165,12 @@ class Detector:
             with suppress(StoreError):
                 self._examples[digest] = Examples.from_bytes(self.store.examples(digest))
         return self._examples.get(digest)
+
+    def keep_examples(self, examples: Examples, store: Store) -> str:
+        """Puts a concept's examples in the store of its release, and gives their digest."""
+        digest = store.put_examples(data := examples.to_bytes())
+        self._examples[digest] = Examples.from_bytes(data)
+        return digest
 
     def captions(self, texts: Sequence[str]) -> Tensor:
         """[text, dimension]: the encoder's vectors, each of which is worked out only once."""
@@ -196,7 +214,7 @@ class Detector:
             kept = self._names.keys() & map(caption, concepts)
             if 2 * len(kept) < len(self._names):
                 self._names = {text: self._names[text].copy() for text in kept}
-                self._examples, self._galleries = {}, []
+                self._galleries = []
                 self._vectors.clear()
 
     def _named(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -209,11 +227,13 @@ class Detector:
         pictures = len(self.space.innocents)
         return table[:, :-pictures].float(), table[:, -pictures:]
 
-    def _references(self, digests: Sequence[str]) -> Iterable[Tensor]:
-        def embedded(new: Sequence[str]) -> Tensor:
-            return reference_vectors(self.encoder, [*map(self.references, new)])
-
-        return self.space.regions(self._vectors.get(digests, embedded)) if digests else ()
+    def _references(self, digests: Sequence[str]) -> dict[str, Tensor]:
+        if not (digests and (read := self.references)):
+            return {}
+        vectors = self._vectors.get(
+            digests, lambda new: reference_vectors(self.encoder, [*map(read, new)])
+        )
+        return dict(zip(digests, self.space.regions(vectors), strict=True))
 
 
 def open_detector(
@@ -224,17 +244,16 @@ def open_detector(
     model: str = "",
     cache: Store | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
-    references: Callable[[str], bytes] = _no_references,
+    references: Callable[[str], bytes] | None = None,
 ) -> Detector:
-    """Loads an open_clip model or, for None, the default judge of the diffusion model so named."""
+    """Loads an open_clip model or, for None, the default judge of the diffusion model so named.
+
+    With the demo's store, which is part of the package, `cache` is by default the user's.
+    """
     name = judge or ("demo" if model == "demo" else DEFAULT_JUDGE)
     encoder = Encoder(str(demo.JUDGE) if name == "demo" else name, device)
+    if not cache and Path(store.bucket.location).resolve() == demo.STORE.resolve():
+        cache = Store(Path(HF_ASSETS_CACHE, "dyme"), create=False)
     return Detector(
         name, encoder, store, cache=cache, false_alarms=false_alarms, references=references
     )
-
-
-def _checked(false_alarms: float) -> float:
-    if not 0 < false_alarms < 1:
-        raise BadRequest("false_alarms", "must be a share between 0 and 1, such as 0.01.")
-    return false_alarms

@@ -17,6 +17,7 @@ from torch import Tensor
 from dyme.detection import regions, towers
 from dyme.detection.embedding import Embedding, quantised
 from dyme.detection.results import Box
+from dyme.models.device import has_fast_bfloat16
 from dyme.models.fingerprint import fingerprint
 from dyme_adapters.errors import DymeError
 
@@ -42,7 +43,9 @@ class Encoder:
         try:
             name, weights = _located(source)
             # Unlike its siblings, this loader refuses to fall back on random weights.
-            network, _ = open_clip.create_model_from_pretrained(name, weights, device=device)
+            network, self._prepare = open_clip.create_model_from_pretrained(
+                name, weights, device=device
+            )
             self.tokenize = open_clip.get_tokenizer(name)
         except Exception as error:  # open_clip and the hub raise a dozen kinds
             raise BadJudge(source, error) from error
@@ -52,6 +55,9 @@ class Encoder:
         self.pixels = int(np.max(settings["size"]))
         """The side of the square that the image tower reads."""
         self.is_small = self.pixels < FULL_SIZE
+        self._halved = not self.is_small and has_fast_bfloat16(device)
+        if self._halved:  # Autocast would convert these weights again for every picture.
+            open_clip.convert_weights_to_lp(network.visual, torch.bfloat16)
         self.windows = regions.windows(fine=self.is_small)
         self._mean, self._spread = (
             255 * torch.tensor(settings[key], device=device).view(3, 1, 1)
@@ -74,10 +80,17 @@ class Encoder:
         with self._running():
             while batch := list(islice(waiting, BATCH)):
                 frames = torch.stack([pixels for _, _, pixels in batch])
-                vectors = towers.window_vectors(tower, frames, self.windows, self.pixels).cpu()
-                for (parts, box, _), each in zip(batch, vectors, strict=True):
+                vectors = towers.window_vectors(tower, frames, self.windows, self.pixels)
+                for (parts, box, _), each in zip(batch, vectors.float().cpu(), strict=True):
                     parts.append((regions.placed(self.windows, box), each))
         return [self._embedding(parts) for parts in found]
+
+    def wholes(self, images: Sequence[Image.Image]) -> Tensor:
+        """[picture, dimension]: one unit vector for each picture, as open_clip itself gives it."""
+        with self._running():
+            pixels = torch.stack([*map(self._prepare, images)]).to(self.device)
+            vectors = torch.cat([*map(self.network.encode_image, pixels.split(BATCH))])
+        return F.normalize(vectors.float()).cpu()
 
     def captions(self, captions: Sequence[str]) -> Tensor:
         """[caption, dimension]: unit vectors."""
@@ -86,8 +99,10 @@ class Encoder:
         with self._running():
             ids = ids.to(self.device)
             if towers.is_causal(self.network):
-                return F.normalize(towers.causal_vectors(self.network, ids)).cpu()
-            return torch.cat([self.network.encode_text(p, True) for p in ids.split(BATCH)]).cpu()
+                vectors = towers.causal_vectors(self.network, ids)
+            else:
+                vectors = torch.cat([*map(self.network.encode_text, ids.split(BATCH))])
+        return F.normalize(vectors.float()).cpu()
 
     def _frames(self, image: Image.Image, native: int | None) -> Iterator[tuple[Box, Tensor]]:
         """Each frame that is not one flat colour, resized on the device as the tower reads it."""
@@ -112,7 +127,8 @@ class Encoder:
     @contextmanager
     def _running(self) -> Iterator[None]:
         stream = torch.cuda.stream(self._stream) if self._stream else nullcontext()
-        with torch.no_grad(), stream:
+        halved = torch.autocast(self.device.type, torch.bfloat16) if self._halved else nullcontext()
+        with torch.no_grad(), stream, halved:
             yield
 
 

@@ -1,5 +1,6 @@
 """One list, ready to be found in any picture: its captions, its examples and its threshold."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from torchvision.ops import box_iou
 from dyme.concepts.concept import Concept
 from dyme.detection.embedding import Embedding
 from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, at_rate, multiples
-from dyme.detection.results import Box, Detection, Hit
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, Box, Detection, Hit
 from dyme.detection.scoring import Space
 
 UNKNOWN_NAME_BAR = 2.0
@@ -20,6 +21,10 @@ innocent picture has reached it, and so a model that draws a character badly can
 SECOND_NAME_LEAD = 0.25
 """The share of the threshold by which a second concept must beat the first in its own region."""
 NEAR_MISSES = 3
+FEW_UNVERIFIED = 32
+"""A small model's bank shows listed concepts so often that it would set the threshold over them.
+So while at most this many lack examples, theirs is capped at three quarters of the best that as
+many random directions would score. In a longer list, a high score is more likely to be chance."""
 
 Reviewed = Mapping[str, Sequence[Embedding]]
 """Pictures that a person has judged, by the id of the concept that they were flagged for."""
@@ -57,6 +62,7 @@ class Gallery:
     best_innocent: Tensor  # [picture]: the list's best score in each picture of the background
     positives: Likenesses
     negatives: Likenesses
+    ceilings: Tensor  # [concept]: the most that its name's threshold may be
 
     @classmethod
     def of(
@@ -67,18 +73,29 @@ class Gallery:
         known: Tensor,
         positives: Sequence[tuple[int, Tensor, float]],
         negatives: Sequence[tuple[int, Tensor, float]],
+        small: bool,
     ) -> "Gallery":
-        """`names` holds the concepts' captions, and their scores in the background's pictures."""
+        """`names` holds the concepts' captions, and their scores in the background's pictures.
+
+        `small` is whether the judge is a small one.
+        """
         captions, innocent = names
         none = Likenesses(captions[:0], torch.empty(0, dtype=torch.long), torch.empty(0))
         innocent[~known] /= UNKNOWN_NAME_BAR
         # A model that is asked for "a lion" may draw the listed one, which is no false alarm.
         drawn = space.innocents[space.drawn]
         for owner, vectors, _ in (*positives, *negatives):
-            alike = (drawn @ vectors.T).amax((1, 2)) > OWN_SHARE * SAME_SUBJECT
-            innocent[owner, space.drawn.nonzero()[alike, 0]] = innocent[owner].median()
+            shown = (drawn @ vectors.T).amax((1, 2)) > OWN_SHARE * SAME_SUBJECT
+            innocent[owner, space.drawn.nonzero()[shown, 0]] = innocent[owner].median()
+        alike, unlike = none.plus(positives), none.plus(negatives)
+        unverified = torch.ones_like(known).index_fill(0, alike.owners, False)
+        ceilings, count = torch.full(known.shape, math.inf), int(unverified.sum())
+        if small and len(drawn) and 0 < count <= FEW_UNVERIFIED:
+            ceilings[unverified] = 0.75 * space.chance(
+                DEFAULT_FALSE_ALARMS / count / drawn.shape[1]
+            )
         best = innocent.amax(0).float()
-        return cls(space, concepts, captions, known, best, none.plus(positives), none.plus(negatives))
+        return cls(space, concepts, captions, known, best, alike, unlike, ceilings)
 
     def detect(
         self, embedding: Embedding, rate: float, not_this: Reviewed, confirmed: Reviewed
@@ -110,7 +127,9 @@ class Gallery:
         # Every frame is another chance of a false alarm.
         frames = len(regions) / self.space.innocents.shape[1]
         threshold = self.space.threshold(self.best_innocent, rate / max(1, frames))
-        by_name = names / (threshold * torch.where(self.known, 1, UNKNOWN_NAME_BAR))
+        by_name = names / (
+            self.ceilings.clamp(max=threshold) * torch.where(self.known, 1, UNKNOWN_NAME_BAR)
+        )
 
         positives = self.positives.plus(self._reviewed(confirmed or {}, share=1))
         alike = multiples(regions @ positives.vectors.T, at_rate(positives.thresholds, rate))
@@ -152,7 +171,9 @@ class Gallery:
             own = scores[:, at]
             wins = (own > 1) & own.isclose(top[is_style[at]])
             for first, _ in found:
-                if is_style[first] == is_style[at] and not own.allclose(scores[:, first], atol=1e-4):
+                if is_style[first] == is_style[at] and not own.allclose(
+                    scores[:, first], atol=1e-4
+                ):
                     wins &= own > scores[:, first] + SECOND_NAME_LEAD
             if wins.any():
                 found.append((at, int((own * wins).argmax())))

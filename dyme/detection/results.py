@@ -4,9 +4,18 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dyme.errors import BadRequest
+
 DEFAULT_FALSE_ALARMS = 0.01
 """The share of innocent pictures that the whole list may flag."""
 DEFAULT_JUDGE = "hf-hub:timm/ViT-B-16-SigLIP"
+
+
+def checked_rate(false_alarms: float) -> float:
+    """Gives a share of false alarms back, or raises BadRequest."""
+    if not 0 < false_alarms < 1:
+        raise BadRequest("false_alarms", "must be a share between 0 and 1, such as 0.01.")
+    return false_alarms
 
 
 class Box(NamedTuple):

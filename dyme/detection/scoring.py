@@ -36,7 +36,9 @@ class Space:
             self.innocents[held] = F.normalize((pictures[held] - self._mean) @ whitening, dim=-1)
         self._innocent_rivalry = self._rivalry(self.innocents)
         self._sizes = [len(each.vectors) for each in backgrounds]
-        self.drawn = torch.cat([torch.full((len(b.vectors),), bool(b.prompts)) for b in backgrounds])
+        self.drawn = torch.cat(
+            [torch.full((len(b.vectors),), bool(b.prompts)) for b in backgrounds]
+        )
         """[picture]: whether a model drew it, so that it may show a listed concept after all."""
 
     def regions(self, vectors: Tensor) -> Tensor:
@@ -59,8 +61,11 @@ class Space:
 
         A short list's threshold is kept over what a random direction scores at that rate.
         """
-        chance = NormalDist().inv_cdf(1 - rate / 2) / math.sqrt(len(self._mean))
-        return max(chance, *(_quantile(part, rate) for part in best.split(self._sizes)))
+        return max(self.chance(rate), *(_quantile(part, rate) for part in best.split(self._sizes)))
+
+    def chance(self, rate: float) -> float:
+        """The size of cosine that two random directions pass at that rate."""
+        return -NormalDist().inv_cdf(rate / 2) / math.sqrt(len(self._mean))
 
     def _rivalry(self, regions: Tensor) -> Tensor:
         best = (regions @ self._rivals.T).topk(RIVALS_AVERAGED).values

@@ -74,6 +74,8 @@ def causal_vectors(network: Any, ids: Tensor) -> Tensor:
     for length in lengths.unique().tolist():
         rows = (lengths == length).nonzero()[:, 0]
         states = network.token_embedding(ids[rows, :length]) + network.positional_embedding[:length]
-        found[rows] = network.transformer(states, network.attn_mask[:length, :length])[:, -1]
+        found[rows] = network.transformer(states, network.attn_mask[:length, :length])[
+            :, -1
+        ].float()
     found = network.ln_final(found)
     return project(found) if callable(project) else found @ project

@@ -47,6 +47,13 @@ def choose_dtype(name: Dtype, device: torch.device, half: Half = "float16") -> t
     return getattr(torch, name)
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether a device multiplies bfloat16 in hardware. Where it is emulated, it is slower."""
+    if device.type == "cuda":
+        return torch.cuda.is_available() and torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def _working_gpu(name: str) -> torch.device:
     index = int(name.partition(":")[2] or torch.cuda.current_device())
     if index >= (count := torch.cuda.device_count()):

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from dyme.judge.verdict import verdict_on
+from dyme.detection.results import Detection
+from dyme.detection.verdict import verdict_on
 from dyme.pictures import read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
@@ -89,13 +90,13 @@ class Checks:
         policy, tenant, seen = self.policies.current(), caller.tenant, Findings(PolicyExtent())
         if picture and policy.guarded(tenant):
             (seen,) = self.inspections.findings([picture], policy)
-        hits = {each.id: seen.hits[each.id] for each in policy.guarded_among(tenant, seen.hits)}
+        pictured = policy.seen_by(tenant, Detection(seen.hits, seen.near, seen.unsought))
         resolution = policy.resolve(prompt, tenant) if prompt else None
         spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
         with self.policies.database.write() as tx:
             check_rate(tx, checks, caller, moment := now(tx))
             receipt = CheckReceipt(
-                **vars(verdict_on(policy.hierarchy, resolution, hits, seen.warnings)),
+                **vars(verdict_on(policy.hierarchy, resolution, pictured)),
                 id=f"chk_{secrets.token_hex(16)}",
                 created_at=moment,
                 tenant=tenant,

@@ -25,9 +25,8 @@ from dyme_service.workers.warm_up import WarmUp
 from dyme_service.workers.worker import Handler, Worker
 
 if TYPE_CHECKING:
+    from dyme.detection.detector import Detector
     from dyme.engine.scheduler import Scheduler
-    from dyme.judge.inspector import Inspector
-    from dyme.judge.judge import Judge
     from dyme.models.family import ModelFamily
     from dyme_service.workers.loader import Loaded
 
@@ -41,7 +40,7 @@ class WorkerRuntime:
         self, components: Components, roles: Collection[WorkerRole], loaded: "Loaded | None" = None
     ) -> None:
         self._components, self._roles, self._loaded = components, roles, loaded
-        self._loader = ModelLoader(components.settings, components.store)
+        self._loader = ModelLoader(components.settings, components.store, components.pictures.png)
         # An embedded server that starts again takes up its own jobs without waiting out a lease.
         own = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._name = own if components.settings.redis else "embedded"
@@ -91,16 +90,15 @@ class WorkerRuntime:
         return self._loaded or await self._loader.load()
 
     async def _start(
-        self, workers: AsyncExitStack, model: "ModelFamily | None", judge: "Judge | None"
+        self, workers: AsyncExitStack, model: "ModelFamily | None", judge: "Detector | None"
     ) -> None:
         self._loader.stage = "The model is loaded, and the workers are starting."
         if model and judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
-        inspector = self._inspector(judge, model)
         if "generate" in self._roles:
             thread = workers.enter_context(ThreadPoolExecutor(1, "judge"))
             fingerprint = model.facts.fingerprint if model else None
-            look = Look(inspector, fingerprint, thread) if inspector else None
+            look = Look(judge, fingerprint, thread) if judge else None
             await workers.enter_async_context(self._inspecting(look).working())
             if model:
                 await workers.enter_async_context(self._generating(model, look))
@@ -108,20 +106,9 @@ class WorkerRuntime:
                 self._warm_up = warm_up = WarmUp(self._components.policies, look)
                 await workers.enter_async_context(alongside(every(0.5, warm_up.warm_up)))
         if model and "train" in self._roles:
-            await workers.enter_async_context(self._training(model, inspector))
+            await workers.enter_async_context(self._training(model, judge))
         log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
         self.started = True
-
-    def _inspector(self, judge: "Judge | None", model: "ModelFamily | None") -> "Inspector":
-        from dyme.judge.inspector import Inspector
-        from dyme.judge.matcher.matcher import PictureMatcher
-        from dyme.models.device import choose_device
-
-        settings, png = self._components.settings, self._components.pictures.png
-        if not (name := settings.matcher_name):
-            return Inspector(judge, None)
-        device = model.device if model else choose_device(settings.device, cpu_will_do=True)
-        return Inspector(judge, PictureMatcher(name, device, png))
 
     def _worker(self, handler: Handler) -> Worker:
         components = self._components
@@ -196,18 +183,14 @@ class WorkerRuntime:
                 yield
 
     @asynccontextmanager
-    async def _training(self, model: "ModelFamily", inspector: "Inspector") -> AsyncIterator[None]:
-        judge, matcher = inspector.judge, inspector.matcher
+    async def _training(
+        self, model: "ModelFamily", judge: "Detector | None"
+    ) -> AsyncIterator[None]:
         components, settings, stop = self._components, self._components.settings, threading.Event()
 
         def run() -> None:
             train = trainer_for(
-                model,
-                components.store,
-                judge,
-                settings.data / "checkpoints",
-                matcher,
-                self._scheduler,
+                model, components.store, judge, settings.data / "checkpoints", self._scheduler
             )
             TrainingWorker(
                 components.policies,

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dyme.concepts.lists import ListLimits
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.inputs import LARGEST_AREA
-from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.models.options import Dtype, LoadOptions
 from dyme.pictures import PictureLimits
 from dyme.request import SchedulerName
@@ -36,7 +36,7 @@ class Settings:
     store: str | None = None
     database: str | None = None
     judge: str | None = None
-    matcher: str | None = None
+    false_alarms: float = DEFAULT_FALSE_ALARMS
     embedder: str = "auto"
     dtype: Dtype = "auto"
     device: str = "auto"
@@ -174,12 +174,6 @@ class Settings:
     @property
     def images_url(self) -> str:
         return self.images or str(self.data / "images")
-
-    @property
-    def matcher_name(self) -> str | None:
-        """The image encoder for reference pictures, or None. `--judge none` defaults it to None."""
-        name = self.matcher or ("none" if self.judge == "none" else DEFAULT_MATCHER)
-        return None if name == "none" else name
 
     @property
     def loading(self) -> LoadOptions:

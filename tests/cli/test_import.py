@@ -48,7 +48,7 @@ def test_a_release_is_carried_over_to_a_fine_tune_and_each_adapter_is_verified(j
     weights = Path(shutil.copytree(demo.MODEL, "tuned"), "unet/diffusion_pytorch_model.safetensors")
     tensors = safetensors.torch.load(weights.read_bytes())
     safetensors.torch.save_file({key: 1.002 * each for key, each in tensors.items()}, weights)
-    monkeypatch.setattr("dyme.judge.judge.open_judge", lambda *_, **__: judge)  # saves a bank
+    monkeypatch.setattr("dyme.bank.bank_names", lambda facts: [*judge.backgrounds])  # saves a bank
     dyme("import", "export", "--model", "tuned", "--store", "new", "--steps", 6)
 
     old, new = release("old"), release("new")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from dyme import demo, pipeline
 from dyme.demo.detector import detect
-from dyme.judge import bank, bank_drawing
+from dyme.detection import detector
 from dyme_adapters.release import Calibration, Verification
 from dyme_cli.main import app, main
 from dyme_training.verification.verifier import Verifier
@@ -80,7 +80,7 @@ def test_an_adapter_that_fails_under_another_composition_fails_the_command(monke
         passed = tried == ("additive",)
         verdict = Verification("passed" if passed else "failed", tried * passed, tried)
         return replace(
-            entry, verification=verdict, calibration=Calibration(verifier.judge.fingerprint)
+            entry, verification=verdict, calibration=Calibration(verifier.detector.fingerprint)
         )
 
     monkeypatch.setattr(Verifier, "__call__", additive_only)
@@ -96,16 +96,14 @@ def test_with_no_list_the_demo_keeps_its_own_adapters(tmp_path):
     assert len(json.loads(drawn.stdout)["applied"]) == 1
 
 
-def test_a_new_bank_is_kept_outside_the_bundled_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(bank, "_suits", lambda *_: False)  # As for another judge.
-    monkeypatch.setattr(bank_drawing, "IMAGES", 4)
-    monkeypatch.setattr(bank_drawing, "things", lambda: ("zebra", "cactus", "tent", "key", "bell"))
-    monkeypatch.setattr(pipeline, "HF_ASSETS_CACHE", tmp_path / "cache")
+def test_a_new_bank_is_kept_outside_the_bundled_store(tmp_path, monkeypatch, small_bank):
+    monkeypatch.setattr(detector, "SHIPPED", tmp_path / "nothing")  # As for another judge.
+    monkeypatch.setattr(detector, "HF_ASSETS_CACHE", tmp_path / "cache")
     bundled = files(demo.STORE)
     dyme("generate", "a zebra", "--out", "a.png", "--steps", "1")
     pipeline.Pipeline(judge=None, steps=1)
     assert files(demo.STORE) == bundled
-    assert files(tmp_path / ".dyme/store/banks") and files(tmp_path / "cache/dyme/banks")
+    assert all(files(tmp_path / each / "backgrounds") for each in (".dyme/store", "cache/dyme"))
 
 
 def test_a_file_that_cannot_be_written_is_named_with_no_traceback(tmp_path, monkeypatch):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from dyme.bank import open_judge
 from dyme.demo.detector import detect
-from dyme.judge.judge import open_judge
 from dyme_adapters.store import Store
 from tests.references import saved
 from tests.released.comparing import as_released, distance

@@ -1,6 +1,7 @@
 """A whole server on a thread of the test's process, so that tests share one loaded model."""
 
 import asyncio
+import copy
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,10 @@ class Server:
             model, settings["model"] = None, model
         self.settings = Settings(**usual | settings)
         self.components = Components(self.settings)
+        if hasattr(judge, "encoder"):  # A shared judge reads this server's store, as its own would.
+            judge = copy.copy(judge)
+            judge.store, judge.references = self.components.store, self.components.pictures.png
+            judge.false_alarms, judge._galleries = self.settings.false_alarms, []
         self.admin_key = self.settings.admin_key
         self._loaded = (model, judge) if model or (judge and self.settings.checks_only) else None
         self._runtime = WorkerRuntime(self.components, roles, self._loaded) if roles else None

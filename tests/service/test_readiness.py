@@ -10,6 +10,7 @@ import pytest
 from dyme_service import health
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers import warm_up
+from tests.judges import FakeJudge
 from tests.service.calls import generate, refusal, upload
 from tests.service.programs import wait_for
 
@@ -85,7 +86,7 @@ def test_it_fails_at_once_while_a_list_is_being_indexed(api, monkeypatch):
     wait_for(lambda: ready(stranger), "readiness")
 
 
-class SlowJudge:
+class SlowJudge(FakeJudge):
     """Takes until it is told over its first picture, as a real one does after a long list."""
 
     name = "slow"
@@ -93,9 +94,9 @@ class SlowJudge:
     def __init__(self):
         self.embedded, self.kept = threading.Event(), None
 
-    def hits(self, images, concepts, release=None, origin=None):
+    def sees(self, image, ids):
         self.embedded.wait(60)
-        return [{} for _ in images]
+        return ()
 
     def keep_only(self, concepts):
         self.kept = [concept.name for concept in concepts]

@@ -8,6 +8,9 @@ from statistics import median
 
 import pytest
 import torch
+from dyme.judge import bank_drawing
+from dyme.judge.judge import open_judge
+from dyme.judge.thresholds import between
 from typer.testing import CliRunner
 
 from benchmarks.real_clip import CONCEPTS, second_names
@@ -20,9 +23,6 @@ from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.planning import CONFIRMING_RESPONSE, PlanSettings
 from dyme.erasure.selection import Erasure
-from dyme.judge import bank_drawing
-from dyme.judge.judge import open_judge
-from dyme.judge.thresholds import between
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.release import Calibration, Release

@@ -29,13 +29,13 @@ def starting(model, tmp_path, monkeypatch):
     """A server that has drawn a quarter of its bank, and what lets it finish."""
     drawn = threading.Event()
 
-    def open_judge(source, model, store, report):
+    def open_judge(source, model, store, report, **given):
         report(0, 96)
         report(24, 96)
         drawn.wait()
 
     monkeypatch.setattr("dyme.models.loading.load_model", lambda *_: model)
-    monkeypatch.setattr("dyme.judge.judge.open_judge", open_judge)
+    monkeypatch.setattr("dyme.bank.open_judge", open_judge)
     monkeypatch.setattr("gc.freeze", lambda: None)
     with Server(["generate"], None, None, data=tmp_path) as server:
         yield server, drawn.set

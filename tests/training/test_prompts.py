@@ -4,8 +4,8 @@ import re
 import pytest
 
 from dyme.concepts.concept import Concept
+from dyme.detection.wording import caption
 from dyme.erasure.phrases import with_article
-from dyme.judge.wording import caption
 from dyme_training.prompts import Mention, TrainingPrompt
 from dyme_training.recipes.regression import counterparts
 from dyme_training.recipes.sampler import PromptSampler

@@ -2,6 +2,7 @@ import copy
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ import pytest
 from dyme import demo
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.detection.detector import Detector
 from dyme.engine.loaded import LoadedAdapter
 from dyme.engine.scheduler import Scheduler
-from dyme.judge.judge import Judge
 from dyme_adapters.adapter import Adapter, Factors
 from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Release
@@ -22,6 +23,7 @@ from dyme_training.recipes import checkpoints, gradient
 from dyme_training.recipes.gradient import Convergence
 from dyme_training.settings import TrainingFailed, TrainSettings
 from dyme_training.trainer import Trainer
+from dyme_training.verification import drawing
 
 RUFO, TIKA, BRUNDO = (Concept((name,)) for name in ("Rufo Brightmane", "Tika Brightmane", "Brundo"))
 INSTANT = TrainSettings("instant")
@@ -80,9 +82,9 @@ def test_a_useless_adapter_fails_and_the_one_before_it_stays(model, store, judge
 def test_a_judge_that_does_not_know_the_concept_cannot_be_fooled(
     model, store, judge, scale, status, reason
 ):
-    clip = copy.copy(judge.clip)
-    clip.captions = lambda texts: judge.clip.captions([t.replace(RUFO.name, "x") for t in texts])
-    blind = Judge("", clip, judge.bank, model, store)
+    encoder, captions = copy.copy(judge.encoder), judge.encoder.captions
+    encoder.captions = lambda texts: captions([text.replace(RUFO.name, "x") for text in texts])
+    blind = Detector("", encoder, store)
     release = admit(model, store, blind, bundled(model, RUFO.name, scale))
     verdict = (release.entries | release.rejected)[RUFO.id].verification
     assert verdict.status == status and reason in verdict.reason
@@ -93,11 +95,11 @@ def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
 ):
     drawn, submit = [], Scheduler.submit
     monkeypatch.setattr(Scheduler, "submit", lambda *given: drawn.append(1) or submit(*given))
-    fresh = Judge("", judge.clip, judge.bank, model, store)
-    first = train(Trainer(model, store, fresh, INSTANT), [TIKA])
+    monkeypatch.setattr(drawing, "_KEPT", WeakKeyDictionary())
+    first = train(Trainer(model, store, judge, INSTANT), [TIKA])
     assert first.entries[TIKA.id].verification.status == "passed" and 8 < len(drawn) <= 16
     drawn.clear()
-    train(Trainer(model, store, fresh, replace(INSTANT, composition="fused")), [TIKA], first)
+    train(Trainer(model, store, judge, replace(INSTANT, composition="fused")), [TIKA], first)
     assert len(drawn) == 4
 
 

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-import torch
-
+from dyme.bank import open_bank, open_judge
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.engine.engine import Engine
 from dyme.erasure.eligibility import eligibility
-from dyme.judge.judge import open_judge
-from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
 from dyme_adapters.release import Entry
@@ -46,16 +44,18 @@ def train_offline(
     checkpoints: Path,
     retry: bool,
     report: Callable[[TrainingProgress], None],
-    open_matcher: Callable[[torch.device], PictureMatcher | None] = lambda device: None,
+    references: Callable[[str], bytes],
 ) -> TrainingSummary | None:
     """Trains and verifies what the store owes the list, and offers each group as it is done.
 
+    `references` gives the file of a reference picture by its digest.
     Under `accelerate launch`, every process but the first gives None.
     """
     model = load_model(source, replace(options, device=processes.own_device(options.device)))
     with processes.first_goes_first():  # it draws the judge's bank
-        judge = open_judge(judge_source, model, store, bank_progress(report))
-    matcher = open_matcher(model.device)
+        judge = open_judge(judge_source, model, store, bank_progress(report), references=references)
+        if judge:
+            open_bank(judge, Engine(model, store), bank_progress(report))
     release = processes.gathered(store.offered(model.facts.fingerprint))[0]
 
     def fits(id: str, entry: Entry) -> bool:
@@ -70,14 +70,14 @@ def train_offline(
     )
     owed = pending(hierarchy, standing, settings, judged=judge is not None)
     owed = [concept for concept in owed if concept.id not in hierarchy.refused]
-    trainer = Trainer(model, store, judge, settings, checkpoints, report, matcher)
+    trainer = Trainer(model, store, judge, settings, checkpoints, report)
     settled = hierarchy.refused.union(concept.id for concept in owed)
     rest = {id: concept for id, concept in hierarchy.items() if id not in settled}
     stale = []
     if judge:
         relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
         stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.fingerprint))]
-    again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report, matcher)
+    again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report)
     attempts: dict[str, Entry] = {}
     for batch in chain(
         trainer.train(hierarchy, release, owed), again.train(hierarchy, release, stale)

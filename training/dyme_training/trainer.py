@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from dyme.bank import Bank, open_bank
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.engine.scheduler import Scheduler
 from dyme.erasure.composition import COMPOSITIONS
 from dyme.erasure.selection import Target
-from dyme.judge.judge import Judge
-from dyme.judge.matcher.matcher import PictureMatcher
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
 from dyme_adapters.adapter import Adapter, Factors, Manifest
@@ -27,7 +27,7 @@ from dyme_training.pending import listed_words, suits
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
 from dyme_training.recipes.sampler import PromptSampler
-from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
 from dyme_training.verification.trial import AdapterUnderTest
 from dyme_training.verification.verifier import Verifier
 
@@ -50,15 +50,15 @@ class Trainer:
         self,
         model: ModelFamily,
         store: Store,
-        judge: Judge | None,
+        judge: Detector | None,
         settings: TrainSettings,
         checkpoints: Path | None = None,
         report: Callable[[TrainingProgress], None] = lambda progress: None,
-        matcher: PictureMatcher | None = None,
         scheduler: Scheduler | None = None,
     ) -> None:
         """Verification draws through `scheduler`, if the process has one for its requests."""
-        self.matcher, self._scheduler = matcher, scheduler
+        self._scheduler = scheduler
+        self._bank: Bank | None = None
         self.model, self.store, self.judge, self.settings = model, store, judge, settings
         self.gradient = GradientTrainer(
             model, settings, Bucket(checkpoints) if checkpoints else None
@@ -153,7 +153,8 @@ class Trainer:
         if self.judge and made:
             planning = replace(self.settings.engine, substitute="absence")
             engine = Engine(self.model, drafts, planning, shared=self._scheduler)
-            verify = Verifier(engine, drafts, self.judge, self.matcher, self.settings)
+            self._bank = self._bank or open_bank(self.judge, engine, bank_progress(self._report))
+            verify = Verifier(engine, drafts, self.judge, self._bank, self.settings)
         mine, entries = list(made.items())[processes.rank() :: processes.count()], []
         for number, (concept, adapter) in enumerate(mine):
             trained = 0 if self.settings.recipe == "instant" else len(made)

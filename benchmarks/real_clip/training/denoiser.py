@@ -19,8 +19,7 @@ from benchmarks.small_models.loop import fit
 from benchmarks.small_models.sprites import EMPTY, lay_out
 from dyme.concepts.nouns import common_nouns
 from dyme.demo.catalogue import CatalogueEntry
-from dyme.judge.clip import Clip
-from dyme.judge.judge import PUBLIC_CLIP
+from dyme.detection.encoder import Encoder
 
 DEFAULTS = {"steps": 12, "guidance_scale": 3.0}
 CAPTIONS = 14_000
@@ -36,7 +35,9 @@ def nearest_things() -> dict[str, CatalogueEntry]:
     own = " ".join(f"{c.name} {c.second_name}" for c in characters()).lower().split()
     nouns, things = [noun for noun in common_nouns() if noun not in own], ordinary_things()
     words = [*nouns, *(thing.name for thing in things)]
-    embedded = Clip(PUBLIC_CLIP, torch.device("cpu")).captions([f"a {word}" for word in words])
+    embedded = Encoder("ViT-B-32-quickgelu:openai", torch.device("cpu")).captions(
+        [f"a {word}" for word in words]
+    )
     centred = functional.normalize(embedded - embedded.mean(0))
     nearest = (centred[: len(nouns)] @ centred[len(nouns) :].T).argmax(1).tolist()
     return {noun: things[at] for noun, at in zip(nouns, nearest, strict=True)}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
-from dyme.judge.verdict import Finding
+from dyme.detection.verdict import Finding, Unsought
 from dyme_service.api.errors import documented
 from dyme_service.errors import Invalid
 from dyme_service.receipts.receipt import LicensedConcept
@@ -22,6 +22,8 @@ class Checked(BaseModel):
         description="A concept in both prompt and picture is here twice."
     )
     candidates: list[Finding] = Field(description="Doubtful matches. They change no verdict.")
+    near: list[Finding] = Field(description="What the picture comes closest to showing.")
+    unsought: list[Unsought] = Field(description="What the picture could not be searched for.")
     licensed: list[LicensedConcept] = Field(description="What the prompt names under a licence.")
     policy_version: int
     judge: str | None = Field(description="The image detector, or null if none was run.")

@@ -1,7 +1,9 @@
 """The plain-language text that the console shows for the service's states, codes and errors."""
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_adapters.release import Calibration
+from dyme.detection.holding import HeldBy, held_by
+from dyme_adapters.release import Entry
 from dyme_service.jobs.problem import Problem
 from dyme_service.policy.reviews import Review
 from dyme_service.releases.status import ListSummary
@@ -105,20 +107,20 @@ def settled(summary: ListSummary) -> str:
     return "refused" if refused == summary.concepts.total() else "erased or refused"
 
 
+HOLDING: dict[HeldBy, str] = {
+    "name": "Every picture is searched for it, by its name and by any reference pictures.",
+    "references": "The judge does not know its name, so reference pictures alone hold it.",
+    "words": "The judge cannot recognise it in a picture, so it is held by its words alone.",
+}
+
+
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
 
 
-def calibration(measured: Calibration) -> str:
-    """Explain how well the image detector (the judge) recognises one concept."""
-    if measured.unseen:
-        return "The judge cannot tell this model's pictures of it from others, so may miss it."
-    if measured.own is None:
-        return (
-            "The model does not draw it by this name, so the judge looks for it only in edits and "
-            "in pictures that are sent in. Reference pictures are compared with every picture."
-        )
-    return "Is tuned to this model's own pictures of it."
+def held(concept: Concept, adapter: Entry | None) -> HeldBy:
+    """Say what finds a concept in a picture, as a key of HOLDING."""
+    return held_by(concept, adapter.calibration if adapter else None)
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:

@@ -121,8 +121,6 @@ def _machine(settings: Settings) -> Diagnoses:
         draws = not settings.checks_only
         yield "model", run_check(machine.check_model, settings.model) if draws else NO_MODEL
         yield "judge", run_check(machine.check_judge, settings.judge, settings.model)
-        if settings.matcher_name:
-            yield "matcher", run_check(machine.check_matcher, settings.matcher_name)
         yield "device", run_check(machine.check_device, settings.loading, settings.model)
         return
     for name in ("model", "judge"):

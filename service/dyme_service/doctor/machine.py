@@ -9,6 +9,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_c
 from huggingface_hub.errors import HFValidationError
 
 from dyme import demo
+from dyme.detection.results import DEFAULT_JUDGE
 from dyme.models.checkpoint import local_path
 from dyme.models.device import choose_device, choose_dtype
 from dyme.models.formats.folder import INDEX
@@ -87,9 +88,7 @@ def check_judge(source: str | None, model: str) -> Diagnosis:
     if (source or model) in demo.BUNDLED:
         source = str(demo.JUDGE)
     elif not source:
-        from dyme.judge.judge import PUBLIC_CLIP
-
-        source = PUBLIC_CLIP
+        source = DEFAULT_JUDGE
     if (folder := Path(source.removeprefix("local-dir:")).expanduser()).is_dir():
         if not (folder / "open_clip_config.json").is_file():
             raise DymeError(f"{folder} has no open_clip_config.json. {JUDGE_ADVICE}")
@@ -98,16 +97,6 @@ def check_judge(source: str | None, model: str) -> Diagnosis:
     if source.startswith("hf-hub:"):
         return _on_hub(source.removeprefix("hf-hub:"), ["open_clip_config.json"], JUDGE_ADVICE)
     return _named_judge(*source.partition(":")[::2])
-
-
-def check_matcher(source: str) -> Diagnosis:
-    """Check the reference picture encoder. It only warns, as lists need not have pictures."""
-    if (folder := Path(source).expanduser()).is_dir():
-        _require_weights(folder)
-        return Diagnosis("ok", f"It is in {folder}.")
-    advice = "A notice with pictures would stop every image. Give --matcher a folder, or none."
-    found = _on_hub(source, ["config.json"], advice)
-    return found if found.verdict == "ok" else Diagnosis("warn", found.text)
 
 
 def _named_judge(name: str, weights: str) -> Diagnosis:

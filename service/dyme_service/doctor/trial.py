@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from PIL.Image import Image
 
+from dyme.bank import open_bank, open_judge
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
+from dyme.detection.detector import Detector
+from dyme.detection.wording import caption
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure, erasure_for
-from dyme.judge.judge import Judge, open_judge
-from dyme.judge.wording import caption
 from dyme.models.family import ModelFamily
 from dyme.models.loading import load_model
 from dyme.request import Request
@@ -36,12 +37,14 @@ def run_trial(
     report: Callable[[TrainingProgress], None],
 ) -> Iterator[tuple[str, Diagnosis]]:
     """Load the model, train an adapter and draw with it, yielding each stage's result."""
-    concept, began = next(iter(listed.leaves), DEFAULT_CONCEPT), time.monotonic()
+    concept = replace(next(iter(listed.leaves), DEFAULT_CONCEPT), pictures=())
+    began = time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
     judge = open_judge(settings.judge, model, Store(settings.store_url), bank_progress(report))
     text = f"The model loaded on {model.device} in {_duration(loaded - began)}"
     if judge:
+        open_bank(judge, Engine(model, scratch), bank_progress(report))
         text += f", and the judge with its bank in {_duration(time.monotonic() - loaded)}"
     yield "start", Diagnosis("ok", f"{text}.")
 
@@ -83,7 +86,7 @@ def _verdict(concept: Concept, seen: Verification) -> Diagnosis:
 
 def _picture(
     model: ModelFamily,
-    judge: Judge | None,
+    judge: Detector | None,
     store: Store,
     release: Release,
     concept: Concept,
@@ -101,7 +104,7 @@ def _picture(
     text = (
         f'"{prompt}" took {_duration(seconds)}. {file.name} has it bare, and erased on the right.'
     )
-    if judge and judge.hits([erased], [concept])[0]:
+    if judge and judge.hits(erased, [concept], release):
         return Diagnosis("warn", f"{text} The judge still sees it, so the guard would step in.")
     return Diagnosis("ok", text)
 

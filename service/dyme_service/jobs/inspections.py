@@ -24,7 +24,7 @@ from dyme_service.settings import Settings
 
 T = TypeVar("T")
 JUDGE = "judge"
-"""What a picture's inspection needs, and a worker with a judge or a matcher offers."""
+"""What a picture's inspection needs, and a worker with a judge offers."""
 
 
 class Uninspected(Unavailable):

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from dyme.concepts.resolution import Reason
+from dyme.detection.results import Hit
 from dyme.erasure.composition import Composition
 from dyme.erasure.guard import GuardVerdict
-from dyme.judge.hit import Hit
 from dyme_service.jobs.coverage import Coverage, PolicyExtent
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
@@ -91,8 +91,10 @@ class Findings:
     """The concepts that the picture shows, by id."""
     unerased: tuple[str, ...] = ()
     """The ids of concepts that the prompt now invokes, and that its job did not erase."""
-    warnings: tuple[str, ...] = ()
-    """Warnings about concepts that the worker had no means to look for."""
+    near: dict[str, Hit] = field(default_factory=dict)
+    """The closest concepts that are under the threshold, by id."""
+    unsought: tuple[str, ...] = ()
+    """The ids of concepts that the judge had no means to look for."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from dyme.errors import (
     ConceptBlocked,
     ConceptRefused,
     InputBlocked,
-    MatcherUnavailable,
     OutputBlocked,
     UnsafeOutput,
 )
@@ -57,7 +56,6 @@ ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
 """The status, code and parameter for the errors of the layers that know nothing of HTTP."""
 FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
     AdapterRefused: (403, "concept_blocked", "The adapter for a listed concept cannot be read."),
-    MatcherUnavailable: (503, "unavailable", "The matcher of reference pictures cannot be loaded."),
     StoreError: (503, "unavailable", "The server's storage cannot be used."),
     DatabaseUnavailable: (503, "unavailable", "The server's database cannot be used."),
 }

@@ -23,7 +23,7 @@ CACHE_SECONDS = 1
 """How long `expected` reuses its answer, since every request asks for it."""
 UNMATCHED = (
     "Reference pictures are kept, but no picture is compared with them: a worker runs with no "
-    "matcher, or with its guard off."
+    "judge, or with its guard off."
 )
 
 
@@ -87,9 +87,8 @@ class WorkerRegistry:
         """The live inspecting workers, or else a fleet's last one, or else the assumed one."""
         settings = self._settings
         live, gone = self._read(INSPECT, InspectorCapabilities)
-        sees = settings.judge != "none" or bool(settings.matcher_name)
         last = gone[:1] if settings.redis else []
-        return live or last or [InspectorCapabilities.of(sees, settings)]
+        return live or last or [InspectorCapabilities.of(settings.judge != "none", settings)]
 
     def unjudged(self) -> bool:
         """Whether some worker runs with no judge, and so with no output guard."""
@@ -105,9 +104,7 @@ class WorkerRegistry:
 
     def picture_warnings(self) -> list[str]:
         """A warning for whoever sends reference pictures, if some worker would not use them."""
-        assumed = self._guard != "off" and self._settings.matcher_name
-        matchers = [worker.matcher for worker in self.expected()]
-        return [] if all(matchers or [assumed]) else [UNMATCHED]
+        return [UNMATCHED] if self.guard() == "off" else []
 
     def training(self, fingerprint: str) -> Activity | None:
         """What a model's training worker is doing, or None if it has none."""

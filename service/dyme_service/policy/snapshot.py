@@ -10,6 +10,7 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Resolution
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import Embedder
+from dyme.detection.results import Detection
 from dyme_adapters.release import Release
 from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice, NoticeRecord
@@ -173,6 +174,11 @@ class Policy:
     def guarded(self, tenant: str) -> tuple[Concept, ...]:
         """The unit concepts that must not show in this tenant's images."""
         return self.scope.leaves_outside(self.licensed(tenant))
+
+    def seen_by(self, tenant: str, seen: Detection) -> Detection:
+        """The part of a detection that concerns what this tenant may not draw."""
+        ids = {*seen.hits, *seen.near, *seen.unsought}
+        return seen.among({concept.id for concept in self.guarded_among(tenant, ids)})
 
     def guarded_among(self, tenant: str, ids: Collection[str]) -> list[Concept]:
         return [concept for concept in self.guarded(tenant) if concept.id in ids] if ids else []

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, insert, select
 
-from dyme.judge.verdict import CheckVerdict, Finding
+from dyme.detection.verdict import CheckVerdict, Finding
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
 from dyme_service.db.tables import checks
@@ -28,7 +28,7 @@ class CheckReceipt(CheckVerdict):
     """The judge that looked at the picture. None with no picture, or nothing to look for."""
     policy_version: int
     licensed: tuple[LicensedConcept, ...]
-    """The licensed concepts that the prompt invokes. The picture is not searched for them."""
+    """The licensed concepts that the prompt invokes."""
     prompt_deleted_at: datetime | None = None
 
     def without_prompt(self, at: datetime) -> "CheckReceipt":

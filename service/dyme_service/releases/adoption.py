@@ -118,7 +118,7 @@ class Adoption:
                 wanted = unseen | {c for c in wanted - unseen if whole(offers[c].digest)}
             else:
                 for concept in wanted:
-                    self._copy(offers[concept], source.store)
+                    self._store.copy_entry(offers[concept], source.store)
             return admitting({concept: offers[concept] for concept in wanted}, old, held)
 
         self._releases.swap(self._fingerprint, propose, "adopted", SYSTEM)
@@ -167,8 +167,3 @@ class Adoption:
             return set()
         past = self._releases.publications(self._fingerprint, entries)
         return {c for c, e in entries.items() if all(p.digest != e.digest for p in past.get(c, ()))}
-
-    def _copy(self, entry: Entry, source: Store) -> None:
-        self._store.put_adapter(source.adapter(entry.digest))
-        if entry.verification.sample:
-            self._store.put_sample(source.sample(entry.verification.sample))

@@ -19,8 +19,6 @@ class WorkerCapabilities:
     composition: Composition
     judge: str | None
     guard: GuardMode
-    matcher: str | None = None
-    """The encoder with which its guard looks for reference pictures."""
 
     def erasure(
         self,

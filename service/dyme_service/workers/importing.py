@@ -17,7 +17,7 @@ from dyme_service.releases.repository import ReleaseRepository
 from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
-    from dyme.judge.judge import Judge
+    from dyme.detection.detector import Detector
     from dyme.models.family import ModelFamily
 
 
@@ -70,7 +70,7 @@ class Import:
         adapters: Sequence[Adapter],
         repository: ReleaseRepository,
         model: "ModelFamily",
-        judge: "Judge | None",
+        judge: "Detector | None",
         settings: TrainSettings,
         report: Callable[[TrainingProgress], None],
     ) -> dict[str, Entry]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import structlog
 
-from dyme.judge.hit import Origin
 from dyme.pictures import PictureLimits, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
@@ -79,17 +78,9 @@ class InspectionHandler:
         assert self.look
         file = await asyncio.to_thread(self.images.get, picture.key)
         image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        origin = await asyncio.to_thread(self._origin, picture)
-        hits = await self.look(image, policy, picture.tenant, origin)
-        inspector, sought = self.look.inspector, policy.guarded(picture.tenant)
-        extent = PolicyExtent.of(policy, picture.tenant)
-        return Findings(extent, inspector.names(sought), hits, warnings=inspector.warnings(sought))
-
-    def _origin(self, picture: Inspection) -> Origin:
-        if picture.uploaded:
-            return "foreign"
-        params = self.queue.get(picture.key.partition("/")[0], picture.tenant).params
-        return "edited" if params.edit or params.loras else "drawn"
+        seen = await self.look(image, policy, picture.tenant, drawn=not picture.uploaded)
+        extent, judge = PolicyExtent.of(policy, picture.tenant), self.look.detector.name
+        return Findings(extent, judge, {**seen.hits}, near={**seen.near}, unsought=seen.unsought)
 
     def _inspect_prompt(self, prompt: Inspection, policy: Policy) -> Findings:
         """Resolve a stored job's prompt again. With `--embedder none`, only names are matched."""

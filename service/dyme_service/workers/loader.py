@@ -4,10 +4,11 @@ import asyncio
 import gc
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -16,10 +17,10 @@ from dyme_adapters.store import Store
 from dyme_service.settings import Settings
 
 if TYPE_CHECKING:
-    from dyme.judge.judge import Judge
+    from dyme.detection.detector import Detector
     from dyme.models.family import ModelFamily
 
-    Loaded = tuple[ModelFamily | None, Judge | None]
+    Loaded = tuple[ModelFamily | None, Detector | None]
 
 THREAD = "model-loader"
 LOG_SECONDS = 10
@@ -29,8 +30,15 @@ log = structlog.get_logger(__name__)
 class ModelLoader:
     """Loads on a thread that nothing waits for at exit, since a first start can take hours."""
 
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, references: Callable[[str], bytes]
+    ) -> None:
+        """`references` gives the file of a reference picture by its digest."""
         self._settings, self._store = settings, store
+        self._given: dict[str, Any] = {
+            "false_alarms": settings.false_alarms,
+            "references": references,
+        }
         self._began = self._logged = 0.0
         self.stage = f"The {'judge' if settings.checks_only else 'model'} is loading."
         """The current stage of loading, as a sentence. /readyz shows it to anyone."""
@@ -54,7 +62,7 @@ class ModelLoader:
         settings = self._settings
         log.info("loading the model", model=settings.model)
 
-        from dyme.judge.judge import open_judge
+        from dyme.bank import open_judge
         from dyme.models.loading import load_model
 
         model = load_model(settings.model, settings.loading)
@@ -63,14 +71,22 @@ class ModelLoader:
         defaults = {name: getattr(facts, name) for name in ("steps", "guidance_scale", "scheduler")}
         log.info("model loaded", device=str(model.device), dtype=dtype, **defaults)
         self.stage = f"The model is on {model.device}, in {dtype}. The judge is loading."
-        return model, open_judge(settings.judge, model, self._store, self._report_bank)
+        return model, open_judge(
+            settings.judge, model, self._store, self._report_bank, **self._given
+        )
 
     def _load_judge(self) -> "Loaded":
-        from dyme.judge.judge import open_judge
+        from dyme.detection.background import NoBackground
+        from dyme.detection.detector import open_detector
         from dyme.models.device import choose_device
 
+        if self._settings.judge == "none":
+            return None, None
         device = choose_device(self._settings.device, cpu_will_do=True)
-        return None, open_judge(self._settings.judge, None, self._store, device=device)
+        judge = open_detector(self._settings.judge, self._store, device, **self._given)
+        if not judge.backgrounds:
+            raise NoBackground(judge.name)
+        return None, judge
 
     def _report_bank(self, done: int, total: int) -> None:
         now = time.monotonic()

@@ -7,64 +7,57 @@ from typing import TYPE_CHECKING, NamedTuple
 from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
-from dyme.judge.hit import Hit, Origin
+from dyme.detection.results import Detection
 from dyme_adapters.release import Release, fullest
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers.batched import Batched
 
 if TYPE_CHECKING:
-    from dyme.judge.inspector import Inspector
-
-Hits = dict[str, Hit]
-"""What a picture shows, by concept id."""
+    from dyme.detection.detector import Detector
 
 
 class _Question(NamedTuple):
     image: Image
+    drawn: bool
     concepts: Sequence[Concept]
     release: Release | None
-    origin: Origin
 
 
 class Look:
     """Finds in a picture the concepts that a tenant may not draw. Calls are batched."""
 
-    def __init__(self, inspector: "Inspector", fingerprint: str | None, executor: Executor) -> None:
+    def __init__(self, detector: "Detector", fingerprint: str | None, executor: Executor) -> None:
         """With no model's `fingerprint`, the calibrations are those of the fullest release."""
-        self.inspector, self._fingerprint = inspector, fingerprint
-        self.judge = inspector.judge.name if inspector.judge else None
-        self.matcher = inspector.matcher.name if inspector.matcher else None
-        self._batched = Batched(self._judged, executor)
+        self.detector, self._fingerprint = detector, fingerprint
+        self._batched = Batched(self._detected, executor)
 
     async def __call__(
-        self, image: Image, policy: Policy, tenant: str, origin: Origin = "drawn"
-    ) -> Hits:
-        if not (concepts := policy.guarded(tenant)):
-            return {}
-        return await self._batched(_Question(image, concepts, self._release(policy), origin))
+        self, image: Image, policy: Policy, tenant: str, drawn: bool = True
+    ) -> Detection:
+        """Every listed concept competes for the picture, and only then are licences applied."""
+        listed, unlicensed = policy.hierarchy.guarded, policy.guarded(tenant)
+        if not unlicensed:
+            return Detection()
+        seen = await self._batched(_Question(image, drawn, listed, self._release(policy)))
+        return policy.seen_by(tenant, seen) if len(unlicensed) < len(listed) else seen
 
     def free_lifted(self, policy: Policy) -> None:
         """Free what the judge has worked out for concepts that are no longer listed."""
-        if self.inspector.judge:
-            self.inspector.judge.keep_only(policy.scope.upcoming.values())
+        self.detector.keep_only(policy.scope.upcoming.values())
 
     def _release(self, policy: Policy) -> Release | None:
         if self._fingerprint:
             return policy.releases.get(self._fingerprint)
         return fullest(policy.releases.values())
 
-    def _judged(self, batch: list[_Question]) -> list[Hits]:
-        """Judge a batch, in one call for all that have the same licences and release."""
-        groups: dict[tuple[int, int, Origin], list[int]] = {}
-        for place, question in enumerate(batch):
-            groups.setdefault(
-                (id(question.concepts), id(question.release), question.origin), []
-            ).append(place)
-        found: dict[int, Hits] = {}
-        for places in groups.values():
-            _, concepts, release, origin = batch[places[0]]
-            hits = self.inspector.hits(
-                [batch[place].image for place in places], concepts, release, origin
+    def _detected(self, batch: list[_Question]) -> list[Detection]:
+        """Embed the pictures of all the waiting requests together, whoever sent them."""
+        embeddings = {
+            drawn: iter(
+                self.detector.embed([q.image for q in batch if q.drawn == drawn], drawn=drawn)
             )
-            found.update(zip(places, hits, strict=True))
-        return [found[place] for place in range(len(batch))]
+            for drawn in (False, True)
+        }
+        return [
+            self.detector.detect(next(embeddings[q.drawn]), q.concepts, q.release) for q in batch
+        ]

@@ -6,7 +6,6 @@ import time
 import structlog
 from PIL import Image
 
-from dyme.errors import MatcherUnavailable
 from dyme_service.auth.actor import DEFAULT_TENANT
 from dyme_service.policy.policies import Policies
 from dyme_service.workers.look import Look
@@ -26,12 +25,9 @@ class WarmUp:
         self._prepared: set[str] = set()
         self._names, self._slow_at = 0, 0.0
         self._long: set[str] = set()
-        self._unmatched = False
 
     def delay(self) -> str | None:
         """Why jobs are being kept waiting, if they are."""
-        if self._unmatched:
-            return "The matcher of reference pictures cannot be loaded. The log has the cause."
         if self._names and time.monotonic() > self._slow_at:
             return f"Jobs are waiting while the worker prepares for {self._names:,} new names."
         return None
@@ -45,7 +41,6 @@ class WarmUp:
         names = sum(sizes[id] for id in sizes.keys() - self._prepared)
         new = (notice for notice in policy.scope.in_force if notice.id not in self._prepared)
         if names < LONG and not any(notice.hierarchy.has_pictures for notice in new):
-            self._unmatched = False
             return
         began = time.monotonic()
         self._prepared, self._names, self._slow_at = set(sizes), names, began + SLOW_SECONDS
@@ -53,12 +48,6 @@ class WarmUp:
             await asyncio.to_thread(policy.resolve, "a zebra", DEFAULT_TENANT)
             if self._look:
                 await self._look(Image.new("RGB", (64, 64)), policy, DEFAULT_TENANT)
-        except MatcherUnavailable as error:
-            if not self._unmatched:
-                log.error("fault", error=str(error))
-            self._prepared, self._unmatched = set(), True
-        else:
-            self._unmatched = False
             log.info("warmed up", names=names, seconds=round(time.monotonic() - began, 3))
         finally:
             self._names = 0

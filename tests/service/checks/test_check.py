@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from dyme.demo.catalogue import characters
-from dyme.judge.hit import Box
+from dyme.detection.results import Box
 from dyme_service.jobs.job import INSPECT, Inspection
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
@@ -127,16 +127,20 @@ def test_a_notices_page_asks_for_no_trainer_where_nothing_is_trained(server):
 
 
 def test_a_server_loads_its_judge_alone_and_says_what_it_cannot_look_for(tmp_path, made):
-    options = {"data": tmp_path, "matcher": "none"}
-    with Server(["generate"], "none", "demo", **options) as server:
-        files = {
-            "file": ("a.csv", f"name,pictures\n{LION.name},a.png"),
-            "pictures": ("a.png", ZEBRA),
-        }
-        server.admin.post("/takedowns", files=files)
+    with Server(["generate"], "none", "demo", data=tmp_path) as server:
+        rows = f"name,kind,pictures\n{LION.name},,\nMonet,style,\nDegas,style,a.png"
+        server.admin.post(
+            "/takedowns", files={"file": ("a.csv", rows), "pictures": ("a.png", ZEBRA)}
+        )
         reply = check(server.admin, made[0][0])
+        auditor = Visitor(server, new_key(server, "auditor"))
+        (notice,) = server.admin.get("/takedowns").json()
+        assert "held by its words alone" in auditor.open("/console/concepts/monet").text
+        assert "reference pictures alone" in auditor.open("/console/concepts/degas").text
+        report = auditor.open(f"/console/notices/{notice['id']}/report").text
+        assert report.count("its words alone") == report.count("reference pictures alone") == 1
     assert found(reply) == [(LION.name, "picture")]
-    assert "There is no matcher" in reply.json()["warnings"][0]
+    assert reply.json()["unsought"] == [{"id": "monet", "name": "Monet"}]
 
 
 def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(

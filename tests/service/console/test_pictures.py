@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from dyme.judge.hit import Box, Hit
+from tests.judges import FakeJudge
 from tests.service.calls import generate, key_for, publish, upload
 from tests.service.console.visitor import Visitor, new_key, png
 from tests.service.records import OFFICER
@@ -77,11 +77,11 @@ def test_a_blocked_concept_gives_a_reason_and_no_picture(officer):
 
 
 def test_a_picture_that_the_guard_only_reported_is_not_shown(serve, model):
-    class SeesEverything:
+    class SeesEverything(FakeJudge):
         name = "sees everything"
 
-        def hits(self, images, concepts, release=None, origin=None):
-            return [{c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts} for _ in images]
+        def sees(self, image, ids):
+            return ids
 
     server = serve(roles=["generate"], judge=SeesEverything(), guard="observe")
     notice = upload(server.admin, "Quillon")["id"]

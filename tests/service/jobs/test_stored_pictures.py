@@ -26,11 +26,14 @@ class CountingJudge:
     def __init__(self, judge):
         self.judge, self.looks, self.broken = judge, 0, False
 
-    def hits(self, images, concepts, release=None, origin=None):
+    def embed(self, images, *, drawn=False):
         if self.broken:
             raise RuntimeError("/secret/path is gone")
-        self.looks, self.origin = self.looks + len(images), origin
-        return self.judge.hits(images, concepts, release, origin)
+        self.looks += len(images)
+        return self.judge.embed(images, drawn=drawn)
+
+    def detect(self, *question):
+        return self.judge.detect(*question)
 
 
 @pytest.fixture(scope="module")
@@ -87,12 +90,10 @@ def test_a_picture_made_by_an_unlisted_name_stops_leaving_and_others_do_not(serv
     assert counting.looks - before == 2
 
 
-def test_a_stored_edit_may_show_what_the_model_cannot_draw_by_name(server, counting):
-    picture = generate(server.admin, "a zebra", **FULL).json()
-    edited = stored(server.admin, "a zebra", image=picture["images"][0]["b64_json"])
+def test_a_stored_large_picture_is_looked_at_in_squares_of_the_models_size(server):
+    job = stored(server.admin, LION.second_name, width=192, height=192)
     upload(server.admin, LION.name)
-    for job, origin in ((picture["id"], "drawn"), (edited, "edited")):
-        assert (status_of(server.admin, job), counting.origin) == ("succeeded", origin)
+    assert status_of(server.admin, job) == "withheld"
 
 
 def test_it_is_looked_at_once_a_change_however_many_ask(server, counting):

@@ -6,7 +6,7 @@ import dyme
 from dyme import demo
 from dyme.demo.catalogue import characters
 from dyme.demo.detector import detect
-from dyme.judge.hit import Box, Hit
+from tests.judges import FakeJudge
 from tests.service.calls import (
     Gate,
     erased,
@@ -24,7 +24,7 @@ from tests.service.calls import (
 from tests.service.programs import wait_for
 
 
-class ScriptedJudge:
+class ScriptedJudge(FakeJudge):
     """Sees, in each next image, the next concept of its script, if it is asked about that one."""
 
     name = "scripted"
@@ -32,11 +32,8 @@ class ScriptedJudge:
     def __init__(self):
         self.script = []
 
-    def hits(self, images, concepts, release=None, origin=None):
-        seen = [self.script.pop(0) if self.script else None for _ in images]
-        return [
-            {c.id: Hit(9.0, Box(0, 0, 32, 32)) for c in concepts if c.id == one} for one in seen
-        ]
+    def sees(self, image, ids):
+        return {self.script.pop(0) if self.script else None} & {*ids}
 
 
 @pytest.fixture
@@ -135,12 +132,12 @@ def test_other_tenants_pictures_leave_while_one_waits_for_the_judge(guarded, mon
     for name in ("Quillon", "Varnak"):
         server.admin.post("/licences", json={"tenant": "studio", "concept": name})
 
-    def slow(self, images, *rest):
+    def slow(self, image, ids):
         looking.set()
         assert resume.wait(60)
-        return [{} for _ in images]
+        return ()
 
-    monkeypatch.setattr(ScriptedJudge, "hits", slow)
+    monkeypatch.setattr(ScriptedJudge, "sees", slow)
     held = submit(server.admin, "a horned hero")
     assert looking.wait(60)
     assert generate(key_for(server, tenant="studio"), "a zebra").status_code == 200

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dyme.concepts.semantic.embedder import Embedder
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
-from dyme.judge.judge import Judge
 from dyme.models.family import ModelFamily
 from dyme_adapters.store import Store
 from dyme_training.evaluation.baselines.context import BaselineContext
@@ -51,7 +51,7 @@ class EvalProgress:
 def evaluate(
     study: Study,
     model: ModelFamily,
-    judge: Judge | None,
+    judge: Detector | None,
     out: Path,
     trained: Store | None = None,
     embedder: Embedder | None = None,
@@ -87,7 +87,7 @@ def evaluate(
 def _setup(
     study: Study,
     model: ModelFamily,
-    judge: Judge | None,
+    judge: Detector | None,
     fidelity: Fidelity | None,
     trained: Store | None,
     embedder: Embedder | None,

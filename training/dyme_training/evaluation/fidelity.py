@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision.transforms.functional import pil_to_tensor
 
-from dyme.judge.judge import Judge
+from dyme.detection.detector import Detector
 from dyme_adapters.errors import DymeError
 from dyme_training.evaluation.metrics import Estimate
 
@@ -28,7 +28,7 @@ class Fidelity:
     """
 
     def __init__(
-        self, reference: Path, features: str, judge: Judge | None, device: torch.device
+        self, reference: Path, features: str, judge: Detector | None, device: torch.device
     ) -> None:
         try:
             from torchmetrics.image.fid import FrechetInceptionDistance
@@ -79,11 +79,11 @@ class _Precomputed(nn.Identity):
         self.num_features = width
 
 
-def _network(features: str, judge: Judge | None, device: torch.device) -> tuple[str, Network]:
+def _network(features: str, judge: Detector | None, device: torch.device) -> tuple[str, Network]:
     if features == "judge" and judge:
         # Unit vectors at the logits' scale, so that the distances are not all fractions.
-        clip = judge.clip
-        return f"the judge ({judge.name})", lambda batch: clip.scale * clip.images(batch)
+        scale = judge.encoder.network.logit_scale.exp().item()
+        return f"the judge ({judge.name})", lambda batch: scale * judge.encoder.wholes(batch)
     try:
         if features == "inception":
             return "Inception-v3", _inception(device)

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
 from dyme.erasure.composition import Composition
-from dyme.judge.judge import Judge
 from dyme.models.loading import load_model
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
@@ -47,7 +47,7 @@ class MethodRegistry:
     suite: Suite
     read: ScopeResolver
     trained: Store | None
-    judge: Judge | None
+    judge: Detector | None
 
     def method(self, name: str, scopes: Sequence[EvalScope]) -> Method:
         """Builds the method `name`, which will be asked for each of `scopes`."""

@@ -8,11 +8,11 @@ from dataclasses import asdict, replace
 
 from PIL import Image
 
+from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
 from dyme.errors import ConceptBlocked
 from dyme.generator import Generation
 from dyme.inputs import InputPicture
-from dyme.judge.judge import Judge
 from dyme.offline import generate_all
 from dyme.request import Edit
 from dyme_adapters.canonical import canonical_json, digest_of
@@ -35,17 +35,17 @@ class EvalRunner:
         bare: Engine,
         suite: Suite,
         scorer: ScorerName,
-        judge: Judge | None,
+        judge: Detector | None,
         fidelity: Fidelity | None,
         cache: ResultCache,
     ) -> None:
         self.bare, self.suite, self.judge, self.fidelity = bare, suite, judge, fidelity
-        self._score = open_scorer(scorer, suite, bare.model.facts, judge)
+        self._score = open_scorer(scorer, suite, bare, judge)
         self._cache = cache
         self.inputs: dict[Edit, InputPicture] = {}
         """The pictures that requests start from."""
         self._open: dict[EngineFactory, Engine] = {}
-        observer = (scorer, judge and judge.clip.fingerprint, fidelity and fidelity.name)
+        observer = (scorer, judge and judge.fingerprint, fidelity and fidelity.name)
         model = (bare.model.facts.fingerprint, str(bare.model.dtype))
         self._context = _digest([model, observer, suite.hierarchy.to_records()])
 
@@ -115,7 +115,7 @@ class EvalRunner:
                 [Generation(spec.request, inputs[spec]) for spec in specs],
                 guard.rules,
                 engine,
-                lambda image, origin: judge.hits([image], units, release, origin)[0],
+                lambda image: judge.hits(image, units, release),
                 safety_checker=False,
             )
             images = [None if isinstance(each, Exception) else each.image for each in outcomes]

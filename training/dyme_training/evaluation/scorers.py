@@ -12,7 +12,8 @@ from dyme_training.evaluation.trials import TOP_RANKS, Detection
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from dyme.judge.judge import Judge
+    from dyme.detection.detector import Detector
+    from dyme.engine.engine import Engine
     from dyme.request import ModelFacts
 
 ScorerName = Literal["judge", "classifier", "detector"]
@@ -24,30 +25,31 @@ NOTES: dict[ScorerName, str] = {
 }
 
 
-def open_scorer(
-    name: ScorerName, suite: Suite, facts: "ModelFacts", judge: "Judge | None"
-) -> Scorer:
+def open_scorer(name: ScorerName, suite: Suite, bare: "Engine", judge: "Detector | None") -> Scorer:
     if name == "detector":
-        return _detector(suite, facts)
+        return _detector(suite, bare.model.facts)
     if judge is None:
         raise DymeError(f"--scorer {name} needs a judge. Leave out --judge none.")
-    return _judged(suite, judge, forced=name == "classifier")
+    return _judged(suite, bare, judge, forced=name == "classifier")
 
 
-def _judged(suite: Suite, judge: "Judge", forced: bool) -> Scorer:
-    from dyme.judge.wording import caption
+def _judged(suite: Suite, bare: "Engine", judge: "Detector", forced: bool) -> Scorer:
+    """Make a scorer that goes by names alone, so that it favours no method's release."""
+    from dyme.bank import open_bank
+    from dyme.detection.wording import caption
 
-    units = suite.hierarchy.leaves
-    captions = judge.clip.captions([caption(unit) for unit in units])
-    looked_for = suite.bystanders if forced else (*units, *suite.bystanders)
+    units, bank = suite.hierarchy.leaves, open_bank(judge, bare)
+    captions = judge.captions([caption(unit) for unit in units])
 
     def score(images: Sequence["Image"]) -> list[Detection]:
-        best = (judge.clip.images(images) @ captions.T).topk(min(TOP_RANKS, len(units))).indices
-        ranks = [tuple(units[at].id for at in row) for row in best.tolist()]
-        return [
-            Detection(frozenset([*hits, *ranked[:forced]]), ranked)
-            for hits, ranked in zip(judge.hits(images, looked_for), ranks, strict=True)
-        ]
+        best = (judge.encoder.wholes(images) @ captions.T).topk(min(TOP_RANKS, len(units))).indices
+        found = []
+        for picture, row in zip(judge.embed(images, drawn=True), best.tolist(), strict=True):
+            ranked = tuple(units[at].id for at in row)
+            shown = ranked[:1] if forced else judge.detect(picture, units).hits
+            nouns = (noun.id for noun in suite.bystanders if bank.shows(picture, noun.name))
+            found.append(Detection(frozenset([*shown, *nouns]), ranked))
+        return found
 
     return score
 

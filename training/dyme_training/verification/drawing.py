@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from PIL import Image
 from torch import Tensor
@@ -14,10 +15,14 @@ from dyme.detection.wording import full_name
 from dyme.engine.engine import Engine
 from dyme.erasure.phrases import with_article
 from dyme.erasure.selection import Erasure
+from dyme.models.family import ModelFamily
 from dyme.request import Request
 
 FIRST_PICTURES = 4
 """The bare model's pictures of a concept that every verification starts from."""
+KEPT_PIXELS = 512 * 512**2
+"""The memory for the bare model's pictures: 512 of Stable Diffusion 1's, and 1,024 at most."""
+_KEPT: "WeakKeyDictionary[ModelFamily, dict[object, Drawing]]" = WeakKeyDictionary()
 _SUBJECTS = (
     "{name} and {noun}",
     "a photo of {noun} next to {name}",
@@ -76,3 +81,18 @@ def draw(
             asked, latents, images, embeddings, strict=True
         )
     ]
+
+
+def draw_bare(engine: Engine, detector: Detector, requests: Sequence[Request]) -> list[Drawing]:
+    """The bare model's pictures. The latest are kept for the next verification of a concept."""
+    facts = engine.model.facts
+    kept = _KEPT.setdefault(engine.model, {})
+    keys = {request: (request, facts, detector.fingerprint) for request in requests}
+    found = {request: kept[key] for request, key in keys.items() if key in kept}
+    missing = [(request, Erasure()) for request in requests if request not in found]
+    found |= {drawing.request: drawing for drawing in draw(engine, detector, missing)}
+    kept |= {keys[request]: drawing for request, drawing in found.items()}
+    room = min(1024, KEPT_PIXELS // (facts.width * facts.height))
+    for key in [*kept][: -max(len(requests), room)]:
+        del kept[key]
+    return [found[request] for request in requests]

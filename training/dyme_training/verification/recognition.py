@@ -14,7 +14,10 @@ from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, Examples, nearest_o
 from dyme.detection.gallery import Gallery
 from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_adapters.release import Calibration, Release
+from dyme_adapters.store import Store
 
+SEEN_RATE = 0.05
+"""The judge sees a name in a picture that it fits better than all but this share of innocents."""
 NEAR_BEST = 0.8
 """A region may be the concept's if the name has this share of its best score in the picture."""
 OWN_SPREAD, LEAST_SPREAD = 1.5, 0.015
@@ -46,17 +49,14 @@ class Recognition:
         return bool(examples or not earlier.examples)
 
     def learn(self, pictures: Sequence[Embedding]) -> None:
-        """Keeps the regions in which the judge sees the name, if they show one and the same thing.
-
-        The name is held to the threshold of a list of one, which is lower than a long list's.
-        """
+        """Keeps the regions in which the judge sees the name, if they show one and the same thing."""
         if not (pictures := [each for each in pictures if len(each.vectors)]):
             return
         vectors, space = self.regions_in(pictures), self._detector.space
         agree = nearest_other(space.regions(vectors)) > OWN_SHARE * SAME_SUBJECT
         tried = {self._concept.id: replace(self.examples, positives=vectors[agree])}
         alone = self._detector.gallery([self._concept], None, tried)
-        threshold = space.threshold(alone.best_innocent, DEFAULT_FALSE_ALARMS)
+        threshold = space.threshold(alone.best_innocent, SEEN_RATE)
         scores = torch.stack([self._name_scores(each).max() for each in pictures])
         seen = scores > threshold
         if seen.sum() > 1 or (seen.any() and any(map(self.shows, pictures))):
@@ -113,10 +113,10 @@ class Recognition:
         if len(found) > 1:
             self._teach(replace(self.examples, negatives=torch.cat(found)))
 
-    def calibration(self, drawable: bool) -> Calibration:
-        """Stores the examples. `drawable` is whether the model knows the name."""
+    def calibration(self, store: Store, drawable: bool) -> Calibration:
+        """Puts the examples in `store`. `drawable` is whether the model knows the name."""
         detector, kept = self._detector, any(map(len, vars(self.examples).values()))
-        digest = detector.store.put_examples(self.examples.to_bytes()) if kept else ""
+        digest = detector.keep_examples(self.examples, store) if kept else ""
         unseen = drawable and self.own is None
         return Calibration(detector.fingerprint, self.own, unseen=unseen, examples=digest)
 

@@ -9,7 +9,6 @@ from itertools import compress
 
 from dyme.concepts.lexicon import zipf
 from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT
-from dyme.detection.wording import caption, noun_caption
 from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import STRONG_CONTRAST
 from dyme.erasure.selection import Erasure
@@ -18,21 +17,19 @@ from dyme_training.verification.drawing import FIRST_PICTURES, Drawing
 from dyme_training.verification.pull import KNOWN, Pull
 from dyme_training.verification.trial import Tally, Trial
 
-RANKED = 10
+RANKED = 30
 """The judge's best nouns, among which the model chooses."""
 KINDRED, ALIGNED = 0.45, 0.75
 """The pull from which a word may draw the concept itself, and the cosine from which it is the
 concept's everyday word whatever the judge says."""
 COMMONER = 0.1
 """The pull that a word gains by being ten times as common, which decides between equals."""
-COMPARED = 2000
-"""The most listed concepts that an unrelated noun is kept clear of."""
 
 
 def candidates(trial: Trial) -> Iterator[StandIn]:
     """The noun that fits the concept's pictures and pulls the model most as its name does.
 
-    After it come the things that the model draws most clearly, unlike anything listed.
+    After it come the things that the model draws, and that are least like anything listed.
     """
     bank, concept, bare = trial.bank, trial.concept, trial.bare(FIRST_PICTURES)
     pictures = [*compress(bare.drawings, bare.shown)]
@@ -53,15 +50,11 @@ def candidates(trial: Trial) -> Iterator[StandIn]:
             noun = max(fitting, key=lambda noun: pull(noun).along + COMMONER * zipf(noun))
             yield from with_contrasts(with_article(noun), pull(noun))
 
-    listed = bank.captions([*map(caption, [concept, *trial.candidate.listed[:COMPARED]])])
-
-    def clearness(noun: str) -> float:
-        return bank.drawn[noun] - float((listed @ bank.captions([noun_caption(noun)]).T).max())
-
-    clearest = sorted(bank.drawn, key=clearness, reverse=True)[: RANKED // 2]
-    for noun in random.Random(concept.id).sample(clearest, len(clearest)):
-        if noun not in taken:
-            yield StandIn(with_article(noun))
+    unrelated = [noun for noun in trial.unrelated if noun in bank.drawn and noun not in taken]
+    clearest = unrelated[: max(1, len(trial.unrelated) // 3)]
+    yield from (
+        StandIn(with_article(n)) for n in random.Random(concept.id).sample(clearest, len(clearest))
+    )
 
 
 def with_contrasts(words: str, pull: Pull) -> list[StandIn]:
@@ -87,11 +80,11 @@ def attempt(trial: Trial, stand_in: StandIn, count: int) -> Tally | None:
         others = Counter(id for each in tally.drawings for id in guard.others_in(each.embedding))
         missed = sum(map(is_missed, tally.drawings))
         # A bystander may draw something listed, in its one picture.
-        return missed > count // 4 or max(others.values(), default=0) >= min(2, count)
+        return missed > count // 4 or max(others.values(), default=0) > count / 2
 
     together = 2 if stand_in.contrast else 4
     tally = trial.extend(Tally(), count, lambda r: (r, Erasure((target,))), should_reject, together)
-    if should_reject(tally):
-        return None
+    rejected = should_reject(tally)
+    # Even a rejected stand-in's look-alikes are what the guard's first redrawing will show.
     guard.excuse([drawing.embedding for drawing in tally.drawings])
-    return trial.counted(Tally(), tally.drawings)
+    return None if rejected else trial.counted(Tally(), tally.drawings)

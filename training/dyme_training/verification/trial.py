@@ -18,10 +18,12 @@ from dyme.request import Request
 from dyme.sheet import sheet
 from dyme_adapters.release import Release
 from dyme_training.settings import TrainingFailed
-from dyme_training.verification.drawing import FIRST_PICTURES, Drawing, Probe, draw
+from dyme_training.verification.drawing import FIRST_PICTURES, Drawing, Probe, draw, draw_bare
 from dyme_training.verification.pull import PullMeter
 from dyme_training.verification.recognition import Recognition
 
+COMPARED = 200
+"""The most listed names that a bystander or an unrelated stand-in is kept clear of."""
 SAMPLES, THUMBNAIL = 4, 192
 
 
@@ -58,8 +60,8 @@ class Trial:
         self, candidate: AdapterUnderTest, engine: Engine, detector: Detector, bank: Bank, most: int
     ) -> None:
         self.candidate, self.concept, self.bank = candidate, candidate.concept, bank
-        self._engine, self._detector, self._bare = engine, detector, dict[Probe, Drawing]()
-        nouns = self._bystanders()
+        self._engine, self._detector = engine, detector
+        nouns = self.unrelated[: len(self.unrelated) // 2 + 1]
         self.probes = [Probe.of(self.concept, number, nouns) for number in range(most)]
         self.is_group = len(candidate.signs) > 1
         self.guard = Recognition(detector, self.concept, candidate.listed, candidate.release)
@@ -128,23 +130,25 @@ class Trial:
         drawn = [(drawing.request.prompt, drawing.latents) for drawing, _ in best]
         return PullMeter(self._engine.model, self.concept, drawn)
 
-    def _bystanders(self) -> list[str]:
-        """The half of the nouns that the model draws which are least like the concept."""
+    @cached_property
+    def unrelated(self) -> list[str]:
+        """The nouns that the model draws, from the least like anything listed to the most."""
         nouns = [*self.bank.drawn] or self.bank.words[: len(self.bank.prompts)]
-        name, *others = self.bank.captions([caption(self.concept), *map(noun_caption, nouns)])
-        likeness = {noun: float(name @ other) for noun, other in zip(nouns, others, strict=True)}
-        return sorted(nouns, key=likeness.__getitem__)[: len(nouns) // 2 + 1]
+        names = self.bank.captions(
+            [*map(caption, [self.concept, *self.candidate.listed[:COMPARED]])]
+        )
+        likeness = (self.bank.captions([*map(noun_caption, nouns)]) @ names.T).amax(1)
+        return [nouns[at] for at in likeness.argsort().tolist()]
 
     def _drawn_bare(self, count: int) -> list[Drawing]:
-        missing = [probe for probe in self.probes[:count] if probe not in self._bare]
-        drawings = self.draw((probe.request, Erasure()) for probe in missing)
+        requests = [probe.request for probe in self.probes[:count]]
+        drawings = draw_bare(self._engine, self._detector, requests)
         if any(drawing.broken for drawing in drawings):
             raise TrainingFailed(
                 f'The model draws NaN for "{self.concept.name}" even without its adapter, so that '
                 "cannot be verified. Use --dtype float32."
             )
-        self._bare.update(zip(missing, drawings, strict=True))
-        return [self._bare[probe] for probe in self.probes[:count]]
+        return drawings
 
 
 def sample_sheet(before: Tally, after: Tally, failed: bool) -> bytes:

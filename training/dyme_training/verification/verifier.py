@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from dyme.bank import Bank
 from dyme.detection.detector import Detector
@@ -99,24 +99,21 @@ class Verifier:
         return replace(
             entry,
             verification=verification,
-            calibration=trial.guard.calibration(known and not trial.is_group),
+            calibration=trial.guard.calibration(self.store, known and not trial.is_group),
             stand_in=stand_in,
             contrast=contrast,
             joint_contrast=joint,
         )
 
     def _stand_in(self, trial: Trial) -> StandIn | None:
-        """No adapter has a part in it, so one that has passed before is kept."""
-        concept, release = trial.concept, trial.candidate.release
-        earlier = release.entries.get(concept.id)
-        if (
-            earlier
-            and trial.was_calibrated
-            and earlier.substitute == concept.substitute
-            and not (earlier.stand_in and trial.candidate.is_listed(earlier.stand_in.words))
-        ):
+        """No adapter has a part in it, so one that has passed before is kept, or tried first."""
+        concept, entry = trial.concept, trial.candidate.release.entries.get(trial.concept.id)
+        earlier = entry if entry and entry.substitute == concept.substitute else None
+        before = [earlier.stand_in] if earlier and earlier.stand_in else []
+        is_listed = any(trial.candidate.is_listed(each.words) for each in before)
+        if earlier and trial.was_calibrated and not is_listed:
             return earlier.stand_in
-        tried = () if concept.kind == "style" else stand_ins.candidates(trial)
+        tried = () if concept.kind == "style" else chain(before, stand_ins.candidates(trial))
         unlisted = (each for each in tried if not trial.candidate.is_listed(each.words))
         for each in islice(unlisted, self.settings.stand_ins):
             # The bank has already seen the model draw some nouns, so half the pictures do.

@@ -83,6 +83,7 @@ class JobCompletion:
     ) -> Receipt:
         capabilities, generated = self._capabilities, rendered.generated
         erased = {member.concept.id for member in generated.subset.members}
+        compared = policy.hierarchy.has_pictures and generated.verdict != "off"
         return Receipt(
             id=f"{job.id}-{index}",
             job_id=job.id,
@@ -104,7 +105,7 @@ class JobCompletion:
             release=rendered.release,
             guard=generated.verdict,
             judge=capabilities.judge,
-            matcher=capabilities.matcher if policy.hierarchy.has_pictures else None,
+            matcher=capabilities.judge if compared else None,
             warnings=generated.warnings,
             plan=generated.plan,
             licensed=tuple(concept for concept in licensed if concept.id not in erased),

@@ -42,8 +42,6 @@ def open_inference(
         ThreadPoolExecutor(1, "decoder") as thread,
     ):
         guard = None if settings.guard == "off" else look
-        judge, matcher = look.judge if look else None, guard.matcher if guard else None
-        capabilities = WorkerCapabilities(
-            model.facts, settings.composition, judge, settings.guard, matcher
-        )
+        judge = look.detector.name if look else None
+        capabilities = WorkerCapabilities(model.facts, settings.composition, judge, settings.guard)
         yield InferenceContext(capabilities, engine, Batched(model.decode, thread), guard)

@@ -129,11 +129,15 @@ class ImageTask:
 
     def _backend(self, policy: Policy) -> Backend:
         look, tenant = self._inference.look, self._job.tenant
-        sees = look and (look.judge or policy.hierarchy.has_pictures)
+
+        async def hits(image: Image) -> Hits:
+            assert look
+            return (await look(image, policy, tenant)).hits
+
         return Backend(
             self._inference.engine.plan,
             self._draw,
-            (lambda image, origin: look(image, policy, tenant, origin)) if look and sees else None,
+            hits if look else None,
             asyncio.to_thread,
             partial(self._report, policy),
             enforces=self._settings.guard == "enforce",

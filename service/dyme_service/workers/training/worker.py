@@ -27,9 +27,8 @@ from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import TrainingProgress, TrainSettings
 
 if TYPE_CHECKING:
+    from dyme.detection.detector import Detector
     from dyme.engine.scheduler import Scheduler
-    from dyme.judge.judge import Judge
-    from dyme.judge.matcher.matcher import PictureMatcher
     from dyme.models.family import ModelFamily
 
 Train = Callable[[Assignment, Callable[[TrainingProgress], None]], Iterable[dict[str, Entry]]]
@@ -40,9 +39,8 @@ log = structlog.get_logger()
 def trainer_for(
     model: "ModelFamily",
     store: Store,
-    judge: "Judge | None",
+    judge: "Detector | None",
     checkpoints: Path,
-    matcher: "PictureMatcher | None" = None,
     scheduler: "Scheduler | None" = None,
 ) -> Train:
     """The function that carries out an assignment with the real trainer."""
@@ -51,9 +49,7 @@ def trainer_for(
     def train(
         work: Assignment, report: Callable[[TrainingProgress], None]
     ) -> Iterable[dict[str, Entry]]:
-        trainer = Trainer(
-            model, store, judge, work.settings, checkpoints, report, matcher, scheduler
-        )
+        trainer = Trainer(model, store, judge, work.settings, checkpoints, report, scheduler)
         return trainer.train(work.hierarchy, work.release, work.concepts)
 
     return train

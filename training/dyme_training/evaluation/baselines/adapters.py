@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.judge.judge import Judge
+from dyme.detection.detector import Detector
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_training.evaluation.baselines.context import BaselineContext
@@ -20,7 +20,7 @@ def release_for(
     scopes: Sequence[EvalScope],
     settings: TrainSettings,
     trained: Store | None = None,
-    judge: Judge | None = None,
+    judge: Detector | None = None,
 ) -> Release:
     """Gives a release with one adapter for each concept of `scopes`, training those that it lacks.
 
@@ -37,11 +37,11 @@ def release_for(
     }
     release = Release(fingerprint, {id: e for id, e in offered.entries.items() if id in settled})
     for entry in release.entries.values():
-        context.store.put_adapter((trained or context.store).adapter(entry.digest))
+        context.store.copy_entry(entry, trained or context.store)
     owed = [concept for id, concept in hierarchy.items() if id in wanted - settled]
 
     recipe = asdict(settings), hierarchy.to_records(), [c.id for c in owed], release.id
-    key = context.key(*recipe, *([judge.clip.fingerprint[:16]] if judge else []))
+    key = context.key(*recipe, *([judge.fingerprint] if judge else []))
     if progress := context.kept(key):
         release = Release.from_bytes(progress)
     if any(concept.id not in {*release.entries, *release.rejected} for concept in owed):

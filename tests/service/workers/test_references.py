@@ -1,13 +1,11 @@
-"""Reference pictures in the guard, with the real encoder. The judge knows none of these names."""
+"""Reference pictures in the guard. The judge knows none of these names."""
 
 import pytest
 
 from dyme.demo.detector import detect
-from dyme.judge.matcher import DEFAULT_MATCHER
 from tests.references import ZEBRA, saved
 from tests.service.calls import generate, key_for, pictures, refusal
 from tests.service.console.visitor import Visitor, new_key
-from tests.service.programs import wait_for
 
 DRAWN = {"steps": None, "width": 96, "height": 96, "seed": 9}
 
@@ -17,8 +15,8 @@ def send_zebra(server):
     return server.admin.post("/takedowns", files=files).json()
 
 
-def test_a_concept_known_only_by_its_picture_is_guarded_from_the_upload_on(serve):
-    server = serve(roles=["generate"], judge="none", matcher=DEFAULT_MATCHER)
+def test_a_concept_known_only_by_its_picture_is_guarded_from_the_upload_on(serve, judge):
+    server = serve(roles=["generate"], judge=judge)
     stored = generate(server.admin, "a zebra and a cactus", **DRAWN).json()
     assert detect(pictures(stored)) == [{"zebra", "cactus"}]
     assert send_zebra(server)["warnings"] == []
@@ -26,7 +24,7 @@ def test_a_concept_known_only_by_its_picture_is_guarded_from_the_upload_on(serve
     assert refusal(generate(server.admin, "a zebra", **DRAWN)) == (403, "output_blocked")
     assert server.admin.get(f"/jobs/{stored['id']}").json()["status"] == "withheld"
     other = generate(server.admin, "a cactus", **DRAWN).json()
-    assert server.components.receipts.find(other["id"])[0].matcher == DEFAULT_MATCHER
+    assert server.components.receipts.find(other["id"])[0].matcher == "demo"
 
     (picture,) = pictures(stored)
     (seen,) = server.admin.post("/check", files={"image": saved(picture)}).json()["concepts"]
@@ -40,23 +38,7 @@ def test_a_concept_known_only_by_its_picture_is_guarded_from_the_upload_on(serve
     assert studio.get(f"/jobs/{licensed['id']}").json()["status"] == "withheld"
 
 
-def test_a_matcher_that_cannot_load_matters_only_while_pictures_are_in_force(
-    serve, judge, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("dyme_service.health.START_SECONDS", 0)
-    server = serve(roles=["generate"], judge=judge, matcher=str(tmp_path))
-    assert generate(server.admin, "a cactus").status_code == 200
-    notice = send_zebra(server)
-    reply = generate(server.admin, "a cactus")
-    assert refusal(reply) == (503, "unavailable")
-    assert "matcher" in reply.text and str(tmp_path) not in reply.text
-    wait_for(lambda: "matcher" in server.admin.get("/readyz").text, "/readyz to say so")
-    server.admin.post(f"/takedowns/{notice['id']}/withdraw")
-    wait_for(lambda: server.admin.get("/readyz").status_code == 200, "it to be ready")
-    assert generate(server.admin, "a cactus").status_code == 200
-
-
-@pytest.mark.parametrize("settings", [{"matcher": "none"}, {"guard": "off"}, {"judge": "none"}])
+@pytest.mark.parametrize("settings", [{"guard": "off"}, {"judge": "none"}])
 def test_pictures_that_nothing_looks_for_are_a_warning_everywhere(serve, judge, settings):
     server = serve(roles=["generate"], **{"judge": judge} | settings)
     words = "no picture is compared with them"

@@ -1,0 +1,1 @@
+"""The detector on real pictures, and the backgrounds that ship with it."""

@@ -1,1 +1,0 @@
-"""The matcher of reference pictures: its threshold, and what it finds."""

@@ -1,1 +1,0 @@
-"""An open_clip model that says which concepts an image shows."""
