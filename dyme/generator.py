@@ -71,7 +71,7 @@ class Backend:
     offload: Callable[[Callable[[], Any]], Awaitable[Any]]
     """Runs a call that may block, which a server must do off its event loop."""
     report: Callable[[Image, Hits, HitOutcome], None] = lambda image, hits, outcome: None
-    """Is told of an image's first hit, and of its refusal."""
+    """Is told of each drawing that has hits, and of what is done about them."""
     enforces: bool = True
     """Whether a hit is drawn again. If not, it is only reported."""
 
@@ -155,8 +155,7 @@ class Generation:
             except ConceptBlocked as error:
                 blocked = error
             else:
-                if not self._redraws:
-                    backend.report(drawn.image, hits, "retried")
+                backend.report(drawn.image, hits, "retried")
                 self._flagged, self._redraws = (*self._flagged, *hits), self._redraws + 1
                 return planned
         backend.report(drawn.image, hits, "refused")

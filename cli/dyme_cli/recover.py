@@ -73,6 +73,10 @@ def _show(planned: "Recovery") -> None:
     _table("These notices have changed since, and change again:", planned.changed, *notices)
     _table("These stay in force, as their amendments are lost:", planned.outdated, *notices[:3])
     _table("These licences come back as they were:", planned.licences, "tenant", "name", "status")
+    corrections = ("name", "correction", "seen_at")
+    _table("These corrections are undone again:", planned.undone, *corrections)
+    _table("These corrections come back:", [row for row, _ in planned.corrections], *corrections)
+    _table("These corrections are lost from the store:", planned.lost_corrections, *corrections)
     _table("These files match no lost list, and become new notices:", new, "filename")
     typer.echo(f"\n{UNRECORDED}")
     if not all(mark.rows for mark in conflict.marks):
@@ -87,6 +91,7 @@ def _aliases(listed: "Hierarchy") -> str:
 
 def _table(title: str, rows: list[dict[str, Any]], *columns: str) -> None:
     headers = {"filename": "FILE", "effective_at": "EFFECTIVE", "digest": "SHA-256"}
+    headers["seen_at"] = "SEEN"
     if rows:
         typer.echo(f"\n{title}")
         header = [headers.get(column, column.upper()) for column in columns]

@@ -24,6 +24,7 @@ from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
+from dyme_service.receipts.check_reviews import with_reviews
 from dyme_service.receipts.checks import CheckReceipt, write_check
 from dyme_service.receipts.images import ImageStore
 from dyme_service.receipts.licensed import spared_by_licence, with_licences
@@ -50,16 +51,21 @@ class Checks:
     _decoding: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_DECODES))
 
     async def check(
-        self, prompt: str | None, file: bytes | None, caller: Actor
+        self,
+        prompt: str | None,
+        file: bytes | None,
+        caller: Actor,
+        false_alarms: float | None = None,
+        review: bool = False,
     ) -> tuple[CheckReceipt, Sequence[Receipt]]:
-        """The check's receipt, and those of the picture's near copies. The picture is not kept."""
+        """The check's receipt, and those of the picture's near copies. The file is not kept."""
         await asyncio.to_thread(self._admit, prompt, file, caller)
         if file is None:
             return await asyncio.to_thread(self._conclude, prompt, None, None, caller), ()
         sha256, signature = digest_of(file), await self.signature(file, "image")
         copies = await asyncio.to_thread(self.near_copies.find, sha256, signature, caller)
         key = await asyncio.to_thread(self.images.put_upload, file)
-        inspection = Inspection("picture", key, caller.tenant)
+        inspection = Inspection("picture", key, caller.tenant, false_alarms, review)
         try:
             conclude = partial(self._conclude, prompt, sha256, inspection, caller)
             return await self.inspections.decided(conclude), copies
@@ -104,9 +110,11 @@ class Checks:
                 prompt=prompt,
                 sha256=sha256,
                 judge=seen.judge,
+                false_alarms=seen.false_alarms,
                 policy_version=policy.version,
                 licensed=tuple(with_licences(policy, tenant, spared)),
             )
+            receipt = with_reviews(tx, receipt, seen.flagged, self.settings.keep_review_seconds)
             write_check(tx, receipt)
         self.metrics.checks.labels(receipt.verdict).inc()
         return receipt

@@ -19,9 +19,12 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
+from dyme_service.policy.corrections import is_read
 from dyme_service.policy.policies import Policies
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.concepts import Concepts
+from dyme_service.settings import Settings
+from dyme_service.workers.warm_up import unready
 
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
@@ -29,6 +32,10 @@ PROBE_SECONDS = 3
 """How long /readyz waits for the policy, the database and the images before it fails."""
 WRITE_SECONDS = 1
 """The least time between the test writes of /readyz, which anyone can call."""
+OTHER_JUDGE = (
+    "Some corrections were made under another judge, and have no effect under this one. "
+    "The review list marks them."
+)
 Reason = Callable[[], str | None]
 log = structlog.get_logger(__name__)
 
@@ -44,13 +51,13 @@ class Health:
     wakeups: Wakeups
     images: ImageStore
     metrics: Metrics
-    checks_only: bool
+    settings: Settings
     broken: Reason = lambda: None
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
     """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
     delay: Reason = lambda: None
-    """Why this process's worker keeps its claimed jobs waiting, if it does."""
+    """Why this process's worker would keep a job or a check waiting, if it would."""
 
     def __post_init__(self) -> None:
         self._probe: asyncio.Task[None] | None = None
@@ -72,19 +79,35 @@ class Health:
 
     async def check_ready(self) -> None:
         self.check_alive()
-        if self.idle and (reason := self.idle() or self.delay()):
+        if self.idle and (reason := self.idle()):
             raise Unavailable(reason)
         await self._check_storage()
-        if not self.idle and not await asyncio.to_thread(self.live_workers):
-            raise Unavailable(
-                "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
-                "/readyz of one that is starting, or preparing for a long list."
-            )
+        if reason := await asyncio.to_thread(self.delay if self.idle else self._fleet_delay):
+            raise Unavailable(reason)
         try:
             await self.wakeups.outstanding(GENERATE)
         except (RedisError, TimeoutError) as error:
             log.error("fault", error=repr(error))
             raise Unavailable("Redis cannot be reached. The log has the cause.") from error
+
+    def _fleet_delay(self) -> str | None:
+        """Why no worker of the fleet would answer a job or a check now, if none would."""
+        if not self.live_workers():
+            return (
+                "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
+                "/readyz of one that is starting, or preparing for a long list."
+            )
+        unjudged = self.settings.judge == "none"
+        if not (
+            able := [each for each in self.registry.live_inspectors() if each.sees or unjudged]
+        ):
+            return (
+                "No worker has a judge, so no picture can be checked. Start one that has. To run "
+                "with no judge, give this server --judge none too."
+            )
+        policy = self.policies.current()
+        reasons = [unready(worker.prepared, policy) for worker in able]
+        return reasons[0] if all(reasons) else None
 
     async def _check_storage(self) -> None:
         """Raise what a job would fail with, or wait for. Concurrent callers share one probe."""
@@ -113,7 +136,8 @@ class Health:
 
     def live_workers(self) -> int:
         """How many workers generate or, in a deployment that only checks, inspect."""
-        return len(self.registry.live_inspectors() if self.checks_only else self.registry.live())
+        registry = self.registry
+        return len(registry.live_inspectors() if self.settings.checks_only else registry.live())
 
     def descriptions_warning(self) -> str | None:
         """Why this process matches no descriptions. Names still match, so it stays ready."""
@@ -123,12 +147,17 @@ class Health:
             return None
 
     def picture_warnings(self) -> list[str]:
-        """A warning, while reference pictures are listed and are not looked for."""
+        """Warnings, while reference pictures or corrections are in force and are not used."""
         try:
-            listed = self.policies.current().scope.upcoming
+            policy = self.policies.current()
         except PolicyBehind:
             return []
-        return self.registry.picture_warnings() if listed.has_pictures else []
+        warnings = self.registry.picture_warnings() if policy.scope.upcoming.has_pictures else []
+        if made := policy.corrections.made:
+            encoders = self.registry.encoders()
+            if not all(is_read(each.encoder, encoders) for each in made):
+                warnings += [OTHER_JUDGE]
+        return warnings
 
     def scrape(self) -> bytes:
         metrics, backlog = self.metrics, self.queue.backlog(GENERATE)

@@ -20,8 +20,9 @@ from dyme_service.wiring import Components
 from dyme_service.workers.inspection import InspectionHandler
 from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
+from dyme_service.workers.review_pictures import ReviewPictures
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
-from dyme_service.workers.warm_up import WarmUp
+from dyme_service.workers.warm_up import WarmUp, unready
 from dyme_service.workers.worker import Handler, Worker
 
 if TYPE_CHECKING:
@@ -60,8 +61,9 @@ class WorkerRuntime:
         return None if self.started else self._loader.stage
 
     def delay(self) -> str | None:
-        """Why the jobs that are taken are kept waiting, if they are."""
-        return self._warm_up.delay() if self._warm_up else None
+        """Why a job or a check would be kept waiting, if it would. This reads the policy."""
+        policy = self._components.policies.current()
+        return unready(self._warm_up.prepared(), policy) if self._warm_up else None
 
     def broken(self) -> str | None:
         """Why the process should be restarted, if it should."""
@@ -98,13 +100,16 @@ class WorkerRuntime:
         if "generate" in self._roles:
             thread = workers.enter_context(ThreadPoolExecutor(1, "judge"))
             fingerprint = model.facts.fingerprint if model else None
-            look = Look(judge, fingerprint, thread) if judge else None
-            await workers.enter_async_context(self._inspecting(look).working())
+            policies, database = self._components.policies, self._components.database
+            look = Look(judge, fingerprint, thread, database) if judge else None
+            self._warm_up = warm_up = WarmUp(policies, look)
+            await workers.enter_async_context(self._inspecting(look, warm_up).working())
             if model:
-                await workers.enter_async_context(self._generating(model, look))
-            else:
-                self._warm_up = warm_up = WarmUp(self._components.policies, look)
-                await workers.enter_async_context(alongside(every(0.5, warm_up.warm_up)))
+                await workers.enter_async_context(self._generating(model, look, warm_up))
+            chores = [every(0.5, warm_up.warm_up)]
+            if look:
+                chores += [every(10, ReviewPictures(database, look).embed_reviews)]
+            await workers.enter_async_context(alongside(*chores))
         if model and "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))
         log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
@@ -124,15 +129,23 @@ class WorkerRuntime:
             self._redelivery,
         )
 
-    def _inspecting(self, look: Look | None) -> Worker:
+    def _inspecting(self, look: Look | None, warm_up: WarmUp) -> Worker:
         parts = self._components
         handler = InspectionHandler(
-            parts.settings, look, parts.policies, parts.jobs, parts.images, parts.metrics
+            parts.settings,
+            look,
+            parts.policies,
+            parts.jobs,
+            parts.images,
+            parts.metrics,
+            warm_up.prepared,
         )
         return self._worker(handler)
 
     @asynccontextmanager
-    async def _generating(self, model: "ModelFamily", look: Look | None) -> AsyncIterator[None]:
+    async def _generating(
+        self, model: "ModelFamily", look: Look | None, warm_up: WarmUp
+    ) -> AsyncIterator[None]:
         from dyme.engine.engine import Engine
         from dyme_service.workers.generation.context import open_inference
         from dyme_service.workers.generation.image_task import ImageTask
@@ -153,7 +166,6 @@ class WorkerRuntime:
         await asyncio.to_thread(adoption.start)
         with open_inference(engine, look, settings, components.metrics) as inference:
             self._scheduler = engine.scheduler
-            self._warm_up = warm_up = WarmUp(components.policies, inference.look)
             new_task = partial(
                 ImageTask,
                 inference=inference,
@@ -173,13 +185,12 @@ class WorkerRuntime:
                 components.registry,
                 components.events,
                 components.metrics,
-                warm_up.delay,
+                warm_up.delayed,
             )
             worker = self._worker(handler)
             components.metrics.held.set_function(lambda: len(worker.held))
             progress = every(0.1, handler.publish_progress)
-            chores = alongside(every(1, adopt), every(0.5, warm_up.warm_up), progress)
-            async with chores, worker.working():
+            async with alongside(every(1, adopt), progress), worker.working():
                 yield
 
     @asynccontextmanager

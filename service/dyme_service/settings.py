@@ -153,6 +153,13 @@ class Settings:
         max=10**10,
         show_default="for ever",
     )
+    keep_review_seconds: float = setting(
+        604800.0,
+        "Timing",
+        "How long a review keeps a picture that was checked with review=true.",
+        min=1,
+        max=10**10,
+    )
     link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
     lease_seconds: float = setting(
         15.0, "Timing", "How long a worker may be silent before it counts as lost.", min=1

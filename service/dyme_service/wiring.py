@@ -31,7 +31,7 @@ from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.receipts.checks import CheckReceipts
 from dyme_service.receipts.clearance import Clearance
 from dyme_service.receipts.images import ImageStore
@@ -77,7 +77,7 @@ class Components:
         self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies, self.keys.tenants)
-        self.reviews = Reviews(policies, self.licences, queue.recent_prompts)
+        self.reviews = Reviews(policies, self.licences, queue.recent_prompts, registry.encoders)
 
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
         self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)
@@ -122,7 +122,7 @@ class Components:
             self.wakeups,
             self.images,
             self.metrics,
-            self.settings.checks_only,
+            self.settings,
             **reasons,
         )
 
@@ -150,6 +150,7 @@ class Components:
                 every(2, MemoryTrim().trim),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_jobs),
                 every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
+                every(min(60, self.settings.keep_review_seconds / 2), maintenance.expire_pictures),
             ),
         ):
             yield

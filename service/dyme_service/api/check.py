@@ -1,10 +1,12 @@
 """`POST /check`, which finds listed concepts in a prompt or a picture without generating."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, File, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
+from dyme.detection.results import checked_rate
 from dyme.detection.verdict import Finding, Unsought
 from dyme_service.api.errors import documented
 from dyme_service.errors import Invalid
@@ -27,6 +29,11 @@ class Checked(BaseModel):
     licensed: list[LicensedConcept] = Field(description="What the prompt names under a licence.")
     policy_version: int
     judge: str | None = Field(description="The image detector, or null if none was run.")
+    false_alarms: float | None = Field(description="The rate at which the detector was run.")
+    reviews: list[str] = Field(description="The ids of the reviews of what the picture shows.")
+    picture_kept_until: datetime | None = Field(
+        description="When those reviews lose the picture. Null if this check did not keep it."
+    )
     receipt: str = Field(description="The id of this check's receipt.")
     made_here: list[str] = Field(
         description="Receipt ids of near copies drawn here, nearest first."
@@ -34,6 +41,7 @@ class Checked(BaseModel):
     warnings: list[str]
 
 
+FIELDS = ("image", "prompt", "false_alarms", "review")
 CHECK_ERRORS = {
     429: "`rate_limited` or `queue_full`.",
     500: "`worker_lost`: the picture crashes workers.",
@@ -48,16 +56,25 @@ async def check(
     checks: ChecksDep,
     image: Annotated[UploadFile | None, File()] = None,
     prompt: Annotated[str | None, Form()] = None,
+    false_alarms: Annotated[
+        float | None,
+        Form(description="The share of innocent pictures that the whole list may flag."),
+    ] = None,
+    review: Annotated[
+        bool, Form(description="Keep a listed picture with its review, for a limited time.")
+    ] = False,
 ) -> Checked:
     """Find the listed concepts in a prompt, a picture or both, without generating."""
     form = await request.form()
     for name in form:  # A field that was ignored would be reported as clear.
-        if name not in ("image", "prompt"):
-            raise Invalid(name, f"{name} is not a field of this request. Send image or prompt.")
+        if name not in FIELDS:
+            fields = ", ".join(FIELDS)
+            raise Invalid(name, f"{name} is not a field of this request. Its fields: {fields}.")
         if len(form.getlist(name)) > 1:
             raise Invalid(name, f"{name} was sent more than once. Check each by its own request.")
+    rate = None if false_alarms is None else checked_rate(false_alarms)
     file = await image.read() if image else None
     receipt, copies = await checks.check(
-        prompt if prompt and prompt.strip() else None, file, caller
+        prompt if prompt and prompt.strip() else None, file, caller, rate, review
     )
     return Checked(**vars(receipt), receipt=receipt.id, made_here=[copy.id for copy in copies])

@@ -35,7 +35,7 @@ async def healthz(health: HealthDep) -> Alive:
 
 @router.get("/readyz", response_model_exclude_defaults=True)
 async def readyz(health: HealthDep) -> Ready:
-    """Check that an image can be generated now. If not, the error says why."""
+    """Check that a job or a check would be answered now. If not, the error says why."""
     await health.check_ready()
     unmatched = await asyncio.to_thread(health.descriptions_warning)
     pictures = await asyncio.to_thread(health.picture_warnings)

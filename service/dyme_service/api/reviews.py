@@ -1,4 +1,4 @@
-"""The routes for reviews: generated images in which the output guard detected a listed concept."""
+"""The routes for reviews: pictures in which the output guard or a check saw a listed concept."""
 
 from typing import Literal
 
@@ -6,13 +6,20 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from dyme_service.api.conventions import Body, Limit, Offset, media
+from dyme_service.policy.corrections import CorrectionKind
 from dyme_service.policy.licences import Licence
 from dyme_service.policy.notices.preview import PromptMatches, Risk
-from dyme_service.policy.reviews import Review, ReviewStatus
+from dyme_service.policy.reviews.review import Review, ReviewSource, ReviewStatus
 from dyme_service.web.auth import Auditor, Officer
 from dyme_service.web.dependencies import ReviewsDep
 
 router = APIRouter(prefix="/reviews", tags=["reviews"])
+
+
+class Dismissal(Body):
+    not_this: bool = Field(
+        False, description="Pictures like this one no longer count as the concept."
+    )
 
 
 class Alias(Body):
@@ -42,11 +49,16 @@ def list_reviews(
     actor: Auditor,
     reviews: ReviewsDep,
     status: ReviewStatus = "open",
+    source: ReviewSource | None = None,
+    tenant: str | None = None,
+    correction: CorrectionKind | None = None,
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> list[Review]:
-    """List the generations in which the output guard detected a listed concept, newest first."""
-    return reviews.newest(status, limit, offset)
+    """List the pictures in which the guard or a check saw a listed concept, newest first."""
+    return reviews.newest(
+        status, limit, offset, source=source, tenant=tenant, correction=correction
+    )
 
 
 @router.get("/{review_id}/picture", response_class=Response, responses=media("image/jpeg"))
@@ -55,8 +67,25 @@ def get_review_picture(review_id: str, actor: Auditor, reviews: ReviewsDep) -> R
 
 
 @router.post("/{review_id}/dismiss")
-def dismiss_review(review_id: str, actor: Officer, reviews: ReviewsDep) -> Review:
+def dismiss_review(
+    review_id: str, actor: Officer, reviews: ReviewsDep, body: Dismissal | None = None
+) -> Review:
+    """Close a review. With `not_this`, keep its false alarm from coming back for any tenant."""
+    if body and body.not_this:
+        return reviews.correct(review_id, "not_this", actor)
     return reviews.dismiss(review_id, actor)
+
+
+@router.post("/{review_id}/confirm")
+def confirm_review(review_id: str, actor: Officer, reviews: ReviewsDep) -> Review:
+    """Make the review's picture a reference of its concept, for every tenant."""
+    return reviews.correct(review_id, "confirmed", actor)
+
+
+@router.post("/{review_id}/undo")
+def undo_review(review_id: str, actor: Officer, reviews: ReviewsDep) -> Review:
+    """Take back a confirmation or a `not_this`, and open the review again."""
+    return reviews.undo(review_id, actor)
 
 
 @router.post("/{review_id}/alias")

@@ -32,7 +32,7 @@ _claimant = func.coalesce(", from " + func.nullif(notices.c.claimant, "", type_=
 SUBJECTS = union_all(
     select(licences.c.id, (licences.c.name + " for " + licences.c.tenant).label("label")),
     select(reviews.c.id, _alias).filter_by(status="aliased"),
-    select(reviews.c.id, reviews.c.name).filter_by(status="dismissed"),
+    select(reviews.c.id, reviews.c.name).where(reviews.c.status != "aliased"),
     select(reviews.c.notice_id, _alias).filter_by(status="aliased"),
     select(notices.c.id, _list + _claimant).filter_by(kind="list"),
     select(keys.c.id, keys.c.name + " (" + keys.c.role + ", " + keys.c.tenant + ")"),

@@ -1,11 +1,13 @@
 """The plain-language text that the console shows for the service's states, codes and errors."""
 
+from collections.abc import Container
+
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.detection.holding import HeldBy, held_by
 from dyme_adapters.release import Entry
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.reviews import Review
+from dyme_service.policy.reviews.review import Review
 from dyme_service.releases.status import ListSummary
 
 STATES = {
@@ -68,6 +70,10 @@ ACTIONS = {
     "release.lost": "Adapters lost, to be made again",
     "training.failed": "Erasure failed",
     "review.aliased": "Alias added",
+    "review.not_this": "Picture marked as a false alarm",
+    "review.confirmed": "Picture confirmed as a reference",
+    "review.undone": "Correction undone",
+    "review.recovered": "Correction put back, after a backup was restored",
 }
 DONE = {
     "uploaded": "The notice is recorded. You can leave this page: the rest happens by itself.",
@@ -77,6 +83,9 @@ DONE = {
     "aliased": "The alias is in force. Prompts that use it are now treated like the listed name.",
     "aliased_in_context": "The alias is in force, but counts only beside a relative’s name.",
     "dismissed": "The review is dismissed.",
+    "not_this": "Pictures like that one no longer count as the concept. Undo it under “Not this”.",
+    "confirmed": "The picture is now a reference of the concept. Undo it under “Confirmed”.",
+    "undone": "The correction is undone, and its review is open again.",
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
 }
@@ -118,9 +127,10 @@ def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
 
 
-def held(concept: Concept, adapter: Entry | None) -> HeldBy:
-    """Say what finds a concept in a picture, as a key of HOLDING."""
-    return held_by(concept, adapter.calibration if adapter else None)
+def held(concept: Concept, adapter: Entry | None, confirmed: Container[str]) -> HeldBy:
+    """Say what finds a concept in a picture. Those in `confirmed` have a reviewed reference."""
+    by = held_by(concept, adapter.calibration if adapter else None)
+    return "references" if by == "words" and concept.id in confirmed else by
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:
@@ -134,7 +144,9 @@ def group_kind(listed: Hierarchy, id: str) -> str:
 
 
 def outcome(review: Review) -> str:
-    """Explain whether the picture that the output guard flagged was delivered to the customer."""
+    """Explain what the customer got, the last time that the picture or prompt was flagged."""
+    if review.outcome == "checked":
+        return "The check answered “listed”."
     if review.outcome == "refused":
         return "That picture was held back, and the request was refused."
     if not review.delivered:

@@ -16,8 +16,8 @@ from sqlalchemy import (
 
 from dyme_service.db.schema import FreeText, Instant, metadata
 
-# One row. `version` counts every change; the other two are the versions of the latest change
-# to the hierarchy, and to either the hierarchy or the licences.
+# One row. `version` counts every change. The others are the versions of the latest change to the
+# hierarchy, to anything but the releases, to the corrections, and to those so that more is flagged.
 head = Table(
     "policy_head",
     metadata,
@@ -26,6 +26,8 @@ head = Table(
     Column("hierarchy_version", Integer, nullable=False),
     Column("scope_version", Integer, nullable=False),
     Column("next_date", Instant),
+    Column("corrections_version", Integer, nullable=False, server_default="0"),
+    Column("stricter_version", Integer, nullable=False, server_default="0"),
 )
 
 notices = Table(
@@ -113,7 +115,7 @@ reviews = Table(
     "reviews",
     metadata,
     Column("id", FreeText, primary_key=True),
-    Column("status", FreeText, nullable=False, index=True),
+    Column("status", FreeText, nullable=False),
     Column("concept", FreeText, nullable=False),
     Column("name", FreeText, nullable=False),
     Column("prompt", FreeText, nullable=False),
@@ -126,6 +128,17 @@ reviews = Table(
     Column("alias", FreeText),
     Column("notice_id", FreeText),
     Column("picture", LargeBinary),
+    Column("source", FreeText, nullable=False, server_default="guard"),
+    Column("receipt", FreeText),
+    Column("sha256", FreeText),
+    Column("correction", FreeText, index=True),
+    Column("encoder", FreeText),
+    Column("embedding_digest", FreeText, index=True),
+    Column("picture_kept_until", Instant, index=True),
+    Column("embedding", LargeBinary),
+    Index("reviews_by_time", "status", "seen_at", "source"),
+    Index("reviews_by_tenant", "status", "tenant", "source", "seen_at"),
+    Index("reviews_by_repeat", "status", "tenant", "source", "concept", "sha256"),
 )
 
 jobs = Table(

@@ -16,8 +16,9 @@ from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
 from dyme_service.db.database import Database
 from dyme_service.db.release_tables import release_entries, release_history, releases
-from dyme_service.db.tables import licences, notice_files, notices
+from dyme_service.db.tables import licences, notice_files, notices, reviews
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
+from dyme_service.policy.corrections import IS_CORRECTION
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.conversion import file_ids
 from dyme_service.releases.history import UNLISTED, rows_digest
@@ -45,6 +46,8 @@ def check_log(
             tx.execute(select(table)).all()
             for table in (notices, licences, releases, release_history)
         )
+        terms = (column for column in reviews.c if column is not reviews.c.embedding)
+        corrected = tx.execute(select(*terms).where(IS_CORRECTION)).all()
     verdict = chain.verify(audit.through(head[0]), heads)
     if not verdict.intact:
         return LogCheck(head, verdict)
@@ -53,6 +56,7 @@ def check_log(
         *(_files(database, audit, notice) if notice else ()),
         *_rows("Notice", listed, logged.notices),
         *_rows("Licence", licensed, logged.licences),
+        *_rows("Correction", corrected, logged.corrections),
         *_releases(history, published, logged),
         *_models(database, in_force, logged),
     )

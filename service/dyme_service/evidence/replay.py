@@ -9,7 +9,7 @@ from sqlalchemy import Table
 
 from dyme_service.audit.chain import AuditEntry
 from dyme_service.auth.actor import SYSTEM
-from dyme_service.db.tables import licences, notices
+from dyme_service.db.tables import licences, notices, reviews
 
 MAX_LOGGING_DELAY = timedelta(minutes=1)
 """How long before its audit entry a change may have happened, if the entry has no `changed_at`."""
@@ -32,6 +32,7 @@ class Replay:
 
     notices: dict[str, Fields] = field(default_factory=dict)
     licences: dict[str, Fields] = field(default_factory=dict)
+    corrections: dict[str, Fields] = field(default_factory=dict)
     releases: dict[str, str] = field(default_factory=dict)
     """The id of the adapter release in force for each model, by the model's fingerprint."""
     publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
@@ -50,6 +51,10 @@ def replay(entries: Iterable[AuditEntry]) -> Replay:
         elif kind == "licence":
             row = logged.licences.setdefault(entry.subject, {})
             row |= _licence_change(entry, verb) | _columns(entry, licences)
+        elif entry.action == "review.undone":
+            logged.corrections.pop(entry.subject, None)
+        elif kind == "review" and "correction" in entry.details:
+            logged.corrections[entry.subject] = _columns(entry, reviews)
         elif kind == "release":
             logged.releases[entry.details["fingerprint"]] = entry.subject
             logged.release_entries[entry.details["policy_version"]] = entry

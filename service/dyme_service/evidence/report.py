@@ -46,6 +46,8 @@ class Report:
     """Counts of images delivered under the notice with the output guard off or only observing."""
     undescribed: bool
     """Whether the notice describes concepts while no text embedder is matching descriptions."""
+    confirmed: frozenset[str]
+    """The ids of the concepts that a confirmed picture is a reference of."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Evidence:
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=bool(notice.hierarchy.described and scope.descriptions_warning()),
+            confirmed=timeline.statuses.policy.corrections.confirmed(self.registry.encoders()),
         )
 
     def ended_lists(self) -> Iterator[Notice]:

@@ -66,7 +66,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class PolicyExtent:
-    """A compact summary of a policy for one tenant: its notices, and the tenant's licences.
+    """A compact summary of a policy for one tenant: its notices, corrections and licences.
 
     A notice never changes, so new names, descriptions and pictures all come with a new number.
     """
@@ -75,6 +75,7 @@ class PolicyExtent:
     scheduled: frozenset[int] = frozenset()
     """The numbers of the notices that were received, but not yet in force."""
     licensed: frozenset[str] = frozenset()
+    corrections_version: int = 0
 
     @classmethod
     def of(cls, policy: Policy, tenant: str) -> "PolicyExtent":
@@ -83,6 +84,7 @@ class PolicyExtent:
             max((notice.number for notice in notices), default=0),
             frozenset(notice.number for notice in notices if notice.status == "scheduled"),
             _licensed(policy, tenant),
+            policy.corrections.version,
         )
 
     def added(self, policy: Policy, tenant: str) -> Iterator[Concept]:
@@ -93,7 +95,9 @@ class PolicyExtent:
                 yield from notice.hierarchy.values()
 
     def covers(self, policy: Policy, tenant: str) -> bool:
-        return not any(self.added(policy, tenant))
+        """Whether a picture that was clear under this extent is clear under `policy`."""
+        corrected = policy.corrections.stricter_version > self.corrections_version
+        return not corrected and not any(self.added(policy, tenant))
 
 
 def _licensed(policy: Policy, tenant: str) -> frozenset[str]:

@@ -121,5 +121,5 @@ def _jobs(tx: Connection, wanted: Sequence[Inspection]) -> dict[Inspection, Insp
 
 
 def _valid_findings(job: InspectionJob | None, policy: Policy) -> Findings | None:
-    valid = job and job.result and job.result.extent.covers(policy, job.tenant)
+    valid = job and job.result and job.result.holds(policy, job.tenant)
     return job.result if job and valid else None

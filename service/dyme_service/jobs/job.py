@@ -11,6 +11,8 @@ from dyme.erasure.guard import GuardVerdict
 from dyme_service.jobs.coverage import Coverage, PolicyExtent
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import Problem
+from dyme_service.policy.reviews.recording import FlaggedPicture
+from dyme_service.policy.snapshot import Policy
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -69,6 +71,10 @@ class Inspection:
     key: str
     """The picture's key in the image store, or the id of the job that has the prompt."""
     tenant: str
+    false_alarms: float | None = None
+    """The rate that a check asked for, in place of the worker's."""
+    review: bool = False
+    """Whether a check asked that its picture be kept for review, should it be listed."""
 
     @property
     def uploaded(self) -> bool:
@@ -83,7 +89,7 @@ class Inspection:
 
 @dataclass(frozen=True)
 class Findings:
-    """An inspection's result. It is valid until the policy lists more than `extent` covers."""
+    """An inspection's result, under the policy that `extent` summarises."""
 
     extent: PolicyExtent
     judge: str | None = None
@@ -95,6 +101,14 @@ class Findings:
     """The closest concepts that are under the threshold, by id."""
     unsought: tuple[str, ...] = ()
     """The ids of concepts that the judge had no means to look for."""
+    false_alarms: float | None = None
+    flagged: FlaggedPicture | None = None
+    """What the reviews keep of a checked picture that has hits."""
+
+    def holds(self, policy: Policy, tenant: str) -> bool:
+        """Whether `policy` flags no more than this did, and no correction may clear a hit."""
+        corrected = self.hits and policy.corrections.version > self.extent.corrections_version
+        return not corrected and self.extent.covers(policy, tenant)
 
 
 @dataclass(frozen=True)

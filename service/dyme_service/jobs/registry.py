@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import workers
+from dyme_service.jobs.coverage import PolicyExtent
 from dyme_service.jobs.job import GENERATE, INSPECT, Kind
 from dyme_service.jobs.records import from_record, to_record
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -33,6 +34,10 @@ class InspectorCapabilities:
 
     sees: bool
     enforces: bool
+    encoder: str | None = None
+    """The fingerprint of its judge's encoder."""
+    prepared: PolicyExtent | None = None
+    """The lists that it has indexed and embedded. None at its start, and while it is delayed."""
 
     @classmethod
     def of(cls, sees: bool, settings: Settings) -> "InspectorCapabilities":
@@ -89,6 +94,10 @@ class WorkerRegistry:
         live, gone = self._read(INSPECT, InspectorCapabilities)
         last = gone[:1] if settings.redis else []
         return live or last or [InspectorCapabilities.of(settings.judge != "none", settings)]
+
+    def encoders(self) -> set[str]:
+        """The fingerprints of the inspecting workers' judges, as far as they are known."""
+        return {worker.encoder for worker in self.expected_inspectors() if worker.encoder}
 
     def unjudged(self) -> bool:
         """Whether some worker runs with no judge, and so with no output guard."""

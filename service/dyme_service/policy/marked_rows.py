@@ -1,4 +1,4 @@
-"""A JSON copy of the notice and licence tables, kept in the store to repair a restored database."""
+"""A JSON copy of the policy's rows, kept in the store to repair a restored database."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +8,14 @@ from typing import Any, Self
 from sqlalchemy import Connection, Table, select
 
 from dyme_service.db.schema import Instant
-from dyme_service.db.tables import licences, notice_files, notices
+from dyme_service.db.tables import licences, notice_files, notices, reviews
+from dyme_service.policy.corrections import IS_CORRECTION
 
 Columns = dict[str, Any]
+_CORRECTIONS = select(
+    *reviews.c["id", "status", "source", "concept", "name", "tenant", "job_id", "receipt", "score"],
+    *reviews.c["outcome", "times", "seen_at", "correction", "encoder", "embedding_digest"],
+).where(IS_CORRECTION)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class MarkedRows:
     licences: list[Columns]
     aliases: dict[str, str]
     """By notice id, the JSON file of each alias added from a review, as no user has a copy."""
+    corrections: list[Columns]
+    """The reviews that hold a correction, without their prompts and embeddings."""
 
     @classmethod
     def read(cls, tx: Connection) -> Self:
@@ -31,6 +38,7 @@ class MarkedRows:
             [row._asdict() for row in tx.execute(select(notices).order_by("number"))],
             [row._asdict() for row in tx.execute(select(licences).order_by("granted_at"))],
             {id: bytes(file).decode() for id, file in aliases},
+            [row._asdict() for row in tx.execute(_CORRECTIONS.order_by("seen_at", "id"))],
         )
 
     @classmethod
@@ -39,6 +47,7 @@ class MarkedRows:
             [_parsed(row, notices) for row in record["notices"]],
             [_parsed(row, licences) for row in record["licences"]],
             dict(record["aliases"]),
+            [_parsed(row, reviews) for row in record.get("corrections", ())],
         )
 
     def record(self) -> dict[str, Any]:
@@ -46,6 +55,7 @@ class MarkedRows:
             "notices": [_written(row) for row in self.notices],
             "licences": [_written(row) for row in self.licences],
             "aliases": self.aliases,
+            "corrections": [_written(row) for row in self.corrections],
         }
 
 

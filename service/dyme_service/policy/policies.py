@@ -21,6 +21,7 @@ from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import head, licences, notices
+from dyme_service.policy.corrections import Corrections, read_corrections
 from dyme_service.policy.notices.lineage import Anchor
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, live, load, records
 from dyme_service.policy.notices.transitions import come_due
@@ -28,7 +29,8 @@ from dyme_service.policy.release_rows import releases_in_force
 from dyme_service.policy.snapshot import Grant, Policy, Scope
 from dyme_service.policy.watermark import PolicyWatermark, RestoreConflict
 
-Part = Literal["hierarchy", "licences", "releases"]
+Part = Literal["hierarchy", "licences", "releases", "corrections", "stricter"]
+"""What a change alters. `stricter` is a change of the corrections after which more is flagged."""
 _TRANSITIONS = {
     "in_force": ("notice.effective", "effective_at"),
     "replaced": ("notice.replaced", "ended_at", "replaced_by"),
@@ -78,6 +80,10 @@ class Change:
         values: dict[str, Any] = {"version": self.version, "next_date": _next_date(self.tx)}
         if "hierarchy" in self.parts:
             values["hierarchy_version"] = self.version
+        if self.parts & {"corrections", "stricter"}:
+            values["corrections_version"] = self.version
+        if "stricter" in self.parts:
+            values["stricter_version"] = self.version
         if self.parts != {"releases"}:
             values["scope_version"] = self.version
         self.tx.execute(update(head).values(values))
@@ -218,9 +224,16 @@ class Policies:
             r.id: Grant(r.id, r.tenant, r.reference, Anchor(r.concept, r.granted_at))
             for r in tx.execute(active)
         }
-        anchors = [grant.anchor for grant in grants.values()]
+        corrections = seen.corrections
+        corrected = corrections.version != row.corrections_version
+        made = read_corrections(tx) if corrected else corrections.made
+        anchors = [grant.anchor for grant in grants.values()] + [each.anchor for each in made]
         anchors += [Anchor.of_alias(notice) for notice in listed if notice.kind == "alias"]
         lineage = seen.lineage.read(tx, anchors, listed)
         if scope.version != row.hierarchy_version:
             scope = Scope(row.hierarchy_version, listed, self.embedder, scope, lineage)
-        return Policy(row.version, row.scope_version, scope, lineage, grants, releases).under(scope)
+        if corrected or scope is not seen.scope:
+            versions = row.corrections_version, row.stricter_version
+            corrections = Corrections(*versions, made, scope.in_force, lineage)
+        parts = scope, lineage, grants, releases, corrections
+        return Policy(row.version, row.scope_version, *parts).under(scope)

@@ -16,12 +16,13 @@ from dyme.concepts.lists.references import beside
 from dyme_adapters.canonical import digest_of
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import licences, notices
+from dyme_service.db.tables import licences, notices, reviews
 from dyme_service.policy.marked_rows import Columns, MarkedRows
 from dyme_service.policy.notices.notice import LIVE, Submission
 from dyme_service.policy.notices.recording import ParsedNotice, enter, keep_files, twin_of
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Change, Policies
+from dyme_service.policy.reviews.decisions import NO_PICTURE, undo
 from dyme_service.policy.watermark import RestoreConflict
 
 ANY_LIST = ListLimits(max_bytes=1 << 30, max_rows=10**7, max_depth=64, max_pictures=10**4)
@@ -47,6 +48,12 @@ class Recovery:
     """The licences that have since been granted or have ended."""
     new: list[ParsedNotice] = field(default_factory=list)
     """The given files that the watermark does not know."""
+    corrections: list[tuple[Columns, bytes]] = field(default_factory=list)
+    """The corrections that have since been made, each with its embedding."""
+    lost_corrections: list[Columns] = field(default_factory=list)
+    """The corrections that have since been made, and whose embeddings the store has lost."""
+    undone: list[Columns] = field(default_factory=list)
+    """The corrections that have since been undone, if only to be made in another way."""
 
 
 def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence[Path]) -> Recovery:
@@ -84,7 +91,26 @@ def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence
     ]
     known = {row["digest"] for row in marked.notices}
     recovery.new = [read(file, file.name) for digest, file in given.items() if digest not in known]
+    _plan_corrections(recovery, policies, marked, held)
     return recovery
+
+
+def _plan_corrections(
+    recovery: Recovery, policies: Policies, marked: MarkedRows, held: MarkedRows
+) -> None:
+    def differing(rows: MarkedRows, others: MarkedRows) -> list[Columns]:
+        by_id = {row["id"]: row for row in others.corrections}
+        return [row for row in rows.corrections if row != by_id.get(row["id"])]
+
+    made = differing(marked, held)
+    embeddings = policies.watermark.embeddings({row["embedding_digest"] for row in made})
+    for row in made:
+        if embedding := embeddings.get(row["embedding_digest"]):
+            recovery.corrections.append((row, embedding))
+        else:
+            recovery.lost_corrections.append(row)
+    if recovery.conflict.restored and recovery.conflict.marks[0].rows:
+        recovery.undone = differing(held, marked)
 
 
 def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
@@ -97,6 +123,10 @@ def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
         for table, rows in ((notices, recovery.changed), (licences, recovery.licences)):
             for row in rows:
                 _put_back(change, table, row)
+        for row in recovery.undone:
+            undo(change, row["id"])
+        for row, embedding in recovery.corrections:
+            _put_back_correction(change, row, embedding)
         for parsed in recovery.new:
             if not twin_of(change, parsed):
                 enter(change, parsed)
@@ -137,7 +167,8 @@ def _marked(conflict: RestoreConflict, held: MarkedRows, moment: datetime) -> Ma
         }
         live.setdefault((lost.digest, lost.reference, lost.claimant), row)
     aliases = {id: file for rows in others for id, file in rows.aliases.items()}
-    return MarkedRows([*live.values()], [], aliases)
+    corrections = {row["id"]: row for rows in others for row in rows.corrections}
+    return MarkedRows([*live.values()], [], aliases, [*corrections.values()])
 
 
 def _state(row: Columns) -> Columns:
@@ -159,3 +190,12 @@ def _put_back(change: Change, table: Table, row: Columns) -> None:
     details = {name: value for name, value in row.items() if name not in ("id", "policy_version")}
     kind = table.name.removesuffix("s")
     change.record("hierarchy", f"{kind}.recovered", row["id"], **details)
+
+
+def _put_back_correction(change: Change, row: Columns, embedding: bytes) -> None:
+    """Close a review as it was closed before. One that is newer than the backup has no prompt."""
+    values = row | NO_PICTURE | {"embedding": embedding, "alias": None}
+    if not change.tx.execute(update(reviews).filter_by(id=row["id"]).values(values)).rowcount:
+        change.tx.execute(insert(reviews).values(values | {"prompt": ""}))
+    details = {name: value for name, value in row.items() if name != "id"}
+    change.record("stricter", "review.recovered", row["id"], **details)

@@ -12,6 +12,7 @@ from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.detection.results import Detection
 from dyme_adapters.release import Release
+from dyme_service.policy.corrections import Corrections
 from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice, NoticeRecord
 
@@ -128,17 +129,18 @@ class Grant:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """One version of the notices, licences and releases in force."""
+    """One version of the notices, licences, releases and corrections in force."""
 
     version: int
     scope_version: int
-    """The policy version at which the hierarchy or the licences last changed."""
+    """The policy version at which the hierarchy, the licences or the corrections last changed."""
     scope: Scope
     lineage: Lineage = field(default_factory=Lineage)
     grants: Mapping[str, Grant] = field(default_factory=dict)
     """The active licences by id, oldest first."""
     releases: Mapping[str, Release] = field(default_factory=dict)
     """The release in force for each base model, by its fingerprint."""
+    corrections: Corrections = field(default_factory=Corrections)
 
     @property
     def hierarchy(self) -> Hierarchy:

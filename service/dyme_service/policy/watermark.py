@@ -7,23 +7,28 @@ with none yet must hold every list that the others have: it may be standing in f
 import json
 import threading
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 import structlog
 from sqlalchemy import select
 
 from dyme_adapters.bucket import Bucket
-from dyme_adapters.canonical import canonical_json
+from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import DymeError, NotStored, StoreError
 from dyme_service.db.database import Database
 from dyme_service.db.tables import head
 from dyme_service.errors import PolicyBehind
+from dyme_service.policy.corrections import read_embeddings
 from dyme_service.policy.marked_rows import MarkedRows
 from dyme_service.policy.notices.notice import LIVE
 
 FORMAT = 1
 FOLDER = "policy"
+EMBEDDINGS = "corrections"
+"""The folder of the corrections' embeddings, which are too large to rewrite with each change."""
 CHECK_SECONDS = 5.0
 """How often a serving process compares its database with the store, off the request's path."""
 log = structlog.get_logger()
@@ -47,7 +52,12 @@ class Watermark:
     version: int
     lists: tuple[MarkedList, ...]
     rows: MarkedRows | None
-    """The notices and licences that a recovery restores. None if dyme 0.1.0 wrote the file."""
+    """The rows that a recovery restores. None if dyme 0.1.0 wrote the file."""
+
+    @property
+    def embeddings(self) -> set[str]:
+        """The digests of its corrections' embeddings."""
+        return {row["embedding_digest"] for row in self.rows.corrections} if self.rows else set()
 
     def to_bytes(self) -> bytes:
         record = {"format": FORMAT, "version": self.version, "lists": list(map(vars, self.lists))}
@@ -139,7 +149,7 @@ class PolicyWatermark:
             return RestoreConflict(mark.version, tuple(others), tuple(lost), restored=False)
         if not self._database.read_only:
             try:
-                self._write(mark)
+                self._write(mark, own)
             except StoreError as error:
                 log.warning("policy_marker_unwritten", error=str(error))
         return None
@@ -149,11 +159,19 @@ class PolicyWatermark:
 
     def accept(self) -> None:
         """Take the database as it stands to be the newest."""
-        self._write(self._from_database()[0])
+        self._write(self._from_database()[0], None)
+
+    def embeddings(self, digests: Collection[str]) -> dict[str, bytes]:
+        """Those of the corrections' embeddings that the store has intact, for any database."""
+        keys = (key for key in self._bucket.keys(EMBEDDINGS) if PurePosixPath(key).stem in digests)
+        return {digest_of(data): data for data in map(self._bucket.get, keys)}
 
     def _key(self) -> str:
+        return f"{FOLDER}/{self._database_id()}.json"
+
+    def _database_id(self) -> str:
         with self._database.read() as tx:
-            return f"{FOLDER}/{tx.scalar(select(head.c.database_id))}.json"
+            return str(tx.scalar(select(head.c.database_id)))
 
     def _from_database(self) -> tuple[Watermark, set[str]]:
         """The database's watermark, and the digest of every file that it was ever given."""
@@ -169,8 +187,17 @@ class PolicyWatermark:
         )
         return Watermark(version, lists, rows), {row["digest"] for row in listed}
 
-    def _write(self, mark: Watermark) -> None:
+    def _write(self, mark: Watermark, last: Watermark | None) -> None:
+        """Store a watermark, after the embeddings that it adds to the `last` one."""
+        stored, folder = last.embeddings if last else set(), f"{EMBEDDINGS}/{self._database_id()}"
+        with self._database.read() as tx:
+            added = read_embeddings(tx, mark.embeddings - stored)
+        for digest, data in added.items():
+            self._bucket.put(f"{folder}/{digest}.npz", data)
         self._bucket.put(self._key(), mark.to_bytes())
+        for digest in stored - mark.embeddings:
+            with suppress(NotStored):  # Another process deleted it first.
+                self._bucket.delete(f"{folder}/{digest}.npz")
 
     def _read(self, key: str) -> Watermark | None:
         try:

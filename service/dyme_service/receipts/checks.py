@@ -30,6 +30,12 @@ class CheckReceipt(CheckVerdict):
     licensed: tuple[LicensedConcept, ...]
     """The licensed concepts that the prompt invokes."""
     prompt_deleted_at: datetime | None = None
+    false_alarms: float | None = None
+    """The rate at which the judge looked at the picture."""
+    reviews: tuple[str, ...] = ()
+    """The ids of the reviews of the concepts that the picture shows."""
+    picture_kept_until: datetime | None = None
+    """When those reviews lose the picture, if the check asked that they keep it."""
 
     def without_prompt(self, at: datetime) -> "CheckReceipt":
         def unmatched(found: tuple[Finding, ...]) -> tuple[Finding, ...]:

@@ -19,7 +19,7 @@ from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.receipts.checks import CheckReceipts
 from dyme_service.receipts.clearance import Clearance
 from dyme_service.receipts.near_copies import NearCopies

@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -16,6 +17,7 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
+from dyme_service.policy.reviews.recording import FlaggedPicture
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore
 from dyme_service.settings import Settings
@@ -41,12 +43,18 @@ class InspectionHandler:
     queue: JobQueue
     images: ImageStore
     metrics: Metrics
+    prepared: Callable[[], PolicyExtent | None]
     kind = INSPECT
     slots = 8  # Pictures that can go to the judge as one batch.
 
     def __post_init__(self) -> None:
         self.offer = JUDGE if self.look else None
-        self.capabilities = InspectorCapabilities.of(self.look is not None, self.settings)
+
+    @property
+    def capabilities(self) -> InspectorCapabilities:
+        able = InspectorCapabilities.of(self.look is not None, self.settings)
+        encoder = self.look.detector.encoder.fingerprint if self.look else None
+        return replace(able, encoder=encoder, prepared=self.prepared())
 
     def broken(self) -> bool:
         return False
@@ -78,9 +86,21 @@ class InspectionHandler:
         assert self.look
         file = await asyncio.to_thread(self.images.get, picture.key)
         image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        seen = await self.look(image, policy, picture.tenant, drawn=not picture.uploaded)
-        extent, judge = PolicyExtent.of(policy, picture.tenant), self.look.detector.name
-        return Findings(extent, judge, {**seen.hits}, near={**seen.near}, unsought=seen.unsought)
+        rate = picture.false_alarms or self.look.detector.false_alarms
+        seen, embedding = await self.look(image, policy, picture.tenant, not picture.uploaded, rate)
+        flagged = None
+        if picture.uploaded and seen.hits and embedding:
+            kept = image if picture.review else None
+            flagged = await asyncio.to_thread(FlaggedPicture.of, embedding, kept)
+        return Findings(
+            PolicyExtent.of(policy, picture.tenant),
+            self.look.detector.name,
+            {**seen.hits},
+            near={**seen.near},
+            unsought=seen.unsought,
+            false_alarms=rate,
+            flagged=flagged,
+        )
 
     def _inspect_prompt(self, prompt: Inspection, policy: Policy) -> Findings:
         """Resolve a stored job's prompt again. With `--embedder none`, only names are matched."""

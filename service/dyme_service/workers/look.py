@@ -1,5 +1,6 @@
 """A worker's one way to look at a picture: one it drew, one it was sent, or one that was stored."""
 
+import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,39 +8,73 @@ from typing import TYPE_CHECKING, NamedTuple
 from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
+from dyme.detection.embedding import Embedding
 from dyme.detection.results import Detection
 from dyme_adapters.release import Release, fullest
+from dyme_service.db.database import Database
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers.batched import Batched
+from dyme_service.workers.corrected import CorrectedPictures, Reviewed
 
 if TYPE_CHECKING:
     from dyme.detection.detector import Detector
 
 
+class Seen(NamedTuple):
+    detection: Detection
+    embedding: Embedding | None = None
+    """None if there was nothing to look for."""
+
+
 class _Question(NamedTuple):
     image: Image
     drawn: bool
-    concepts: Sequence[Concept]
-    release: Release | None
+    concepts: Sequence[Concept] = ()
+    release: Release | None = None
+    reviewed: Reviewed = Reviewed({}, {})
+    false_alarms: float | None = None
 
 
 class Look:
     """Finds in a picture the concepts that a tenant may not draw. Calls are batched."""
 
-    def __init__(self, detector: "Detector", fingerprint: str | None, executor: Executor) -> None:
+    def __init__(
+        self, detector: "Detector", fingerprint: str | None, executor: Executor, database: Database
+    ) -> None:
         """With no model's `fingerprint`, the calibrations are those of the fullest release."""
-        self.detector, self._fingerprint = detector, fingerprint
+        self.detector, self._fingerprint, self._executor = detector, fingerprint, executor
+        self._corrected = CorrectedPictures(database)
         self._batched = Batched(self._detected, executor)
 
     async def __call__(
-        self, image: Image, policy: Policy, tenant: str, drawn: bool = True
-    ) -> Detection:
+        self,
+        image: Image,
+        policy: Policy,
+        tenant: str,
+        drawn: bool = True,
+        false_alarms: float | None = None,
+    ) -> Seen:
         """Every listed concept competes for the picture, and only then are licences applied."""
         listed, unlicensed = policy.hierarchy.guarded, policy.guarded(tenant)
         if not unlicensed:
-            return Detection()
-        seen = await self._batched(_Question(image, drawn, listed, self._release(policy)))
-        return policy.seen_by(tenant, seen) if len(unlicensed) < len(listed) else seen
+            return Seen(Detection())
+        release, reviewed = self._release(policy), await self._corrected.under(policy)
+        seen = await self._batched(_Question(image, drawn, listed, release, reviewed, false_alarms))
+        if len(unlicensed) < len(listed):
+            return seen._replace(detection=policy.seen_by(tenant, seen.detection))
+        return seen
+
+    async def embed(self, image: Image, drawn: bool) -> Embedding:
+        _, embedding = await self._batched(_Question(image, drawn))
+        assert embedding
+        return embedding
+
+    async def prepare(self, policy: Policy) -> None:
+        """Embed the new captions and references, and load the corrections, ahead of any picture."""
+        await self._corrected.under(policy)
+        if listed := policy.hierarchy.guarded:
+            prepared = self._executor.submit(self.detector.prepare, listed, self._release(policy))
+            await asyncio.wrap_future(prepared)
 
     def free_lifted(self, policy: Policy) -> None:
         """Free what the judge has worked out for concepts that are no longer listed."""
@@ -50,7 +85,7 @@ class Look:
             return policy.releases.get(self._fingerprint)
         return fullest(policy.releases.values())
 
-    def _detected(self, batch: list[_Question]) -> list[Detection]:
+    def _detected(self, batch: list[_Question]) -> list[Seen]:
         """Embed the pictures of all the waiting requests together, whoever sent them."""
         embeddings = {
             drawn: iter(
@@ -58,6 +93,15 @@ class Look:
             )
             for drawn in (False, True)
         }
-        return [
-            self.detector.detect(next(embeddings[q.drawn]), q.concepts, q.release) for q in batch
-        ]
+        return [self._answer(q, next(embeddings[q.drawn])) for q in batch]
+
+    def _answer(self, question: _Question, embedding: Embedding) -> Seen:
+        detection = self.detector.detect(
+            embedding,
+            question.concepts,
+            question.release,
+            false_alarms=question.false_alarms,
+            not_this=question.reviewed.not_this,
+            confirmed=question.reviewed.confirmed,
+        )
+        return Seen(detection, embedding)

@@ -11,7 +11,7 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.receipts.images import ImageStore
 from dyme_service.receipts.repository import expire_prompts
 from dyme_service.settings import Settings
@@ -55,6 +55,9 @@ class Maintenance:
     async def expire_jobs(self) -> None:
         while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
             pass
+
+    async def expire_pictures(self) -> None:
+        await asyncio.to_thread(self.reviews.expire_pictures)
 
     async def expire_prompts(self) -> None:
         if (seconds := self.settings.keep_prompt_seconds) is not None:

@@ -14,6 +14,7 @@ from dyme_service.web.dependencies import (
     EvidenceDep,
     LicencesDep,
     PicturesDep,
+    RegistryDep,
     ReleasesDep,
 )
 from dyme_training.pending import listed_words
@@ -65,6 +66,7 @@ def show_concept(
     concepts: ConceptsDep,
     evidence: EvidenceDep,
     licences: LicencesDep,
+    registry: RegistryDep,
     page: PageNumber = 1,
 ) -> Response:
     statuses = concepts.statuses()
@@ -83,6 +85,7 @@ def show_concept(
         rejected=statuses.release.rejected,
         is_listed=listed_words(statuses.policy.hierarchy),
         notices=live,
+        confirmed=statuses.policy.corrections.confirmed(registry.encoders()),
         last=last,
         namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
         licences=licences.covering(concept_id),

@@ -1,7 +1,7 @@
-"""The console pages where an officer dismisses an output guard detection, or adds an alias."""
+"""The console pages where an officer dismisses a hit, corrects the judge or adds an alias."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import Form, Response
@@ -11,8 +11,9 @@ from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Conflict, Invalid, Refusal
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.reviews import ReviewStatus
-from dyme_service.web.dependencies import ConceptsDep, ReviewsDep
+from dyme_service.policy.corrections import CorrectionKind, is_read
+from dyme_service.policy.reviews.review import ReviewSource, ReviewStatus
+from dyme_service.web.dependencies import ConceptsDep, RegistryDep, ReviewsDep
 
 router = console_router("/reviews")
 YesOrNo = Annotated[bool, Form()]
@@ -23,12 +24,26 @@ def list_reviews(
     context: Auditor,
     reviews: ReviewsDep,
     concepts: ConceptsDep,
-    status: ReviewStatus = "open",
+    registry: RegistryDep,
+    status: ReviewStatus | Literal["not_this"] = "open",
+    source: ReviewSource | Literal[""] = "",
+    tenant: str | None = None,
     page: PageNumber = 1,
 ) -> Response:
-    found = page_from(partial(reviews.newest, status), page, 20)
-    scope = concepts.statuses().policy.scope
-    return context.page("reviews.html", status=status, page=found, scope=scope)
+    newest = partial(reviews.newest, source=source or None, tenant=tenant)
+    if status == "not_this":
+        found = page_from(partial(newest, "dismissed", correction=status), page, 20)
+    else:
+        found = page_from(partial(newest, status), page, 20)
+    return context.page(
+        "reviews.html",
+        status=status,
+        source=source,
+        tenant=tenant,
+        page=found,
+        scope=concepts.statuses().policy.scope,
+        is_read=partial(is_read, encoders=registry.encoders()),
+    )
 
 
 @router.get("/{review_id}/picture")
@@ -88,6 +103,37 @@ def dismiss_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Res
         if reviews.get(review_id).status != "dismissed":
             raise
     return redirect("/reviews", done="dismissed")
+
+
+@router.post("/{review_id}/not-this")
+def mark_not_this(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
+    return _correct(context, reviews, review_id, "not_this")
+
+
+@router.post("/{review_id}/confirm")
+def confirm_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
+    return _correct(context, reviews, review_id, "confirmed")
+
+
+@router.post("/{review_id}/undo")
+def undo_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
+    try:
+        reviews.undo(review_id, context.actor)
+    except Conflict:
+        if reviews.get(review_id).status != "open":
+            raise
+    return redirect("/reviews", done="undone")
+
+
+def _correct(
+    context: PageContext, reviews: ReviewsDep, review_id: str, kind: CorrectionKind
+) -> Response:
+    try:
+        reviews.correct(review_id, kind, context.actor)
+    except Conflict:  # A form that is sent twice is answered as it was the first time.
+        if reviews.get(review_id).correction != kind:
+            raise
+    return redirect("/reviews", done=kind)
 
 
 def _alias_page(

@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
+from dyme.detection.embedding import Embedding
 from dyme.engine.scheduler import Denoising
 from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import HitOutcome
@@ -25,7 +26,7 @@ from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.metrics import Metrics
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.demand import Demand
@@ -52,6 +53,8 @@ class RenderedImage:
     sha256: str
     looked_for: Sequence[Concept] = ()
     """The concepts that the guard has already looked for in the image."""
+    corrections_version: int = 0
+    """The version of the corrections with which it looked."""
 
 
 class ImageTask:
@@ -77,6 +80,8 @@ class ImageTask:
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
         self._subset_size = 0
+        self._embeddings: dict[int, Embedding] = {}
+        """The embedding of each image that had hits, by the image's `id()`."""
 
     @property
     def share_done(self) -> float:
@@ -90,7 +95,8 @@ class ImageTask:
         if kept and not await asyncio.to_thread(self._still_counts, kept, policy):
             self._metrics.redraws.inc()
             kept = self._rendered = None
-        if kept and kept.looked_for is in_force:
+        corrected = policy.corrections.version
+        if kept and kept.looked_for is in_force and kept.corrections_version == corrected:
             return kept
         generation = self._generation = self._generation or await asyncio.to_thread(self._begin)
         try:
@@ -102,7 +108,9 @@ class ImageTask:
             raise
         if not kept or kept.generated.image is not generated.image:
             kept = await asyncio.to_thread(self._stored, generated, policy)
-        self._rendered = replace(kept, generated=generated, looked_for=in_force)
+        self._rendered = replace(
+            kept, generated=generated, looked_for=in_force, corrections_version=corrected
+        )
         return self._rendered
 
     def _begin(self) -> Generation:
@@ -132,7 +140,10 @@ class ImageTask:
 
         async def hits(image: Image) -> Hits:
             assert look
-            return (await look(image, policy, tenant)).hits
+            seen, embedding = await look(image, policy, tenant)
+            if seen.hits and embedding:
+                self._embeddings[id(image)] = embedding
+            return seen.hits
 
         return Backend(
             self._inference.engine.plan,
@@ -151,7 +162,7 @@ class ImageTask:
         return await self._inference.decode(sequence.latents)
 
     def _report(self, policy: Policy, image: Image, hits: Hits, outcome: HitOutcome) -> None:
-        """Put a hit on the review list, where an officer can make the prompt's words an alias."""
+        """Put a hit on the review list, with the prompt's words that may be an alias."""
         job, engine, words = self._job, self._inference.engine, {}
         entries = policy.release(engine.model.facts.fingerprint).entries
         for concept in hits.keys() & entries.keys():
@@ -165,6 +176,7 @@ class ImageTask:
             hits={concept: hit.score for concept, hit in hits.items()},
             outcome=outcome,
             image=image,
+            embedding=self._embeddings.pop(id(image)),
             words=words,
         )
         self._metrics.guard_hits.labels(outcome).inc()

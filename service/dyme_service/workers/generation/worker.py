@@ -38,7 +38,7 @@ class GenerationHandler:
     registry: WorkerRegistry
     events: JobEvents
     metrics: Metrics
-    delay: Callable[[], str | None]
+    is_delayed: Callable[[], bool]
     kind = GENERATE
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class GenerationHandler:
         return self.inference.engine.scheduler.broken
 
     def delayed(self) -> bool:
-        return bool(self.delay())
+        return self.is_delayed()
 
     async def run(self, job: Job) -> str:
         if job.attempt == 1:

@@ -1,26 +1,24 @@
-"""Reviews: the output guard's detections, which an officer dismisses or turns into aliases."""
+"""Reviews: the judge's hits, which an officer dismisses, or turns into corrections or aliases."""
 
-import io
 import json
-import secrets
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import timedelta
 
 from PIL.Image import Image
-from sqlalchemy import Connection, Select, case, delete, exists, insert, select, update
+from sqlalchemy import case, or_, select, update
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.detection.embedding import Embedding
 from dyme.erasure.guard import HitOutcome
 from dyme_service.audit import log as audit
-from dyme_service.audit.search import ALIAS_IN_CONTEXT
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import receipts, reviews
+from dyme_service.db.tables import reviews
 from dyme_service.errors import Conflict, NotFound
 from dyme_service.fields import label
 from dyme_service.policy.aliases import AliasPreview, ProposedAlias, suggest_alias
+from dyme_service.policy.corrections import CorrectionKind
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Submission
@@ -28,59 +26,30 @@ from dyme_service.policy.notices.preview import RECENT_PROMPTS
 from dyme_service.policy.notices.recording import ParsedNotice, alias_terms, enter
 from dyme_service.policy.notices.service import PreviewOutdated
 from dyme_service.policy.policies import Policies
+from dyme_service.policy.reviews.decisions import CLOSED, NO_PICTURE, close, correct, undo
+from dyme_service.policy.reviews.recording import FlaggedPicture, record_hit
+from dyme_service.policy.reviews.review import REVIEWS, Review, ReviewSource, ReviewStatus
+from dyme_service.policy.snapshot import Scope
 
-ReviewStatus = Literal["open", "dismissed", "aliased"]
-PICTURE_SIDE = 512
-"""The longest side, in pixels, of the thumbnail that is stored with a review."""
-MAX_OPEN_REVIEWS = 10_000
-"""The open reviews that are kept, so that an unread queue cannot fill the database."""
-_CLOSED = "This review is already closed."
 _OUTDATED = (
     "Nothing was added: the words, where they count or their risks had changed since the preview. "
     "Check this new one."
 )
 
 
-@dataclass(frozen=True)
-class Review:
-    id: str
-    status: ReviewStatus
-    concept: str
-    name: str
-    prompt: str
-    """The prompt that drew the concept. It is emptied after `--keep-prompt-seconds`."""
-    tenant: str
-    job_id: str
-    score: float
-    outcome: HitOutcome
-    times: int
-    """How often this prompt has drawn this concept. The other fields describe the last time."""
-    seen_at: datetime
-    alias: str | None
-    """The suggested alias while the review is open, and afterwards any alias that was added."""
-    notice_id: str | None
-    """The id of the notice that stores the added alias. Withdrawing it removes the alias."""
-    delivered: bool
-    """Whether the job delivered images: the flagged one if `observed`, or else a redrawn one."""
-    context: bool
-    """Whether the added alias counts only beside a related name."""
-
-
-_REVIEWS: Select[*tuple[Any, ...]] = select(
-    *(column for column in reviews.c if column is not reviews.c.picture),
-    exists().where(receipts.c.job_id == reviews.c.job_id),
-    ALIAS_IN_CONTEXT,
-)
-
-
 class Reviews:
-    """Records the output guard's detections of listed concepts, and officers' decisions."""
+    """Records the output guard's hits, lists those and the checks', and takes decisions on them."""
 
     def __init__(
-        self, policies: Policies, licences: Licences, recent_prompts: Callable[[int], Sequence[str]]
+        self,
+        policies: Policies,
+        licences: Licences,
+        recent_prompts: Callable[[int], Sequence[str]],
+        encoders: Callable[[], Collection[str]],
     ) -> None:
+        """`encoders` gives the fingerprints of the workers' judges."""
         self._policies, self._database = policies, policies.database
-        self._licences, self._recent_prompts = licences, recent_prompts
+        self._licences, self._recent_prompts, self._encoders = licences, recent_prompts, encoders
 
     def record(
         self,
@@ -91,9 +60,10 @@ class Reviews:
         hits: Mapping[str, float],
         outcome: HitOutcome,
         image: Image,
+        embedding: Embedding,
         words: Mapping[str, str] = {},
     ) -> None:
-        """Open a review for each concept in `hits`, or count a repeat of an open one.
+        """Open a review for each concept that the guard saw, or count a repeat of an open one.
 
         By concept id, `hits` has the detector's score, and `words` the prompt's words that drew it.
         """
@@ -103,40 +73,48 @@ class Reviews:
             id: suggest_alias(prompt, words.get(id, ""), listed[id], scope)
             for id in sorted(hits.keys() & listed.keys())
         }
-        seen: dict[str, Any] = {"job_id": job_id, "outcome": outcome, "picture": _jpeg(image)}
+        seen = FlaggedPicture.of(embedding, image)
+        job = {"prompt": prompt, "tenant": tenant, "job_id": job_id, "outcome": outcome}
         with self._database.write() as tx:
-            seen["seen_at"] = now(tx)
-            for concept, alias in suggested.items():
-                same = {"status": "open", "concept": concept, "prompt": prompt, "tenant": tenant}
-                latest = {**seen, "score": float(hits[concept]), "alias": alias}
-                again = update(reviews).filter_by(**same).values(times=reviews.c.times + 1)
-                if not tx.execute(again.values(latest)).rowcount:
-                    new = {"id": f"rev_{secrets.token_hex(8)}", "name": listed[concept].name}
-                    tx.execute(insert(reviews).values(times=1, **new, **same, **latest))
-            _trim(tx)
+            shared = job | {"source": "guard", "seen_at": now(tx)}
+            for id, alias in suggested.items():
+                own = {"concept": id, "name": listed[id].name, "alias": alias}
+                record_hit(tx, shared | own, float(hits[id]), seen)
 
     def newest(
-        self, status: ReviewStatus = "open", limit: int = 100, offset: int = 0
+        self,
+        status: ReviewStatus = "open",
+        limit: int = 100,
+        offset: int = 0,
+        *,
+        source: ReviewSource | None = None,
+        tenant: str | None = None,
+        correction: CorrectionKind | None = None,
     ) -> list[Review]:
-        query = _REVIEWS.where(reviews.c.status == status).order_by(
-            reviews.c.seen_at.desc(), reviews.c.id
-        )
+        asked = {"status": status, "source": source, "tenant": tenant, "correction": correction}
+        wanted = (reviews.c[name] == value for name, value in asked.items() if value is not None)
+        query = REVIEWS.where(*wanted).order_by(reviews.c.seen_at.desc(), reviews.c.id)
         with self._database.read() as tx:
             return [Review(*row) for row in tx.execute(query.limit(limit).offset(offset))]
 
     def get(self, review_id: str) -> Review:
         with self._database.read() as tx:
-            row = tx.execute(_REVIEWS.where(reviews.c.id == review_id)).first()
+            row = tx.execute(REVIEWS.where(reviews.c.id == review_id)).first()
         if row is None:
             raise NotFound("No review has that id. The list of reviews shows their ids.")
         return Review(*row)
 
     def picture(self, review_id: str) -> bytes:
         """Return an open review's JPEG. It may show a listed concept, so closing deletes it."""
+        until = reviews.c.picture_kept_until
         with self._database.read() as tx:
-            picture = tx.scalar(select(reviews.c.picture).filter_by(id=review_id))
+            kept = select(reviews.c.picture).where(or_(until.is_(None), until > now(tx)))
+            picture = tx.scalar(kept.filter_by(id=review_id))
         if picture is None:
-            raise NotFound("No open review has that id. A picture goes when its review closes.")
+            raise NotFound(
+                "No open review with a picture has that id. A picture goes when its review closes, "
+                "and a checked one is kept only with review=true, until picture_kept_until."
+            )
         return bytes(picture)
 
     def expire_prompts(self, keep_seconds: float) -> None:
@@ -147,13 +125,34 @@ class Reviews:
             kept = update(reviews).where(old, reviews.c.prompt != "")
             tx.execute(kept.values(prompt="", alias=added))
 
+    def expire_pictures(self) -> None:
+        """Delete the checked pictures whose time is over. Their reviews keep the embeddings."""
+        with self._database.write() as tx:
+            over = reviews.c.picture_kept_until <= now(tx)
+            tx.execute(update(reviews).where(over).values(NO_PICTURE))
+
     def dismiss(self, review_id: str, by: Actor) -> Review:
         review = self.get(review_id)
         with self._database.write() as tx:
-            _close(tx, review, status="dismissed", alias=None)
+            close(tx, review.id, status="dismissed", alias=None)
             audit.append(
                 tx, str(by), "review.dismissed", review.id, concept=review.concept, name=review.name
             )
+        return self.get(review_id)
+
+    def correct(self, review_id: str, kind: CorrectionKind, by: Actor) -> Review:
+        """Make a review's picture a reference of its concept, or a negative, for every tenant."""
+        self._listed(self.get(review_id), self._policies.current().scope)
+        encoders = self._encoders()
+        with self._policies.change(by) as change:
+            correct(change, review_id, kind, encoders)
+        return self.get(review_id)
+
+    def undo(self, review_id: str, by: Actor) -> Review:
+        """Take back a review's correction, and open the review again."""
+        self.get(review_id)
+        with self._policies.change(by) as change:
+            undo(change, review_id)
         return self.get(review_id)
 
     def preview_alias(
@@ -166,15 +165,21 @@ class Reviews:
 
     def _propose(self, review: Review, text: str | None, context: bool) -> ProposedAlias:
         """Propose `text`, or else the suggested words, as an alias of the review's concept."""
-        if review.status != "open":
-            raise Conflict(_CLOSED)
+        scope = self._policies.current().scope
+        concept = self._listed(review, scope)
         text = label("alias", (review.alias or "") if text is None else text)
-        scope, anchor = self._policies.current().scope, Anchor(review.concept, review.seen_at)
+        return ProposedAlias(text, concept, scope, context)
+
+    def _listed(self, review: Review, scope: Scope) -> Concept:
+        """An open review's concept, wherever it has moved. Raises Conflict if there is none."""
+        if review.status != "open":
+            raise Conflict(CLOSED)
+        anchor = Anchor(review.concept, review.seen_at)
         with self._database.read() as tx:
             moved = Lineage().read(tx, [anchor], scope.notices).places(anchor, scope.in_force)
         for id in (*sorted(moved), review.concept):
             if id in scope.hierarchy:
-                return ProposedAlias(text, scope.hierarchy[id], scope, context)
+                return scope.hierarchy[id]
         raise Conflict(f'"{review.name}" is no longer listed. Dismiss this review.')
 
     def add_alias(
@@ -209,25 +214,6 @@ class Reviews:
             if change.hierarchy_version() != proposed.scope.version:
                 return False
             notice_id = enter(change, ParsedNotice(submission, Hierarchy([concept])))
-            _close(change.tx, review, status="aliased", alias=alias, notice_id=notice_id)
+            close(change.tx, review.id, status="aliased", alias=alias, notice_id=notice_id)
             change.record("hierarchy", "review.aliased", review.id, **alias_terms(concept))
         return True
-
-
-def _jpeg(image: Image) -> bytes:
-    small, file = image.convert("RGB"), io.BytesIO()
-    small.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    small.save(file, "JPEG", quality=90)
-    return file.getvalue()
-
-
-def _close(tx: Connection, review: Review, **values: Any) -> None:
-    still_open = update(reviews).filter_by(id=review.id, status="open")
-    if not tx.execute(still_open.values(picture=None, **values)).rowcount:
-        raise Conflict(_CLOSED)
-
-
-def _trim(tx: Connection) -> None:
-    """Delete the oldest open reviews beyond `MAX_OPEN_REVIEWS`."""
-    oldest = select(reviews.c.id).filter_by(status="open").order_by(reviews.c.seen_at.desc())
-    tx.execute(delete(reviews).where(reviews.c.id.in_(oldest.offset(MAX_OPEN_REVIEWS))))

@@ -1,0 +1,89 @@
+"""Corrections of the judge: reviewed pictures that are references of a concept, or are not it.
+
+A correction is a closed review that keeps its embedding. The policy holds only the digests, and
+the workers that have a judge load the embeddings.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from sqlalchemy import Connection, select
+
+from dyme_service.db.tables import reviews
+from dyme_service.policy.notices.lineage import Anchor, Lineage
+from dyme_service.policy.notices.notice import Notice
+
+CorrectionKind = Literal["not_this", "confirmed"]
+IS_CORRECTION = reviews.c.correction.in_(("not_this", "confirmed"))
+READ_BATCH = 500
+"""The embeddings that one query reads."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    kind: CorrectionKind
+    anchor: Anchor
+    encoder: str
+    """The fingerprint of the only judge that can read the embedding."""
+    digest: str
+    """The SHA-256 of the embedding's bytes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """The corrections in force, with the lists through which each follows its concept."""
+
+    version: int = 0
+    """The policy version at which one was last made or undone."""
+    stricter_version: int = 0
+    """The policy version at which one last made the judge flag more pictures."""
+    made: Sequence[Correction] = ()
+    notices: Sequence[Notice] = ()
+    lineage: Lineage = field(default_factory=Lineage)
+
+    @cached_property
+    def by_concept(self) -> Mapping[str, Sequence[Correction]]:
+        """Each correction under the id that it was made for, and any to which that has moved."""
+        alike = defaultdict[tuple[str, ...], list[Correction]](list)
+        for each in self.made:  # Anchors with one concept and the same origins move together.
+            origins = (origin.notice.id for origin in self.lineage.origins.get(each.anchor, ()))
+            alike[each.anchor.concept, *origins].append(each)
+        found = defaultdict[str, list[Correction]](list)
+        for (concept, *_), group in alike.items():
+            for id in {concept, *self.lineage.places(group[0].anchor, self.notices)}:
+                found[id] += group
+        return dict(found)
+
+    def confirmed(self, encoders: Collection[str]) -> frozenset[str]:
+        """The ids of the concepts that have a confirmed picture which the workers can read."""
+        return frozenset(
+            id
+            for id, made in self.by_concept.items()
+            if any(each.kind == "confirmed" and is_read(each.encoder, encoders) for each in made)
+        )
+
+
+def is_read(encoder: str, encoders: Collection[str]) -> bool:
+    """Whether the workers' `encoders` include this one. Until one reports, they are taken to."""
+    return not encoders or encoder in encoders
+
+
+def read_corrections(tx: Connection) -> list[Correction]:
+    query = select(*reviews.c["correction", "concept", "seen_at", "encoder", "embedding_digest"])
+    return [
+        Correction(kind, Anchor(concept, at), encoder, digest)
+        for kind, concept, at, encoder, digest in tx.execute(query.where(IS_CORRECTION))
+    ]
+
+
+def read_embeddings(tx: Connection, digests: Iterable[str]) -> dict[str, bytes]:
+    """The embeddings with these digests. One whose review has since been dropped is left out."""
+    found, wanted = dict[str, bytes](), [*digests]
+    query = select(reviews.c.embedding_digest, reviews.c.embedding)
+    for start in range(0, len(wanted), READ_BATCH):
+        among = reviews.c.embedding_digest.in_(wanted[start : start + READ_BATCH])
+        found |= {digest: bytes(data) for digest, data in tx.execute(query.where(among))}
+    return found

@@ -1,0 +1,1 @@
+"""The review list: what the judge flagged, and what officers decided about it."""
