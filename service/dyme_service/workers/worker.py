@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import structlog
+from redis import RedisError
 
 from dyme_adapters.errors import DymeError
 from dyme_service.background import alongside, every
@@ -72,6 +73,7 @@ class Worker:
 
     def __post_init__(self) -> None:
         self.held: dict[asyncio.Task[str], AnyJob] = {}
+        self._polled: set[asyncio.Task[None]] = set()
         self._claiming, self._draining, self._kind = asyncio.Lock(), False, self.handler.kind
         slots = self.handler.slots
         self._consumer = self.wakeups.consumer(self._kind, self._serve, slots, self.queue.term)
@@ -83,6 +85,7 @@ class Worker:
         await self._heartbeat()
         async with (
             alongside(every(min(1, self.queue.term.total_seconds() / 5), self._heartbeat)),
+            alongside(every(1, self._poll)),
             self._consumer,
             alongside(self._consumer.run_forever()),  # Once cancelled, it waits for its jobs.
         ):
@@ -92,6 +95,7 @@ class Worker:
                 log.info("draining", kind=self._kind.name, jobs=len(self.held))
                 self._draining = True
                 asyncio.get_running_loop().call_later(self.drain_seconds, self._abandon)
+                await asyncio.gather(*self._polled, return_exceptions=True)
         with suppress(DatabaseUnavailable):
             await self._heartbeat()
 
@@ -102,11 +106,22 @@ class Worker:
         self._consumer.concurrency = self.handler.slots if taking else 1
         return taking
 
+    async def _poll(self) -> None:
+        """While Redis is away and brings no wakeups, serve the jobs that the database shows."""
+        try:
+            await self.wakeups.outstanding(self._kind)
+        except (RedisError, TimeoutError):
+            backlog = await asyncio.to_thread(self.queue.backlog, self._kind)
+            free = self.handler.slots - len(self.held) if self._takes_jobs() else 0
+            for _ in range(min(free, backlog.queued)):
+                self._polled.add(serving := asyncio.create_task(self._serve()))
+                serving.add_done_callback(self._polled.remove)
+
     async def _serve(self) -> None:
         """Claim and run one job. If the database is away, maintenance issues another wakeup."""
         with suppress(DatabaseUnavailable):
             async with self._claiming:
-                taking = self._takes_jobs()
+                taking = self._takes_jobs() and len(self.held) < self.handler.slots
                 task = await self._claim() if taking else None
             if task:
                 await self._supervise(task)

@@ -185,6 +185,14 @@ def test_a_lost_workers_check_is_taken_back_and_answered_by_another(fleet, judge
         assert found(reply.result()) == [(LION.name, "picture")]
 
 
+def test_a_picture_is_checked_while_redis_is_away(fleet, redis_server, judge, made):
+    api = fleet(roles=(), inspection_seconds=150)
+    fleet(roles=["generate"], judge=judge, lease_seconds=60)
+    upload(api.admin, LION.name)
+    redis_server.kill()
+    assert found(check(api.admin, made[0][0])) == [(LION.name, "picture")]
+
+
 def test_a_picture_that_kills_three_workers_fails(fleet, made):
     api, claim_and_die = api_with_a_doomed_worker(fleet)
     with ThreadPoolExecutor(1) as pool:
