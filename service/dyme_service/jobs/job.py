@@ -131,6 +131,8 @@ class JobOf(Generic[P, R]):
     request_id: str = ""
     link_secret: str = ""
     status: Status = "queued"
+    needs: str | None = None
+    """What a worker must have to claim the job: a model's fingerprint, or a judge."""
     attempt: int = 0
     deliveries: int = 0
     ended_at: datetime | None = None

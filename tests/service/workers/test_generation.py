@@ -120,3 +120,27 @@ def test_while_a_fleet_changes_model_a_job_goes_to_one_that_can_erase_it(serve, 
         assert finish(new.admin, job)["status"] == "succeeded"
         assert new.components.receipts.find(job)[0].fingerprint == model.facts.fingerprint
     assert metric(new, 'dyme_job_seconds_count{outcome="passed_on"}') > 0
+
+
+def test_a_job_that_neither_of_two_models_can_run_fails(serve, model, redis_url):
+    newer = copy.copy(model)
+    newer.facts = replace(model.facts, fingerprint="0" * 64)
+    old = serve(roles=["generate"], redis=redis_url)
+    new = serve(roles=["generate"], redis=redis_url, model=newer, data=old.settings.data)
+    job = finish(new.admin, submit(new.admin, "a zebra", loras=[{"name": "absent"}]))
+    assert (job["status"], job["error"]["param"]) == ("failed", "loras")
+
+
+def test_without_redis_a_worker_keeps_to_its_slots_and_finishes_its_job_before_it_stops(
+    serve, model, redis_server
+):
+    gate = Gate(model)
+    own = {"redis": redis_server.url, "concurrency": 1, "drain_seconds": 120}
+    server = serve(roles=["generate"], model=gate.model, **own)
+    redis_server.kill()
+    with ThreadPoolExecutor(1) as pool, gate:
+        jobs = [submit(server.admin, "a zebra", steps=3) for _ in range(2)]
+        gate.reached()
+        pool.submit(server.stop)
+        wait_for(lambda: not server.components.registry.live(), "the worker to sign off")
+    assert [server.components.jobs.find(job).status for job in jobs] == ["succeeded", "queued"]

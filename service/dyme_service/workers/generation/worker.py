@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from dyme.errors import EDIT_INVOKES, BadRequest, ConceptBlocked, ConceptRefused
+from dyme.errors import BadRequest, ConceptBlocked, ConceptRefused
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.background import together
 from dyme_service.db.database import DatabaseUnavailable
@@ -86,7 +86,7 @@ class GenerationHandler:
             await self.events.publish(moved)
 
     async def _draw(self, job: Job, tasks: list[ImageTask]) -> bool:
-        """Draw a job's images and commit them. False if it was cancelled or taken back meanwhile.
+        """Draw a job's images and commit them. False if it was cancelled, or its lease was lost.
 
         It waits for the database for as long as it takes, and for the store for --outage-seconds.
         """
@@ -106,11 +106,12 @@ class GenerationHandler:
                 await asyncio.sleep(0.5)
 
     def _pass_on(self, job: Job, refusal: DymeError) -> bool:
-        """Hand a refused job to the workers of another model, if any of them can run it."""
+        """Hand a refused job to the workers of another model, if any of them can run it.
+
+        It is done only once, because no other worker's LoRAs or view of a picture is known here.
+        """
         others = [each for each in self.registry.live() if each.facts.fingerprint != self.offer]
-        # `first_able` makes no plan, so two workers would pass a blocked edit back and forth.
-        in_edit = isinstance(refusal, ConceptBlocked) and refusal.evidence == EDIT_INVOKES
-        if others and not in_edit and not isinstance(refusal, ConceptRefused):
+        if others and not job.needs and not isinstance(refusal, ConceptRefused):
             with suppress(DymeError):
                 policy = self.policies.current()
                 subset = subset_of(job.params, job.tenant, policy)
