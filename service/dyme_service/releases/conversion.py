@@ -10,8 +10,8 @@ import structlog
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dyme_adapters.canonical import canonical_json, digest_of
-from dyme_adapters.errors import StoreError
-from dyme_adapters.store import Store
+from dyme_adapters.errors import NotStored, StoreError
+from dyme_adapters.store import Corrupt, Store
 from dyme_service.db.database import Database, lock
 from dyme_service.db.release_tables import release_entries, release_history
 from dyme_service.policy.release_rows import SlotJson, stored_slots
@@ -31,7 +31,9 @@ def convert_releases(database: Database, store: Store) -> None:
             file = json.loads(store.release_file(release_id))
         except StoreError as error:
             log.warning("release_unconverted", release=release_id, error=str(error))
-            continue
+            if isinstance(error, NotStored | Corrupt):
+                continue
+            return  # The store is away, and each further file would keep the start waiting.
         published, rejected = (
             {id: canonical_json(entry) for id, entry in file[part].items()}
             for part in ("entries", "rejected")

@@ -6,12 +6,14 @@ from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from alembic import command
 from sqlalchemy import MetaData, func, update
 
-from dyme_adapters.errors import NotStored
+from dyme_adapters.errors import NotStored, StoreError
+from dyme_adapters.store import Store
 from dyme_service.db.database import Database
 from dyme_service.db.release_tables import release_entries
 from tests.released.comparing import as_released
@@ -86,6 +88,17 @@ def test_a_release_whose_file_is_away_spoils_no_other_and_is_converted_later(
     file.unlink()
     assert all(reads_as_recorded(server, each) for each in RECORDED)
     assert server.evidence.check_log().discrepancies == ()
+
+
+def test_a_store_that_is_away_is_asked_once_and_not_for_each_release(
+    install, open_process, monkeypatch
+):
+    install(HISTORY)
+    with monkeypatch.context() as outage:
+        outage.setattr(Store, "release_file", asked := Mock(side_effect=StoreError("away")))
+        open_process()
+    assert asked.call_count == 1
+    assert all(reads_as_recorded(open_process(), each) for each in RECORDED[:2])
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
