@@ -90,7 +90,10 @@ def generate(
 
     from dyme import Pipeline
     from dyme.sheet import sheet
+    from dyme_adapters.store import PUBLISHED
 
+    if concepts and not store and (data / "store" / PUBLISHED).is_dir():
+        store = str(data / "store")  # A server has put adapters in force there.
     pipeline = Pipeline(
         model,
         concepts or demo.CONCEPTS,

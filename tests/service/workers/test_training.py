@@ -1,4 +1,4 @@
-"""The worker's decisions, with a scripted trainer. The last test runs the real one."""
+"""The worker's decisions, with a scripted trainer. The last tests run the real one."""
 
 import threading
 from contextlib import contextmanager
@@ -6,14 +6,18 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from typer.testing import CliRunner
 
 import dyme
+from dyme.engine.scheduler import Priority, Scheduler
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_adapters.release import Release, StandIn, Verification
+from dyme_cli.main import app
 from dyme_service.jobs.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
 from dyme_training.settings import TrainingProgress, TrainSettings
+from tests.service import calls
 from tests.service.programs import wait_for
 from tests.service.records import (
     FAILED,
@@ -260,6 +264,37 @@ def test_an_upload_is_erased_and_served_with_nobody_watching(serve):
     assert reply["erasure"]["applied"] == ["captain-quillfeather"]
 
 
+def test_a_request_overtakes_the_pictures_that_verification_has_queued(
+    serve, model, judge, monkeypatch
+):
+    gate, submit, queued, drawn = calls.Gate(model), Scheduler.submit, [], []
+    server = serve(model=gate.model, judge=judge, recipe="instant", max_rows=2)
+    assert calls.generate(server.admin, "a zebra").is_success  # The guard has warmed up.
+
+    def noting(scheduler, loaded, place=0, priority=Priority.REQUEST):
+        verifies = priority == Priority.VERIFICATION
+        if verifies and not queued:
+            gate.__enter__()
+        image = submit(scheduler, loaded, place, priority)
+        if verifies or loaded.plan.request.prompt == "a late zebra":
+            image.add_done_callback(lambda _: drawn.append(priority))
+            queued.append(scheduler)
+        return image
+
+    monkeypatch.setattr(Scheduler, "submit", noting)
+    calls.upload(server.admin, "Rufo Brightmane")
+    try:
+        wait_for(lambda: len(queued) == 2, "verification to queue two pictures")
+        gate.reached()
+        job = calls.submit(server.admin, "a late zebra")
+        wait_for(lambda: len(queued) == 3, "the request to be queued")
+    finally:
+        gate.__exit__()
+    assert calls.finish(server.admin, job)["status"] == "succeeded"
+    assert drawn[:2] == [Priority.VERIFICATION, Priority.REQUEST]
+    assert len(set(queued)) == 1, "they share one scheduler"
+
+
 def test_pipeline_and_checker_on_a_servers_store_follow_its_publications_and_rollbacks(
     serve, tmp_path
 ):
@@ -273,6 +308,9 @@ def test_pipeline_and_checker_on_a_servers_store_follow_its_publications_and_rol
 
     assert draw().applied == ("captain-quillfeather",)
     assert dyme.Checker(listed, store, embedder="none").prompt("Captain Quillfeather").concepts
+    command = ["generate", "Captain Quillfeather", "--out", tmp_path / "a.png", "--steps", "1"]
+    command += ["--concepts", listed, "--data", server.settings.data, "--judge", "none"]
+    assert "captain-quillfeather" in CliRunner().invoke(app, [*map(str, command)]).stdout
     server.admin.post("/releases/rollback").raise_for_status()
     with pytest.raises(dyme.ConceptBlocked):
         draw()
