@@ -3,8 +3,8 @@
 python -m benchmarks.long_lists [--rows N] [--erased] [--judge J] [--baseline CHECKOUT]
 
 It starts Redis, an API and a worker on the demo model, with no embedder, and gives the CPU
-time of the two processes. The list stays blocked, as the worker only generates. With --erased
-the store offers an adapter for every name, and the worker trains the row that is added.
+time of their processes. The list stays blocked, as the worker only generates. With --erased
+the store offers an adapter for every name, and a second worker trains the row that is added.
 --baseline runs the same steps on another checkout of dyme, such as a release.
 """
 
@@ -88,10 +88,10 @@ def fleet(checkout: Path, data: str, roles: list[str], judge: str) -> Iterator[F
         common += ["--judge", judge, "--embedder", "none"]
         api = running.enter_context(Dyme("serve", *common, variables=variables, probe="/healthz"))
         api.start()
-        role_options = [word for role in roles for word in ("--role", role)]
-        worker = Dyme("worker", *common, *role_options, variables=variables)
-        running.enter_context(worker).start()
-        processes = [psutil.Process(each.process.pid) for each in (api, worker)]
+        workers = [Dyme("worker", *common, "--role", role, variables=variables) for role in roles]
+        for worker in workers:
+            running.enter_context(worker).start()
+        processes = [psutil.Process(each.process.pid) for each in (api, *workers)]
         yield Fleet(running.enter_context(api.client(key)), processes)
 
 
