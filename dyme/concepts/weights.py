@@ -68,7 +68,10 @@ def parse_weights(segments: Sequence[Segment], erased: Set[str]) -> list[list[Se
 
 
 def reset_name_weights(segments: Sequence[Segment], erased: Set[str]) -> list[Segment]:
-    """Rewrite a weighted prompt so that the `erased` concepts' names have weight 1, as verified."""
+    """Rewrite a weighted prompt so that the names of the `erased` concepts have weight 1.
+
+    Adapters are verified on unweighted names, so `(Simba:1.8)` could overpower one.
+    """
     written: list[Segment] = []
     for passage in parse_weights(segments, erased):
         passage = [

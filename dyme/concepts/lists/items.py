@@ -23,9 +23,10 @@ _FORMULA_ERROR = re.compile(r"#(?:N/[ABD]|NV|Н/Д|[^a-z\s]{3,20}[!?])|#{3,}|Err
 
 
 def cleaned(items: Iterable[ListItem], warnings: list[str]) -> list[ListItem]:
-    """Clean the rows' cells, and drop spreadsheet errors, empty levels and rows with no name.
+    """Trim each row's cells, blank spreadsheet errors such as #N/A, and drop rows with no name.
 
-    A path cell that holds several names comes back with one name on each line.
+    A row's path is its brand, series and character cells. Empty ones are left out, and one that
+    holds several names comes back with a name on each line.
     """
     lines = lru_cache(maxsize=64)(lambda cell: "\n".join(separated(cell)))  # brands repeat
     return [item for typed in items if (item := _cleaned(typed, lines, warnings)).path]

@@ -128,9 +128,10 @@ class JobQueue:
             tx.execute(_CHANGE.where(_unfinished), {"job": job.id} | _ending(tx, "cancelled"))
 
     def claim(self, kind: Kind, worker: str, offer: str | None) -> AnyJob | None:
-        """Lease the next job that needs nothing special, or needs what the worker can `offer`.
+        """Lease the next queued job to a worker, skipping those that need what it lacks.
 
-        The job's `deliveries` counts only the workers that it lost before this claim.
+        `offer` is what it has: its model's fingerprint, or a judge. The returned job's `deliveries`
+        is how many workers were lost while they ran it, so 0 the first time.
         """
         with self.database.write() as tx:
             if not (row := tx.execute(_NEXT, {"kind": kind.name, "offer": offer}).first()):

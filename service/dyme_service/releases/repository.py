@@ -153,7 +153,10 @@ def _restoring(target: Release, old: Release, held: Holds) -> Swap:
 
 
 class Offers(ReleaseRepository[Release]):
-    """The releases of a store that no server uses. It keeps no holds, and records no actor."""
+    """The releases that `dyme train` and `dyme adapters` write to a store, for a server to adopt.
+
+    With no database, nothing records who made a change, or stops retraining after a rollback.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
