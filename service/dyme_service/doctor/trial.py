@@ -107,8 +107,7 @@ def _picture(
 
 
 def _draw(engine: Engine, prompt: str, erasure: Erasure) -> Image:
-    (sequence,) = engine.run_all([(Request(prompt), erasure)])
-    return engine.model.decode([sequence.latents], checked=False)[0].require()
+    return engine.draw([engine.plan(Request(prompt), erasure)], safety_checker=False)[0].require()
 
 
 def _duration(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """What a generating worker can serve. It is all that the API knows about models."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.resolution import Resolution
@@ -23,15 +22,9 @@ class WorkerCapabilities:
     """The encoder with which its guard looks for reference pictures."""
 
     def erasure(
-        self,
-        subset: Resolution,
-        policy: Policy,
-        composition: Composition | None = None,
-        flagged: Sequence[str] = (),
+        self, subset: Resolution, policy: Policy, composition: Composition | None
     ) -> Erasure:
         """The adapters with which this worker would erase `subset`. Raises ConceptBlocked."""
         release = policy.release(self.facts.fingerprint)
         composition = composition or self.composition
-        return erasure_for(
-            subset, release, composition, any_composition=self.judge is None, flagged=flagged
-        )
+        return erasure_for(subset, release, composition, any_composition=self.judge is None)

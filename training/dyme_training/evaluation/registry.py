@@ -63,9 +63,10 @@ class MethodRegistry:
 
     def _served(self, scopes: Sequence[EvalScope]) -> Release:
         """dyme's own release: verified and calibrated, as a server's is."""
-        seeded = replace(self._settings, seed=self.context.seed)
         hierarchy = self.suite.hierarchy
-        return release_for(self.context, hierarchy, scopes, seeded, self.trained, self.judge)
+        return release_for(
+            self.context, hierarchy, scopes, self._settings, self.trained, self.judge
+        )
 
     def _erasers(self, name: str, scopes: Sequence[EvalScope]) -> Erasers:
         context, tuning, served = self.context, self.study.tuning, self._settings
@@ -93,11 +94,8 @@ class MethodRegistry:
         changes, composition = ABLATIONS["config-full" if name == "paper" else name]
         recipe = tuning.paper.model_dump(exclude_none=True) | changes
         settings = TrainSettings("paper", "average", **recipe)
-        return self._composing(self._release(scopes, settings), composition, settings)
-
-    def _release(self, scopes: Sequence[EvalScope], settings: TrainSettings) -> Release:
-        seeded = replace(settings, seed=self.context.seed)
-        return release_for(self.context, self.suite.hierarchy, scopes, seeded)
+        release = release_for(context, self.suite.hierarchy, scopes, settings)
+        return self._composing(release, composition, settings)
 
     def _composing(
         self,

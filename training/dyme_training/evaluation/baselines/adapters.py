@@ -1,7 +1,7 @@
 """Gathers dyme's adapters for an evaluation: those in a given store, and the rest newly trained."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.judge.judge import Judge
@@ -27,6 +27,7 @@ def release_for(
     Those trained here are verified if there is a judge. `trained` is only read. A concept that
     failed verification is served as it would be: by its earlier adapter, or not at all.
     """
+    settings = replace(settings, seed=context.seed)
     wanted = {concept.id for scope in scopes for concept in scope.concepts}
     fingerprint = context.model.facts.fingerprint
     offered = trained.offered(fingerprint) if trained else Release(fingerprint)
