@@ -18,7 +18,7 @@ from dyme_service.errors import Invalid, NotFound
 from dyme_service.fields import label, moment, one_concept
 from dyme_service.policy.names import unlicensed_namesakes
 from dyme_service.policy.notices.lineage import Anchor
-from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.notice import Notice, in_force_at, load
 from dyme_service.policy.policies import Policies, licence_terms
 from dyme_service.policy.snapshot import Policy
 
@@ -96,16 +96,21 @@ class Licences:
         return [each for each in active if is_within(concept_id, grants[each.id].places)]
 
     def listed_by(self, notice: Notice) -> list[Licence]:
-        """List the licences, active or not, for a concept that a notice lists or has moved."""
-        policy = self._policies.current()
+        """List the licences, active or not, that free or freed any of a notice's concepts."""
+        policy, found = self._policies.current(), []
         anchors = {each: Anchor(each.concept, each.granted_at) for each in self.all()}
+        known = (notice, *policy.scope.notices)
         with self._policies.database.read() as tx:
-            lineage = policy.lineage.read(tx, anchors.values(), policy.scope.notices)
-        return [
-            licence
-            for licence, anchor in anchors.items()
-            if licence.concept in notice.hierarchy or lineage.places(anchor, [notice])
-        ]
+            lineage = policy.lineage.read(tx, anchors.values(), known)
+            for licence, anchor in anchors.items():
+                freed = lineage.places(anchor, [notice])
+                if not freed and licence.concept in notice.hierarchy:
+                    # It frees another claimant's listing only while its own has the same id.
+                    then = load(tx, in_force_at(max(anchor.at, notice.effective_at)), known)
+                    own = lineage.read(tx, [anchor], then).places(anchor, then)
+                    freed = own & {licence.concept}
+                found += [licence] if freed else []
+        return found
 
     def search(self, text: str = "") -> list[tuple[Licence, list[tuple[str, ...]]]]:
         """Find the licences that have every word of `text`, each with its concept's paths."""

@@ -54,11 +54,10 @@ class Scope:
         """For each alias notice's id, the ids of the concepts in force that have its alias."""
         added = []
         for notice in (each for each in self.in_force if each.kind == "alias"):
-            (alias,), moved = (
-                notice.hierarchy.leaves,
-                lineage.places(Anchor.of_alias(notice), lists),
-            )
-            ids = self.aliased[notice.id] = sorted(self._listed.keys() & {alias.id, *moved})
+            (alias,), anchor = notice.hierarchy.leaves, Anchor.of_alias(notice)
+            # With no listing of its own left, it errs on the side of erasing.
+            places = lineage.places(anchor, self.in_force) or {alias.id}
+            ids = self.aliased[notice.id] = sorted(self._listed.keys() & places)
             added += [with_aliases(self._listed, id, alias) for id in ids]
         self.hierarchy = (
             Hierarchy.merge([self._listed, *added], self._listed) if added else self._listed

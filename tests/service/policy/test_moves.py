@@ -1,11 +1,23 @@
 """Licences and added aliases follow a name that an amendment moves, and go nowhere else."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from dyme_service.errors import Invalid
 from dyme_service.policy.notices.notice import Submission
 from tests.service.console.visitor import catch
-from tests.service.records import KING, OFFICER, SIMBA, clock, invoked, sleep_until, upload
+from tests.service.records import (
+    KING,
+    OFFICER,
+    SIMBA,
+    clock,
+    components_at,
+    invoked,
+    sleep_until,
+    upload,
+)
 
 HEADER = "brand,series,character\n"
 MOVED = HEADER + "Pixar,Savanna,Simba\nPixar,Savanna,Timon\n"
@@ -50,6 +62,54 @@ def test_both_follow_a_scheduled_amendment_on_its_date(components):
         sleep_until(components, later.effective_at)
 
 
+def test_both_stay_with_a_moved_name_when_a_later_amendment_adds_its_namesake(
+    components, open_process
+):
+    notice, _ = licensed(components)
+    added = alias(components)
+    for rows in ("", "Other,,Simba", "Disney,The Lion King,Simba"):
+        notice = upload(components, MOVED + rows, replaces=notice.id)
+        for policy in (components.policies.current(), open_process().policies.current()):
+            assert policy.licensed("acme") == {"pixar/savanna/simba"}
+            assert policy.scope.aliased[added.notice_id] == ["pixar/savanna/simba"]
+
+
+def test_a_dropped_name_regains_its_licence_only_in_the_same_place(components):
+    notice, _ = licensed(components)
+    for text, places in [("Elsa", set()), (MOVED, set()), (KING, {SIMBA})]:
+        notice = upload(components, text, replaces=notice.id)
+        assert components.policies.current().licensed("acme") == places
+
+
+def test_neither_stays_behind_for_the_next_listing_of_the_old_id(components):
+    notice, _ = licensed(components, claimant="Disney")
+    alias(components)
+    upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    rival = upload(components, claimant="Rival")
+    members = components.policies.current().resolve("Kopazu", "default").members
+    assert [member.concept.id for member in members] == ["pixar/savanna/simba"]
+    assert components.licences.listed_by(rival) == []
+
+
+def test_both_catch_up_with_a_move_that_release_0_2_0_stored(tmp_path):
+    data = shutil.copytree(Path(__file__).parents[2] / "released/0.2.0/move", tmp_path / "data")
+    opened = components_at(f"sqlite:///{data / 'dyme.db'}", data / "store")
+    policy = opened.policies.current()
+    assert [m.concept.id for m in policy.resolve("Kopazu", "default").concepts] == ["pixar/simba"]
+    assert [m.concept.id for m in policy.resolve("Simba", "acme").concepts] == [SIMBA]
+    assert not opened.evidence.check_log().discrepancies
+    opened.database.close()
+
+
+def test_a_licence_is_reported_for_each_notice_whose_listing_it_has_freed(components):
+    notice, licence = licensed(components, claimant="Disney")
+    rival = upload(components, claimant="Rival")
+    assert invoked(components, "Simba", "acme") == []
+    components.notices.withdraw(notice.id, OFFICER)
+    assert components.licences.listed_by(rival) == components.licences.listed_by(notice)
+    assert components.licences.listed_by(rival) == [licence]
+
+
 @pytest.mark.parametrize("claimants", [("Disney", "Rival"), ("", "")])
 @pytest.mark.parametrize("change", [MOVED, "Elsa", "withdraw"])
 def test_a_licence_never_frees_a_later_listing_of_its_old_id(
@@ -60,18 +120,33 @@ def test_a_licence_never_frees_a_later_listing_of_its_old_id(
         components.notices.withdraw(notice.id, OFFICER)
     else:
         upload(components, change, replaces=notice.id)
-    upload(components, claimant=claimants[1])
+    upload(components, KING + "Disney,,Elsa", claimant=claimants[1])
     for process in (components, open_process()):
         assert invoked(process, "Simba", "acme") == ["Simba"]
     assert components.licences.grant("acme", SIMBA, OFFICER) != old
     assert invoked(components, "Simba", "acme") == []
 
 
-def test_a_licence_returns_with_its_own_claimants_list(components):
-    notice, _ = licensed(components, claimant="Disney")
-    components.notices.withdraw(notice.id, OFFICER)
-    upload(components, claimant="disney")
+@pytest.mark.parametrize(
+    ("claimant", "again"), [("Disney", MOVED + "Pixar,,Elsa"), ("", MOVED)], ids=["owner", "file"]
+)
+def test_a_licence_returns_when_its_withdrawn_list_does(components, claimant, again):
+    notice, _ = licensed(components, claimant=claimant)
+    moved = upload(components, MOVED, replaces=notice.id, claimant=claimant)
+    components.notices.withdraw(moved.id, OFFICER)
+    upload(components, again, claimant=claimant.lower())
     assert invoked(components, "Simba", "acme") == []
+
+
+def test_a_scheduled_notice_neither_takes_a_licence_away_nor_brings_it_back_early(components):
+    notice, _ = licensed(components, claimant="Disney")
+    moved = upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    rival = upload(components, MOVED, claimant="Rival", effective_at=clock(components, 3600))
+    assert invoked(components, "Simba", "acme") == []
+    components.notices.withdraw(moved.id, OFFICER)
+    upload(components, MOVED, claimant="Rival", replaces=rival.id)
+    upload(components, MOVED, claimant="Disney", effective_at=clock(components, 3600))
+    assert invoked(components, "Simba", "acme") == ["Simba"]
 
 
 def test_a_licence_ends_with_its_notice_though_a_later_one_has_the_same_id(components):
@@ -83,11 +158,12 @@ def test_a_licence_ends_with_its_notice_though_a_later_one_has_the_same_id(compo
     assert invoked(components, "Simba", "acme") == ["Simba"]
 
 
-def test_a_licence_does_not_move_onto_another_claimants_listing(components):
+@pytest.mark.parametrize(("claimant", "erased"), [("Rival", ["Simba"]), ("Disney", [])])
+def test_a_licence_moves_onto_no_other_claimants_listing(components, claimant, erased):
     notice, _ = licensed(components, claimant="Disney")
-    upload(components, MOVED, replaces=notice.id)
-    upload(components, MOVED, claimant="Rival")
-    assert invoked(components, "Simba", "acme") == ["Simba"]
+    upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    upload(components, MOVED, claimant=claimant, reference="second")
+    assert invoked(components, "Simba", "acme") == erased
 
 
 @pytest.mark.parametrize(

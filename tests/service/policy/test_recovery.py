@@ -141,3 +141,13 @@ def test_the_first_releases_watermark_gives_a_lists_date(embedded, restore, tmp_
     (back,) = restore(backup, "Elsa")[0].notices.newest()
     kept = ("received_at", "effective_at", "claimant", "filename", "status")
     assert [getattr(back, name) for name in kept] == [getattr(notice, name) for name in kept]
+
+
+def test_a_licence_holds_though_the_ended_list_that_it_was_granted_under_is_lost(embedded, restore):
+    upload(embedded, "Elsa")
+    backup = back_up(embedded)
+    first = upload(embedded, "Simba")
+    embedded.licences.grant("acme", "Simba", OFFICER)
+    upload(embedded, "Simba\nNala", replaces=first.id)
+    restored, _ = restore(backup, "Simba\nNala")
+    assert invoked(restored, "Simba and Nala", "acme") == ["Nala"]

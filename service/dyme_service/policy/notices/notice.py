@@ -107,6 +107,11 @@ def live() -> Select:
     return select(notices).where(notices.c.status.in_(LIVE)).order_by(notices.c.number)
 
 
+def in_force_at(moment: datetime) -> Select:
+    unended = notices.c.ended_at.is_(None) | (notices.c.ended_at > moment)
+    return select(notices).where(notices.c.effective_at <= moment, unended)
+
+
 def _amended(tx: Connection, row: Row[Any]) -> str | None:
     """Find the notice in force that a scheduled one will replace, through earlier amendments."""
     earlier: str | None = row.replaces if row.status == "scheduled" else None
