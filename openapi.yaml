@@ -1392,7 +1392,7 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Licence'
+                  $ref: '#/components/schemas/ListedLicence'
                 title: Response List Licences
         '400':
           description: The request is wrong. `param` names the field.
@@ -4204,6 +4204,62 @@ components:
       - adapter
       - blocked_by
       title: ListedConcept
+    ListedLicence:
+      properties:
+        id:
+          type: string
+          title: Id
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reference:
+          type: string
+          title: Reference
+        status:
+          type: string
+          enum:
+          - active
+          - ended
+          - revoked
+          title: Status
+        granted_at:
+          type: string
+          format: date-time
+          title: Granted At
+        granted_by:
+          type: string
+          title: Granted By
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+        covers:
+          items:
+            type: string
+          type: array
+          title: Covers
+          description: The ids that it frees now, after any move.
+      type: object
+      required:
+      - id
+      - tenant
+      - concept
+      - name
+      - reference
+      - status
+      - granted_at
+      - granted_by
+      - ends_at
+      - covers
+      title: ListedLicence
     LoraChoice:
       properties:
         name:

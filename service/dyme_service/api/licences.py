@@ -10,7 +10,7 @@ from pydantic import Field
 from dyme_service.api.conventions import Body
 from dyme_service.policy.licences import Licence
 from dyme_service.web.auth import Auditor, Officer
-from dyme_service.web.dependencies import LicencesDep
+from dyme_service.web.dependencies import LicencesDep, PoliciesDep
 
 router = APIRouter(prefix="/licences", tags=["licences"])
 
@@ -22,6 +22,11 @@ class Grant(Body):
     )
     ends_at: datetime | None = Field(None, description="UTC if it has no zone.")
     reference: str = ""
+
+
+@dataclass(frozen=True)
+class ListedLicence(Licence):
+    covers: Annotated[list[str], Field(description="The ids that it frees now, after any move.")]
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,12 @@ def grant_licence(body: Grant, actor: Officer, licences: LicencesDep) -> Granted
 
 @router.get("")
 def list_licences(
-    actor: Auditor, licences: LicencesDep, tenant: str | None = None
-) -> list[Licence]:
+    actor: Auditor, licences: LicencesDep, policies: PoliciesDep, tenant: str | None = None
+) -> list[ListedLicence]:
     """List the licences, newest first, including those that have ended."""
-    return licences.all(tenant)
+    found = licences.all(tenant)
+    covers = {id: sorted(grant.places) for id, grant in policies.current().grants.items()}
+    return [ListedLicence(**vars(each), covers=covers.get(each.id, [])) for each in found]
 
 
 @router.delete("/{licence_id}")

@@ -47,7 +47,8 @@ def matching(text: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
         if date["day"] or date["year"]:  # "May" alone may be a name.
             month = MONTHS.index(date["month"][:3].lower()) + 1
             day = f"{date['year'] or '____'}-{month:02}-{date['day'] or '__':0>2}"
-            conditions.append(audit.c.at.like(f"{day}T{date['time'] or ''}%"))
+            on_day = audit.c.at.like(f"{day}T{date['time'] or ''}%")
+            conditions.append(on_day | _has(date[0], titles))  # A reference may read as a date.
             text = text.replace(date[0], " ", 1)
     return and_(true(), *conditions, *(_has(word, titles) for word in text.split()))
 

@@ -142,3 +142,12 @@ def test_a_date_is_found_as_the_console_shows_it(components, monkeypatch):
     assert found("2 Jan 2030, 09:02:05 UTC") == found("may 2 january") == ["1/2"]
     assert found("Jan 2030") == ["1/12", "1/2"]
     assert found("2 Jan 2030, 09:03 UTC") == []
+
+
+def test_words_that_look_like_a_date_still_find_a_name_or_a_reference(components):
+    named, referred = (
+        upload(components, "March 7th\nApril 16"),
+        upload(components, reference="May 1999"),
+    )
+    for words, notice in [("april 16", named), ("May 1999", referred)]:
+        assert [entry.subject for entry in components.audit.newest(search=words)] == [notice.id]

@@ -196,6 +196,7 @@ def test_an_alias_whose_concept_was_dropped_says_so_and_its_old_list_cannot_be_a
     assert "no effect" not in officer.open("/console/reviews?status=aliased").text
     moved = upload(components, "Simba", replaces=old.id)
     assert "no effect" not in officer.open("/console/reviews?status=aliased").text
+    assert "It has moved with its concept to Simba" in officer.press("its notice").text
     assert "Alias “Kopazu” for Simba" in officer.open("/console/concepts/simba").text
     upload(components, "Timon", replaces=moved.id)
     assert not components.policies.current().resolve("Kopazu", "default").members
@@ -250,6 +251,28 @@ def test_the_second_of_two_officers_goes_on_to_amend_the_firsts_version(officer,
     officer.press("Schedule it" if date else "Put it in force")
     second = components.notices.newest()[0]
     assert (second.replaces, second.reference, second.filename) == (first.id, "C-8", "b.csv")
+
+
+def test_the_second_officer_keeps_the_firsts_list_if_they_chose_no_file(officer, components):
+    old = upload(components)
+    officer.open(f"/console/upload?amend={old.id}").press("Preview", reference="C-9")
+    upload(components, "Elsa", replaces=old.id)
+    officer.press("Put it in force").press("Preview").press("Put it in force")
+    assert components.notices.newest()[0].reference == "C-9"
+    assert invoked(components, "Simba and Elsa") == ["Elsa"]
+
+
+def test_signing_in_again_asks_for_a_file_that_was_chosen_after_a_failed_preview(
+    server, components
+):
+    old, visitor = upload(components), Visitor(server, server.admin_key)
+    visitor.open(f"/console/upload?amend={old.id}").press("Preview", {"file": ("b.csv", "Nala")})
+    upload(components, "Elsa", replaces=old.id)
+    visitor.press("Put it in force")
+    components.sessions.end(visitor.client.cookies["dyme_session"])
+    visitor.press("Preview", {"file": ("both.csv", "Nala\nElsa")}, reference="C-9")
+    assert "Choose both.csv again" in visitor.press("Sign in", key=server.admin_key).text
+    assert "C-9" in visitor.page.all("input", "value")
 
 
 def test_a_preview_tells_of_a_refused_brand_and_of_a_scheduled_name(officer, components):

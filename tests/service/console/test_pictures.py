@@ -133,15 +133,20 @@ def test_a_picture_from_elsewhere_has_no_receipt(officer):
 
 def test_a_trial_that_is_reopened_after_the_lists_changed_says_so(server, officer):
     other = attempt(officer, "a zebra").page.url
-    form = officer.open("/console/try").page
-    trial = officer.press("Make the picture", prompt="Varnak and a zebra").page.url
+    trial = attempt(officer, "Varnak and a zebra").page.url
     assert "have changed" not in officer.text
     upload(server.admin, "Varnak")
-    officer.page = form
-    sent_again = officer.press("Make the picture", prompt="Varnak and a zebra").text
-    for text in (sent_again, officer.open(trial).text):
-        assert "its picture is no longer shown" in text and "Refused" not in text
+    assert "its picture is no longer shown" in officer.open(trial).text
+    assert "Refused" not in officer.text
     assert shown(officer.open(other)) and "have changed since this trial." in officer.text
+
+
+def test_a_trials_form_that_is_sent_again_is_answered_under_todays_lists(server, officer):
+    form = officer.open("/console/try").page
+    assert shown(officer.press("Make the picture", prompt="Ulvex and a zebra"))
+    upload(server.admin, "Ulvex", action="refuse")
+    officer.page = form
+    assert "Refused" in officer.press("Make the picture", prompt="Ulvex and a zebra").text
 
 
 def test_a_receipt_names_a_licence_that_followed_its_concept(server, components):
@@ -152,3 +157,5 @@ def test_a_receipt_names_a_licence_that_followed_its_concept(server, components)
     client = server.client(new_key(server, "generator", tenant="mover"))
     checked = client.post("/check", data={"prompt": "Ombrix"}).json()
     assert [(c["id"], c["licence"]) for c in checked["licensed"]] == [("moved/ombrix", licence.id)]
+    (listed,) = server.admin.get("/licences?tenant=mover").json()
+    assert (listed["concept"], listed["covers"]) == ("ombrix", ["moved/ombrix"])

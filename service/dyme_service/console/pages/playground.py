@@ -31,12 +31,14 @@ async def try_prompt(
     context: Generator,
     intake: IntakeDep,
     tracker: TrackerDep,
+    policies: PoliciesDep,
     prompt: Annotated[str, Form()] = "",
     nonce: Annotated[str, Form()] = "",
 ) -> Response:
-    """Draw a prompt. The form's nonce is an idempotency key, so a second POST draws nothing."""
+    """Draw a prompt. A second POST of the form draws nothing, unless a notice has changed."""
     caller = replace(context.actor, tenant=TRIAL_TENANT)
-    once = f"{caller.id} {nonce} {prompt}" if nonce else None
+    version = (await asyncio.to_thread(policies.current)).scope.version
+    once = f"{caller.id} {nonce} {version} {prompt}" if nonce else None
     try:
         job = await intake.submit(GenerationParams(prompt), caller, once)
         if job.result is None:  # A form that is sent again reopens its finished trial.

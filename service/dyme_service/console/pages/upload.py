@@ -136,6 +136,8 @@ def preview_upload(
     registry: RegistryDep,
     page: PageNumber = 1,
 ) -> Response:
+    if "filled_from" in (typed := context.request.query_params):  # Its form, after signing in.
+        return redirect(f"/upload?{typed}")
     submission = uploads.get(draft, context.actor)
     try:
         preview = notices.preview(submission)
@@ -183,14 +185,17 @@ def _form_page(
     form: UploadForm,
     error: DymeError | None = None,
 ) -> Response:
-    newer = None
+    newer, draft = None, uploads.get(form.draft, context.actor) if form.draft else None
     with suppress(NotFound):  # The form amends nothing, or nothing that exists.
         if (last := notices.latest(form.replaces)).id != form.replaces and not last.ended_at:
+            if draft and draft.file == notices.original(notices.record(form.replaces)):
+                # The list was left as it was, so it too comes from the newer version.
+                draft = replace(draft, file=notices.original(last), filename=last.filename)
+                form = replace(form, draft=uploads.keep(draft, context.actor))
             newer, form = last, replace(form, replaces=last.id).refilled(notices)
     problem = Problem.of(error) if error else None
     if newer and problem and (problem.param == "replaces" or isinstance(error, Conflict)):
         problem = None  # The page tells of the newer amendment instead.
-    draft = uploads.get(form.draft, context.actor) if form.draft else None
     amendable = notices.amendable()
     kept = draft or next((notice for notice in amendable if notice.id == form.replaces), None)
     return context.page(
