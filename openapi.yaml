@@ -1392,7 +1392,7 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Licence'
+                  $ref: '#/components/schemas/ListedLicence'
                 title: Response List Licences
         '400':
           description: The request is wrong. `param` names the field.
@@ -2686,7 +2686,7 @@ components:
           - type: string
           - type: 'null'
           title: Replaces
-          description: The notice that this one amends.
+          description: The notice to amend. Fields left empty keep its values.
         action:
           anyOf:
           - type: string
@@ -3001,6 +3001,12 @@ components:
           type: array
           title: Losses
           description: The matching rules that would be removed.
+        gains:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Gains
+          description: The matching rules added, besides `new` names.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'
@@ -3037,12 +3043,13 @@ components:
           type: array
           title: Covered
           description: The uploaded concepts whose names already match.
-        gains:
-          items:
-            $ref: '#/components/schemas/RuleChange'
-          type: array
-          title: Gains
-          description: The matching rules added, besides `new` names.
+        already_scheduled:
+          additionalProperties:
+            type: string
+            format: date-time
+          type: object
+          title: Already Scheduled
+          description: The `new` concepts that another scheduled notice lists, with its date.
         interrupted:
           items:
             type: string
@@ -3066,13 +3073,14 @@ components:
       - policy_version
       - lifted
       - losses
+      - gains
       - ends
       - repeats
       - scheduled
       - concepts
       - new
       - covered
-      - gains
+      - already_scheduled
       - interrupted
       - risky
       - recent_prompts
@@ -4196,6 +4204,62 @@ components:
       - adapter
       - blocked_by
       title: ListedConcept
+    ListedLicence:
+      properties:
+        id:
+          type: string
+          title: Id
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reference:
+          type: string
+          title: Reference
+        status:
+          type: string
+          enum:
+          - active
+          - ended
+          - revoked
+          title: Status
+        granted_at:
+          type: string
+          format: date-time
+          title: Granted At
+        granted_by:
+          type: string
+          title: Granted By
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+        covers:
+          items:
+            type: string
+          type: array
+          title: Covers
+          description: The ids that it frees now, after any move.
+      type: object
+      required:
+      - id
+      - tenant
+      - concept
+      - name
+      - reference
+      - status
+      - granted_at
+      - granted_by
+      - ends_at
+      - covers
+      title: ListedLicence
     LoraChoice:
       properties:
         name:
@@ -4918,6 +4982,9 @@ components:
         delivered:
           type: boolean
           title: Delivered
+        context:
+          type: boolean
+          title: Context
       type: object
       required:
       - id
@@ -4934,6 +5001,7 @@ components:
       - alias
       - notice_id
       - delivered
+      - context
       title: Review
     Risk:
       properties:
@@ -4993,6 +5061,7 @@ components:
           - description
           - always
           - refuse
+          - refuse_group
           - picture
           - licence
           title: Kind
@@ -5570,6 +5639,12 @@ components:
           type: array
           title: Losses
           description: The matching rules that would be removed.
+        gains:
+          items:
+            $ref: '#/components/schemas/RuleChange'
+          type: array
+          title: Gains
+          description: The matching rules added, besides `new` names.
         ends:
           items:
             $ref: '#/components/schemas/EndedNotice'
@@ -5581,6 +5656,7 @@ components:
       - policy_version
       - lifted
       - losses
+      - gains
       - ends
       title: WithdrawalDryRun
   securitySchemes:

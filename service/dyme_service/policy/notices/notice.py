@@ -34,7 +34,7 @@ class Submission:
     kind: NoticeKind = "list"
     pictures: tuple[ReferencePicture, ...] = ()
     action: Action | None = None
-    """`refuse` applies to every row. None means `erase`, or the amended notice's action."""
+    """`refuse` applies to every row. None means `erase`, unless an amendment inherits it."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,11 @@ def load(tx: Connection, query: Select, known: Iterable[Notice] = ()) -> list[No
 
 def live() -> Select:
     return select(notices).where(notices.c.status.in_(LIVE)).order_by(notices.c.number)
+
+
+def in_force_at(moment: datetime) -> Select:
+    unended = notices.c.ended_at.is_(None) | (notices.c.ended_at > moment)
+    return select(notices).where(notices.c.effective_at <= moment, unended)
 
 
 def _amended(tx: Connection, row: Row[Any]) -> str | None:
