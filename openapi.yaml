@@ -3992,7 +3992,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Rate Limit
-          description: Requests a minute.
+          description: Default images, and checks, a minute.
       additionalProperties: false
       type: object
       required:
@@ -4202,7 +4202,7 @@ components:
           type: string
           minLength: 0
           title: Name
-          description: Its file's or folder's name in the operator's --loras folder.
+          description: Its name among the shared LoRAs, or the key's tenant's own.
         scale:
           anyOf:
           - type: number
@@ -4831,6 +4831,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Edit'
           - type: 'null'
+        lora_tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Lora Tenant
       type: object
       required:
       - prompt

@@ -114,6 +114,8 @@ class Checker:
         )
         hits = looked[0]
         unsought = self._inspector.warnings(self._guarded) if picture else ()
+        if resolution and not hits:
+            self._resolver.require_conclusive(resolution)
         return Check(
             **vars(verdict_on(self._listed.hierarchy, resolution, hits, unsought)),
             prompt=prompt,

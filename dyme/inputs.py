@@ -31,9 +31,7 @@ class InputPicture:
         """Pair an RGB picture with an RGBA mask. Raises BadRequest if their shapes differ."""
         if mask is None:
             return cls(image)
-        if abs(mask.width * image.height / (mask.height * image.width) - 1) > ASPECT_TOLERANCE:
-            sizes = f"{mask.width}×{mask.height}, and the image {image.width}×{image.height}"
-            raise BadRequest("mask", f"is {sizes}. Give them the same shape.")
+        check_mask_shape(image.size, mask.size)
         if edit.marked_by == "transparency":
             return cls(image, ImageOps.invert(mask.getchannel("A")))
         return cls(image, Image.alpha_composite(Image.new("RGBA", mask.size), mask).convert("L"))
@@ -41,16 +39,9 @@ class InputPicture:
     def fitted(
         self, width: int | None, height: int | None, facts: ModelFacts, most_pixels: int
     ) -> "InputPicture":
-        """Resize the picture and mask to the output size. A missing side keeps the aspect ratio.
-
-        With neither side given, a picture over `most_pixels` is scaled to the model's native area.
-        """
-        (across, down), step = self.image.size, facts.size_step
-        zoom = (facts.width * facts.height / (across * down)) ** 0.5
-        zoom = zoom if across * down > most_pixels else 1
-        zoom = width / across if width else height / down if height else zoom
-        own = [max(step, round(side * zoom) // step * step) for side in (across, down)]
-        size = width or own[0], height or own[1]
+        """Resize the picture and mask to the size that is drawn."""
+        across, down = self.image.size
+        size = drawn_size(self.image.size, width, height, facts, most_pixels)
         if size[0] * size[1] > most_pixels:
             problem = f"would be drawn at {size[0]}×{size[1]}, over {most_pixels:,} pixels."
             raise BadRequest("image", f"{problem} Give a smaller width and height.")
@@ -68,6 +59,32 @@ class InputPicture:
             colour = ImageStat.Stat(image, around).median if around.getbbox() else [128] * 3
             image.paste(tuple(colour), (left, top, right, bottom))
         return image
+
+
+def check_mask_shape(image: tuple[int, int], mask: tuple[int, int]) -> None:
+    """Raise BadRequest unless a mask's size has the same aspect ratio as its image's."""
+    if abs(mask[0] * image[1] / (mask[1] * image[0]) - 1) > ASPECT_TOLERANCE:
+        sizes = f"{mask[0]}×{mask[1]}, and the image {image[0]}×{image[1]}"
+        raise BadRequest("mask", f"is {sizes}. Give them the same shape.")
+
+
+def drawn_size(
+    sent: tuple[int, int],
+    width: int | None,
+    height: int | None,
+    facts: ModelFacts,
+    most_pixels: int,
+) -> tuple[int, int]:
+    """The output size for an input of the size `sent`. A missing side keeps the aspect ratio.
+
+    With neither side given, a picture over `most_pixels` is scaled to the model's native area.
+    """
+    (across, down), step = sent, facts.size_step
+    zoom = (facts.width * facts.height / (across * down)) ** 0.5
+    zoom = zoom if across * down > most_pixels else 1
+    zoom = width / across if width else height / down if height else zoom
+    own = [max(step, round(side * zoom) // step * step) for side in sent]
+    return width or own[0], height or own[1]
 
 
 def with_input(

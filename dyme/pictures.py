@@ -1,7 +1,8 @@
 """Decodes untrusted picture files within size limits, upright and in sRGB."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,10 +32,15 @@ class PictureTooLarge(BadPicture):
 
 @dataclass(frozen=True)
 class PictureLimits:
-    """Upper limits on one picture's file size and pixels."""
+    """Upper limits on one picture's file size, pixels and shape."""
 
     max_bytes: int = 20 * 2**20
     max_pixels: int = 50_000_000
+    max_aspect_ratio: float = 20
+    """The longer side over the shorter. Resizing and tiling cost by the longer side, not the area.
+
+    A web banner is 8 to 1, and a full panorama about 10 to 1.
+    """
 
 
 _LIMITS = PictureLimits()
@@ -49,10 +55,23 @@ def picture_bytes(path: Path, limits: PictureLimits = _LIMITS) -> bytes:
         raise BadPicture(str(path), f"{error.strerror}. Check the path.") from None
 
 
+def picture_size(data: bytes, name: str, limits: PictureLimits = _LIMITS) -> tuple[int, int]:
+    """Read a file's width and height from its header, or raise `BadPicture`. Nothing is decoded."""
+    with _opened(data, name, limits) as image:
+        return image.size
+
+
 def read_picture(
     data: bytes, name: str, limits: PictureLimits = _LIMITS, *, alpha: bool = False
 ) -> Image.Image:
     """Decode a file to an upright sRGB image, or raise `BadPicture` with the cause."""
+    with _opened(data, name, limits) as image:
+        return as_shown(image, alpha=alpha)
+
+
+@contextmanager
+def _opened(data: bytes, name: str, limits: PictureLimits) -> Iterator[Image.Image]:
+    """Open a file whose header is within the limits. An error in the block becomes `BadPicture`."""
     if len(data) > limits.max_bytes:
         raise PictureTooLarge(
             name, f"the file is over {limits.max_bytes / 2**20:.3g} MB. Send a smaller copy."
@@ -65,9 +84,12 @@ def read_picture(
         image = Image.open(io.BytesIO(data), formats=FORMATS)  # reads only the header
         if image.width * image.height > limits.max_pixels:
             raise too_many_pixels
+        if max(image.size) > limits.max_aspect_ratio * min(image.size):
+            problem = f"one side is over {limits.max_aspect_ratio:g} times the other"
+            raise BadPicture(name, f"the picture is too narrow: {problem}. Crop it, or pad it.")
         if getattr(image, "is_animated", False) and image.format not in _WITH_THUMBNAILS:
             raise BadPicture(name, "the file has several frames or pages. Send each as a picture.")
-        return as_shown(image, alpha=alpha)
+        yield image
     except BadPicture:
         raise
     except Image.DecompressionBombError:
@@ -84,7 +106,7 @@ def as_shown(image: Image.Image, *, alpha: bool = False) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
         image = image.convert("I").point(lambda value: value / 256).convert("L")
-    if image.has_transparency_data:
+    if image.has_transparency_data and image.mode != "RGBA":
         image = image.convert("RGBA")
     if profile := image.info.get("icc_profile"):
         with suppress(ImageCms.PyCMSError):  # a viewer ignores a profile that does not fit

@@ -77,6 +77,8 @@ class Request:
     """Whether `(word:1.3)` weights apply, and prompts are read past the encoder's token limit."""
     loras: tuple[StyleLora, ...] = ()
     edit: Edit | None = None
+    lora_tenant: str | None = None
+    """The tenant whose own style LoRAs `loras` may name, besides the shared ones."""
 
 
 @dataclass(frozen=True)

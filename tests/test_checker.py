@@ -2,17 +2,17 @@
 
 import hashlib
 import json
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
 import dyme
-from dyme import demo
 from dyme.demo.catalogue import characters
 from dyme_cli.main import app
 from dyme_service.api.check import Checked
 from tests.cli.test_resolve import dyme as in_a_process
-from tests.references import saved
+from tests.references import ZEBRA, saved
 
 LION = characters()[0].name
 
@@ -61,8 +61,9 @@ def test_a_licence_for_a_brand_clears_its_members_and_is_named(listed, lion):
         ({}, b"text", "not a picture"),
         ({}, "absent.png", "absent.png: No such file"),
         ({}, 7, "image cannot be 7"),
-        ({"judge": "none"}, demo.CONCEPTS.with_name("artwork.png"), "Give a judge"),
+        ({"judge": "none"}, ZEBRA, "Give a judge"),
     ],
+    ids=lambda value: "file" if isinstance(value, bytes) else None,
 )
 def test_what_cannot_be_checked_is_an_error_and_never_clear(listed, options, image, words):
     with pytest.raises(dyme.DymeError, match=words):
@@ -77,6 +78,19 @@ def test_the_command_gives_the_servers_fields_and_goes_on_past_a_bad_file(listed
     assert result.exit_code == 1 and "not a picture" in bad["error"]["message"]
     assert seen.keys() >= Checked.model_fields.keys()
     assert (seen["file"], seen["concepts"][0]["name"]) == (str(good), LION)
+
+
+def test_a_prompt_is_not_clear_while_the_embedder_is_missing(tmp_path, monkeypatch):
+    (listed := tmp_path / "list.csv").write_text("name,description\nSonic,a fast blue hedgehog")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    checker = dyme.Checker(listed)
+    with pytest.raises(dyme.DymeError, match=r"descriptions.*dyme\[semantic\]"):
+        checker.prompt("a blue hedgehog")
+    assert checker.prompt("Sonic").verdict == "listed"
+    assert dyme.Checker(listed, embedder="none").prompt("a blue hedgehog").verdict == "clear"
+    words = "check", "--prompt", "a blue hedgehog", "--concepts", listed, "--embedder", tmp_path
+    result = in_a_process(*words)
+    assert (result.returncode, result.stdout) == (1, "") and "--embedder none" in result.stderr
 
 
 def test_a_prompt_needs_no_torch(listed):

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from obstore.exceptions import BaseError
@@ -53,6 +53,12 @@ class Bucket:
             return {
                 item["path"]: str(item["e_tag"]) for item in self._objects.list(prefix).collect()
             }
+
+    def written_before(self, moment: datetime) -> Iterator[list[str]]:
+        """List the keys of all objects that are older than `moment`, a page at a time."""
+        with self._errors():
+            for page in self._objects.list(chunk_size=1000):
+                yield [item["path"] for item in page if item["last_modified"] < moment]
 
     def check_writable(self) -> None:
         """Write, read and delete one object. In a folder, it is large enough to need room."""

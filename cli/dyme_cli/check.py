@@ -32,7 +32,7 @@ def check(
 ) -> None:
     """Print the listed concepts that each picture or the prompt shows, as a line of JSON.
 
-    No diffusion model is loaded. The exit status is 1 if a file could not be read.
+    No diffusion model is loaded. The exit status is 1 if something could not be checked.
     """
     if not images and not prompt:
         raise typer.BadParameter("Give pictures, --prompt or both.")

@@ -20,7 +20,7 @@ def create(
     name: Annotated[str, option("name", "The key's holder, as the audit log names them.")] = "",
     rate_limit: Annotated[
         int | None,
-        option("rate-limit", "The most requests that the key may make in a minute.", min=1),
+        option("rate-limit", "The most default images, and checks, in a minute.", min=1),
     ] = None,
     data: DataOption = DATA,
     database: DatabaseOption = None,

@@ -10,7 +10,7 @@ from dyme.concepts.matching.matcher import matches
 from dyme.concepts.matching.prompt import Confidence, TermHit, TokenizedPrompt
 from dyme.concepts.matching.segmenting import segmented
 from dyme.concepts.resolution import NAMED, Member, Reason, Resolution
-from dyme.concepts.semantic.embedder import Embedder
+from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable
 from dyme.concepts.semantic.loader import DescriptionLoader
 from dyme_adapters.errors import DymeError
 
@@ -31,7 +31,7 @@ class Resolver:
     def __init__(
         self, hierarchy: Hierarchy, embedder: Embedder | None = None, *, by_name_only: bool = False
     ) -> None:
-        self.hierarchy = hierarchy
+        self.hierarchy, self._embedder = hierarchy, embedder
         self._index = hierarchy.derived(Index)
         self._always = [Member(concept, "always") for concept in hierarchy.always]
         self._loader = DescriptionLoader(() if by_name_only else hierarchy.described, embedder)
@@ -66,6 +66,19 @@ class Resolver:
             return bool(licensed) and is_within(id, licensed)
 
         return self._resolve(is_licensed, prompt, unnamed, flagged, complete)
+
+    def require_conclusive(self, resolution: Resolution) -> None:
+        """Raise EmbedderUnavailable if a prompt seems clear, but its embedder failed to load.
+
+        With no embedder, the operator chose to match names alone, and every result stands.
+        """
+        found = any(member.reason in NAMED for member in resolution.members)
+        if self._embedder and not (found or resolution.complete):
+            cause = self.descriptions_error or "the embedder was still loading."
+            raise EmbedderUnavailable(
+                f"The prompt cannot be compared with the list's descriptions: {cause} "
+                "To match names alone, give --embedder none."
+            )
 
     def _resolve(
         self,

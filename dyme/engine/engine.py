@@ -68,7 +68,7 @@ class Engine:
         self.model.facts.check(request)
         text, held = self.model.text, cache(self.adapters.__getitem__)
         names = [target.name for target in erasure.targets]
-        loras = (replace(lora, sha256=self._style(lora).sha256) for lora in request.loras)
+        loras = [replace(lora, sha256=self._style(lora, request).sha256) for lora in request.loras]
         request = replace(request, loras=tuple(loras))
         # Cached adapters come first, or a subset wider than the cache would push out its own.
         for target in sorted(erasure.targets, key=lambda each: each.digest not in self.adapters):
@@ -97,7 +97,7 @@ class Engine:
         assert request.scheduler and request.steps, "a plan leaves no field open"
         assert bool(request.edit) == bool(picture), "an edit comes with its picture"
         model, edit = self.model, request.edit
-        styles = tuple((self._style(lora), lora.scale) for lora in request.loras)
+        styles = tuple((self._style(lora, request), lora.scale) for lora in request.loras)
         prompts = [*dict.fromkeys(plan.prompt_of(row) for turn in plan.turns for row in turn)]
         names = [*(each.name for each in adapters.values()), *(x.words for x in plan.replaced)]
         texts = read_prompts(model.text.under(styles), prompts, names, weighted=request.weighted)
@@ -111,8 +111,9 @@ class Engine:
             EncodedInput.of(model, edit, picture) if edit and picture else None,
         )
 
-    def _style(self, lora: StyleLora) -> Style:
-        style = self.adapters.style(lora.name, style_file(self._loras, lora.name))
+    def _style(self, lora: StyleLora, request: Request) -> Style:
+        file = style_file(self._loras, lora.name, request.lora_tenant)
+        style = self.adapters.style(lora.name, file)
         if lora.sha256 not in ("", style.sha256):
             raise BadRequest("loras", f'names "{lora.name}", whose file has changed. Try again.')
         return style

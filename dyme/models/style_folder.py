@@ -6,6 +6,9 @@ from pathlib import Path
 from dyme.errors import BadRequest, quoted
 from dyme_adapters.peft_format import DIFFUSERS_WEIGHTS, WEIGHTS
 
+TENANTS = "tenants"
+"""The subfolder that holds a folder of private LoRAs for each tenant, under the tenant's name."""
+
 
 def style_files(folder: Path) -> dict[str, Path]:
     """Find a folder's LoRAs by name: each NAME.safetensors, and each peft or diffusers NAME/."""
@@ -15,9 +18,16 @@ def style_files(folder: Path) -> dict[str, Path]:
     return {name: files[name] for name in sorted(files) if not name.startswith(".")}
 
 
-def style_file(folder: Path | None, name: str) -> Path:
-    """Look up the file of the LoRA called `name`. The name is never used to build a path."""
-    files = style_files(folder) if folder else {}
+def style_file(folder: Path | None, name: str, tenant: str | None = None) -> Path:
+    """Look up the LoRA called `name` among a tenant's own, and then among the shared ones.
+
+    The name and the tenant are compared with the folder's listing, and never used to build a path.
+    """
+    files: dict[str, Path] = {}
+    if folder:
+        own = (each for each in folder.glob(f"{TENANTS}/*") if each.name == tenant)
+        for place in (folder, *own):
+            files |= style_files(place)
     if name in files:
         return files[name]
     nearest = get_close_matches(name[:100], files, n=5, cutoff=0)

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from dyme.judge.verdict import verdict_on
@@ -13,26 +13,34 @@ from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
-from dyme_service.db.tables import checks
 from dyme_service.errors import Conflict, Invalid
 from dyme_service.jobs.coverage import PolicyExtent
-from dyme_service.jobs.inspections import Inspections
-from dyme_service.jobs.intake import check_rate
-from dyme_service.jobs.job import Findings, Inspection
+from dyme_service.jobs.decoding import Decoder
+from dyme_service.jobs.inspections import Inspections, Uninspected
+from dyme_service.jobs.job import INSPECT, Findings, Inspection
+from dyme_service.jobs.latest_policy import require_unchanged
 from dyme_service.jobs.params import GenerationParams
+from dyme_service.jobs.rate_limit import charge
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
+from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.checks import CheckReceipt, write_check
-from dyme_service.receipts.images import ImageStore
+from dyme_service.receipts.images import ImageStore, upload_key
 from dyme_service.receipts.licensed import spared_by_licence, with_licences
 from dyme_service.receipts.near_copies import NearCopies
 from dyme_service.receipts.receipt import Receipt
 from dyme_service.receipts.signature import Signature
 from dyme_service.settings import Settings
 
-MAX_DECODES = 4
-"""The most pictures that one process decodes at once. The largest take 150 MB and more."""
+
+@dataclass(frozen=True)
+class _Upload:
+    """A picture that was sent for a check, and the inspection that a worker makes of it."""
+
+    file: bytes
+    sha256: str
+    inspection: Inspection
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,11 @@ class Checks:
     settings: Settings
     policies: Policies
     images: ImageStore
+    decoder: Decoder
     inspections: Inspections
     registry: WorkerRegistry
     near_copies: NearCopies
     metrics: Metrics
-    _decoding: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_DECODES))
 
     async def check(
         self, prompt: str | None, file: bytes | None, caller: Actor
@@ -54,50 +62,70 @@ class Checks:
         """The check's receipt, and those of the picture's near copies. The picture is not kept."""
         await asyncio.to_thread(self._admit, prompt, file, caller)
         if file is None:
-            return await asyncio.to_thread(self._conclude, prompt, None, None, caller), ()
-        sha256, signature = digest_of(file), await self.signature(file, "image")
+            return await self.inspections.decided(partial(self._conclude, prompt, None, caller)), ()
+        signature = await self.signature(file, "image")
+        sha256 = digest_of(file)
+        upload = _Upload(file, sha256, Inspection("picture", upload_key(sha256), caller.tenant))
         copies = await asyncio.to_thread(self.near_copies.find, sha256, signature, caller)
-        key = await asyncio.to_thread(self.images.put_upload, file)
-        inspection = Inspection("picture", key, caller.tenant)
         try:
-            conclude = partial(self._conclude, prompt, sha256, inspection, caller)
+            conclude = partial(self._conclude, prompt, upload, caller)
             return await self.inspections.decided(conclude), copies
-        finally:
-            with suppress(DymeError):  # After an outage, maintenance deletes the job and its file.
-                await asyncio.to_thread(self.images.delete_jobs, [inspection.job_id])
+        except BaseException:
+            await asyncio.to_thread(self._discard, upload)
+            raise
 
     async def signature(self, file: bytes, name: str) -> Signature:
         """A file's signature. If it is no picture, or past a limit, the error calls it `name`."""
-        async with self._decoding:
-            image = await asyncio.to_thread(read_picture, file, name, self.settings.picture_limits)
-            return await asyncio.to_thread(Signature.of, image)
+        limits = self.settings.picture_limits
+        async with self.decoder.reserved(await self.decoder.size(file, name)):
+            return await self.decoder.run(lambda: Signature.of(read_picture(file, name, limits)))
 
     def _admit(self, prompt: str | None, file: bytes | None, caller: Actor) -> None:
+        """Refuse what can be refused without reading the picture, and charge the caller."""
         if prompt is None and file is None:
             raise Invalid("image", "Send image, prompt or both, as multipart/form-data.")
         if prompt is not None:
             GenerationParams(prompt).check(self.settings)
-        with self.policies.database.read_once() as tx:
-            check_rate(tx, checks, caller, now(tx))
-        if file is not None and not any(each.sees for each in self.registry.expected_inspectors()):
-            raise Conflict("No worker has a judge, so a picture cannot be checked. Set --judge.")
+        if file is not None:
+            if not any(each.sees for each in self.registry.expected_inspectors()):
+                raise Conflict(
+                    "No worker has a judge, so a picture cannot be checked. Set --judge."
+                )
+            self.inspections.queue.check_room(INSPECT, caller.tenant, self.settings.max_queued)
+        charge(self.policies.database, caller, "checks")
+
+    def _findings(self, upload: _Upload, policy: Policy) -> Findings:
+        """What a worker saw in a picture, or Uninspected. The file is stored only in between."""
+        try:
+            wanted = [upload.inspection] if policy.guarded(upload.inspection.tenant) else []
+            found = self.inspections.findings(wanted, policy)
+        except Uninspected:
+            self.images.put_upload(upload.file, upload.inspection.key)
+            raise
+        self._discard(upload)  # Now, since nothing slow may follow the last read of the policy.
+        return found[0] if found else Findings(PolicyExtent())
+
+    def _discard(self, upload: _Upload) -> None:
+        with suppress(DymeError):  # After an outage, maintenance deletes the job and its file.
+            self.images.delete_jobs([upload.inspection.job_id])
 
     def _conclude(
-        self, prompt: str | None, sha256: str | None, picture: Inspection | None, caller: Actor
+        self, prompt: str | None, upload: _Upload | None, caller: Actor, policy: Policy
     ) -> CheckReceipt:
-        """Decide under the policy in force, and write the receipt. Raises Uninspected."""
-        policy, tenant, seen = self.policies.current(), caller.tenant, Findings(PolicyExtent())
-        if picture and policy.guarded(tenant):
-            (seen,) = self.inspections.findings([picture], policy)
+        """Decide under `policy`, and write the receipt. Raises Uninspected or PolicyChanged."""
+        tenant, sha256 = caller.tenant, upload.sha256 if upload else None
+        seen = self._findings(upload, policy) if upload else Findings(PolicyExtent())
         hits = {each.id: seen.hits[each.id] for each in policy.guarded_among(tenant, seen.hits)}
         resolution = policy.resolve(prompt, tenant) if prompt else None
         spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
-        with self.policies.database.write() as tx:
-            check_rate(tx, checks, caller, moment := now(tx))
+        if resolution and not hits:
+            policy.scope.resolver.require_conclusive(resolution)
+        with self.policies.held() as (tx, latest):
+            require_unchanged(policy, latest)
             receipt = CheckReceipt(
                 **vars(verdict_on(policy.hierarchy, resolution, hits, seen.warnings)),
                 id=f"chk_{secrets.token_hex(16)}",
-                created_at=moment,
+                created_at=now(tx),
                 tenant=tenant,
                 key_id=caller.id,
                 prompt=prompt,

@@ -140,7 +140,13 @@ class WorkerRuntime:
     def _inspecting(self, look: Look | None) -> Worker:
         parts = self._components
         handler = InspectionHandler(
-            parts.settings, look, parts.policies, parts.jobs, parts.images, parts.metrics
+            parts.settings,
+            look,
+            parts.policies,
+            parts.jobs,
+            parts.images,
+            parts.decoder,
+            parts.metrics,
         )
         return self._worker(handler)
 

@@ -16,6 +16,7 @@ from dyme_service.checks import Checks
 from dyme_service.db.database import Database, database_url
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health, Reason
+from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.inspections import Inspections
@@ -96,15 +97,25 @@ class Components:
         )
 
         self.events = events = JobEvents(wakeups.dockets[GENERATE], queue)
-        self.inspections = inspections = Inspections(settings, queue, registry, wakeups, events)
+        self.inspections = inspections = Inspections(
+            settings, policies, queue, registry, wakeups, events
+        )
         bucket = Bucket(settings.images_url)
-        self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, settings)
-        self.clearance = Clearance(policies, queue, self.images, inspections, registry)
+        self.decoder = decoder = Decoder(settings.picture_limits)
+        self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, decoder, settings)
+        self.clearance = Clearance(queue, self.images, inspections, registry)
         self.tracker = JobTracker(queue, events, self.clearance.cleared, settings.wait_seconds)
         self.check_receipts = CheckReceipts(database)
         self.near_copies = NearCopies(database)
         self.checks = Checks(
-            settings, policies, self.images, inspections, registry, self.near_copies, self.metrics
+            settings,
+            policies,
+            self.images,
+            decoder,
+            inspections,
+            registry,
+            self.near_copies,
+            self.metrics,
         )
         self.intake = JobIntake(
             settings, queue, self.store, policies, self.demand, wakeups, self.inputs, registry
@@ -149,6 +160,7 @@ class Components:
                 every(1, maintenance.replace_lost_wakeups),
                 every(2, MemoryTrim().trim),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_jobs),
+                every(min(3600, self.settings.keep_seconds / 2), maintenance.delete_orphans),
                 every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
             ),
         ):

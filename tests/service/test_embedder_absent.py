@@ -1,5 +1,6 @@
 """While descriptions are in force and cannot be matched, every place that is watched says so."""
 
+from tests.service.calls import refusal
 from tests.service.console.visitor import Visitor, new_key
 from tests.service.records import OFFICER, upload
 
@@ -30,3 +31,13 @@ def test_readyz_the_metrics_and_the_console_say_so_until_it_is_over(serve, monke
 def test_it_is_said_before_any_prompt_has_come(components):
     upload(components, "name,description\nSonic,a fast blue hedgehog")
     assert "there is no embedder" in components.health().descriptions_warning()
+
+
+def test_a_check_is_never_clear_for_want_of_the_embedder(serve, tmp_path):
+    server = serve(roles=(), embedder=str(tmp_path))
+    upload(server.components, "name,description\nSonic,a fast blue hedgehog")
+    described, named = (
+        server.admin.post("/check", data={"prompt": each}) for each in ("a blue hedgehog", "Sonic")
+    )
+    assert refusal(described) == (503, "unavailable") and str(tmp_path) not in described.text
+    assert named.json()["verdict"] == "listed"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +23,11 @@ class EmbedderUnavailable(DymeError):
 
 
 def load_embedder(source: str = "auto") -> Embedder | None:
-    """Make the embedder for `auto`, `none`, a hub id or a folder. It loads on first use."""
-    if source == "none" or (source == "auto" and not find_spec("onnxruntime")):
+    """Make the embedder for `auto`, `none`, a hub id or a folder. It loads on first use.
+
+    Only `none` gives None, so a missing package is never taken for the operator's choice.
+    """
+    if source == "none":
         return None
     return Embedder(DEFAULT if source == "auto" else source)
 

@@ -34,7 +34,7 @@ class DescriptionLoader:
         if not concepts:
             return
         if embedder is None:
-            self.error = "there is no embedder. Install dyme[semantic], and leave --embedder on."
+            self.error = "there is no embedder, since --embedder is none."
         else:
             self.error = embedder.error
             if not self.error and self._load(embedder):

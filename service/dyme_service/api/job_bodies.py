@@ -45,7 +45,7 @@ class PromptRequest(BaseModel):
 class LoraChoice(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    name: Text = Field(description="Its file's or folder's name in the operator's --loras folder.")
+    name: Text = Field(description="Its name among the shared LoRAs, or the key's tenant's own.")
     scale: float | None = Field(
         None, ge=-LARGEST_SCALE, le=LARGEST_SCALE, description="1 by default."
     )
@@ -99,7 +99,8 @@ def edit_of(image: bytes, mask: bytes | None, strength: float | None) -> tuple[E
 def _decoded(text: str, param: str) -> bytes:
     """Decode a base64 field, which may be wrapped in lines or be a browser's `data:` URL."""
     try:
-        return base64.b64decode("".join(re.sub("^data:[^,]*,", "", text).split()), validate=True)
+        wrapped = re.sub("^data:[^,]*,", "", text).encode("ascii")
+        return base64.b64decode(wrapped.translate(None, b" \t\r\n"), validate=True)
     except ValueError:
         raise BadRequest(param, "must be a file's bytes in base64. No URL is fetched.") from None
 

@@ -19,7 +19,7 @@ class KeyRequest(Body):
     tenant: str = DEFAULT_TENANT
     name: str = ""
     rate_limit: int | None = Field(
-        None, ge=1, le=MAX_RATE_PER_MINUTE, description="Requests a minute."
+        None, ge=1, le=MAX_RATE_PER_MINUTE, description="Default images, and checks, a minute."
     )
 
 

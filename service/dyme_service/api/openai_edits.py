@@ -8,7 +8,6 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from pydantic import ConfigDict, Field, model_validator
 
 from dyme.errors import BadRequest
-from dyme.pictures import PictureLimits, read_picture
 from dyme.request import Edit
 from dyme_service.api.job_bodies import Strength, edit_of
 from dyme_service.api.openai import IMAGES_REPLY, Images, ImagesCallDep, ImagesRequest
@@ -47,13 +46,10 @@ class EditRequest(ImagesRequest):
             fields["loras"] = [{"name": name, "scale": scale} for name, scale in pairs]
         return fields | {key.removesuffix("[]"): items for key, items in lists.items()}
 
-    def edit(self, limits: PictureLimits) -> tuple[Edit, Files]:
+    def edit(self) -> tuple[Edit, Files]:
         """Read the uploads. With no mask, the image's transparent part is redrawn, if any."""
         image, mask = self.image[0].file.read(), self.mask.file.read() if self.mask else None
-        name, marker = ("image", image) if mask is None else ("mask", mask)
-        if read_picture(marker, name, limits, alpha=True).getchannel("A").getextrema()[0] == 255:
-            return edit_of(image, mask, self.strength)
-        edit, files = edit_of(image, marker, self.strength)
+        edit, files = edit_of(image, mask, self.strength)
         return replace(edit, marked_by="transparency"), files
 
 
@@ -63,5 +59,5 @@ async def edit_images(
     body: Annotated[EditRequest, Form(media_type="multipart/form-data")], call: ImagesCallDep
 ) -> Images | Response:
     """Redraw a picture, or its masked part. Any listed concept in it is redrawn from noise."""
-    edit, files = await asyncio.to_thread(body.edit, call.settings.picture_limits)
+    edit, files = await asyncio.to_thread(body.edit)
     return await call.answer(body, edit, files)

@@ -26,7 +26,7 @@ class Actor:
     role: Role
     tenant: str = DEFAULT_TENANT
     rate_limit: int | None = None
-    """The most jobs or checks that this key may start in a minute, or None for no limit."""
+    """The most default images, and checks, that this key may ask for in a minute, or None."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id})" if self.name else self.id

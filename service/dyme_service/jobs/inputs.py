@@ -1,17 +1,20 @@
 """A job's input pictures. They are stored in the job's folder, and so expire with it."""
 
-import threading
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from weakref import WeakValueDictionary
 
-from dyme.inputs import InputPicture
+from dyme.inputs import InputPicture, check_mask_shape
 from dyme.pictures import read_picture
 from dyme.request import Edit, ModelFacts
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import StoreError
+from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.job import Job
-from dyme_service.jobs.params import most_pixels
+from dyme_service.jobs.params import GenerationParams, most_pixels
 from dyme_service.settings import Settings
 
 Files = Mapping[str, bytes]
@@ -21,17 +24,28 @@ Files = Mapping[str, bytes]
 class InputStore:
     """Keeps the files that the API was sent, for whichever worker takes the job."""
 
-    def __init__(self, bucket: Bucket, limits: Settings) -> None:
-        self._bucket, self._limits = bucket, limits
-        self._lock = threading.Lock()
+    def __init__(self, bucket: Bucket, decoder: Decoder, limits: Settings) -> None:
+        self._bucket, self._decoder, self._limits = bucket, decoder, limits
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
         self._open = WeakValueDictionary[str, InputPicture]()
 
-    def read(self, edit: Edit, files: Files) -> InputPicture:
-        """Decode a request's pictures. Raises BadPicture or BadRequest."""
-        limits = self._limits.picture_limits
-        image = read_picture(files[edit.image], "image", limits)
-        mask = read_picture(files[edit.mask], "mask", limits, alpha=True) if edit.mask else None
-        return InputPicture.of(edit, image, mask)
+    async def sizes(self, edit: Edit, files: Files) -> list[tuple[int, int]]:
+        """Read the image's size, and then any mask's, from their headers. Raises BadPicture."""
+        sent = {"image": edit.image, "mask": edit.mask}
+        return [await self._decoder.size(files[key], name) for name, key in sent.items() if key]
+
+    async def validated(self, edit: Edit, files: Files) -> Edit:
+        """Decode a request's pictures, and settle its mask. Raises BadPicture or BadRequest."""
+        async with self._decoder.reserved(*await self.sizes(edit, files)):
+            size, transparent = await self._decoder.run(
+                partial(self._size_and_transparency, files[edit.image], "image")
+            )
+            if edit.mask:
+                mask_size, transparent = await self._decoder.run(
+                    partial(self._size_and_transparency, files[edit.mask], "mask")
+                )
+                check_mask_shape(size, mask_size)
+        return settled(edit, transparent)
 
     def put(self, job_id: str, files: Files) -> None:
         for digest, data in files.items():
@@ -43,17 +57,43 @@ class InputStore:
             with suppress(StoreError):
                 self._bucket.delete(_key(job_id, digest))
 
-    def picture(self, job: Job, facts: ModelFacts) -> InputPicture:
+    async def picture(self, job: Job, facts: ModelFacts) -> InputPicture:
         """A job's input at the size that is drawn. Its images share one decoding of it."""
-        params, edit = job.params, job.params.edit
+        edit = job.params.edit
         assert edit
-        with self._lock:
+        async with self._locks.setdefault(job.id, asyncio.Lock()):
             if not (picture := self._open.get(job.id)):
-                digests = filter(None, (edit.image, edit.mask))
-                sent = self.read(edit, {d: self._bucket.get(_key(job.id, d)) for d in digests})
-                most = most_pixels(facts, self._limits)
-                picture = self._open[job.id] = sent.fitted(params.width, params.height, facts, most)
+                keys = {d: _key(job.id, d) for d in (edit.image, edit.mask) if d}
+                files = {d: await asyncio.to_thread(self._bucket.get, keys[d]) for d in keys}
+                async with self._decoder.reserved(*await self.sizes(edit, files)):
+                    fitted = partial(self._fitted, job.params, edit, files, facts)
+                    picture = self._open[job.id] = await self._decoder.run(fitted)
         return picture
+
+    def _size_and_transparency(self, file: bytes, name: str) -> tuple[tuple[int, int], bool]:
+        """Decode a file, and give its upright size and whether any of it is transparent."""
+        image = read_picture(file, name, self._limits.picture_limits, alpha=True)
+        return image.size, image.getchannel("A").getextrema() != (255, 255)
+
+    def _fitted(
+        self, params: GenerationParams, edit: Edit, files: Files, facts: ModelFacts
+    ) -> InputPicture:
+        limits = self._limits.picture_limits
+        image = read_picture(files[edit.image], "image", limits)
+        mask = read_picture(files[edit.mask], "mask", limits, alpha=True) if edit.mask else None
+        most = most_pixels(facts, self._limits)
+        return InputPicture.of(edit, image, mask).fitted(params.width, params.height, facts, most)
+
+
+def settled(edit: Edit, transparent: bool) -> Edit:
+    """Settle what marks an edit, given whether its mask, or else its image, has transparency.
+
+    An edit that asks for transparency takes its image as the mask if it has no other. If that file
+    is opaque, white marks the edit after all.
+    """
+    if edit.marked_by == "transparency" and transparent:
+        return replace(edit, mask=edit.mask or edit.image)
+    return replace(edit, marked_by="white")
 
 
 def _key(job_id: str, digest: str) -> str:

@@ -15,10 +15,12 @@ from dyme_service.db.database import now
 from dyme_service.db.tables import jobs
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.job import INSPECT, Findings, Inspection, InspectionJob
+from dyme_service.jobs.latest_policy import under_latest_policy
 from dyme_service.jobs.problem import JobFailed, Unavailable
 from dyme_service.jobs.queue import JobQueue, job_from
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
+from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.settings import Settings
 
@@ -45,6 +47,7 @@ class Inspections:
     """Reads inspections' findings, queues the missing ones, and waits for them."""
 
     settings: Settings
+    policies: Policies
     queue: JobQueue
     registry: WorkerRegistry
     wakeups: Wakeups
@@ -58,15 +61,15 @@ class Inspections:
             raise Uninspected(missing, policy)
         return [findings for findings in found.values() if findings]
 
-    async def decided(self, decide: Callable[[], T]) -> T:
-        """Call `decide` until it no longer raises Uninspected, or no worker answers in time.
+    async def decided(self, decide: Callable[[Policy], T]) -> T:
+        """Decide under the latest policy, and wait for the inspections that the decision needs.
 
-        Each call reads the policy afresh, so a takedown that lands meanwhile counts too.
+        `decide` asks for them by raising Uninspected, which escapes if no worker answers in time.
         """
         deadline = asyncio.get_running_loop().time() + self.settings.inspection_seconds
         while True:
             try:
-                return await asyncio.to_thread(decide)
+                return await asyncio.to_thread(under_latest_policy, self.policies, decide)
             except Uninspected as pending:
                 if not await self._wait(pending, deadline):
                     raise

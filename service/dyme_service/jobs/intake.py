@@ -1,20 +1,20 @@
 """Accept a job: refuse what no worker could run, then give the rest a fair place in the queue."""
 
 import asyncio
-import math
 import secrets
 import uuid
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 
 import structlog
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, select
 
 from dyme import demo
 from dyme.concepts.resolution import Resolution
 from dyme.erasure.selection import erasure_for
 from dyme.errors import ConceptBlocked
+from dyme.models.style_folder import style_file
+from dyme.pictures import BadPicture
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Release
@@ -23,21 +23,22 @@ from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
 from dyme_service.db.tables import jobs
 from dyme_service.errors import Conflict, Forbidden, Invalid
-from dyme_service.jobs.inputs import Files, InputStore
+from dyme_service.jobs.inputs import Files, InputStore, settled
 from dyme_service.jobs.job import GENERATE, Job
+from dyme_service.jobs.latest_policy import under_latest_policy
 from dyme_service.jobs.params import GenerationParams, nearest_size
-from dyme_service.jobs.problem import Throttled
 from dyme_service.jobs.queue import JobQueue, job_from
+from dyme_service.jobs.rate_limit import charge
 from dyme_service.jobs.records import to_record
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
+from dyme_service.jobs.work import work_of
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
 
-RATE_WINDOW = timedelta(minutes=1)
 log = structlog.get_logger(__name__)
 
 
@@ -65,7 +66,18 @@ class JobIntake:
 
         A repeated key returns its first job with no pictures: only `Clearance` adds those.
         """
-        job = await asyncio.to_thread(self._accept, params, caller, idempotency_key, files or {})
+        files, sent = files or {}, None
+        job = await asyncio.to_thread(self._repeat_or_check, params, caller, idempotency_key)
+        if job is None:
+            if params.edit:
+                with suppress(BadPicture):  # A bad file is charged too, and refused after that.
+                    sent = (await self.inputs.sizes(params.edit, files))[0]
+            work = await asyncio.to_thread(self._charge, params, sent, caller)
+            if params.edit:
+                params = replace(params, edit=await self.inputs.validated(params.edit, files))
+            job = await asyncio.to_thread(
+                self._accept, params, work, caller, idempotency_key, files
+            )
         if job.status == "queued":
             await self.wakeups.issue(GENERATE)
         return job
@@ -73,7 +85,9 @@ class JobIntake:
     def resolve(self, params: GenerationParams, caller: Actor) -> Resolution:
         """The concepts that a request invokes for its caller's tenant."""
         params.check(self.settings)
-        return self.policies.current().resolve(params.prompt, caller.tenant, params.erase)
+        return under_latest_policy(
+            self.policies, lambda policy: policy.resolve(params.prompt, caller.tenant, params.erase)
+        )
 
     def sized(
         self, params: GenerationParams, width: int, height: int
@@ -85,21 +99,38 @@ class JobIntake:
         warning = f"size {width}x{height} was changed to the nearest, {made[0]}x{made[1]}."
         return replace(params, width=made[0], height=made[1]), [warning] * (made != (width, height))
 
-    def _accept(
-        self, params: GenerationParams, caller: Actor, idempotency_key: str | None, files: Files
-    ) -> Job:
+    def _repeat_or_check(
+        self, params: GenerationParams, caller: Actor, idempotency_key: str | None
+    ) -> Job | None:
+        """Find a repeated request's first job, or refuse what can be before reading a picture."""
         if idempotency_key:
             with self.queue.database.read() as tx:
                 if first := _repeated(tx, params, caller, idempotency_key):
                     return first
         self._check(params, caller)
-        if params.edit:
-            self.inputs.read(params.edit, files)
+        self.queue.check_room(GENERATE, caller.tenant, self.settings.max_queued)
+        return None
+
+    def _charge(self, params: GenerationParams, sent: tuple[int, int] | None, caller: Actor) -> int:
+        """Charge a job's work to its key, and return it. With no model known, it is the images."""
+        workers = self.registry.expected()
+        work = work_of(params, sent, workers[0].facts, self.settings) if workers else params.n
+        charge(self.queue.database, caller, "images", work)
+        return work
+
+    def _accept(
+        self,
+        params: GenerationParams,
+        work: int,
+        caller: Actor,
+        idempotency_key: str | None,
+        files: Files,
+    ) -> Job:
         job_id, room = uuid.uuid4().hex, self.settings.max_queued
         with ExitStack() as unless_queued:
             unless_queued.callback(self.inputs.discard, job_id, files)
             self.inputs.put(job_id, files)  # First, since a worker may claim the job at once.
-            job = enqueue(self.queue, params, caller, idempotency_key, room, job_id)
+            job = enqueue(self.queue, params, caller, idempotency_key, room, job_id, work)
             if job.id == job_id:
                 unless_queued.pop_all()
         prompt = {"prompt": params.prompt} if self.settings.log_prompts else {}
@@ -115,6 +146,9 @@ class JobIntake:
             refusal.param = "composition"
             raise refusal
         params.check(self.settings)
+        if self.settings.loras:  # A fleet's API may have no folder. Its workers then refuse.
+            for lora in params.loras:
+                style_file(self.settings.loras, lora.name, caller.tenant)
         policy = self.policies.current()
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
         with self.demand.noting_refusal(subset):
@@ -160,13 +194,12 @@ def enqueue(
     idempotency_key: str | None,
     max_queued: int,
     job_id: str | None = None,
+    work: int | None = None,
 ) -> Job:
-    """Write a job's row, within its key's rate limit and the queue's limit."""
+    """Write a job's row, within the queue's limit. Its `work` is by default its images."""
     with queue.adding() as tx:
         if idempotency_key and (first := _repeated(tx, params, caller, idempotency_key)):
             return first
-        moment = now(tx)
-        check_rate(tx, jobs, caller, moment)
         seed = secrets.randbits(31) if params.seed is None else params.seed
         job = Job(
             kind=GENERATE,
@@ -176,28 +209,12 @@ def enqueue(
             request_id=structlog.contextvars.get_contextvars().get("request_id", ""),
             link_secret=secrets.token_hex(32),
             params=replace(params, seed=seed),
-            created_at=moment,
+            created_at=now(tx),
         )
         key = digest_of(idempotency_key.encode()) if idempotency_key else None
-        queue.add(tx, job, params.n, max_queued, idempotency_key=key, body_digest=_digest(params))
+        columns = {"idempotency_key": key, "body_digest": _digest(params)}
+        queue.add(tx, job, work or params.n, max_queued, **columns)
         return job
-
-
-def check_rate(tx: Connection, started: Table, caller: Actor, moment: datetime) -> None:
-    """Raise Throttled if the caller's key has used up its rate limit of rows in `started`."""
-    if not caller.rate_limit:
-        return
-    blocking = tx.scalar(
-        select(started.c.created_at)
-        .where(started.c.key_id == caller.id, started.c.created_at > moment - RATE_WINDOW)
-        .order_by(started.c.created_at.desc())
-        .offset(caller.rate_limit - 1)
-        .limit(1)
-    )
-    if blocking:
-        wait = math.ceil((blocking + RATE_WINDOW - moment).total_seconds())
-        limit = f"This key may start {caller.rate_limit} {started.name} a minute."
-        raise Throttled("rate_limited", f"{limit} Try again in {wait} s.", wait)
 
 
 def _digest(params: GenerationParams) -> str:
@@ -212,7 +229,9 @@ def _repeated(
 ) -> Job | None:
     same_key = jobs.c.idempotency_key == digest_of(idempotency_key.encode())
     row = tx.execute(select(jobs).where(jobs.c.tenant == caller.tenant, same_key)).first()
-    if row and row.body_digest != _digest(params):
+    # The pictures may not be decoded yet, so allow for a file with and without transparency.
+    edits = {params.edit and settled(params.edit, transparent) for transparent in (True, False)}
+    if row and row.body_digest not in {_digest(replace(params, edit=edit)) for edit in edits}:
         problem = "Idempotency-Key was first used with another body. Give this request its own."
         raise Invalid("Idempotency-Key", problem)
     return job_from(row) if row else None

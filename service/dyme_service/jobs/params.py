@@ -5,7 +5,6 @@ from typing import Literal
 
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.models.style_folder import style_file
 from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
@@ -55,9 +54,6 @@ class GenerationParams:
                 raise PastLimit(param, f"{param} is {asked:,}{unit}, and the limit is {limit:,g}.")
         if self.seed is not None and not 0 <= self.seed <= SEEDS.stop - self.n:
             raise BadRequest("seed", f"must be from 0 to {SEEDS.stop - self.n}.")
-        if limits.loras:  # A fleet's API may have no folder. Its workers then refuse.
-            for lora in self.loras:
-                style_file(limits.loras, lora.name)
 
     def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
         width, height = facts.size_of(request := self.request(0))

@@ -7,6 +7,7 @@ import structlog
 from dyme.concepts.lists import BadList, ListTooLarge
 from dyme.concepts.lists.references import MissingPicture
 from dyme.concepts.resolver import UnknownConcept
+from dyme.concepts.semantic.embedder import EmbedderUnavailable
 from dyme.errors import (
     BadRequest,
     BrokenOutput,
@@ -58,6 +59,7 @@ ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
 FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
     AdapterRefused: (403, "concept_blocked", "The adapter for a listed concept cannot be read."),
     MatcherUnavailable: (503, "unavailable", "The matcher of reference pictures cannot be loaded."),
+    EmbedderUnavailable: (503, "unavailable", "The embedder of descriptions cannot be loaded."),
     StoreError: (503, "unavailable", "The server's storage cannot be used."),
     DatabaseUnavailable: (503, "unavailable", "The server's database cannot be used."),
 }

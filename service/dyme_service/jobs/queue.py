@@ -70,22 +70,21 @@ class JobQueue:
             lock(tx, "intake")
             yield tx
 
+    def check_room(self, kind: Kind, tenant: str, limit: int) -> None:
+        """Raise Throttled if `add` would, so that a request is refused before any work on it."""
+        with self.database.read_once() as tx:
+            _last_turn(tx, kind, tenant, limit)
+
     def add(
-        self, tx: Connection, job: AnyJob, images: int, limit: int | None, **columns: str | None
+        self, tx: Connection, job: AnyJob, work: int, limit: int | None, **columns: str | None
     ) -> None:
         """Queue a job behind its own tenant's jobs. Raises Throttled if `limit` jobs are waiting.
 
-        Turns are counted in images. A tenant with no job waiting joins at the front.
+        Turns are counted in `work`: the job's cost in images of the model's default settings.
         """
-        tenants = tx.execute(_TURNS, {"kind": job.kind.name}).all()
-        queued = sum(count for _, count, _, _ in tenants)
-        front = min((first for _, _, first, _ in tenants), default=0)
-        own = {tenant: (count, last) for tenant, count, _, last in tenants}
-        count, last = own.get(job.tenant, (0, front))
-        if limit is not None and queued >= limit and count >= RESERVED_SHARE * limit:
-            raise Throttled("queue_full", f"{queued:,} jobs are waiting. Try again shortly.", 5)
+        last = _last_turn(tx, job.kind, job.tenant, limit)
         row = {name: value for name, value in vars(job).items() if name in jobs.c}
-        row |= {"kind": job.kind.name, "request": to_record(job.params), "turn": last + images}
+        row |= {"kind": job.kind.name, "request": to_record(job.params), "turn": last + work}
         tx.execute(_INSERT, row | {"body_digest": ""} | columns)
 
     def find(self, job_id: str) -> Job | None:
@@ -106,6 +105,10 @@ class JobQueue:
     def unfinished(self, among: Collection[str]) -> set[str]:
         with self.database.read() as tx:
             return set(tx.scalars(select(jobs.c.id).where(jobs.c.id.in_(among), _unfinished)))
+
+    def existing(self, among: Collection[str]) -> set[str]:
+        with self.database.read() as tx:
+            return set(tx.scalars(select(jobs.c.id).where(jobs.c.id.in_(among))))
 
     def backlog(self, kind: Kind) -> Backlog:
         counts = select(func.count().filter(_queued), func.count().filter(_running))
@@ -218,6 +221,18 @@ def job_from(row: Any) -> AnyJob:
     fields["result"] = row.result and from_record(kind.result, row.result)
     fields["error"] = row.error and from_record(Problem, row.error)
     return JobOf(params=from_record(kind.params, row.request), **fields)
+
+
+def _last_turn(tx: Connection, kind: Kind, tenant: str, limit: int | None) -> int:
+    """The turn of a tenant's last waiting job, or else the front's. Raises Throttled if full."""
+    tenants = tx.execute(_TURNS, {"kind": kind.name}).all()
+    queued = sum(count for _, count, _, _ in tenants)
+    front = min((first for _, _, first, _ in tenants), default=0)
+    own = {name: (count, last) for name, count, _, last in tenants}
+    count, last = own.get(tenant, (0, front))
+    if limit is not None and queued >= limit and count >= RESERVED_SHARE * limit:
+        raise Throttled("queue_full", f"{queued:,} jobs are waiting. Try again shortly.", 5)
+    return int(last)
 
 
 def _change(tx: Connection, job: AnyJob, **columns: Any) -> bool:

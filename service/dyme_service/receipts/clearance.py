@@ -1,7 +1,9 @@
 """Decides, at each fetch, whether a job's stored images may leave under the policy in force."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dyme.concepts.concept import Concept
 from dyme.errors import ConceptRefused, quoted
@@ -13,7 +15,7 @@ from dyme_service.jobs.job import Inspection, Job, JobResult
 from dyme_service.jobs.problem import WITHHELD, JobFailed, Problem
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
-from dyme_service.policy.policies import Policies
+from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore, Link
 
 
@@ -21,7 +23,6 @@ from dyme_service.receipts.images import ImageStore, Link
 class Clearance:
     """Resolves the job's prompt again. If the policy lists more, a worker inspects the pictures."""
 
-    policies: Policies
     queue: JobQueue
     images: ImageStore
     inspections: Inspections
@@ -29,37 +30,36 @@ class Clearance:
 
     async def cleared(self, job: Job) -> Job:
         """The job with its pictures, or marked withheld. A job with no result is unchanged."""
-        return await self.inspections.decided(lambda: self._fetch(job)) if job.result else job
+        if job.result is None:
+            return job
+        return await self.inspections.decided(partial(self._fetch, job, slice(None)))
 
     async def open(self, link: Link) -> Job:
         """The job of a signed link, with only that link's picture."""
-        return await self.inspections.decided(lambda: self._open(link))
-
-    def _open(self, link: Link) -> Job:
-        job = self.queue.find(link.job_id)
+        job = await asyncio.to_thread(self.queue.find, link.job_id)
         if job is None or not link.opens(job):
             raise Forbidden("This link has expired, or is not one that the server made.")
-        job = self._fetch(job, slice(int(link.index), int(link.index) + 1))
+        which = slice(int(link.index), int(link.index) + 1)
+        job = await self.inspections.decided(partial(self._fetch, job, which))
         if job.error:
             raise JobFailed(job.error)
         return job
 
-    def _fetch(self, job: Job, which: slice = slice(None)) -> Job:
-        """Read the pictures first and the policy last, so that no takedown lands in between."""
-        if job.result is None:
-            return job
+    def _fetch(self, job: Job, which: slice, policy: Policy) -> Job:
+        assert job.result
         keys = [image.key for image in job.result.images[which]]
         try:
             pictures = tuple(map(self.images.get, keys))
         except NotStored as error:
             raise NotFound("The job's images have expired. Send it as a new request.") from error
-        if problem := self._objection(job, job.result, keys):
+        if problem := self._objection(job, job.result, keys, policy):
             return replace(job, status="withheld", result=None, error=problem)
         return replace(job, pictures=pictures)
 
-    def _objection(self, job: Job, result: JobResult, keys: Sequence[str]) -> Problem | None:
+    def _objection(
+        self, job: Job, result: JobResult, keys: Sequence[str], policy: Policy
+    ) -> Problem | None:
         """Why the images at `keys` must be withheld, if they must. Raises Uninspected."""
-        policy = self.policies.current()
         changed = policy.scope_version > result.erasure.policy_version
         grown = changed and not result.extent.covers(policy, job.tenant)
         # Read this before resolving the prompt: the embedder may finish loading in between.

@@ -1,5 +1,6 @@
 """Reads the reference pictures uploaded with a takedown list, for the API and the console."""
 
+import threading
 from typing import Annotated
 
 from fastapi import File, UploadFile
@@ -20,6 +21,9 @@ accepts_notice_files = AcceptsFiles(lists=1, pictures=4)
 PictureFiles = Annotated[
     list[UploadFile] | None, File(description="The files that the list's `pictures` column names.")
 ]
+_decoding = threading.Lock()
+"""Lets one reference picture be decoded at a time. They have no share in the budget of customers'
+pictures, so that a takedown never waits behind those."""
 
 
 def pictures_in(files: list[UploadFile] | None, limits: ListLimits) -> tuple[ReferencePicture, ...]:
@@ -32,7 +36,8 @@ def pictures_in(files: list[UploadFile] | None, limits: ListLimits) -> tuple[Ref
     for name, file in chosen:
         try:
             data = file.read(limits.picture.max_bytes + 1)
-            picture = read_reference(data, storable(name), limits.picture)
+            with _decoding:
+                picture = read_reference(data, storable(name), limits.picture)
         except BadPicture as error:
             error.param = "pictures"
             raise

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import structlog
 
 from dyme.judge.hit import Origin
-from dyme.pictures import PictureLimits, read_picture
+from dyme.pictures import PictureLimits, picture_size, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
+from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.inspections import JUDGE
 from dyme_service.jobs.job import INSPECT, Findings, Inspection, InspectionJob
 from dyme_service.jobs.problem import Unavailable
@@ -22,7 +23,7 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.settings import Settings
 from dyme_service.workers.look import Look
 
-ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
+ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize, sys.maxsize)
 """No limit: a stored picture was either drawn here, or has passed the API's limits."""
 FAILED = "A worker failed to inspect the picture, and its log has the cause. Try again shortly."
 UNDESCRIBED = (
@@ -41,6 +42,7 @@ class InspectionHandler:
     policies: Policies
     queue: JobQueue
     images: ImageStore
+    decoder: Decoder
     metrics: Metrics
     kind = INSPECT
     slots = 8  # Pictures that can go to the judge as one batch.
@@ -78,9 +80,11 @@ class InspectionHandler:
     async def _inspect_picture(self, picture: Inspection, policy: Policy) -> Findings:
         assert self.look
         file = await asyncio.to_thread(self.images.get, picture.key)
-        image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
         origin = await asyncio.to_thread(self._origin, picture)
-        hits = await self.look(image, policy, picture.tenant, origin)
+        size = await self.decoder.run(lambda: picture_size(file, "image", ANY_SIZE))
+        async with self.decoder.reserved(size):
+            image = await self.decoder.run(lambda: read_picture(file, "image", ANY_SIZE))
+            hits = await self.look(image, policy, picture.tenant, origin)
         inspector, sought = self.look.inspector, policy.guarded(picture.tenant)
         extent = PolicyExtent.of(policy, picture.tenant)
         return Findings(extent, inspector.names(sought), hits, warnings=inspector.warnings(sought))

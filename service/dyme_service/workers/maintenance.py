@@ -56,6 +56,9 @@ class Maintenance:
         while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
             pass
 
+    async def delete_orphans(self) -> None:
+        await asyncio.to_thread(self.images.delete_orphans, self.settings.keep_seconds)
+
     async def expire_prompts(self) -> None:
         if (seconds := self.settings.keep_prompt_seconds) is not None:
             await asyncio.to_thread(self.reviews.expire_prompts, seconds)

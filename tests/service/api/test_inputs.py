@@ -24,6 +24,8 @@ RUFO = "Rufo Brightmane"
 def server(serve_for_module, model, judge, tmp_path_factory):
     loras = tmp_path_factory.mktemp("loras")
     export_adapter(random_adapter(model, "Ink"), loras / "ink")
+    export_adapter(random_adapter(model, "Secret"), loras / "tenants/studio/secret")
+    export_adapter(random_adapter(model, "Own ink"), loras / "tenants/studio/ink")
     (loras / "torn.safetensors").write_bytes(b"\0" * 20)
     limits = {"max_picture_pixels": 2_000_000, "max_picture_bytes": 3_000_000}
     return serve_for_module(["generate"], judge, concepts=demo.CONCEPTS, loras=loras, **limits)
@@ -167,6 +169,13 @@ def test_an_idempotency_key_belongs_to_one_picture(server):
     assert other.json()["error"]["param"] == "Idempotency-Key"
 
 
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_repeated_edit_by_the_sdk_is_its_first_job(images, mode):
+    asked = {"image": saved(Image.new(mode, (32, 32), (204, 230, 255, 0))), "prompt": "a zebra"}
+    first, again = (images.edit(**asked, extra_headers={"Idempotency-Key": mode}) for _ in range(2))
+    assert first.id == again.id
+
+
 def test_a_style_lora_changes_the_picture_and_the_receipt_says_what_holds(server):
     plain, inked = (
         generate(server.admin, "a zebra", seed=1, loras=loras).json()
@@ -178,6 +187,22 @@ def test_a_style_lora_changes_the_picture_and_the_receipt_says_what_holds(server
     assert [(x["name"], x["scale"], len(x["sha256"])) for x in receipt["request"]["loras"]] == [
         ("ink", 0.5, 64)
     ]
+
+
+@pytest.mark.parametrize("refuser", ["the API", "the worker"])
+def test_a_tenants_own_loras_are_neither_used_nor_listed_by_another(server, monkeypatch, refuser):
+    if refuser == "the worker":  # as in a fleet whose API has no folder
+        monkeypatch.setattr("dyme_service.jobs.intake.style_file", lambda *_: None)
+
+    def ask(tenant, name):
+        return generate(key_for(server, tenant=tenant), "a zebra", seed=1, loras=[{"name": name}])
+
+    assert ask("studio", "secret").status_code == 200
+    for name in ("secret", "tenants/studio/secret", "../studio/secret"):
+        assert refusal(ask("rival", name)) == (400, "invalid_request")
+    assert "secret" in ask("studio", "secrat").text and "secret" not in ask("rival", "secrat").text
+    own, shared = (pictures(ask(tenant, "ink").json())[0] for tenant in ("studio", "rival"))
+    assert distance(own, shared) > 1
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from dyme.judge.hit import Box
 from dyme_service.jobs.job import INSPECT, Inspection
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
+from dyme_service.receipts.images import upload_key
 from dyme_service.receipts.signature import Signature
 from tests.references import ZEBRA
 from tests.service.calls import Gate, generate, key_for, metric, refusal, status_of, submit, upload
@@ -209,7 +210,8 @@ def test_prompts_expire_and_so_does_a_picture_that_a_dead_process_left(serve):
     server = serve(roles=(), keep_prompt_seconds=0, keep_seconds=1)
     components = server.components
     upload(server.admin, "Varnak")
-    left = Inspection("picture", components.images.put_upload(b"picture"), "default")
+    left = Inspection("picture", upload_key("0" * 64), "default")
+    components.images.put_upload(b"picture", left.key)
     components.inspections.ask([left], components.policies.current())
     path = f"/receipts/{check(server.admin, prompt='a secret varnak').json()['receipt']}"
     wait_for(lambda: server.admin.get(path).json()["prompt_deleted_at"], "the prompt to go")

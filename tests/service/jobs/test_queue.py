@@ -1,6 +1,7 @@
 """The queue's rules in SQL, on SQLite and on PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
@@ -11,6 +12,8 @@ from dyme_service.jobs.job import GENERATE, INSPECT, Inspection, InspectionJob
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.jobs.problem import CANCELLED, Throttled
 from dyme_service.jobs.queue import JobQueue
+from dyme_service.jobs.rate_limit import charge
+from dyme_service.receipts.images import upload_key
 
 
 @pytest.fixture
@@ -18,13 +21,13 @@ def queue(components):
     return JobQueue(components.database, 60)
 
 
-def add(queue, tenant="one", *, n=1, key=None, rate=None, limit=1000, prompt="a zebra"):
-    caller = Actor(f"key-{tenant}", "", "generator", tenant, rate)
+def add(queue, tenant="one", *, n=1, key=None, limit=1000, prompt="a zebra"):
+    caller = Actor(f"key-{tenant}", "", "generator", tenant)
     return enqueue(queue, GenerationParams(prompt, n=n), caller, key, limit)
 
 
 def add_check(components, tenant):
-    picture = Inspection("picture", components.images.put_upload(b"picture"), tenant)
+    picture = Inspection("picture", upload_key("0" * 64), tenant)
     components.inspections.ask([picture], components.policies.current())
 
 
@@ -53,7 +56,7 @@ def test_a_flood_of_checks_is_refused_without_shutting_out_anything_else(open_pr
     with pytest.raises(Throttled, match="waiting"):
         add_check(components, "flood")
     add_check(components, "quiet")
-    add(components.jobs, "flood", limit=2, rate=1)
+    add(components.jobs, "flood", limit=2)
 
 
 def test_a_picture_waits_for_a_worker_that_can_see(components, queue):
@@ -99,11 +102,27 @@ def test_a_full_queue_refuses_the_tenant_that_filled_it_but_not_anothers_first_j
 
 
 def test_racing_requests_cannot_pass_a_rate_limit_or_double_an_idempotent_job(queue):
+    caller = Actor("key", "", "generator", "limited", 3)
     with ThreadPoolExecutor(8) as pool:
-        limited = [pool.submit(add, queue, "limited", rate=3) for _ in range(8)]
+        limited = [pool.submit(charge, queue.database, caller, "images") for _ in range(8)]
         repeated = [pool.submit(add, queue, key="once") for _ in range(8)]
     assert [type(each.exception()) for each in limited].count(Throttled) == 5
     assert len({each.result().id for each in repeated}) == 1
+
+
+def test_work_over_the_whole_rate_limit_is_let_in_alone_and_paid_off_in_time(queue, monkeypatch):
+    caller = Actor("key", "", "generator", "one", 10)
+    charge(queue.database, caller, "images", 50)
+    charge(queue.database, caller, "checks")
+    with pytest.raises(Throttled) as refused:
+        charge(queue.database, caller, "images")
+    assert 240 < refused.value.retry_after <= 300
+    assert claim(queue) is None and not queue.expired(0, 10)
+    later = queue.database.clock() + timedelta(seconds=refused.value.retry_after)
+    monkeypatch.setattr("dyme_service.jobs.rate_limit.now", lambda _: later)
+    charge(queue.database, caller, "images")
+    with pytest.raises(Throttled, match="counts as 50"):
+        charge(queue.database, caller, "images", 50)
 
 
 def test_failure_and_cancellation_free_an_idempotency_key(queue):

@@ -8,6 +8,7 @@ from dyme.erasure.guard import GuardVerdict
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import Coverage, PolicyExtent, subset_of
 from dyme_service.jobs.job import ErasedConcept, ErasureSummary, Job, JobResult, StoredImage
+from dyme_service.jobs.latest_policy import PolicyChanged, require_unchanged
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
@@ -18,10 +19,6 @@ from dyme_service.receipts.repository import write_receipts
 from dyme_service.receipts.signature import Signature
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.workers.generation.image_task import RenderedImage
-
-
-class PolicyChanged(Exception):
-    """A takedown, a date, a licence or a release changed the policy while the images were drawn."""
 
 
 class JobCompletion:
@@ -61,8 +58,7 @@ class JobCompletion:
     def _check(
         self, job: Job, images: Sequence[RenderedImage], settled_under: Policy, policy: Policy
     ) -> None:
-        if policy.scope_version != settled_under.scope_version:
-            raise PolicyChanged
+        require_unchanged(settled_under, policy)
         release = policy.release(self._capabilities.facts.fingerprint)
         for rendered in images:
             if not rendered.generated.plan.in_force(release):

@@ -92,7 +92,7 @@ class ImageTask:
             kept = self._rendered = None
         if kept and kept.looked_for is in_force:
             return kept
-        generation = self._generation = self._generation or await asyncio.to_thread(self._begin)
+        generation = self._generation = self._generation or await self._begin()
         try:
             generated = await generation.run(
                 self._rules(policy), self._backend(policy), kept.generated if kept else None
@@ -105,11 +105,14 @@ class ImageTask:
         self._rendered = replace(kept, generated=generated, looked_for=in_force)
         return self._rendered
 
-    def _begin(self) -> Generation:
+    async def _begin(self) -> Generation:
         job, facts = self._job, self._inference.capabilities.facts
         job.params.check_fit(facts, self._settings)
-        picture = self._inputs.picture(job, facts) if job.params.edit else None
-        return Generation(job.params.request(self._index), picture)
+        picture = await self._inputs.picture(job, facts) if job.params.edit else None
+        request = job.params.request(self._index)
+        if request.loras:
+            request = replace(request, lora_tenant=job.tenant)
+        return Generation(request, picture)
 
     def _rules(self, policy: Policy) -> Rules:
         job, worker = self._job, self._inference.capabilities

@@ -15,13 +15,14 @@ from dyme_service.jobs.coverage import subset_of
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.intake import first_able
 from dyme_service.jobs.job import GENERATE, Job, Progress
+from dyme_service.jobs.latest_policy import PolicyChanged
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
 from dyme_service.settings import Settings
-from dyme_service.workers.generation.completion import JobCompletion, PolicyChanged
+from dyme_service.workers.generation.completion import JobCompletion
 from dyme_service.workers.generation.context import InferenceContext
 from dyme_service.workers.generation.image_task import ImageTask
 
