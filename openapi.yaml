@@ -1661,7 +1661,7 @@ paths:
       tags:
       - reviews
       summary: List Reviews
-      description: List the generations in which the output guard detected a listed concept, newest first.
+      description: List the pictures in which the guard or a check saw a listed concept, newest first.
       operationId: list_reviews
       security:
       - HTTPBearer: []
@@ -1674,9 +1674,40 @@ paths:
           - open
           - dismissed
           - aliased
+          - confirmed
           type: string
           default: open
           title: Status
+      - name: source
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - guard
+            - check
+            type: string
+          - type: 'null'
+          title: Source
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tenant
+      - name: correction
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - not_this
+            - confirmed
+            type: string
+          - type: 'null'
+          title: Correction
       - name: limit
         in: query
         required: false
@@ -1774,7 +1805,106 @@ paths:
       tags:
       - reviews
       summary: Dismiss Review
+      description: Close a review. With `not_this`, keep its false alarm from coming back for any tenant.
       operationId: dismiss_review
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/Dismissal'
+              - type: 'null'
+              title: Body
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/confirm:
+    post:
+      tags:
+      - reviews
+      summary: Confirm Review
+      description: Make the review's picture a reference of its concept, for every tenant.
+      operationId: confirm_review
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/undo:
+    post:
+      tags:
+      - reviews
+      summary: Undo Review
+      description: Take back a confirmation or a `not_this`, and open the review again.
+      operationId: undo_review
       security:
       - HTTPBearer: []
       parameters:
@@ -2348,7 +2478,7 @@ paths:
       tags:
       - Operations
       summary: Readyz
-      description: Check that an image can be generated now. If not, the error says why.
+      description: Check that a job or a check would be answered now. If not, the error says why.
       operationId: readyz
       responses:
         '200':
@@ -2647,6 +2777,17 @@ components:
           - type: string
           - type: 'null'
           title: Prompt
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+          description: The share of innocent pictures that the whole list may flag.
+        review:
+          type: boolean
+          title: Review
+          description: Keep a listed picture with its review, for a limited time.
+          default: false
       type: object
       title: Body_check
     Body_upload_takedown:
@@ -2749,6 +2890,10 @@ components:
           type: boolean
           title: Unseen
           default: false
+        examples:
+          type: string
+          title: Examples
+          default: ''
       type: object
       required:
       - judge
@@ -2772,6 +2917,18 @@ components:
             $ref: '#/components/schemas/Finding'
           type: array
           title: Candidates
+          default: []
+        near:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Near
+          default: []
+        unsought:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: Unsought
           default: []
         warnings:
           items:
@@ -2821,6 +2978,23 @@ components:
             format: date-time
           - type: 'null'
           title: Prompt Deleted At
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+        reviews:
+          items:
+            type: string
+          type: array
+          title: Reviews
+          default: []
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
       type: object
       required:
       - verdict
@@ -2856,6 +3030,18 @@ components:
           type: array
           title: Candidates
           description: Doubtful matches. They change no verdict.
+        near:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Near
+          description: What the picture comes closest to showing.
+        unsought:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: Unsought
+          description: What the picture could not be searched for.
         licensed:
           items:
             $ref: '#/components/schemas/LicensedConcept'
@@ -2871,6 +3057,25 @@ components:
           - type: 'null'
           title: Judge
           description: The image detector, or null if none was run.
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+          description: The rate at which the detector was run.
+        reviews:
+          items:
+            type: string
+          type: array
+          title: Reviews
+          description: The ids of the reviews of what the picture shows.
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
+          description: When those reviews lose the picture. Null if this check did not keep it.
         receipt:
           type: string
           title: Receipt
@@ -2891,9 +3096,14 @@ components:
       - verdict
       - concepts
       - candidates
+      - near
+      - unsought
       - licensed
       - policy_version
       - judge
+      - false_alarms
+      - reviews
+      - picture_kept_until
       - receipt
       - made_here
       - warnings
@@ -2978,6 +3188,16 @@ components:
       - limit
       title: Contrast
       description: 'A push along what the erasure changed: η·(c − c(∅)), added to the guided prediction.'
+    Dismissal:
+      properties:
+        not_this:
+          type: boolean
+          title: Not This
+          description: Pictures like this one no longer count as the concept.
+          default: false
+      additionalProperties: false
+      type: object
+      title: Dismissal
     DryRun:
       properties:
         dry_run:
@@ -3482,7 +3702,7 @@ components:
         a picture.
 
 
-        `score` is a multiple of the concept''s threshold. `box` is left, top, right and bottom, in the
+        `score` is a multiple of the threshold. `box` is left, top, right and bottom, in the
 
         pixels of the upright picture.'
     GeneratedImage:
@@ -4000,7 +4220,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Rate Limit
-          description: Requests a minute.
+          description: Default images, and checks, a minute.
       additionalProperties: false
       type: object
       required:
@@ -4266,7 +4486,7 @@ components:
           type: string
           minLength: 0
           title: Name
-          description: Its file's or folder's name in the operator's --loras folder.
+          description: Its name among the shared LoRAs, or the key's tenant's own.
         scale:
           anyOf:
           - type: number
@@ -4895,6 +5115,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Edit'
           - type: 'null'
+        lora_tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Lora Tenant
       type: object
       required:
       - prompt
@@ -4936,7 +5161,14 @@ components:
           - open
           - dismissed
           - aliased
+          - confirmed
           title: Status
+        source:
+          type: string
+          enum:
+          - guard
+          - check
+          title: Source
         concept:
           type: string
           title: Concept
@@ -4952,15 +5184,28 @@ components:
         job_id:
           type: string
           title: Job Id
+        receipt:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Receipt
+        sha256:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Sha256
         score:
           type: number
           title: Score
         outcome:
-          type: string
-          enum:
-          - retried
-          - refused
-          - observed
+          anyOf:
+          - type: string
+            enum:
+            - retried
+            - refused
+            - observed
+          - type: string
+            const: checked
           title: Outcome
         times:
           type: integer
@@ -4979,6 +5224,28 @@ components:
           - type: string
           - type: 'null'
           title: Notice Id
+        correction:
+          anyOf:
+          - type: string
+            enum:
+            - not_this
+            - confirmed
+          - type: 'null'
+          title: Correction
+        encoder:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Encoder
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
+        has_picture:
+          type: boolean
+          title: Has Picture
         delivered:
           type: boolean
           title: Delivered
@@ -4989,20 +5256,28 @@ components:
       required:
       - id
       - status
+      - source
       - concept
       - name
       - prompt
       - tenant
       - job_id
+      - receipt
+      - sha256
       - score
       - outcome
       - times
       - seen_at
       - alias
       - notice_id
+      - correction
+      - encoder
+      - picture_kept_until
+      - has_picture
       - delivered
       - context
       title: Review
+      description: A picture in which the output guard, or a check, saw a listed concept.
     Risk:
       properties:
         concept:
@@ -5520,6 +5795,20 @@ components:
       - concepts
       - worker
       title: Training
+    Unsought:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+      type: object
+      required:
+      - id
+      - name
+      title: Unsought
+      description: A listed concept that the judge cannot recognise, and that has no reference picture.
     Unsuccessful:
       properties:
         id:

@@ -107,6 +107,8 @@ class Checker:
         resolution = resolve(prompt, licensed=licensed) if prompt else None
         spared = resolve(prompt).licensed_by(licensed) if prompt and licensed else ()
         seen = self._seen_in(picture) if picture else Detection()
+        if resolution and not seen.hits:
+            self._resolver.require_conclusive(resolution)
         return Check(
             **vars(verdict_on(self._listed.hierarchy, resolution, seen)),
             prompt=prompt,

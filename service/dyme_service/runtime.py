@@ -137,6 +137,7 @@ class WorkerRuntime:
             parts.policies,
             parts.jobs,
             parts.images,
+            parts.decoder,
             parts.metrics,
             warm_up.prepared,
         )

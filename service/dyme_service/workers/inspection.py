@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from dyme.pictures import PictureLimits, read_picture
+from dyme.pictures import PictureLimits, picture_size, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
+from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.inspections import JUDGE
 from dyme_service.jobs.job import INSPECT, Findings, Inspection, InspectionJob
 from dyme_service.jobs.problem import Unavailable
@@ -23,7 +24,7 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.settings import Settings
 from dyme_service.workers.look import Look
 
-ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
+ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize, sys.maxsize)
 """No limit: a stored picture was either drawn here, or has passed the API's limits."""
 FAILED = "A worker failed to inspect the picture, and its log has the cause. Try again shortly."
 UNDESCRIBED = (
@@ -42,6 +43,7 @@ class InspectionHandler:
     policies: Policies
     queue: JobQueue
     images: ImageStore
+    decoder: Decoder
     metrics: Metrics
     prepared: Callable[[], PolicyExtent | None]
     kind = INSPECT
@@ -85,13 +87,15 @@ class InspectionHandler:
     async def _inspect_picture(self, picture: Inspection, policy: Policy) -> Findings:
         assert self.look
         file = await asyncio.to_thread(self.images.get, picture.key)
-        image = await asyncio.to_thread(read_picture, file, "image", ANY_SIZE)
-        rate = picture.false_alarms or self.look.detector.false_alarms
-        seen, embedding = await self.look(image, policy, picture.tenant, not picture.uploaded, rate)
-        flagged = None
-        if picture.uploaded and seen.hits and embedding:
-            kept = image if picture.review else None
-            flagged = await asyncio.to_thread(FlaggedPicture.of, embedding, kept)
+        size = await self.decoder.run(lambda: picture_size(file, "image", ANY_SIZE))
+        rate, flagged = picture.false_alarms or self.look.detector.false_alarms, None
+        async with self.decoder.reserved(size):
+            image = await self.decoder.run(lambda: read_picture(file, "image", ANY_SIZE))
+            drawn = not picture.uploaded
+            seen, embedding = await self.look(image, policy, picture.tenant, drawn, rate)
+            if picture.uploaded and seen.hits and embedding:
+                kept = image if picture.review else None
+                flagged = await self.decoder.run(lambda: FlaggedPicture.of(embedding, kept))
         return Findings(
             PolicyExtent.of(policy, picture.tenant),
             self.look.detector.name,
