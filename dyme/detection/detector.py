@@ -23,7 +23,7 @@ from dyme.detection.gallery import Gallery, Reviewed
 from dyme.detection.holding import is_known_by_name
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection, Hit, checked_rate
 from dyme.detection.scoring import Space
-from dyme.detection.wording import caption, rival_captions
+from dyme.detection.wording import caption, full_name, rival_captions
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import StoreError
 from dyme_adapters.release import Calibration, Release
@@ -145,7 +145,7 @@ class Detector:
                     threshold = own_threshold(own) if len(own) else SAME_SUBJECT
                     positives += [(at, own, threshold)] if len(own) else []
                     negatives += [(at, others, threshold)] if len(others) else []
-            names = self._named([*map(caption, concepts)])
+            names = self._named([*map(self._caption, concepts)])
         small = self.encoder.is_small
         return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives, small)
 
@@ -211,11 +211,16 @@ class Detector:
     def keep_only(self, concepts: Iterable[Concept]) -> None:
         """Frees what was worked out for other concepts, once that is the greater part."""
         with self._lock:
-            kept = self._names.keys() & map(caption, concepts)
+            kept = self._names.keys() & map(self._caption, concepts)
             if 2 * len(kept) < len(self._names):
                 self._names = {text: self._names[text].copy() for text in kept}
                 self._galleries = []
                 self._vectors.clear()
+
+    def _caption(self, concept: Concept) -> str:
+        """A public judge knows a character best by its bare name: "a photo of" favours people."""
+        is_bare = not self.encoder.is_small and concept.kind != "style"
+        return full_name(concept) if is_bare else caption(concept)
 
     def _named(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Captions, and their scores in the background. A list that grows costs its new names."""
