@@ -1902,9 +1902,22 @@ paths:
           - type: string
             maxLength: 4000
           - type: 'null'
-          description: An id, a name or an alias.
+          description: An id, a name or an alias, past or present.
           title: Concept
-        description: An id, a name or an alias.
+        description: An id, a name or an alias, past or present.
+      - name: kind
+        in: query
+        required: false
+        schema:
+          enum:
+          - image
+          - check
+          - any
+          type: string
+          description: Whose receipts `concept` finds.
+          default: image
+          title: Kind
+        description: Whose receipts `concept` finds.
       - name: limit
         in: query
         required: false
@@ -1931,7 +1944,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Receipt'
+                  anyOf:
+                  - $ref: '#/components/schemas/Receipt'
+                  - $ref: '#/components/schemas/CheckReceipt'
                 title: Response Find Receipts
         '400':
           description: The request is wrong. `param` names the field.
@@ -2133,7 +2148,7 @@ paths:
       tags:
       - audit
       summary: Verify Audit
-      description: Verify the audit log's hash chain. Give `head` to detect entries removed from its end.
+      description: Verify the log's hash chain, and the tables against it. `head` also detects a cut tail.
       operationId: verify_audit
       security:
       - HTTPBearer: []
@@ -2155,7 +2170,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Verdict'
+                $ref: '#/components/schemas/LogVerdict'
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2939,10 +2954,18 @@ components:
             format: date-time
           - type: 'null'
           title: Erased At
+          description: The start of its unbroken erasure or, if it has had none, of its refusal.
+        periods:
+          items:
+            $ref: '#/components/schemas/Period'
+          type: array
+          title: Periods
+          description: When it was erased, and when refused.
         adapter:
           anyOf:
           - $ref: '#/components/schemas/Entry'
           - type: 'null'
+          description: For a notice that has ended, the one it had then.
         publications:
           items:
             $ref: '#/components/schemas/Publication'
@@ -2957,6 +2980,7 @@ components:
       - action
       - pictures
       - erased_at
+      - periods
       - adapter
       - publications
       title: ConceptTimeline
@@ -3485,6 +3509,24 @@ components:
         `score` is a multiple of the concept''s threshold. `box` is left, top, right and bottom, in the
 
         pixels of the upright picture.'
+    Gap:
+      properties:
+        start:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Start
+        end:
+          type: string
+          format: date-time
+          title: End
+      type: object
+      required:
+      - start
+      - end
+      title: Gap
+      description: A time whose adapters, requests and checks were lost when a backup was restored.
     GeneratedImage:
       properties:
         b64_json:
@@ -4204,6 +4246,38 @@ components:
       - adapter
       - blocked_by
       title: ListedConcept
+    LogVerdict:
+      properties:
+        intact:
+          type: boolean
+          title: Intact
+          description: Whether the chain is sound and the tables agree with it.
+        entries:
+          type: integer
+          title: Entries
+          description: The entries that verified before any break in the chain.
+        head:
+          type: string
+          title: Head
+          description: The hash of the last entry that verified.
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+        discrepancies:
+          items:
+            type: string
+          type: array
+          title: Discrepancies
+          description: Where the tables differ from a sound log.
+      type: object
+      required:
+      - intact
+      - entries
+      - head
+      - discrepancies
+      title: LogVerdict
     LoraChoice:
       properties:
         name:
@@ -4312,6 +4386,68 @@ components:
       - revoked_at
       - key
       title: NewKey
+    OutcomeCount:
+      properties:
+        source:
+          type: string
+          enum:
+          - request
+          - check
+          title: Source
+        found:
+          type: string
+          enum:
+          - named
+          - shown
+          title: Found
+          description: Named or described in the prompt, or shown in a picture.
+        result:
+          type: string
+          enum:
+          - erased
+          - refused
+          - blocked
+          - licensed
+          - delivered
+          - listed
+          title: Result
+        count:
+          type: integer
+          title: Count
+      type: object
+      required:
+      - source
+      - found
+      - result
+      - count
+      title: OutcomeCount
+    Period:
+      properties:
+        state:
+          type: string
+          enum:
+          - erased
+          - refused
+          - erased or refused
+          - blocked
+          title: State
+        start:
+          type: string
+          format: date-time
+          title: Start
+        end:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: End
+      type: object
+      required:
+      - state
+      - start
+      - end
+      title: Period
+      description: A time during which a name, or a whole notice, was in one state.
     Plan:
       properties:
         request:
@@ -5420,13 +5556,31 @@ components:
             format: date-time
           - type: 'null'
           title: Erased At
-          description: When the last of its concepts was erased.
+          description: Since when all of its concepts have been erased or refused, with no break.
         ended_at:
           anyOf:
           - type: string
             format: date-time
           - type: 'null'
           title: Ended At
+        periods:
+          items:
+            $ref: '#/components/schemas/Period'
+          type: array
+          title: Periods
+          description: Its states, in order. One that has ended is final.
+        outcomes:
+          items:
+            $ref: '#/components/schemas/OutcomeCount'
+          type: array
+          title: Outcomes
+          description: The requests and checks that named or showed its concepts, each counted once.
+        gaps:
+          items:
+            $ref: '#/components/schemas/Gap'
+          type: array
+          title: Gaps
+          description: The times whose records were lost by restoring a backup.
         fingerprint:
           type: string
           title: Fingerprint
@@ -5443,6 +5597,9 @@ components:
       - effective_at
       - erased_at
       - ended_at
+      - periods
+      - outcomes
+      - gaps
       - fingerprint
       - concepts
       title: TakedownTimeline
@@ -5483,28 +5640,6 @@ components:
       - status
       - error
       title: Unsuccessful
-    Verdict:
-      properties:
-        intact:
-          type: boolean
-          title: Intact
-        entries:
-          type: integer
-          title: Entries
-        head:
-          type: string
-          title: Head
-        problem:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Problem
-      type: object
-      required:
-      - intact
-      - entries
-      - head
-      title: Verdict
     Verification:
       properties:
         status:

@@ -12,6 +12,8 @@ from dyme_adapters.errors import DymeError
 from dyme_cli.options import DATA, DatabaseOption, DataOption, option
 from dyme_cli.records import open_database
 
+AGREE = "The notices with their files and pictures, the licences, keys and adapters agree with it."
+UNCOMPARED = "The tables were not compared with it. Run this again once a server has migrated them."
 app = typer.Typer(help="Export and verify the audit log.", no_args_is_help=True)
 
 
@@ -53,21 +55,25 @@ def verify(
     data: DataOption = DATA,
     database: DatabaseOption = None,
 ) -> None:
-    """Check that no audit entry was edited, removed or reordered. --head also checks the end."""
+    """Check that the log is unaltered, and that the tables agree. --head also checks its end."""
     from dyme_service.audit import chain
     from dyme_service.audit.export import read_export
-    from dyme_service.audit.log import verify_stored
     from dyme_service.db.database import database_url
+    from dyme_service.evidence.log_check import check_stored_log
 
     heads = [_head(head)] if head else []
     if file:
         exported = read_export(file.read_bytes(), str(file))
         verdict = chain.verify(exported.entries, [*heads, exported.head])
+        problem, tables = verdict.problem, ""
     else:
-        verdict = verify_stored(database_url(database, data), heads)
-    if verdict.problem:
-        raise DymeError(verdict.problem)
+        log = check_stored_log(database_url(database, data), heads)
+        verdict, problem, tables = log.verdict, log.problem, AGREE if log.compared else UNCOMPARED
+    if problem:
+        raise DymeError(problem)
     typer.echo(f"The log is intact: {verdict.entries} entries, with the head {verdict.head}.")
+    if tables:
+        typer.echo(tables)
 
 
 def _head(given: str) -> str:

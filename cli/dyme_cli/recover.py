@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from dyme_service.policy.recovery import Recovery
 
 UNRECORDED = (
-    "The store has no record of keys, rollbacks, receipts or audit entries since the backup. "
+    "The store has no record of keys, adapters, receipts or audit entries since the backup. "
     "Revoke again any key that was revoked, and repeat any rollback."
+)
+UNCONFIRMED = (
+    "These come back with the pictures beside their files. The dyme that received them recorded "
+    "no hashes in the store, so check that those are the claimant's pictures:"
 )
 FIRST_RELEASE = (
     "dyme 0.1.0 recorded only the live lists. Since the backup, any alias, licence or "
@@ -66,10 +70,12 @@ def _show(planned: "Recovery") -> None:
     back = [
         row | {"filename": _aliases(parsed.hierarchy)} if row["kind"] == "alias" else row
         for row, parsed in planned.notices
+        if row not in planned.unconfirmed
     ]
     new = [{"filename": parsed.submission.filename} for parsed in planned.new]
     _table("These lists are lost without their files:", planned.abandoned, *notices, "digest")
     _table("These notices come back as they were:", back, *notices)
+    _table(UNCONFIRMED, planned.unconfirmed, *notices)
     _table("These notices have changed since, and change again:", planned.changed, *notices)
     _table("These stay in force, as their amendments are lost:", planned.outdated, *notices[:3])
     _table("These licences come back as they were:", planned.licences, "tenant", "name", "status")

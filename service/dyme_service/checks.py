@@ -24,6 +24,7 @@ from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
 from dyme_service.policy.policies import Policies
 from dyme_service.receipts.checks import CheckReceipt, write_check
+from dyme_service.receipts.counting import count_check
 from dyme_service.receipts.images import ImageStore
 from dyme_service.receipts.licensed import spared_by_licence, with_licences
 from dyme_service.receipts.near_copies import NearCopies
@@ -107,5 +108,6 @@ class Checks:
                 licensed=tuple(with_licences(policy, tenant, spared)),
             )
             write_check(tx, receipt)
+            count_check(tx, policy, receipt)
         self.metrics.checks.labels(receipt.verdict).inc()
         return receipt

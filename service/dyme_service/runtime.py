@@ -163,7 +163,7 @@ class WorkerRuntime:
         if settings.compile:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
-        await asyncio.to_thread(adoption.start)
+        await asyncio.to_thread(adoption.start, bool(look and look.judge))
         with open_inference(engine, look, settings, components.metrics) as inference:
             self._scheduler = engine.scheduler
             self._warm_up = warm_up = WarmUp(components.policies, inference.look)

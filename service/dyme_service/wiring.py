@@ -29,6 +29,7 @@ from dyme_service.metrics import Metrics
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
+from dyme_service.policy.notices.seals import seal_earlier_notices
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.reviews import Reviews
@@ -61,6 +62,7 @@ class Components:
         database.migrate()
         self.store = Store(settings.store_url)
         convert_releases(database, self.store)
+        seal_earlier_notices(database)
         self.audit = AuditLog(database)
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)
@@ -88,11 +90,11 @@ class Components:
             database,
             self.notices,
             self.concepts,
-            self.releases,
             self.licences,
             self.audit,
             self.receipts,
             self.registry,
+            settings.checks_only,
         )
 
         self.events = events = JobEvents(wakeups.dockets[GENERATE], queue)

@@ -4,15 +4,24 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
 
 from dyme_service.api.conventions import Limit, Offset, media
-from dyme_service.audit.chain import AuditEntry, Verdict
+from dyme_service.audit.chain import AuditEntry
 from dyme_service.audit.export import ExportFormat
 from dyme_service.web.auth import Auditor
-from dyme_service.web.dependencies import AuditDep
+from dyme_service.web.dependencies import AuditDep, EvidenceDep
 from dyme_service.web.responses import AUDIT_TYPES, audit_download
 
 router = APIRouter(prefix="/audit", tags=["audit"])
+
+
+class LogVerdict(BaseModel):
+    intact: bool = Field(description="Whether the chain is sound and the tables agree with it.")
+    entries: int = Field(description="The entries that verified before any break in the chain.")
+    head: str = Field(description="The hash of the last entry that verified.")
+    problem: str | None = None
+    discrepancies: list[str] = Field(description="Where the tables differ from a sound log.")
 
 
 @router.get("")
@@ -38,11 +47,13 @@ def export_audit(
 @router.get("/verify")
 def verify_audit(
     actor: Auditor,
-    audit: AuditDep,
+    evidence: EvidenceDep,
     head: Annotated[
         str | None,
         Query(pattern="^[0-9a-f]{64}$", description="The last hash of an earlier export."),
     ] = None,
-) -> Verdict:
-    """Verify the audit log's hash chain. Give `head` to detect entries removed from its end."""
-    return audit.verify([head] if head else [])
+) -> LogVerdict:
+    """Verify the log's hash chain, and the tables against it. `head` also detects a cut tail."""
+    log = evidence.check_log(head or "")
+    found = {"intact": not log.problem, "problem": log.problem, "discrepancies": log.discrepancies}
+    return LogVerdict.model_validate(vars(log.verdict) | found)

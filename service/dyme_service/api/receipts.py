@@ -1,5 +1,6 @@
 """The routes that find receipts, which record what was erased from an image or found by a check."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -8,8 +9,9 @@ from dyme_service.api.conventions import Limit, Offset
 from dyme_service.errors import Invalid, NotFound
 from dyme_service.receipts.checks import CheckReceipt
 from dyme_service.receipts.receipt import Receipt
+from dyme_service.receipts.repository import Kind
 from dyme_service.web.auth import AnyKey
-from dyme_service.web.dependencies import CheckReceiptsDep, ReceiptsDep, ReleasesDep
+from dyme_service.web.dependencies import CheckReceiptsDep, ReceiptsDep
 
 router = APIRouter(prefix="/receipts", tags=["receipts"])
 
@@ -18,19 +20,20 @@ router = APIRouter(prefix="/receipts", tags=["receipts"])
 def find_receipts(
     actor: AnyKey,
     receipts: ReceiptsDep,
-    releases: ReleasesDep,
     reference: str | None = None,
     concept: Annotated[
-        str | None, Query(max_length=4000, description="An id, a name or an alias.")
+        str | None,
+        Query(max_length=4000, description="An id, a name or an alias, past or present."),
     ] = None,
+    kind: Annotated[Kind, Query(description="Whose receipts `concept` finds.")] = "image",
     limit: Limit = 1000,
     offset: Offset = 0,
-) -> list[Receipt]:
+) -> Sequence[Receipt | CheckReceipt]:
     """Find receipts by job id or image SHA-256 (oldest first), or by concept (newest first)."""
     if reference is not None and concept is None:
         return receipts.find(reference, actor)[offset:][:limit]
     if concept is not None and reference is None:
-        return receipts.about(concept, releases.hierarchy(), actor, limit, offset)
+        return receipts.about(concept, actor, limit, offset, kind)
     raise Invalid("reference", "Give either reference or concept.")
 
 

@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field
 
 from dyme.concepts.concept import Action, Reference
 from dyme_adapters.release import Entry
-from dyme_service.evidence.timeline import Timeline
+from dyme_service.evidence.past import Gap
+from dyme_service.evidence.timeline import Period, Timeline
 from dyme_service.policy.notices.notice import Notice, NoticeKind, NoticeRecord, NoticeStatus
+from dyme_service.policy.outcomes import Found, Result, Source
 from dyme_service.releases.history import Publication
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses, State
 
@@ -74,17 +76,34 @@ class Takedown(TakedownSummary):
 
 
 class ConceptTimeline(TakedownConcept):
-    erased_at: datetime | None
-    adapter: Entry | None
+    erased_at: datetime | None = Field(
+        description="The start of its unbroken erasure or, if it has had none, of its refusal."
+    )
+    periods: list[Period] = Field(description="When it was erased, and when refused.")
+    adapter: Entry | None = Field(description="For a notice that has ended, the one it had then.")
     publications: list[Publication]
+
+
+class OutcomeCount(BaseModel):
+    source: Source
+    found: Found = Field(description="Named or described in the prompt, or shown in a picture.")
+    result: Result
+    count: int
 
 
 class TakedownTimeline(BaseModel):
     id: str
     received_at: datetime
     effective_at: datetime
-    erased_at: datetime | None = Field(description="When the last of its concepts was erased.")
+    erased_at: datetime | None = Field(
+        description="Since when all of its concepts have been erased or refused, with no break."
+    )
     ended_at: datetime | None
+    periods: list[Period] = Field(description="Its states, in order. One that has ended is final.")
+    outcomes: list[OutcomeCount] = Field(
+        description="The requests and checks that named or showed its concepts, each counted once."
+    )
+    gaps: list[Gap] = Field(description="The times whose records were lost by restoring a backup.")
     fingerprint: str
     concepts: list[ConceptTimeline] = Field(description="Every concept, series and brand.")
 
@@ -93,6 +112,9 @@ class TakedownTimeline(BaseModel):
         return cls(
             **vars(timeline.notice),
             erased_at=timeline.erased_at,
-            fingerprint=timeline.statuses.release.fingerprint,
+            periods=timeline.periods,
+            outcomes=[OutcomeCount(**o._asdict(), count=n) for o, n in timeline.counts.items()],
+            gaps=[*timeline.gaps],
+            fingerprint=timeline.release.fingerprint,
             concepts=[ConceptTimeline.of(each.status, **vars(each)) for each in timeline.concepts],
         )

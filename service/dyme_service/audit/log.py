@@ -11,9 +11,7 @@ from dyme_service.audit import chain
 from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
 from dyme_service.audit.search import SUBJECTS, matching
 from dyme_service.db.database import Database, lock, now
-from dyme_service.db.read_only import read_only_database
 from dyme_service.db.schema import storable
-from dyme_service.db.sqlite_file import check_integrity
 from dyme_service.db.tables import audit
 
 ENTRIES_PER_READ = 1000
@@ -77,16 +75,15 @@ class AuditLog:
                 return
             page = query.where(audit.c.number > rows[-1].number)
 
-    def verify(self, heads: Iterable[str] = ()) -> Verdict:
-        return chain.verify(self.through(self.head()[0]), heads)
+    def verify(self, heads: Iterable[str] = (), last: int | None = None) -> Verdict:
+        """Verify the hash chain up to entry `last`. `check_log` also compares the tables."""
+        return chain.verify(self.through(self.head()[0] if last is None else last), heads)
 
 
-def verify_stored(url: str, heads: Iterable[str] = ()) -> Verdict:
-    """Verify the hash chain in the database at `url`, read-only. A damaged SQLite file raises."""
-    with read_only_database(url) as database:
-        if database.file:
-            check_integrity(database.file)
-        return AuditLog(database).verify(heads)
+def entries_about(tx: Connection, subject: str, action: str) -> list[AuditEntry]:
+    """List a subject's entries that have one action, oldest first."""
+    query = select(audit).filter_by(subject=subject, action=action).order_by(audit.c.number)
+    return [_entry(row) for row in tx.execute(query)]
 
 
 def head_of(tx: Connection) -> tuple[int, str]:

@@ -50,12 +50,28 @@ LICENSEES_GUARD = GUARD | {
     "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none outside "
     "the licences in the end. It did not look for what they cover.",
 }
+_NAMED, _SHOWN = "A request that named one", "A request whose input or first drawing showed one"
+OUTCOMES = {
+    ("request", "named", "erased"): (_NAMED, "Drawn with it erased"),
+    ("request", "named", "blocked"): (_NAMED, "Refused, as an erasure was not ready"),
+    ("request", "named", "refused"): (_NAMED, "Refused"),
+    ("request", "named", "licensed"): (_NAMED, "Drawn under a licence"),
+    ("request", "shown", "erased"): (_SHOWN, "Drawn again without it"),
+    ("request", "shown", "refused"): (_SHOWN, "Refused"),
+    ("request", "shown", "delivered"): (_SHOWN, "Delivered, as the guard was set only to report"),
+    ("check", "named", "listed"): ("A check of a prompt that named one", "Reported as listed"),
+    ("check", "shown", "listed"): ("A check of a picture that showed one", "Reported as listed"),
+    ("check", "named", "licensed"): ("A check of a prompt that named one", "Allowed by a licence"),
+}
+"""For each outcome, what came in and what became of it."""
 ACTIONS = {
     "notice.received": "Notice received",
     "notice.effective": "Notice took effect",
     "notice.replaced": "Notice amended",
     "notice.withdrawn": "Notice withdrawn",
     "notice.recovered": "Notice put back, after a backup was restored",
+    "notice.upgraded": "Notice taken over from an earlier version of dyme",
+    "model.changed": "The model, or how it is served, changed",
     "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",

@@ -12,6 +12,7 @@ releases = Table(
     Column("release_id", FreeText, nullable=False),
     Column("served_at", Instant),
     Column("served_under", FreeText),
+    Column("served_judged", Boolean, nullable=False, server_default=false()),
 )
 
 release_history = Table(

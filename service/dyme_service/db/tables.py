@@ -175,7 +175,7 @@ receipts = Table(
     Index("receipts_with_prompts", "has_prompt", "created_at"),
 )
 
-# Each concept that a receipt names, and each brand and series above one.
+# Each concept that the receipt of an image or a check names, and each brand and series above one.
 receipt_concepts = Table(
     "receipt_concepts",
     metadata,
@@ -184,6 +184,17 @@ receipt_concepts = Table(
     Column("slug", Text, nullable=False),  # The last step of its id, which its name gives.
     Column("created_at", Instant, nullable=False),
     Index("receipts_by_concept", "slug", "created_at"),
+)
+
+# How many requests and checks named or showed a notice's concepts, by what became of them.
+outcome_counts = Table(
+    "outcome_counts",
+    metadata,
+    Column("notice_id", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("found", Text, primary_key=True),
+    Column("result", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
 )
 
 workers = Table(
@@ -214,6 +225,7 @@ checks = Table(
     Column("created_at", Instant, nullable=False),
     Column("has_prompt", Boolean, nullable=False),
     Column("record", JSON, nullable=False),
+    Column("tenant", Text, nullable=False, server_default=""),
     Index("checks_by_key", "key_id", "created_at"),
     Index("checks_by_prompt", "has_prompt", "created_at"),
 )

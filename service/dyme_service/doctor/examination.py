@@ -10,12 +10,11 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
-from dyme_service.audit.log import AuditLog, verify_stored
 from dyme_service.db.database import Database, database_url
 from dyme_service.doctor import backends
 from dyme_service.doctor.deployment import DeploymentChecks
 from dyme_service.doctor.diagnosis import Diagnosis, run_check, start_check
-from dyme_service.evidence.log_check import check_log
+from dyme_service.evidence.log_check import check_stored_log
 from dyme_service.settings import Settings
 from dyme_training.settings import TrainingProgress
 
@@ -43,7 +42,7 @@ def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
     no_database = Diagnosis("skip", "Needs the database: whole, and at the newest migration.")
     reached = found["database"].verdict != "fail"
     current = found["database"].verdict == "ok"
-    integrity = run_check(_check_integrity, url, current) if reached else no_database
+    integrity = run_check(_check_integrity, url) if reached else no_database
     yield "integrity", integrity
     if current and integrity.verdict == "ok":
         yield from _deployment(settings, url, found, model_given)
@@ -72,18 +71,16 @@ def _check_list(file: Path, settings: Settings) -> Diagnosis:
     return Diagnosis("ok", text)
 
 
-def _check_integrity(url: str, current: bool) -> Diagnosis:
-    """Verify the database file, the audit log and, if the schema is `current`, the tables."""
+def _check_integrity(url: str) -> Diagnosis:
+    """Verify the database file, the audit log, and the tables against the log."""
     with closing(Database(url, read_only=True)) as database:
         if database.revision() is None:
             return Diagnosis("ok", "There is nothing in the database yet.")
-        if (verdict := verify_stored(url)).problem:
-            return Diagnosis("fail", f"The audit log does not verify. {verdict.problem}")
-        if current and (found := check_log(database, AuditLog(database)).discrepancies):
-            return Diagnosis("fail", f"The tables differ from the audit log. {' '.join(found[:3])}")
-    return Diagnosis(
-        "ok", f"The audit log's {verdict.entries} entries verify, and no damage shows."
-    )
+    log = check_stored_log(url)
+    if log.problem:
+        chain = "" if log.verdict.intact else "The audit log does not verify. "
+        return Diagnosis("fail", chain + log.problem)
+    return Diagnosis("ok", f"The audit log's {log.head[0]} entries verify, and no damage shows.")
 
 
 def _deployment(

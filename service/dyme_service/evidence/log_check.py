@@ -1,6 +1,6 @@
-"""Checking the audit log, and the policy's tables against it.
+"""The one verification of the records: the audit log's chain, and the tables against the log.
 
-The chain shows only that the log was not edited. Reports are made from the tables.
+The chain shows only that the log was not edited. Requests and reports go by the tables.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,63 +11,90 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from dyme_adapters.canonical import digest_of
-from dyme_service.audit import chain
 from dyme_service.audit.chain import Verdict
 from dyme_service.audit.log import AuditLog, head_of
+from dyme_service.db import migrations
 from dyme_service.db.database import Database
+from dyme_service.db.read_only import read_only_database
 from dyme_service.db.release_tables import release_entries, release_history, releases
-from dyme_service.db.tables import licences, notice_files, notices
+from dyme_service.db.sqlite_file import check_integrity
+from dyme_service.db.tables import keys, licences, notice_files, notices
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
-from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.seals import stored_seals
 from dyme_service.releases.conversion import file_ids
 from dyme_service.releases.history import UNLISTED, rows_digest
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 Versions = dict[int, tuple[set[tuple[str, str]], str]]
 """For each policy version that has release rows: its concepts with their outcomes, and its hash."""
+CHANGED = {
+    "listing": "its stored names are not those that were read from its file.",
+    "pictures_sha256": "its stored reference pictures are not those that came with it.",
+}
 
 
 @dataclass(frozen=True)
 class LogCheck:
     head: tuple[int, str]
     verdict: Verdict
+    """The verdict on the chain alone."""
     discrepancies: tuple[str, ...] = ()
     """Where the tables differ from a sound log. They name no claimant, customer or concept."""
+    compared: bool = True
+    """False if the tables are those of an earlier dyme, so that only the chain was verified."""
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with the chain or with the tables, if anything is."""
+        if not (found := self.discrepancies):
+            return self.verdict.problem
+        more = f" There are {len(found) - 5:,} more differences." if len(found) > 5 else ""
+        return f"The tables differ from the audit log. {' '.join(found[:5])}{more}"
 
 
-def check_log(
-    database: Database, audit: AuditLog, heads: Iterable[str] = (), notice: Notice | None = None
-) -> LogCheck:
-    """Verify the audit chain, and compare the tables with it. Only `notice`'s files are hashed."""
+def check_log(database: Database, heads: Iterable[str] = ()) -> LogCheck:
+    """Verify the audit chain, that it has each hash in `heads`, and that the tables agree."""
     with database.read() as tx:  # One snapshot, in which each change has its entry.
         head, published = head_of(tx), _versions(tx)
-        listed, licensed, in_force, history = (
+        listed, licensed, granted, in_force, history = (
             tx.execute(select(table)).all()
-            for table in (notices, licences, releases, release_history)
+            for table in (notices, licences, keys, releases, release_history)
         )
-    verdict = chain.verify(audit.through(head[0]), heads)
-    if not verdict.intact:
+    audit = AuditLog(database)
+    if not (verdict := audit.verify(heads, head[0])).intact:
         return LogCheck(head, verdict)
     logged = replay(audit.through(head[0]))
     found = (
-        *(_files(database, audit, notice) if notice else ()),
         *_rows("Notice", listed, logged.notices),
+        *(line for row in listed for line in _files(database, row, logged)),
         *_rows("Licence", licensed, logged.licences),
+        *_rows("Key", granted, logged.keys),
         *_releases(history, published, logged),
         *_models(database, in_force, logged),
     )
     return LogCheck(head, verdict, found)
 
 
-def _files(database: Database, audit: AuditLog, notice: Notice) -> Iterator[str]:
+def check_stored_log(url: str, heads: Iterable[str] = ()) -> LogCheck:
+    """Run `check_log` on the database at `url`, read-only. A damaged SQLite file raises."""
+    with read_only_database(url) as database:
+        if database.file:
+            check_integrity(database.file)
+        if database.revision() == migrations.revisions()[0]:
+            return check_log(database, heads)
+        audit = AuditLog(database)
+        return LogCheck(head := audit.head(), audit.verify(heads, head[0]), compared=False)
+
+
+def _files(database: Database, notice: Row[*tuple[Any, ...]], logged: Replay) -> Iterator[str]:
     with database.read() as tx:
-        files = tx.execute(select(notice_files).filter_by(notice_id=notice.id)).one()
-    if digest_of(files.original) != notice.digest:
-        yield "This notice's stored file does not have its SHA-256."
-    read = {"listing": digest_of(files.listing.encode()), "concepts": len(notice.hierarchy.leaves)}
-    entries = audit.newest(subject=notice.id)
-    if any(each.details.get(name, read[name]) != read[name] for each in entries for name in read):
-        yield "This notice's names are not those that were read from its file."
+        file = tx.scalar(select(notice_files.c.original).filter_by(notice_id=notice.id))
+        stored = stored_seals(tx, notice.id)
+    if digest_of(file or b"") != notice.digest:
+        yield f"Notice {notice.id}: its stored file does not have its SHA-256."
+    for name, digest in logged.seals.get(notice.id, {}).items():
+        if stored[name] != digest:
+            yield f"Notice {notice.id}: {CHANGED[name]}"
 
 
 def _rows(kind: str, rows: Rows, logged: Mapping[str, Fields]) -> Iterator[str]:

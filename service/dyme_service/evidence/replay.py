@@ -1,4 +1,4 @@
-"""Replays the audit log to work out what the notice, licence and release tables should contain."""
+"""Replays the audit log to work out what the tables of the policy and of keys should contain."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from dyme_service.db.tables import licences, notices
 MAX_LOGGING_DELAY = timedelta(minutes=1)
 """How long before its audit entry a change may have happened, if the entry has no `changed_at`."""
 OUTCOMES = ("published", "rejected", "removed")
+SEALS = ("listing", "pictures_sha256")
+KEY_GRANT = ("role", "tenant", "rate_limit")
 
 
 class Span(NamedTuple):
@@ -28,10 +30,13 @@ Fields = dict[str, Any]
 
 @dataclass
 class Replay:
-    """The notices, licences and releases according to the audit log. Rows are keyed by id."""
+    """The notices, licences, keys and releases according to the log. Rows are keyed by id."""
 
     notices: dict[str, Fields] = field(default_factory=dict)
+    seals: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each notice, the hashes of what is stored with it, as they were first logged."""
     licences: dict[str, Fields] = field(default_factory=dict)
+    keys: dict[str, Fields] = field(default_factory=dict)
     releases: dict[str, str] = field(default_factory=dict)
     """The id of the adapter release in force for each model, by the model's fingerprint."""
     publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
@@ -47,9 +52,15 @@ def replay(entries: Iterable[AuditEntry]) -> Replay:
         if kind == "notice":
             row = logged.notices.setdefault(entry.subject, {})
             row |= _notice_change(entry, verb, logged) | _columns(entry, notices)
+            hashes = {name: entry.details[name] for name in SEALS if name in entry.details}
+            logged.seals[entry.subject] = hashes | logged.seals.get(entry.subject, {})
         elif kind == "licence":
             row = logged.licences.setdefault(entry.subject, {})
             row |= _licence_change(entry, verb) | _columns(entry, licences)
+        elif kind == "key":
+            row = logged.keys.setdefault(entry.subject, {})
+            row |= {name: entry.details[name] for name in KEY_GRANT if name in entry.details}
+            row["revoked_at"] = _when(entry) if verb == "revoked" else None
         elif kind == "release":
             logged.releases[entry.details["fingerprint"]] = entry.subject
             logged.release_entries[entry.details["policy_version"]] = entry

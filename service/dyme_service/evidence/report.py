@@ -14,14 +14,15 @@ from dyme_service.db.database import Database
 from dyme_service.db.tables import notices
 from dyme_service.errors import NotFound
 from dyme_service.evidence.log_check import LogCheck, check_log
-from dyme_service.evidence.timeline import Timeline, timeline_of
+from dyme_service.evidence.past import Past
+from dyme_service.evidence.timeline import Timeline
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.policy.licences import Licence, Licences
 from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.seals import UPGRADED
 from dyme_service.policy.notices.service import Notices
 from dyme_service.receipts.repository import Receipts
 from dyme_service.releases.concepts import Concepts
-from dyme_service.releases.in_force import Releases
 from dyme_service.settings import GuardMode
 
 MAX_SAMPLES, MAX_SAMPLE_BYTES = 500, 7_500_000
@@ -39,7 +40,10 @@ class Report:
     licences: list[Licence]
     """The licences that let a tenant draw any of the notice's concepts while it was in force."""
     entries: list[AuditEntry]
+    upgraded_at: str | None
+    """When the notice was taken over from a release that did not record refused requests."""
     log: LogCheck
+    checks_only: bool
     unjudged: bool
     guard: GuardMode
     unguarded: dict[GuardVerdict, int]
@@ -55,30 +59,37 @@ class Evidence:
     database: Database
     notices: Notices
     concepts: Concepts
-    releases: Releases
     licences: Licences
     audit: AuditLog
     receipts: Receipts
     registry: WorkerRegistry
+    checks_only: bool
 
     def timeline(self, notice: Notice) -> Timeline:
-        return timeline_of(notice, self.concepts.statuses(), self.releases, self.notices.get)
+        statuses = self.concepts.statuses()
+        with self.database.read() as tx:
+            return Timeline.read(notice, statuses, Past(tx, statuses.policy))
 
     def report(self, notice: Notice) -> Report:
         timeline, made_at = self.timeline(notice), self.database.clock()
         period = notice.effective_at, notice.ended_at or made_at
-        scope = timeline.statuses.policy.scope
+        policy, entries = timeline.statuses.policy, self.audit.newest(subject=notice.id)[::-1]
+        licences = self.licences.all()
+        with self.database.read() as tx:
+            licences = Past(tx, policy).licences_under(notice, licences)
         return Report(
             made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
-            licences=[each for each in self.licences.listed_by(notice) if _overlaps(each, notice)],
-            entries=self.audit.newest(subject=notice.id)[::-1],
-            log=check_log(self.database, self.audit, notice=notice),
+            licences=licences,
+            entries=entries,
+            upgraded_at=next((each.at for each in entries if each.action == UPGRADED), None),
+            log=self.check_log(),
+            checks_only=self.checks_only,
             unjudged=self.registry.unjudged(),
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
-            undescribed=bool(notice.hierarchy.described and scope.descriptions_warning()),
+            undescribed=bool(notice.hierarchy.described and policy.scope.descriptions_warning()),
         )
 
     def ended_lists(self) -> Iterator[Notice]:
@@ -90,21 +101,14 @@ class Evidence:
 
     def check_log(self, head: str = "") -> LogCheck:
         """Verify the audit log, that it contains the hash `head`, and that the tables agree."""
-        return check_log(self.database, self.audit, [head] if head else [])
+        return check_log(self.database, [head] if head else [])
 
     def _samples(self, timeline: Timeline) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
-        for status in (history.status for history in timeline.concepts):
+        for history in timeline.concepts:
             if len(found) == MAX_SAMPLES or sum(map(len, found.values())) > MAX_SAMPLE_BYTES:
                 break
-            if status.adapter and (digest := status.adapter.verification.sample):
+            if history.adapter and (digest := history.adapter.verification.sample):
                 with suppress(NotFound):
-                    found[status.concept.id] = self.concepts.sample(digest)
+                    found[history.status.concept.id] = self.concepts.sample(digest)
         return found
-
-
-def _overlaps(licence: Licence, notice: Notice) -> bool:
-    """Whether a licence held at some time while a notice was in force."""
-    return (licence.ends_at is None or licence.ends_at > notice.effective_at) and (
-        notice.ended_at is None or licence.granted_at < notice.ended_at
-    )

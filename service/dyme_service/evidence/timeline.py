@@ -1,53 +1,85 @@
-"""Works out since when each concept of a takedown notice has been erased, and by which adapters."""
+"""What became of a takedown notice's names over time, and of the requests for them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cached_property, reduce
+from typing import Literal
 
 from dyme.concepts.concept import Concept
-from dyme_adapters.release import Entry, Verification
+from dyme_adapters.release import Entry, Release
+from dyme_service.evidence.covers import Cover, covers_of
+from dyme_service.evidence.past import Gap, Past, in_force
+from dyme_service.evidence.times import Times
 from dyme_service.policy.notices.notice import Notice
-from dyme_service.releases.history import Publication
-from dyme_service.releases.in_force import Releases
+from dyme_service.policy.outcomes import Outcome, Source, read_counts
+from dyme_service.releases.history import Publication, read_publications
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses
 
-Since = dict[str, datetime | None]
-Past = Mapping[str, Sequence[Publication]]
+PeriodState = Literal["erased", "refused", "erased or refused", "blocked"]
+
+
+@dataclass(frozen=True)
+class Period:
+    """A time during which a name, or a whole notice, was in one state."""
+
+    state: PeriodState
+    start: datetime
+    end: datetime | None
+    """None while the period lasts."""
 
 
 @dataclass(frozen=True)
 class ConceptHistory:
-    """A concept's current status, since when it has been erased, and its past adapters."""
+    """A concept's status today, and what became of it under one notice."""
 
     status: ConceptStatus
+    periods: list[Period]
+    """When it was erased or refused. They may reach back through the notices that were amended."""
     erased_at: datetime | None
-    """The start of the concept's unbroken erasure or refusal, up to now or its notice's end.
-
-    It may reach back through the notices that this one amends, but not before them.
-    """
-    publications: tuple[Publication, ...]
+    """The start of its unbroken erasure up to now or the notice's end, or else of its refusal."""
+    adapter: Entry | None
+    """Its adapter today or, for a notice that has ended, the one that it had then."""
+    publications: Sequence[Publication]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """The erasure history of every concept, series and brand in one takedown notice."""
+    """The history of one notice. All but `statuses` is read from what was recorded at the time."""
 
     notice: Notice
     statuses: ConceptStatuses
-    since: Since
-    """By concept id, since when it and everything under it has been erased or refused."""
-    past: Past
-    """By concept id, each publication, rejection and removal of an adapter for it."""
-    refused: Since
-    """By concept id, since when prompts that name it have been refused outright."""
+    covers: Mapping[str, Cover]
+    release: Release
+    """The adapters in force today or, for a notice that has ended, at its end."""
+    publications: Mapping[str, Sequence[Publication]]
+    counts: Mapping[Outcome, int]
+    gaps: Sequence[Gap]
+
+    @classmethod
+    def read(cls, notice: Notice, statuses: ConceptStatuses, past: Past) -> "Timeline":
+        release = past.release_before(notice.ended_at) if notice.ended_at else statuses.release
+        return cls(
+            notice,
+            statuses,
+            covers_of(notice, past),
+            release,
+            read_publications(past.tx, release.fingerprint, notice.hierarchy),
+            read_counts(past.tx, notice.id),
+            past.gaps(in_force(notice)),
+        )
 
     def of(self, concept: Concept) -> ConceptHistory:
-        status = self.statuses.of(concept)
-        waiting = status.state not in ("erased", "refused") and not self.notice.ended_at
-        starts = () if waiting else (self.since[concept.id], self.refused.get(concept.id))
-        erased_at = min(filter(None, starts), default=None)
-        return ConceptHistory(status, erased_at, tuple(self.past.get(concept.id, ())))
+        cover = self.covers[concept.id]
+        run = cover.settled.ending(self.notice.ended_at)
+        return ConceptHistory(
+            self.statuses.of(concept),
+            _periods({"erased": cover.erased, "refused": cover.refused}),
+            next(iter((cover.erased & run or run).edges), None),
+            self.release.entries.get(concept.id),
+            self.publications.get(concept.id, ()),
+        )
 
     @cached_property
     def concepts(self) -> tuple[ConceptHistory, ...]:
@@ -57,114 +89,52 @@ class Timeline:
     @property
     def began(self) -> bool:
         """Whether the notice has ever been in force."""
-        return _began(self.notice)
+        return bool(in_force(self.notice))
 
     @cached_property
+    def periods(self) -> list[Period]:
+        """The notice's time in force, without a gap. It is `blocked` while any of its names is."""
+        settled, leaves = self._settled, self._leaves
+        erased = _all(settled, (cover.erased for cover in leaves))
+        refused = _all(settled, (cover.refused for cover in leaves))
+        return _periods(
+            {
+                "blocked": in_force(self.notice) - settled,
+                "erased": erased,
+                "refused": refused,
+                "erased or refused": settled - erased - refused,
+            }
+        )
+
+    @property
+    def first_settled(self) -> Period | None:
+        """The first period in which none of the notice's names was blocked."""
+        return next((period for period in self.periods if period.state != "blocked"), None)
+
+    @property
     def erased_at(self) -> datetime | None:
-        """When the last of the notice's concepts was erased, or None if any is not yet."""
-        roots = self.notice.hierarchy.roots
-        times = (self.of(root).erased_at and self.since[root.id] for root in roots)
-        return _latest([self.notice.effective_at, *times])
+        """Since when every name has been erased or refused, up to now or the notice's end."""
+        return next(iter(self._settled.ending(self.notice.ended_at).edges), None)
+
+    def total(self, source: Source) -> int:
+        """How many requests, or checks, named or showed the notice's concepts."""
+        return sum(number for outcome, number in self.counts.items() if outcome.source == source)
+
+    @cached_property
+    def _leaves(self) -> set[Cover]:
+        return {self.covers[leaf.id] for leaf in self.notice.hierarchy.leaves}
+
+    @cached_property
+    def _settled(self) -> Times:
+        # An alias names the brand and series of its concept only to place it.
+        covers = self._leaves if self.notice.kind == "alias" else set(self.covers.values())
+        return _all(in_force(self.notice), (cover.settled for cover in covers))
 
 
-def timeline_of(
-    notice: Notice, statuses: ConceptStatuses, releases: Releases, get: Callable[[str], Notice]
-) -> Timeline:
-    """Build a notice's timeline from the adapter releases, and the notices that it amends."""
-    past_of = partial(releases.publications, statuses.release.fingerprint)
-    past = past_of(notice.hierarchy)
-    since = _erased_under(notice, past, statuses)
-    unbroken = {id: c for id, c in notice.hierarchy.items() if since[id] == notice.effective_at}
-    amended = _amended(notice, get)
-    while unbroken and (earlier := next(amended, None)):
-        listed = earlier.hierarchy
-        before = _erased_under(earlier, past_of(listed), statuses)
-        for id, concept in list(unbroken.items()):
-            # A name keeps its adapter when it moves to another place in the hierarchy.
-            same = [listed[concept.id]] if concept.id in listed else listed.namesakes(concept)
-            start = min(filter(None, (before[each.id] for each in same)), default=None)
-            since[id] = start or since[id]
-            if start != earlier.effective_at:
-                del unbroken[id]
-    return Timeline(notice, statuses, since, past, _refused_since(notice, statuses))
+def _all(first: Times, others: Iterable[Times]) -> Times:
+    return reduce(operator.and_, others, first)
 
 
-def _amended(notice: Notice, get: Callable[[str], Notice]) -> Iterator[Notice]:
-    """Yield the notices that this one amends, newest first, back to any gap in coverage."""
-    successor, earlier = notice, notice
-    while earlier.replaces:
-        earlier = get(earlier.replaces)
-        if _began(earlier):
-            if earlier.replaced_by != successor.id:  # It was withdrawn before that one's date.
-                return
-            yield (successor := earlier)
-
-
-def _erased_under(notice: Notice, past: Past, statuses: ConceptStatuses) -> Since:
-    """Find since when each concept was erased under one notice, by adapters that can be served."""
-    since: Since = dict.fromkeys(notice.hierarchy)
-    if not _began(notice):
-        return since
-    spelt = notice.hierarchy if notice.ended_at else statuses.policy.hierarchy
-    could_serve, period = _eligibility(statuses), (notice.effective_at, notice.ended_at)
-    for id, concept in notice.hierarchy.items():
-        serves = partial(could_serve, spelt.get(id, concept))
-        since[id] = _servable_since(past.get(id, ()), serves, *period)
-    since |= _refused_since(notice, statuses)
-    for id in reversed(since):  # A name invokes all that is under it.
-        if parent := id.rpartition("/")[0]:
-            since[parent] = _latest([since[parent], since[id]])
-    return since
-
-
-def _refused_since(notice: Notice, statuses: ConceptStatuses) -> Since:
-    """Find since when each of a notice's concepts has been refused, by it or another notice."""
-    since: Since = {}
-    others = () if notice.ended_at else statuses.policy.scope.in_force
-    refusing = [each for each in (notice, *others) if each.hierarchy.refused and _began(notice)]
-    for each in sorted(refusing, key=lambda each: each.effective_at, reverse=True):
-        refused = each.hierarchy.with_ancestors(each.hierarchy.refused) & notice.hierarchy.keys()
-        since |= dict.fromkeys(refused, max(notice.effective_at, each.effective_at))
-    return since
-
-
-def _servable_since(
-    changes: Sequence[Publication],
-    serves: Callable[[Publication], bool],
-    start: datetime,
-    end: datetime | None,
-) -> datetime | None:
-    """Find the start of a concept's unbroken run of servable adapters up to `end`, or to now."""
-    since = None
-    for change in reversed(changes):
-        if change.outcome == "rejected" or (end and change.at > end):
-            continue
-        if change.outcome == "removed" or not serves(change):
-            break
-        if (since := change.at) <= start:
-            return start
-    return since
-
-
-def _eligibility(statuses: ConceptStatuses) -> Callable[[Concept, Publication], bool]:
-    """Make a cached test of whether a published adapter could be served for a concept."""
-    known: dict[object, bool] = {}
-
-    def could_serve(concept: Concept, change: Publication) -> bool:
-        case = change.compositions, change.name == concept.name or (change.name, concept.name)
-        if case not in known:
-            passed = Verification("passed", change.compositions)
-            entry = Entry(change.digest, change.name, change.recipe, passed)
-            known[case] = statuses.servable(entry, concept)
-        return known[case]
-
-    return could_serve
-
-
-def _began(notice: Notice) -> bool:
-    cancelled = notice.ended_at and notice.ended_at < notice.effective_at
-    return notice.status != "scheduled" and not cancelled
-
-
-def _latest(times: list[datetime | None]) -> datetime | None:
-    return max(filter(None, times), default=None) if all(times) else None
+def _periods(states: Mapping[PeriodState, Times]) -> list[Period]:
+    found = (Period(state, *interval) for state, times in states.items() for interval in times)
+    return sorted(found, key=lambda period: period.start)

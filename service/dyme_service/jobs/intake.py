@@ -31,6 +31,7 @@ from dyme_service.jobs.queue import JobQueue, job_from
 from dyme_service.jobs.records import to_record
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
+from dyme_service.policy.outcomes import counting_refusal
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -117,7 +118,8 @@ class JobIntake:
         params.check(self.settings)
         policy = self.policies.current()
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
-        with self.demand.noting_refusal(subset):
+        counting = counting_refusal(self.queue.database, policy, caller.tenant, subset)
+        with counting, self.demand.noting_refusal(subset):
             if workers := self.registry.expected():
                 first_able(workers, params, subset, policy, self.settings)
             elif subset.members:

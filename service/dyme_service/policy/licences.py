@@ -17,8 +17,6 @@ from dyme_service.db.tables import licences
 from dyme_service.errors import Invalid, NotFound
 from dyme_service.fields import label, moment, one_concept
 from dyme_service.policy.names import unlicensed_namesakes
-from dyme_service.policy.notices.lineage import Anchor
-from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.policies import Policies, licence_terms
 from dyme_service.policy.snapshot import Policy
 
@@ -94,18 +92,6 @@ class Licences:
         grants = self._policies.current().grants
         active = (licence for licence in self.all() if licence.id in grants)
         return [each for each in active if is_within(concept_id, grants[each.id].places)]
-
-    def listed_by(self, notice: Notice) -> list[Licence]:
-        """List the licences, active or not, for a concept that a notice lists or has moved."""
-        policy = self._policies.current()
-        anchors = {each: Anchor(each.concept, each.granted_at) for each in self.all()}
-        with self._policies.database.read() as tx:
-            lineage = policy.lineage.read(tx, anchors.values(), policy.scope.notices)
-        return [
-            licence
-            for licence, anchor in anchors.items()
-            if licence.concept in notice.hierarchy or lineage.places(anchor, [notice])
-        ]
 
     def search(self, text: str = "") -> list[tuple[Licence, list[tuple[str, ...]]]]:
         """Find the licences that have every word of `text`, each with its concept's paths."""

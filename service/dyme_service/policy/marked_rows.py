@@ -8,7 +8,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, Table, select
 
 from dyme_service.db.schema import Instant
-from dyme_service.db.tables import licences, notice_files, notices
+from dyme_service.db.tables import licences, notice_files, notices, reference_pictures
 
 Columns = dict[str, Any]
 
@@ -21,16 +21,23 @@ class MarkedRows:
     licences: list[Columns]
     aliases: dict[str, str]
     """By notice id, the JSON file of each alias added from a review, as no user has a copy."""
+    pictures: dict[str, dict[str, str]]
+    """By notice id, the SHA-256 of each reference picture by name. dyme 0.2.0 marked none."""
 
     @classmethod
     def read(cls, tx: Connection) -> Self:
         ids = select(notices.c.id).filter_by(kind="alias")
         files = select(*notice_files.c["notice_id", "original"])
         aliases = tx.execute(files.where(notice_files.c.notice_id.in_(ids)))
+        pictures: dict[str, dict[str, str]] = {}
+        named = select(*reference_pictures.c["owner", "name", "digest"])
+        for id, name, digest in tx.execute(named.where(reference_pictures.c.owner == notices.c.id)):
+            pictures.setdefault(id, {})[name] = digest
         return cls(
             [row._asdict() for row in tx.execute(select(notices).order_by("number"))],
             [row._asdict() for row in tx.execute(select(licences).order_by("granted_at"))],
             {id: bytes(file).decode() for id, file in aliases},
+            pictures,
         )
 
     @classmethod
@@ -39,6 +46,7 @@ class MarkedRows:
             [_parsed(row, notices) for row in record["notices"]],
             [_parsed(row, licences) for row in record["licences"]],
             dict(record["aliases"]),
+            dict(record.get("pictures", {})),
         )
 
     def record(self) -> dict[str, Any]:
@@ -46,6 +54,7 @@ class MarkedRows:
             "notices": [_written(row) for row in self.notices],
             "licences": [_written(row) for row in self.licences],
             "aliases": self.aliases,
+            "pictures": self.pictures,
         }
 
 

@@ -6,26 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import Table, insert, update
 
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists import ListLimits
-from dyme.concepts.lists.references import beside
-from dyme_adapters.canonical import digest_of
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import now
 from dyme_service.db.tables import licences, notices
+from dyme_service.policy.given_lists import GivenLists
 from dyme_service.policy.marked_rows import Columns, MarkedRows
 from dyme_service.policy.notices.notice import LIVE, Submission
 from dyme_service.policy.notices.recording import ParsedNotice, enter, keep_files, twin_of
-from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Change, Policies
 from dyme_service.policy.watermark import RestoreConflict
 
-ANY_LIST = ListLimits(max_bytes=1 << 30, max_rows=10**7, max_depth=64, max_pictures=10**4)
-"""Limits wide enough for any lost list, since those of the server that took it are not known."""
 STATE = ("status", "ended_at", "replaced_by", "ends_at")
 """The columns of a notice or a licence that change after it is made."""
 
@@ -37,6 +31,8 @@ class Recovery:
     conflict: RestoreConflict
     notices: list[tuple[Columns, ParsedNotice]] = field(default_factory=list)
     """The lost notices that can be put back."""
+    unconfirmed: list[Columns] = field(default_factory=list)
+    """The notices among those whose reference pictures the watermark has no hashes of."""
     abandoned: list[Columns] = field(default_factory=list)
     """The lost lists whose files were not given, live or ended."""
     changed: list[Columns] = field(default_factory=list)
@@ -54,19 +50,16 @@ def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence
     with policies.database.read() as tx:
         held, moment = MarkedRows.read(tx), now(tx)
     marked, recovery = _marked(conflict, held, moment), Recovery(conflict)
-    reader, given = Notices(policies, ANY_LIST), {digest_of(f.read_bytes()): f for f in files}
-
-    def read(file: Path, name: str, **fields: Any) -> ParsedNotice:
-        submission = Submission(file.read_bytes(), name, **fields)
-        return reader.read(submission, beside(file, ANY_LIST.picture))
-
+    given = GivenLists(policies, files)
     present = {row["id"]: row for row in held.notices + held.licences}
     for row in (row for row in marked.notices if row["id"] not in present):
         if alias := marked.aliases.get(row["id"]):
             listed = Hierarchy.from_records(json.loads(alias)["concepts"])
             recovery.notices.append((row, ParsedNotice(Submission(alias.encode(), ""), listed)))
-        elif file := given.get(row["digest"]):
-            recovery.notices.append((row, read(file, row["filename"], action=row.get("action"))))
+        elif parsed := given.lost(row, marked.pictures.get(row["id"])):
+            recovery.notices.append((row, parsed))
+            if parsed.submission.pictures and row["id"] not in marked.pictures:
+                recovery.unconfirmed.append(row)
         else:
             recovery.abandoned.append(row)
 
@@ -83,7 +76,7 @@ def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence
         r for r in marked.licences if _state(r) != _state(present.get(r["id"], {}))
     ]
     known = {row["digest"] for row in marked.notices}
-    recovery.new = [read(file, file.name) for digest, file in given.items() if digest not in known]
+    recovery.new = given.other_than(known)
     return recovery
 
 
@@ -92,7 +85,7 @@ def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
     conflict = recovery.conflict
     with policies.change(by, despite=conflict) as change:
         for row, parsed in recovery.notices:
-            _put_back(change, notices, row)
+            _put_back(change, notices, row, **parsed.seals)
             keep_files(change.tx, row["id"], parsed)
         for table, rows in ((notices, recovery.changed), (licences, recovery.licences)):
             for row in rows:
@@ -137,7 +130,8 @@ def _marked(conflict: RestoreConflict, held: MarkedRows, moment: datetime) -> Ma
         }
         live.setdefault((lost.digest, lost.reference, lost.claimant), row)
     aliases = {id: file for rows in others for id, file in rows.aliases.items()}
-    return MarkedRows([*live.values()], [], aliases)
+    pictures = {id: named for rows in others for id, named in rows.pictures.items()}
+    return MarkedRows([*live.values()], [], aliases, pictures)
 
 
 def _state(row: Columns) -> Columns:
@@ -151,11 +145,11 @@ def _amendments(row: Columns | None, by_id: dict[str, Columns]) -> Iterator[Colu
         row = by_id.get(row["replaced_by"])
 
 
-def _put_back(change: Change, table: Table, row: Columns) -> None:
+def _put_back(change: Change, table: Table, row: Columns, **seals: str) -> None:
     """Write a row with its own dates, under an audit entry that has today's."""
     row = {name: value for name, value in row.items() if name != "number"}
     if not change.tx.execute(update(table).filter_by(id=row["id"]).values(_state(row))).rowcount:
         change.tx.execute(insert(table).values(row))
     details = {name: value for name, value in row.items() if name not in ("id", "policy_version")}
     kind = table.name.removesuffix("s")
-    change.record("hierarchy", f"{kind}.recovered", row["id"], **details)
+    change.record("hierarchy", f"{kind}.recovered", row["id"], **details, **seals)

@@ -8,8 +8,9 @@ from sqlalchemy import Connection, insert, select
 from dyme.judge.verdict import CheckVerdict, Finding
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
-from dyme_service.db.tables import checks
+from dyme_service.db.tables import checks, receipt_concepts
 from dyme_service.jobs.records import from_record, to_record
+from dyme_service.receipts.concept_index import index_rows
 from dyme_service.receipts.receipt import LicensedConcept
 
 
@@ -46,9 +47,12 @@ class CheckReceipt(CheckVerdict):
 
 
 def write_check(tx: Connection, receipt: CheckReceipt) -> None:
-    row = {name: getattr(receipt, name) for name in ("id", "key_id", "created_at")}
+    row = {name: getattr(receipt, name) for name in ("id", "tenant", "key_id", "created_at")}
     kept = {"has_prompt": bool(receipt.prompt), "record": to_record(receipt)}
     tx.execute(insert(checks), row | kept)
+    ids = [finding["id"] for finding in receipt.concepts] + [c.id for c in receipt.licensed]
+    if ids:
+        tx.execute(insert(receipt_concepts), index_rows(receipt.id, receipt.created_at, ids))
 
 
 class CheckReceipts:

@@ -1,26 +1,26 @@
-"""Writes and finds the receipts of images, and deletes expired prompts from all receipts."""
+"""Writes the receipts of images, finds those of images and checks, and deletes expired prompts."""
 
 import re
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, or_, select, true, update
 
-from dyme.concepts.concept import slug, upwards
-from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.guard import GuardVerdict
 from dyme_service.auth.actor import TRIAL_TENANT, Actor
 from dyme_service.db.database import Database, now
-from dyme_service.db.schema import storable
 from dyme_service.db.tables import checks, receipt_concepts, receipts
 from dyme_service.jobs.records import from_record, to_record
 from dyme_service.receipts.checks import CheckReceipt
+from dyme_service.receipts.concept_index import AliasHistory, index_rows, naming
 from dyme_service.receipts.images import EXPIRY_BATCH
 from dyme_service.receipts.receipt import Receipt
 
 MAX_RESULTS = 1000
 """The most receipts that a search gives. One image's hash can have any number."""
+Kind = Literal["image", "check", "any"]
+_RECORDS = (receipts, Receipt), (checks, CheckReceipt)
 _INSERT, _INDEX = insert(receipts), insert(receipt_concepts)
 
 
@@ -33,10 +33,8 @@ def write_receipts(tx: Connection, written: Sequence[Receipt]) -> None:
 
 
 def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
-    ids = [c.id for c in (*receipt.concepts, *(receipt.licensed or ()))]
-    nodes = {node for id in (*ids, *(c.id for c in receipt.observed)) for node in upwards(id)}
-    same = {"receipt_id": receipt.id, "created_at": receipt.created_at}
-    return [{"concept": id, "slug": id.rpartition("/")[2], **same} for id in nodes]
+    named = *receipt.concepts, *(receipt.licensed or ()), *receipt.observed
+    return index_rows(receipt.id, receipt.created_at, (concept.id for concept in named))
 
 
 def visible_to(reader: Actor | None) -> ColumnElement[bool]:
@@ -50,7 +48,7 @@ def visible_to(reader: Actor | None) -> ColumnElement[bool]:
 def expire_prompts(database: Database, keep_seconds: float) -> bool:
     """Delete the prompts from a batch of old receipts of each sort. True if there may be more."""
     more = False
-    for table, kind in ((receipts, Receipt), (checks, CheckReceipt)):
+    for table, kind in _RECORDS:
         kept = select(table.c.record).filter_by(has_prompt=True).limit(EXPIRY_BATCH)
         with database.write() as tx:
             moment = now(tx)
@@ -68,7 +66,7 @@ class Receipts:
     """Finds the receipts that a `reader` may see, or with no reader anyone's."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._aliases = database, AliasHistory()
 
     def find(self, reference: str, reader: Actor | None = None) -> list[Receipt]:
         """Find receipts by their id, a job's id or an image's SHA-256, oldest first."""
@@ -76,25 +74,39 @@ class Receipts:
         if not re.fullmatch(r"[0-9a-f-]+", reference):
             return []
         names = (receipts.c.id, receipts.c.job_id, receipts.c.sha256)
-        query = select(receipts.c.id).where(or_(*(name == reference for name in names)))
-        return self._read(
-            query.order_by(receipts.c.created_at, receipts.c.id).limit(MAX_RESULTS), reader
-        )
+        query = select(receipts.c.record).where(or_(*(name == reference for name in names)))
+        oldest = query.where(visible_to(reader)).order_by(receipts.c.created_at, receipts.c.id)
+        with self._database.read() as tx:
+            return [
+                from_record(Receipt, record) for record in tx.scalars(oldest.limit(MAX_RESULTS))
+            ]
 
     def about(
-        self, concept: str, listed: Hierarchy, reader: Actor | None, limit: int, offset: int
-    ) -> list[Receipt]:
+        self, concept: str, reader: Actor | None, limit: int, offset: int, kind: Kind = "image"
+    ) -> list[Receipt | CheckReceipt]:
         """The receipts that name a concept or one under it, newest first.
 
-        `concept` is an id or a name, listed today or not, or one of the aliases in `listed`.
+        `concept` is an id, a name or an alias, whether a notice lists it today or once did.
         """
-        index, concept = receipt_concepts.c, storable(concept.strip())
-        ids = {concept, *(found.id for found in listed.find(concept))}
-        slugs = {slug(concept), *(id.rpartition("/")[2] for id in ids)}
-        named = index.slug.in_(slugs) & (index.concept.in_(ids) | (index.slug == slug(concept)))
-        query = select(receipts.c.id, index.created_at).where(receipts.c.id == index.receipt_id)
-        newest = query.where(named).distinct().order_by(index.created_at.desc(), receipts.c.id)
-        return self._read(newest.limit(limit).offset(offset), reader)
+        index, tenant = receipt_concepts.c, reader and reader.visible_tenant
+        own_checks = true() if tenant is None else checks.c.tenant == tenant
+        visible = {
+            "image": exists().where(receipts.c.id == index.receipt_id, visible_to(reader)),
+            "check": exists().where(checks.c.id == index.receipt_id, own_checks),
+        }
+        wanted = or_(*visible.values()) if kind == "any" else visible[kind]
+        query = select(index.receipt_id, index.created_at).distinct().where(wanted)
+        page = query.order_by(index.created_at.desc(), index.receipt_id).limit(limit).offset(offset)
+        with self._database.read() as tx:
+            ids = tx.scalars(page.where(naming(concept, self._aliases.find(tx, concept)))).all()
+            found: dict[str, Any] = {
+                id: from_record(record_type, record)
+                for table, record_type in _RECORDS
+                for id, record in tx.execute(
+                    select(*table.c["id", "record"]).where(table.c.id.in_(ids))
+                )
+            }
+        return [found[id] for id in ids]
 
     def count(
         self, verdicts: Collection[GuardVerdict], start: datetime, end: datetime
@@ -105,11 +117,3 @@ class Receipts:
         with self._database.read() as tx:
             counts = tx.execute(query.where(receipts.c.created_at.between(start, end)))
             return dict.fromkeys(verdicts, 0) | dict(counts.all())
-
-    def _read(self, wanted: Select[*tuple[Any, ...]], reader: Actor | None) -> list[Receipt]:
-        """The receipts whose ids a query gives, in its order."""
-        with self._database.read() as tx:
-            ids = tx.scalars(wanted.where(visible_to(reader))).all()
-            query = select(*receipts.c["id", "record"]).where(receipts.c.id.in_(ids))
-            records: dict[str, Any] = dict(tx.execute(query).all())
-        return [from_record(Receipt, records[id]) for id in ids]

@@ -63,14 +63,14 @@ class Adoption:
             bundled = Store(demo.STORE)
         stores = filter(None, (self._store, bundled))
         self._sources = [_Source(s, s is self._store, Release(fingerprint)) for s in stores]
-        self._unannounced = False
+        self._unannounced, self._judged = False, True
         self._trouble = ""
         self._copied: tuple[int, str] | None = None
         """The policy version and the offer under which the store's copy was last checked."""
 
-    def start(self) -> None:
+    def start(self, judged: bool = True) -> None:
         """Adopt, and record that a worker is about to generate with this model."""
-        self._unannounced = True
+        self._unannounced, self._judged = True, judged
         self.run()
 
     def run(self) -> None:
@@ -78,7 +78,7 @@ class Adoption:
         for source in self._sources:
             try:
                 if self._unannounced:
-                    self._releases.serve(self._fingerprint, self._composition)
+                    self._releases.serve(self._fingerprint, self._composition, self._judged)
                     self._unannounced = False
                 self._adopt(source)
                 if source.own:

@@ -38,12 +38,10 @@ class Concepts:
             for worker in self._workers()
             if worker.facts.fingerprint == served.fingerprint
         ]
-        # Until a worker has started, a request is accepted whatever its adapters passed under.
-        usual = ServingMode(served.composition or "additive", served.composition is not None)
         holds = self._releases.holds(served.fingerprint)
         self._filters = filters = {
             mode: self._filters.get(mode) or IncrementalFilter(mode.unservable)
-            for mode in modes or [usual]
+            for mode in modes or [ServingMode.of(served)]
         }
         return ConceptStatuses(policy, policy.release(served.fingerprint), holds, filters)
 

@@ -33,6 +33,8 @@ class Served:
     fingerprint: str
     composition: str | None = None
     """The composition of the model's newest generating worker. None until there has been one."""
+    judged: bool = False
+    """Whether that worker has a judge, and so serves only what passed under its composition."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,13 @@ def install(change: Change, old: Release, new: Release, action: Action) -> Relea
     details: dict[str, Any] = {"fingerprint": fingerprint, "rows_sha256": seal, **concepts}
     change.record("releases", f"release.{action}", id, **details)
     return record
+
+
+def served_models(tx: Connection) -> list[Served]:
+    """List the models that have a release, starting with the newest generating worker's."""
+    query = select(*releases.c["fingerprint", "served_under", "served_judged"])
+    newest = query.order_by(releases.c.served_at.desc().nulls_last(), releases.c.fingerprint)
+    return [Served(*row) for row in tx.execute(newest)]
 
 
 def register(tx: Connection, fingerprint: str) -> None:

@@ -33,9 +33,6 @@ from dyme_service.releases.repository import (
 )
 from dyme_service.releases.store_copy import copy_to_store
 
-_MODELS = select(releases.c.fingerprint, releases.c.served_under).order_by(
-    releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
-)
 logger = structlog.get_logger()
 
 
@@ -70,7 +67,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def reuse(self, change: Change, listed: Hierarchy) -> None:
         """In the change that lists them, give concepts the adapters that their names have."""
-        served = change.tx.execute(_MODELS.limit(1)).first()
+        served = next(iter(history.served_models(change.tx)), None)
         old = served and self._policies.releases(change.tx)[served.fingerprint]
         if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
             self._install(change, old, old.merge(entries), "reused")
@@ -134,12 +131,23 @@ class Releases(ReleaseRepository[ReleaseRecord]):
                 self._announce(policy, swap.release.entries.keys() - old.entries.keys(), record)
             return record
 
-    def serve(self, fingerprint: str, composition: Composition = "additive") -> None:
-        """Note that a worker has started to generate with this model."""
+    def serve(
+        self, fingerprint: str, composition: Composition = "additive", judged: bool = True
+    ) -> None:
+        """Note that a worker has started to generate with this model.
+
+        A change is logged, since timelines read each time by the model and the mode that it had.
+        """
         with self._database.write() as tx:
             history.register(tx, fingerprint)
+            before, after = history.served_models(tx)[0], Served(fingerprint, composition, judged)
             row = update(releases).filter_by(fingerprint=fingerprint)
-            tx.execute(row.values(served_at=now(tx), served_under=composition))
+            tx.execute(
+                row.values(served_at=now(tx), served_under=composition, served_judged=judged)
+            )
+            if before.composition and before != after:
+                change = {"before": vars(before), "after": vars(after)}
+                audit.append(tx, str(SYSTEM), "model.changed", "model", **change)
 
     def served(self) -> Served:
         """The model that the newest generating worker runs. Concept states speak of that."""
@@ -147,7 +155,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def models(self) -> list[Served]:
         with self._database.read() as tx:
-            return [Served(*row) for row in tx.execute(_MODELS)]
+            return history.served_models(tx)
 
     def releases(self) -> list[Release]:
         policy = self._policies.current()

@@ -14,6 +14,7 @@ from dyme_service.policy.names import Names
 from dyme_service.policy.notices.notice import NoticeRecord
 from dyme_service.policy.notices.preview import Preview
 from dyme_service.policy.snapshot import Policy
+from dyme_service.releases.history import Served
 from dyme_service.releases.holds import ROLLBACK, Holds
 from dyme_service.releases.incremental import IncrementalFilter
 from dyme_service.releases.repository import reusable
@@ -27,6 +28,11 @@ class ServingMode(NamedTuple):
 
     composition: str
     judged: bool
+
+    @classmethod
+    def of(cls, model: Served) -> "ServingMode":
+        """The mode of a model's newest worker. Before the first, any adapter is accepted."""
+        return cls(model.composition or "additive", model.judged)
 
     def eligibility(self, entry: Entry | None, concept: Concept) -> Eligibility:
         return eligibility(entry, concept, self.composition, judged=self.judged)
@@ -140,9 +146,6 @@ class ConceptStatuses:
         live = self.policy.scope.by_id.get(notice.id)
         return self.summary(live.hierarchy) if live else None
 
-    def servable(self, entry: Entry | None, concept: Concept) -> bool:
-        return any(mode.eligibility(entry, concept).servable for mode in self.modes)
-
     def _in_force(self, ids: set[str]) -> State:
         return "refused" if ids & self._refused else "blocked" if ids & self._blocked else "erased"
 
@@ -190,7 +193,7 @@ class ConceptStatuses:
         if rejected := self.release.rejected.get(concept.id):
             reason = rejected.verification.reason
             return f"The {rejected.recipe} adapter failed verification: {reason}"
-        if published and not self.servable(published, concept):
+        if published and not any(m.eligibility(published, concept).servable for m in self.modes):
             found = next(iter(self.modes)).eligibility(published, concept)
             if found.status != "renamed":  # Training mends that by itself.
                 return found.reason.capitalize()

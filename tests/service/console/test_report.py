@@ -76,7 +76,7 @@ def test_it_does_not_claim_what_has_not_happened(components, read):
     components.notices.withdraw(notice.id, OFFICER)
     text = read(notice).text
     assert "no longer in force" in text and "Erased since" not in text
-    assert "Lifted From" in text and "until this notice ended" in text
+    assert "Lifted Erased from" in text and "until this notice ended" in text
 
     later = upload(components, effective_at=clock(components, 3600))
     assert "not yet in force" in read(later).text

@@ -11,12 +11,12 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
 
 from dyme_adapters.errors import DymeError
-from dyme_service.audit.log import verify_stored
 from dyme_service.db.database import Database, DatabaseUnavailable, lock, now
 from dyme_service.db.read_only import read_only_database
 from dyme_service.db.release_tables import demand
 from dyme_service.db.schema import metadata
 from dyme_service.db.tables import head, jobs, sessions
+from dyme_service.evidence.log_check import check_stored_log
 from tests.service.programs import free_port
 
 
@@ -65,7 +65,7 @@ def test_an_earlier_revision_is_inspected_and_stays_as_it_is(database_url, monke
         with monkeypatch.context() as earlier:
             earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
             database.migrate()
-        assert verify_stored(database_url).intact
+        assert check_stored_log(database_url).problem is None
         assert database.revision() == "0001"
         database.check_writable()
     with (

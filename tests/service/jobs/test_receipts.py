@@ -59,7 +59,7 @@ def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, m
                 insert(receipts).values(record=to_record(old), created_at=old.created_at, **row)
             )
     components = open_process()
-    listed = upload(components, "brand,name,aliases\nOther,Simba,Cubby\n").hierarchy
+    upload(components, "brand,name,aliases\nOther,Simba,Cubby\n")
     licensed = (LicensedConcept(TIMON, "Timon", "name", "Timon", "lic_1", ""),)
     new = [
         receipt(2, SIMBA, "other/simba"),
@@ -70,7 +70,7 @@ def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, m
         write_receipts(tx, new)
 
     def found(concept, reader=OFFICER, offset=0):
-        return [r.job_id for r in components.receipts.about(concept, listed, reader, 9, offset)]
+        return [r.job_id for r in components.receipts.about(concept, reader, 9, offset)]
 
     assert components.receipts.find("1") == [old]
     assert (found("SIMBA"), found("Simba", offset=2)) == (["4", "2", "1"], ["1"])

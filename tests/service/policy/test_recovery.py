@@ -87,7 +87,7 @@ def check_history(components, restore, seed):
     uploaded = {components.notices.original(notice).decode() for notice in expected[0]}
     restored, planned = restore(backup, *uploaded.intersection(texts[before:]))
     assert facts(restored) == expected and not planned.abandoned
-    log = check_log(restored.database, restored.audit)
+    log = check_log(restored.database)
     assert log.verdict.intact and not log.discrepancies
 
 

@@ -12,6 +12,7 @@ from dyme_service.console.context import Anyone, redirect
 from dyme_service.console.paging import PageNumber, page_from, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.db.schema import storable
+from dyme_service.receipts.repository import Kind
 from dyme_service.receipts.signature import TEXT, Signature
 from dyme_service.web.body_limit import AcceptsFiles
 from dyme_service.web.dependencies import (
@@ -40,16 +41,15 @@ def find_receipts(
     reference: str = "",
     like: Annotated[str | None, Query(pattern=TEXT)] = None,
     concept: Annotated[str, Query(max_length=4000)] = "",
+    kind: Kind = "any",
     page: PageNumber = 1,
 ) -> Response:
     reference, concept = reference.strip(), concept.strip()
     meant: list[Concept] = []
     if concept:
-        listed = releases.hierarchy()
-        found = page_from(
-            partial(receipts.about, concept, listed, context.actor), page, RECEIPTS_PER_PAGE
-        )
-        if context.reads and not found.rows and not listed.find(concept):
+        about = partial(receipts.about, concept, context.actor, kind=kind)
+        found = page_from(about, page, RECEIPTS_PER_PAGE)
+        if context.reads and not found.rows and not releases.hierarchy().find(concept):
             meant = [
                 status.concept for status in islice(concepts.search(concept), RECEIPTS_PER_PAGE)
             ]
@@ -63,6 +63,7 @@ def find_receipts(
         "receipts.html",
         reference=reference,
         concept=concept,
+        kind=kind,
         meant=meant,
         by_picture=bool(like),
         page=found,

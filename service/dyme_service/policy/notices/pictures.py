@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, select
 from dyme.concepts.lists.references import ReferencePicture, file_key
 from dyme.errors import quoted
 from dyme_service.db.database import Database
-from dyme_service.db.tables import reference_pictures
+from dyme_service.db.tables import notices, reference_pictures
 from dyme_service.errors import NotFound
 
 
@@ -44,7 +44,10 @@ class ReferencePictures:
     database: Database
 
     def png(self, digest: str) -> bytes:
-        query = select(reference_pictures.c.png).filter_by(digest=digest).limit(1)
+        # A notice's copy is covered by the audit log, and an unconfirmed upload's is not.
+        unconfirmed = reference_pictures.c.owner.not_in(select(notices.c.id))
+        query = select(reference_pictures.c.png).filter_by(digest=digest)
+        query = query.order_by(unconfirmed).limit(1)
         with self.database.read() as tx:
             if (png := tx.scalar(query)) is None:
                 raise NotFound("No reference picture has that digest. A concept lists its own.")

@@ -14,6 +14,7 @@ from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import notice_files, notices
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, Submission, listing, with_lists
 from dyme_service.policy.notices.pictures import keep_pictures
+from dyme_service.policy.notices.seals import seals
 from dyme_service.policy.notices.transitions import amendments, receive
 from dyme_service.policy.policies import Change
 
@@ -45,6 +46,11 @@ class ParsedNotice:
     def listing(self) -> str:
         """The parsed list as JSON. It is slow for a long list, so read it before locking."""
         return listing(self.hierarchy, self.warnings)
+
+    @cached_property
+    def seals(self) -> dict[str, str]:
+        """The hashes of the listing and the pictures, for the audit log. They are slow too."""
+        return seals(self.listing, self.submission.pictures)
 
     def notice(self, version: int, now: datetime, by: str) -> Notice:
         """Build the notice to store. An effective date in the past is recorded as `now`."""
@@ -118,8 +124,7 @@ def enter(change: Change, parsed: ParsedNotice) -> str:
     del row["number"]
     tx.execute(insert(notices).values(row))
     keep_files(tx, notice.id, parsed)
-    facts = {name: row[name] for name in _AUDITED}
-    facts["listing"] = digest_of(parsed.listing.encode())
+    facts = {name: row[name] for name in _AUDITED} | parsed.seals
     if submission.pictures:
         facts["pictures"] = {each.name: each.digest for each in submission.pictures}
     leaves = len(parsed.hierarchy.leaves)

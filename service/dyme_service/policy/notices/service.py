@@ -61,7 +61,7 @@ class Notices:
         An amendment is refused if any notice has changed since the policy version `previewed`.
         """
         parsed = self.read(submission)
-        parsed.listing  # noqa: B018 (serialized now, before the policy is locked)
+        parsed.seals  # noqa: B018 (serialized and hashed now, before the policy is locked)
         with self._policies.change(by) as change:
             if not (twin := twin_of(change, parsed)) and parsed.submission.replaces:
                 _check_unchanged(change, previewed)

@@ -11,6 +11,7 @@ from dyme_service.jobs.job import ErasedConcept, ErasureSummary, Job, JobResult,
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
+from dyme_service.receipts.counting import count_job
 from dyme_service.receipts.licensed import spared_by_licence, with_licences
 from dyme_service.receipts.near_copies import write_signatures
 from dyme_service.receipts.receipt import LicensedConcept, Receipt, SeenConcept
@@ -56,6 +57,7 @@ class JobCompletion:
             if held := self._leases.succeed(tx, job, result, moment):
                 write_receipts(tx, receipts)
                 write_signatures(tx, signatures)
+                count_job(tx, policy, receipts)
         return held
 
     def _check(

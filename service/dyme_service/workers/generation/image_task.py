@@ -17,6 +17,7 @@ from dyme.erasure.guard import HitOutcome
 from dyme.erasure.planning import PlanSettings
 from dyme.errors import ConceptBlocked, OutputBlocked
 from dyme.generator import Backend, Generated, Generation, Hits, Rules
+from dyme.judge.hit import Origin
 from dyme.models.decoder import Picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import AdapterRefused
@@ -77,6 +78,8 @@ class ImageTask:
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
         self._subset_size = 0
+        self.shown: set[str] = set()
+        """The ids of the listed concepts that the input picture or any drawing has shown."""
 
     @property
     def share_done(self) -> float:
@@ -130,10 +133,16 @@ class ImageTask:
     def _backend(self, policy: Policy) -> Backend:
         look, tenant = self._inference.look, self._job.tenant
         sees = look and (look.judge or policy.hierarchy.has_pictures)
+
+        async def look_at(image: Image, origin: Origin) -> Hits:
+            assert look
+            self.shown.update(hits := await look(image, policy, tenant, origin))
+            return hits
+
         return Backend(
             self._inference.engine.plan,
             self._draw,
-            (lambda image, origin: look(image, policy, tenant, origin)) if look and sees else None,
+            look_at if sees else None,
             asyncio.to_thread,
             partial(self._report, policy),
             enforces=self._settings.guard == "enforce",

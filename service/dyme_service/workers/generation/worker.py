@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from dyme.errors import EDIT_INVOKES, BadRequest, ConceptBlocked, ConceptRefused
+from dyme.errors import EDIT_INVOKES, BadRequest, ConceptBlocked, ConceptRefused, OutputBlocked
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.background import together
 from dyme_service.db.database import DatabaseUnavailable
@@ -19,6 +19,7 @@ from dyme_service.jobs.problem import PastLimit
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
+from dyme_service.policy.outcomes import count_refusal
 from dyme_service.policy.policies import Policies
 from dyme_service.settings import Settings
 from dyme_service.workers.generation.completion import JobCompletion, PolicyChanged
@@ -66,9 +67,12 @@ class GenerationHandler:
         self._drawing[job.id] = tasks, job.params.steps or self.capabilities.facts.steps
         try:
             return "succeeded" if await self._draw(job, tasks) else "abandoned"
-        except (BadRequest, PastLimit, ConceptBlocked) as refusal:
-            if await asyncio.to_thread(self._pass_on, job, refusal):
+        except (BadRequest, PastLimit, ConceptBlocked, OutputBlocked) as refusal:
+            drawn = isinstance(refusal, OutputBlocked)
+            if not drawn and await asyncio.to_thread(self._pass_on, job, refusal):
                 return "passed_on"
+            if isinstance(refusal, ConceptBlocked | OutputBlocked):
+                await asyncio.to_thread(self._count_refusal, job, tasks, refusal)
             raise
         finally:
             self._drawing.pop(job.id, None)
@@ -104,6 +108,13 @@ class GenerationHandler:
                     if time.monotonic() >= deadline:
                         raise
                 await asyncio.sleep(0.5)
+
+    def _count_refusal(
+        self, job: Job, tasks: list[ImageTask], refusal: ConceptBlocked | OutputBlocked
+    ) -> None:
+        policy, shown = self.policies.current(), {id for task in tasks for id in task.shown}
+        subset = subset_of(job.params, job.tenant, policy)
+        count_refusal(self.queue.database, policy, job.tenant, refusal, subset, shown)
 
     def _pass_on(self, job: Job, refusal: DymeError) -> bool:
         """Hand a refused job to the workers of another model, if any of them can run it."""

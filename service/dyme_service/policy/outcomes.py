@@ -1,0 +1,110 @@
+"""Counts, for each notice in force, the requests and checks that named or showed its concepts.
+
+A count is written when its request is answered, so no later change to the policy can alter it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from dyme.concepts.concept import upwards
+from dyme.concepts.resolution import NAMED, Reason, Resolution
+from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked
+from dyme_service.auth.actor import TRIAL_TENANT
+from dyme_service.db.database import Database
+from dyme_service.db.tables import outcome_counts
+from dyme_service.policy.snapshot import Policy, Scope
+
+Source = Literal["request", "check"]
+Found = Literal["named", "shown"]
+Result = Literal["erased", "refused", "blocked", "licensed", "delivered", "listed"]
+REASONS: dict[Found, tuple[Reason, ...]] = {
+    "named": (*NAMED, "ancestor", "description"),
+    "shown": ("guard", "picture"),
+}
+"""What counts as naming or showing a concept. One that is erased unasked is neither."""
+_ADD_ONE = {
+    dialect.dialect.name: dialect.insert(outcome_counts)
+    .values(count=1)
+    .on_conflict_do_update(
+        index_elements=outcome_counts.primary_key, set_={"count": outcome_counts.c.count + 1}
+    )
+    for dialect in (postgresql, sqlite)
+}
+
+
+class Outcome(NamedTuple):
+    """Where a notice's concept was found, and what became of the request or the check."""
+
+    source: Source
+    found: Found
+    result: Result
+
+
+def found_as(found: Found, concepts: Iterable[tuple[str, Reason]]) -> set[str]:
+    """Pick the ids of the concepts whose reasons mean that they were named, or shown."""
+    return {id for id, reason in concepts if reason in REASONS[found]}
+
+
+def count(tx: Connection, policy: Policy, tenant: str, ids: Mapping[Outcome, set[str]]) -> None:
+    """Count one request or check for each notice, under the first outcome that has its concepts."""
+    outcomes: dict[str, Outcome] = {}
+    for outcome, concepts in ids.items():
+        for notice_id in _listing(policy.scope, concepts) if concepts else ():
+            outcomes.setdefault(notice_id, outcome)
+    if outcomes and tenant != TRIAL_TENANT:  # In one order, so that no two writers deadlock.
+        rows = [{"notice_id": id, **outcomes[id]._asdict()} for id in sorted(outcomes)]
+        tx.execute(_ADD_ONE[tx.dialect.name], rows)
+
+
+def count_refusal(
+    database: Database,
+    policy: Policy,
+    tenant: str,
+    refusal: ConceptBlocked | OutputBlocked,
+    subset: Resolution,
+    shown: Collection[str] = (),
+) -> None:
+    """Count a refused request, given its prompt's concepts and those seen in its pictures."""
+    waiting = isinstance(refusal, ConceptBlocked) and not isinstance(refusal, ConceptRefused)
+    named = found_as("named", ((member.concept.id, member.reason) for member in subset.concepts))
+    ids = {
+        Outcome("request", "shown", "refused"): set(shown),
+        Outcome("request", "named", "blocked" if waiting else "refused"): named,
+    }
+    if named or shown:
+        with database.write() as tx:
+            count(tx, policy, tenant, ids)
+
+
+@contextmanager
+def counting_refusal(
+    database: Database, policy: Policy, tenant: str, subset: Resolution
+) -> Iterator[None]:
+    """Count the request if the block raises ConceptBlocked."""
+    try:
+        yield
+    except ConceptBlocked as refusal:
+        count_refusal(database, policy, tenant, refusal, subset)
+        raise
+
+
+def read_counts(tx: Connection, notice_id: str) -> dict[Outcome, int]:
+    columns = outcome_counts.c[*Outcome._fields, "count"]
+    rows = tx.execute(select(*columns).filter_by(notice_id=notice_id).order_by(*Outcome._fields))
+    return {Outcome(*outcome): number for *outcome, number in rows}
+
+
+def _listing(scope: Scope, ids: set[str]) -> Iterator[str]:
+    """Yield the notices in force that list one of `ids`, or its brand or series as a whole."""
+    above = {each for id in ids for each in upwards(id.rpartition("/")[0])}
+    for notice in scope.in_force:
+        listed = notice.hierarchy
+        if notice.kind == "alias":
+            if any(id in ids or id in above for id in scope.aliased[notice.id]):
+                yield notice.id
+        elif not listed.keys().isdisjoint(ids) or any(map(listed.is_leaf, listed.keys() & above)):
+            yield notice.id
