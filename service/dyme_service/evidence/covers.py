@@ -11,7 +11,6 @@ from dyme.erasure.eligibility import name_key
 from dyme_adapters.release import Entry, Verification
 from dyme_service.evidence.past import Past, in_force
 from dyme_service.evidence.times import NEVER, Times
-from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.releases.history import Publication, read_publications
 from dyme_service.releases.status import ServingMode
@@ -72,17 +71,12 @@ def _amended(notice: Notice, past: Past) -> Iterator[Notice]:
 
 def _alias_covers(notice: Notice, past: Past) -> dict[str, Cover]:
     """An alias holds only while a list has its concept, under whichever id that list gives it."""
-    covers, anchor = dict.fromkeys(notice.hierarchy, Cover()), Anchor.of_alias(notice)
-    lists = past.lists_beside(notice, every=True)
-    lineage = Lineage().read(past.tx, [anchor], lists)
-    for each in lists:
-        listed = each.hierarchy
-        for place in listed.keys() & {anchor.concept, *lineage.places(anchor, [each])}:
-            branch = Hierarchy([*listed.ancestors(place), *listed.under(place)])
-            found = _list_covers(each, branch, past)
-            found[anchor.concept] = found[place]
-            for id in covers.keys() & found.keys():
-                covers[id] = covers[id].joined(found[id].within(in_force(notice)))
+    covers, (concept,) = dict.fromkeys(notice.hierarchy, Cover()), notice.hierarchy.leaves
+    for each, place, branch in past.branches(notice):
+        found = _list_covers(each, branch, past)
+        found[concept.id] = found[place]
+        for id in covers.keys() & found.keys():
+            covers[id] = covers[id].joined(found[id].within(in_force(notice)))
     return covers
 
 

@@ -1,11 +1,13 @@
 """Reads what held in the past: which lists were in force, and which model was being served."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, true
 
+from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
 from dyme_service.audit.log import entries_about
 from dyme_service.db.release_tables import release_history
@@ -14,6 +16,7 @@ from dyme_service.evidence.times import NEVER, Times
 from dyme_service.policy.licences import Licence
 from dyme_service.policy.notices.lineage import Anchor
 from dyme_service.policy.notices.notice import Notice, NoticeRecord, load
+from dyme_service.policy.outcomes import lists_any
 from dyme_service.policy.release_rows import release_at
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.history import Served, served_models
@@ -70,27 +73,48 @@ class Past:
         found = self._load((notices.c.kind == "list") & lasted & begun & matters)
         return [each for each in found if in_force(each)]
 
-    def licences_under(self, notice: Notice, licences: Sequence[Licence]) -> list[Licence]:
-        """Pick the licences that freed one of a notice's names at some time while it held.
+    def branches(self, alias: Notice) -> Iterator[tuple[Notice, str, Hierarchy]]:
+        """Yield each list that had an added alias's concept, with its id and its branch there."""
+        anchor, lists = Anchor.of_alias(alias), self.lists_beside(alias, every=True)
+        lineage = self._policy.lineage.read(self.tx, [anchor], lists)
+        for each in lists:
+            listed = each.hierarchy
+            for id in listed.keys() & {anchor.concept, *lineage.places(anchor, [each])}:
+                yield each, id, Hierarchy([*listed.ancestors(id), *listed.under(id)])
 
-        A licence frees an id only while a list that it belongs to has that id.
+    def licences_under(self, notice: Notice, licences: Sequence[Licence]) -> list[Licence]:
+        """Pick the licences that freed one of a notice's names while it held, or are due to.
+
+        What a licence frees depends on every list, so it is worked out for each change of them.
         """
         life = Times.between(notice.effective_at, notice.ended_at)
         terms = {each: life & Times.between(each.granted_at, each.ends_at) for each in licences}
         anchors = {each: Anchor(each.concept, each.granted_at) for each in terms if terms[each]}
-        lineage = self._policy.lineage.read(self.tx, anchors.values(), [*self._known.values()])
+        if not anchors:
+            return []
+        lists = {each.id: each for each in (*self.lists_beside(notice, every=True), notice)}
+        lineage = self._policy.lineage.read(self.tx, anchors.values(), [*lists.values()])
+        names = [notice.hierarchy]
+        if notice.kind == "alias":
+            names = [branch for *_, branch in self.branches(notice)]
+        changes = {at for each in lists.values() for at in (each.effective_at, each.ended_at) if at}
 
-        def frees(licence: Licence, anchor: Anchor) -> bool:
-            if lineage.places(anchor, [notice]):
-                return True
-            shares = anchor.concept in notice.hierarchy
-            return any(
-                terms[licence] & in_force(other)
-                and notice.hierarchy.keys() & lineage.places(anchor, [other])
-                for other in (self.lists_beside(notice, every=True) if shares else ())
+        @cache
+        def lists_at(at: datetime) -> list[Notice]:
+            held = (n for n in lists.values() if at in Times.between(n.effective_at, n.ended_at))
+            return [replace(each, status="in_force") for each in held]
+
+        def frees(anchor: Anchor, term: Times) -> bool:
+            def listed(ids: Collection[str]) -> bool:
+                return any(lists_any(each, ids) for each in names)
+
+            ever = {place.id for trail in lineage.trails[anchor] for place in trail.ends.values()}
+            moments = (at for at in (term.edges[0], *changes) if at in term)
+            return listed(ever) and any(
+                listed(lineage.licensed(anchor, lists_at(at))) for at in moments
             )
 
-        return [licence for licence, anchor in anchors.items() if frees(licence, anchor)]
+        return [licence for licence, anchor in anchors.items() if frees(anchor, terms[licence])]
 
     def release_before(self, end: datetime) -> Release:
         """Give the release of the model that was being served just before `end`."""
@@ -128,10 +152,10 @@ def _servings(tx: Connection) -> Iterator[Serving]:
     def serving(model: Served, end: datetime | None) -> Serving:
         return Serving(Times.between(start, end), model.fingerprint, ServingMode.of(model))
 
-    start = BEGINNING
+    start, latest = BEGINNING, next(iter(served_models(tx)), Served(""))
     for entry in entries_about(tx, "model", "model.changed"):
-        end = datetime.fromisoformat(entry.at)
+        end, latest = datetime.fromisoformat(entry.at), Served(**entry.details["after"])
         if start < end:
             yield serving(Served(**entry.details["before"]), end)
             start = end
-    yield serving(next(iter(served_models(tx)), Served("")), None)
+    yield serving(latest, None)

@@ -27,6 +27,9 @@ class Times:
     def __bool__(self) -> bool:
         return bool(self.edges)
 
+    def __contains__(self, moment: datetime) -> bool:
+        return bisect_right(self.edges, moment) % 2 == 1
+
     def __iter__(self) -> Iterator[tuple[datetime, datetime | None]]:
         return zip_longest(self.edges[::2], self.edges[1::2])  # type: ignore[return-value]
 

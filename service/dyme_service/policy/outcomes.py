@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from dyme.concepts.concept import upwards
+from dyme.concepts.concept import is_within, upwards
+from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import NAMED, Reason, Resolution
 from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked
 from dyme_service.auth.actor import TRIAL_TENANT
@@ -98,13 +99,20 @@ def read_counts(tx: Connection, notice_id: str) -> dict[Outcome, int]:
     return {Outcome(*outcome): number for *outcome, number in rows}
 
 
+def lists_any(listed: Hierarchy, ids: Collection[str]) -> bool:
+    """Whether a list has one of `ids`, or the brand or series of one as a whole."""
+    return any(
+        node in listed and (node == id or listed.is_leaf(node))
+        for id in ids
+        for node in upwards(id)
+    )
+
+
 def _listing(scope: Scope, ids: set[str]) -> Iterator[str]:
-    """Yield the notices in force that list one of `ids`, or its brand or series as a whole."""
-    above = {each for id in ids for each in upwards(id.rpartition("/")[0])}
+    """Yield the notices in force that list one of `ids`, or that give one an alias."""
     for notice in scope.in_force:
-        listed = notice.hierarchy
         if notice.kind == "alias":
-            if any(id in ids or id in above for id in scope.aliased[notice.id]):
+            if any(is_within(id, scope.aliased[notice.id]) for id in ids):
                 yield notice.id
-        elif not listed.keys().isdisjoint(ids) or any(map(listed.is_leaf, listed.keys() & above)):
+        elif lists_any(notice.hierarchy, ids):
             yield notice.id
