@@ -28,6 +28,7 @@ from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.check_reviews import with_reviews
 from dyme_service.receipts.checks import CheckReceipt, write_check
+from dyme_service.receipts.counting import count_check
 from dyme_service.receipts.images import ImageStore, upload_key
 from dyme_service.receipts.licensed import spared_by_licence, with_licences
 from dyme_service.receipts.near_copies import NearCopies
@@ -145,5 +146,6 @@ class Checks:
             )
             receipt = with_reviews(tx, receipt, seen.flagged, self.settings.keep_review_seconds)
             write_check(tx, receipt)
+            count_check(tx, policy, receipt)
         self.metrics.checks.labels(receipt.verdict).inc()
         return receipt

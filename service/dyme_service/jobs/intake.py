@@ -33,6 +33,7 @@ from dyme_service.jobs.records import to_record
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.jobs.work import work_of
+from dyme_service.policy.outcomes import counting_refusal
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -151,7 +152,8 @@ class JobIntake:
                 style_file(self.settings.loras, lora.name, caller.tenant)
         policy = self.policies.current()
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
-        with self.demand.noting_refusal(subset):
+        counting = counting_refusal(self.queue.database, policy, caller.tenant, subset)
+        with counting, self.demand.noting_refusal(subset):
             if workers := self.registry.expected():
                 first_able(workers, params, subset, policy, self.settings)
             elif subset.members:

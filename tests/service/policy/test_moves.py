@@ -28,6 +28,10 @@ def licensed(components, text=KING, concept=SIMBA, **fields):
     return notice, components.licences.grant("acme", concept, OFFICER)
 
 
+def reported(components, notice):
+    return components.evidence.report(components.notices.get(notice.id)).licences
+
+
 def alias(components, text="Kopazu", **options):
     catch(components, SIMBA, "a cub")
     return components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, text, **options)
@@ -88,7 +92,7 @@ def test_neither_stays_behind_for_the_next_listing_of_the_old_id(components):
     rival = upload(components, claimant="Rival")
     members = components.policies.current().resolve("Kopazu", "default").members
     assert [member.concept.id for member in members] == ["pixar/savanna/simba"]
-    assert components.licences.listed_by(rival) == []
+    assert reported(components, rival) == []
 
 
 def test_both_catch_up_with_a_move_that_release_0_2_0_stored(tmp_path):
@@ -106,8 +110,8 @@ def test_a_licence_is_reported_for_each_notice_whose_listing_it_has_freed(compon
     rival = upload(components, claimant="Rival")
     assert invoked(components, "Simba", "acme") == []
     components.notices.withdraw(notice.id, OFFICER)
-    assert components.licences.listed_by(rival) == components.licences.listed_by(notice)
-    assert components.licences.listed_by(rival) == [licence]
+    assert reported(components, rival) == reported(components, notice)
+    assert reported(components, rival) == [licence]
 
 
 @pytest.mark.parametrize("claimants", [("Disney", "Rival"), ("", "")])

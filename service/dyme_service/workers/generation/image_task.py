@@ -82,6 +82,8 @@ class ImageTask:
         self._subset_size = 0
         self._embeddings: dict[int, Embedding] = {}
         """The embedding of each image that had hits, by the image's `id()`."""
+        self.shown: set[str] = set()
+        """The ids of the listed concepts that the input picture or any drawing has shown."""
 
     @property
     def share_done(self) -> float:
@@ -144,6 +146,7 @@ class ImageTask:
         async def hits(image: Image) -> Hits:
             assert look
             seen, embedding = await look(image, policy, tenant)
+            self.shown.update(seen.hits)
             if seen.hits and embedding:
                 self._embeddings[id(image)] = embedding
             return seen.hits

@@ -1,0 +1,161 @@
+"""Reads what held in the past: which lists were in force, and which model was being served."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, true
+
+from dyme.concepts.hierarchy import Hierarchy
+from dyme_adapters.release import Release
+from dyme_service.audit.log import entries_about
+from dyme_service.db.release_tables import release_history
+from dyme_service.db.tables import audit, notice_files, notices
+from dyme_service.evidence.times import NEVER, Times
+from dyme_service.policy.licences import Licence
+from dyme_service.policy.notices.lineage import Anchor
+from dyme_service.policy.notices.notice import Notice, NoticeRecord, load
+from dyme_service.policy.outcomes import lists_any
+from dyme_service.policy.release_rows import release_at
+from dyme_service.policy.snapshot import Policy
+from dyme_service.releases.history import Served, served_models
+from dyme_service.releases.status import ServingMode
+
+BEGINNING = datetime.min.replace(tzinfo=UTC)
+_REFUSES = exists().where(
+    notice_files.c.notice_id == notices.c.id, notice_files.c.listing.contains('"action": "refuse"')
+)
+
+
+@dataclass(frozen=True)
+class Serving:
+    """A time during which the newest generating worker had one model and one mode."""
+
+    times: Times
+    fingerprint: str
+    mode: ServingMode
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A time whose adapters, requests and checks were lost when a backup was restored."""
+
+    start: datetime | None
+    """The last policy change that the backup had. None if the database was a new one."""
+    end: datetime
+
+
+def in_force(notice: NoticeRecord) -> Times:
+    """The time for which a notice has been in force."""
+    waiting = notice.status == "scheduled"
+    return NEVER if waiting else Times.between(notice.effective_at, notice.ended_at)
+
+
+class Past:
+    """One snapshot of the records. It parses no list twice, and none that `policy` holds."""
+
+    def __init__(self, tx: Connection, policy: Policy) -> None:
+        self.tx, self._policy, self._known = tx, policy, dict(policy.scope.by_id)
+        self.servings = tuple(_servings(tx))
+
+    def notice(self, id: str) -> Notice:
+        return self._load(notices.c.id == id)[0]
+
+    def lists_beside(self, notice: NoticeRecord, *, every: bool = False) -> list[Notice]:
+        """Load the lists that were in force together with a notice, oldest first.
+
+        Unless `every` is set, a newer list is left out if it refuses nothing.
+        """
+        lasted = notices.c.ended_at.is_(None) | (notices.c.ended_at > notice.effective_at)
+        begun = notices.c.effective_at < notice.ended_at if notice.ended_at else true()
+        matters = true() if every else or_(notices.c.number <= notice.number, _REFUSES)
+        found = self._load((notices.c.kind == "list") & lasted & begun & matters)
+        return [each for each in found if in_force(each)]
+
+    def branches(self, alias: Notice) -> Iterator[tuple[Notice, str, Hierarchy]]:
+        """Yield each list that had an added alias's concept, with its id and its branch there."""
+        anchor, lists = Anchor.of_alias(alias), self.lists_beside(alias, every=True)
+        lineage = self._policy.lineage.read(self.tx, [anchor], lists)
+        for each in lists:
+            listed = each.hierarchy
+            for id in listed.keys() & {anchor.concept, *lineage.places(anchor, [each])}:
+                yield each, id, Hierarchy([*listed.ancestors(id), *listed.under(id)])
+
+    def licences_under(self, notice: Notice, licences: Sequence[Licence]) -> list[Licence]:
+        """Pick the licences that freed one of a notice's names while it held, or are due to.
+
+        What a licence frees depends on every list, so it is worked out for each change of them.
+        """
+        life = Times.between(notice.effective_at, notice.ended_at)
+        terms = {each: life & Times.between(each.granted_at, each.ends_at) for each in licences}
+        anchors = {each: Anchor(each.concept, each.granted_at) for each in terms if terms[each]}
+        if not anchors:
+            return []
+        lists = {each.id: each for each in (*self.lists_beside(notice, every=True), notice)}
+        lineage = self._policy.lineage.read(self.tx, anchors.values(), [*lists.values()])
+        names = [notice.hierarchy]
+        if notice.kind == "alias":
+            names = [branch for *_, branch in self.branches(notice)]
+        changes = {at for each in lists.values() for at in (each.effective_at, each.ended_at) if at}
+
+        @cache
+        def lists_at(at: datetime) -> list[Notice]:
+            held = (n for n in lists.values() if at in Times.between(n.effective_at, n.ended_at))
+            return [replace(each, status="in_force") for each in held]
+
+        def frees(anchor: Anchor, term: Times) -> bool:
+            def listed(ids: Collection[str]) -> bool:
+                return any(lists_any(each, ids) for each in names)
+
+            ever = {place.id for trail in lineage.trails[anchor] for place in trail.ends.values()}
+            moments = (at for at in (term.edges[0], *changes) if at in term)
+            return listed(ever) and any(
+                listed(lineage.licensed(anchor, lists_at(at))) for at in moments
+            )
+
+        return [licence for licence, anchor in anchors.items() if frees(anchor, terms[licence])]
+
+    def release_before(self, end: datetime) -> Release:
+        """Give the release of the model that was being served just before `end`."""
+        *_, last = (each for each in self.servings if each.times.edges[0] < end)
+        history = select(release_history).filter_by(fingerprint=last.fingerprint)
+        newest = history.where(release_history.c.at < end).order_by(
+            release_history.c.policy_version.desc()
+        )
+        record = self.tx.execute(newest.limit(1)).first()
+        today = self._policy.release(last.fingerprint)
+        if record is None:
+            return Release(last.fingerprint)
+        return today if record.release_id == today.id else release_at(self.tx, record)
+
+    def gaps(self, times: Times) -> list[Gap]:
+        """Find the restorations that lost records from within `times`."""
+        found = []
+        for entry in entries_about(self.tx, "policy", "policy.recovered"):
+            version = f'"policy_version": {entry.details["database_version"]}[,}}]'
+            last_kept = select(func.max(audit.c.at)).where(audit.c.number < entry.number)
+            at = self.tx.scalar(last_kept.where(audit.c.details.regexp_match(version)))
+            gap = Gap(datetime.fromisoformat(at) if at else None, datetime.fromisoformat(entry.at))
+            if times & Times.between(gap.start or BEGINNING, gap.end):
+                found.append(gap)
+        return found
+
+    def _load(self, which: ColumnElement[bool]) -> list[Notice]:
+        query = select(notices).where(which).order_by(notices.c.number)
+        found = load(self.tx, query, self._known.values())
+        self._known |= {notice.id: notice for notice in found}
+        return found
+
+
+def _servings(tx: Connection) -> Iterator[Serving]:
+    def serving(model: Served, end: datetime | None) -> Serving:
+        return Serving(Times.between(start, end), model.fingerprint, ServingMode.of(model))
+
+    start, latest = BEGINNING, next(iter(served_models(tx)), Served(""))
+    for entry in entries_about(tx, "model", "model.changed"):
+        end, latest = datetime.fromisoformat(entry.at), Served(**entry.details["after"])
+        if start < end:
+            yield serving(Served(**entry.details["before"]), end)
+            start = end
+    yield serving(latest, None)
