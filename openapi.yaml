@@ -2993,6 +2993,12 @@ components:
             format: date-time
           - type: 'null'
           title: Prompt Deleted At
+        by_references:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: By References
+          default: []
         false_alarms:
           anyOf:
           - type: number
@@ -3057,6 +3063,12 @@ components:
           type: array
           title: Unsought
           description: What the picture could not be searched for.
+        by_references:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: By References
+          description: Concepts that it could be searched for only by their reference pictures.
         licensed:
           items:
             $ref: '#/components/schemas/LicensedConcept'
@@ -3113,6 +3125,7 @@ components:
       - candidates
       - near
       - unsought
+      - by_references
       - licensed
       - policy_version
       - judge
@@ -5305,6 +5318,9 @@ components:
           - guard
           - check
           title: Source
+        redrawn:
+          type: boolean
+          title: Redrawn
         concept:
           type: string
           title: Concept
@@ -5393,6 +5409,7 @@ components:
       - id
       - status
       - source
+      - redrawn
       - concept
       - name
       - prompt

@@ -14,8 +14,9 @@ from dyme.arguments import checked
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
+from dyme.detection.holding import held_by
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, Detection, checked_rate
-from dyme.detection.verdict import CheckVerdict, verdict_on
+from dyme.detection.verdict import CheckVerdict, Unsought, verdict_on
 from dyme.errors import BadRequest
 from dyme.pictures import as_shown, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
@@ -38,6 +39,8 @@ class Check(CheckVerdict):
     """The hash of the picture's file or, for a PIL image, of its upright RGB pixels."""
     judge: str | None = None
     """What looked at the picture."""
+    by_references: tuple[Unsought, ...] = ()
+    """The concepts whose names the judge does not know, and that only their pictures could find."""
 
     @property
     def receipt(self) -> str:
@@ -100,7 +103,8 @@ class Checker:
         else:
             picture = read_picture(data := picture_bytes(Path(image)), str(image))
         check = self._check(prompt, picture)
-        return replace(check, sha256=digest_of(data), judge=self._detector.name)
+        judge, by_references = self._detector.name, self._by_references
+        return replace(check, sha256=digest_of(data), judge=judge, by_references=by_references)
 
     def _check(self, prompt: str | None, picture: Image.Image | None) -> Check:
         resolve, licensed = self._resolver.resolve, self._licensed
@@ -127,6 +131,14 @@ class Checker:
         """Every concept competes, so that a licensed one is not taken for its neighbour."""
         (embedding,), listed = self._detector.embed([picture]), self._listed.hierarchy.guarded
         return self._detector.detect(embedding, listed, self._release).among(self._unlicensed)
+
+    @cached_property
+    def _by_references(self) -> tuple[Unsought, ...]:
+        return tuple(
+            Unsought(id=concept.id, name=concept.name)
+            for concept in self._listed.hierarchy.guarded_outside(self._licensed)
+            if held_by(concept, self._detector.calibration(concept, self._release)) == "references"
+        )
 
     @cached_property
     def _detector(self) -> "Detector":

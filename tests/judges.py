@@ -1,20 +1,36 @@
 """The base of the judges that tests script, with the detector's two steps."""
 
-from dyme.detection.results import Box, Detection, Hit
+from types import SimpleNamespace
+
+import numpy as np
+
+from dyme.detection.embedding import Embedding
+from dyme.detection.results import DEFAULT_FALSE_ALARMS, Box, Detection, Hit
 
 HIT = Hit(9.0, Box(0, 0, 32, 32))
 
 
-class FakeJudge:
-    """Takes a picture for its own embedding, and sees in it what `sees` says."""
+def embedding(seed=0):
+    """An embedding by the fake judge's encoder, for a review that no worker reads."""
+    vectors = np.random.default_rng(seed).integers(-127, 127, (1, 8), np.int8)
+    return Embedding(FakeJudge.encoder.fingerprint, np.int32([HIT.box]), vectors)
 
-    name = "fake"
+
+class FakeJudge:
+    """Sees in each picture what `sees` says."""
+
+    name, false_alarms = "fake", DEFAULT_FALSE_ALARMS
+    encoder = SimpleNamespace(fingerprint="fake")
 
     def embed(self, images, *, drawn=False):
-        return list(images)
+        return [embedding() for _ in images]
 
-    def detect(self, image, concepts, release=None):
-        return Detection(dict.fromkeys(self.sees(image, [concept.id for concept in concepts]), HIT))
+    def prepare(self, concepts, release=None):
+        """A script has no captions to embed."""
 
-    def sees(self, image, ids):
+    def detect(self, picture, concepts, release=None, **options):
+        ids = [concept.id for concept in concepts]
+        return Detection(dict.fromkeys(self.sees(picture, ids), HIT))
+
+    def sees(self, picture, ids):
         return ()

@@ -125,6 +125,7 @@ class Checks:
         tenant, sha256 = caller.tenant, upload.sha256 if upload else None
         seen = self._findings(upload, policy) if upload else Findings(PolicyExtent())
         pictured = policy.seen_by(tenant, Detection(seen.hits, seen.near, seen.unsought))
+        by_references = policy.guarded_among(tenant, set(seen.by_references))
         resolution = policy.resolve(prompt, tenant) if prompt else None
         spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
         if resolution and not pictured.hits:
@@ -140,6 +141,7 @@ class Checks:
                 prompt=prompt,
                 sha256=sha256,
                 judge=seen.judge,
+                by_references=tuple({"id": each.id, "name": each.name} for each in by_references),
                 false_alarms=seen.false_alarms,
                 policy_version=policy.version,
                 licensed=tuple(with_licences(policy, tenant, spared)),

@@ -23,8 +23,6 @@ from dyme_service.policy.corrections import is_read
 from dyme_service.policy.policies import Policies
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.concepts import Concepts
-from dyme_service.settings import Settings
-from dyme_service.workers.warm_up import unready
 
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
@@ -51,7 +49,7 @@ class Health:
     wakeups: Wakeups
     images: ImageStore
     metrics: Metrics
-    settings: Settings
+    checks_only: bool
     broken: Reason = lambda: None
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
@@ -97,17 +95,10 @@ class Health:
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
                 "/readyz of one that is starting, or preparing for a long list."
             )
-        unjudged = self.settings.judge == "none"
-        if not (
-            able := [each for each in self.registry.live_inspectors() if each.sees or unjudged]
-        ):
-            return (
-                "No worker has a judge, so no picture can be checked. Start one that has. To run "
-                "with no judge, give this server --judge none too."
-            )
-        policy = self.policies.current()
-        reasons = [unready(worker.prepared, policy) for worker in able]
-        return reasons[0] if all(reasons) else None
+        policy, live = self.policies.current(), self.registry.live_inspectors()
+        able = [worker for worker in live if worker.sees] or live
+        reasons = [worker.preparation.delay(policy) for worker in able]
+        return reasons[0] if reasons and all(reasons) else None
 
     async def _check_storage(self) -> None:
         """Raise what a job would fail with, or wait for. Concurrent callers share one probe."""
@@ -136,8 +127,7 @@ class Health:
 
     def live_workers(self) -> int:
         """How many workers generate or, in a deployment that only checks, inspect."""
-        registry = self.registry
-        return len(registry.live_inspectors() if self.settings.checks_only else registry.live())
+        return len(self.registry.live_inspectors() if self.checks_only else self.registry.live())
 
     def descriptions_warning(self) -> str | None:
         """Why this process matches no descriptions. Names still match, so it stays ready."""

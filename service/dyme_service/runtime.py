@@ -22,7 +22,7 @@ from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
 from dyme_service.workers.review_pictures import ReviewPictures
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
-from dyme_service.workers.warm_up import WarmUp, unready
+from dyme_service.workers.warm_up import WarmUp
 from dyme_service.workers.worker import Handler, Worker
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class WorkerRuntime:
     def delay(self) -> str | None:
         """Why a job or a check would be kept waiting, if it would. This reads the policy."""
         policy = self._components.policies.current()
-        return unready(self._warm_up.prepared(), policy) if self._warm_up else None
+        return self._warm_up.preparation().delay(policy) if self._warm_up else None
 
     def broken(self) -> str | None:
         """Why the process should be restarted, if it should."""
@@ -139,7 +139,7 @@ class WorkerRuntime:
             parts.images,
             parts.decoder,
             parts.metrics,
-            warm_up.prepared,
+            warm_up.preparation,
         )
         return self._worker(handler)
 

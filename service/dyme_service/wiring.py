@@ -135,7 +135,7 @@ class Components:
             self.wakeups,
             self.images,
             self.metrics,
-            self.settings,
+            self.settings.checks_only,
             **reasons,
         )
 

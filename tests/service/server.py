@@ -25,7 +25,7 @@ class Server:
             model, settings["model"] = None, model
         self.settings = Settings(**usual | settings)
         self.components = Components(self.settings)
-        if hasattr(judge, "encoder"):  # A shared judge reads this server's store, as its own would.
+        if hasattr(judge, "store"):  # A shared judge reads this server's store, as its own would.
             judge = copy.copy(judge)
             judge.store, judge.references = self.components.store, self.components.pictures.png
             judge.false_alarms, judge._galleries = self.settings.false_alarms, []

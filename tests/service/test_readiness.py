@@ -8,9 +8,11 @@ import psycopg
 import pytest
 
 from dyme_service import health
+from dyme_service.jobs.preparation import LONG
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers import warm_up
 from tests.judges import FakeJudge
+from tests.references import ZEBRA
 from tests.service.calls import generate, refusal, upload
 from tests.service.programs import wait_for
 
@@ -87,33 +89,81 @@ def test_it_fails_at_once_while_a_list_is_being_indexed(api, monkeypatch):
 
 
 class SlowJudge(FakeJudge):
-    """Takes until it is told over its first picture, as a real one does after a long list."""
+    """Takes until it is told over a list's captions, as a real one does over a long list's."""
 
     name = "slow"
 
     def __init__(self):
         self.embedded, self.kept = threading.Event(), None
 
-    def sees(self, image, ids):
+    def prepare(self, concepts, release=None):
         self.embedded.wait(60)
-        return ()
 
     def keep_only(self, concepts):
         self.kept = [concept.name for concept in concepts]
 
 
-def test_a_worker_prepares_for_a_long_list_unasked_and_is_not_ready_meanwhile(serve, monkeypatch):
+@pytest.fixture
+def slow_judge():
+    yield (judge := SlowJudge())
+    judge.embedded.set()
+
+
+def test_a_worker_prepares_for_a_long_list_unasked_and_is_not_ready_meanwhile(
+    serve, slow_judge, monkeypatch
+):
     monkeypatch.setattr(warm_up, "SLOW_SECONDS", 0)
-    server = serve(roles=["generate"], judge=(judge := SlowJudge()))
+    server = serve(roles=["generate"], judge=slow_judge)
     stranger = server.client()
-    long = upload(server.admin, *(f"Zork{number}" for number in range(warm_up.LONG)))
-    try:
-        wait_for(lambda: "200 new names" in stranger.get("/readyz").text, "the warm-up", 30)
-        wait_for(lambda: not server.components.registry.live(), "a fleet's API to hear", 30)
-    finally:
-        judge.embedded.set()
+    long = upload(server.admin, *(f"Zork{number}" for number in range(LONG)))
+    assert "200 new names" in stranger.get("/readyz").text
+    wait_for(lambda: not server.components.registry.live(), "a fleet's API to hear", 30)
+    slow_judge.embedded.set()
     wait_for(lambda: ready(stranger) and server.components.registry.live(), "readiness")
 
     upload(server.admin, "Simba")
     server.admin.post(f"/takedowns/{long['id']}/withdraw")
-    assert wait_for(lambda: judge.kept, "its names to be freed", 30) == ["Simba"]
+    assert wait_for(lambda: slow_judge.kept, "its names to be freed", 30) == ["Simba"]
+
+
+def test_a_server_that_starts_with_any_list_is_ready_only_once_a_check_would_be_answered(
+    serve, slow_judge, tmp_path
+):
+    (listed := tmp_path / "list.csv").write_text("name\nSimba")
+    server = serve(model="none", judge=slow_judge, concepts=listed)
+    assert "1 new name" in server.client().get("/readyz").json()["error"]["message"]
+    slow_judge.embedded.set()
+    wait_for(lambda: ready(server.client()), "readiness")
+    assert server.admin.post("/check", files={"image": ZEBRA}).json()["verdict"] == "clear"
+
+
+def test_a_few_new_names_make_a_worker_unready_only_when_they_prove_slow(
+    serve, slow_judge, monkeypatch
+):
+    monkeypatch.setattr(warm_up, "SLOW_SECONDS", 600)
+    server = serve(model="none", judge=slow_judge)
+    live = server.components.registry.live_inspectors
+    wait_for(lambda: not live()[0].preparation.slow, "its start to end")
+    upload(server.admin, "Simba")
+    stranger = server.client()
+    assert ready(stranger)
+    slow_judge.embedded.set()
+    wait_for(lambda: not live()[0].preparation.lacking(server.components.policies.current()), "it")
+
+    monkeypatch.setattr(warm_up, "SLOW_SECONDS", 0)
+    slow_judge.embedded.clear()
+    upload(server.admin, "Timon")
+    wait_for(lambda: "1 new name" in stranger.get("/readyz").text, "the delay", 30)
+
+
+def test_a_fleets_api_is_not_ready_until_a_worker_has_prepared_for_a_long_list(
+    serve, slow_judge, postgres_url, redis_url, tmp_path
+):
+    shared = {"database": postgres_url, "redis": redis_url, "data": tmp_path, "model": "none"}
+    api, _ = serve(roles=(), **shared), serve(judge=slow_judge, **shared)
+    stranger = api.client()
+    assert ready(stranger)
+    upload(api.admin, *(f"Zork{number}" for number in range(LONG)))
+    assert "200 new names" in stranger.get("/readyz").text
+    slow_judge.embedded.set()
+    wait_for(lambda: ready(stranger), "readiness")

@@ -26,6 +26,9 @@ class Checked(BaseModel):
     candidates: list[Finding] = Field(description="Doubtful matches. They change no verdict.")
     near: list[Finding] = Field(description="What the picture comes closest to showing.")
     unsought: list[Unsought] = Field(description="What the picture could not be searched for.")
+    by_references: list[Unsought] = Field(
+        description="Concepts that it could be searched for only by their reference pictures."
+    )
     licensed: list[LicensedConcept] = Field(description="What the prompt names under a licence.")
     policy_version: int
     judge: str | None = Field(description="The image detector, or null if none was run.")

@@ -1,12 +1,9 @@
 """The plain-language text that the console shows for the service's states, codes and errors."""
 
-from collections.abc import Container
-
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.detection.holding import HeldBy, held_by
-from dyme_adapters.release import Entry
+from dyme.detection.holding import HeldBy
 from dyme_service.jobs.problem import Problem
+from dyme_service.policy.corrections import CorrectionKind
 from dyme_service.policy.reviews.review import Review
 from dyme_service.releases.status import ListSummary
 
@@ -137,16 +134,14 @@ HOLDING: dict[HeldBy, str] = {
     "references": "The judge does not know its name, so reference pictures alone hold it.",
     "words": "The judge cannot recognise it in a picture, so it is held by its words alone.",
 }
+CORRECTED: dict[CorrectionKind, str] = {
+    "confirmed": "confirmed as showing it, and used for reference.",
+    "not_this": "marked as not showing it. Close likenesses are no longer flagged.",
+}
 
 
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
-
-
-def held(concept: Concept, adapter: Entry | None, confirmed: Container[str]) -> HeldBy:
-    """Say what finds a concept in a picture. Those in `confirmed` have a reviewed reference."""
-    by = held_by(concept, adapter.calibration if adapter else None)
-    return "references" if by == "words" and concept.id in confirmed else by
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
     true,
 )
 
@@ -129,6 +130,7 @@ reviews = Table(
     Column("notice_id", FreeText),
     Column("picture", LargeBinary),
     Column("source", FreeText, nullable=False, server_default="guard"),
+    Column("redrawn", Boolean, nullable=False, server_default=false()),
     Column("receipt", FreeText),
     Column("sha256", FreeText),
     Column("correction", FreeText, index=True),

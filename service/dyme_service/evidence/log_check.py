@@ -61,8 +61,7 @@ def check_log(database: Database, heads: Iterable[str] = ()) -> LogCheck:
             tx.execute(select(table)).all()
             for table in (notices, licences, keys, releases, release_history)
         )
-        terms = (column for column in reviews.c if column is not reviews.c.embedding)
-        corrected = tx.execute(select(*terms).where(IS_CORRECTION)).all()
+        corrected = tx.execute(select(reviews).where(IS_CORRECTION)).all()
     audit = AuditLog(database)
     if not (verdict := audit.verify(heads, head[0])).intact:
         return LogCheck(head, verdict)
@@ -73,6 +72,11 @@ def check_log(database: Database, heads: Iterable[str] = ()) -> LogCheck:
         *_rows("Licence", licensed, logged.licences),
         *_rows("Key", granted, logged.keys),
         *_rows("Correction", corrected, logged.corrections),
+        *(
+            f"Correction {row.id}: its stored embedding does not have its SHA-256."
+            for row in corrected
+            if digest_of(row.embedding or b"") != row.embedding_digest
+        ),
         *_releases(history, published, logged),
         *_models(database, in_force, logged),
     )

@@ -17,6 +17,7 @@ from dyme_service.evidence.log_check import LogCheck, check_log
 from dyme_service.evidence.past import Past
 from dyme_service.evidence.timeline import Timeline
 from dyme_service.jobs.registry import WorkerRegistry
+from dyme_service.policy.holding import Holding
 from dyme_service.policy.licences import Licence, Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.seals import UPGRADED
@@ -50,8 +51,7 @@ class Report:
     """Counts of images delivered under the notice with the output guard off or only observing."""
     undescribed: bool
     """Whether the notice describes concepts while no text embedder is matching descriptions."""
-    confirmed: frozenset[str]
-    """The ids of the concepts that a confirmed picture is a reference of."""
+    holding: Holding
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,9 @@ class Evidence:
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=bool(notice.hierarchy.described and policy.scope.descriptions_warning()),
-            confirmed=policy.corrections.confirmed(self.registry.encoders()),
+            holding=Holding(
+                timeline.statuses.release, policy.corrections, self.registry.encoders()
+            ),
         )
 
     def ended_lists(self) -> Iterator[Notice]:

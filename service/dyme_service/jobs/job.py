@@ -101,6 +101,8 @@ class Findings:
     """The closest concepts that are under the threshold, by id."""
     unsought: tuple[str, ...] = ()
     """The ids of concepts that the judge had no means to look for."""
+    by_references: tuple[str, ...] = ()
+    """The ids of concepts that it could look for only by their reference pictures."""
     false_alarms: float | None = None
     flagged: FlaggedPicture | None = None
     """What the reviews keep of a checked picture that has hits."""

@@ -1,7 +1,7 @@
 """The registry of workers: which are alive, what each can do, and which one trains each model."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TypeVar, get_args
 
@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select
 
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import workers
-from dyme_service.jobs.coverage import PolicyExtent
 from dyme_service.jobs.job import GENERATE, INSPECT, Kind
+from dyme_service.jobs.preparation import Preparation
 from dyme_service.jobs.records import from_record, to_record
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.settings import GuardMode, Settings
@@ -36,8 +36,7 @@ class InspectorCapabilities:
     enforces: bool
     encoder: str | None = None
     """The fingerprint of its judge's encoder."""
-    prepared: PolicyExtent | None = None
-    """The lists that it has indexed and embedded. None at its start, and while it is delayed."""
+    preparation: Preparation = field(default_factory=Preparation)
 
     @classmethod
     def of(cls, sees: bool, settings: Settings) -> "InspectorCapabilities":

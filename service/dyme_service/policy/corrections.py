@@ -12,6 +12,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, select
 
+from dyme_adapters.canonical import digest_of
 from dyme_service.db.tables import reviews
 from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice
@@ -48,22 +49,14 @@ class Corrections:
     def by_concept(self) -> Mapping[str, Sequence[Correction]]:
         """Each correction under the id that it was made for, and any to which that has moved."""
         alike = defaultdict[tuple[str, ...], list[Correction]](list)
-        for each in self.made:  # Anchors with one concept and the same origins move together.
-            origins = (origin.notice.id for origin in self.lineage.origins.get(each.anchor, ()))
-            alike[each.anchor.concept, *origins].append(each)
+        for each in self.made:  # Those made for one concept under the same lists move together.
+            lists = (trail.start.notice.id for trail in self.lineage.trails.get(each.anchor, ()))
+            alike[each.anchor.concept, *lists].append(each)
         found = defaultdict[str, list[Correction]](list)
         for (concept, *_), group in alike.items():
             for id in {concept, *self.lineage.places(group[0].anchor, self.notices)}:
                 found[id] += group
         return dict(found)
-
-    def confirmed(self, encoders: Collection[str]) -> frozenset[str]:
-        """The ids of the concepts that have a confirmed picture which the workers can read."""
-        return frozenset(
-            id
-            for id, made in self.by_concept.items()
-            if any(each.kind == "confirmed" and is_read(each.encoder, encoders) for each in made)
-        )
 
 
 def is_read(encoder: str, encoders: Collection[str]) -> bool:
@@ -80,10 +73,12 @@ def read_corrections(tx: Connection) -> list[Correction]:
 
 
 def read_embeddings(tx: Connection, digests: Iterable[str]) -> dict[str, bytes]:
-    """The embeddings with these digests. One whose review has since been dropped is left out."""
+    """The embeddings with these digests. One that has been deleted or altered is left out."""
     found, wanted = dict[str, bytes](), [*digests]
     query = select(reviews.c.embedding_digest, reviews.c.embedding)
     for start in range(0, len(wanted), READ_BATCH):
         among = reviews.c.embedding_digest.in_(wanted[start : start + READ_BATCH])
-        found |= {digest: bytes(data) for digest, data in tx.execute(query.where(among))}
+        for digest, data in tx.execute(query.where(among)):
+            if data and digest_of(data) == digest:
+                found[digest] = data
     return found

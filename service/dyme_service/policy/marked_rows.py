@@ -14,7 +14,8 @@ from dyme_service.policy.corrections import IS_CORRECTION
 Columns = dict[str, Any]
 _CORRECTIONS = select(
     *reviews.c["id", "status", "source", "concept", "name", "tenant", "job_id", "receipt", "score"],
-    *reviews.c["outcome", "times", "seen_at", "correction", "encoder", "embedding_digest"],
+    *reviews.c["redrawn", "outcome", "times", "seen_at"],
+    *reviews.c["correction", "encoder", "embedding_digest"],
 ).where(IS_CORRECTION)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, insert, select
 
-from dyme.detection.verdict import CheckVerdict, Finding
+from dyme.detection.verdict import CheckVerdict, Finding, Unsought
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
 from dyme_service.db.tables import checks, receipt_concepts
@@ -31,6 +31,8 @@ class CheckReceipt(CheckVerdict):
     licensed: tuple[LicensedConcept, ...]
     """The licensed concepts that the prompt invokes."""
     prompt_deleted_at: datetime | None = None
+    by_references: tuple[Unsought, ...] = ()
+    """The concepts whose names the judge does not know, and that only their pictures could find."""
     false_alarms: float | None = None
     """The rate at which the judge looked at the picture."""
     reviews: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from dyme_service.jobs.coverage import PolicyExtent, subset_of
 from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.inspections import JUDGE
 from dyme_service.jobs.job import INSPECT, Findings, Inspection, InspectionJob
+from dyme_service.jobs.preparation import Preparation
 from dyme_service.jobs.problem import Unavailable
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
@@ -45,7 +46,7 @@ class InspectionHandler:
     images: ImageStore
     decoder: Decoder
     metrics: Metrics
-    prepared: Callable[[], PolicyExtent | None]
+    preparation: Callable[[], Preparation]
     kind = INSPECT
     slots = 8  # Pictures that can go to the judge as one batch.
 
@@ -56,7 +57,7 @@ class InspectionHandler:
     def capabilities(self) -> InspectorCapabilities:
         able = InspectorCapabilities.of(self.look is not None, self.settings)
         encoder = self.look.detector.encoder.fingerprint if self.look else None
-        return replace(able, encoder=encoder, prepared=self.prepared())
+        return replace(able, encoder=encoder, preparation=self.preparation())
 
     def broken(self) -> bool:
         return False
@@ -102,6 +103,7 @@ class InspectionHandler:
             {**seen.hits},
             near={**seen.near},
             unsought=seen.unsought,
+            by_references=self.look.held_by_references(policy, picture.tenant),
             false_alarms=rate,
             flagged=flagged,
         )

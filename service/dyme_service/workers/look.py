@@ -12,6 +12,7 @@ from dyme.detection.embedding import Embedding
 from dyme.detection.results import Detection
 from dyme_adapters.release import Release, fullest
 from dyme_service.db.database import Database
+from dyme_service.policy.holding import Holding
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers.batched import Batched
 from dyme_service.workers.corrected import CorrectedPictures, Reviewed
@@ -75,6 +76,14 @@ class Look:
         if listed := policy.hierarchy.guarded:
             prepared = self._executor.submit(self.detector.prepare, listed, self._release(policy))
             await asyncio.wrap_future(prepared)
+
+    def held_by_references(self, policy: Policy, tenant: str) -> tuple[str, ...]:
+        """The ids of the concepts that only reference pictures can find for a tenant."""
+        encoders = [self.detector.encoder.fingerprint]
+        holding = Holding(self._release(policy), policy.corrections, encoders)
+        corrected = policy.corrections.by_concept
+        pictured = (c for c in policy.guarded(tenant) if c.pictures or c.id in corrected)
+        return tuple(concept.id for concept in pictured if holding.of(concept) == "references")
 
     def free_lifted(self, policy: Policy) -> None:
         """Free what the judge has worked out for concepts that are no longer listed."""

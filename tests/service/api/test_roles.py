@@ -54,6 +54,8 @@ ALLOWED = {
     "GET /reviews": READERS,
     "GET /reviews/{review_id}/picture": READERS,
     "POST /reviews/{review_id}/dismiss": OFFICERS,
+    "POST /reviews/{review_id}/confirm": OFFICERS,
+    "POST /reviews/{review_id}/undo": OFFICERS,
     "POST /reviews/{review_id}/alias": OFFICERS,
     "GET /audit": READERS,
     "GET /audit/export": READERS,

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 from PIL import Image
 
+from tests.judges import embedding
 from tests.service.records import KING, OFFICER
 
 
@@ -93,6 +94,5 @@ def png(colour):
 def catch(components, concept, prompt, tenant="default", words="", outcome="retried"):
     """As the guard does when it sees a listed concept."""
     seen = {"hits": {concept: 5.0}, "outcome": outcome, "image": Image.new("RGB", (8, 8))}
-    components.reviews.record(
-        prompt=prompt, tenant=tenant, job_id="0", words={concept: words}, **seen
-    )
+    seen |= {"embedding": embedding(), "words": {concept: words}}
+    components.reviews.record(prompt=prompt, tenant=tenant, job_id="0", **seen)

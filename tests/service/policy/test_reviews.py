@@ -4,16 +4,18 @@ import pytest
 from PIL import Image
 
 from dyme_service.errors import Conflict, Invalid, NotFound
-from dyme_service.policy import reviews
+from dyme_service.policy.reviews import recording
+from dyme_service.policy.reviews.service import Reviews
+from tests.judges import embedding
 from tests.service.records import KING, OFFICER, SIMBA, actions, components_at, invoked, upload
 
 PROMPT = "young Kimbazu and a zebra"
 
 
-def record(components, prompt=PROMPT, words="Kimbazu"):
+def record(components, prompt=PROMPT, words="Kimbazu", tenant="shop", colour="orange"):
     seen = {"hits": {SIMBA: 5.5}, "words": {SIMBA: words}, "outcome": "retried"}
-    image = Image.new("RGB", (1024, 512), "orange")
-    components.reviews.record(prompt=prompt, tenant="shop", job_id="1", image=image, **seen)
+    seen |= {"image": Image.new("RGB", (1024, 512), colour), "embedding": embedding(len(prompt))}
+    components.reviews.record(prompt=prompt, tenant=tenant, job_id="1", **seen)
     return next(
         r for r in components.reviews.newest() if r.prompt == prompt.replace("\0", "\ufffd")
     )
@@ -55,12 +57,19 @@ def test_an_alias_does_not_keep_a_withdrawn_concept_listed(components):
     assert not components.policies.current().hierarchy
 
 
-def test_the_list_keeps_only_the_newest_open_hits(components, monkeypatch):
-    monkeypatch.setattr(reviews, "MAX_OPEN_REVIEWS", 2)
+def test_a_repeat_leaves_the_picture_that_an_officer_may_be_deciding_on(components):
     upload(components)
+    shown = components.reviews.picture(record(components).id)
+    assert components.reviews.picture(record(components, colour="blue").id) == shown
+
+
+def test_the_list_keeps_only_each_tenants_newest_open_hits(components, monkeypatch):
+    monkeypatch.setattr(recording, "MAX_OPEN_REVIEWS", 2)
+    upload(components)
+    record(components, "quiet", tenant="other")
     for prompt in ("one", "two", "three"):
         record(components, prompt)
-    assert [review.prompt for review in components.reviews.newest()] == ["three", "two"]
+    assert [review.prompt for review in components.reviews.newest()] == ["three", "two", "quiet"]
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +123,7 @@ def test_a_plainly_harmful_alias_is_refused_whatever_is_accepted(listed, alias, 
 
 def test_an_alias_is_previewed_with_the_prompts_concepts_and_licences_that_it_would_touch(listed):
     prompts = ["a frog prince", "a frog prince", "Simba the prince", "a zebra"]
-    previews = reviews.Reviews(listed.policies, listed.licences, lambda _: prompts)
+    previews = Reviews(listed.policies, listed.licences, lambda _: prompts, set)
     review, version = record(listed, "the prince at dawn"), listed.policies.current().version
     preview = previews.preview_alias(review.id, "prince")
     reach = preview.recent_prompts

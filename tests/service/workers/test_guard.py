@@ -69,14 +69,25 @@ def test_an_image_with_a_hit_is_drawn_again_once_and_its_siblings_are_not(guarde
 
 @pytest.mark.parametrize(
     ("script", "reported"),
-    [(["quillon"] * 4, ["retried", "refused"]), (["varnak"], ["refused"])],
+    [
+        (["quillon"] * 4, [("Quillon", False, "retried", 1), ("Quillon", True, "refused", 3)]),
+        (["varnak"], [("Varnak", False, "refused", 1)]),
+    ],
     ids=["a hit in every drawing", "no adapter to retry with"],
 )
 def test_a_hit_that_cannot_be_erased_is_refused(guarded, script, reported):
     server = guarded(*script)
     assert refusal(generate(server.admin, "a horned hero")) == (403, "output_blocked")
-    assert outcomes(server)[-1] == "refused"
-    assert metric(server, "dyme_guard_hits_total") == len(reported)
+    reviews = reversed(server.components.reviews.newest())
+    assert [(r.name, r.redrawn, r.outcome, r.times) for r in reviews] == reported
+    assert metric(server, "dyme_guard_hits_total") == len(script)
+
+
+def test_a_hit_on_a_redrawing_is_reviewed_though_the_next_drawing_passes(guarded):
+    server = guarded("quillon", "quillon")
+    assert generate(server.admin, "a horned hero").json()["erasure"]["guard"] == "retried"
+    reviews = server.admin.get("/reviews").json()
+    assert [(r["redrawn"], r["has_picture"]) for r in reviews] == [(True, True), (False, True)]
 
 
 @pytest.mark.parametrize(

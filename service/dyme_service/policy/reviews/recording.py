@@ -19,8 +19,8 @@ PICTURE_SIDE = 512
 MAX_OPEN_REVIEWS = 10_000
 """The open reviews that one tenant keeps from the guard, and again from its checks. So an unread
 list cannot fill the database, and a flood pushes out only reviews of its own tenant and source."""
-REPEATS = {"guard": "prompt", "check": "sha256"}
-"""For each source, the column in which the repeats of a tenant's hit on a concept agree."""
+REPEATS = {"guard": ("prompt", "redrawn"), "check": ("sha256",)}
+"""For each source, the columns in which the repeats of a tenant's hit on a concept agree."""
 
 
 @with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
@@ -46,9 +46,10 @@ def record_hit(tx: Connection, hit: Mapping[str, Any], score: float, seen: Flagg
     """Open a review with the columns in `hit`, or count a repeat of an open one. Gives its id.
 
     A prompt's review keeps its first picture, so that a decision is about the one that was shown.
+    A redrawing has its own review, since its hit may be a false alarm where the first was not.
     """
     group = {"status": "open", "tenant": hit["tenant"], "source": hit["source"]}
-    same = {name: hit[name] for name in ("concept", REPEATS[hit["source"]])}
+    same = {name: hit[name] for name in ("concept", *REPEATS[hit["source"]])}
     shown = reviews.c.picture.is_not(None) & (reviews.c.encoder == seen.encoder)
     earlier = tx.execute(select(reviews.c.id, shown.label("shown")).filter_by(**group, **same))
     values = {**hit, "score": score, **seen.columns()}

@@ -22,6 +22,8 @@ class Review:
     id: str
     status: ReviewStatus
     source: ReviewSource
+    redrawn: bool
+    """Whether the guard had this picture drawn in place of one that it held back."""
     concept: str
     name: str
     prompt: str

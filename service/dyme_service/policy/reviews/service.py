@@ -62,6 +62,7 @@ class Reviews:
         image: Image,
         embedding: Embedding,
         words: Mapping[str, str] = {},
+        redrawn: bool = False,
     ) -> None:
         """Open a review for each concept that the guard saw, or count a repeat of an open one.
 
@@ -76,7 +77,7 @@ class Reviews:
         seen = FlaggedPicture.of(embedding, image)
         job = {"prompt": prompt, "tenant": tenant, "job_id": job_id, "outcome": outcome}
         with self._database.write() as tx:
-            shared = job | {"source": "guard", "seen_at": now(tx)}
+            shared = job | {"source": "guard", "redrawn": redrawn, "seen_at": now(tx)}
             for id, alias in suggested.items():
                 own = {"concept": id, "name": listed[id].name, "alias": alias}
                 record_hit(tx, shared | own, float(hits[id]), seen)

@@ -79,7 +79,7 @@ class ImageTask:
         self._generation: Generation | None = None
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
-        self._subset_size = 0
+        self._subset_size, self._redrawn = 0, False
         self._embeddings: dict[int, Embedding] = {}
         """The embedding of each image that had hits, by the image's `id()`."""
         self.shown: set[str] = set()
@@ -184,7 +184,9 @@ class ImageTask:
             image=image,
             embedding=self._embeddings.pop(id(image)),
             words=words,
+            redrawn=self._redrawn,
         )
+        self._redrawn |= outcome == "retried"
         self._metrics.guard_hits.labels(outcome).inc()
 
     def _still_counts(self, rendered: RenderedImage, policy: Policy) -> bool:

@@ -16,6 +16,9 @@ def upgrade() -> None:
             "policy_head", sa.Column(name, sa.Integer, nullable=False, server_default="0")
         )
     op.add_column("reviews", sa.Column("source", sa.Text, nullable=False, server_default="guard"))
+    op.add_column(
+        "reviews", sa.Column("redrawn", sa.Boolean, nullable=False, server_default=sa.false())
+    )
     for name in ("receipt", "sha256", "correction", "encoder", "embedding_digest"):
         op.add_column("reviews", sa.Column(name, sa.Text))
     op.add_column("reviews", sa.Column("picture_kept_until", sa.DateTime(timezone=True)))

@@ -1,0 +1,39 @@
+"""What finds each concept in a picture, as a check, the console and the evidence report say it."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from dyme.concepts.concept import Concept
+from dyme.detection.holding import HeldBy, held_by
+from dyme_adapters.release import Calibration, Release
+from dyme_service.policy.corrections import CorrectionKind, Corrections, is_read
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Combines what verification found out about the judge with what reviews have corrected."""
+
+    release: Release | None
+    corrections: Corrections
+    encoders: Collection[str]
+    """The fingerprints of the judges in use. What another judge left behind does not count."""
+
+    def of(self, concept: Concept) -> HeldBy:
+        by = held_by(concept, self._calibration(concept))
+        return "references" if by == "words" and self.corrected(concept)["confirmed"] else by
+
+    def corrected(self, concept: Concept) -> Counter[CorrectionKind]:
+        """Count the concept's corrections that are in force, by kind."""
+        made = self.corrections.by_concept.get(concept.id, ())
+        return Counter(each.kind for each in made if is_read(each.encoder, self.encoders))
+
+    def _calibration(self, concept: Concept) -> Calibration | None:
+        """The calibration that the judge uses: its own, and one made for this name and kind."""
+        release = self.release
+        entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
+        if entry and entry.calibration and (entry.name, entry.kind) == (concept.name, concept.kind):
+            judges = tuple(self.encoders)
+            if not judges or entry.calibration.judge.startswith(judges):
+                return entry.calibration
+        return None
