@@ -164,7 +164,7 @@ class WorkerRuntime:
         if settings.compile:
             self._loader.stage = "The model is being compiled."
             await asyncio.to_thread(engine.compile)
-        await asyncio.to_thread(adoption.start, bool(look and look.judge))
+        await asyncio.to_thread(adoption.start, look is not None)
         with open_inference(engine, look, settings, components.metrics) as inference:
             self._scheduler = engine.scheduler
             new_task = partial(

@@ -57,7 +57,10 @@ class Server:
     def __enter__(self):
         async def until_stopped():
             self._started.set()
-            await asyncio.to_thread(self._stopping.wait)
+            try:
+                await asyncio.to_thread(self._stopping.wait)
+            finally:  # Or a server that fails to start would wait for that thread, and hang.
+                self._stopping.set()
 
         running = run_server(self.components, self._listener, self._runtime, until_stopped)
         self._running = self._thread.submit(asyncio.run, running)

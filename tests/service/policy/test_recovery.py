@@ -7,12 +7,16 @@ from dataclasses import replace
 
 import pytest
 
+from dyme_adapters.canonical import digest_of
 from dyme_service.errors import Refusal
 from dyme_service.evidence.log_check import check_log
+from dyme_service.policy.corrections import read_embeddings
 from dyme_service.policy.recovery import plan_recovery, recover
+from tests.judges import embedding
 from tests.service.policy.test_reviews import record
 from tests.service.policy.test_watermark import back_up
 from tests.service.records import (
+    KING,
     OFFICER,
     SIMBA,
     clock,
@@ -151,3 +155,40 @@ def test_a_licence_holds_though_the_ended_list_that_it_was_granted_under_is_lost
     upload(embedded, "Simba\nNala", replaces=first.id)
     restored, _ = restore(backup, "Simba\nNala")
     assert invoked(restored, "Simba and Nala", "acme") == ["Nala"]
+
+
+def corrections(components):
+    made = components.policies.current().corrections.made
+    with components.database.read() as tx:
+        return {*made}, read_embeddings(tx, [each.digest for each in made])
+
+
+def test_corrections_come_back_as_they_were_last_made_or_undone(components, restore):
+    reviews = components.reviews
+    upload(components)
+    kept, undone, reversed_, later = (record(components, "x" * n).id for n in range(1, 5))
+    for review in (kept, undone, reversed_):
+        reviews.correct(review, "not_this", OFFICER)
+    backup = back_up(components)
+    for review in (undone, reversed_):
+        reviews.undo(review, OFFICER)
+    for review in (reversed_, later, record(components, "newer than the backup").id):
+        reviews.correct(review, "confirmed", OFFICER)
+    expected = corrections(components)
+    assert len(expected[1]) == 4
+
+    restored, _ = restore(backup)
+    assert corrections(restored) == expected
+    assert [review.id for review in restored.reviews.newest()] == [undone]
+    assert check_log(restored.database).problem is None
+
+
+def test_a_new_database_gets_the_corrections_that_the_store_has_intact(embedded, restore, tmp_path):
+    upload(embedded, KING)
+    for prompt in ("kept", "damaged"):
+        embedded.reviews.correct(record(embedded, prompt).id, "not_this", OFFICER)
+    damaged = digest_of(embedding(len("damaged")).to_bytes())
+    next(tmp_path.glob(f"store/corrections/*/{damaged}.npz")).write_text("")
+    restored, planned = restore(f"sqlite:///{tmp_path}/new.db", KING)
+    assert [row["embedding_digest"] for row in planned.lost_corrections] == [damaged]
+    assert len(restored.policies.current().corrections.by_concept[SIMBA]) == 1
