@@ -26,7 +26,8 @@ class FakeJudge:
         return [embedding() for _ in images]
 
     def prepare(self, concepts, release=None):
-        """A script has no captions to embed."""
+        places = {concept.id: 0 for concept in concepts}
+        return SimpleNamespace(places=places, scores=lambda *_: np.array([[HIT.score]]))
 
     def detect(self, picture, concepts, release=None, **options):
         ids = [concept.id for concept in concepts]

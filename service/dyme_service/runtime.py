@@ -108,7 +108,7 @@ class WorkerRuntime:
                 await workers.enter_async_context(self._generating(model, look, warm_up))
             chores = [every(0.5, warm_up.warm_up)]
             if look:
-                chores += [every(10, ReviewPictures(database, look).embed_reviews)]
+                chores += [every(10, ReviewPictures(policies, look).embed_reviews)]
             await workers.enter_async_context(alongside(*chores))
         if model and "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))

@@ -93,10 +93,10 @@ class InspectionHandler:
         async with self.decoder.reserved(size):
             image = await self.decoder.run(lambda: read_picture(file, "image", ANY_SIZE))
             drawn = not picture.uploaded
-            seen, embedding = await self.look(image, policy, picture.tenant, drawn, rate)
-            if picture.uploaded and seen.hits and embedding:
+            seen, regions = await self.look(image, policy, picture.tenant, drawn, rate)
+            if picture.uploaded and seen.hits:
                 kept = image if picture.review else None
-                flagged = await self.decoder.run(lambda: FlaggedPicture.of(embedding, kept))
+                flagged = await self.decoder.run(lambda: FlaggedPicture.of(regions, kept))
         return Findings(
             PolicyExtent.of(policy, picture.tenant),
             self.look.detector.name,

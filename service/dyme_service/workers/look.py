@@ -1,7 +1,7 @@
 """A worker's one way to look at a picture: one it drew, one it was sent, or one that was stored."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,13 +9,13 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.detection.embedding import Embedding
-from dyme.detection.results import Detection
+from dyme.detection.results import Box, Detection
 from dyme_adapters.release import Release, fullest
 from dyme_service.db.database import Database
 from dyme_service.policy.holding import Holding
 from dyme_service.policy.snapshot import Policy
 from dyme_service.workers.batched import Batched
-from dyme_service.workers.corrected import CorrectedPictures, Reviewed
+from dyme_service.workers.corrected import CorrectedPictures, Reviewed, regions_of
 
 if TYPE_CHECKING:
     from dyme.detection.detector import Detector
@@ -23,17 +23,17 @@ if TYPE_CHECKING:
 
 class Seen(NamedTuple):
     detection: Detection
-    embedding: Embedding | None = None
-    """None if there was nothing to look for."""
+    flagged: Mapping[str, Embedding] = {}
+    """By concept id, the regions in which each hit was seen. The hit's own region is first."""
 
 
 class _Question(NamedTuple):
     image: Image
     drawn: bool
-    concepts: Sequence[Concept] = ()
-    release: Release | None = None
-    reviewed: Reviewed = Reviewed({}, {})
-    false_alarms: float | None = None
+    concepts: Sequence[Concept]
+    release: Release | None
+    reviewed: Reviewed
+    false_alarms: float | None
 
 
 class Look:
@@ -44,7 +44,7 @@ class Look:
     ) -> None:
         """With no model's `fingerprint`, the calibrations are those of the fullest release."""
         self.detector, self._fingerprint, self._executor = detector, fingerprint, executor
-        self._corrected = CorrectedPictures(database)
+        self._corrected = CorrectedPictures(database, detector.encoder.fingerprint)
         self._batched = Batched(self._detected, executor)
 
     async def __call__(
@@ -64,11 +64,6 @@ class Look:
         if len(unlicensed) < len(listed):
             return seen._replace(detection=policy.seen_by(tenant, seen.detection))
         return seen
-
-    async def embed(self, image: Image, drawn: bool) -> Embedding:
-        _, embedding = await self._batched(_Question(image, drawn))
-        assert embedding
-        return embedding
 
     async def prepare(self, policy: Policy) -> None:
         """Embed the new captions and references, and load the corrections, ahead of any picture."""
@@ -113,4 +108,13 @@ class Look:
             not_this=question.reviewed.not_this,
             confirmed=question.reviewed.confirmed,
         )
-        return Seen(detection, embedding)
+        if not detection.hits:
+            return Seen(detection)
+        # At the worker's own rate, since at a check's it may be that every region is flagged.
+        gallery = self.detector.prepare(question.concepts, question.release)
+        scores = gallery.scores(embedding, self.detector.false_alarms, *question.reviewed)
+        boxes, flagged = [Box(*box) for box in embedding.boxes.tolist()], {}
+        for id, hit in detection.hits.items():
+            over = (at for at, score in enumerate(scores[:, gallery.places[id]]) if score > 1)
+            flagged[id] = regions_of(embedding, [*dict.fromkeys([boxes.index(hit.box), *over])])
+        return Seen(detection, flagged)

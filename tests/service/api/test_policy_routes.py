@@ -92,7 +92,7 @@ def test_licences_releases_and_reviews_over_http(server):
     assert api.get(f"/samples/{components.store.put_sample(b'png')}").content == b"png"
 
     hit = {"prompt": "young Kimbazu", "tenant": "s", "job_id": "1", "outcome": "refused"}
-    hit |= {"words": {SIMBA: "Kimbazu"}, "embedding": embedding()}
+    hit |= {"words": {SIMBA: "Kimbazu"}, "flagged": {SIMBA: embedding()}}
     components.reviews.record(hits={SIMBA: 6}, image=Image.new("RGB", (8, 8)), **hit)
     (review,) = api.get("/reviews").json()
     assert Image.open(io.BytesIO(api.get(f"/reviews/{review['id']}/picture").content)).width == 8

@@ -91,8 +91,8 @@ def png(colour):
     return file.getvalue()
 
 
-def catch(components, concept, prompt, tenant="default", words="", outcome="retried"):
+def catch(components, concept, prompt, tenant="default", words="", outcome="retried", image=None):
     """As the guard does when it sees a listed concept."""
-    seen = {"hits": {concept: 5.0}, "outcome": outcome, "image": Image.new("RGB", (8, 8))}
-    seen |= {"embedding": embedding(), "words": {concept: words}}
+    seen = {"hits": {concept: 5.0}, "outcome": outcome, "image": image or Image.new("RGB", (8, 8))}
+    seen |= {"flagged": {concept: embedding()}, "words": {concept: words}}
     components.reviews.record(prompt=prompt, tenant=tenant, job_id="0", **seen)

@@ -14,7 +14,8 @@ PROMPT = "young Kimbazu and a zebra"
 
 def record(components, prompt=PROMPT, words="Kimbazu", tenant="shop", colour="orange"):
     seen = {"hits": {SIMBA: 5.5}, "words": {SIMBA: words}, "outcome": "retried"}
-    seen |= {"image": Image.new("RGB", (1024, 512), colour), "embedding": embedding(len(prompt))}
+    seen["image"] = Image.new("RGB", (1024, 512), colour)
+    seen |= {"flagged": {SIMBA: embedding(len(prompt))}}
     components.reviews.record(prompt=prompt, tenant=tenant, job_id="1", **seen)
     return next(
         r for r in components.reviews.newest() if r.prompt == prompt.replace("\0", "\ufffd")

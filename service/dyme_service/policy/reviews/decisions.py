@@ -39,8 +39,8 @@ def correct(
     terms = change.tx.execute(_TERMS.filter_by(id=review_id)).one()
     if not (terms.encoder and is_read(terms.encoder, encoders)):
         raise Conflict(
-            "This review has no embedding by the workers' judge. If it has a picture, a worker "
-            "with a judge embeds that as it starts: try again shortly. Otherwise dismiss it."
+            "This hit was another judge's, and the workers' judge has not flagged the picture, so "
+            "there is nothing to correct. Dismiss the review, or check the picture again."
         )
     change.record(part, f"review.{kind}", review_id, **terms._asdict())
 

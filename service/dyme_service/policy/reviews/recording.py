@@ -26,20 +26,24 @@ REPEATS = {"guard": ("prompt", "redrawn"), "check": ("sha256",)}
 @with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True)
 class FlaggedPicture:
-    """What a review keeps of a picture: the judge's embedding and, if allowed, a JPEG."""
+    """What the reviews keep of a picture: the flagged regions and, if allowed, a JPEG."""
 
     encoder: str
-    embedding: bytes
+    embeddings: dict[str, bytes]
+    """By concept id, the embedding of the regions in which the judge saw the concept."""
     picture: bytes | None
 
     @classmethod
-    def of(cls, embedding: Embedding, image: Image | None) -> Self:
-        return cls(embedding.encoder, embedding.to_bytes(), _jpeg(image) if image else None)
+    def of(cls, flagged: Mapping[str, Embedding], image: Image | None) -> Self:
+        (encoder,) = {each.encoder for each in flagged.values()}
+        embeddings = {id: each.to_bytes() for id, each in flagged.items()}
+        return cls(encoder, embeddings, _jpeg(image) if image else None)
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self, concept: str) -> dict[str, Any]:
         """The values for a review's row. Without a picture, they leave any that the row has."""
-        given = {name: value for name, value in vars(self).items() if value}
-        return given | {"embedding_digest": digest_of(self.embedding)}
+        data = self.embeddings[concept]
+        values = {"encoder": self.encoder, "embedding": data, "embedding_digest": digest_of(data)}
+        return values | ({"picture": self.picture} if self.picture else {})
 
 
 def record_hit(tx: Connection, hit: Mapping[str, Any], score: float, seen: FlaggedPicture) -> str:
@@ -52,7 +56,7 @@ def record_hit(tx: Connection, hit: Mapping[str, Any], score: float, seen: Flagg
     same = {name: hit[name] for name in ("concept", *REPEATS[hit["source"]])}
     shown = reviews.c.picture.is_not(None) & (reviews.c.encoder == seen.encoder)
     earlier = tx.execute(select(reviews.c.id, shown.label("shown")).filter_by(**group, **same))
-    values = {**hit, "score": score, **seen.columns()}
+    values = {**hit, "score": score, **seen.columns(hit["concept"])}
     if row := earlier.first():
         latest = hit if row.shown and hit["source"] == "guard" else values
         again = update(reviews).filter_by(id=row.id, status="open")

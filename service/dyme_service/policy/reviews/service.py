@@ -60,13 +60,14 @@ class Reviews:
         hits: Mapping[str, float],
         outcome: HitOutcome,
         image: Image,
-        embedding: Embedding,
+        flagged: Mapping[str, Embedding],
         words: Mapping[str, str] = {},
         redrawn: bool = False,
     ) -> None:
         """Open a review for each concept that the guard saw, or count a repeat of an open one.
 
-        By concept id, `hits` has the detector's score, and `words` the prompt's words that drew it.
+        By concept id, `hits` has the detector's score, `flagged` the regions in which it saw the
+        concept, and `words` the prompt's words that drew it.
         """
         scope = self._policies.current().scope
         listed = scope.hierarchy
@@ -74,7 +75,7 @@ class Reviews:
             id: suggest_alias(prompt, words.get(id, ""), listed[id], scope)
             for id in sorted(hits.keys() & listed.keys())
         }
-        seen = FlaggedPicture.of(embedding, image)
+        seen = FlaggedPicture.of(flagged, image)
         job = {"prompt": prompt, "tenant": tenant, "job_id": job_id, "outcome": outcome}
         with self._database.write() as tx:
             shared = job | {"source": "guard", "redrawn": redrawn, "seen_at": now(tx)}

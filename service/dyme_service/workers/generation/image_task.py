@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,8 +80,8 @@ class ImageTask:
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
         self._subset_size, self._redrawn = 0, False
-        self._embeddings: dict[int, Embedding] = {}
-        """The embedding of each image that had hits, by the image's `id()`."""
+        self._flagged: dict[int, Mapping[str, Embedding]] = {}
+        """The flagged regions of each picture that was looked at, by the picture's `id()`."""
         self.shown: set[str] = set()
         """The ids of the listed concepts that the input picture or any drawing has shown."""
 
@@ -145,10 +145,8 @@ class ImageTask:
 
         async def hits(image: Image) -> Hits:
             assert look
-            seen, embedding = await look(image, policy, tenant)
+            seen, self._flagged[id(image)] = await look(image, policy, tenant)
             self.shown.update(seen.hits)
-            if seen.hits and embedding:
-                self._embeddings[id(image)] = embedding
             return seen.hits
 
         return Backend(
@@ -182,7 +180,7 @@ class ImageTask:
             hits={concept: hit.score for concept, hit in hits.items()},
             outcome=outcome,
             image=image,
-            embedding=self._embeddings.pop(id(image)),
+            flagged=self._flagged[id(image)],
             words=words,
             redrawn=self._redrawn,
         )
