@@ -28,6 +28,8 @@ START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
 PROBE_SECONDS = 3
 """How long /readyz waits for the policy, the database and the images before it fails."""
+PREPARE_SECONDS = 2
+"""How long /readyz waits for a worker to prepare for new names, and to report it in a heartbeat."""
 WRITE_SECONDS = 1
 """The least time between the test writes of /readyz, which anyone can call."""
 OTHER_JUDGE = (
@@ -80,21 +82,28 @@ class Health:
         if self.idle and (reason := self.idle()):
             raise Unavailable(reason)
         await self._check_storage()
-        if reason := await asyncio.to_thread(self.delay if self.idle else self._fleet_delay):
-            raise Unavailable(reason)
+        if not self.idle and not await asyncio.to_thread(self.live_workers):
+            raise Unavailable(
+                "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
+                "/readyz of one that is starting, or preparing for a long list."
+            )
+        await self._check_prepared()
         try:
             await self.wakeups.outstanding(GENERATE)
         except (RedisError, TimeoutError) as error:
             log.error("fault", error=repr(error))
             raise Unavailable("Redis cannot be reached. The log has the cause.") from error
 
+    async def _check_prepared(self) -> None:
+        """Wait a moment for a worker to prepare, so that a quick one never fails a probe."""
+        deadline = time.monotonic() + PREPARE_SECONDS
+        while reason := await asyncio.to_thread(self.delay if self.idle else self._fleet_delay):
+            if time.monotonic() >= deadline:
+                raise Unavailable(reason)
+            await asyncio.sleep(0.2)
+
     def _fleet_delay(self) -> str | None:
-        """Why no worker of the fleet would answer a job or a check now, if none would."""
-        if not self.live_workers():
-            return (
-                "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
-                "/readyz of one that is starting, or preparing for a long list."
-            )
+        """Why a check would wait, if every worker that could answer it is still preparing."""
         policy, live = self.policies.current(), self.registry.live_inspectors()
         able = [worker for worker in live if worker.sees] or live
         reasons = [worker.preparation.delay(policy) for worker in able]

@@ -104,7 +104,8 @@ class SlowJudge(FakeJudge):
 
 
 @pytest.fixture
-def slow_judge():
+def slow_judge(monkeypatch):
+    monkeypatch.setattr(health, "PREPARE_SECONDS", 0)
     yield (judge := SlowJudge())
     judge.embedded.set()
 
@@ -167,3 +168,10 @@ def test_a_fleets_api_is_not_ready_until_a_worker_has_prepared_for_a_long_list(
     assert "200 new names" in stranger.get("/readyz").text
     slow_judge.embedded.set()
     wait_for(lambda: ready(stranger), "readiness")
+
+
+def test_a_long_list_that_is_quickly_prepared_for_fails_no_probe(serve, monkeypatch):
+    monkeypatch.setattr(health, "PREPARE_SECONDS", 60)
+    server = serve(model="none", judge=FakeJudge())
+    upload(server.admin, *(f"Zork{number}" for number in range(LONG)))
+    assert ready(server.client())

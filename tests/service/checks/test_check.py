@@ -155,7 +155,7 @@ def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(
     assert api.client().get("/readyz").status_code == 503
     serve(roles=["generate"], judge=judge, **shared)
     assert found(check(api.admin, made[0][0])) == [(LION.name, "picture")]
-    assert api.client().get("/readyz").status_code == 200
+    wait_for(lambda: api.admin.get("/readyz").is_success, "the worker to prepare", 30)
 
 
 @pytest.fixture
