@@ -4,6 +4,7 @@ python -m benchmarks.small_inputs
 """
 
 import base64
+import io
 import re
 import resource
 from collections import Counter
@@ -60,6 +61,18 @@ def large_checks(api: httpx.Client) -> Replies:
     return at_once(lambda: api.post("/check", files={"image": image}))
 
 
+def large_sighting(api: httpx.Client) -> Replies:
+    """Check a picture that shows the listed subject, which costs more than a blank one."""
+    list_a_picture(api)
+    image = Image.open(io.BytesIO(LION)).resize((7071, 7071), Image.Resampling.NEAREST)
+    return [api.post("/check", files={"image": saved(image)})]
+
+
+def widest_check(api: httpx.Client) -> Replies:
+    list_a_picture(api)
+    return [api.post("/check", files={"image": blank(31_620, 1581)})]
+
+
 def until_limited(api: httpx.Client, body: dict[str, object]) -> Replies:
     """Repeat a request until a key of 140 images a minute is refused, or 140 times."""
     key = api.post("/keys", json={"role": "generator", "rate_limit": 140}).json()["key"]
@@ -99,5 +112,6 @@ def cpu_seconds(pid: int) -> float:
 
 
 if __name__ == "__main__":
-    for case in (narrow_check, narrow_edit, large_edits, large_checks, short_prompts, long_prompts):
+    pictures = narrow_check, narrow_edit, large_edits, large_checks, large_sighting, widest_check
+    for case in (*pictures, short_prompts, long_prompts):
         print(case.__name__, measured(case), sep="\t", flush=True)

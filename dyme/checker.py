@@ -17,7 +17,7 @@ from dyme.concepts.semantic.embedder import load_embedder
 from dyme.errors import BadRequest
 from dyme.judge.matcher import DEFAULT_MATCHER
 from dyme.judge.verdict import CheckVerdict, verdict_on
-from dyme.pictures import as_shown, picture_bytes, read_picture
+from dyme.pictures import accepted, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import fullest
 from dyme_adapters.store import Store
@@ -95,7 +95,7 @@ class Checker:
     def image(self, image: Image.Image | bytes | str | Path, prompt: str | None = None) -> Check:
         """Check a PIL image, a file's bytes or its path, and its prompt if one is given."""
         if isinstance(image, Image.Image):
-            data = (picture := as_shown(image)).tobytes()
+            data = (picture := accepted(image, "image")).tobytes()
         elif isinstance(image, bytes):
             picture = read_picture(data := image, "image")
         else:

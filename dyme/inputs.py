@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageOps, ImageStat
 
 from dyme.errors import BadRequest
-from dyme.pictures import as_shown, picture_bytes, read_picture
-from dyme.request import Edit, ModelFacts, Region, Request
+from dyme.pictures import accepted, picture_bytes, read_picture
+from dyme.request import Edit, ModelFacts, Region, Request, within_aspect_ratio
 from dyme_adapters.canonical import digest_of
 
 Picture = Image.Image | str | Path
@@ -83,7 +83,7 @@ def drawn_size(
     zoom = (facts.width * facts.height / (across * down)) ** 0.5
     zoom = zoom if across * down > most_pixels else 1
     zoom = width / across if width else height / down if height else zoom
-    own = [max(step, round(side * zoom) // step * step) for side in sent]
+    own = within_aspect_ratio(*(max(step, round(side * zoom) // step * step) for side in sent))
     return width or own[0], height or own[1]
 
 
@@ -114,5 +114,5 @@ def with_input(
 
 def _opened(picture: Picture, name: str, alpha: bool) -> Image.Image:
     if isinstance(picture, Image.Image):
-        return as_shown(picture, alpha=alpha)
+        return accepted(picture, name, alpha=alpha)
     return read_picture(picture_bytes(Path(picture)), f"{name} {picture}", alpha=alpha)

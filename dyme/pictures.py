@@ -9,6 +9,7 @@ from pathlib import Path
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from dyme.request import MAX_ASPECT_RATIO, within_aspect_ratio
 from dyme_adapters.errors import DymeError
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
@@ -32,15 +33,10 @@ class PictureTooLarge(BadPicture):
 
 @dataclass(frozen=True)
 class PictureLimits:
-    """Upper limits on one picture's file size, pixels and shape."""
+    """Upper limits on one picture's file size and pixels."""
 
     max_bytes: int = 20 * 2**20
     max_pixels: int = 50_000_000
-    max_aspect_ratio: float = 20
-    """The longer side over the shorter. Resizing and tiling cost by the longer side, not the area.
-
-    A web banner is 8 to 1, and a full panorama about 10 to 1.
-    """
 
 
 _LIMITS = PictureLimits()
@@ -69,6 +65,18 @@ def read_picture(
         return as_shown(image, alpha=alpha)
 
 
+def accepted(image: Image.Image, name: str, *, alpha: bool = False) -> Image.Image:
+    """Copy a caller's PIL image, upright and in sRGB. Raises `BadPicture` if it is too narrow."""
+    _check_shape(image, name)
+    return as_shown(image, alpha=alpha)
+
+
+def _check_shape(image: Image.Image, name: str) -> None:
+    if within_aspect_ratio(*image.size) != image.size:
+        problem = f"one side is over {MAX_ASPECT_RATIO} times the other"
+        raise BadPicture(name, f"the picture is too narrow: {problem}. Crop it, or pad it.")
+
+
 @contextmanager
 def _opened(data: bytes, name: str, limits: PictureLimits) -> Iterator[Image.Image]:
     """Open a file whose header is within the limits. An error in the block becomes `BadPicture`."""
@@ -84,9 +92,7 @@ def _opened(data: bytes, name: str, limits: PictureLimits) -> Iterator[Image.Ima
         image = Image.open(io.BytesIO(data), formats=FORMATS)  # reads only the header
         if image.width * image.height > limits.max_pixels:
             raise too_many_pixels
-        if max(image.size) > limits.max_aspect_ratio * min(image.size):
-            problem = f"one side is over {limits.max_aspect_ratio:g} times the other"
-            raise BadPicture(name, f"the picture is too narrow: {problem}. Crop it, or pad it.")
+        _check_shape(image, name)
         if getattr(image, "is_animated", False) and image.format not in _WITH_THUMBNAILS:
             raise BadPicture(name, "the file has several frames or pages. Send each as a picture.")
         yield image

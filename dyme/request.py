@@ -25,6 +25,16 @@ SEEDS = range(2**63)
 DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
 """The request's fields that take the model's default when they are None."""
 MOST_LORAS, LARGEST_SCALE = 8, 10
+MAX_ASPECT_RATIO = 20
+"""The most that a picture's longer side may be, as a multiple of its shorter, sent or drawn.
+
+Resizing and tiling cost by the longer side. A web banner is 8 to 1, and a panorama about 10 to 1.
+"""
+
+
+def within_aspect_ratio(width: int, height: int) -> tuple[int, int]:
+    """Shorten a size's longer side to MAX_ASPECT_RATIO times its shorter, if it is over that."""
+    return min(width, MAX_ASPECT_RATIO * height), min(height, MAX_ASPECT_RATIO * width)
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,12 @@ class ModelFacts:
                 raise BadRequest(param, f"must be a positive multiple of {self.size_step}.")
             if size and size > (self.longest_side or size):
                 raise BadRequest(param, f"must be at most {self.longest_side} on this model.")
+        width, height = self.size_of(request)
+        follows_input = request.edit and not (request.width and request.height)
+        if not follows_input and within_aspect_ratio(width, height) != (width, height):
+            longer, shorter = ("width", "height") if width > height else ("height", "width")
+            problem = f"must be at most {MAX_ASPECT_RATIO} times the {shorter}"
+            raise BadRequest(longer, f"{problem}, and the size is {width}×{height}.")
         if request.steps is not None and not 1 <= request.steps < 1000:
             raise BadRequest("steps", "must be from 1 to 999.")
         if request.guidance_scale is not None and not 0 <= request.guidance_scale < math.inf:

@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import dyme
@@ -60,6 +61,7 @@ def test_a_licence_for_a_brand_clears_its_members_and_is_named(listed, lion):
         ({"store": "nowhere"}, b"", "nowhere has nothing"),
         ({}, b"text", "not a picture"),
         ({}, "absent.png", "absent.png: No such file"),
+        ({}, Image.new("1", (2600, 1)), "too narrow"),
         ({}, 7, "image cannot be 7"),
         ({"judge": "none"}, ZEBRA, "Give a judge"),
     ],

@@ -95,6 +95,18 @@ keys = Table(
     Column("revoked_at", Instant),
 )
 
+# The work that counts against each key's rate limit, and until when.
+charges = Table(
+    "charges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("unit", Text, nullable=False),
+    Column("amount", Integer, nullable=False),
+    Column("ends_at", Instant, nullable=False),
+    Index("charges_by_key", "key_id", "unit", "ends_at"),
+)
+
 # Every column but the first is text, exactly as it was hashed.
 audit = Table(
     "audit",
@@ -152,7 +164,6 @@ jobs = Table(
     Column("result", JSON(none_as_null=True)),
     Column("error", JSON(none_as_null=True)),
     Index("jobs_by_turn", "status", "kind", "turn", "created_at"),
-    Index("jobs_by_key", "key_id", "created_at"),
     Index("jobs_by_age", "created_at"),
     Index("jobs_by_idempotency_key", "tenant", "idempotency_key", unique=True),
 )
@@ -214,7 +225,6 @@ checks = Table(
     Column("created_at", Instant, nullable=False),
     Column("has_prompt", Boolean, nullable=False),
     Column("record", JSON, nullable=False),
-    Index("checks_by_key", "key_id", "created_at"),
     Index("checks_by_prompt", "has_prompt", "created_at"),
 )
 

@@ -6,7 +6,7 @@ A file of a few kilobytes can decode to hundreds of megabytes, so counting reque
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import TypeVar
 
 from dyme.pictures import PictureLimits, picture_size
@@ -25,7 +25,8 @@ class Decoder:
     def __init__(self, limits: PictureLimits) -> None:
         self._limits, self._threads = limits, ThreadPoolExecutor(THREADS, "pictures")
         self._free_pixels = int(BUDGET * limits.max_pixels)
-        self._released = asyncio.Event()
+        self._spare_pixels = self._free_pixels - limits.max_pixels
+        self._released, self._in_order = asyncio.Event(), asyncio.Lock()
 
     async def size(self, file: bytes, name: str) -> tuple[int, int]:
         """Read a file's size from its header. Raises BadPicture, which calls the file `name`."""
@@ -33,18 +34,27 @@ class Decoder:
 
     async def run(self, read: Callable[[], T]) -> T:
         """Call `read` on one of the decoder's threads. To decode pixels, reserve them first."""
-        return await asyncio.wrap_future(self._threads.submit(read))
+        work = self._threads.submit(read)
+        try:
+            return await asyncio.wrap_future(work)
+        except asyncio.CancelledError:
+            # A thread cannot be stopped, so its pixels stay reserved until it ends.
+            if not work.cancel():
+                await asyncio.gather(asyncio.wrap_future(work), return_exceptions=True)
+            raise
 
     @asynccontextmanager
     async def reserved(self, *sizes: tuple[int, int]) -> AsyncIterator[None]:
         """Wait for room for pictures of these sizes, and hold it while the block lasts.
 
-        No block holds more than the largest picture's share, so each gets its turn.
+        Small pictures, which fit beside the largest, take any room that is free. The others wait
+        in order, so that none of them is passed over for ever.
         """
         pixels = min(sum(width * height for width, height in sizes), self._limits.max_pixels)
-        while pixels > self._free_pixels:
-            self._released.clear()
-            await self._released.wait()
+        async with self._in_order if pixels > self._spare_pixels else nullcontext():
+            while pixels > self._free_pixels:
+                self._released.clear()
+                await self._released.wait()
         self._free_pixels -= pixels
         try:
             yield

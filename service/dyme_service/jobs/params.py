@@ -5,7 +5,16 @@ from typing import Literal
 
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
+from dyme.request import (
+    DEFAULTED,
+    SEEDS,
+    Edit,
+    ModelFacts,
+    Request,
+    SchedulerName,
+    StyleLora,
+    within_aspect_ratio,
+)
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 
@@ -72,9 +81,9 @@ def most_pixels(facts: ModelFacts, limits: Settings) -> int:
 
 def nearest_size(width: int, height: int, facts: ModelFacts, limits: Settings) -> tuple[int, int]:
     """The closest size to this one that the model makes and the limits allow."""
-    step = facts.size_step
+    step, (width, height) = facts.size_step, within_aspect_ratio(width, height)
     cells = most_pixels(facts, limits) // step**2
     shrink = min(1.0, (cells * step**2 / (width * height)) ** 0.5)
     across = min(max(1, round(width * shrink / step)), cells)
     down = min(max(1, round(height * shrink / step)), cells // across)
-    return across * step, down * step
+    return within_aspect_ratio(across * step, down * step)

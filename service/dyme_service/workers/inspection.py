@@ -23,8 +23,8 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.settings import Settings
 from dyme_service.workers.look import Look
 
-ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize, sys.maxsize)
-"""No limit: a stored picture was either drawn here, or has passed the API's limits."""
+ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
+"""No limit on size: a stored picture was either drawn here, or has passed the API's limits."""
 FAILED = "A worker failed to inspect the picture, and its log has the cause. Try again shortly."
 UNDESCRIBED = (
     "A takedown has added descriptions, and the prompt cannot be compared with them while the "

@@ -79,6 +79,17 @@ def test_a_narrow_picture_is_refused_undecoded_and_a_banner_is_not(server, decod
     assert send(server.admin, saved(Image.new("1", (320, 32)))).status_code == 200
 
 
+def test_a_narrow_picture_is_not_drawn_either(server):
+    for fields in ({}, {"image": b64(LARGEST)}):
+        reply = generate(server.admin, "a zebra", width=2304, height=16, **fields)
+        assert refusal(reply) == (400, "invalid_request") and "20 times the height" in reply.text
+    nearest = {"prompt": "a zebra", "size": "16x2304", "steps": 1}
+    assert "16x320" in server.admin.post("/v1/images/generations", json=nearest).text
+    # Rounding to the model's step would take this one past the limit.
+    banner = generate(server.admin, "a zebra", image=b64(saved(Image.new("1", (600, 30)))))
+    assert "320×16" in banner.json()["warnings"][0]
+
+
 @by_every_route
 def test_a_request_that_fails_is_charged_and_a_spent_key_has_nothing_decoded(
     server, decodings, send

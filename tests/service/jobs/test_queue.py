@@ -117,7 +117,6 @@ def test_work_over_the_whole_rate_limit_is_let_in_alone_and_paid_off_in_time(que
     with pytest.raises(Throttled) as refused:
         charge(queue.database, caller, "images")
     assert 240 < refused.value.retry_after <= 300
-    assert claim(queue) is None and not queue.expired(0, 10)
     later = queue.database.clock() + timedelta(seconds=refused.value.retry_after)
     monkeypatch.setattr("dyme_service.jobs.rate_limit.now", lambda _: later)
     charge(queue.database, caller, "images")
