@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, nullcontext
 from typing import TypeVar
 
+from PIL import Image
+
 from dyme.pictures import PictureLimits, picture_size
 
 T = TypeVar("T")
@@ -17,12 +19,16 @@ THREADS = 4
 BUDGET = 1.25
 """The pixels in memory at once, as a multiple of the largest picture's. The extra quarter lets
 ordinary pictures pass while the largest is being decoded."""
+BLOCK_BYTES = 64 << 20
+"""The size of Pillow's allocations for a large picture. glibc returns a block of over 32 MB to the
+system when it is freed, but keeps smaller ones for each thread, which multiplies the peak."""
 
 
 class Decoder:
     """Reads pictures on its own threads, and makes each wait until its pixels fit in a budget."""
 
     def __init__(self, limits: PictureLimits) -> None:
+        Image.core.set_block_size(BLOCK_BYTES)
         self._limits, self._threads = limits, ThreadPoolExecutor(THREADS, "pictures")
         self._free_pixels = int(BUDGET * limits.max_pixels)
         self._spare_pixels = self._free_pixels - limits.max_pixels

@@ -1,12 +1,14 @@
 """The handler of inspections: it searches a picture or a stored prompt for listed concepts."""
 
 import asyncio
+import math
 import sys
 from dataclasses import dataclass
 
 import structlog
+from PIL.Image import Image
 
-from dyme.judge.hit import Origin
+from dyme.judge.hit import Box, Hit, Origin
 from dyme.pictures import PictureLimits, picture_size, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
@@ -25,6 +27,8 @@ from dyme_service.workers.look import Look
 
 ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
 """No limit on size: a stored picture was either drawn here, or has passed the API's limits."""
+MAX_INSPECTED_PIXELS = 13_000_000
+"""A larger picture is reduced first. Searching 50 megapixels whole took 2 GB."""
 FAILED = "A worker failed to inspect the picture, and its log has the cause. Try again shortly."
 UNDESCRIBED = (
     "A takedown has added descriptions, and the prompt cannot be compared with them while the "
@@ -83,8 +87,9 @@ class InspectionHandler:
         origin = await asyncio.to_thread(self._origin, picture)
         size = await self.decoder.run(lambda: picture_size(file, "image", ANY_SIZE))
         async with self.decoder.reserved(size):
-            image = await self.decoder.run(lambda: read_picture(file, "image", ANY_SIZE))
-            hits = await self.look(image, policy, picture.tenant, origin)
+            image, scale, size = await self.decoder.run(lambda: _reduced(file))
+        seen = await self.look(image, policy, picture.tenant, origin)
+        hits = {id: _enlarged(hit, scale, size) for id, hit in seen.items()}
         inspector, sought = self.look.inspector, policy.guarded(picture.tenant)
         extent = PolicyExtent.of(policy, picture.tenant)
         return Findings(extent, inspector.names(sought), hits, warnings=inspector.warnings(sought))
@@ -108,3 +113,15 @@ class InspectionHandler:
     def _commit(self, job: InspectionJob, findings: Findings) -> None:
         with self.queue.database.write() as tx:
             self.queue.succeed(tx, job, findings, now(tx))
+
+
+def _reduced(file: bytes) -> tuple[Image, int, tuple[int, int]]:
+    """Decode a picture within MAX_INSPECTED_PIXELS, and give its reduction factor and full size."""
+    image = read_picture(file, "image", ANY_SIZE)
+    scale = math.ceil(math.sqrt(image.width * image.height / MAX_INSPECTED_PIXELS))
+    return image.reduce(scale), scale, image.size
+
+
+def _enlarged(hit: Hit, scale: int, size: tuple[int, int]) -> Hit:
+    """Move a hit's box from a reduced picture to the full one."""
+    return hit._replace(box=Box(*(scale * edge for edge in hit.box)).within(*size))
