@@ -18,7 +18,7 @@ from dyme.detection.holding import held_by
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, Detection, checked_rate
 from dyme.detection.verdict import CheckVerdict, Unsought, verdict_on
 from dyme.errors import BadRequest
-from dyme.pictures import as_shown, picture_bytes, read_picture
+from dyme.pictures import accepted, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import fullest
 from dyme_adapters.store import Store
@@ -97,7 +97,7 @@ class Checker:
     def image(self, image: Image.Image | bytes | str | Path, prompt: str | None = None) -> Check:
         """Check a PIL image, a file's bytes or its path, and its prompt if one is given."""
         if isinstance(image, Image.Image):
-            data = (picture := as_shown(image)).tobytes()
+            data = (picture := accepted(image, "image")).tobytes()
         elif isinstance(image, bytes):
             picture = read_picture(data := image, "image")
         else:

@@ -98,6 +98,18 @@ keys = Table(
     Column("revoked_at", Instant),
 )
 
+# The work that counts against each key's rate limit, and until when.
+charges = Table(
+    "charges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("unit", Text, nullable=False),
+    Column("amount", Integer, nullable=False),
+    Column("ends_at", Instant, nullable=False),
+    Index("charges_by_key", "key_id", "unit", "ends_at"),
+)
+
 # Every column but the first is text, exactly as it was hashed.
 audit = Table(
     "audit",
@@ -167,7 +179,6 @@ jobs = Table(
     Column("result", JSON(none_as_null=True)),
     Column("error", JSON(none_as_null=True)),
     Index("jobs_by_turn", "status", "kind", "turn", "created_at"),
-    Index("jobs_by_key", "key_id", "created_at"),
     Index("jobs_by_age", "created_at"),
     Index("jobs_by_idempotency_key", "tenant", "idempotency_key", unique=True),
 )
@@ -241,7 +252,6 @@ checks = Table(
     Column("has_prompt", Boolean, nullable=False),
     Column("record", JSON, nullable=False),
     Column("tenant", Text, nullable=False, server_default=""),
-    Index("checks_by_key", "key_id", "created_at"),
     Index("checks_by_prompt", "has_prompt", "created_at"),
 )
 

@@ -1,12 +1,15 @@
 """The handler of inspections: it searches a picture or a stored prompt for listed concepts."""
 
 import asyncio
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import structlog
+from PIL.Image import Image
 
+from dyme.detection.results import Box, Hit
 from dyme.pictures import PictureLimits, picture_size, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
@@ -25,8 +28,10 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.settings import Settings
 from dyme_service.workers.look import Look
 
-ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize, sys.maxsize)
-"""No limit: a stored picture was either drawn here, or has passed the API's limits."""
+ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
+"""No limit on size: a stored picture was either drawn here, or has passed the API's limits."""
+MAX_INSPECTED_PIXELS = 13_000_000
+"""A larger picture is reduced first. Searching 50 megapixels whole took 2 GB."""
 FAILED = "A worker failed to inspect the picture, and its log has the cause. Try again shortly."
 UNDESCRIBED = (
     "A takedown has added descriptions, and the prompt cannot be compared with them while the "
@@ -91,17 +96,16 @@ class InspectionHandler:
         size = await self.decoder.run(lambda: picture_size(file, "image", ANY_SIZE))
         rate, flagged = picture.false_alarms or self.look.detector.false_alarms, None
         async with self.decoder.reserved(size):
-            image = await self.decoder.run(lambda: read_picture(file, "image", ANY_SIZE))
-            drawn = not picture.uploaded
-            seen, regions = await self.look(image, policy, picture.tenant, drawn, rate)
-            if picture.uploaded and seen.hits:
-                kept = image if picture.review else None
-                flagged = await self.decoder.run(lambda: FlaggedPicture.of(regions, kept))
+            image, scale, size = await self.decoder.run(lambda: _reduced(file))
+        seen, regions = await self.look(image, policy, picture.tenant, not picture.uploaded, rate)
+        if picture.uploaded and seen.hits:
+            kept = image if picture.review else None
+            flagged = await self.decoder.run(lambda: FlaggedPicture.of(regions, kept))
         return Findings(
             PolicyExtent.of(policy, picture.tenant),
             self.look.detector.name,
-            {**seen.hits},
-            near={**seen.near},
+            {id: _enlarged(hit, scale, size) for id, hit in seen.hits.items()},
+            near={id: _enlarged(miss, scale, size) for id, miss in seen.near.items()},
             unsought=seen.unsought,
             by_references=self.look.held_by_references(policy, picture.tenant),
             false_alarms=rate,
@@ -121,3 +125,16 @@ class InspectionHandler:
     def _commit(self, job: InspectionJob, findings: Findings) -> None:
         with self.queue.database.write() as tx:
             self.queue.succeed(tx, job, findings, now(tx))
+
+
+def _reduced(file: bytes) -> tuple[Image, int, tuple[int, int]]:
+    """Decode a picture within MAX_INSPECTED_PIXELS, and give its reduction factor and full size."""
+    image = read_picture(file, "image", ANY_SIZE)
+    scale = math.ceil(math.sqrt(image.width * image.height / MAX_INSPECTED_PIXELS))
+    return image.reduce(scale), scale, image.size
+
+
+def _enlarged(hit: Hit, scale: int, size: tuple[int, int]) -> Hit:
+    """Move a hit's box from a reduced picture to the full one."""
+    edges = (min(scale * edge, limit) for edge, limit in zip(hit.box, size * 2, strict=True))
+    return hit._replace(box=Box(*edges))
