@@ -41,10 +41,12 @@ from dyme_service.receipts.signature import BAND_BITS, BANDS, Signature
 READER = Actor("key", "", "generator")
 
 
-def copy(scale: float, format: str, quality: int = 0) -> Callable[[Image.Image], Image.Image]:
+def copy(
+    scale: float, format: str, quality: int = 0, resample: int | None = None
+) -> Callable[[Image.Image], Image.Image]:
     def make(image: Image.Image) -> Image.Image:
         size, file = (round(image.width * scale), round(image.height * scale)), io.BytesIO()
-        image.resize(size).save(file, format, quality=quality, compress_level=0)
+        image.resize(size, resample).save(file, format, quality=quality, compress_level=0)
         return Image.open(file).convert("RGB")
 
     return make
@@ -56,6 +58,7 @@ COPIES = {
     "WebP 75": copy(1, "webp", 75),
     "¾ size, JPEG 60": copy(0.75, "jpeg", 60),
     "Twice the size, JPEG 60": copy(2, "jpeg", 60),
+    "1½ times by nearest pixel, JPEG 75": copy(1.5, "jpeg", 75, Image.Resampling.NEAREST),
 }
 
 
@@ -131,6 +134,7 @@ def main(images: int = 300, photos: Path | None = None, stored: int = 1_000_000)
         for label, (source, subjects) in zip(("Demo", "Second"), names.items(), strict=True):
             drawn = draw(source, subjects, images, folder)
             print(f"| {label} model | {rates(drawn)} |", flush=True)
+        print(f"| Second model, at 64 pixels | {rates([i.resize((64, 64)) for i in drawn])} |")
         if photos:
             files = sorted(photos.rglob("*.jpg"))
             photos = [read_picture(file.read_bytes(), str(file)) for file in files]

@@ -71,7 +71,7 @@ ACTIONS = {
     "notice.withdrawn": "Notice withdrawn",
     "notice.recovered": "Notice put back, after a backup was restored",
     "notice.upgraded": "Notice taken over from an earlier version of dyme",
-    "model.changed": "The model, or how it is served, changed",
+    "model.changed": "A worker started with a new model or new settings",
     "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",

@@ -60,14 +60,16 @@ class Timeline:
     @classmethod
     def read(cls, notice: Notice, statuses: ConceptStatuses, past: Past) -> "Timeline":
         release = past.release_before(notice.ended_at) if notice.ended_at else statuses.release
+        covers = covers_of(notice, past)
+        spoken_of = reduce(operator.or_, {c.settled for c in covers.values()}, in_force(notice))
         return cls(
             notice,
             statuses,
-            covers_of(notice, past),
+            covers,
             release,
             read_publications(past.tx, release.fingerprint, notice.hierarchy),
             read_counts(past.tx, notice.id),
-            past.gaps(in_force(notice)),
+            past.gaps(spoken_of),
         )
 
     def of(self, concept: Concept) -> ConceptHistory:

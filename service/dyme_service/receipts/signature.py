@@ -11,12 +11,23 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 BANDS, BAND_BITS, BAND_ERRORS = 3, 21, 2
 """The hash is indexed in bands. Hashes within 8 bits always have one that differs in 2 or fewer."""
-TOLERANCE = 12
-"""Levels of 255 by which a pixel of a copy's thumbnail may differ."""
+TIE, MAX_TIES = 1.0, 12
+"""A bit whose DCT coefficient is this close to the median, in levels of 255, is set by noise.
+
+Half the bits of a symmetric picture are. A search tries both values of up to MAX_TIES in a band.
+"""
+TOLERANCE, EDGE_TOLERANCE = 8, 0.2
+"""A copy's thumbnail may differ by these levels of 255, plus this share of the local contrast.
+
+Resampling moves a small picture's edges by part of a pixel, and JPEG smears their colours.
+"""
+_DCT = np.cos(np.outer(np.arange(8), np.arange(0.5, 16)) * np.pi / 16) / 8**0.5
+"""The eight lowest frequencies of a DCT-II of 16 pixels, which are those that the hash takes."""
 _PACKED = struct.Struct(f">{BANDS}I384s")
 TEXT = f"^[A-Za-z0-9_-]{{{_PACKED.size * 4 // 3}}}$"
 
@@ -51,16 +62,31 @@ class Signature:
 
     def probes(self) -> list[list[int]]:
         """For each band, the values that make a stored picture a candidate."""
-        flips = [
+        errors = {
             sum(1 << bit for bit in bits)
-            for errors in range(BAND_ERRORS + 1)
-            for bits in combinations(range(BAND_BITS), errors)
-        ]
-        return [[band ^ flip for flip in flips] for band in self.bands]
+            for count in range(BAND_ERRORS + 1)
+            for bits in combinations(range(BAND_BITS), count)
+        }
+        low = (_DCT @ self._planes()[0] @ _DCT.T).ravel()
+        margins = np.abs(low - np.median(low))[1:].reshape(BANDS, BAND_BITS)
+        found = []
+        for band, margin in zip(self.bands, margins, strict=True):
+            flips = [0]
+            for bit in np.argsort(margin)[: min(MAX_TIES, (margin < TIE).sum())].tolist():
+                flips += [flip | 1 << bit for flip in flips]
+            found.append([band ^ flip for flip in errors.union(flips)])
+        return found
 
     def copies_among(self, thumbnails: Sequence[bytes]) -> dict[int, int]:
-        """Map the index of each thumbnail within TOLERANCE of this one to its L1 distance."""
-        own = np.frombuffer(self.thumbnail, np.uint8).astype(np.int16)
+        """Map the index of each thumbnail that is a copy of this one to its L1 distance."""
+        planes = self._planes()
+        around = (sliding_window_view(np.pad(plane, 1, "edge"), (3, 3)) for plane in planes)
+        contrast = np.concatenate([np.ptp(each, axis=(2, 3)) for each in around], axis=None)
+        own = np.concatenate(planes, axis=None)
         errors = np.abs(np.frombuffer(b"".join(thumbnails), np.uint8).reshape(-1, len(own)) - own)
-        near = np.flatnonzero(errors.max(axis=1) <= TOLERANCE)
+        near = np.flatnonzero((errors <= TOLERANCE + EDGE_TOLERANCE * contrast).all(axis=1))
         return dict(zip(near.tolist(), errors[near].sum(axis=1).tolist(), strict=True))
+
+    def _planes(self) -> list[np.ndarray]:
+        levels = np.frombuffer(self.thumbnail, np.uint8).astype(np.int16)
+        return [levels[:256].reshape(16, 16), *levels[256:].reshape(2, 8, 8)]

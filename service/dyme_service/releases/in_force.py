@@ -33,6 +33,7 @@ from dyme_service.releases.repository import (
 )
 from dyme_service.releases.store_copy import copy_to_store
 
+_ANY_RELEASE = select(release_history.c.policy_version).limit(1)
 logger = structlog.get_logger()
 
 
@@ -136,7 +137,8 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     ) -> None:
         """Note that a worker has started to generate with this model.
 
-        A change is logged, since timelines read each time by the model and the mode that it had.
+        Timelines judge each moment by the model and mode that it had, so a change is logged,
+        unless it is the first start and nothing has been published.
         """
         with self._database.write() as tx:
             history.register(tx, fingerprint)
@@ -145,7 +147,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
             tx.execute(
                 row.values(served_at=now(tx), served_under=composition, served_judged=judged)
             )
-            if before.composition and before != after:
+            if before != after and (before.composition or tx.scalar(_ANY_RELEASE)):
                 change = {"before": vars(before), "after": vars(after)}
                 audit.append(tx, str(SYSTEM), "model.changed", "model", **change)
 

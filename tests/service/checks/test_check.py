@@ -255,7 +255,7 @@ def test_hashes_within_eight_bits_are_always_candidates():
     chance = random.Random(0)
     for _ in range(50):
         bands = [chance.getrandbits(21) for _ in range(3)]
-        probes = Signature(tuple(bands), b"").probes()
+        probes = Signature(tuple(bands), chance.randbytes(384)).probes()
         for bit in chance.sample(range(63), 8):
             bands[bit // 21] ^= 1 << bit % 21
         assert any(band in values for band, values in zip(bands, probes, strict=True))
