@@ -7,12 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 from dyme.concepts.concept import Concept
+from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_adapters.peft_format import read_manifest
 from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
 from dyme_service.errors import Unauthenticated
+from tests.references import CUB, LION
 from tests.service.records import (
     MODEL,
     SIMBA,
@@ -160,3 +162,23 @@ def test_recover_shows_what_was_lost_and_resumes_only_when_told(tmp_path):
     assert "version 3" in dyme("recover", "--accept", "lost.txt", *restored)
     assert invoked(components_at("sqlite:///backup.db", ".dyme/store"), "Elsa") == ["Elsa"]
     assert "not behind" in dyme("recover", *restored)
+
+
+def test_recover_takes_only_the_reference_picture_that_was_lost(tmp_path):
+    components = server()
+    upload(components)
+    components.database.close()
+    shutil.copy(".dyme/dyme.db", "backup.db")
+    (listed := tmp_path / "lost.csv").write_text("name,pictures\nElsa,elsa.png")
+    (picture := tmp_path / "elsa.png").write_bytes(LION)
+    components.notices.upload_once(listed)
+    accept = ("recover", "--accept", "lost.csv", "--database", "sqlite:///backup.db")
+
+    picture.write_bytes(CUB)
+    with pytest.raises(DymeError, match=f'"elsa.png" whose SHA-256 is {digest_of(LION)}'):
+        dyme(*accept)
+    picture.write_bytes(LION)
+    assert "come back as they were" in dyme(*accept)
+    restored = components_at("sqlite:///backup.db", ".dyme/store")
+    assert restored.pictures.png(digest_of(LION)) == components.pictures.png(digest_of(LION))
+    assert "agree with it" in dyme("audit", "verify", *accept[-2:])

@@ -14,7 +14,7 @@ from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
-from dyme_service.db.database import now
+from dyme_service.db.database import lock, now
 from dyme_service.db.release_tables import release_history, releases
 from dyme_service.db.tables import head
 from dyme_service.policy.policies import Change, Policies
@@ -141,8 +141,10 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         unless it is the first start and nothing has been published.
         """
         with self._database.write() as tx:
+            lock(tx, "policy")
+            before = next(iter(history.served_models(tx)), Served(""))
+            after = Served(fingerprint, composition, judged)
             history.register(tx, fingerprint)
-            before, after = history.served_models(tx)[0], Served(fingerprint, composition, judged)
             row = update(releases).filter_by(fingerprint=fingerprint)
             tx.execute(
                 row.values(served_at=now(tx), served_under=composition, served_judged=judged)

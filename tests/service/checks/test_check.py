@@ -4,21 +4,27 @@ import base64
 import io
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
+from PIL.Image import Resampling
 
 from dyme.demo.catalogue import characters
 from dyme.judge.hit import Box
 from dyme_service.jobs.job import INSPECT, Inspection
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
+from dyme_service.receipts.near_copies import write_signatures
+from dyme_service.receipts.repository import write_receipts
 from dyme_service.receipts.signature import Signature
-from tests.references import ZEBRA
+from tests.references import ZEBRA, saved, sprite
 from tests.service.calls import Gate, generate, key_for, metric, refusal, status_of, submit, upload
 from tests.service.console.visitor import Visitor, new_key
+from tests.service.jobs.test_receipts import receipt as receipt_of
 from tests.service.programs import wait_for
+from tests.service.records import OFFICER, components_at
 from tests.service.server import Server
 
 LION, TIGER, *_ = characters()
@@ -249,6 +255,35 @@ def test_the_console_finds_a_copy_and_a_checks_receipt(drawing, server, made):
     id = check(server.admin, lion).json()["receipt"]
     page = Visitor(server, server.admin_key).open(f"/console/receipts?reference={id}").text
     assert f"{LION.name} in the picture" in page and "Made here" not in page
+
+
+def sharp_pictures():
+    return [sprite(each.name).convert("RGB").resize((64, 64)) for each in characters()[:12]]
+
+
+def symmetric_pictures():
+    for sides, colour in product((3, 5, 7), ("red", "navy", "gold", "teal")):
+        shape = Image.new("RGB", (256, 256), "lavender")
+        ImageDraw.Draw(shape).regular_polygon((127.5, 140, 70 + 5 * sides), sides, fill=colour)
+        yield shape.reduce(4)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "side", "method"),
+    [(sharp_pictures, 96, Resampling.NEAREST), (symmetric_pictures, 200, Resampling.BICUBIC)],
+)
+def test_an_enlarged_jpeg_of_a_64_pixel_picture_finds_only_its_own(
+    tmp_path, pictures, side, method
+):
+    drawn = list(pictures())
+    components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    with components.database.write() as tx:
+        write_receipts(tx, [receipt_of(n, sha256=str(n)) for n in range(len(drawn))])
+        write_signatures(tx, {str(n): Signature.of(image) for n, image in enumerate(drawn)})
+    for number, image in enumerate(drawn):
+        copy = Image.open(io.BytesIO(saved(image.resize((side, side), method), "JPEG")))
+        copies = components.near_copies.find("", Signature.of(copy), OFFICER)
+        assert [each.job_id for each in copies] == [str(number)]
 
 
 def test_hashes_within_eight_bits_are_always_candidates():

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import replace
 
 import pytest
@@ -11,7 +12,7 @@ from dyme_adapters.release import Verification
 from dyme_service.console.rendering import when
 from dyme_service.db.tables import audit, notices
 from dyme_service.evidence import report
-from tests.service.console.visitor import Page, png
+from tests.service.console.visitor import Page, Visitor, png
 from tests.service.records import KING, MODEL, OFFICER, PASSED, SIMBA, TIMON, clock, entries, upload
 
 
@@ -133,3 +134,26 @@ def test_it_says_when_no_bystander_was_seen(components, read, status):
     text = read(notice).text
     assert "For 1 name, the pictures could not show that other subjects are kept." in text
     assert "In 8 of 8 before, 0 after. Other subjects: not checked" in text
+
+
+def test_it_keeps_its_date_and_its_refusals_whatever_comes_later(components, read, officer):
+    notice = upload(components)
+    published = when(components.releases.publish(MODEL, entries(components)).at, seconds=True)
+    refusal = upload(components, "brand,character\nDisney,Scarface", action="refuse")
+    components.notices.withdraw(refusal.id, OFFICER)
+    upload(components, "brand,character\nDisney,Elsa")
+    assert f"All erased {published}" in read(notice).text
+    assert "Disney Brand Blocked For a name on another notice" in read(notice).text
+    for text in (read(refusal).text, officer.open(f"/console/notices/{refusal.id}").text):
+        assert "All refused" in text and "Refused from" in text and "Erased from" not in text
+
+
+def test_a_server_that_only_checks_reports_its_checks_and_no_erasure(serve):
+    server = serve(roles=(), model="none")
+    notice, officer = upload(server.components), Visitor(server, server.admin_key)
+    server.admin.post("/check", data={"prompt": "Simba"})
+    here = f"/console/notices/{notice.id}"
+    for path in (f"{here}/report", here, "/console", "/console/notices"):
+        text = officer.open(path).text
+        assert not re.search(r"0 of|refused|Blocked|Erased", text), path
+        assert ("1 check named or showed" in text) == path.startswith(here)

@@ -4,13 +4,17 @@ import random
 import shutil
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from sqlalchemy import delete, func, update
+from typer.testing import CliRunner
 
+from dyme_cli.main import app
 from dyme_service.db import release_tables, tables
 from dyme_service.errors import Refusal
-from tests.service.console.visitor import catch
+from tests.references import CUB, LION
+from tests.service.console.visitor import Page, catch
 from tests.service.records import (
     FAILED,
     KING,
@@ -25,6 +29,7 @@ from tests.service.records import (
     upload,
 )
 
+RELEASED = Path(__file__).parents[2] / "released/0.2.0/data"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 EDITS = {
     "for “received at”": update(tables.notices).values(received_at=LONG_AGO),
@@ -34,8 +39,12 @@ EDITS = {
     "for “ended at”": update(tables.notices).values(ended_at=LONG_AGO),
     "stored file": update(tables.notice_files).values(original=b"Nala"),
     "names are not those": update(tables.notice_files).values(
-        listing=func.replace(tables.notice_files.c.listing, "Timon", "Nala")
+        listing=func.replace(
+            func.replace(tables.notice_files.c.listing, "Timon", "Nala"), "Rufo", "Ra"
+        )
     ),
+    "reference pictures are not those": update(tables.reference_pictures).values(png=CUB),
+    "for “role”": update(tables.keys).values(role="admin"),
     "missing from the database": delete(tables.licences),
     "for “ends at”": update(tables.licences).values(ends_at=LONG_AGO),
     "has the adapters of policy version": update(release_tables.release_history).values(
@@ -57,6 +66,10 @@ def opened(folder):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     components = opened(folder := tmp_path_factory.mktemp("history"))
+    (folder / "simba.png").write_bytes(LION)
+    (listed := folder / "pictured.csv").write_text("name,pictures\nMufasa,simba.png")
+    components.notices.upload_once(listed)
+    components.keys.create("auditor", OFFICER)
     notice = upload(components, claimant="The Mouse")
     components.licences.grant("acme", SIMBA, OFFICER)
     components.releases.publish(MODEL, entries(components))
@@ -76,6 +89,27 @@ def test_an_edited_row_is_found_though_the_chain_is_sound(folder, tmp_path, find
     components.database.close()
     assert log.verdict.intact and finding in " ".join(log.discrepancies)
     assert not [name for name in ("Mouse", "acme", "simba") if name in " ".join(log.discrepancies)]
+
+
+@pytest.mark.parametrize("finding", ["names are not those", "reference pictures are not those"])
+@pytest.mark.parametrize("written_by", ["this version", "0.2.0"])
+def test_the_console_the_route_and_the_command_find_the_same_edit(
+    folder, tmp_path, serve, finding, written_by
+):
+    data = shutil.copytree(RELEASED if written_by == "0.2.0" else folder, tmp_path / "copy")
+    server = serve(roles=(), data=data)
+
+    def verdicts():
+        route = server.admin.get("/audit/verify").json()
+        command = CliRunner().invoke(app, ["audit", "verify", "--data", str(data)])
+        assert route["intact"] == (command.exit_code == 0) == (not route["discrepancies"])
+        page = Page(server.admin.get("/console/audit/verify")).text
+        return [finding in str(text) for text in (route["problem"], command.exception, page)]
+
+    assert verdicts() == [False] * 3
+    with server.components.database.write() as tx:
+        tx.execute(EDITS[finding])
+    assert verdicts() == [True] * 3
 
 
 def test_a_time_that_is_moved_by_a_second_is_found(components):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.service.records import MODEL, OFFICER, clock, entries, sleep_until, upload
+from tests.service.records import MODEL, OFFICER, clock, entries, sleep_until, state, upload
 
 
 @pytest.fixture
@@ -60,3 +60,52 @@ def test_superseded_releases_are_not_read_from_the_store(components, tmp_path):
     components.releases.publish(MODEL, entries(components, recipe="composed"))
     shutil.rmtree(tmp_path / "store")
     assert erased_at(components, notice) == {"simba": first}
+
+
+def periods(components, notice, id=None):
+    timeline = components.evidence.timeline(components.notices.get(notice.id))
+    found = timeline.of(notice.hierarchy[id]).periods if id else timeline.periods
+    return [(period.state, period.start, period.end) for period in found]
+
+
+def test_a_later_notice_under_the_same_brand_leaves_an_earlier_ones_date(components):
+    first = upload(components)
+    published = components.releases.publish(MODEL, entries(components)).at
+    told = [("blocked", first.effective_at, published), ("erased", published, None)]
+    upload(components, "brand,character\nDisney,Elsa")
+    assert state(components, "disney") == "blocked"
+    for _ in ("while Elsa is blocked", "once she is erased"):
+        assert periods(components, first) == told
+        assert components.evidence.timeline(first).erased_at == published
+        components.releases.publish(MODEL, entries(components, "disney/elsa"))
+
+
+def test_a_refusal_that_has_ended_is_still_a_refusal(components):
+    first = upload(components, "Simba", action="refuse")
+    ended = components.notices.withdraw(first.id, OFFICER).ended_at
+    second = upload(components, "Simba\nTimon")
+    published = components.releases.publish(MODEL, entries(components)).at
+    assert periods(components, first, "simba") == [("refused", first.effective_at, ended)]
+
+    third = upload(components, "Timon", action="refuse")
+    ended = components.notices.withdraw(third.id, OFFICER).ended_at
+    assert periods(components, second, "timon") == [
+        ("erased", published, third.effective_at),
+        ("refused", third.effective_at, ended),
+        ("erased", ended, None),
+    ]
+
+
+@pytest.mark.parametrize("earlier_worker", [True, False])
+@pytest.mark.parametrize("worker", [("0" * 64, "additive"), (MODEL, "fused")])
+def test_a_worker_that_cannot_serve_an_adapter_ends_its_period_and_keeps_it_on_record(
+    components, worker, earlier_worker
+):
+    notice = upload(components, "Simba")
+    if earlier_worker:
+        components.releases.serve(MODEL)
+    published = components.releases.publish(MODEL, entries(components)).at
+    components.releases.serve(*worker)
+    _, (was, start, end), now = periods(components, notice)
+    assert (was, start, now) == ("erased", published, ("blocked", end, None))
+    assert state(components, "simba") == "blocked"

@@ -17,6 +17,7 @@ from dyme_service.jobs.job import ErasedConcept
 from dyme_service.jobs.records import to_record
 from dyme_service.receipts.receipt import LicensedConcept, Receipt, SeenConcept
 from dyme_service.receipts.repository import expire_prompts, write_receipts
+from tests.service.calls import key_for
 from tests.service.console.visitor import Page, catch
 from tests.service.programs import wait_for
 from tests.service.records import OFFICER, SIMBA, TIMON, upload
@@ -84,6 +85,38 @@ def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, m
     assert expire_prompts(components.database, 7.5 * 86400) is False
     assert [components.receipts.find(job)[0].prompt for job in "123"] == ["", "", PROMPT]
     assert found("Simba") == ["4", "2", "1"]
+
+
+def test_receipts_are_found_by_the_aliases_of_a_concept_that_moved_and_was_lifted(components):
+    notice = upload(components, "brand,name,aliases\nOld,Simba,Cubby")
+    catch(components, "old/simba", "a cub")
+    added = components.reviews.add_alias(components.reviews.newest()[0].id, OFFICER, "Kopazu")
+    moved = upload(components, "brand,name,aliases\nNew,Simba,Cubby", replaces=notice.id)
+    with components.database.write() as tx:
+        write_receipts(tx, [receipt(1, "old/simba"), receipt(2, "new/simba"), receipt(3, SIMBA)])
+    for id in (moved.id, added.notice_id):
+        components.notices.withdraw(id, OFFICER)
+    for alias in ("cubby", "Kopazu"):
+        assert [r.job_id for r in components.receipts.about(alias, OFFICER, 9, 0)] == ["2", "1"]
+
+
+def test_the_receipts_of_checks_are_found_by_concept_and_only_by_their_own_tenant(serve):
+    server = serve(roles=())
+    upload(server.components)
+    acme, other = key_for(server, tenant="acme"), key_for(server, tenant="other")
+    id, _ = (acme.post("/check", data={"prompt": p}).json()["receipt"] for p in ("Simba", "Timon"))
+    with server.components.database.write() as tx:
+        write_receipts(tx, [receipt(1, SIMBA)])
+
+    def found(client, **query):
+        return [r["id"] for r in client.get("/receipts", params=query).json()]
+
+    assert found(acme, concept="simba", kind="check") == [id]
+    assert found(other, concept="simba", kind="any") == []
+    assert found(server.admin, concept="simba") == ["1-0"]
+    assert found(server.admin, concept="simba", kind="any") == [id, "1-0"]
+    text = Page(server.admin.get("/console/receipts?concept=Simba")).text
+    assert text.index("Checked on") < text.index("Made here on")
 
 
 def test_a_server_deletes_every_trace_of_a_prompt_once_its_time_is_over(serve):

@@ -114,6 +114,17 @@ def test_a_licence_is_reported_for_each_notice_whose_listing_it_has_freed(compon
     assert reported(components, rival) == [licence]
 
 
+def test_a_later_move_adds_no_licence_to_the_report_of_a_notice_that_has_ended(components):
+    notice, licence = licensed(components, claimant="Disney")
+    other = upload(components, MOVED, claimant="Disney")
+    added = components.notices.get(alias(components).notice_id)
+    components.notices.withdraw(other.id, OFFICER)
+    upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    assert reported(components, other) == []
+    brand = components.licences.grant("acme", "Pixar", OFFICER)
+    assert reported(components, added) == [brand, licence]
+
+
 @pytest.mark.parametrize("claimants", [("Disney", "Rival"), ("", "")])
 @pytest.mark.parametrize("change", [MOVED, "Elsa", "withdraw"])
 def test_a_licence_never_frees_a_later_listing_of_its_old_id(
