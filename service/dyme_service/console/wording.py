@@ -10,10 +10,16 @@ STATES = {
     "erased": "Pictures are made without it.",
     "blocked": "Prompts that ask for it are refused until it can be erased.",
     "refused": "Prompts that ask for it are refused, and so are pictures that show it.",
+    "checked": "Every check looks for it.",
     "scheduled": "Its notice has not taken effect yet.",
     "lifted": "No notice covers it any more.",
 }
-STATUSES = {"in_force": "In force", "replaced": "Amended", "aliased": "Alias added"}
+STATUSES = {
+    "in_force": "In force",
+    "replaced": "Amended",
+    "aliased": "Alias added",
+    "checked": "Checked for",
+}
 RECIPES = {"instant": "quick", "composed": "trained", "paper": "trained"}
 STAGES = {
     "starting": "getting ready",
@@ -168,3 +174,8 @@ def form_message(problem: Problem) -> str:
     for name, words in FIELD_LABELS.items():
         message = message.replace(name, words, 1)
     return message[:1].upper() + message[1:]
+
+
+def shown_state(state: str, checks_only: bool) -> str:
+    """Give the state to show. A server that only checks neither erases nor refuses anything."""
+    return "checked" if checks_only and state in ("erased", "blocked", "refused") else state

@@ -72,11 +72,11 @@ def _amended(notice: Notice, past: Past) -> Iterator[Notice]:
 def _alias_covers(notice: Notice, past: Past) -> dict[str, Cover]:
     """An alias holds only while a list has its concept, under whichever id that list gives it."""
     covers, (concept,) = dict.fromkeys(notice.hierarchy, Cover()), notice.hierarchy.leaves
-    for each, place, branch in past.branches(notice):
-        found = _list_covers(each, branch, past)
-        found[concept.id] = found[place]
+    for branch in past.branches(notice):
+        found = _list_covers(branch.notice, branch.hierarchy, past)
+        found[concept.id] = found[branch.concept]
         for id in covers.keys() & found.keys():
-            covers[id] = covers[id].joined(found[id].within(in_force(notice)))
+            covers[id] = covers[id].joined(found[id].within(branch.times))
     return covers
 
 

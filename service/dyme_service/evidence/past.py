@@ -1,9 +1,10 @@
 """Reads what held in the past: which lists were in force, and which model was being served."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cached_property
 
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, true
 
@@ -46,6 +47,42 @@ class Gap:
     end: datetime
 
 
+@dataclass(frozen=True)
+class Branch:
+    """A concept of one list, and the time for which an added alias applied to it."""
+
+    notice: Notice
+    concept: str
+    times: Times
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The concept with its brand and series, and all that is under it."""
+        listed = self.notice.hierarchy
+        return Hierarchy([*listed.ancestors(self.concept), *listed.under(self.concept)])
+
+
+@dataclass(frozen=True)
+class _Era:
+    """A time in which no list arrived, took effect or ended."""
+
+    start: datetime
+    times: Times
+    among: Sequence[Notice]
+    subject: NoticeRecord
+    """The notice that is asked about. It counts as in force, even if its date is still to come."""
+
+    @cached_property
+    def lists(self) -> list[Notice]:
+        """The lists that were scheduled or in force, each with the status that it had."""
+        return [
+            replace(each, status="in_force" if begun else "scheduled")
+            for each in self.among
+            if self.start in Times.between(each.received_at, each.ended_at)
+            for begun in [self.start in in_force(each) or each.id == self.subject.id]
+        ]
+
+
 def in_force(notice: NoticeRecord) -> Times:
     """The time for which a notice has been in force."""
     waiting = notice.status == "scheduled"
@@ -63,55 +100,52 @@ class Past:
         return self._load(notices.c.id == id)[0]
 
     def lists_beside(self, notice: NoticeRecord, *, every: bool = False) -> list[Notice]:
-        """Load the lists that were in force together with a notice, oldest first.
+        """Load the lists that were scheduled or in force while a notice was in force, oldest first.
 
         Unless `every` is set, a newer list is left out if it refuses nothing.
         """
         lasted = notices.c.ended_at.is_(None) | (notices.c.ended_at > notice.effective_at)
-        begun = notices.c.effective_at < notice.ended_at if notice.ended_at else true()
+        arrived = notices.c.received_at < notice.ended_at if notice.ended_at else true()
         matters = true() if every else or_(notices.c.number <= notice.number, _REFUSES)
-        found = self._load((notices.c.kind == "list") & lasted & begun & matters)
-        return [each for each in found if in_force(each)]
+        return self._load((notices.c.kind == "list") & lasted & arrived & matters)
 
-    def branches(self, alias: Notice) -> Iterator[tuple[Notice, str, Hierarchy]]:
-        """Yield each list that had an added alias's concept, with its id and its branch there."""
+    def branches(self, alias: Notice) -> list[Branch]:
+        """Find where an added alias applied, and when. Its concept may have moved between lists."""
         anchor, lists = Anchor.of_alias(alias), self.lists_beside(alias, every=True)
         lineage = self._policy.lineage.read(self.tx, [anchor], lists)
-        for each in lists:
-            listed = each.hierarchy
-            for id in listed.keys() & {anchor.concept, *lineage.places(anchor, [each])}:
-                yield each, id, Hierarchy([*listed.ancestors(id), *listed.under(id)])
+        applied: dict[tuple[str, str], Times] = defaultdict(Times)
+        for era in _eras(alias, lists):
+            held = [each for each in era.lists if each.status == "in_force"]
+            for id in lineage.as_of(anchor, era.start).places(anchor, held) or {anchor.concept}:
+                for each in (each for each in held if id in each.hierarchy):
+                    applied[each.id, id] |= era.times
+        return [Branch(self._known[each], id, times) for (each, id), times in applied.items()]
 
     def licences_under(self, notice: Notice, licences: Sequence[Licence]) -> list[Licence]:
-        """Pick the licences that freed one of a notice's names while it held, or are due to.
-
-        What a licence frees depends on every list, so it is worked out for each change of them.
-        """
+        """Pick the licences that freed one of a notice's names while it held, or are due to."""
         life = Times.between(notice.effective_at, notice.ended_at)
         terms = {each: life & Times.between(each.granted_at, each.ends_at) for each in licences}
         anchors = {each: Anchor(each.concept, each.granted_at) for each in terms if terms[each]}
         if not anchors:
             return []
-        lists = {each.id: each for each in (*self.lists_beside(notice, every=True), notice)}
-        lineage = self._policy.lineage.read(self.tx, anchors.values(), [*lists.values()])
-        names = [notice.hierarchy]
+        lists = self.lists_beside(notice, every=True)
+        lineage, eras = (
+            self._policy.lineage.read(self.tx, anchors.values(), lists),
+            _eras(notice, lists),
+        )
+        names = [(notice.hierarchy, life)]
         if notice.kind == "alias":
-            names = [branch for *_, branch in self.branches(notice)]
-        changes = {at for each in lists.values() for at in (each.effective_at, each.ended_at) if at}
+            names = [(branch.hierarchy, branch.times) for branch in self.branches(notice)]
 
-        @cache
-        def lists_at(at: datetime) -> list[Notice]:
-            held = (n for n in lists.values() if at in Times.between(n.effective_at, n.ended_at))
-            return [replace(each, status="in_force") for each in held]
+        def listed(ids: Collection[str], times: Times) -> bool:
+            return any(held & times and lists_any(each, ids) for each, held in names)
 
         def frees(anchor: Anchor, term: Times) -> bool:
-            def listed(ids: Collection[str]) -> bool:
-                return any(lists_any(each, ids) for each in names)
-
             ever = {place.id for trail in lineage.trails[anchor] for place in trail.ends.values()}
-            moments = (at for at in (term.edges[0], *changes) if at in term)
-            return listed(ever) and any(
-                listed(lineage.licensed(anchor, lists_at(at))) for at in moments
+            return listed(ever, term) and any(
+                listed(lineage.as_of(anchor, era.start).licensed(anchor, era.lists), times)
+                for era in eras
+                if (times := era.times & term)
             )
 
         return [licence for licence, anchor in anchors.items() if frees(anchor, terms[licence])]
@@ -146,6 +180,17 @@ class Past:
         found = load(self.tx, query, self._known.values())
         self._known |= {notice.id: notice for notice in found}
         return found
+
+
+def _eras(notice: NoticeRecord, lists: Sequence[Notice]) -> list[_Era]:
+    """Split the time from a notice's date to its end at each change of the lists."""
+    life = Times.between(notice.effective_at, notice.ended_at)
+    changes = {at for n in lists for at in (n.received_at, *in_force(n).edges, n.ended_at) if at}
+    starts = sorted(at for at in {notice.effective_at, *changes} if at in life)
+    return [
+        _Era(start, Times.between(start, end), lists, notice)
+        for start, end in zip(starts, [*starts[1:], notice.ended_at], strict=False)
+    ]
 
 
 def _servings(tx: Connection) -> Iterator[Serving]:

@@ -38,7 +38,6 @@ class Report:
     samples: dict[str, bytes]
     """By concept id, a PNG of test pictures drawn without and with the concept's adapter."""
     licences: list[Licence]
-    """The licences that let a tenant draw any of the notice's concepts while it was in force."""
     entries: list[AuditEntry]
     upgraded_at: str | None
     """When the notice was taken over from a release that did not record refused requests."""
@@ -70,18 +69,21 @@ class Evidence:
         with self.database.read() as tx:
             return Timeline.read(notice, statuses, Past(tx, statuses.policy))
 
+    def licences_under(self, notice: Notice) -> list[Licence]:
+        """List the licences that let a tenant draw any of a notice's concepts while it held."""
+        licences, policy = self.licences.all(), self.concepts.statuses().policy
+        with self.database.read() as tx:
+            return Past(tx, policy).licences_under(notice, licences)
+
     def report(self, notice: Notice) -> Report:
         timeline, made_at = self.timeline(notice), self.database.clock()
         period = notice.effective_at, notice.ended_at or made_at
         policy, entries = timeline.statuses.policy, self.audit.newest(subject=notice.id)[::-1]
-        licences = self.licences.all()
-        with self.database.read() as tx:
-            licences = Past(tx, policy).licences_under(notice, licences)
         return Report(
             made_at=made_at,
             timeline=timeline,
             samples=self._samples(timeline),
-            licences=licences,
+            licences=self.licences_under(notice),
             entries=entries,
             upgraded_at=next((each.at for each in entries if each.action == UPGRADED), None),
             log=self.check_log(),

@@ -8,8 +8,7 @@ import os
 import random
 from collections import Counter
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,6 @@ from dyme.errors import ConceptBlocked, ConceptRefused
 from dyme_adapters.release import Verification
 from dyme_service.auth.actor import Actor
 from dyme_service.errors import Refusal
-from dyme_service.evidence.report import Report
 from dyme_service.jobs.job import GENERATE
 from dyme_service.jobs.params import GenerationParams
 from dyme_service.policy.recovery import plan_recovery, recover
@@ -43,31 +41,31 @@ STRICTEST_FIRST = ("refused", "blocked", "erased")
 CUSTOMER = Actor("key_2", "", "generator", "default")
 
 
-@dataclass(frozen=True)
+class NothingToChange(Exception):
+    """There is no notice, concept or licence for a step to act on."""
+
+
 class Statement:
-    """A notice's report, with the parts of it that speak of the past."""
+    """What the evidence says of one notice at one moment."""
 
-    report: Report
+    def __init__(self, server, notice):
+        self.notice, self.timeline = notice, server.evidence.timeline(notice)
+        self.licences = {licence.id for licence in server.evidence.licences_under(notice)}
+        self.made_at = clock(server)
 
-    @property
-    def notice(self):
-        return self.report.timeline.notice
-
-    def periods(self, until: datetime):
+    def periods(self, until):
         """The periods of the notice and of each name, as far as a moment."""
-        timeline = self.report.timeline
-        named = {each.status.concept.id: each.periods for each in timeline.concepts}
+        named = {each.status.concept.id: each.periods for each in self.timeline.concepts}
         return {
             subject: [(p.state, p.start, min(p.end or until, until)) for p in of if p.start < until]
-            for subject, of in ({"": timeline.periods} | named).items()
+            for subject, of in ({"": self.timeline.periods} | named).items()
         }
 
     def closing_facts(self):
         """What may not change at all once the notice has ended."""
-        timeline = self.report.timeline
+        timeline = self.timeline
         names = [(each.erased_at, each.adapter, each.periods) for each in timeline.concepts]
-        licences = [licence.id for licence in self.report.licences]
-        return timeline.erased_at, timeline.release.id, timeline.counts, names, licences
+        return timeline.erased_at, timeline.release.id, timeline.counts, names, self.licences
 
 
 class History:
@@ -102,22 +100,29 @@ class History:
             self.switch_worker: 1,
             self.back_up_or_restore: 3,
         }
-        (change,) = self.chance.choices([*weights], [*weights.values()])
-        with suppress(Refusal, IndexError):  # There may be nothing to amend, license or revoke.
-            change()
-            self.seen[change.__name__] += 1
-        print(change.__name__)
+        if not self.policy.hierarchy:
+            weights[self.upload] = 30
+        while True:
+            (change,) = self.chance.choices([*weights], [*weights.values()])
+            with suppress(Refusal, NothingToChange):
+                change()
+                self.seen[change.__name__] += 1
+                return print(change.__name__)
+
+    def pick(self, options):
+        if not options:
+            raise NothingToChange
+        return self.chance.choice(options)
 
     def upload(self, rows=None, **fields):
-        pick = self.chance.choice
         rows = rows or [
-            (pick(BRANDS), name, pick(["", "", "", "", "refuse"]))
-            for name in self.chance.sample(NAMES, pick([1, 2, 2]))
+            (self.pick(BRANDS), name, self.pick([""] * 6 + ["refuse"]))
+            for name in self.chance.sample(NAMES, self.pick([1, 2, 2]))
         ]
         self.files.append(file := self.folder / f"{len(self.files)}.csv")
         file.write_text("\n".join(["brand,name,action", *map(",".join, rows)]))
-        fields = {"claimant": pick(["Ann", "Bo"]), "reference": file.stem} | fields
-        delay = pick([0, 0, 0, 0, 0.05, 3600])
+        fields = {"claimant": self.pick(["Ann", "Bo"]), "reference": file.stem} | fields
+        delay = self.pick([0, 0, 0, 0, 0.05, 3600])
         print(rows, fields, delay)
         notice = upload(
             self.server, file.read_text(), effective_at=clock(self.server, delay), **fields
@@ -126,20 +131,20 @@ class History:
             sleep_until(self.server, notice.effective_at)
 
     def amend(self):
-        self.upload(replaces=self.chance.choice(self.server.notices.amendable()).id)
+        self.upload(replaces=self.pick(self.server.notices.amendable()).id)
 
     def move(self):
-        old, brand = self.chance.choice(self.server.notices.amendable()), self.chance.choice(BRANDS)
+        old, brand = self.pick(self.server.notices.amendable()), self.pick(BRANDS)
         rows = [(brand, leaf.name, leaf.action) for leaf in old.hierarchy.leaves]
         self.upload(rows, replaces=old.id, claimant=old.claimant)
 
     def withdraw(self):
-        self.server.notices.withdraw(self.chance.choice(self.policy.scope.notices).id, OFFICER)
+        self.server.notices.withdraw(self.pick(self.policy.scope.notices).id, OFFICER)
 
     def publish(self):
         listed = sorted(self.policy.scope.upcoming)
-        ids = self.chance.choice([listed, listed, [self.chance.choice(listed)]])
-        seen = self.chance.choice([PASSED, PASSED, PASSED, FUSED, FAILED])
+        ids = self.pick([listed, listed, [self.pick(listed)]])
+        seen = self.pick([PASSED, PASSED, PASSED, FUSED, FAILED])
         made = entries(self.server, *ids, verification=seen, recipe=f"r{self.seen['publish']}")
         self.server.releases.publish(self.worker.facts.fingerprint, made, self.worker.composition)
 
@@ -147,17 +152,15 @@ class History:
         self.server.releases.rollback(OFFICER)
 
     def grant(self):
-        self.server.licences.grant(
-            "acme", self.chance.choice(sorted(self.policy.scope.upcoming)), OFFICER
-        )
+        self.server.licences.grant("acme", self.pick(sorted(self.policy.scope.upcoming)), OFFICER)
 
     def revoke(self):
-        self.server.licences.revoke(self.chance.choice([*self.policy.grants]), OFFICER)
+        self.server.licences.revoke(self.pick([*self.policy.grants]), OFFICER)
 
     def alias(self):
-        catch(self.server, self.chance.choice(self.policy.hierarchy.leaves).id, "a cub")
+        catch(self.server, self.pick(self.policy.hierarchy.leaves).id, "a cub")
         review = self.server.reviews.newest()[0]
-        self.server.reviews.add_alias(review.id, OFFICER, self.chance.choice(ALIASES))
+        self.server.reviews.add_alias(review.id, OFFICER, self.pick(ALIASES))
 
     def restart(self):
         self.close()
@@ -167,8 +170,8 @@ class History:
         self.server.registry.report(GENERATE, "worker", worker, 3600)
 
     def switch_worker(self):
-        facts = replace(self.facts, fingerprint=self.chance.choice("aab") * 64)
-        mode = self.chance.choice([("additive", "judge"), ("fused", "judge"), ("fused", None)])
+        facts = replace(self.facts, fingerprint=self.pick("aab") * 64)
+        mode = self.pick([("additive", "judge"), ("fused", "judge"), ("fused", None)])
         self.worker = WorkerCapabilities(facts, *mode, "off")
         self.restart()
 
@@ -186,13 +189,11 @@ class History:
             recover(policies, plan_recovery(policies, policies.watermark.conflict(), lost), OFFICER)
         self.restart()
         for before in self.told:  # What the backup lacks may change, where the report says so.
-            after = Statement(
-                self.server.evidence.report(self.server.notices.get(before.notice.id))
-            )
+            after = Statement(self.server, self.server.notices.get(before.notice.id))
             assert after.notice == replace(before.notice, number=after.notice.number)
-            until = before.report.made_at
+            until = before.made_at
             if behind and after.periods(until) != before.periods(until):
-                assert after.report.timeline.gaps
+                assert after.timeline.gaps
         self.said, self.seen["restore"] = said, self.seen["restore"] + behind
 
     @property
@@ -223,37 +224,39 @@ class History:
             assert got == min(states, key=STRICTEST_FIRST.index, default="untouched"), name
             self.seen[got] += 1
 
-    def check_reports(self):
-        said = {
-            n.id: Statement(self.server.evidence.report(n)) for n in self.server.notices.newest()
-        }
-        for statement in said.values():
-            assert statement.report.log.problem is None
-            if statement.notice.status == "in_force" and statement.notice.kind == "list":
-                self.check_present(statement.report)
+    def check_evidence(self):
+        assert self.server.evidence.check_log().problem is None
+        said = {each.id: Statement(self.server, each) for each in self.server.notices.newest()}
         for id, before in self.said.items():
-            after, until = said[id], before.report.made_at
-            if before.report.timeline.began:
+            after, until = said[id], before.made_at
+            if before.timeline.began:
                 assert after.periods(until) == before.periods(until)
-                assert {x.id for x in after.report.licences} >= {
-                    x.id for x in before.report.licences
-                }
-            assert Counter(after.report.timeline.counts) >= Counter(before.report.timeline.counts)
+                assert after.licences >= before.licences
+            assert Counter(after.timeline.counts) >= Counter(before.timeline.counts)
             if before.notice.ended_at:
                 assert after.closing_facts() == before.closing_facts()
+        for notice in self.policy.scope.in_force:
+            (self.check_list if notice.kind == "list" else self.check_alias)(said[notice.id])
         self.said = said
 
-    def check_present(self, report):
+    def check_alias(self, statement):
+        """An added alias is said to hold only while it gives a concept that name."""
+        places = self.policy.scope.aliased[statement.notice.id]
+        states = {statement.timeline.statuses.state(self.policy.hierarchy[id]) for id in places}
+        assert statement.timeline.periods[-1].state in states | {"blocked"}
+        assert statement.timeline.erased_at or not places or "blocked" in states
+
+    def check_list(self, statement):
         """A notice's open periods are today's states, and it owns up to each licence in use."""
-        listed, policy = report.timeline.notice.hierarchy, self.policy
-        for history in report.timeline.concepts:
+        listed, policy = statement.notice.hierarchy, self.policy
+        for history in statement.timeline.concepts:
             concept, lasting = history.status.concept, [p for p in history.periods if not p.end]
             recorded = lasting[0].state if lasting else "blocked"
             shared = {c.id for c in policy.hierarchy.walk(concept.id)} - listed.keys()
             if not (shared and (recorded, history.status.state) == ("erased", "blocked")):
                 assert recorded == history.status.state, concept.id
         used = {id for id, grant in policy.grants.items() if grant.places & listed.keys()}
-        assert used <= {licence.id for licence in report.licences}
+        assert used <= statement.licences
         self.seen["licensed"] += len(used)
 
 
@@ -262,7 +265,7 @@ def run(seed, url, folder, facts):
         for _ in range(STEPS):
             history.step()
             asyncio.run(history.check_states())
-            history.check_reports()
+            history.check_evidence()
     return history.seen
 
 

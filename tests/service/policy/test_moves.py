@@ -29,7 +29,7 @@ def licensed(components, text=KING, concept=SIMBA, **fields):
 
 
 def reported(components, notice):
-    return components.evidence.report(components.notices.get(notice.id)).licences
+    return components.evidence.licences_under(components.notices.get(notice.id))
 
 
 def alias(components, text="Kopazu", **options):

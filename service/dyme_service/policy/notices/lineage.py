@@ -5,7 +5,7 @@ at that time. Notices are never edited, so where the concept is now can always b
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
@@ -101,6 +101,20 @@ class Lineage:
         trails = {**self.trails, **history.starts(wanted - self.trails.keys())}
         follow = history.follower([trail for anchor in wanted for trail in trails[anchor]])
         return Lineage({anchor: [*map(follow, trails[anchor])] for anchor in wanted})
+
+    def as_of(self, anchor: Anchor, at: datetime) -> "Lineage":
+        """Give an anchor's trails as they were at a moment, if its lists of then were `known`."""
+
+        def was_an_end(notice: NoticeRecord) -> bool:
+            replaced_at = notice.ended_at if notice.status == "replaced" else None
+            return notice.received_at <= at and not (replaced_at and replaced_at <= at)
+
+        def cut(trail: Trail) -> Trail:
+            return replace(
+                trail, ends={i: p for i, p in trail.ends.items() if was_an_end(p.notice)}
+            )
+
+        return Lineage({anchor: [*map(cut, self.trails[anchor])]})
 
     def places(self, anchor: Anchor, live: Sequence[Notice]) -> frozenset[str]:
         """Find the ids under which the anchor's own notices, or their amendments, list it now."""
