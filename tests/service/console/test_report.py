@@ -153,7 +153,14 @@ def test_a_server_that_only_checks_reports_its_checks_and_no_erasure(serve):
     notice, officer = upload(server.components), Visitor(server, server.admin_key)
     server.admin.post("/check", data={"prompt": "Simba"})
     here = f"/console/notices/{notice.id}"
-    for path in (f"{here}/report", here, "/console", "/console/notices"):
+    for path in (
+        f"{here}/report",
+        here,
+        "/console",
+        "/console/notices",
+        "/console/concepts",
+        f"/console/concepts/{SIMBA}",
+    ):
         text = officer.open(path).text
         assert not re.search(r"0 of|refused|Blocked|Erased", text), path
         assert ("1 check named or showed" in text) == path.startswith(here)

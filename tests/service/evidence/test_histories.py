@@ -33,7 +33,7 @@ from tests.service.records import (
     upload,
 )
 
-SEEDS, STEPS = range(int(os.environ.get("DYME_TEST_HISTORIES", 3))), 36
+SEEDS, STEPS = range(1, 1 + int(os.environ.get("DYME_TEST_HISTORIES", 3))), 36
 NAMES, BRANDS = ("Zimbolo", "Quarnak", "Velmira"), ("Oxbridge", "Trellix", "")
 ALIASES = ("Kopazu", "Hurrox")
 FUSED = Verification("passed", ("fused",), ("fused",))
@@ -271,4 +271,5 @@ def run(seed, url, folder, facts):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_states_agree_with_requests_and_the_past_stays_as_it_was_told(seed, tmp_path, model):
-    print(run(seed, f"sqlite:///{tmp_path}/dyme.db", tmp_path, model.facts))
+    seen = run(seed, f"sqlite:///{tmp_path}/dyme.db", tmp_path, model.facts)
+    assert seen["blocked"] + seen["refused"] and seen["erased"] + seen["untouched"]

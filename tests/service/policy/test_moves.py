@@ -125,6 +125,18 @@ def test_a_later_move_adds_no_licence_to_the_report_of_a_notice_that_has_ended(c
     assert reported(components, added) == [brand, licence]
 
 
+def test_an_alias_that_moves_onto_a_refused_listing_is_not_said_to_have_been_there_before(
+    components,
+):
+    notice = upload(components, claimant="Disney")
+    upload(components, MOVED, claimant="Disney", action="refuse")
+    added = components.notices.get(alias(components).notice_id)
+    sleep_until(components, added.effective_at)
+    moved = upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    periods = [(each.state, each.start) for each in components.evidence.timeline(added).periods]
+    assert periods == [("blocked", added.effective_at), ("refused", moved.effective_at)]
+
+
 @pytest.mark.parametrize("claimants", [("Disney", "Rival"), ("", "")])
 @pytest.mark.parametrize("change", [MOVED, "Elsa", "withdraw"])
 def test_a_licence_never_frees_a_later_listing_of_its_old_id(
