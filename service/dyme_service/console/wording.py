@@ -11,10 +11,16 @@ STATES = {
     "erased": "Pictures are made without it.",
     "blocked": "Prompts that ask for it are refused until it can be erased.",
     "refused": "Prompts that ask for it are refused, and so are pictures that show it.",
+    "checked": "Every check looks for it.",
     "scheduled": "Its notice has not taken effect yet.",
     "lifted": "No notice covers it any more.",
 }
-STATUSES = {"in_force": "In force", "replaced": "Amended", "aliased": "Alias added"}
+STATUSES = {
+    "in_force": "In force",
+    "replaced": "Amended",
+    "aliased": "Alias added",
+    "checked": "Checked for",
+}
 RECIPES = {"instant": "quick", "composed": "trained", "paper": "trained"}
 STAGES = {
     "starting": "getting ready",
@@ -72,7 +78,7 @@ ACTIONS = {
     "notice.withdrawn": "Notice withdrawn",
     "notice.recovered": "Notice put back, after a backup was restored",
     "notice.upgraded": "Notice taken over from an earlier version of dyme",
-    "model.changed": "The model, or how it is served, changed",
+    "model.changed": "A worker started with a new model or new settings",
     "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",
@@ -177,3 +183,8 @@ def form_message(problem: Problem) -> str:
     for name, words in FIELD_LABELS.items():
         message = message.replace(name, words, 1)
     return message[:1].upper() + message[1:]
+
+
+def shown_state(state: str, checks_only: bool) -> str:
+    """Give the state to show. A server that only checks neither erases nor refuses anything."""
+    return "checked" if checks_only and state in ("erased", "blocked", "refused") else state

@@ -14,7 +14,7 @@ from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
-from dyme_service.db.database import now
+from dyme_service.db.database import lock, now
 from dyme_service.db.release_tables import release_history, releases
 from dyme_service.db.tables import head
 from dyme_service.policy.policies import Change, Policies
@@ -33,6 +33,7 @@ from dyme_service.releases.repository import (
 )
 from dyme_service.releases.store_copy import copy_to_store
 
+_ANY_RELEASE = select(release_history.c.policy_version).limit(1)
 logger = structlog.get_logger()
 
 
@@ -136,16 +137,19 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     ) -> None:
         """Note that a worker has started to generate with this model.
 
-        A change is logged, since timelines read each time by the model and the mode that it had.
+        Timelines judge each moment by the model and mode that it had, so a change is logged,
+        unless it is the first start and nothing has been published.
         """
         with self._database.write() as tx:
+            lock(tx, "policy")
+            before = next(iter(history.served_models(tx)), Served(""))
+            after = Served(fingerprint, composition, judged)
             history.register(tx, fingerprint)
-            before, after = history.served_models(tx)[0], Served(fingerprint, composition, judged)
             row = update(releases).filter_by(fingerprint=fingerprint)
             tx.execute(
                 row.values(served_at=now(tx), served_under=composition, served_judged=judged)
             )
-            if before.composition and before != after:
+            if before != after and (before.composition or tx.scalar(_ANY_RELEASE)):
                 change = {"before": vars(before), "after": vars(after)}
                 audit.append(tx, str(SYSTEM), "model.changed", "model", **change)
 

@@ -29,7 +29,7 @@ def licensed(components, text=KING, concept=SIMBA, **fields):
 
 
 def reported(components, notice):
-    return components.evidence.report(components.notices.get(notice.id)).licences
+    return components.evidence.licences_under(components.notices.get(notice.id))
 
 
 def alias(components, text="Kopazu", **options):
@@ -112,6 +112,29 @@ def test_a_licence_is_reported_for_each_notice_whose_listing_it_has_freed(compon
     components.notices.withdraw(notice.id, OFFICER)
     assert reported(components, rival) == reported(components, notice)
     assert reported(components, rival) == [licence]
+
+
+def test_a_later_move_adds_no_licence_to_the_report_of_a_notice_that_has_ended(components):
+    notice, licence = licensed(components, claimant="Disney")
+    other = upload(components, MOVED, claimant="Disney")
+    added = components.notices.get(alias(components).notice_id)
+    components.notices.withdraw(other.id, OFFICER)
+    upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    assert reported(components, other) == []
+    brand = components.licences.grant("acme", "Pixar", OFFICER)
+    assert reported(components, added) == [brand, licence]
+
+
+def test_an_alias_that_moves_onto_a_refused_listing_is_not_said_to_have_been_there_before(
+    components,
+):
+    notice = upload(components, claimant="Disney")
+    upload(components, MOVED, claimant="Disney", action="refuse")
+    added = components.notices.get(alias(components).notice_id)
+    sleep_until(components, added.effective_at)
+    moved = upload(components, MOVED, replaces=notice.id, claimant="Disney")
+    periods = [(each.state, each.start) for each in components.evidence.timeline(added).periods]
+    assert periods == [("blocked", added.effective_at), ("refused", moved.effective_at)]
 
 
 @pytest.mark.parametrize("claimants", [("Disney", "Rival"), ("", "")])
