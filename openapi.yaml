@@ -5395,6 +5395,13 @@ components:
             format: date-time
           - type: 'null'
           title: Picture Kept Until
+        region:
+          anyOf:
+          - items:
+              type: number
+            type: array
+          - type: 'null'
+          title: Region
         has_picture:
           type: boolean
           title: Has Picture
@@ -5426,6 +5433,7 @@ components:
       - correction
       - encoder
       - picture_kept_until
+      - region
       - has_picture
       - delivered
       - context

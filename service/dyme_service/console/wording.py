@@ -10,7 +10,7 @@ from dyme_service.releases.status import ListSummary
 STATES = {
     "erased": "Pictures are made without it.",
     "blocked": "Prompts that ask for it are refused until it can be erased.",
-    "refused": "Prompts that ask for it are refused, and so are pictures that show it.",
+    "refused": "Prompts that ask for it are refused, and so are pictures in which it is seen.",
     "checked": "Every check looks for it.",
     "scheduled": "Its notice has not taken effect yet.",
     "lifted": "No notice covers it any more.",

@@ -150,6 +150,7 @@ reviews = Table(
     Column("embedding_digest", FreeText, index=True),
     Column("picture_kept_until", Instant, index=True),
     Column("embedding", LargeBinary),
+    Column("region", JSON(none_as_null=True)),
     Index("reviews_by_time", "status", "seen_at", "source"),
     Index("reviews_by_tenant", "status", "tenant", "source", "seen_at"),
     Index("reviews_by_repeat", "status", "tenant", "source", "concept", "sha256"),

@@ -34,7 +34,7 @@ class ReviewPictures:
                 image, drawn = Image.open(io.BytesIO(row.picture)), row.source == "guard"
                 _, flagged = await self.look(image, policy, TRIAL_TENANT, drawn)
                 if row.concept in flagged:
-                    values = FlaggedPicture.of(flagged, None).columns(row.concept)
+                    values = FlaggedPicture.of(flagged, image).columns(row.concept)
                     await asyncio.to_thread(self._write, id, row.picture, values)
         self.done = True
 

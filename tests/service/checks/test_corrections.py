@@ -89,6 +89,7 @@ def test_a_picture_that_was_sent_for_review_is_kept_until_the_stated_time(start)
     check(server.admin, picture(LION))
     (review,) = server.admin.get("/reviews").json()
     assert review["picture_kept_until"] == body["picture_kept_until"] is not None
+    assert [round(96 * edge) for edge in review["region"]] == body["concepts"][0]["box"]
     address = f"/reviews/{review['id']}"
     assert Image.open(io.BytesIO(server.admin.get(f"{address}/picture").content)).size == (96, 96)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dyme.judge.hit import Box, Hit
+
 from dyme_service.auth.actor import Actor
 from dyme_service.receipts.repository import write_receipts
 from tests.service import records

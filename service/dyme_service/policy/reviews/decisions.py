@@ -11,7 +11,7 @@ from dyme_service.policy.corrections import CorrectionKind, is_read
 from dyme_service.policy.policies import Change, Part
 
 CLOSED = "This review is already closed."
-NO_PICTURE = {"picture": None, "picture_kept_until": None}
+NO_PICTURE = {"picture": None, "region": None, "picture_kept_until": None}
 REOPENED = {"status": "open", "correction": None}
 CORRECTIONS: dict[CorrectionKind, tuple[str, Part, Part]] = {
     "not_this": ("dismissed", "corrections", "stricter"),

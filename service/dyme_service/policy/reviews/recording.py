@@ -3,7 +3,7 @@
 import io
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from PIL.Image import Image
@@ -31,19 +31,25 @@ class FlaggedPicture:
     encoder: str
     embeddings: dict[str, bytes]
     """By concept id, the embedding of the regions in which the judge saw the concept."""
-    picture: bytes | None
+    picture: bytes | None = None
+    boxes: dict[str, list[float]] = field(default_factory=dict)
+    """By concept id, the edges of the clearest region, as shares of the JPEG's sides."""
 
     @classmethod
     def of(cls, flagged: Mapping[str, Embedding], image: Image | None) -> Self:
         (encoder,) = {each.encoder for each in flagged.values()}
         embeddings = {id: each.to_bytes() for id, each in flagged.items()}
-        return cls(encoder, embeddings, _jpeg(image) if image else None)
+        if image is None:
+            return cls(encoder, embeddings)
+        boxes = {id: (e.boxes[0] / (image.size * 2)).round(3).tolist() for id, e in flagged.items()}
+        return cls(encoder, embeddings, _jpeg(image), boxes)
 
     def columns(self, concept: str) -> dict[str, Any]:
         """The values for a review's row. Without a picture, they leave any that the row has."""
         data = self.embeddings[concept]
         values = {"encoder": self.encoder, "embedding": data, "embedding_digest": digest_of(data)}
-        return values | ({"picture": self.picture} if self.picture else {})
+        shown = {"picture": self.picture, "region": self.boxes[concept]} if self.picture else {}
+        return values | shown
 
 
 def record_hit(tx: Connection, hit: Mapping[str, Any], score: float, seen: FlaggedPicture) -> str:

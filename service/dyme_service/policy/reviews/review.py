@@ -51,6 +51,8 @@ class Review:
     """The fingerprint of the judge that made the review's embedding, while it has one."""
     picture_kept_until: datetime | None
     """When a checked picture is deleted, if it was kept."""
+    region: list[float] | None
+    """Where the judge saw the concept: left, top, right and bottom, as shares of the picture."""
     has_picture: bool
     delivered: bool
     """Whether the job delivered images: the flagged one if `observed`, or else a redrawn one."""

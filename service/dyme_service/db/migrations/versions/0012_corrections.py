@@ -23,6 +23,7 @@ def upgrade() -> None:
         op.add_column("reviews", sa.Column(name, sa.Text))
     op.add_column("reviews", sa.Column("picture_kept_until", sa.DateTime(timezone=True)))
     op.add_column("reviews", sa.Column("embedding", sa.LargeBinary))
+    op.add_column("reviews", sa.Column("region", sa.JSON))
     op.drop_index("ix_reviews_status", "reviews")
     op.create_index("reviews_by_time", "reviews", ["status", "seen_at", "source"])
     op.create_index("reviews_by_tenant", "reviews", ["status", "tenant", "source", "seen_at"])
