@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from dyme.concepts.lexicon import zipf
@@ -45,9 +46,9 @@ class Bank:
 
     def __init__(self, detector: Detector, pictures: Background) -> None:
         self._detector, self.words = detector, vocabulary(detector)
-        nouns = detector.captions([*map(noun_caption, self.words)])
-        self.space, self.prompts = Space([pictures], nouns), pictures.prompts
-        self.nouns = self.space.captions(nouns)  # [word, dimension]
+        self._plain_nouns = detector.captions([*map(noun_caption, self.words)])
+        self.space, self.prompts = Space([pictures], self._plain_nouns), pictures.prompts
+        self.nouns = self.space.captions(self._plain_nouns)  # [word, dimension]
         self.views = self.space.innocents  # [picture, window, dimension]
 
     @cached_property
@@ -65,6 +66,13 @@ class Bank:
     def captions(self, texts: Sequence[str]) -> Tensor:
         """[text, dimension], in the bank's space."""
         return self.space.captions(self._detector.captions(texts))
+
+    def fit(self, vectors: Tensor) -> Tensor:
+        """[word]: each noun's mean cosine with some regions, as the encoder gave them.
+
+        They are not whitened, since that would favour the words that the judge hardly knows.
+        """
+        return (self._plain_nouns @ F.normalize(vectors).T).mean(1)
 
     def shows(self, picture: Embedding, noun: str) -> bool:
         """Whether a noun is among a region's best, with two thirds of a drawn noun's usual score."""

@@ -15,8 +15,10 @@ from dyme.detection.results import DEFAULT_FALSE_ALARMS
 SAME_SUBJECT = 0.7
 """The whitened cosine from which two regions show one subject. Under SigLIP, 1% of innocent
 pictures come that close to any other, and so do 1% of DreamBooth's look-alikes."""
-OWN_SHARE = 0.85
-"""A model's picture shows a concept if it has this share of its own pictures' mutual cosine."""
+ALIKE = 0.6
+"""The whitened cosine from which two of one model's pictures, which share a manner, show one thing."""
+BLUR = 0.06
+"""The cosine that a redrawing may cost a subject which a model otherwise always draws the same."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,11 @@ def nearest_other(regions: Tensor) -> Tensor:
 
 
 def own_threshold(regions: Tensor) -> float:
-    """The cosine with one of a concept's own pictures from which a region shows the concept."""
-    return OWN_SHARE * max(SAME_SUBJECT, float(nearest_other(regions).median()))
+    """The cosine with one of a concept's own pictures from which a region shows the concept.
+
+    The region may be twice as far from it as those pictures are from each other.
+    """
+    return max(ALIKE, 1 - 2 * (1 - float(nearest_other(regions).median())) - BLUR)
 
 
 def at_rate(threshold: Tensor, rate: float) -> Tensor:

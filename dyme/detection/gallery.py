@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import box_iou
 
 from dyme.concepts.concept import Concept
 from dyme.detection.embedding import Embedding
-from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, at_rate, multiples
+from dyme.detection.examples import ALIKE, SAME_SUBJECT, at_rate, multiples
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, Box, Detection, Hit
 from dyme.detection.scoring import Space
 
@@ -37,6 +38,9 @@ class Likenesses:
     vectors: Tensor  # [example, dimension]
     owners: Tensor  # [example]: its concept's place in the list
     thresholds: Tensor  # [example]: the cosine from which a region is like it, at the default rate
+
+    def of(self, owner: int) -> Tensor:
+        return self.vectors[self.owners == owner]
 
     def plus(self, more: Sequence[tuple[int, Tensor, float]]) -> "Likenesses":
         """With more examples, given as an owner, its vectors and their threshold."""
@@ -85,7 +89,7 @@ class Gallery:
         # A model that is asked for "a lion" may draw the listed one, which is no false alarm.
         drawn = space.innocents[space.drawn]
         for owner, vectors, _ in (*positives, *negatives):
-            shown = (drawn @ vectors.T).amax((1, 2)) > OWN_SHARE * SAME_SUBJECT
+            shown = (drawn @ vectors.T).amax((1, 2)) > ALIKE
             innocent[owner, space.drawn.nonzero()[shown, 0]] = innocent[owner].median()
         alike, unlike = none.plus(positives), none.plus(negatives)
         unverified = torch.ones_like(known).index_fill(0, alike.owners, False)
@@ -134,26 +138,29 @@ class Gallery:
         positives = self.positives.plus(self._reviewed(confirmed or {}, share=1))
         alike = multiples(regions @ positives.vectors.T, at_rate(positives.thresholds, rate))
         owners = positives.owners.expand_as(alike)
-        by_picture = torch.zeros_like(names).scatter_reduce(1, owners, alike, "amax")
-        scores = by_name.maximum(by_picture)
+        scores = by_name.scatter_reduce(1, owners, alike, "amax")
 
-        flagged = (scores > 1).any(0)
-        dismissed = {
-            id: pictures
-            for id, pictures in (not_this or {}).items()
-            if id in self.places and flagged[self.places[id]]
-        }
-        negatives = self.negatives.plus(self._reviewed(dismissed, share=1 / 2))
         boxes = torch.from_numpy(embedding.boxes).float()
-        for at in flagged[negatives.owners].nonzero()[:, 0].tolist():
-            # A negative clears the regions around one that is more like it than like any positive,
-            # unless the name fits them so much better that they show something else.
-            owner, vector = int(negatives.owners[at]), negatives.vectors[at]
-            cosines = ((box_iou(boxes, boxes) > 0) * (regions @ vector)).amax(1)
-            lead = names[:, owner] - self.space.scores(vector[None], self.captions[owner, None])[0]
-            like = multiples(cosines - lead.clamp(min=0), negatives.thresholds[at])
-            scores[like > by_picture[:, owner].clamp(min=1), owner] = 0
+        for at in (scores > 1).any(0).nonzero()[:, 0].tolist():
+            id = self.concepts[at].id
+            dismissed = self._reviewed({id: (not_this or {}).get(id, ())}, share=1 / 2)
+            negatives = self.negatives.plus(dismissed).of(at)
+            scores[self._explained(regions, boxes, at, positives.of(at), negatives), at] = 0
         return scores
+
+    def _explained(
+        self, regions: Tensor, boxes: Tensor, at: int, positives: Tensor, negatives: Tensor
+    ) -> Tensor:
+        """[region]: whether it or one that overlaps it is liker a negative than it is a positive.
+
+        Where the concept's name fits a region better than the negative, that counts against it.
+        """
+        caption = self.captions[at, None]
+        lead = self.space.scores(regions, caption) - self.space.scores(negatives, caption).T
+        overlaps = (box_iou(boxes, boxes) > 0)[:, :, None]
+        unlike = (overlaps * (regions @ negatives.T)).amax(1) - lead.clamp(min=0)
+        alike = F.pad(regions @ positives.T, (0, 1), value=SAME_SUBJECT).amax(1, keepdim=True)
+        return (unlike > alike).any(1)
 
     def _winners(self, scores: Tensor) -> list[tuple[int, int]]:
         """The concepts that win a region, clearest first, each with its best such region.
@@ -184,7 +191,7 @@ class Gallery:
         found = []
         for id in pictures.keys() & self.places.keys():
             at = self.places[id]
-            own = self.positives.vectors[self.positives.owners == at]
+            own = self.positives.of(at)
             for picture in (each for each in pictures[id] if len(each.vectors)):
                 regions = self.space.regions(torch.from_numpy(picture.vectors))
                 fit = (regions @ torch.cat([self.captions[at, None], own]).T).amax(1)

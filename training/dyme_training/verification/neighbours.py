@@ -14,7 +14,7 @@ from dyme_training.verification.pull import KNOWN
 from dyme_training.verification.stand_ins import KINDRED
 from dyme_training.verification.trial import Trial
 
-RANKED = 5
+RANKED = 15
 """How many nouns are tried of those nearest to the concept's name, and to its pictures."""
 PICTURES = 2
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
-from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, Examples, nearest_other
+from dyme.detection.examples import ALIKE, Examples, nearest_other
 from dyme.detection.gallery import Gallery
 from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_adapters.release import Calibration, Release
@@ -53,7 +53,7 @@ class Recognition:
         if not (pictures := [each for each in pictures if len(each.vectors)]):
             return
         vectors, space = self.regions_in(pictures), self._detector.space
-        agree = nearest_other(space.regions(vectors)) > OWN_SHARE * SAME_SUBJECT
+        agree = nearest_other(space.regions(vectors)) > ALIKE
         tried = {self._concept.id: replace(self.examples, positives=vectors[agree])}
         alone = self._detector.gallery([self._concept], None, tried)
         threshold = space.threshold(alone.best_innocent, SEEN_RATE)

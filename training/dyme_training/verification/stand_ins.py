@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import compress
 
 from dyme.concepts.lexicon import zipf
-from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT
+from dyme.detection.examples import ALIKE
 from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import STRONG_CONTRAST
 from dyme.erasure.selection import Erasure
@@ -72,7 +72,7 @@ def attempt(trial: Trial, stand_in: StandIn, count: int) -> Tally | None:
     target = replace(trial.candidate.target, substitute="similar", stand_in=stand_in)
 
     def is_missed(drawing: Drawing) -> bool:
-        alike = guard.likeness(drawing.embedding) > OWN_SHARE * SAME_SUBJECT
+        alike = guard.likeness(drawing.embedding) > ALIKE
         drawn = alike or trial.shows_noun(drawing, without_article(stand_in.words))
         return not drawn or guard.is_itself(drawing.embedding)
 

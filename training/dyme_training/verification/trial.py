@@ -82,7 +82,7 @@ class Trial:
         """[word]: how well each of the bank's nouns fits the concept's pictures."""
         bare = self.bare(FIRST_PICTURES)
         shown = [each.embedding for each in compress(bare.drawings, bare.shown)]
-        return (self.bank.nouns @ self.bank.space.regions(self.guard.regions_in(shown)).T).mean(1)
+        return self.bank.fit(self.guard.regions_in(shown))
 
     def search(self) -> bool:
         """Looks for the concept in all the probes, and puts those that show it first."""
