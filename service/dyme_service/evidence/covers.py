@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
@@ -132,7 +133,7 @@ def _spellings(listed: Hierarchy, lists: Sequence[Notice]) -> dict[str, list[tup
 
 def _servable(changes: Sequence[Publication], name: str, mode: ServingMode) -> Times:
     """Find when a concept's published adapter could be served for a spelling of its name."""
-    edges = []
+    edges: list[datetime] = []
     for change in (each for each in changes if each.outcome != "rejected"):
         same_name = name_key(change.name) == name_key(name)
         serves = change.outcome == "published" and same_name and _serves(mode, change.compositions)

@@ -31,7 +31,7 @@ class Times:
         return bisect_right(self.edges, moment) % 2 == 1
 
     def __iter__(self) -> Iterator[tuple[datetime, datetime | None]]:
-        return zip_longest(self.edges[::2], self.edges[1::2])  # type: ignore[return-value]
+        return zip_longest(self.edges[::2], self.edges[1::2])
 
     def __and__(self, other: "Times") -> "Times":
         return _combined(operator.and_, self.edges, other.edges)

@@ -33,8 +33,8 @@ def write_receipts(tx: Connection, written: Sequence[Receipt]) -> None:
 
 
 def _concept_rows(receipt: Receipt) -> list[dict[str, Any]]:
-    named = *receipt.concepts, *(receipt.licensed or ()), *receipt.observed
-    return index_rows(receipt.id, receipt.created_at, (concept.id for concept in named))
+    ids = [c.id for c in (*receipt.concepts, *(receipt.licensed or ()))]
+    return index_rows(receipt.id, receipt.created_at, ids + [c.id for c in receipt.observed])
 
 
 def visible_to(reader: Actor | None) -> ColumnElement[bool]:

@@ -16,7 +16,7 @@ revision = "0011"
 down_revision = "0010"
 BATCH = 1000
 NAMED, SHOWN = ("name", "alias", "typo", "ancestor", "description"), ("guard", "picture")
-OUTCOMES = {
+OUTCOMES: dict[str, list[tuple[str, tuple[str, ...] | None, str, str]]] = {
     "request": [
         ("observed", None, "shown", "delivered"),
         ("licensed", None, "named", "licensed"),
@@ -93,7 +93,7 @@ def _outcomes(tx: sa.Connection, tables: dict[str, sa.Table]) -> Iterator[tuple[
             listers.setdefault(id, []).append((*period, listed.is_leaf(id)))
     for source, table in (("request", "receipts"), ("check", "checks")):
         for _, group in groupby(_rows(tx, tables[table]), key=lambda row: row.id.partition("-")[0]):
-            rows, outcomes = [row for row in group if row.tenant], {}
+            rows, outcomes = [row for row in group if row.tenant], dict[str, list[str]]()
             for field, reasons, *outcome in OUTCOMES[source]:
                 found = (c for row in rows for c in row.record["value"].get(field) or ())
                 for id in {c["id"] for c in found if not reasons or c["reason"] in reasons}:
