@@ -39,6 +39,8 @@ class Check(CheckVerdict):
     """The hash of the picture's file or, for a PIL image, of its upright RGB pixels."""
     judge: str | None = None
     """What looked at the picture."""
+    false_alarms: float | None = None
+    """The rate at which it looked."""
     by_references: tuple[Unsought, ...] = ()
     """The concepts whose names the judge does not know, and that only their pictures could find."""
 
@@ -102,9 +104,13 @@ class Checker:
             picture = read_picture(data := image, "image")
         else:
             picture = read_picture(data := picture_bytes(Path(image)), str(image))
-        check = self._check(prompt, picture)
-        judge, by_references = self._detector.name, self._by_references
-        return replace(check, sha256=digest_of(data), judge=judge, by_references=by_references)
+        return replace(
+            self._check(prompt, picture),
+            sha256=digest_of(data),
+            judge=self._detector.name,
+            false_alarms=self._false_alarms,
+            by_references=self._by_references,
+        )
 
     def _check(self, prompt: str | None, picture: Image.Image | None) -> Check:
         resolve, licensed = self._resolver.resolve, self._licensed

@@ -48,6 +48,15 @@ def test_it_says_what_a_prompt_and_a_picture_hold_and_what_it_judged_by(listed, 
     assert clear.receipt == checker.prompt("a zebra").receipt != checker.prompt("an owl").receipt
 
 
+def test_it_says_what_is_held_by_its_words_or_its_pictures_alone(tmp_path, lion):
+    (tmp_path / "a.png").write_bytes(ZEBRA)
+    rows = f"name,kind,pictures\n{LION},,a.png\nMonet,style,\nDegas,style,a.png"
+    (listed := tmp_path / "list.csv").write_text(rows)
+    check = dyme.Checker(listed, judge="demo").image(lion)
+    assert [each["name"] for each in check.unsought] == ["Monet"]
+    assert [each["name"] for each in check.by_references] == ["Degas"]
+
+
 def test_a_licence_for_a_brand_clears_its_members_and_is_named(listed, lion):
     check = dyme.Checker(listed, judge="demo", licensed=["wildmere"]).image(lion, LION)
     assert (check.verdict, [each["name"] for each in check.licensed]) == ("clear", [LION])

@@ -42,7 +42,8 @@ def check(
 
     def as_reply(found: Check) -> dict[str, object]:
         """Give a check the fields of the reply to `POST /check`."""
-        return {**vars(found), "policy_version": None, "receipt": found.receipt, "made_here": []}
+        unstored = {"policy_version": None, "picture_kept_until": None}
+        return {**vars(found), **unstored, "receipt": found.receipt, "made_here": [], "reviews": []}
 
     checker = Checker(
         concepts,

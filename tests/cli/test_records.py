@@ -15,6 +15,7 @@ from dyme_adapters.store import Store
 from dyme_cli.main import app
 from dyme_service.errors import Unauthenticated
 from tests.references import CUB, LION
+from tests.service.policy.test_reviews import record
 from tests.service.records import (
     MODEL,
     SIMBA,
@@ -154,12 +155,14 @@ def test_recover_shows_what_was_lost_and_resumes_only_when_told(tmp_path):
     components.database.close()
     shutil.copy(".dyme/dyme.db", "backup.db")
     upload(components, "Elsa", reference="DMCA-2")
+    components.reviews.correct(record(components).id, "not_this", OFFICER)
     restored = ("--database", "sqlite:///backup.db")
     result = CliRunner().invoke(app, ["recover", *restored])
     assert "DMCA-2" in result.stdout and "Nothing was changed" in str(result.exception)
+    assert "not_this" in result.stdout.partition("These corrections come back")[2]
 
     (tmp_path / "lost.txt").write_text("Elsa")
-    assert "version 3" in dyme("recover", "--accept", "lost.txt", *restored)
+    assert "version 4" in dyme("recover", "--accept", "lost.txt", *restored)
     assert invoked(components_at("sqlite:///backup.db", ".dyme/store"), "Elsa") == ["Elsa"]
     assert "not behind" in dyme("recover", *restored)
 
