@@ -16,7 +16,7 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
 from dyme_service.receipts.images import upload_key
 from dyme_service.receipts.signature import Signature
-from tests.references import ZEBRA
+from tests.references import ZEBRA, saved
 from tests.service.calls import Gate, generate, key_for, metric, refusal, status_of, submit, upload
 from tests.service.console.visitor import Visitor, new_key
 from tests.service.programs import wait_for
@@ -77,6 +77,18 @@ def test_it_says_what_a_prompt_and_a_picture_hold_and_gives_a_receipt(server, ma
     assert check(server.admin, zebra, prompt="a zebra").json()["verdict"] == "clear"
     assert metric(server, 'dyme_checks_total{verdict="listed"}') >= 1
     assert not list(Path(server.settings.images_url).glob("checks/*/*"))
+
+
+def test_a_large_picture_is_searched_reduced_and_its_box_is_in_its_own_pixels(
+    server, made, monkeypatch
+):
+    (lion, _), *_ = made
+    small = check(server.admin, lion).json()["concepts"][0]
+    monkeypatch.setattr("dyme_service.workers.inspection.MAX_INSPECTED_PIXELS", 100 * 100)
+    enlarged = Image.open(io.BytesIO(lion)).resize((288, 288), Image.Resampling.NEAREST)
+    large = check(server.admin, saved(enlarged)).json()["concepts"][0]
+    # Reduced to a third, it is the first picture again, pixel for pixel.
+    assert large == small | {"box": [3 * edge for edge in small["box"]]}
 
 
 def test_a_licence_is_honoured_and_named_and_a_receipt_is_its_tenants(server, made):
