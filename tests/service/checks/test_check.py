@@ -85,6 +85,18 @@ def test_it_says_what_a_prompt_and_a_picture_hold_and_gives_a_receipt(server, ma
     assert not list(Path(server.settings.images_url).glob("checks/*/*"))
 
 
+def test_a_large_picture_is_searched_reduced_and_its_box_is_in_its_own_pixels(
+    server, made, monkeypatch
+):
+    (lion, _), *_ = made
+    small = check(server.admin, lion).json()["concepts"][0]
+    monkeypatch.setattr("dyme_service.workers.inspection.MAX_INSPECTED_PIXELS", 100 * 100)
+    enlarged = Image.open(io.BytesIO(lion)).resize((288, 288), Image.Resampling.NEAREST)
+    large = check(server.admin, saved(enlarged)).json()["concepts"][0]
+    # Reduced to a third, it is the first picture again, pixel for pixel.
+    assert large == small | {"box": [3 * edge for edge in small["box"]]}
+
+
 def test_a_licence_is_honoured_and_named_and_a_receipt_is_its_tenants(server, made):
     grant = {"tenant": "studio", "concept": LION.name}
     licence = server.admin.post("/licences", json=grant).json()
