@@ -18,6 +18,7 @@ from tests.references import CUB, LION
 from tests.service.policy.test_reviews import record
 from tests.service.records import (
     MODEL,
+    OFFICER,
     SIMBA,
     components_at,
     entries,
