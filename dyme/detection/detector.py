@@ -18,7 +18,13 @@ from dyme.detection.background import SHIPPED, Background, NoBackground, backgro
 from dyme.detection.cache import VectorCache
 from dyme.detection.embedding import FORMAT, Embedding
 from dyme.detection.encoder import Encoder
-from dyme.detection.examples import SAME_SUBJECT, Examples, own_threshold, reference_vectors
+from dyme.detection.examples import (
+    SAME_SMALL_SUBJECT,
+    SAME_SUBJECT,
+    Examples,
+    own_threshold,
+    reference_vectors,
+)
 from dyme.detection.gallery import Gallery, Reviewed
 from dyme.detection.holding import is_known_by_name
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection, Hit, checked_rate
@@ -126,13 +132,15 @@ class Detector:
         tried: Mapping[str, Examples | None] | None = None,
     ) -> Gallery:
         """A list under a release. Verification gives as `tried` what is not yet published."""
+        small = self.encoder.is_small
+        reduced = SAME_SUBJECT if small else SAME_SMALL_SUBJECT
         with self._lock:
             space, known, positives, negatives = self.space, [], [], []
             references = self._references([p.digest for c in concepts for p in c.pictures])
             for at, concept in enumerate(concepts):
                 if references and concept.pictures:
-                    vectors = torch.cat([references[each.digest] for each in concept.pictures])
-                    positives.append((at, vectors, SAME_SUBJECT))
+                    views = torch.stack([references[each.digest] for each in concept.pictures])
+                    positives += [(at, views[:, 0], SAME_SUBJECT), (at, views[:, 1], reduced)]
                 if tried and concept.id in tried:
                     known.append(True)
                     examples: Examples | None = tried[concept.id]
@@ -142,11 +150,9 @@ class Detector:
                     examples = self.examples(calibration)
                 if examples:
                     own, others = map(space.regions, (examples.positives, examples.negatives))
-                    threshold = own_threshold(own) if len(own) else SAME_SUBJECT
-                    positives += [(at, own, threshold)] if len(own) else []
-                    negatives += [(at, others, threshold)] if len(others) else []
+                    positives += [(at, own, own_threshold(own))] if len(own) else []
+                    negatives += [(at, others, SAME_SUBJECT)] if len(others) else []
             names = self._named([*map(self._caption, concepts)])
-        small = self.encoder.is_small
         return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives, small)
 
     def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:

@@ -15,6 +15,8 @@ from dyme.detection.results import DEFAULT_FALSE_ALARMS
 SAME_SUBJECT = 0.7
 """The whitened cosine from which two regions show one subject. Under SigLIP, 1% of innocent
 pictures come that close to any other, and so do 1% of DreamBooth's look-alikes."""
+SAME_SMALL_SUBJECT = 0.54
+"""The same for a reference's reduced view, since a public encoder's window also sees its backdrop."""
 ALIKE = 0.6
 """The whitened cosine from which two of one model's pictures, which share a manner, show one thing."""
 BLUR = 0.06
@@ -61,19 +63,15 @@ def multiples(cosines: Tensor, threshold: Tensor) -> Tensor:
 
 
 def reference_vectors(encoder: Encoder, files: Sequence[bytes]) -> Tensor:
-    """[reference, view, dimension]: each picture whole, and the middle window of the last scale.
+    """[reference, view, dimension]: each picture whole, and reduced in the middle of a backdrop.
 
-    A small encoder knows a thing at few sizes, so it is shown the picture at that window's size.
+    The second view finds a subject that is a small part of a picture.
     """
     whole = [_squared(Image.open(io.BytesIO(file)), encoder.pixels) for file in files]
-    seen = encoder.images(whole)
+    side = encoder.pixels // (3 if encoder.is_small else 2)
+    reduced = [_backed(picture.resize((side, side)), encoder.pixels) for picture in whole]
     middle = int((encoder.windows - 0.5).abs().sum(1).argmin())
-    if encoder.is_small:
-        small = (picture.resize((encoder.pixels // 3,) * 2) for picture in whole)
-        parts = encoder.images([_backed(picture, encoder.pixels) for picture in small])
-    else:
-        parts = seen
-    pairs = zip(seen, parts, strict=True)
+    pairs = zip(encoder.images(whole), encoder.images(reduced), strict=True)
     return torch.tensor([[a.vectors[0].tolist(), b.vectors[middle].tolist()] for a, b in pairs])
 
 
