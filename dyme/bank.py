@@ -75,7 +75,7 @@ class Bank:
         return (self._plain_nouns @ F.normalize(vectors).T).mean(1)
 
     def shows(self, picture: Embedding, noun: str) -> bool:
-        """Whether a noun is among a region's best, with two thirds of a drawn noun's usual score."""
+        """Whether a noun is among a region's best, with two thirds of a drawn noun's score."""
         if not len(picture.vectors):
             return False
         regions = self.space.regions(torch.from_numpy(picture.vectors))

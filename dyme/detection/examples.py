@@ -16,9 +16,9 @@ SAME_SUBJECT = 0.7
 """The whitened cosine from which two regions show one subject. Under SigLIP, 1% of innocent
 pictures come that close to any other, and so do 1% of DreamBooth's look-alikes."""
 SAME_SMALL_SUBJECT = 0.54
-"""The same for a reference's reduced view, since a public encoder's window also sees its backdrop."""
+"""The cosine for a reference's reduced view, in which a public encoder also sees the backdrop."""
 ALIKE = 0.6
-"""The whitened cosine from which two of one model's pictures, which share a manner, show one thing."""
+"""The least cosine at which a region can count as like one of a model's pictures of a concept."""
 BLUR = 0.06
 """The cosine that a redrawing may cost a subject which a model otherwise always draws the same."""
 

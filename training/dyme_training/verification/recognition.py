@@ -49,7 +49,7 @@ class Recognition:
         return bool(examples or not earlier.examples)
 
     def learn(self, pictures: Sequence[Embedding]) -> None:
-        """Keeps the regions in which the judge sees the name, if they show one and the same thing."""
+        """Keeps the regions in which the judge sees the name, if they all show the same thing."""
         if not (pictures := [each for each in pictures if len(each.vectors)]):
             return
         vectors, space = self.regions_in(pictures), self._detector.space
