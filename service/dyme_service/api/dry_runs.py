@@ -78,8 +78,10 @@ class DryRun(WithdrawalDryRun):
     @classmethod
     def of(cls, preview: Preview, statuses: ConceptStatuses) -> Self:
         notice, after = preview.notice, statuses.after(preview)
+        effect = vars(cls.of_effect(preview.effect))
+        effect["gains"] = [*map(RuleChange.of, preview.gains)]
         return cls(
-            **vars(cls.of_effect(preview.effect)) | {"gains": [*map(RuleChange.of, preview.gains)]},
+            **effect,
             repeats=notice.id if notice.repeated else None,
             scheduled=notice.status == "scheduled",
             concepts=[TakedownConcept.of(after.of(leaf)) for leaf in notice.hierarchy.leaves],

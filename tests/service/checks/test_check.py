@@ -262,15 +262,15 @@ def sharp_pictures():
 
 
 def symmetric_pictures():
-    for sides, colour in product((3, 5, 7), ("red", "navy", "gold", "teal")):
+    for sides, colour in product((3, 4, 6), ("red", "navy", "gold", "teal")):
         shape = Image.new("RGB", (256, 256), "lavender")
-        ImageDraw.Draw(shape).regular_polygon((127.5, 140, 70 + 5 * sides), sides, fill=colour)
+        ImageDraw.Draw(shape).regular_polygon((127.5, 140, 70), sides, fill=colour)
         yield shape.reduce(4)
 
 
 @pytest.mark.parametrize(
     ("pictures", "side", "method"),
-    [(sharp_pictures, 96, Resampling.NEAREST), (symmetric_pictures, 200, Resampling.BICUBIC)],
+    [(sharp_pictures, 96, Resampling.NEAREST), (symmetric_pictures, 256, Resampling.BICUBIC)],
 )
 def test_an_enlarged_jpeg_of_a_64_pixel_picture_finds_only_its_own(
     tmp_path, pictures, side, method

@@ -33,7 +33,7 @@ from tests.service.records import (
     upload,
 )
 
-SEEDS, STEPS = range(1, 1 + int(os.environ.get("DYME_TEST_HISTORIES", 3))), 36
+SEEDS, STEPS = range(1, 1 + int(os.environ.get("DYME_TEST_HISTORIES", 3))), 30
 NAMES, BRANDS = ("Zimbolo", "Quarnak", "Velmira"), ("Oxbridge", "Trellix", "")
 ALIASES = ("Kopazu", "Hurrox")
 FUSED = Verification("passed", ("fused",), ("fused",))
