@@ -3,12 +3,15 @@
 import asyncio
 import shutil
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
-from dyme.judge.hit import Box, Hit
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
 
 from dyme_service.auth.actor import Actor
 from dyme_service.receipts.repository import write_receipts
+from tests.judges import FakeJudge
 from tests.service import records
 from tests.service.calls import generate, key_for, publish, upload
 from tests.service.console.visitor import Page, Visitor, png
@@ -16,17 +19,16 @@ from tests.service.jobs.test_receipts import receipt
 from tests.service.records import OFFICER, SIMBA
 
 CUSTOMER = Actor("key_2", "", "generator", "default")
-BACK_TO_0010 = (
+UNDO_0011 = (
     "DROP TABLE outcome_counts",
     "ALTER TABLE checks DROP COLUMN tenant",
     "ALTER TABLE releases DROP COLUMN served_judged",
     "DELETE FROM receipt_concepts WHERE receipt_id IN (SELECT id FROM checks)",
-    "UPDATE alembic_version SET version_num = '0010'",
 )
 RELEASED = Path(__file__).parents[2] / "released/0.2.0/data"
 
 
-class Judge:
+class Judge(FakeJudge):
     """Sees the concepts that a test tells it to, one list of ids for each picture."""
 
     name = "told"
@@ -34,9 +36,8 @@ class Judge:
     def __init__(self):
         self.told = []
 
-    def hits(self, images, concepts, release=None, origin=None):
-        seen = [self.told.pop(0) if self.told else () for _ in images]
-        return [{id: Hit(9.0, Box(0, 0, 4, 4)) for id in ids} for ids in seen]
+    def sees(self, picture, ids):
+        return self.told.pop(0) if self.told else ()
 
 
 def counts(server, notice):
@@ -99,8 +100,10 @@ def test_an_upgrade_counts_and_indexes_the_receipts_that_were_already_stored(ope
     made = [receipt(1, SIMBA), receipt(2, SIMBA, **now), receipt(2, SIMBA, id="2-1", **now)]
     with before.database.write() as tx:
         write_receipts(tx, made)
-        for statement in BACK_TO_0010:
+        for statement in UNDO_0011:
             tx.exec_driver_sql(statement)
+        with Operations.context(MigrationContext.configure(tx)):
+            import_module("dyme_service.db.migrations.versions.0011_evidence").upgrade()
 
     after = open_process()
     assert stored_counts(after, notice) == {

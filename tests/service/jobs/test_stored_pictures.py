@@ -25,6 +25,7 @@ class CountingJudge:
 
     def __init__(self, judge):
         self.judge, self.looks, self.broken = judge, 0, False
+        self.encoder, self.false_alarms = judge.encoder, judge.false_alarms
 
     def embed(self, images, *, drawn=False):
         if self.broken:
@@ -32,8 +33,11 @@ class CountingJudge:
         self.looks += len(images)
         return self.judge.embed(images, drawn=drawn)
 
-    def detect(self, *question):
-        return self.judge.detect(*question)
+    def detect(self, *question, **options):
+        return self.judge.detect(*question, **options)
+
+    def prepare(self, *listed):
+        return self.judge.prepare(*listed)
 
 
 @pytest.fixture(scope="module")

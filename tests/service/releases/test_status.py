@@ -6,6 +6,7 @@ import pytest
 
 from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.release import Entry, Verification
+from tests.judges import FakeJudge
 from tests.service import records
 from tests.service.calls import generate, publish, random_adapter, refusal, upload
 from tests.service.records import FAILED, MODEL, PASSED, SIMBA, TIMON, entries
@@ -35,12 +36,6 @@ ERASED = {"Aldwyck", "Belmarsk", "Corvath", "Whole Works", "Kestrane", "Lumbrick
 NOT_IN_FORCE = {"Ixmoor": "scheduled", "Jorvane": "lifted"}
 
 
-class BlindJudge:
-    """Makes a worker one that has a judge. With the guard off, it is asked nothing."""
-
-    name = "blind"
-
-
 def outcome(server, concept):
     """The state that a request for the concept shows it to be in."""
     reply = generate(server.admin, concept.name)
@@ -50,7 +45,7 @@ def outcome(server, concept):
     return "erased" if concept.id in reply.json()["erasure"]["applied"] else "untouched"
 
 
-@pytest.mark.parametrize("judge", [BlindJudge(), None], ids=["a judge", "no judge"])
+@pytest.mark.parametrize("judge", [FakeJudge(), None], ids=["a judge", "no judge"])
 def test_a_state_agrees_with_what_a_request_gets_over_every_status(serve, model, judge):
     server = serve(roles=["generate"], judge=judge, guard="off")
     components = server.components
