@@ -6,9 +6,10 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps, ImageStat
 
+from dyme.aspect_ratio import within_aspect_ratio
 from dyme.errors import BadRequest
 from dyme.pictures import accepted, picture_bytes, read_picture
-from dyme.request import Edit, ModelFacts, Region, Request, within_aspect_ratio
+from dyme.request import Edit, ModelFacts, Region, Request
 from dyme_adapters.canonical import digest_of
 
 Picture = Image.Image | str | Path

@@ -9,7 +9,7 @@ from pathlib import Path
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from dyme.request import MAX_ASPECT_RATIO, within_aspect_ratio
+from dyme.aspect_ratio import MAX_ASPECT_RATIO, within_aspect_ratio
 from dyme_adapters.errors import DymeError
 
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from dyme.aspect_ratio import MAX_ASPECT_RATIO, within_aspect_ratio
 from dyme.errors import BadRequest
 
 SchedulerName = Literal[
@@ -25,16 +26,6 @@ SEEDS = range(2**63)
 DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
 """The request's fields that take the model's default when they are None."""
 MOST_LORAS, LARGEST_SCALE = 8, 10
-MAX_ASPECT_RATIO = 20
-"""The most that a picture's longer side may be, as a multiple of its shorter, sent or drawn.
-
-Resizing and tiling cost by the longer side. A web banner is 8 to 1, and a panorama about 10 to 1.
-"""
-
-
-def within_aspect_ratio(width: int, height: int) -> tuple[int, int]:
-    """Shorten a size's longer side to MAX_ASPECT_RATIO times its shorter, if it is over that."""
-    return min(width, MAX_ASPECT_RATIO * height), min(height, MAX_ASPECT_RATIO * width)
 
 
 @dataclass(frozen=True)

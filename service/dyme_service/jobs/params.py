@@ -3,18 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from dyme.aspect_ratio import within_aspect_ratio
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import (
-    DEFAULTED,
-    SEEDS,
-    Edit,
-    ModelFacts,
-    Request,
-    SchedulerName,
-    StyleLora,
-    within_aspect_ratio,
-)
+from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 

@@ -86,7 +86,8 @@ def test_a_narrow_picture_is_not_drawn_either(server):
     nearest = {"prompt": "a zebra", "size": "16x2304", "steps": 1}
     assert "16x320" in server.admin.post("/v1/images/generations", json=nearest).text
     # Rounding to the model's step would take this one past the limit.
-    banner = generate(server.admin, "a zebra", image=b64(saved(Image.new("1", (600, 30)))))
+    image = b64(saved(Image.new("1", (600, 30))))
+    banner = generate(server.admin, "a zebra", image=image, width=None, height=None)
     assert "320×16" in banner.json()["warnings"][0]
 
 
