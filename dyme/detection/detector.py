@@ -26,7 +26,7 @@ from dyme.detection.examples import (
     reference_vectors,
 )
 from dyme.detection.gallery import Gallery, Reviewed
-from dyme.detection.holding import is_known_by_name
+from dyme.detection.holding import calibration_of, is_known_by_name
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection, Hit, checked_rate
 from dyme.detection.scoring import Space
 from dyme.detection.wording import caption, full_name, rival_captions
@@ -97,7 +97,7 @@ class Detector:
     ) -> Detection:
         """What a picture shows of a whole list. Apply licences afterwards, by `Detection.among`.
 
-        Pictures like those in `not_this` do not count as the concept, and those in `confirmed` are
+        Regions like those in `not_this` do not count as the concept, and those in `confirmed` are
         references of it. Another encoder's are passed over.
         """
         if embedding.encoder != self.encoder.fingerprint:
@@ -157,11 +157,7 @@ class Detector:
 
     def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:
         """The release's, if it was made by this network and for this spelling."""
-        entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
-        if not entry or (entry.name, entry.kind) != (concept.name, concept.kind):
-            return None
-        found = entry.calibration
-        return found if found and found.judge.startswith(self.encoder.fingerprint) else None
+        return calibration_of(concept, release, [self.encoder.fingerprint])
 
     def examples(self, calibration: Calibration | None) -> Examples | None:
         """A calibration's examples. If the store has lost them, the name alone must serve."""

@@ -73,7 +73,7 @@ class Encoder:
         tower = self.network.visual
         found: list[list[tuple[Tensor, Tensor]]] = [[] for _ in images]
         waiting = (
-            (parts, box, pixels)
+            (parts, regions.placed(self.windows, box, image.size), pixels)
             for parts, image in zip(found, images, strict=True)
             for box, pixels in self._frames(image, native)
         )
@@ -81,8 +81,8 @@ class Encoder:
             while batch := list(islice(waiting, BATCH)):
                 frames = torch.stack([pixels for _, _, pixels in batch])
                 vectors = towers.window_vectors(tower, frames, self.windows, self.pixels)
-                for (parts, box, _), each in zip(batch, vectors.float().cpu(), strict=True):
-                    parts.append((regions.placed(self.windows, box), each))
+                for (parts, boxes, _), each in zip(batch, vectors.float().cpu(), strict=True):
+                    parts.append((boxes, each))
         return [self._embedding(parts) for parts in found]
 
     def wholes(self, images: Sequence[Image.Image]) -> Tensor:
@@ -108,11 +108,13 @@ class Encoder:
         """Each frame that is not one flat colour, resized on the device as the tower reads it."""
         zoom = 1 if towers.has_patches(self.network.visual) else 3  # so that no crop is blurred
         image, size = image.convert("RGB"), (zoom * self.pixels,) * 2
-        for box in regions.frames(*image.size, native, stretch=1 if self.is_small else 2):
+        for box in regions.frames(*image.size, native, self.is_small):
             # A huge frame is first reduced by whole factors, so that little goes to the device.
             sides = box.right - box.left, box.bottom - box.top
             across, down = (max(1, side // (4 * self.pixels)) for side in sides)
-            frame = np.array(image.reduce((across, down), box))
+            inside = (*box[:2], min(box.right, image.width), min(box.bottom, image.height))
+            overhang = (0, (box.bottom - inside[3]) // down), (0, (box.right - inside[2]) // across)
+            frame = np.pad(image.reduce((across, down), inside), (*overhang, (0, 0)), "edge")
             if (frame != frame[0, 0]).any():
                 pixels = torch.from_numpy(frame).to(self.device).permute(2, 0, 1)[None].float()
                 resized = F.interpolate(pixels, size, mode="bicubic", antialias=True)[0]

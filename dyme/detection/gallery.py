@@ -21,14 +21,15 @@ UNKNOWN_NAME_BAR = 2.0
 innocent picture has reached it, and so a model that draws a character badly cannot hide it."""
 SECOND_NAME_LEAD = 0.25
 """The share of the threshold by which a second concept must beat the first in its own region."""
-NEAR_MISSES = 3
+NEAR_MISSES, NEAR = 3, 0.5
+"""The most near misses that are reported, and the least share of the threshold for one."""
 FEW_UNVERIFIED = 32
 """A small model's bank shows listed concepts so often that it would set the threshold over them.
 So while at most this many lack examples, theirs is capped at three quarters of the best that as
 many random directions would score. In a longer list, a high score is more likely to be chance."""
 
 Reviewed = Mapping[str, Sequence[Embedding]]
-"""Pictures that a person has judged, by the id of the concept that they were flagged for."""
+"""Regions that a person has judged, by the id of the concept that they were flagged for."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Gallery:
                 hits[self.concepts[at].id] = Hit(float(scores[region, at]), box)
             best, regions = scores.max(0)
             closest = best.where(best <= 1, 0).topk(min(NEAR_MISSES, len(best)))
-            for at in closest.indices[closest.values > 0].tolist():
+            for at in closest.indices[closest.values >= NEAR].tolist():
                 box = Box(*embedding.boxes[int(regions[at])].tolist())
                 near[self.concepts[at].id] = Hit(float(best[at]), box)
         unsought = (id for id in self._unsought if id not in hits and not confirmed.get(id))
@@ -135,7 +136,7 @@ class Gallery:
             self.ceilings.clamp(max=threshold) * torch.where(self.known, 1, UNKNOWN_NAME_BAR)
         )
 
-        positives = self.positives.plus(self._reviewed(confirmed or {}, share=1))
+        positives = self.positives.plus(self._reviewed(confirmed or {}))
         alike = multiples(regions @ positives.vectors.T, at_rate(positives.thresholds, rate))
         owners = positives.owners.expand_as(alike)
         scores = by_name.scatter_reduce(1, owners, alike, "amax")
@@ -143,7 +144,7 @@ class Gallery:
         boxes = torch.from_numpy(embedding.boxes).float()
         for at in (scores > 1).any(0).nonzero()[:, 0].tolist():
             id = self.concepts[at].id
-            dismissed = self._reviewed({id: (not_this or {}).get(id, ())}, share=1 / 2)
+            dismissed = self._reviewed({id: (not_this or {}).get(id, ())})
             negatives = self.negatives.plus(dismissed).of(at)
             scores[self._explained(regions, boxes, at, positives.of(at), negatives), at] = 0
         return scores
@@ -186,17 +187,12 @@ class Gallery:
                 found.append((at, int((own * wins).argmax())))
         return found
 
-    def _reviewed(self, pictures: Reviewed, share: float) -> list[tuple[int, Tensor, float]]:
-        """The regions of each picture in which its concept has that share of its best score."""
+    def _reviewed(self, pictures: Reviewed) -> list[tuple[int, Tensor, float]]:
+        """Each listed concept's reviewed regions, as examples."""
         found = []
-        for id in pictures.keys() & self.places.keys():
-            at = self.places[id]
-            own = self.positives.of(at)
-            for picture in (each for each in pictures[id] if len(each.vectors)):
-                regions = self.space.regions(torch.from_numpy(picture.vectors))
-                fit = (regions @ torch.cat([self.captions[at, None], own]).T).amax(1)
-                least = min(fit.max(), share * fit.max())
-                found.append((at, regions[fit >= least], SAME_SUBJECT))
+        for id in (id for id in pictures.keys() & self.places.keys() if pictures[id]):
+            vectors = torch.cat([torch.from_numpy(each.vectors) for each in pictures[id]])
+            found.append((self.places[id], self.space.regions(vectors), SAME_SUBJECT))
         return found
 
     @cached_property

@@ -1,11 +1,26 @@
 """How a concept is held: by its name, by reference pictures, or by a prompt's words alone."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from dyme.concepts.concept import Concept
-from dyme_adapters.release import Calibration
+from dyme_adapters.release import Calibration, Release
 
 HeldBy = Literal["name", "references", "words"]
+
+
+def calibration_of(
+    concept: Concept, release: Release | None, encoders: Collection[str]
+) -> Calibration | None:
+    """A concept's calibration, if it is for this spelling and by one of `encoders`.
+
+    Where no encoder is known to be in use, any one's calibration counts.
+    """
+    entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
+    if not entry or (entry.name, entry.kind) != (concept.name, concept.kind):
+        return None
+    found = entry.calibration
+    return found if found and found.judge.startswith(tuple(encoders) or "") else None
 
 
 def is_known_by_name(concept: Concept, calibration: Calibration | None) -> bool:

@@ -14,14 +14,19 @@ MAX_FRAMES = 6
 """The most frames along one side of a picture, which bounds the cost of any shape."""
 
 
-def frames(width: int, height: int, native: int | None, stretch: float) -> list[Box]:
-    """The whole picture if its sides are at most `stretch` times apart, and else squares along it.
+def frames(width: int, height: int, native: int | None, small: bool) -> list[Box]:
+    """The whole picture if it is nearly square, and else squares along it.
 
-    Given the side of a model's own pictures, squares of that side are added, since a small model
-    fills a larger picture with more subjects, and not with larger ones.
+    `native` is the side of the pictures that the model was trained on, if it drew this one. Squares
+    of that side are added, since a model fills a larger picture with more subjects, and not with
+    larger ones. A `small` encoder has learnt only that scale, and only the places at which the
+    model draws. So it gets those squares alone, and the last may overhang the picture's edge.
     """
     short, long = sorted((width, height))
-    found = [Box(0, 0, width, height)] if long <= stretch * short else _grid(width, height, short)
+    if small and native and short >= native:
+        return _grid(width, height, native, aligned=True)
+    whole = long <= short * (1 if small else 2)
+    found = [Box(0, 0, width, height)] if whole else _grid(width, height, short)
     return list(dict.fromkeys([*found, *(_grid(width, height, native) if native else ())]))
 
 
@@ -34,11 +39,11 @@ def windows(fine: bool) -> Tensor:
     return torch.tensor(boxes)
 
 
-def placed(windows: Tensor, frame: Box) -> Tensor:
-    """[window, 4]: the windows of one frame, in the picture's pixels. None is empty."""
+def placed(windows: Tensor, frame: Box, size: tuple[int, int]) -> Tensor:
+    """[window, 4]: the windows of one frame, inside a picture of that size. None is empty."""
     corner = torch.tensor(frame[:2] * 2)
     boxes = corner + windows.double() * (torch.tensor(frame[2:] * 2) - corner)
-    ends = boxes[:, 2:].round().maximum(corner[:2] + 1)
+    ends = boxes[:, 2:].round().clamp(corner[:2] + 1, torch.tensor(size))
     return torch.cat([boxes[:, :2].round().minimum(ends - 1), ends], 1).int()
 
 
@@ -50,13 +55,17 @@ def coverage(windows: Tensor, patches: int) -> Tensor:
     return (down[:, :, None] * across[:, None]).flatten(1)
 
 
-def _grid(width: int, height: int, side: int) -> list[Box]:
-    across, down = _spans(width, side), _spans(height, side)
+def _grid(width: int, height: int, side: int, aligned: bool = False) -> list[Box]:
+    across, down = (_spans(length, side, aligned) for length in (width, height))
     return [Box(left, top, right, bottom) for top, bottom in down for left, right in across]
 
 
-def _spans(length: int, side: int) -> list[tuple[int, int]]:
-    """Intervals that cover a length, and overlap by a third so that a subject is whole in one."""
+def _spans(length: int, side: int, aligned: bool) -> list[tuple[int, int]]:
+    """Intervals that cover a length, and overlap by a third so that a subject is whole in one.
+
+    The last ends with the length or, if `aligned`, starts at a multiple of that third.
+    """
     side = min(length, max(side, math.ceil(3 * length / (2 * MAX_FRAMES + 1))))
-    starts = [*range(0, length - side, math.ceil(2 * side / 3)), length - side]
-    return [(start, start + side) for start in starts]
+    third = math.ceil(side / 3)
+    last = third * math.ceil((length - side) / third) if aligned else length - side
+    return [(start, start + side) for start in (*range(0, last, 2 * third), last)]

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from dyme.concepts.concept import Concept
-from dyme.detection.holding import HeldBy, held_by
-from dyme_adapters.release import Calibration, Release
+from dyme.detection.holding import HeldBy, calibration_of, held_by
+from dyme_adapters.release import Release
 from dyme_service.policy.corrections import CorrectionKind, Corrections, is_read
 
 
@@ -20,20 +20,10 @@ class Holding:
     """The fingerprints of the judges in use. What another judge left behind does not count."""
 
     def of(self, concept: Concept) -> HeldBy:
-        by = held_by(concept, self._calibration(concept))
+        by = held_by(concept, calibration_of(concept, self.release, self.encoders))
         return "references" if by == "words" and self.corrected(concept)["confirmed"] else by
 
     def corrected(self, concept: Concept) -> Counter[CorrectionKind]:
         """Count the concept's corrections that are in force, by kind."""
         made = self.corrections.by_concept.get(concept.id, ())
         return Counter(each.kind for each in made if is_read(each.encoder, self.encoders))
-
-    def _calibration(self, concept: Concept) -> Calibration | None:
-        """The calibration that the judge uses: its own, and one made for this name and kind."""
-        release = self.release
-        entry = release and (release.entries.get(concept.id) or release.rejected.get(concept.id))
-        if entry and entry.calibration and (entry.name, entry.kind) == (concept.name, concept.kind):
-            judges = tuple(self.encoders)
-            if not judges or entry.calibration.judge.startswith(judges):
-                return entry.calibration
-        return None

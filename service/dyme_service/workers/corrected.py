@@ -12,11 +12,7 @@ from dyme_service.policy.snapshot import Policy
 
 
 class Reviewed(NamedTuple):
-    """The corrected regions of each kind, by concept id.
-
-    Each region is an embedding by itself. Given several, the judge would choose among them by the
-    concept's name, and so pick a blank backdrop for a name that it does not know.
-    """
+    """The corrected regions of each kind, by concept id."""
 
     not_this: Mapping[str, Sequence[Embedding]]
     """Every region that was flagged."""
@@ -34,7 +30,7 @@ class CorrectedPictures:
     def __init__(self, database: Database, encoder: str) -> None:
         """Only the corrections that were made under `encoder`, a judge's fingerprint, are read."""
         self._database, self._encoder, self._loading = database, encoder, asyncio.Lock()
-        self._regions: dict[str, list[Embedding]] = {}
+        self._regions: dict[str, Embedding] = {}
         self._corrections, self._reviewed = Corrections(), Reviewed({}, {})
 
     async def under(self, policy: Policy) -> Reviewed:
@@ -49,14 +45,13 @@ class CorrectedPictures:
         held = {digest: each for digest, each in self._regions.items() if digest in wanted}
         with self._database.read() as tx:
             for digest, data in read_embeddings(tx, wanted - held.keys()).items():
-                flagged = Embedding.from_bytes(data)
-                held[digest] = [regions_of(flagged, [at]) for at in range(len(flagged.boxes))]
+                held[digest] = Embedding.from_bytes(data)
         self._regions = held
         not_this, confirmed = dict[str, list[Embedding]](), dict[str, list[Embedding]]()
         for id, made in corrections.by_concept.items():
             for each in (each for each in made if each.digest in held):
                 if each.kind == "confirmed":
-                    confirmed.setdefault(id, []).append(held[each.digest][0])
+                    confirmed.setdefault(id, []).append(regions_of(held[each.digest], [0]))
                 else:
-                    not_this.setdefault(id, []).extend(held[each.digest])
+                    not_this.setdefault(id, []).append(held[each.digest])
         return Reviewed(not_this, confirmed)

@@ -101,7 +101,7 @@ class Recognition:
             return self.shows(picture)
         spread = 1 - float(nearest_other(self._positives).median())
         close = 1 - self.likeness(picture) <= OWN_SPREAD * spread + LEAST_SPREAD
-        return self.shows(picture) and (close or self._name_scores(picture).max() >= self.own)
+        return self.shows(picture) and (close or bool(self._name_scores(picture).max() >= self.own))
 
     def excuse(self, pictures: Sequence[Embedding]) -> None:
         """Keeps as negatives the regions that resemble the concept and are something else."""
