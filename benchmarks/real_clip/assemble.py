@@ -16,7 +16,6 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 from benchmarks.real_clip import ASSEMBLED, STORED
 
 REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
-"""The default judge's weights come from here too, so one download serves both."""
 TOKENS = 40
 """The positions that are kept of CLIP's 77. The tower is causal, so their states are unchanged."""
 OPEN_CLIP_NAMES = {

@@ -11,7 +11,8 @@ WINDOW_GRIDS = ((1, 1), (4 / 7, 3), (1 / 3, 5))
 """Each scale's side, as a share of the frame's, and its windows along a side. 4/7 is 8 of SigLIP's
 14 patches. Only a small encoder gets the last scale: SigLIP found no more with it."""
 MAX_FRAMES = 6
-"""The most frames along one side of a picture, which bounds the cost of any shape."""
+"""The most frames along one side of a picture, which bounds the cost of any shape. A small encoder
+gets twice as many of a drawn picture."""
 
 
 def frames(width: int, height: int, native: int | None, small: bool) -> list[Box]:
@@ -65,7 +66,8 @@ def _spans(length: int, side: int, aligned: bool) -> list[tuple[int, int]]:
 
     The last ends with the length or, if `aligned`, starts at a multiple of that third.
     """
-    side = min(length, max(side, math.ceil(3 * length / (2 * MAX_FRAMES + 1))))
+    most = MAX_FRAMES * (2 if aligned else 1)
+    side = min(length, max(side, math.ceil(3 * length / (2 * most + 1))))
     third = math.ceil(side / 3)
     last = third * math.ceil((length - side) / third) if aligned else length - side
     return [(start, start + side) for start in (*range(0, last, 2 * third), last)]

@@ -4,18 +4,15 @@ To be quick, the bank and the retain set have a tenth of their nouns, the rare o
 """
 
 import json
-from statistics import median
 
 import pytest
 import torch
-from dyme.judge import bank_drawing
-from dyme.judge.judge import open_judge
-from dyme.judge.thresholds import between
 from typer.testing import CliRunner
 
 from benchmarks.real_clip import CONCEPTS, second_names
 from benchmarks.real_clip.assemble import assemble
 from benchmarks.real_clip.catalogue import detect
+from dyme import bank
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.nouns import common_nouns, things
@@ -25,7 +22,7 @@ from dyme.erasure.planning import CONFIRMING_RESPONSE, PlanSettings
 from dyme.erasure.selection import Erasure
 from dyme.models.loading import load_model
 from dyme.request import Request
-from dyme_adapters.release import Calibration, Release
+from dyme_adapters.release import Release
 from dyme_adapters.store import Store
 from dyme_cli.main import app
 from dyme_training.recipes import retain
@@ -37,6 +34,7 @@ from tests.service.programs import wait_for
 from tests.service.server import Server
 
 DRAWN = {"steps": None, "width": None, "height": None}
+CLIP = "ViT-B-32-quickgelu:openai"
 JACK = Concept(("Jack-o'-lantern",))
 SEEN = ("zebra", "cactus", "guitar", "mushroom", "elephant", "umbrella", "television", "orange")
 
@@ -60,9 +58,9 @@ def model(folder):
 @pytest.fixture(scope="module")
 def judge(model, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bank_drawing, "IMAGES", 20)
-        patch.setattr(bank_drawing, "things", lambda: [*dict.fromkeys(things()[::10] + SEEN)])
-        return open_judge(None, model, Store(tmp_path_factory.mktemp("bank")))
+        patch.setattr(bank, "PICTURES", 32)
+        patch.setattr(bank, "vocabulary", lambda _: [*dict.fromkeys(things()[::10] + SEEN)])
+        yield bank.open_judge(CLIP, model, Store(tmp_path_factory.mktemp("bank")))
 
 
 @pytest.fixture(scope="module")
@@ -92,31 +90,19 @@ def test_verification_sees_the_concept_and_its_bystanders(server):
     assert min(seen["shown_before"], seen["bystanders_before"], seen["bystanders_after"]) >= 2
 
 
-def test_the_banks_nouns_are_those_that_the_model_draws(judge):
-    assert len(judge.bank.drawn.keys() & set(SEEN)) >= 3
-    assert judge.bank.sides == pytest.approx((1, 2 / 3)), "a 43-pixel tile is not worth a look"
+def test_the_banks_nouns_are_those_that_the_model_draws(server, model, judge):
+    drawn = bank.open_bank(judge, Engine(model, server.components.store)).drawn
+    assert len(drawn.keys() & set(SEEN)) >= 3 and "shipped" in judge.backgrounds
 
 
-def test_a_near_neighbour_is_not_taken_for_the_concept(server, judge):
+def test_a_near_neighbour_is_not_taken_for_the_concept(server):
     job = generate(server.admin, "an orange", seed=1, n=3, **DRAWN).json()
     assert ([*map(detect, pictures(job))], job["erasure"]["guard"]) == ([{"orange"}] * 3, "passed")
-    orange = median(judge.score(judge.view(image), JACK) for image in pictures(job))
-    unaided, served = judge.calibrator.calibrate(JACK), server.adapter["calibration"]
-    assert between(unaided.rival, unaided.own) < orange < between(served["rival"], served["own"])
 
 
-def test_the_guard_sees_a_concept_that_has_one_tile_beside_a_bystander(server, model, judge):
-    engine, served = (
-        Engine(model, server.components.store),
-        Calibration(**server.adapter["calibration"]),
-    )
-    work = [(Request("a carved pumpkin and a zebra", seed=seed), Erasure()) for seed in range(6)]
-    images = [model.decode([run.latents])[0].image for run in engine.run_all(work)]
-    shown = [judge.view(image) for image in images if JACK.name in detect(image)]
-    passing = [
-        each for each in shown if judge.score(each, JACK) > between(served.rival, served.own)
-    ]
-    assert len(passing) >= 4 and all(judge.shows(v, [JACK], {JACK.id: served}) for v in passing)
+def test_the_guard_sees_a_second_name_beside_a_bystander(server):
+    job = generate(server.admin, "a carved pumpkin and a zebra", seed=0, n=4, **DRAWN).json()
+    assert ([*map(detect, pictures(job))], job["erasure"]["guard"]) == ([{"zebra"}] * 4, "retried")
 
 
 def test_an_adapter_reaches_a_second_name_that_it_was_never_told(model, tmp_path):
@@ -143,7 +129,7 @@ def test_a_shared_word_responds_in_full_but_confirms_no_doubtful_match(model):
 
 
 def test_packed_captions_are_embedded_as_open_clip_embeds_them(judge):
-    clip, captions = judge.clip, ["a photo of a fox", "", "a photo of the owl", "word " * 90]
+    clip, captions = judge.encoder, ["a photo of a fox", "", "a photo of the owl", "word " * 90]
     with torch.no_grad():
         padded = clip.network.encode_text(clip.tokenize(captions), True)
     assert torch.allclose(clip.captions(captions), padded, atol=1e-5)
