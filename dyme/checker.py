@@ -11,6 +11,7 @@ from PIL import Image
 
 from dyme import demo
 from dyme.arguments import checked
+from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
@@ -24,6 +25,7 @@ from dyme_adapters.store import Store
 
 if TYPE_CHECKING:
     from dyme.detection.detector import Detector
+    from dyme.detection.embedding import Embedding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +73,13 @@ class Checker:
         self._licensed = frozenset(map(self._id_of, licensed))
         self._unlicensed = {c.id for c in self._listed.hierarchy.guarded_outside(self._licensed)}
         self._resolver = Resolver(self._listed.hierarchy, load_embedder(embedder))
-        if self._list_sha256 == digest_of(demo.CONCEPTS.read_bytes()):
+        if demo.is_demo_list(Path(concepts)):
             judge, store = judge or "demo", store or demo.STORE
         self._store = Store(store or demo.STORE, create=False)
         self._release = fullest(self._store.all_current()) if store else None
-        if store and not (self._release or self._store.bucket.keys("backgrounds")):
+        is_untrained = store and not self._release
+        self._backgrounds = self._store.bucket.keys("backgrounds") if is_untrained else []
+        if is_untrained and not self._backgrounds:
             problem = f"{store} has nothing that `dyme train` or `dyme calibrate` left."
             raise BadRequest("store", f"{problem} Check the path.")
         self._judge, self._false_alarms, self._device = judge, checked_rate(false_alarms), device
@@ -84,6 +88,11 @@ class Checker:
     def warnings(self) -> tuple[str, ...]:
         """Each guess or doubt in the reading of the list."""
         return self._listed.warnings
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The list's concepts, by id."""
+        return self._listed.hierarchy
 
     @checked
     def prompt(self, prompt: str) -> Check:
@@ -100,13 +109,13 @@ class Checker:
         else:
             picture = read_picture(data := picture_bytes(Path(image)), str(image))
         check = self._check(prompt, picture)
-        return replace(check, sha256=digest_of(data), judge=self._detector.name)
+        return replace(check, sha256=digest_of(data), judge=self.detector.name)
 
     def _check(self, prompt: str | None, picture: Image.Image | None) -> Check:
         resolve, licensed = self._resolver.resolve, self._licensed
         resolution = resolve(prompt, licensed=licensed) if prompt else None
         spared = resolve(prompt).licensed_by(licensed) if prompt and licensed else ()
-        seen = self._seen_in(picture) if picture else Detection()
+        seen = self.detect(self.detector.embed([picture])[0]) if picture else Detection()
         return Check(
             **vars(verdict_on(self._listed.hierarchy, resolution, seen)),
             prompt=prompt,
@@ -121,22 +130,31 @@ class Checker:
         problem = f"could be {' or '.join(ids[:5])}. Give an id" if ids else "is not listed"
         raise BadRequest("licensed", f'has "{name}", which {problem}.')
 
-    def _seen_in(self, picture: Image.Image) -> Detection:
-        """Every concept competes, so that a licensed one is not taken for its neighbour."""
-        (embedding,), listed = self._detector.embed([picture]), self._listed.hierarchy.guarded
-        return self._detector.detect(embedding, listed, self._release).among(self._unlicensed)
+    def detect(self, embedding: "Embedding", false_alarms: float | None = None) -> Detection:
+        """What a picture that `detector` has embedded shows, at this or the checker's rate."""
+        # Every concept competes, so that a licensed one is not taken for its neighbour.
+        seen = self.detector.detect(
+            embedding, self.hierarchy.guarded, self._release, false_alarms=false_alarms
+        )
+        return seen.among(self._unlicensed)
 
     @cached_property
-    def _detector(self) -> "Detector":
+    def detector(self) -> "Detector":
+        """The judge, which is loaded when it is first asked for."""
         from dyme.detection.detector import open_detector
         from dyme.models.device import choose_device
 
         if self._judge == "none":
             raise BadRequest("judge", "is none, so no picture can be checked. Give a judge.")
-        return open_detector(
+        detector = open_detector(
             self._judge,
             self._store,
             choose_device(self._device, cpu_will_do=True),
             false_alarms=self._false_alarms,
             references=self._listed.png,
         )
+        own = f"backgrounds/{detector.encoder.fingerprint}/"
+        if self._backgrounds and not any(key.startswith(own) for key in self._backgrounds):
+            problem = f'{self._store.bucket.location} was not calibrated for "{detector.name}".'
+            raise BadRequest("store", f"{problem} Give the judge that `dyme calibrate` had.")
+        return detector

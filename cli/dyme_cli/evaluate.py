@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme.engine.settings import EngineSettings
 from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
+from dyme_cli.evaluate_pictures import OPTIONS, evaluate_pictures
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
 from dyme_training.settings import TrainSettings, bank_progress
@@ -29,6 +31,7 @@ def _count(name: str, text: str, default: str) -> Any:
 
 
 def evaluate(
+    context: typer.Context,
     model: options.ModelOption = "demo",
     concepts: Annotated[
         str | None,
@@ -97,6 +100,16 @@ def evaluate(
         ),
     ] = None,
     plan: Annotated[bool, option("plan", "Print the scopes and counts, and stop.")] = False,
+    pictures: Annotated[
+        Path | None,
+        option(
+            "pictures",
+            "Score the judge instead, on a table of pictures with the columns file and shows.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
+    false_alarms: options.FalseAlarmsOption = DEFAULT_FALSE_ALARMS,
     store: options.StoreOption = None,
     recipe: options.RecipeOption = DEFAULT.recipe,
     composition: options.CompositionOption = DEFAULT.composition,
@@ -111,6 +124,13 @@ def evaluate(
     data: options.DataOption = options.DATA,
 ) -> None:
     """Score dyme and other erasure methods by the paper's protocols. Run it again to resume."""
+    folder = out or data / "eval"
+    if pictures:
+        _refuse_typed(context, context.params.keys() - OPTIONS, "does not apply with --pictures")
+        evaluate_pictures(pictures, concepts, folder, store, judge, false_alarms, device)
+        return
+    _refuse_typed(context, {"false_alarms"}, "applies only with --pictures")
+
     from dyme_training.evaluation.baselines.tuning import read_tuning
     from dyme_training.evaluation.protocols import PROTOCOLS, Counts
     from dyme_training.evaluation.study import METHODS, Study
@@ -148,7 +168,7 @@ def evaluate(
     from dyme_adapters.store import Store
     from dyme_training.evaluation.evaluate import evaluate
 
-    folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
+    trained = Store(options.trained_store(store, data, model))
     with progress_bar() as report:
         loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
         if store and not trained.offer_history(loaded.facts.fingerprint):
@@ -159,6 +179,13 @@ def evaluate(
     for name in study.checkpoints.keys() - {row.method for row in results.rows}:
         typer.echo(f"{name} has no folder for any cell's scopes. --plan lists them.", err=True)
     typer.echo(f"See {folder / 'report.html'} and {folder / 'results.json'}.")
+
+
+def _refuse_typed(context: typer.Context, names: set[str], problem: str) -> None:
+    """Refuse an option that would have no effect. A DYME_ variable may be meant for a server."""
+    for name in sorted(names):
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+            raise typer.BadParameter(f"--{name.replace('_', '-')} {problem}.")
 
 
 def _names(typed: str, everything: list[Any]) -> list[Any]:

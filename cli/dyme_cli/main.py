@@ -10,6 +10,7 @@ from dyme_cli import (
     adapters,
     audit,
     backup,
+    calibrate,
     check,
     concepts,
     crosstalk,
@@ -36,6 +37,7 @@ app.command()(train.train)
 app.command()(generate.generate)
 app.command()(resolve.resolve)
 app.command()(check.check)
+app.command()(calibrate.calibrate)
 app.add_typer(concepts.app, name="concepts")
 app.add_typer(adapters.app, name="adapters")
 app.add_typer(keys.app, name="keys")

@@ -1,14 +1,29 @@
 """Takes a user's own folder of innocent pictures as a judge's background."""
 
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dyme.detection.background import Background
+import imagehash
+from PIL import Image
+
+from dyme.concepts.concept import Concept
+from dyme.detection import background
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
-from dyme.errors import BadRequest
-from dyme.pictures import BadPicture, read_picture_file
+from dyme.pictures import BadPicture, picture_bytes, read_picture
+from dyme_adapters.errors import DymeError
+
+NAME = "folder"
+"""The name that the background is stored under."""
+MAX_PICTURES = 2000
+"""The most pictures that are kept. Every process holds them, with a score for each listed name."""
+COPY_BITS = 4
+"""The most bits, of 64, in which the perceptual hashes of two copies of a picture differ."""
+CLEAR_HIT = 1.5
+"""The multiple of the threshold from which a picture is taken to show a listed concept. A weaker
+hit is kept, since such false alarms are what a calibration is for."""
 
 
 @dataclass(frozen=True)
@@ -16,27 +31,84 @@ class Calibrated:
     """What became of a folder's files."""
 
     pictures: int
-    skipped: tuple[str, ...]
-    """For each file that is not a picture, its name and the cause."""
+    flagged: int
+    """How many of the kept pictures the judge flagged before it had them."""
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files under a folder that are not hidden, shuffled if there are more than are kept."""
+    files = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+    if len(files) < background.MIN_PICTURES:
+        raise DymeError(
+            f"A background needs at least {background.MIN_PICTURES} pictures, and {folder} has "
+            f"{len(files)} files. A few hundred varied ones are best."
+        )
+    if len(files) > MAX_PICTURES:
+        random.Random(0).shuffle(files)
+    return files
 
 
 def calibrate(
-    detector: Detector, folder: Path, report: Callable[[int, int], None] = lambda done, total: None
+    detector: Detector,
+    files: Sequence[Path],
+    concepts: Sequence[Concept],
+    note: Callable[[str], None],
+    report: Callable[[int, int], None],
 ) -> Calibrated:
-    """Embeds every picture under `folder`, and keeps them in place of any earlier folder's.
+    """Embeds innocent pictures, and keeps them in place of any earlier folder's.
 
-    From then on the list's threshold holds for these pictures too. None may show a listed concept.
+    `note` is told of each file that is left out or flagged. A detector that has not yet detected
+    is needed, so that an earlier folder's mistakes do not hide this one's.
     """
-    if not folder.is_dir():
-        raise BadRequest("folder", f"{folder} is not a folder. Give one of innocent pictures.")
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    embeddings, skipped = list[Embedding](), list[str]()
-    for done, file in enumerate(files, 1):
+    detector.backgrounds.pop(NAME, None)
+    if concepts and not detector.backgrounds:
+        raise DymeError(
+            f'The judge "{detector.name}" has no other background, so it cannot search the folder '
+            "for listed concepts. Leave out --concepts."
+        )
+    kept, hashes, flagged = list[Embedding](), dict[int, Path](), 0
+    for done, file in enumerate(files):
+        if len(kept) == MAX_PICTURES:
+            break
+        report(done, min(len(files), MAX_PICTURES + done - len(kept)))
         try:
-            embeddings += detector.embed([read_picture_file(file)])
+            picture = read_picture(picture_bytes(file), str(file))
         except BadPicture as error:
-            skipped.append(str(error))
-        report(done, len(files))
-    background = Background.of(embeddings, len(detector.encoder.windows))
-    detector.keep_background("folder", background)
-    return Calibrated(len(background.vectors), tuple(skipped))
+            note(f"Left out {error}")
+            continue
+        own = _perceptual_hash(picture)
+        if first := next(
+            (f for h, f in hashes.items() if (h ^ own).bit_count() <= COPY_BITS), None
+        ):
+            note(f"Left out {file}: it is a copy of {first}.")
+            continue
+        (embedding,) = detector.embed([picture])
+        name, score = _clearest(detector, embedding, concepts)
+        if not len(embedding.vectors):
+            note(f"Left out {file}: it is blank.")
+        elif score >= CLEAR_HIT:
+            note(f'Left out {file}: it shows "{name}", with a score of {score:.2f}.')
+        else:
+            if name:
+                note(f'Kept {file}, which may show "{name}" ({score:.2f}). If so, remove it.')
+            kept.append(embedding)
+            hashes[own], flagged = file, flagged + bool(name)
+    detector.keep_background(NAME, background.Background.of(kept, len(detector.encoder.windows)))
+    return Calibrated(len(kept), flagged)
+
+
+def _perceptual_hash(picture: Image.Image) -> int:
+    return int(str(imagehash.phash(picture)), 16)
+
+
+def _clearest(
+    detector: Detector, embedding: Embedding, concepts: Sequence[Concept]
+) -> tuple[str, float]:
+    """The name and score of a picture's clearest hit, or no name and 0."""
+    for id, hit in detector.detect(embedding, concepts).hits.items():
+        return next(concept.name for concept in concepts if concept.id == id), hit.score
+    return "", 0

@@ -44,12 +44,16 @@ class ConceptList:
 
 
 def read_list_file(path: Path, limits: ListLimits = _LIMITS) -> ConceptList:
+    return read_list(read_file(path, limits), path.name, limits, beside(path, limits.picture))
+
+
+def read_file(path: Path, limits: ListLimits) -> bytes:
+    """Read a file up to one byte past the size limit, so that its reader can refuse it."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.max_bytes + 1)
+            return file.read(limits.max_bytes + 1)
     except OSError as error:
         raise BadList(str(path), f"{error.strerror}. Check the path.") from None
-    return read_list(data, path.name, limits, beside(path, limits.picture))
 
 
 def read_list(
@@ -65,7 +69,7 @@ def read_list(
     if data.startswith(SIGNATURES):
         found, encoding = workbook_items(data, filename, limits, warnings), "utf_8"
     else:
-        text, encoding = _decode(data, filename)
+        text, encoding = decode(data, filename)
         found = _text_items(text, filename, limits, warnings)
     items = list(islice(found, limits.max_rows + 1))
     if len(items) > limits.max_rows:
@@ -83,7 +87,7 @@ def read_list(
     return ConceptList(hierarchy, tuple(unique), tuple(pictures.named.values()))
 
 
-def _decode(data: bytes, filename: str) -> tuple[str, str]:
+def decode(data: bytes, filename: str) -> tuple[str, str]:
     """Decode a text file, and return the text with the name of the encoding that was detected."""
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
     decoded = min(readings, key=_unlikeliness, default=None)

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from dyme.concepts.lists.header import HEADER_ROWS, TableRow, find_header
+from dyme.concepts.lists.header import HEADER_ROWS, TableHeader, TableRow, find_header
 from dyme.concepts.lists.limits import BadList
 from dyme.concepts.lists.names import BULLET
 
@@ -15,14 +15,16 @@ _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*$', re.IGNORECASE)
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 
 
-def text_rows(text: str, filename: str) -> Iterator[TableRow]:
+def text_rows(
+    text: str, filename: str, find: Callable[[Sequence[TableRow]], TableHeader | None] = find_header
+) -> Iterator[TableRow]:
     """Yield a text's non-blank rows, split at whichever separator gives the widest header."""
     lines = _FENCE.sub("", re.sub("\r\n?", "\n", text)).split("\n")
     if declared := _SEP_LINE.match(lines[0]):
         return _parse(["", *lines[1:]], declared[1], filename)
     top = list(islice(filter(str.strip, lines), HEADER_ROWS))
     samples = {separator: _sample(top, separator) for separator in _SEPARATORS}
-    headers = {s: header for s, rows in samples.items() if (header := find_header(rows))}
+    headers = {s: header for s, rows in samples.items() if (header := find(rows))}
     if headers:
         separator = max(headers, key=lambda s: (len(headers[s].columns), len(headers[s].cells)))
         one_column = len(headers[separator].cells) == 1

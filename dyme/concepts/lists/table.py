@@ -100,13 +100,18 @@ def _check(header: TableHeader, source: str, warnings: list[str]) -> None:
         warnings.append(f'{place}: "{lone}" is read as the header. If it is a name, add a header.')
 
 
-def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) -> dict[str, str]:
+def check_width(row: TableRow, header: TableHeader, place: str) -> None:
+    """Refuse a row that has text past its header's last cell."""
     if any(map(str.strip, row.cells[len(header.cells) :])):
         raise BadList(
             place,
             f"the row has {len(row.cells)} cells and the header has {len(header.cells)}. Put "
             "quotation marks around text that holds the separator, or add the missing header.",
         )
+
+
+def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) -> dict[str, str]:
+    check_width(row, header, place)
     cells: dict[str, str] = {}
     for index, text in enumerate(map(str.strip, row.cells)):
         if text and (column := header.columns.get(index)):

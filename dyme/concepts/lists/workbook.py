@@ -30,7 +30,7 @@ def workbook_items(
 ) -> Iterator[ListItem]:
     """Yield the items of each visible sheet that has a header, or of all if none has one."""
     sheets = {}
-    for sheet in _unpack(data, filename, limits):
+    for sheet in unpack_sheets(data, filename, limits):
         if sheet["rows"] and sheet["hidden"]:
             warnings.append(f'{filename}: the hidden sheet "{sheet["name"]}" is ignored.')
         elif sheet["rows"]:
@@ -50,7 +50,7 @@ def workbook_items(
                 yield item
 
 
-def _unpack(data: bytes, filename: str, limits: ListLimits) -> list[dict]:
+def unpack_sheets(data: bytes, filename: str, limits: ListLimits) -> list[dict]:
     """Read the sheets in a subprocess with capped memory, since a tiny file can hold 10⁹ cells."""
     too_large = ListTooLarge(
         filename,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from dyme_training.evaluation import scorers
@@ -37,13 +37,19 @@ PANELS = {
 MARKERS = "osD^vPX<>"
 
 
-def html(results: Results) -> str:
-    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+def page(template: str, **values: object) -> str:
+    """Fills a template of this package, in which the filter `data` makes a picture's URL."""
+    loader = FileSystemLoader(Path(__file__).parent)
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     pages.filters["data"] = lambda data, kind: (
         f"data:image/{kind};base64,{b64encode(data).decode()}"
     )
-    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    return pages.from_string(source).render(
+    return pages.get_template(template).render(values)
+
+
+def html(results: Results) -> str:
+    return page(
+        "report.html",
         setup=results.setup,
         scorer=scorers.NOTES[results.setup["scorer"]],
         titles=ONLY_PUBLISHED | dict(results.titles),
@@ -83,6 +89,11 @@ def plot(table: Table, titles: Mapping[str, str]) -> bytes:
         axes.set_xticks(range(len(labels)), labels)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return svg(figure)
+
+
+def svg(figure: Figure) -> bytes:
+    """A figure as SVG, with the same bytes each time."""
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dyme"}):
         figure.savefig(file, format="svg", metadata={"Date": None})

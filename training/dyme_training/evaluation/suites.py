@@ -62,17 +62,22 @@ def name_only(concept: Concept) -> Concept:
     return replace(concept, aliases=(), descriptions=(), match="named")
 
 
+def list_file(source: str) -> Path:
+    """The file of a bundled list's name, or the file at that path."""
+    if not (file := BUNDLED.get(source, Path(source).expanduser())).is_file():
+        raise DymeError(f'There is no list "{source}". Give a file, or {", ".join(BUNDLED)}.')
+    return file
+
+
 def open_suite(source: str, model: str = "") -> Suite:
     """Reads a bundled list by its name, or a list file, for the model of that name or folder."""
     folder = Path(model).expanduser()
     artwork = folder if model and all((folder / f).is_file() for f in (SHEET, CATALOGUE)) else None
+    listed = read_list_file(file := list_file(source))
     if source in BUNDLED:
-        suite = Suite(source, read_list_file(BUNDLED[source]).hierarchy, NOTES[source], (), artwork)
-    elif (file := Path(source).expanduser()).is_file():
-        listed = read_list_file(file)
-        suite = Suite(file.name, listed.hierarchy, "", listed.warnings, artwork)
+        suite = Suite(source, listed.hierarchy, NOTES[source], (), artwork)
     else:
-        raise DymeError(f'There is no list "{source}". Give a file, or {", ".join(BUNDLED)}.')
+        suite = Suite(file.name, listed.hierarchy, "", listed.warnings, artwork)
     return _with_catalogue_words(suite) if artwork or source == "demo" else suite
 
 

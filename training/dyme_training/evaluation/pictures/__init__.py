@@ -1,0 +1,1 @@
+"""Scores the judge on labelled pictures, with no diffusion model."""
