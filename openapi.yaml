@@ -1392,7 +1392,7 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Licence'
+                  $ref: '#/components/schemas/ListedLicence'
                 title: Response List Licences
         '400':
           description: The request is wrong. `param` names the field.
@@ -1661,7 +1661,7 @@ paths:
       tags:
       - reviews
       summary: List Reviews
-      description: List the generations in which the output guard detected a listed concept, newest first.
+      description: List the pictures in which the guard or a check saw a listed concept, newest first.
       operationId: list_reviews
       security:
       - HTTPBearer: []
@@ -1674,9 +1674,40 @@ paths:
           - open
           - dismissed
           - aliased
+          - confirmed
           type: string
           default: open
           title: Status
+      - name: source
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - guard
+            - check
+            type: string
+          - type: 'null'
+          title: Source
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Tenant
+      - name: correction
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - not_this
+            - confirmed
+            type: string
+          - type: 'null'
+          title: Correction
       - name: limit
         in: query
         required: false
@@ -1774,7 +1805,106 @@ paths:
       tags:
       - reviews
       summary: Dismiss Review
+      description: Close a review. With `not_this`, keep its false alarm from coming back for any tenant.
       operationId: dismiss_review
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      requestBody:
+        content:
+          application/json:
+            schema:
+              anyOf:
+              - $ref: '#/components/schemas/Dismissal'
+              - type: 'null'
+              title: Body
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/confirm:
+    post:
+      tags:
+      - reviews
+      summary: Confirm Review
+      description: Make the review's picture a reference of its concept, for every tenant.
+      operationId: confirm_review
+      security:
+      - HTTPBearer: []
+      parameters:
+      - name: review_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Review Id
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Review'
+        '400':
+          description: The request is wrong. `param` names the field.
+          content: *id001
+        '401':
+          description: The key is missing, unknown or revoked.
+          content: *id001
+        '403':
+          description: '`forbidden`, `concept_blocked`, `concept_refused`, `input_blocked`, `output_blocked`
+            or `unsafe_output`.'
+          content: *id001
+        '404':
+          description: There is no such thing.
+          content: *id001
+        '409':
+          description: The state of things does not allow it.
+          content: *id001
+        '413':
+          description: The request is past a limit.
+          content: *id001
+        '503':
+          description: The server cannot answer safely now.
+          content: *id001
+  /reviews/{review_id}/undo:
+    post:
+      tags:
+      - reviews
+      summary: Undo Review
+      description: Take back a confirmation or a `not_this`, and open the review again.
+      operationId: undo_review
       security:
       - HTTPBearer: []
       parameters:
@@ -1902,9 +2032,22 @@ paths:
           - type: string
             maxLength: 4000
           - type: 'null'
-          description: An id, a name or an alias.
+          description: An id, a name or an alias, past or present.
           title: Concept
-        description: An id, a name or an alias.
+        description: An id, a name or an alias, past or present.
+      - name: kind
+        in: query
+        required: false
+        schema:
+          enum:
+          - image
+          - check
+          - any
+          type: string
+          description: Whose receipts `concept` finds.
+          default: image
+          title: Kind
+        description: Whose receipts `concept` finds.
       - name: limit
         in: query
         required: false
@@ -1931,7 +2074,9 @@ paths:
               schema:
                 type: array
                 items:
-                  $ref: '#/components/schemas/Receipt'
+                  anyOf:
+                  - $ref: '#/components/schemas/Receipt'
+                  - $ref: '#/components/schemas/CheckReceipt'
                 title: Response Find Receipts
         '400':
           description: The request is wrong. `param` names the field.
@@ -2133,7 +2278,7 @@ paths:
       tags:
       - audit
       summary: Verify Audit
-      description: Verify the audit log's hash chain. Give `head` to detect entries removed from its end.
+      description: Verify the log's hash chain, and the tables against it. `head` also detects a cut tail.
       operationId: verify_audit
       security:
       - HTTPBearer: []
@@ -2155,7 +2300,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Verdict'
+                $ref: '#/components/schemas/LogVerdict'
         '400':
           description: The request is wrong. `param` names the field.
           content: *id001
@@ -2348,7 +2493,7 @@ paths:
       tags:
       - Operations
       summary: Readyz
-      description: Check that an image can be generated now. If not, the error says why.
+      description: Check that a job or a check would be answered now. If not, the error says why.
       operationId: readyz
       responses:
         '200':
@@ -2647,6 +2792,17 @@ components:
           - type: string
           - type: 'null'
           title: Prompt
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+          description: The share of innocent pictures that the whole list may flag.
+        review:
+          type: boolean
+          title: Review
+          description: Keep a listed picture with its review, for a limited time.
+          default: false
       type: object
       title: Body_check
     Body_upload_takedown:
@@ -2749,6 +2905,10 @@ components:
           type: boolean
           title: Unseen
           default: false
+        examples:
+          type: string
+          title: Examples
+          default: ''
       type: object
       required:
       - judge
@@ -2772,6 +2932,18 @@ components:
             $ref: '#/components/schemas/Finding'
           type: array
           title: Candidates
+          default: []
+        near:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Near
+          default: []
+        unsought:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: Unsought
           default: []
         warnings:
           items:
@@ -2821,6 +2993,29 @@ components:
             format: date-time
           - type: 'null'
           title: Prompt Deleted At
+        by_references:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: By References
+          default: []
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+        reviews:
+          items:
+            type: string
+          type: array
+          title: Reviews
+          default: []
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
       type: object
       required:
       - verdict
@@ -2856,6 +3051,24 @@ components:
           type: array
           title: Candidates
           description: Doubtful matches. They change no verdict.
+        near:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+          title: Near
+          description: What the picture comes closest to showing.
+        unsought:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: Unsought
+          description: What the picture could not be searched for.
+        by_references:
+          items:
+            $ref: '#/components/schemas/Unsought'
+          type: array
+          title: By References
+          description: Concepts that it could be searched for only by their reference pictures.
         licensed:
           items:
             $ref: '#/components/schemas/LicensedConcept'
@@ -2871,6 +3084,25 @@ components:
           - type: 'null'
           title: Judge
           description: The image detector, or null if none was run.
+        false_alarms:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: False Alarms
+          description: The rate at which the detector was run.
+        reviews:
+          items:
+            type: string
+          type: array
+          title: Reviews
+          description: The ids of the reviews of what the picture shows.
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
+          description: When those reviews lose the picture. Null if this check did not keep it.
         receipt:
           type: string
           title: Receipt
@@ -2891,9 +3123,15 @@ components:
       - verdict
       - concepts
       - candidates
+      - near
+      - unsought
+      - by_references
       - licensed
       - policy_version
       - judge
+      - false_alarms
+      - reviews
+      - picture_kept_until
       - receipt
       - made_here
       - warnings
@@ -2939,10 +3177,18 @@ components:
             format: date-time
           - type: 'null'
           title: Erased At
+          description: The start of its unbroken erasure or, if it has had none, of its refusal.
+        periods:
+          items:
+            $ref: '#/components/schemas/Period'
+          type: array
+          title: Periods
+          description: When it was erased, and when refused.
         adapter:
           anyOf:
           - $ref: '#/components/schemas/Entry'
           - type: 'null'
+          description: For a notice that has ended, the one it had then.
         publications:
           items:
             $ref: '#/components/schemas/Publication'
@@ -2957,6 +3203,7 @@ components:
       - action
       - pictures
       - erased_at
+      - periods
       - adapter
       - publications
       title: ConceptTimeline
@@ -2978,6 +3225,16 @@ components:
       - limit
       title: Contrast
       description: 'A push along what the erasure changed: η·(c − c(∅)), added to the guided prediction.'
+    Dismissal:
+      properties:
+        not_this:
+          type: boolean
+          title: Not This
+          description: Pictures like this one no longer count as the concept.
+          default: false
+      additionalProperties: false
+      type: object
+      title: Dismissal
     DryRun:
       properties:
         dry_run:
@@ -3482,9 +3739,27 @@ components:
         a picture.
 
 
-        `score` is a multiple of the concept''s threshold. `box` is left, top, right and bottom, in the
+        `score` is a multiple of the threshold. `box` is left, top, right and bottom, in the
 
         pixels of the upright picture.'
+    Gap:
+      properties:
+        start:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Start
+        end:
+          type: string
+          format: date-time
+          title: End
+      type: object
+      required:
+      - start
+      - end
+      title: Gap
+      description: A time whose adapters, requests and checks were lost when a backup was restored.
     GeneratedImage:
       properties:
         b64_json:
@@ -4000,7 +4275,7 @@ components:
             minimum: 1.0
           - type: 'null'
           title: Rate Limit
-          description: Requests a minute.
+          description: Default images, and checks, a minute.
       additionalProperties: false
       type: object
       required:
@@ -4204,13 +4479,101 @@ components:
       - adapter
       - blocked_by
       title: ListedConcept
+    ListedLicence:
+      properties:
+        id:
+          type: string
+          title: Id
+        tenant:
+          type: string
+          title: Tenant
+        concept:
+          type: string
+          title: Concept
+        name:
+          type: string
+          title: Name
+        reference:
+          type: string
+          title: Reference
+        status:
+          type: string
+          enum:
+          - active
+          - ended
+          - revoked
+          title: Status
+        granted_at:
+          type: string
+          format: date-time
+          title: Granted At
+        granted_by:
+          type: string
+          title: Granted By
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Ends At
+        covers:
+          items:
+            type: string
+          type: array
+          title: Covers
+          description: The ids that it frees now, after any move.
+      type: object
+      required:
+      - id
+      - tenant
+      - concept
+      - name
+      - reference
+      - status
+      - granted_at
+      - granted_by
+      - ends_at
+      - covers
+      title: ListedLicence
+    LogVerdict:
+      properties:
+        intact:
+          type: boolean
+          title: Intact
+          description: Whether the chain is sound and the tables agree with it.
+        entries:
+          type: integer
+          title: Entries
+          description: The entries that verified before any break in the chain.
+        head:
+          type: string
+          title: Head
+          description: The hash of the last entry that verified.
+        problem:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Problem
+        discrepancies:
+          items:
+            type: string
+          type: array
+          title: Discrepancies
+          description: Where the tables differ from a sound log.
+      type: object
+      required:
+      - intact
+      - entries
+      - head
+      - discrepancies
+      title: LogVerdict
     LoraChoice:
       properties:
         name:
           type: string
           minLength: 0
           title: Name
-          description: Its file's or folder's name in the operator's --loras folder.
+          description: Its name among the shared LoRAs, or the key's tenant's own.
         scale:
           anyOf:
           - type: number
@@ -4312,6 +4675,68 @@ components:
       - revoked_at
       - key
       title: NewKey
+    OutcomeCount:
+      properties:
+        source:
+          type: string
+          enum:
+          - request
+          - check
+          title: Source
+        found:
+          type: string
+          enum:
+          - named
+          - shown
+          title: Found
+          description: Named or described in the prompt, or shown in a picture.
+        result:
+          type: string
+          enum:
+          - erased
+          - refused
+          - blocked
+          - licensed
+          - delivered
+          - listed
+          title: Result
+        count:
+          type: integer
+          title: Count
+      type: object
+      required:
+      - source
+      - found
+      - result
+      - count
+      title: OutcomeCount
+    Period:
+      properties:
+        state:
+          type: string
+          enum:
+          - erased
+          - refused
+          - erased or refused
+          - blocked
+          title: State
+        start:
+          type: string
+          format: date-time
+          title: Start
+        end:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: End
+      type: object
+      required:
+      - state
+      - start
+      - end
+      title: Period
+      description: A time during which a name, or a whole notice, was in one state.
     Plan:
       properties:
         request:
@@ -4839,6 +5264,11 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Edit'
           - type: 'null'
+        lora_tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Lora Tenant
       type: object
       required:
       - prompt
@@ -4880,7 +5310,17 @@ components:
           - open
           - dismissed
           - aliased
+          - confirmed
           title: Status
+        source:
+          type: string
+          enum:
+          - guard
+          - check
+          title: Source
+        redrawn:
+          type: boolean
+          title: Redrawn
         concept:
           type: string
           title: Concept
@@ -4896,15 +5336,28 @@ components:
         job_id:
           type: string
           title: Job Id
+        receipt:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Receipt
+        sha256:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Sha256
         score:
           type: number
           title: Score
         outcome:
-          type: string
-          enum:
-          - retried
-          - refused
-          - observed
+          anyOf:
+          - type: string
+            enum:
+            - retried
+            - refused
+            - observed
+          - type: string
+            const: checked
           title: Outcome
         times:
           type: integer
@@ -4923,6 +5376,35 @@ components:
           - type: string
           - type: 'null'
           title: Notice Id
+        correction:
+          anyOf:
+          - type: string
+            enum:
+            - not_this
+            - confirmed
+          - type: 'null'
+          title: Correction
+        encoder:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Encoder
+        picture_kept_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Picture Kept Until
+        region:
+          anyOf:
+          - items:
+              type: number
+            type: array
+          - type: 'null'
+          title: Region
+        has_picture:
+          type: boolean
+          title: Has Picture
         delivered:
           type: boolean
           title: Delivered
@@ -4933,20 +5415,30 @@ components:
       required:
       - id
       - status
+      - source
+      - redrawn
       - concept
       - name
       - prompt
       - tenant
       - job_id
+      - receipt
+      - sha256
       - score
       - outcome
       - times
       - seen_at
       - alias
       - notice_id
+      - correction
+      - encoder
+      - picture_kept_until
+      - region
+      - has_picture
       - delivered
       - context
       title: Review
+      description: A picture in which the output guard, or a check, saw a listed concept.
     Risk:
       properties:
         concept:
@@ -5420,13 +5912,31 @@ components:
             format: date-time
           - type: 'null'
           title: Erased At
-          description: When the last of its concepts was erased.
+          description: Since when all of its concepts have been erased or refused, with no break.
         ended_at:
           anyOf:
           - type: string
             format: date-time
           - type: 'null'
           title: Ended At
+        periods:
+          items:
+            $ref: '#/components/schemas/Period'
+          type: array
+          title: Periods
+          description: Its states, in order. One that has ended is final.
+        outcomes:
+          items:
+            $ref: '#/components/schemas/OutcomeCount'
+          type: array
+          title: Outcomes
+          description: The requests and checks that named or showed its concepts, each counted once.
+        gaps:
+          items:
+            $ref: '#/components/schemas/Gap'
+          type: array
+          title: Gaps
+          description: The times whose records were lost by restoring a backup.
         fingerprint:
           type: string
           title: Fingerprint
@@ -5443,6 +5953,9 @@ components:
       - effective_at
       - erased_at
       - ended_at
+      - periods
+      - outcomes
+      - gaps
       - fingerprint
       - concepts
       title: TakedownTimeline
@@ -5464,6 +5977,20 @@ components:
       - concepts
       - worker
       title: Training
+    Unsought:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+      type: object
+      required:
+      - id
+      - name
+      title: Unsought
+      description: A listed concept that the judge cannot recognise, and that has no reference picture.
     Unsuccessful:
       properties:
         id:
@@ -5483,28 +6010,6 @@ components:
       - status
       - error
       title: Unsuccessful
-    Verdict:
-      properties:
-        intact:
-          type: boolean
-          title: Intact
-        entries:
-          type: integer
-          title: Entries
-        head:
-          type: string
-          title: Head
-        problem:
-          anyOf:
-          - type: string
-          - type: 'null'
-          title: Problem
-      type: object
-      required:
-      - intact
-      - entries
-      - head
-      title: Verdict
     Verification:
       properties:
         status:

@@ -15,10 +15,11 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
+from dyme.detection.holding import held_by
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, Detection, checked_rate
-from dyme.detection.verdict import CheckVerdict, verdict_on
+from dyme.detection.verdict import CheckVerdict, Unsought, verdict_on
 from dyme.errors import BadRequest
-from dyme.pictures import as_shown, picture_bytes, read_picture
+from dyme.pictures import accepted, picture_bytes, read_picture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.release import fullest
 from dyme_adapters.store import Store
@@ -40,6 +41,10 @@ class Check(CheckVerdict):
     """The hash of the picture's file or, for a PIL image, of its upright RGB pixels."""
     judge: str | None = None
     """What looked at the picture."""
+    false_alarms: float | None = None
+    """The rate at which it looked."""
+    by_references: tuple[Unsought, ...] = ()
+    """The concepts whose names the judge does not know, and that only their pictures could find."""
 
     @property
     def receipt(self) -> str:
@@ -103,19 +108,26 @@ class Checker:
     def image(self, image: Image.Image | bytes | str | Path, prompt: str | None = None) -> Check:
         """Check a PIL image, a file's bytes or its path, and its prompt if one is given."""
         if isinstance(image, Image.Image):
-            data = (picture := as_shown(image)).tobytes()
+            data = (picture := accepted(image, "image")).tobytes()
         elif isinstance(image, bytes):
             picture = read_picture(data := image, "image")
         else:
             picture = read_picture(data := picture_bytes(Path(image)), str(image))
-        check = self._check(prompt, picture)
-        return replace(check, sha256=digest_of(data), judge=self.detector.name)
+        return replace(
+            self._check(prompt, picture),
+            sha256=digest_of(data),
+            judge=self.detector.name,
+            false_alarms=self._false_alarms,
+            by_references=self._by_references,
+        )
 
     def _check(self, prompt: str | None, picture: Image.Image | None) -> Check:
         resolve, licensed = self._resolver.resolve, self._licensed
         resolution = resolve(prompt, licensed=licensed) if prompt else None
         spared = resolve(prompt).licensed_by(licensed) if prompt and licensed else ()
         seen = self.detect(self.detector.embed([picture])[0]) if picture else Detection()
+        if resolution and not seen.hits:
+            self._resolver.require_conclusive(resolution)
         return Check(
             **vars(verdict_on(self._listed.hierarchy, resolution, seen)),
             prompt=prompt,
@@ -137,6 +149,14 @@ class Checker:
             embedding, self.hierarchy.guarded, self._release, false_alarms=false_alarms
         )
         return seen.among(self._unlicensed)
+
+    @cached_property
+    def _by_references(self) -> tuple[Unsought, ...]:
+        return tuple(
+            Unsought(id=concept.id, name=concept.name)
+            for concept in self._listed.hierarchy.guarded_outside(self._licensed)
+            if held_by(concept, self.detector.calibration(concept, self._release)) == "references"
+        )
 
     @cached_property
     def detector(self) -> "Detector":

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from dyme.aspect_ratio import MAX_ASPECT_RATIO, within_aspect_ratio
 from dyme.errors import BadRequest
 
 SchedulerName = Literal[
@@ -77,6 +78,8 @@ class Request:
     """Whether `(word:1.3)` weights apply, and prompts are read past the encoder's token limit."""
     loras: tuple[StyleLora, ...] = ()
     edit: Edit | None = None
+    lora_tenant: str | None = None
+    """The tenant whose own style LoRAs `loras` may name, besides the shared ones."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,12 @@ class ModelFacts:
                 raise BadRequest(param, f"must be a positive multiple of {self.size_step}.")
             if size and size > (self.longest_side or size):
                 raise BadRequest(param, f"must be at most {self.longest_side} on this model.")
+        width, height = self.size_of(request)
+        follows_input = request.edit and not (request.width and request.height)
+        if not follows_input and within_aspect_ratio(width, height) != (width, height):
+            longer, shorter = ("width", "height") if width > height else ("height", "width")
+            problem = f"must be at most {MAX_ASPECT_RATIO} times the {shorter}"
+            raise BadRequest(longer, f"{problem}, and the size is {width}×{height}.")
         if request.steps is not None and not 1 <= request.steps < 1000:
             raise BadRequest("steps", "must be from 1 to 999.")
         if request.guidance_scale is not None and not 0 <= request.guidance_scale < math.inf:

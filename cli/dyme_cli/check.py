@@ -33,7 +33,7 @@ def check(
 ) -> None:
     """Print the listed concepts that each picture or the prompt shows, as a line of JSON.
 
-    No diffusion model is loaded. The exit status is 1 if a file could not be read.
+    No diffusion model is loaded. The exit status is 1 if something could not be checked.
     """
     if not images and not prompt:
         raise typer.BadParameter("Give pictures, --prompt or both.")
@@ -42,7 +42,8 @@ def check(
 
     def as_reply(found: Check) -> dict[str, object]:
         """Give a check the fields of the reply to `POST /check`."""
-        return {**vars(found), "policy_version": None, "receipt": found.receipt, "made_here": []}
+        unstored = {"policy_version": None, "picture_kept_until": None}
+        return {**vars(found), **unstored, "receipt": found.receipt, "made_here": [], "reviews": []}
 
     checker = Checker(
         concepts,

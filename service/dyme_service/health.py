@@ -19,6 +19,7 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
+from dyme_service.policy.corrections import is_read
 from dyme_service.policy.policies import Policies
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.concepts import Concepts
@@ -27,8 +28,14 @@ START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
 PROBE_SECONDS = 3
 """How long /readyz waits for the policy, the database and the images before it fails."""
+PREPARE_SECONDS = 2
+"""How long /readyz waits for a worker to prepare for new names, and to report it in a heartbeat."""
 WRITE_SECONDS = 1
 """The least time between the test writes of /readyz, which anyone can call."""
+OTHER_JUDGE = (
+    "Some corrections were made under another judge, and have no effect under this one. "
+    "The review list marks them."
+)
 Reason = Callable[[], str | None]
 log = structlog.get_logger(__name__)
 
@@ -50,7 +57,7 @@ class Health:
     idle: Reason | None = None
     """Why this process's own worker is not taking work. A fleet's API asks about the fleet's."""
     delay: Reason = lambda: None
-    """Why this process's worker keeps its claimed jobs waiting, if it does."""
+    """Why this process's worker would keep a job or a check waiting, if it would."""
 
     def __post_init__(self) -> None:
         self._probe: asyncio.Task[None] | None = None
@@ -72,7 +79,7 @@ class Health:
 
     async def check_ready(self) -> None:
         self.check_alive()
-        if self.idle and (reason := self.idle() or self.delay()):
+        if self.idle and (reason := self.idle()):
             raise Unavailable(reason)
         await self._check_storage()
         if not self.idle and not await asyncio.to_thread(self.live_workers):
@@ -80,11 +87,27 @@ class Health:
                 "No worker is taking jobs. Start one with `dyme worker`, or see the log or the "
                 "/readyz of one that is starting, or preparing for a long list."
             )
+        await self._check_prepared()
         try:
             await self.wakeups.outstanding(GENERATE)
         except (RedisError, TimeoutError) as error:
             log.error("fault", error=repr(error))
             raise Unavailable("Redis cannot be reached. The log has the cause.") from error
+
+    async def _check_prepared(self) -> None:
+        """Wait a moment for a worker to prepare, so that a quick one never fails a probe."""
+        deadline = time.monotonic() + PREPARE_SECONDS
+        while reason := await asyncio.to_thread(self.delay if self.idle else self._fleet_delay):
+            if time.monotonic() >= deadline:
+                raise Unavailable(reason)
+            await asyncio.sleep(0.2)
+
+    def _fleet_delay(self) -> str | None:
+        """Why a check would wait, if every worker that could answer it is still preparing."""
+        policy, live = self.policies.current(), self.registry.live_inspectors()
+        able = [worker for worker in live if worker.sees] or live
+        reasons = [worker.preparation.delay(policy) for worker in able]
+        return reasons[0] if reasons and all(reasons) else None
 
     async def _check_storage(self) -> None:
         """Raise what a job would fail with, or wait for. Concurrent callers share one probe."""
@@ -123,12 +146,17 @@ class Health:
             return None
 
     def picture_warnings(self) -> list[str]:
-        """A warning, while reference pictures are listed and are not looked for."""
+        """Warnings, while reference pictures or corrections are in force and are not used."""
         try:
-            listed = self.policies.current().scope.upcoming
+            policy = self.policies.current()
         except PolicyBehind:
             return []
-        return self.registry.picture_warnings() if listed.has_pictures else []
+        warnings = self.registry.picture_warnings() if policy.scope.upcoming.has_pictures else []
+        if made := policy.corrections.made:
+            encoders = self.registry.encoders()
+            if not all(is_read(each.encoder, encoders) for each in made):
+                warnings += [OTHER_JUDGE]
+        return warnings
 
     def scrape(self) -> bytes:
         metrics, backlog = self.metrics, self.queue.backlog(GENERATE)

@@ -16,6 +16,7 @@ from dyme_service.checks import Checks
 from dyme_service.db.database import Database, database_url
 from dyme_service.evidence.report import Evidence
 from dyme_service.health import Health, Reason
+from dyme_service.jobs.decoding import Decoder
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.inspections import Inspections
@@ -29,9 +30,10 @@ from dyme_service.metrics import Metrics
 from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.pending_uploads import PendingUploads
 from dyme_service.policy.notices.pictures import ReferencePictures
+from dyme_service.policy.notices.seals import seal_earlier_notices
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.receipts.checks import CheckReceipts
 from dyme_service.receipts.clearance import Clearance
 from dyme_service.receipts.images import ImageStore
@@ -61,6 +63,7 @@ class Components:
         database.migrate()
         self.store = Store(settings.store_url)
         convert_releases(database, self.store)
+        seal_earlier_notices(database)
         self.audit = AuditLog(database)
         self.keys = Keys(database, settings.admin_key)
         self.sessions = Sessions(database, self.keys, settings.admin_key)
@@ -77,7 +80,7 @@ class Components:
         self.pictures = ReferencePictures(database)
         self.uploads = PendingUploads(database)
         self.licences = Licences(policies, self.keys.tenants)
-        self.reviews = Reviews(policies, self.licences, queue.recent_prompts)
+        self.reviews = Reviews(policies, self.licences, queue.recent_prompts, registry.encoders)
 
         self.releases.on_erased.append(self.metrics.upload_to_erased.observe)
         self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)
@@ -88,23 +91,33 @@ class Components:
             database,
             self.notices,
             self.concepts,
-            self.releases,
             self.licences,
             self.audit,
             self.receipts,
             self.registry,
+            settings.checks_only,
         )
 
         self.events = events = JobEvents(wakeups.dockets[GENERATE], queue)
-        self.inspections = inspections = Inspections(settings, queue, registry, wakeups, events)
+        self.inspections = inspections = Inspections(
+            settings, policies, queue, registry, wakeups, events
+        )
         bucket = Bucket(settings.images_url)
-        self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, settings)
-        self.clearance = Clearance(policies, queue, self.images, inspections, registry)
+        self.decoder = decoder = Decoder(settings.picture_limits)
+        self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, decoder, settings)
+        self.clearance = Clearance(queue, self.images, inspections, registry)
         self.tracker = JobTracker(queue, events, self.clearance.cleared, settings.wait_seconds)
         self.check_receipts = CheckReceipts(database)
         self.near_copies = NearCopies(database)
         self.checks = Checks(
-            settings, policies, self.images, inspections, registry, self.near_copies, self.metrics
+            settings,
+            policies,
+            self.images,
+            decoder,
+            inspections,
+            registry,
+            self.near_copies,
+            self.metrics,
         )
         self.intake = JobIntake(
             settings, queue, self.store, policies, self.demand, wakeups, self.inputs, registry
@@ -149,7 +162,9 @@ class Components:
                 every(1, maintenance.replace_lost_wakeups),
                 every(2, MemoryTrim().trim),
                 every(min(60, self.settings.keep_seconds / 2), maintenance.expire_jobs),
+                every(min(3600, self.settings.keep_seconds / 2), maintenance.delete_orphans),
                 every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
+                every(min(60, self.settings.keep_review_seconds / 2), maintenance.expire_pictures),
             ),
         ):
             yield

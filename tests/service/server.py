@@ -25,7 +25,7 @@ class Server:
             model, settings["model"] = None, model
         self.settings = Settings(**usual | settings)
         self.components = Components(self.settings)
-        if hasattr(judge, "encoder"):  # A shared judge reads this server's store, as its own would.
+        if hasattr(judge, "store"):  # A shared judge reads this server's store, as its own would.
             judge = copy.copy(judge)
             judge.store, judge.references = self.components.store, self.components.pictures.png
             judge.false_alarms, judge._galleries = self.settings.false_alarms, []
@@ -57,7 +57,10 @@ class Server:
     def __enter__(self):
         async def until_stopped():
             self._started.set()
-            await asyncio.to_thread(self._stopping.wait)
+            try:
+                await asyncio.to_thread(self._stopping.wait)
+            finally:  # Or a server that fails to start would wait for that thread, and hang.
+                self._stopping.set()
 
         running = run_server(self.components, self._listener, self._runtime, until_stopped)
         self._running = self._thread.submit(asyncio.run, running)

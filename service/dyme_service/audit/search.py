@@ -32,7 +32,7 @@ _claimant = func.coalesce(", from " + func.nullif(notices.c.claimant, "", type_=
 SUBJECTS = union_all(
     select(licences.c.id, (licences.c.name + " for " + licences.c.tenant).label("label")),
     select(reviews.c.id, _alias).filter_by(status="aliased"),
-    select(reviews.c.id, reviews.c.name).filter_by(status="dismissed"),
+    select(reviews.c.id, reviews.c.name).where(reviews.c.status != "aliased"),
     select(reviews.c.notice_id, _alias).filter_by(status="aliased"),
     select(notices.c.id, _list + _claimant).filter_by(kind="list"),
     select(keys.c.id, keys.c.name + " (" + keys.c.role + ", " + keys.c.tenant + ")"),
@@ -47,7 +47,8 @@ def matching(text: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
         if date["day"] or date["year"]:  # "May" alone may be a name.
             month = MONTHS.index(date["month"][:3].lower()) + 1
             day = f"{date['year'] or '____'}-{month:02}-{date['day'] or '__':0>2}"
-            conditions.append(audit.c.at.like(f"{day}T{date['time'] or ''}%"))
+            on_day = audit.c.at.like(f"{day}T{date['time'] or ''}%")
+            conditions.append(on_day | _has(date[0], titles))  # A reference may read as a date.
             text = text.replace(date[0], " ", 1)
     return and_(true(), *conditions, *(_has(word, titles) for word in text.split()))
 

@@ -1,21 +1,26 @@
 """The plain-language text that the console shows for the service's states, codes and errors."""
 
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.detection.holding import HeldBy, held_by
-from dyme_adapters.release import Entry
+from dyme.detection.holding import HeldBy
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.reviews import Review
+from dyme_service.policy.corrections import CorrectionKind
+from dyme_service.policy.reviews.review import Review
 from dyme_service.releases.status import ListSummary
 
 STATES = {
     "erased": "Pictures are made without it.",
     "blocked": "Prompts that ask for it are refused until it can be erased.",
-    "refused": "Prompts that ask for it are refused, and so are pictures that show it.",
+    "refused": "Prompts that ask for it are refused, and so are pictures in which it is seen.",
+    "checked": "Every check looks for it.",
     "scheduled": "Its notice has not taken effect yet.",
     "lifted": "No notice covers it any more.",
 }
-STATUSES = {"in_force": "In force", "replaced": "Amended", "aliased": "Alias added"}
+STATUSES = {
+    "in_force": "In force",
+    "replaced": "Amended",
+    "aliased": "Alias added",
+    "checked": "Checked for",
+}
 RECIPES = {"instant": "quick", "composed": "trained", "paper": "trained"}
 STAGES = {
     "starting": "getting ready",
@@ -52,12 +57,28 @@ LICENSEES_GUARD = GUARD | {
     "retried": "Had it drawn again, once or more, as a listed concept showed. Saw none outside "
     "the licences in the end. It did not look for what they cover.",
 }
+_NAMED, _SHOWN = "A request that named one", "A request whose input or first drawing showed one"
+OUTCOMES = {
+    ("request", "named", "erased"): (_NAMED, "Drawn with it erased"),
+    ("request", "named", "blocked"): (_NAMED, "Refused, as an erasure was not ready"),
+    ("request", "named", "refused"): (_NAMED, "Refused"),
+    ("request", "named", "licensed"): (_NAMED, "Drawn under a licence"),
+    ("request", "shown", "erased"): (_SHOWN, "Drawn again without it"),
+    ("request", "shown", "refused"): (_SHOWN, "Refused"),
+    ("request", "shown", "delivered"): (_SHOWN, "Delivered, as the guard was set only to report"),
+    ("check", "named", "listed"): ("A check of a prompt that named one", "Reported as listed"),
+    ("check", "shown", "listed"): ("A check of a picture that showed one", "Reported as listed"),
+    ("check", "named", "licensed"): ("A check of a prompt that named one", "Allowed by a licence"),
+}
+"""For each outcome, what came in and what became of it."""
 ACTIONS = {
     "notice.received": "Notice received",
     "notice.effective": "Notice took effect",
     "notice.replaced": "Notice amended",
     "notice.withdrawn": "Notice withdrawn",
     "notice.recovered": "Notice put back, after a backup was restored",
+    "notice.upgraded": "Notice taken over from an earlier version of dyme",
+    "model.changed": "A worker started with a new model or new settings",
     "licence.recovered": "Licence put back, after a backup was restored",
     "release.published": "Adapters published",
     "release.adopted": "Ready-made adapters published",
@@ -68,6 +89,10 @@ ACTIONS = {
     "release.lost": "Adapters lost, to be made again",
     "training.failed": "Erasure failed",
     "review.aliased": "Alias added",
+    "review.not_this": "Picture marked as a false alarm",
+    "review.confirmed": "Picture confirmed as a reference",
+    "review.undone": "Correction undone",
+    "review.recovered": "Correction put back, after a backup was restored",
 }
 DONE = {
     "uploaded": "The notice is recorded. You can leave this page: the rest happens by itself.",
@@ -77,6 +102,9 @@ DONE = {
     "aliased": "The alias is in force. Prompts that use it are now treated like the listed name.",
     "aliased_in_context": "The alias is in force, but counts only beside a relative’s name.",
     "dismissed": "The review is dismissed.",
+    "not_this": "Pictures like that one no longer count as the concept. Undo it under “Not this”.",
+    "confirmed": "The picture is now a reference of the concept. Undo it under “Confirmed”.",
+    "undone": "The correction is undone, and its review is open again.",
     "granted": "The licence is granted.",
     "revoked": "The licence is revoked.",
 }
@@ -112,15 +140,14 @@ HOLDING: dict[HeldBy, str] = {
     "references": "The judge does not know its name, so reference pictures alone hold it.",
     "words": "The judge cannot recognise it in a picture, so it is held by its words alone.",
 }
+CORRECTED: dict[CorrectionKind, str] = {
+    "confirmed": "confirmed as showing it, and used for reference.",
+    "not_this": "marked as not showing it. Close likenesses are no longer flagged.",
+}
 
 
 def action(name: str) -> str:
     return ACTIONS.get(name) or name.replace(".", " ").capitalize()
-
-
-def held(concept: Concept, adapter: Entry | None) -> HeldBy:
-    """Say what finds a concept in a picture, as a key of HOLDING."""
-    return held_by(concept, adapter.calibration if adapter else None)
 
 
 def group_kind(listed: Hierarchy, id: str) -> str:
@@ -134,7 +161,9 @@ def group_kind(listed: Hierarchy, id: str) -> str:
 
 
 def outcome(review: Review) -> str:
-    """Explain whether the picture that the output guard flagged was delivered to the customer."""
+    """Explain what the customer got, the last time that the picture or prompt was flagged."""
+    if review.outcome == "checked":
+        return "The check answered “listed”."
     if review.outcome == "refused":
         return "That picture was held back, and the request was refused."
     if not review.delivered:
@@ -154,3 +183,8 @@ def form_message(problem: Problem) -> str:
     for name, words in FIELD_LABELS.items():
         message = message.replace(name, words, 1)
     return message[:1].upper() + message[1:]
+
+
+def shown_state(state: str, checks_only: bool) -> str:
+    """Give the state to show. A server that only checks neither erases nor refuses anything."""
+    return "checked" if checks_only and state in ("erased", "blocked", "refused") else state

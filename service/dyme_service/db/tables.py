@@ -11,13 +11,14 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    false,
     true,
 )
 
 from dyme_service.db.schema import FreeText, Instant, metadata
 
-# One row. `version` counts every change; the other two are the versions of the latest change
-# to the hierarchy, and to either the hierarchy or the licences.
+# One row. `version` counts every change. The others are the versions of the latest change to the
+# hierarchy, to anything but the releases, to the corrections, and to those so that more is flagged.
 head = Table(
     "policy_head",
     metadata,
@@ -26,6 +27,8 @@ head = Table(
     Column("hierarchy_version", Integer, nullable=False),
     Column("scope_version", Integer, nullable=False),
     Column("next_date", Instant),
+    Column("corrections_version", Integer, nullable=False, server_default="0"),
+    Column("stricter_version", Integer, nullable=False, server_default="0"),
 )
 
 notices = Table(
@@ -95,6 +98,18 @@ keys = Table(
     Column("revoked_at", Instant),
 )
 
+# The work that counts against each key's rate limit, and until when.
+charges = Table(
+    "charges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("unit", Text, nullable=False),
+    Column("amount", Integer, nullable=False),
+    Column("ends_at", Instant, nullable=False),
+    Index("charges_by_key", "key_id", "unit", "ends_at"),
+)
+
 # Every column but the first is text, exactly as it was hashed.
 audit = Table(
     "audit",
@@ -113,7 +128,7 @@ reviews = Table(
     "reviews",
     metadata,
     Column("id", FreeText, primary_key=True),
-    Column("status", FreeText, nullable=False, index=True),
+    Column("status", FreeText, nullable=False),
     Column("concept", FreeText, nullable=False),
     Column("name", FreeText, nullable=False),
     Column("prompt", FreeText, nullable=False),
@@ -126,6 +141,19 @@ reviews = Table(
     Column("alias", FreeText),
     Column("notice_id", FreeText),
     Column("picture", LargeBinary),
+    Column("source", FreeText, nullable=False, server_default="guard"),
+    Column("redrawn", Boolean, nullable=False, server_default=false()),
+    Column("receipt", FreeText),
+    Column("sha256", FreeText),
+    Column("correction", FreeText, index=True),
+    Column("encoder", FreeText),
+    Column("embedding_digest", FreeText, index=True),
+    Column("picture_kept_until", Instant, index=True),
+    Column("embedding", LargeBinary),
+    Column("region", JSON(none_as_null=True)),
+    Index("reviews_by_time", "status", "seen_at", "source"),
+    Index("reviews_by_tenant", "status", "tenant", "source", "seen_at"),
+    Index("reviews_by_repeat", "status", "tenant", "source", "concept", "sha256"),
 )
 
 jobs = Table(
@@ -152,7 +180,6 @@ jobs = Table(
     Column("result", JSON(none_as_null=True)),
     Column("error", JSON(none_as_null=True)),
     Index("jobs_by_turn", "status", "kind", "turn", "created_at"),
-    Index("jobs_by_key", "key_id", "created_at"),
     Index("jobs_by_age", "created_at"),
     Index("jobs_by_idempotency_key", "tenant", "idempotency_key", unique=True),
 )
@@ -175,7 +202,7 @@ receipts = Table(
     Index("receipts_with_prompts", "has_prompt", "created_at"),
 )
 
-# Each concept that a receipt names, and each brand and series above one.
+# Each concept that the receipt of an image or a check names, and each brand and series above one.
 receipt_concepts = Table(
     "receipt_concepts",
     metadata,
@@ -184,6 +211,17 @@ receipt_concepts = Table(
     Column("slug", Text, nullable=False),  # The last step of its id, which its name gives.
     Column("created_at", Instant, nullable=False),
     Index("receipts_by_concept", "slug", "created_at"),
+)
+
+# How many requests and checks named or showed a notice's concepts, by what became of them.
+outcome_counts = Table(
+    "outcome_counts",
+    metadata,
+    Column("notice_id", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("found", Text, primary_key=True),
+    Column("result", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
 )
 
 workers = Table(
@@ -214,7 +252,7 @@ checks = Table(
     Column("created_at", Instant, nullable=False),
     Column("has_prompt", Boolean, nullable=False),
     Column("record", JSON, nullable=False),
-    Index("checks_by_key", "key_id", "created_at"),
+    Column("tenant", Text, nullable=False, server_default=""),
     Index("checks_by_prompt", "has_prompt", "created_at"),
 )
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from dyme.aspect_ratio import within_aspect_ratio
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.models.style_folder import style_file
 from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
@@ -55,9 +55,6 @@ class GenerationParams:
                 raise PastLimit(param, f"{param} is {asked:,}{unit}, and the limit is {limit:,g}.")
         if self.seed is not None and not 0 <= self.seed <= SEEDS.stop - self.n:
             raise BadRequest("seed", f"must be from 0 to {SEEDS.stop - self.n}.")
-        if limits.loras:  # A fleet's API may have no folder. Its workers then refuse.
-            for lora in self.loras:
-                style_file(limits.loras, lora.name)
 
     def check_fit(self, facts: ModelFacts, limits: Settings) -> None:
         width, height = facts.size_of(request := self.request(0))
@@ -76,9 +73,9 @@ def most_pixels(facts: ModelFacts, limits: Settings) -> int:
 
 def nearest_size(width: int, height: int, facts: ModelFacts, limits: Settings) -> tuple[int, int]:
     """The closest size to this one that the model makes and the limits allow."""
-    step = facts.size_step
+    step, (width, height) = facts.size_step, within_aspect_ratio(width, height)
     cells = most_pixels(facts, limits) // step**2
     shrink = min(1.0, (cells * step**2 / (width * height)) ** 0.5)
     across = min(max(1, round(width * shrink / step)), cells)
     down = min(max(1, round(height * shrink / step)), cells // across)
-    return across * step, down * step
+    return within_aspect_ratio(across * step, down * step)

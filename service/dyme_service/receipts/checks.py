@@ -5,11 +5,12 @@ from datetime import datetime
 
 from sqlalchemy import Connection, insert, select
 
-from dyme.detection.verdict import CheckVerdict, Finding
+from dyme.detection.verdict import CheckVerdict, Finding, Unsought
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database
-from dyme_service.db.tables import checks
+from dyme_service.db.tables import checks, receipt_concepts
 from dyme_service.jobs.records import from_record, to_record
+from dyme_service.receipts.concept_index import index_rows
 from dyme_service.receipts.receipt import LicensedConcept
 
 
@@ -30,6 +31,14 @@ class CheckReceipt(CheckVerdict):
     licensed: tuple[LicensedConcept, ...]
     """The licensed concepts that the prompt invokes."""
     prompt_deleted_at: datetime | None = None
+    by_references: tuple[Unsought, ...] = ()
+    """The concepts whose names the judge does not know, and that only their pictures could find."""
+    false_alarms: float | None = None
+    """The rate at which the judge looked at the picture."""
+    reviews: tuple[str, ...] = ()
+    """The ids of the reviews of the concepts that the picture shows."""
+    picture_kept_until: datetime | None = None
+    """When those reviews lose the picture, if the check asked that they keep it."""
 
     def without_prompt(self, at: datetime) -> "CheckReceipt":
         def unmatched(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
@@ -46,9 +55,12 @@ class CheckReceipt(CheckVerdict):
 
 
 def write_check(tx: Connection, receipt: CheckReceipt) -> None:
-    row = {name: getattr(receipt, name) for name in ("id", "key_id", "created_at")}
+    row = {name: getattr(receipt, name) for name in ("id", "tenant", "key_id", "created_at")}
     kept = {"has_prompt": bool(receipt.prompt), "record": to_record(receipt)}
     tx.execute(insert(checks), row | kept)
+    ids = [finding["id"] for finding in receipt.concepts] + [c.id for c in receipt.licensed]
+    if ids:
+        tx.execute(insert(receipt_concepts), index_rows(receipt.id, receipt.created_at, ids))
 
 
 class CheckReceipts:

@@ -14,7 +14,7 @@ from dyme_adapters.release import Entry, Release
 from dyme_adapters.store import Store
 from dyme_service.audit import log as audit
 from dyme_service.auth.actor import SYSTEM, Actor
-from dyme_service.db.database import now
+from dyme_service.db.database import lock, now
 from dyme_service.db.release_tables import release_history, releases
 from dyme_service.db.tables import head
 from dyme_service.policy.policies import Change, Policies
@@ -33,9 +33,7 @@ from dyme_service.releases.repository import (
 )
 from dyme_service.releases.store_copy import copy_to_store
 
-_MODELS = select(releases.c.fingerprint, releases.c.served_under).order_by(
-    releases.c.served_at.desc().nulls_last(), releases.c.fingerprint
-)
+_ANY_RELEASE = select(release_history.c.policy_version).limit(1)
 logger = structlog.get_logger()
 
 
@@ -70,7 +68,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def reuse(self, change: Change, listed: Hierarchy) -> None:
         """In the change that lists them, give concepts the adapters that their names have."""
-        served = change.tx.execute(_MODELS.limit(1)).first()
+        served = next(iter(history.served_models(change.tx)), None)
         old = served and self._policies.releases(change.tx)[served.fingerprint]
         if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
             self._install(change, old, old.merge(entries), "reused")
@@ -134,12 +132,26 @@ class Releases(ReleaseRepository[ReleaseRecord]):
                 self._announce(policy, swap.release.entries.keys() - old.entries.keys(), record)
             return record
 
-    def serve(self, fingerprint: str, composition: Composition = "additive") -> None:
-        """Note that a worker has started to generate with this model."""
+    def serve(
+        self, fingerprint: str, composition: Composition = "additive", judged: bool = True
+    ) -> None:
+        """Note that a worker has started to generate with this model.
+
+        Timelines judge each moment by the model and mode that it had, so a change is logged,
+        unless it is the first start and nothing has been published.
+        """
         with self._database.write() as tx:
+            lock(tx, "policy")
+            before = next(iter(history.served_models(tx)), Served(""))
+            after = Served(fingerprint, composition, judged)
             history.register(tx, fingerprint)
             row = update(releases).filter_by(fingerprint=fingerprint)
-            tx.execute(row.values(served_at=now(tx), served_under=composition))
+            tx.execute(
+                row.values(served_at=now(tx), served_under=composition, served_judged=judged)
+            )
+            if before != after and (before.composition or tx.scalar(_ANY_RELEASE)):
+                change = {"before": vars(before), "after": vars(after)}
+                audit.append(tx, str(SYSTEM), "model.changed", "model", **change)
 
     def served(self) -> Served:
         """The model that the newest generating worker runs. Concept states speak of that."""
@@ -147,7 +159,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def models(self) -> list[Served]:
         with self._database.read() as tx:
-            return [Served(*row) for row in tx.execute(_MODELS)]
+            return history.served_models(tx)
 
     def releases(self) -> list[Release]:
         policy = self._policies.current()

@@ -4,21 +4,28 @@ import base64
 import io
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
+from PIL.Image import Resampling
 
 from dyme.demo.catalogue import characters
 from dyme.detection.results import Box
 from dyme_service.jobs.job import INSPECT, Inspection
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
+from dyme_service.receipts.images import upload_key
+from dyme_service.receipts.near_copies import write_signatures
+from dyme_service.receipts.repository import write_receipts
 from dyme_service.receipts.signature import Signature
-from tests.references import ZEBRA
+from tests.references import ZEBRA, saved, sprite
 from tests.service.calls import Gate, generate, key_for, metric, refusal, status_of, submit, upload
 from tests.service.console.visitor import Visitor, new_key
+from tests.service.jobs.test_receipts import receipt as receipt_of
 from tests.service.programs import wait_for
+from tests.service.records import OFFICER, components_at
 from tests.service.server import Server
 
 LION, TIGER, *_ = characters()
@@ -76,6 +83,18 @@ def test_it_says_what_a_prompt_and_a_picture_hold_and_gives_a_receipt(server, ma
     assert check(server.admin, zebra, prompt="a zebra").json()["verdict"] == "clear"
     assert metric(server, 'dyme_checks_total{verdict="listed"}') >= 1
     assert not list(Path(server.settings.images_url).glob("checks/*/*"))
+
+
+def test_a_large_picture_is_searched_reduced_and_its_box_is_in_its_own_pixels(
+    server, made, monkeypatch
+):
+    (lion, _), *_ = made
+    small = check(server.admin, lion).json()["concepts"][0]
+    monkeypatch.setattr("dyme_service.workers.inspection.MAX_INSPECTED_PIXELS", 100 * 100)
+    enlarged = Image.open(io.BytesIO(lion)).resize((288, 288), Image.Resampling.NEAREST)
+    large = check(server.admin, saved(enlarged)).json()["concepts"][0]
+    # Reduced to a third, it is the first picture again, pixel for pixel.
+    assert large == small | {"box": [3 * edge for edge in small["box"]]}
 
 
 def test_a_licence_is_honoured_and_named_and_a_receipt_is_its_tenants(server, made):
@@ -154,7 +173,7 @@ def test_a_fleet_with_no_worker_checks_prompts_and_asks_for_pictures_again(
     assert api.client().get("/readyz").status_code == 503
     serve(roles=["generate"], judge=judge, **shared)
     assert found(check(api.admin, made[0][0])) == [(LION.name, "picture")]
-    assert api.client().get("/readyz").status_code == 200
+    wait_for(lambda: api.admin.get("/readyz").is_success, "the worker to prepare", 30)
 
 
 @pytest.fixture
@@ -189,6 +208,14 @@ def test_a_lost_workers_check_is_taken_back_and_answered_by_another(fleet, judge
         assert found(reply.result()) == [(LION.name, "picture")]
 
 
+def test_a_picture_is_checked_while_redis_is_away(fleet, redis_server, judge, made):
+    api = fleet(roles=(), inspection_seconds=150)
+    fleet(roles=["generate"], judge=judge, lease_seconds=60)
+    upload(api.admin, LION.name)
+    redis_server.kill()
+    assert found(check(api.admin, made[0][0])) == [(LION.name, "picture")]
+
+
 def test_a_picture_that_kills_three_workers_fails(fleet, made):
     api, claim_and_die = api_with_a_doomed_worker(fleet)
     with ThreadPoolExecutor(1) as pool:
@@ -213,7 +240,8 @@ def test_prompts_expire_and_so_does_a_picture_that_a_dead_process_left(serve):
     server = serve(roles=(), keep_prompt_seconds=0, keep_seconds=1)
     components = server.components
     upload(server.admin, "Varnak")
-    left = Inspection("picture", components.images.put_upload(b"picture"), "default")
+    left = Inspection("picture", upload_key("0" * 64), "default")
+    components.images.put_upload(b"picture", left.key)
     components.inspections.ask([left], components.policies.current())
     path = f"/receipts/{check(server.admin, prompt='a secret varnak').json()['receipt']}"
     wait_for(lambda: server.admin.get(path).json()["prompt_deleted_at"], "the prompt to go")
@@ -247,11 +275,40 @@ def test_the_console_finds_a_copy_and_a_checks_receipt(drawing, server, made):
     assert f"{LION.name} in the picture" in page and "Made here" not in page
 
 
+def sharp_pictures():
+    return [sprite(each.name).convert("RGB").resize((64, 64)) for each in characters()[:12]]
+
+
+def symmetric_pictures():
+    for sides, colour in product((3, 4, 6), ("red", "navy", "gold", "teal")):
+        shape = Image.new("RGB", (256, 256), "lavender")
+        ImageDraw.Draw(shape).regular_polygon((127.5, 140, 70), sides, fill=colour)
+        yield shape.reduce(4)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "side", "method"),
+    [(sharp_pictures, 96, Resampling.NEAREST), (symmetric_pictures, 256, Resampling.BICUBIC)],
+)
+def test_an_enlarged_jpeg_of_a_64_pixel_picture_finds_only_its_own(
+    tmp_path, pictures, side, method
+):
+    drawn = list(pictures())
+    components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    with components.database.write() as tx:
+        write_receipts(tx, [receipt_of(n, sha256=str(n)) for n in range(len(drawn))])
+        write_signatures(tx, {str(n): Signature.of(image) for n, image in enumerate(drawn)})
+    for number, image in enumerate(drawn):
+        copy = Image.open(io.BytesIO(saved(image.resize((side, side), method), "JPEG")))
+        copies = components.near_copies.find("", Signature.of(copy), OFFICER)
+        assert [each.job_id for each in copies] == [str(number)]
+
+
 def test_hashes_within_eight_bits_are_always_candidates():
     chance = random.Random(0)
     for _ in range(50):
         bands = [chance.getrandbits(21) for _ in range(3)]
-        probes = Signature(tuple(bands), b"").probes()
+        probes = Signature(tuple(bands), chance.randbytes(384)).probes()
         for bit in chance.sample(range(63), 8):
             bands[bit // 21] ^= 1 << bit % 21
         assert any(band in values for band, values in zip(bands, probes, strict=True))

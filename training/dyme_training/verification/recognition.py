@@ -10,7 +10,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
-from dyme.detection.examples import OWN_SHARE, SAME_SUBJECT, Examples, nearest_other
+from dyme.detection.examples import ALIKE, Examples, nearest_other
 from dyme.detection.gallery import Gallery
 from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_adapters.release import Calibration, Release
@@ -49,11 +49,11 @@ class Recognition:
         return bool(examples or not earlier.examples)
 
     def learn(self, pictures: Sequence[Embedding]) -> None:
-        """Keeps the regions in which the judge sees the name, if they show one and the same thing."""
+        """Keeps the regions in which the judge sees the name, if they all show the same thing."""
         if not (pictures := [each for each in pictures if len(each.vectors)]):
             return
         vectors, space = self.regions_in(pictures), self._detector.space
-        agree = nearest_other(space.regions(vectors)) > OWN_SHARE * SAME_SUBJECT
+        agree = nearest_other(space.regions(vectors)) > ALIKE
         tried = {self._concept.id: replace(self.examples, positives=vectors[agree])}
         alone = self._detector.gallery([self._concept], None, tried)
         threshold = space.threshold(alone.best_innocent, SEEN_RATE)

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
+from dyme.detection.embedding import Embedding
 from dyme.engine.scheduler import Denoising
 from dyme.engine.sequence import LoadedPlan
 from dyme.erasure.guard import HitOutcome
@@ -25,7 +26,7 @@ from dyme_service.jobs.inputs import InputStore
 from dyme_service.jobs.job import Job
 from dyme_service.jobs.params import ImageFormat
 from dyme_service.metrics import Metrics
-from dyme_service.policy.reviews import Reviews
+from dyme_service.policy.reviews.service import Reviews
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.demand import Demand
@@ -52,6 +53,8 @@ class RenderedImage:
     sha256: str
     looked_for: Sequence[Concept] = ()
     """The concepts that the guard has already looked for in the image."""
+    corrections_version: int = 0
+    """The version of the corrections with which it looked."""
 
 
 class ImageTask:
@@ -76,7 +79,11 @@ class ImageTask:
         self._generation: Generation | None = None
         self._rendered: RenderedImage | None = None
         self._denoising: Denoising | None = None
-        self._subset_size = 0
+        self._subset_size, self._redrawn = 0, False
+        self._flagged: dict[int, Mapping[str, Embedding]] = {}
+        """The flagged regions of each picture that was looked at, by the picture's `id()`."""
+        self.shown: set[str] = set()
+        """The ids of the listed concepts that the input picture or any drawing has shown."""
 
     @property
     def share_done(self) -> float:
@@ -90,9 +97,10 @@ class ImageTask:
         if kept and not await asyncio.to_thread(self._still_counts, kept, policy):
             self._metrics.redraws.inc()
             kept = self._rendered = None
-        if kept and kept.looked_for is in_force:
+        corrected = policy.corrections.version
+        if kept and kept.looked_for is in_force and kept.corrections_version == corrected:
             return kept
-        generation = self._generation = self._generation or await asyncio.to_thread(self._begin)
+        generation = self._generation = self._generation or await self._begin()
         try:
             generated = await generation.run(
                 self._rules(policy), self._backend(policy), kept.generated if kept else None
@@ -102,14 +110,19 @@ class ImageTask:
             raise
         if not kept or kept.generated.image is not generated.image:
             kept = await asyncio.to_thread(self._stored, generated, policy)
-        self._rendered = replace(kept, generated=generated, looked_for=in_force)
+        self._rendered = replace(
+            kept, generated=generated, looked_for=in_force, corrections_version=corrected
+        )
         return self._rendered
 
-    def _begin(self) -> Generation:
+    async def _begin(self) -> Generation:
         job, facts = self._job, self._inference.capabilities.facts
         job.params.check_fit(facts, self._settings)
-        picture = self._inputs.picture(job, facts) if job.params.edit else None
-        return Generation(job.params.request(self._index), picture)
+        picture = await self._inputs.picture(job, facts) if job.params.edit else None
+        request = job.params.request(self._index)
+        if request.loras:
+            request = replace(request, lora_tenant=job.tenant)
+        return Generation(request, picture)
 
     def _rules(self, policy: Policy) -> Rules:
         job, worker = self._job, self._inference.capabilities
@@ -132,7 +145,9 @@ class ImageTask:
 
         async def hits(image: Image) -> Hits:
             assert look
-            return (await look(image, policy, tenant)).hits
+            seen, self._flagged[id(image)] = await look(image, policy, tenant)
+            self.shown.update(seen.hits)
+            return seen.hits
 
         return Backend(
             self._inference.engine.plan,
@@ -151,7 +166,7 @@ class ImageTask:
         return await self._inference.decode(sequence.latents)
 
     def _report(self, policy: Policy, image: Image, hits: Hits, outcome: HitOutcome) -> None:
-        """Put a hit on the review list, where an officer can make the prompt's words an alias."""
+        """Put a hit on the review list, with the prompt's words that may be an alias."""
         job, engine, words = self._job, self._inference.engine, {}
         entries = policy.release(engine.model.facts.fingerprint).entries
         for concept in hits.keys() & entries.keys():
@@ -165,8 +180,11 @@ class ImageTask:
             hits={concept: hit.score for concept, hit in hits.items()},
             outcome=outcome,
             image=image,
+            flagged=self._flagged[id(image)],
             words=words,
+            redrawn=self._redrawn,
         )
+        self._redrawn |= outcome == "retried"
         self._metrics.guard_hits.labels(outcome).inc()
 
     def _still_counts(self, rendered: RenderedImage, policy: Policy) -> bool:

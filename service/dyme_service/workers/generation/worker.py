@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from dyme.errors import EDIT_INVOKES, BadRequest, ConceptBlocked, ConceptRefused
+from dyme.errors import BadRequest, ConceptBlocked, ConceptRefused, OutputBlocked
 from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.background import together
 from dyme_service.db.database import DatabaseUnavailable
@@ -15,13 +15,15 @@ from dyme_service.jobs.coverage import subset_of
 from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.intake import first_able
 from dyme_service.jobs.job import GENERATE, Job, Progress
+from dyme_service.jobs.latest_policy import PolicyChanged
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.metrics import Metrics
+from dyme_service.policy.outcomes import count_refusal
 from dyme_service.policy.policies import Policies
 from dyme_service.settings import Settings
-from dyme_service.workers.generation.completion import JobCompletion, PolicyChanged
+from dyme_service.workers.generation.completion import JobCompletion
 from dyme_service.workers.generation.context import InferenceContext
 from dyme_service.workers.generation.image_task import ImageTask
 
@@ -38,7 +40,7 @@ class GenerationHandler:
     registry: WorkerRegistry
     events: JobEvents
     metrics: Metrics
-    delay: Callable[[], str | None]
+    is_delayed: Callable[[], bool]
     kind = GENERATE
 
     def __post_init__(self) -> None:
@@ -56,7 +58,7 @@ class GenerationHandler:
         return self.inference.engine.scheduler.broken
 
     def delayed(self) -> bool:
-        return bool(self.delay())
+        return self.is_delayed()
 
     async def run(self, job: Job) -> str:
         if job.attempt == 1:
@@ -66,9 +68,12 @@ class GenerationHandler:
         self._drawing[job.id] = tasks, job.params.steps or self.capabilities.facts.steps
         try:
             return "succeeded" if await self._draw(job, tasks) else "abandoned"
-        except (BadRequest, PastLimit, ConceptBlocked) as refusal:
-            if await asyncio.to_thread(self._pass_on, job, refusal):
+        except (BadRequest, PastLimit, ConceptBlocked, OutputBlocked) as refusal:
+            drawn = isinstance(refusal, OutputBlocked)
+            if not drawn and await asyncio.to_thread(self._pass_on, job, refusal):
                 return "passed_on"
+            if isinstance(refusal, ConceptBlocked | OutputBlocked):
+                await asyncio.to_thread(self._count_refusal, job, tasks, refusal)
             raise
         finally:
             self._drawing.pop(job.id, None)
@@ -86,7 +91,7 @@ class GenerationHandler:
             await self.events.publish(moved)
 
     async def _draw(self, job: Job, tasks: list[ImageTask]) -> bool:
-        """Draw a job's images and commit them. False if it was cancelled or taken back meanwhile.
+        """Draw a job's images and commit them. False if it was cancelled, or its lease was lost.
 
         It waits for the database for as long as it takes, and for the store for --outage-seconds.
         """
@@ -105,12 +110,20 @@ class GenerationHandler:
                         raise
                 await asyncio.sleep(0.5)
 
+    def _count_refusal(
+        self, job: Job, tasks: list[ImageTask], refusal: ConceptBlocked | OutputBlocked
+    ) -> None:
+        policy, shown = self.policies.current(), {id for task in tasks for id in task.shown}
+        subset = subset_of(job.params, job.tenant, policy)
+        count_refusal(self.queue.database, policy, job.tenant, refusal, subset, shown)
+
     def _pass_on(self, job: Job, refusal: DymeError) -> bool:
-        """Hand a refused job to the workers of another model, if any of them can run it."""
+        """Hand a refused job to the workers of another model, if any of them can run it.
+
+        It is done only once, because no other worker's LoRAs or view of a picture is known here.
+        """
         others = [each for each in self.registry.live() if each.facts.fingerprint != self.offer]
-        # `first_able` makes no plan, so two workers would pass a blocked edit back and forth.
-        in_edit = isinstance(refusal, ConceptBlocked) and refusal.evidence == EDIT_INVOKES
-        if others and not in_edit and not isinstance(refusal, ConceptRefused):
+        if others and not job.needs and not isinstance(refusal, ConceptRefused):
             with suppress(DymeError):
                 policy = self.policies.current()
                 subset = subset_of(job.params, job.tenant, policy)
