@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dyme import demo
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_cli import options
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
@@ -32,6 +33,7 @@ def calibrate(
         ),
     ] = None,
     judge: options.JudgeOption = None,
+    false_alarms: options.FalseAlarmsOption = DEFAULT_FALSE_ALARMS,
     device: options.DeviceOption = "auto",
 ) -> None:
     """Make --false-alarms hold for your own kind of picture. It replaces any earlier folder."""
@@ -51,6 +53,7 @@ def calibrate(
             judge or ("demo" if concepts and demo.is_demo_list(concepts) else None),
             target,
             choose_device(device, cpu_will_do=True),
+            false_alarms=false_alarms,
             references=listed.png if listed else None,
         )
         found = calibrate(
@@ -62,7 +65,7 @@ def calibrate(
         )
     typer.echo(
         f"Kept {found.pictures:,} pictures, of {len(files):,} files, in {store} as the background "
-        f'of the judge "{detector.name}".'
+        f'of the judge "{detector.name}". Whatever runs with that judge and store now uses them.'
     )
     if listed:
-        typer.echo(f"Before, it flagged {found.flagged:,} of them.")
+        typer.echo(f"Without them, it flagged {found.flagged:,} at a rate of {false_alarms:g}.")

@@ -12,7 +12,7 @@ from dyme.engine.settings import EngineSettings
 from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
-from dyme_cli.evaluate_pictures import OPTIONS, evaluate_pictures
+from dyme_cli.evaluate_pictures import evaluate_pictures, refuse_other_options
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
 from dyme_training.settings import TrainSettings, bank_progress
@@ -47,7 +47,7 @@ def evaluate(
             "out",
             "Folder for the results, from which a run resumes.",
             file_okay=False,
-            show_default="DATA/eval",
+            show_default="DATA/eval, or DATA/eval-pictures",
         ),
     ] = None,
     protocols: Annotated[
@@ -123,13 +123,15 @@ def evaluate(
     scheduler: options.SchedulerOption = None,
     data: options.DataOption = options.DATA,
 ) -> None:
-    """Score dyme and other erasure methods by the paper's protocols. Run it again to resume."""
-    folder = out or data / "eval"
+    """Score erasure methods by the paper's protocols, or the judge on labelled pictures.
+
+    Run it again to resume.
+    """
+    folder = out or data / ("eval-pictures" if pictures else "eval")
     if pictures:
-        _refuse_typed(context, context.params.keys() - OPTIONS, "does not apply with --pictures")
+        refuse_other_options(context)
         evaluate_pictures(pictures, concepts, folder, store, judge, false_alarms, device)
         return
-    _refuse_typed(context, {"false_alarms"}, "applies only with --pictures")
 
     from dyme_training.evaluation.baselines.tuning import read_tuning
     from dyme_training.evaluation.protocols import PROTOCOLS, Counts
@@ -173,19 +175,14 @@ def evaluate(
         loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
         if store and not trained.offer_history(loaded.facts.fingerprint):
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
-        judged = open_judge(judge, loaded, Store(folder / "store"), bank_progress(report))
+        judged = open_judge(
+            judge, loaded, Store(folder / "store"), bank_progress(report), false_alarms=false_alarms
+        )
         results = evaluate(study, loaded, judged, folder, trained, load_embedder(embedder), report)
     _print_tables(results)
     for name in study.checkpoints.keys() - {row.method for row in results.rows}:
         typer.echo(f"{name} has no folder for any cell's scopes. --plan lists them.", err=True)
     typer.echo(f"See {folder / 'report.html'} and {folder / 'results.json'}.")
-
-
-def _refuse_typed(context: typer.Context, names: set[str], problem: str) -> None:
-    """Refuse an option that would have no effect. A DYME_ variable may be meant for a server."""
-    for name in sorted(names):
-        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
-            raise typer.BadParameter(f"--{name.replace('_', '-')} {problem}.")
 
 
 def _names(typed: str, everything: list[Any]) -> list[Any]:

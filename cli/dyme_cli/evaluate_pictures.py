@@ -7,18 +7,15 @@ import typer
 from dyme.errors import quoted
 from dyme_cli.progress import progress_bar
 
-OPTIONS = {
-    "pictures",
-    "concepts",
-    "false_alarms",
-    "judge",
-    "embedder",
-    "store",
-    "device",
-    "out",
-    "data",
-}
-"""The options of `dyme eval` that --pictures takes: those of `dyme check`, and the folder's."""
+JUDGE_OPTIONS = {"concepts", "judge", "false_alarms", "embedder", "store", "device"}
+"""The options of `dyme check` that `dyme eval` has too."""
+
+
+def refuse_other_options(context: typer.Context) -> None:
+    """Refuse an option that would have no effect. A DYME_ variable may be meant for a server."""
+    for name in sorted(context.params.keys() - JUDGE_OPTIONS - {"pictures", "out", "data"}):
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+            raise typer.BadParameter(f"--{name.replace('_', '-')} does not apply with --pictures.")
 
 
 def evaluate_pictures(

@@ -8,8 +8,10 @@ import typer
 
 from dyme import demo
 from dyme.concepts.lists import ConceptList, read_list_file
+from dyme.detection.results import checked_rate
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
+from dyme.errors import BadRequest
 from dyme.models.options import Dtype
 from dyme.request import SchedulerName
 from dyme_service.settings import Settings
@@ -25,10 +27,12 @@ def option(name: str, text: str, **details: Any) -> Any:
     return typer.Option(f"--{name}", envvar=variable, help=text, **details)
 
 
-def _share(rate: float) -> float:
-    if not 0 < rate < 1:
-        raise typer.BadParameter("it must be a share between 0 and 1, such as 0.01.")
-    return rate
+def _share(typed: str) -> float:
+    try:
+        return checked_rate(float(typed))
+    except (ValueError, BadRequest):
+        problem = f'"{typed}" is not a share above 0 and below 1. For 1%, give 0.01.'
+        raise typer.BadParameter(problem) from None
 
 
 def _writable_picture(file: Path) -> Path:
@@ -86,7 +90,8 @@ FalseAlarmsOption = Annotated[
     option(
         "false-alarms",
         "The share of innocent pictures that the whole list may flag.",
-        callback=_share,
+        parser=_share,
+        metavar="SHARE",
     ),
 ]
 EmbedderOption = Annotated[

@@ -22,7 +22,7 @@ from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
 from dyme_service.workers.review_pictures import ReviewPictures
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
-from dyme_service.workers.warm_up import WarmUp
+from dyme_service.workers.warm_up import BACKGROUND_SECONDS, WarmUp
 from dyme_service.workers.worker import Handler, Worker
 
 if TYPE_CHECKING:
@@ -109,6 +109,7 @@ class WorkerRuntime:
             chores = [every(0.5, warm_up.warm_up)]
             if look:
                 chores += [every(10, ReviewPictures(policies, look).embed_reviews)]
+                chores += [every(BACKGROUND_SECONDS, warm_up.take_in_backgrounds)]
             await workers.enter_async_context(alongside(*chores))
         if model and "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))

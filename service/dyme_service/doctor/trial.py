@@ -41,7 +41,8 @@ def run_trial(
     began = time.monotonic()
     model = load_model(settings.model, settings.loading)
     loaded = time.monotonic()
-    judge = open_judge(settings.judge, model, Store(settings.store_url), bank_progress(report))
+    store, rate = Store(settings.store_url), settings.false_alarms
+    judge = open_judge(settings.judge, model, store, bank_progress(report), false_alarms=rate)
     text = f"The model loaded on {model.device} in {_duration(loaded - began)}"
     if judge:
         open_bank(judge, Engine(model, scratch), bank_progress(report))

@@ -14,6 +14,8 @@ from dyme_service.workers.look import Look
 
 SLOW_SECONDS = 3
 """How long a few new names may keep jobs waiting before the worker reports that it is not ready."""
+BACKGROUND_SECONDS = 5
+"""How often a worker looks in the store for a new background."""
 log = structlog.get_logger(__name__)
 
 
@@ -33,6 +35,12 @@ class WarmUp:
 
     def preparation(self) -> Preparation:
         return Preparation(self._extent, slow=self._version is None or self.delayed())
+
+    async def take_in_backgrounds(self) -> None:
+        """Take up what `dyme calibrate` has stored since, and prepare the list for it."""
+        if self._look and self._version is not None:
+            await asyncio.to_thread(self._look.detector.refresh)
+            await self._look.prepare(await asyncio.to_thread(self._policies.current))
 
     async def warm_up(self) -> None:
         policy = await asyncio.to_thread(self._policies.current)

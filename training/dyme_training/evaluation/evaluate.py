@@ -104,6 +104,7 @@ def _setup(
         "counts": asdict(study.counts),
         "scorer": study.scorer,
         "judge": judge and judge.name,
+        "false_alarms": judge and judge.false_alarms,
         "embedder": embedder and embedder.source,
         "fid": fidelity and {"features": fidelity.name, "references": fidelity.references},
         "release": offered[-1] if offered else None,

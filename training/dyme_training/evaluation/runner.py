@@ -45,7 +45,8 @@ class EvalRunner:
         self.inputs: dict[Edit, InputPicture] = {}
         """The pictures that requests start from."""
         self._open: dict[EngineFactory, Engine] = {}
-        observer = (scorer, judge and judge.fingerprint, fidelity and fidelity.name)
+        judged = judge and (judge.fingerprint, judge.false_alarms)
+        observer = (scorer, judged, fidelity and fidelity.name)
         model = (bare.model.facts.fingerprint, str(bare.model.dtype))
         self._context = _digest([model, observer, suite.hierarchy.to_records()])
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dyme.checker import Checker
+from dyme.detection import calibration
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
 from dyme.pictures import BadPicture, picture_bytes, read_picture
@@ -53,7 +54,7 @@ def measure(
         "list": {"name": concepts.name, "concepts": len(checker.hierarchy.guarded)},
         "judge": detector.name,
         "fingerprint": detector.fingerprint,
-        "backgrounds": sorted(detector.backgrounds),
+        "calibrated": calibration.NAME in detector.backgrounds,
         "false_alarms": detector.false_alarms,
     }
     curve = {rate: figures(own) for rate, own in judged.items()}

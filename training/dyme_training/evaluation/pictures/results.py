@@ -109,11 +109,8 @@ class PictureResults:
     @cached_property
     def concepts(self) -> list[ConceptFigures]:
         """The concepts that a picture shows or was taken for, those with most mistakes first."""
-        found, flagged, misnamed = (
-            defaultdict[str, list[bool]](list),
-            Counter[str](),
-            Counter[str](),
-        )
+        found = defaultdict[str, list[bool]](list)
+        flagged, misnamed = Counter[str](), Counter[str]()
         for each in self.judged:
             (misnamed if each.found else flagged).update(each.false_hits)
             for id, was_named in each.found.items():
