@@ -21,6 +21,10 @@ class FakeJudge:
 
     name, false_alarms = "fake", DEFAULT_FALSE_ALARMS
     encoder = SimpleNamespace(fingerprint="fake")
+    backgrounds = ()
+
+    def refresh(self):
+        pass
 
     def embed(self, images, *, drawn=False):
         return [embedding() for _ in images]

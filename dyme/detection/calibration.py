@@ -19,8 +19,9 @@ NAME = "folder"
 """The name that the background is stored under."""
 MAX_PICTURES = 2000
 """The most pictures that are kept. Every process holds them, with a score for each listed name."""
-COPY_BITS = 4
-"""The most bits, of 64, in which the perceptual hashes of two copies of a picture differ."""
+COPY_BITS = 20
+"""The most bits, of 256, in which the perceptual hashes of two copies of a picture differ. A JPEG
+at half the size differed in up to 20, and other subjects on the same backdrop in at least 38."""
 CLEAR_HIT = 1.5
 """The multiple of the threshold from which a picture is taken to show a listed concept. A weaker
 hit is kept, since such false alarms are what a calibration is for."""
@@ -81,10 +82,8 @@ def calibrate(
             note(f"Left out {error}")
             continue
         own = _perceptual_hash(picture)
-        if first := next(
-            (f for h, f in hashes.items() if (h ^ own).bit_count() <= COPY_BITS), None
-        ):
-            note(f"Left out {file}: it is a copy of {first}.")
+        if copied := [first for h, first in hashes.items() if (h ^ own).bit_count() <= COPY_BITS]:
+            note(f"Left out {file}: it is a copy of {copied[0]}.")
             continue
         (embedding,) = detector.embed([picture])
         name, score = _clearest(detector, embedding, concepts)
@@ -102,7 +101,7 @@ def calibrate(
 
 
 def _perceptual_hash(picture: Image.Image) -> int:
-    return int(str(imagehash.phash(picture)), 16)
+    return int(str(imagehash.phash(picture, hash_size=16)), 16)
 
 
 def _clearest(

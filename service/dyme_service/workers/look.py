@@ -72,6 +72,12 @@ class Look:
             prepared = self._executor.submit(self.detector.prepare, listed, self._release(policy))
             await asyncio.wrap_future(prepared)
 
+    def has_new_background(self) -> bool:
+        """Have the judge read its backgrounds again, and say whether the store's have changed."""
+        before = self.detector.backgrounds
+        self.detector.refresh()
+        return self.detector.backgrounds is not before
+
     def held_by_references(self, policy: Policy, tenant: str) -> tuple[str, ...]:
         """The ids of the concepts that only reference pictures can find for a tenant."""
         encoders = [self.detector.encoder.fingerprint]

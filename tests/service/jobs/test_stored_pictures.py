@@ -11,6 +11,7 @@ from dyme.demo.catalogue import characters
 from dyme_service.db.tables import jobs
 from dyme_service.jobs.coverage import PolicyExtent
 from dyme_service.jobs.job import INSPECT
+from tests.judges import FakeJudge
 from tests.service import records
 from tests.service.calls import finish, generate, key_for, metric, refusal, status_of, upload
 from tests.service.programs import wait_for
@@ -20,7 +21,7 @@ FULL = {"steps": 6, "width": None, "height": None, "seed": 0}
 HEDGEHOG = "a speedy blue hedgehog wearing red sneakers"
 
 
-class CountingJudge:
+class CountingJudge(FakeJudge):
     name = "counting"
 
     def __init__(self, judge):

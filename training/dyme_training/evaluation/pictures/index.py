@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists import BadList
@@ -43,8 +44,12 @@ def read_index(index: Path, listed: Hierarchy) -> list[LabelledPicture]:
         if not file:
             raise BadList(place, "the row has no file. Fill one in, or delete the row.")
         file = file.replace("\\", "/")
-        if not _is_file(path := index.parent / file):
-            raise BadList(place, f"there is no file {path}. Paths start at the index's folder.")
+        # macOS stores an accent apart from its letter, where a keyboard types them as one.
+        paths = [
+            index.parent / each for each in (file, normalize("NFC", file), normalize("NFD", file))
+        ]
+        if not (path := next(filter(_is_file, paths), None)):
+            raise BadList(place, f"there is no file {paths[0]}. Paths start at the index's folder.")
         earlier = pictures.get(key := path.resolve(), LabelledPicture(file, path))
         labels: Sequence[Label] = [*filter(None, map(label, named(shows)))]
         unlisted = [name for name in named(shows) if not label(name)]
