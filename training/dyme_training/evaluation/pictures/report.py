@@ -78,11 +78,11 @@ def plot(curve: Mapping[float, Figures], chosen: float) -> bytes | None:
     for flagged in {flagged for flagged, _ in places.values()}:
         rates = [rate for rate in places if places[rate][0] == flagged]
         text = "–".join(dict.fromkeys(f"{rate:g}" for rate in (rates[0], rates[-1])))
-        axes.annotate(text, places[rates[0]], (5, -13), textcoords="offset points", color="0.35")
+        axes.annotate(text, places[rates[-1]], (5, -13), textcoords="offset points", color="0.35")
     axes.set_xscale("symlog", linthresh=1, linscale=0.7)
     ticks = (0, 0.5, 1, 2, 5, 10, 20, 50, 100)
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set(xlim=(-0.05, 100), ylim=(-4, 104))
+    axes.set(xlim=(-0.05, 100), ylim=(-9, 104))
     axes.set(xlabel="Innocent pictures flagged, %", ylabel="Found, %")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
