@@ -13,10 +13,10 @@ def dyme_eval(*arguments):
 
 def test_a_run_prints_its_table_and_writes_its_files(tmp_path):
     brief = ("--protocols", "ablation", "--methods", "none,dyme", "--images", 2, "--tuples", 1)
-    printed = dyme_eval(*brief, "--data", tmp_path).stdout
+    printed = dyme_eval(*brief, "--false-alarms", 0.02, "--data", tmp_path).stdout
     record = json.loads((tmp_path / "eval" / "results.json").read_text())
     assert [row["method"] for row in record["rows"]] == ["none", "dyme"]
-    assert record["release"]
+    assert record["release"] and record["false_alarms"] == 0.02
     assert "dyme, guard off" in printed
     assert "2 named" in (tmp_path / "eval" / "report.html").read_text()
 
