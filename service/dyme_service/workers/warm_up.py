@@ -38,7 +38,9 @@ class WarmUp:
 
     async def take_in_backgrounds(self) -> None:
         """Take up what `dyme calibrate` has stored since, and prepare the list for it."""
-        if self._look and await asyncio.to_thread(self._look.has_new_background):
+        if not self._look:
+            return
+        if await asyncio.to_thread(self._look.has_new_background):
             log.info("the judge has a new background")
             await self._look.prepare(await asyncio.to_thread(self._policies.current))
 

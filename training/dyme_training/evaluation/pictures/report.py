@@ -75,8 +75,8 @@ def plot(curve: Mapping[float, Figures], chosen: float) -> bytes | None:
         x.value, y.value, up, across, "D", color="C1", elinewidth=0.8, label=label, clip_on=False
     )
     # Rates that flag as many pictures share one label, or theirs would overlap.
-    for flagged in {flagged for flagged, _ in places.values()}:
-        rates = [rate for rate in places if places[rate][0] == flagged]
+    for share in sorted({share for share, _ in places.values()}):
+        rates = [rate for rate in places if places[rate][0] == share]
         text = "–".join(dict.fromkeys(f"{rate:g}" for rate in (rates[0], rates[-1])))
         axes.annotate(text, places[rates[-1]], (5, -13), textcoords="offset points", color="0.35")
     axes.set_xscale("symlog", linthresh=1, linscale=0.7)
