@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme.engine.settings import EngineSettings
 from dyme.models.options import LoadOptions
 from dyme_adapters.errors import DymeError
 from dyme_cli import options
+from dyme_cli.evaluate_pictures import evaluate_pictures, refuse_other_options
 from dyme_cli.options import option
 from dyme_cli.progress import progress_bar
 from dyme_training.settings import TrainSettings, bank_progress
@@ -29,6 +31,7 @@ def _count(name: str, text: str, default: str) -> Any:
 
 
 def evaluate(
+    context: typer.Context,
     model: options.ModelOption = "demo",
     concepts: Annotated[
         str | None,
@@ -44,7 +47,7 @@ def evaluate(
             "out",
             "Folder for the results, from which a run resumes.",
             file_okay=False,
-            show_default="DATA/eval",
+            show_default="DATA/eval, or DATA/eval-pictures",
         ),
     ] = None,
     protocols: Annotated[
@@ -97,6 +100,16 @@ def evaluate(
         ),
     ] = None,
     plan: Annotated[bool, option("plan", "Print the scopes and counts, and stop.")] = False,
+    pictures: Annotated[
+        Path | None,
+        option(
+            "pictures",
+            "Score the judge instead, on a table of pictures with the columns file and shows.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
+    false_alarms: options.FalseAlarmsOption = DEFAULT_FALSE_ALARMS,
     store: options.StoreOption = None,
     recipe: options.RecipeOption = DEFAULT.recipe,
     composition: options.CompositionOption = DEFAULT.composition,
@@ -110,7 +123,16 @@ def evaluate(
     scheduler: options.SchedulerOption = None,
     data: options.DataOption = options.DATA,
 ) -> None:
-    """Score dyme and other erasure methods by the paper's protocols. Run it again to resume."""
+    """Score erasure methods by the paper's protocols, or the judge on labelled pictures.
+
+    Run it again to resume.
+    """
+    folder = out or data / ("eval-pictures" if pictures else "eval")
+    if pictures:
+        refuse_other_options(context)
+        evaluate_pictures(pictures, concepts, folder, store, judge, false_alarms, device)
+        return
+
     from dyme_training.evaluation.baselines.tuning import read_tuning
     from dyme_training.evaluation.protocols import PROTOCOLS, Counts
     from dyme_training.evaluation.study import METHODS, Study
@@ -148,12 +170,14 @@ def evaluate(
     from dyme_adapters.store import Store
     from dyme_training.evaluation.evaluate import evaluate
 
-    folder, trained = out or data / "eval", Store(options.trained_store(store, data, model))
+    trained = Store(options.trained_store(store, data, model))
     with progress_bar() as report:
         loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
         if store and not trained.offer_history(loaded.facts.fingerprint):
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
-        judged = open_judge(judge, loaded, Store(folder / "store"), bank_progress(report))
+        judged = open_judge(
+            judge, loaded, Store(folder / "store"), bank_progress(report), false_alarms=false_alarms
+        )
         results = evaluate(study, loaded, judged, folder, trained, load_embedder(embedder), report)
     _print_tables(results)
     for name in study.checkpoints.keys() - {row.method for row in results.rows}:
