@@ -115,9 +115,8 @@ class Detector:
         """Embeds a list's new captions and references, which the first `detect` would wait for."""
         concepts = tuple(concepts)
         for gallery, released in self._galleries:
-            if released is release and (
-                gallery.concepts is concepts or gallery.concepts == concepts
-            ):
+            is_current = released is release and gallery.space is self._space
+            if is_current and (gallery.concepts is concepts or gallery.concepts == concepts):
                 return gallery
         with suppress(StoreError):
             self.refresh()

@@ -61,7 +61,10 @@ class Space:
 
         A short list's threshold is kept over what a random direction scores at that rate.
         """
-        return max(self.chance(rate), *(_quantile(part, rate) for part in best.split(self._sizes)))
+        parts = [part.sort(descending=True).values for part in best.split(self._sizes)]
+        # A small background has no tail of its own, and a fit to its body overshoots by far.
+        scale = _tail_scale(max(parts, key=len))
+        return max(self.chance(rate), *(_quantile(part, scale, rate) for part in parts))
 
     def chance(self, rate: float) -> float:
         """The size of cosine that two random directions pass at that rate."""
@@ -79,14 +82,21 @@ def _whitening(centred: Tensor) -> Tensor:
     return axes * (variances + variances.mean()) ** -0.25 @ axes.T
 
 
-def _quantile(scores: Tensor, rate: float) -> float:
-    """The score that `rate` of pictures pass, by an exponential tail fitted to the highest tenth.
+def _tail_length(ranked: Tensor) -> int:
+    return min(max(MIN_PICTURES, len(ranked) // 10), len(ranked) // 2)
+
+
+def _tail_scale(ranked: Tensor) -> float:
+    """The scale of an exponential tail that is fitted to the highest tenth of sorted scores.
 
     The fit goes by their median, so two pictures that do show a listed concept hardly move it.
     """
-    ranked = scores.sort(descending=True).values
-    count = min(max(MIN_PICTURES, len(ranked) // 10), len(ranked) // 2)
-    start = float(ranked[count])
-    scale = (float(ranked[:count].quantile(0.5)) - start) / math.log(2)
-    fitted = start + scale * math.log(count / len(ranked) / rate)
+    count = _tail_length(ranked)
+    return float(ranked[:count].quantile(0.5) - ranked[count]) / math.log(2)
+
+
+def _quantile(ranked: Tensor, scale: float, rate: float) -> float:
+    """The score that `rate` of pictures pass, given their sorted scores and their tail's scale."""
+    count = _tail_length(ranked)
+    fitted = float(ranked[count]) + scale * math.log(count / len(ranked) / rate)
     return max(fitted, float(ranked[max(2, int(rate * len(ranked)))]))
