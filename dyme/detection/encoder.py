@@ -112,7 +112,7 @@ class Encoder:
             # A huge frame is first reduced by whole factors, so that little goes to the device.
             sides = box.right - box.left, box.bottom - box.top
             across, down = (max(1, side // (4 * self.pixels)) for side in sides)
-            inside = (*box[:2], min(box.right, image.width), min(box.bottom, image.height))
+            inside = box.left, box.top, min(box.right, image.width), min(box.bottom, image.height)
             overhang = (0, (box.bottom - inside[3]) // down), (0, (box.right - inside[2]) // across)
             frame = np.pad(image.reduce((across, down), inside), (*overhang, (0, 0)), "edge")
             if (frame != frame[0, 0]).any():

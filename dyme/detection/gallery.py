@@ -23,6 +23,8 @@ SECOND_NAME_LEAD = 0.25
 """The share of the threshold by which a second concept must beat the first in its own region."""
 NEAR_MISSES, NEAR = 3, 0.5
 """The most near misses that are reported, and the least share of the threshold for one."""
+NEAR_BEST = 0.8
+"""A region may be a concept's if it has this share of the concept's best score in the picture."""
 FEW_UNVERIFIED = 32
 """A small model's bank shows listed concepts so often that it would set the threshold over them.
 So while at most this many lack examples, theirs is capped at three quarters of the best that as
@@ -108,14 +110,12 @@ class Gallery:
         hits, near = dict[str, Hit](), dict[str, Hit]()
         if len(embedding.vectors):
             scores = self.scores(embedding, rate, not_this, confirmed)
-            for at, region in self._winners(scores):
-                box = Box(*embedding.boxes[region].tolist())
-                hits[self.concepts[at].id] = Hit(float(scores[region, at]), box)
-            best, regions = scores.max(0)
+            for at, won in self._winners(scores).items():
+                hits[self.concepts[at].id] = _hit(won, embedding)
+            best = scores.amax(0)
             closest = best.where(best <= 1, 0).topk(min(NEAR_MISSES, len(best)))
             for at in closest.indices[closest.values >= NEAR].tolist():
-                box = Box(*embedding.boxes[int(regions[at])].tolist())
-                near[self.concepts[at].id] = Hit(float(best[at]), box)
+                near[self.concepts[at].id] = _hit(scores[:, at], embedding)
         unsought = (id for id in self._unsought if id not in hits and not confirmed.get(id))
         return Detection(hits, near, tuple(unsought))
 
@@ -163,12 +163,12 @@ class Gallery:
         alike = F.pad(regions @ positives.T, (0, 1), value=SAME_SUBJECT).amax(1, keepdim=True)
         return (unlike > alike).any(1)
 
-    def _winners(self, scores: Tensor) -> list[tuple[int, int]]:
-        """The concepts that win a region, clearest first, each with its best such region.
+    def _winners(self, scores: Tensor) -> dict[int, Tensor]:
+        """The concepts that win a region, clearest first, with their scores in those they win.
 
         A region has one subject and one style. Namesakes under two parents share theirs.
         """
-        best, found = scores.amax(0), list[tuple[int, int]]()
+        best, found = scores.amax(0), dict[int, Tensor]()
         over = sorted((best > 1).nonzero()[:, 0].tolist(), key=lambda at: -best[at])
         is_style = {at: self.concepts[at].kind == "style" for at in over}
         top = {
@@ -178,13 +178,13 @@ class Gallery:
         for at in over:
             own = scores[:, at]
             wins = (own > 1) & own.isclose(top[is_style[at]])
-            for first, _ in found:
+            for first in found:
                 if is_style[first] == is_style[at] and not own.allclose(
                     scores[:, first], atol=1e-4
                 ):
                     wins &= own > scores[:, first] + SECOND_NAME_LEAD
             if wins.any():
-                found.append((at, int((own * wins).argmax())))
+                found[at] = own * wins
         return found
 
     def _reviewed(self, pictures: Reviewed) -> list[tuple[int, Tensor, float]]:
@@ -204,3 +204,13 @@ class Gallery:
     def _unsought(self) -> list[str]:
         sought = self.known.index_fill(0, self.positives.owners, True)
         return [self.concepts[at].id for at in (~sought).nonzero()[:, 0].tolist()]
+
+
+def _hit(scores: Tensor, embedding: Embedding) -> Hit:
+    """A concept's best score, with the most central of the regions that nearly tie for it.
+
+    A region that only touches a subject can score as well as one that holds it.
+    """
+    tied = torch.from_numpy(embedding.boxes)[scores >= NEAR_BEST * scores.max()]
+    central = box_iou(tied.float(), tied.float()).sum(1).argmax()
+    return Hit(float(scores.max()), Box(*tied[central].tolist()))

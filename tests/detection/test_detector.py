@@ -74,7 +74,7 @@ def test_it_agrees_with_the_artwork_about_what_was_drawn(model, detector, releas
 
 def test_no_hit_is_dropped_from_a_crowded_picture(model, detector, release):
     crowd = Image.new("RGB", (576, 96))
-    for at, image in enumerate(draw(model, [each.name for each in LISTED.leaves[:6]])):
+    for at, image in enumerate(draw(model, [each.name for each in LISTED.leaves[3:9]])):
         crowd.paste(image, (96 * at, 0))
     (shown,) = detect([crowd])
     assert len(shown) > 4 and names(detector.hits(crowd, LISTED.leaves, release)) >= shown

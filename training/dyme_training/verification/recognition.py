@@ -11,15 +11,13 @@ from dyme.concepts.concept import Concept
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
 from dyme.detection.examples import ALIKE, Examples, nearest_other
-from dyme.detection.gallery import Gallery
+from dyme.detection.gallery import NEAR_BEST, Gallery
 from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_adapters.release import Calibration, Release
 from dyme_adapters.store import Store
 
 SEEN_RATE = 0.05
 """The judge sees a name in a picture that it fits better than all but this share of innocents."""
-NEAR_BEST = 0.8
-"""A region may be the concept's if the name has this share of its best score in the picture."""
 OWN_SPREAD, LEAST_SPREAD = 1.5, 0.015
 """A picture is the concept itself if its cosine distance to an own picture is at most 1.5 times
 theirs to each other, plus 0.015. Anything further off may serve as a negative example."""
