@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import TILELENGTH, TILEWIDTH
 
 from dyme.aspect_ratio import MAX_ASPECT_RATIO, within_aspect_ratio
 from dyme_adapters.errors import DymeError
@@ -16,6 +17,8 @@ FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
 """The formats that are accepted. Pillow reads many more, some by running other programs."""
 _WITH_THUMBNAILS = ("MPO", "HEIF")
 """Formats whose extra frames are a phone's depth map or preview, and not an animation."""
+_TILE_PIXELS = 1024 * 1024
+"""The largest tile that a TIFF of any size may have. A tile is decoded whole, with its padding."""
 
 
 class BadPicture(DymeError):
@@ -93,6 +96,10 @@ def _opened(data: bytes, name: str, limits: PictureLimits) -> Iterator[Image.Ima
         if image.width * image.height > limits.max_pixels:
             raise too_many_pixels
         _check_shape(image, name)
+        tags = getattr(image, "tag_v2", {})
+        tile_pixels = tags.get(TILEWIDTH, 0) * tags.get(TILELENGTH, 0)
+        if tile_pixels > max(2 * image.width * image.height, _TILE_PIXELS):
+            raise BadPicture(name, "its tiles are far larger than the picture. Save it again.")
         if getattr(image, "is_animated", False) and image.format not in _WITH_THUMBNAILS:
             raise BadPicture(name, "the file has several frames or pages. Send each as a picture.")
         yield image

@@ -1,12 +1,14 @@
 import io
 import random
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from dyme.pictures import BadPicture, PictureLimits, PictureTooLarge, read_picture
+from dyme.pictures import BadPicture, PictureLimits, PictureTooLarge, picture_size, read_picture
 
 CLEAN = Image.new("RGB", (48, 32), "white")
 CLEAN.paste((200, 40, 40), (0, 0, 16, 16))
@@ -80,6 +82,21 @@ def test_a_bad_picture_is_refused_by_name_and_cause(data, cause):
 def test_limits_are_held_before_any_pixel_is_decoded(limits):
     with pytest.raises(PictureTooLarge):
         read_picture(AS_SENT["BMP"][:100], "a.bmp", limits)
+
+
+def tiled(side):
+    """A grey TIFF of 16 × 16 pixels, in one compressed tile with this side."""
+    tile = zlib.compress(bytes(side * side))
+    tags = {256: 16, 257: 16, 258: 8, 259: 8, 262: 1, 322: side, 323: side, 324: 8, 325: len(tile)}
+    fields = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    directory = struct.pack("<H", len(tags)) + fields + bytes(4)
+    return b"II*\0" + struct.pack("<I", 8 + len(tile)) + tile + directory
+
+
+def test_a_small_tiff_cannot_hide_a_large_tile():
+    assert read_picture(tiled(512), "a.tif").size == (16, 16)
+    with pytest.raises(BadPicture, match="tiles are far larger"):
+        picture_size(tiled(4096), "a.tif")
 
 
 @pytest.mark.filterwarnings("ignore")
