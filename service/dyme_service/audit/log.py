@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, insert, select
 
 from dyme_service.audit import chain
 from dyme_service.audit.chain import GENESIS, AuditEntry, Verdict
-from dyme_service.audit.search import SUBJECTS, matching
+from dyme_service.audit.search import SUBJECTS, listed_names, matching
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.schema import storable
 from dyme_service.db.tables import audit
@@ -31,6 +31,7 @@ class AuditLog:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._names: dict[str, str] = {}
 
     def head(self) -> tuple[int, str]:
         """Return the number and hash of the newest audit entry."""
@@ -50,7 +51,10 @@ class AuditLog:
         if subject is not None:
             query = query.where(audit.c.subject == subject)
         with self._database.read() as tx:
-            return [_entry(row) for row in tx.execute(query.where(matching(search, titles)))]
+            if search.strip():
+                self._names = names = listed_names(tx, self._names)
+                query = query.where(matching(search, titles, names))
+            return [_entry(row) for row in tx.execute(query)]
 
     def labels(self, entries: Iterable[AuditEntry]) -> dict[str, str]:
         """Map each entry's subject id to a readable label, such as "Simba for shop"."""

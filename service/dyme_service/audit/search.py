@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from sqlalchemy import ColumnElement, and_, case, exists, func, or_, select, true, union_all
+from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, or_, select, union_all
 
 from dyme.concepts.concept import slug
 from dyme_service.db.tables import audit, keys, licences, notice_files, notices, reviews
@@ -40,20 +40,20 @@ SUBJECTS = union_all(
 """A subquery with a readable label for each licence, review, notice and key id."""
 
 
-def matching(text: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
-    """Match audit entries by the words and dates in `text`. `titles` has actions' display names."""
+def matching(text: str, titles: Mapping[str, str], names: Mapping[str, str]) -> ColumnElement[bool]:
+    """Match audit entries by the words and dates in `text`. `names` is from `listed_names`."""
     conditions = []
     for date in _DATE.finditer(text):
         if date["day"] or date["year"]:  # "May" alone may be a name.
             month = MONTHS.index(date["month"][:3].lower()) + 1
             day = f"{date['year'] or '____'}-{month:02}-{date['day'] or '__':0>2}"
             on_day = audit.c.at.like(f"{day}T{date['time'] or ''}%")
-            conditions.append(on_day | _has(date[0], titles))  # A reference may read as a date.
+            conditions.append(on_day | _has(date[0], titles, names))  # A name may read as a date.
             text = text.replace(date[0], " ", 1)
-    return and_(true(), *conditions, *(_has(word, titles) for word in text.split()))
+    return and_(*conditions, *(_has(word, titles, names) for word in text.split()))
 
 
-def _has(word: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
+def _has(word: str, titles: Mapping[str, str], names: Mapping[str, str]) -> ColumnElement[bool]:
     forms = {word, word.lower(), word.title(), slug(word)}  # SQLite folds only ASCII's case.
 
     def within(column: ColumnElement[str]) -> ColumnElement[bool]:
@@ -64,19 +64,32 @@ def _has(word: str, titles: Mapping[str, str]) -> ColumnElement[bool]:
         *map(within, audit.c["at", "actor", "action", "subject", "details"]),
         audit.c.action.in_(actions),
         audit.c.subject.in_(select(SUBJECTS.c.id).where(within(SUBJECTS.c.label))),
-        _about_list_with(word),
+        _about_list_with(word, names),
     )
 
 
-def _about_list_with(word: str) -> ColumnElement[bool]:
+def _about_list_with(word: str, names: Mapping[str, str]) -> ColumnElement[bool]:
     """Match the entries of lists that have `word` in a name, and of amendments that ended one."""
-    name = word.strip("/").rpartition("/")[2] or word  # An id is sought by its last name.
-    forms = {json.dumps(form)[1:-1] for form in (name, name.lower(), name.title())}
-    words = "|".join(re.escape(form).replace(r"\-", "[- ]") for form in forms)
-    in_names = notice_files.c.listing.regexp_match(rf'(?i)"(path|aliases)": \[[^\]]*({words})')
-    files = notices.join(notice_files, notice_files.c.notice_id == notices.c.id)
-    query = select(notices.c.id, notices.c.replaced_by).select_from(files)
-    lists = query.where(notices.c.kind == "list", in_names).cte()
+    name = _folded(word.strip("/").rpartition("/")[2].partition("~")[0])  # An id's last name.
+    lists = [id for id, listed in names.items() if name and name in listed]
     starts = audit.c.action.in_(("notice.received", "notice.effective"))
-    amendment = starts & audit.c.subject.in_(select(lists.c.replaced_by))
-    return audit.c.subject.in_(select(lists.c.id)) | amendment
+    amendments = select(notices.c.replaced_by).where(notices.c.id.in_(lists))
+    return audit.c.subject.in_(lists) | (starts & audit.c.subject.in_(amendments))
+
+
+def listed_names(tx: Connection, known: Mapping[str, str]) -> dict[str, str]:
+    """Give each list's names and aliases as one text, by notice id. Those `known` are not read."""
+
+    def read(id: str) -> str:
+        listing = tx.scalar(select(notice_files.c.listing).filter_by(notice_id=id))
+        concepts = json.loads(listing)["concepts"] if listing else ()
+        names = {name for each in concepts for name in each["path"] + each.get("aliases", [])}
+        return " ".join([*names, *map(_folded, names)])
+
+    lists = tx.scalars(select(notices.c.id).filter_by(kind="list")).all()
+    return {id: known.get(id) or read(id) for id in lists}
+
+
+def _folded(name: str) -> str:
+    """Reduce a name to the readable part of its id. Bare punctuation, such as "&", stays."""
+    return slug(name).partition("~")[0] or name

@@ -121,11 +121,19 @@ def test_a_concept_finds_the_notices_that_listed_and_lifted_it(components):
         ("notice.received", second.id),
         ("notice.received", first.id),
     ]
-    for words in ("élan vital", "ZIMBO", "acme/élan-vital"):
+    for words in ("élan vital", "ZIMBO", "elan", "acme/elan-vital"):
         assert [(e.action, e.subject) for e in components.audit.newest(search=words)] == history
     assert components.audit.newest(search="nala")[0].action == "notice.withdrawn"
     assert not components.audit.newest(search="path")
     assert not components.audit.newest(search="(x \\ ]*")
+
+
+@pytest.mark.parametrize("name", ["Dr. O’Zim", "Zim & Zam", "Ёжик"])
+def test_a_notice_is_found_by_the_id_of_any_name_on_it(components, name):
+    assert not components.audit.newest(search=name)
+    notice, _ = upload(components, f"brand,name\n{name},Nala"), upload(components, "Timon")
+    for words in (name, notice.hierarchy.leaves[0].parent):
+        assert [entry.subject for entry in components.audit.newest(search=words)] == [notice.id]
 
 
 def test_a_date_is_found_as_the_console_shows_it(components, monkeypatch):
