@@ -40,7 +40,7 @@ class ConceptHistory:
     erased_at: datetime | None
     """The start of its unbroken erasure up to now or the notice's end, or else of its refusal."""
     adapter: Entry | None
-    """Its adapter today or, for a notice that has ended, the one that it had then."""
+    """Its adapter today, or at the notice's end. None if the notice only ever had it refused."""
     publications: Sequence[Publication]
 
 
@@ -79,7 +79,7 @@ class Timeline:
             self.statuses.of(concept),
             _periods({"erased": cover.erased, "refused": cover.refused}),
             next(iter((cover.erased & run or run).edges), None),
-            self.release.entries.get(concept.id),
+            self.release.entries.get(concept.id) if cover.erased or not cover.refused else None,
             self.publications.get(concept.id, ()),
         )
 

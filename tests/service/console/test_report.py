@@ -148,6 +148,15 @@ def test_it_keeps_its_date_and_its_refusals_whatever_comes_later(components, rea
         assert "All refused" in text and "Refused from" in text and "Erased from" not in text
 
 
+def test_a_name_that_was_only_refused_shows_no_other_notices_erasure(components, read):
+    notice = upload(components)
+    components.releases.publish(MODEL, entries(components))
+    publish(components, "disney", "red")
+    page = read(upload(components, "brand,character\nDisney,Scarface", action="refuse"))
+    assert not pictures(page) and "is erased" not in page.text and "before, " not in page.text
+    assert pictures(read(notice)) == [png("red")]
+
+
 def test_a_server_that_only_checks_reports_its_checks_and_no_erasure(serve):
     server = serve(roles=(), model="none")
     notice, officer = upload(server.components), Visitor(server, server.admin_key)
