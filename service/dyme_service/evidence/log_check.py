@@ -5,6 +5,7 @@ The chain shows only that the log was not edited. Requests and reports go by the
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -18,12 +19,14 @@ from dyme_service.db.database import Database
 from dyme_service.db.read_only import read_only_database
 from dyme_service.db.release_tables import release_entries, release_history, releases
 from dyme_service.db.sqlite_file import check_integrity
+from dyme_service.db.tables import head as policy_head
 from dyme_service.db.tables import keys, licences, notice_files, notices, reviews
 from dyme_service.evidence.replay import Fields, Replay, Span, replay
 from dyme_service.policy.corrections import IS_CORRECTION
 from dyme_service.policy.notices.seals import stored_seals
+from dyme_service.policy.policies import next_date
 from dyme_service.releases.conversion import file_ids
-from dyme_service.releases.history import UNLISTED, rows_digest
+from dyme_service.releases.history import UNLISTED, Served, rows_digest
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 Versions = dict[int, tuple[set[tuple[str, str]], str]]
@@ -61,12 +64,14 @@ def check_log(database: Database, heads: Iterable[str] = ()) -> LogCheck:
             tx.execute(select(table)).all()
             for table in (notices, licences, keys, releases, release_history)
         )
+        state, due = tx.execute(select(policy_head)).one(), next_date(tx)
         corrected = tx.execute(select(reviews).where(IS_CORRECTION)).all()
     audit = AuditLog(database)
     if not (verdict := audit.verify(heads, head[0])).intact:
         return LogCheck(head, verdict)
     logged = replay(audit.through(head[0]))
     found = (
+        *_head(state, due, logged),
         *_rows("Notice", listed, logged.notices),
         *(line for row in listed for line in _files(database, row, logged)),
         *_rows("Licence", licensed, logged.licences),
@@ -92,6 +97,15 @@ def check_stored_log(url: str, heads: Iterable[str] = ()) -> LogCheck:
             return check_log(database, heads)
         audit = AuditLog(database)
         return LogCheck(head := audit.head(), audit.verify(heads, head[0]), compared=False)
+
+
+def _head(head: Row[*tuple[Any, ...]], due: datetime | None, logged: Replay) -> Iterator[str]:
+    """Check the row that tells each process when to load the notices, and when a date is due."""
+    notice, licence = (logged.versions.get(kind, 0) for kind in ("notice", "licence"))
+    if not (notice <= head.hierarchy_version and max(notice, licence) <= head.scope_version):
+        yield "The policy's version is behind the log."
+    if head.next_date != due:
+        yield "The policy's next date is not that of its notices and licences."
 
 
 def _files(database: Database, notice: Row[*tuple[Any, ...]], logged: Replay) -> Iterator[str]:
@@ -139,6 +153,8 @@ def _releases(history: Rows, published: Versions, logged: Replay) -> Iterator[st
             yield f"The log has the adapters of policy version {version} at {_written(span)}."
         elif record and record.release_id != entry.subject:
             yield f"The log has another id for the release of policy version {version}."
+        elif record and record.fingerprint != entry.details["fingerprint"]:
+            yield f"The log has another model for the release of policy version {version}."
 
 
 def _models(database: Database, in_force: Rows, logged: Replay) -> Iterator[str]:
@@ -154,6 +170,9 @@ def _models(database: Database, in_force: Rows, logged: Replay) -> Iterator[str]
         wrong |= {m for m, (version, id) in files.items() if id not in file_ids(tx, m, version)}
     for model in sorted(wrong):
         yield f"The adapters of model {model[:12]} are not those in the log."
+    served = (Served(row.fingerprint, row.served_under, row.served_judged) for row in in_force)
+    if logged.served and Served(**logged.served) not in served:
+        yield "The last worker's model and settings are not those in the log."
 
 
 def _agrees(stored: Any, logged: Any) -> bool:

@@ -44,13 +44,21 @@ class Replay:
     """For each policy version that made a release, its time and its (concept, outcome) pairs."""
     release_entries: dict[int, AuditEntry] = field(default_factory=dict)
     """The entry of each policy version that made a release."""
+    versions: dict[str, int] = field(default_factory=dict)
+    """The latest policy version of each kind of entry, such as "notice"."""
+    served: Fields | None = None
+    """The model and the settings of the last generating worker whose start was logged."""
 
 
 def replay(entries: Iterable[AuditEntry]) -> Replay:
     logged = Replay()
     for entry in entries:
         kind, _, verb = entry.action.partition(".")
-        if kind == "notice":
+        if "policy_version" in entry.details:
+            logged.versions[kind] = entry.details["policy_version"]
+        if kind == "model":
+            logged.served = entry.details["after"]
+        elif kind == "notice":
             row = logged.notices.setdefault(entry.subject, {})
             row |= _notice_change(entry, verb, logged) | _columns(entry, notices)
             hashes = {name: entry.details[name] for name in SEALS if name in entry.details}

@@ -77,7 +77,7 @@ class Change:
     def seal(self) -> None:
         if not self.parts:
             return
-        values: dict[str, Any] = {"version": self.version, "next_date": _next_date(self.tx)}
+        values: dict[str, Any] = {"version": self.version, "next_date": next_date(self.tx)}
         if "hierarchy" in self.parts:
             values["hierarchy_version"] = self.version
         if self.parts & {"corrections", "stricter"}:
@@ -89,7 +89,7 @@ class Change:
         self.tx.execute(update(head).values(values))
 
 
-def _next_date(tx: Connection) -> datetime | None:
+def next_date(tx: Connection) -> datetime | None:
     starts = select(func.min(notices.c.effective_at)).where(notices.c.status == "scheduled")
     ends = select(func.min(licences.c.ends_at)).where(licences.c.status == "active")
     return min(filter(None, (tx.scalar(starts), tx.scalar(ends))), default=None)

@@ -150,8 +150,7 @@ def read_publications(
     rows = tx.execute(query.order_by("concept", "policy_version"))
     found, split = defaultdict(list), cache(lambda text: tuple(text.split()))
     for id, version, outcome, digest, recipe, name, under in rows:
-        if outcome != UNLISTED:
-            at = times[version]
+        if outcome != UNLISTED and (at := times.get(version)):  # Verification reports a lost one.
             found[id].append(Publication(version, outcome, digest, recipe, at, name, split(under)))
     return dict(found)
 

@@ -56,6 +56,11 @@ EDITS = {
     ),
     "another id for the release": update(release_tables.release_history).values(release_id="0"),
     "are not those in the log": update(release_tables.releases).values(release_id="0"),
+    "another model for the": update(release_tables.release_history).values(fingerprint="0"),
+    "last worker's model and settings": update(release_tables.releases).values(served_judged=False),
+    "next date": update(tables.head).values(next_date=None),
+    "version is behind": update(tables.head).values(hierarchy_version=0),
+    "policy's version is": update(tables.head).values(scope_version=0),
 }
 
 
@@ -74,6 +79,8 @@ def folder(tmp_path_factory):
     components.licences.grant("acme", SIMBA, OFFICER)
     components.releases.publish(MODEL, entries(components))
     components.releases.rollback(OFFICER)
+    components.releases.serve(MODEL)
+    components.licences.grant("shop", SIMBA, OFFICER, ends_at=clock(components, 86_400))
     components.notices.withdraw(notice.id, OFFICER)
     assert components.evidence.report(components.notices.get(notice.id)).log.discrepancies == ()
     components.database.close()
