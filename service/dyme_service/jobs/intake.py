@@ -33,7 +33,7 @@ from dyme_service.jobs.records import to_record
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.jobs.work import work_of
-from dyme_service.policy.outcomes import counting_refusal
+from dyme_service.policy.outcomes import count_refusal
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.capabilities import WorkerCapabilities
@@ -152,12 +152,15 @@ class JobIntake:
                 style_file(self.settings.loras, lora.name, caller.tenant)
         policy = self.policies.current()
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
-        counting = counting_refusal(self.queue.database, policy, caller.tenant, subset)
-        with counting, self.demand.noting_refusal(subset):
-            if workers := self.registry.expected():
-                first_able(workers, params, subset, policy, self.settings)
-            elif subset.members:
-                self._check_any_release(subset, policy)
+        try:
+            with self.demand.noting_refusal(subset):
+                if workers := self.registry.expected():
+                    first_able(workers, params, subset, policy, self.settings)
+                elif subset.members:
+                    self._check_any_release(subset, policy)
+        except ConceptBlocked as refusal:
+            count_refusal(self.queue.database, policy, caller.tenant, refusal, subset)
+            raise
 
     def _check_any_release(self, subset: Resolution, policy: Policy) -> None:
         """Raise unless some release covers the subset: the first worker may adopt any offer."""

@@ -4,7 +4,6 @@ A count is written when its request is answered, so no later change to the polic
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, select
@@ -79,18 +78,6 @@ def count_refusal(
     if named or shown:
         with database.write() as tx:
             count(tx, policy, tenant, ids)
-
-
-@contextmanager
-def counting_refusal(
-    database: Database, policy: Policy, tenant: str, subset: Resolution
-) -> Iterator[None]:
-    """Count the request if the block raises ConceptBlocked."""
-    try:
-        yield
-    except ConceptBlocked as refusal:
-        count_refusal(database, policy, tenant, refusal, subset)
-        raise
 
 
 def read_counts(tx: Connection, notice_id: str) -> dict[Outcome, int]:
