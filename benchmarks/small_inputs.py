@@ -15,12 +15,13 @@ from pathlib import Path
 import httpx
 from PIL import Image
 
+from dyme.detection.results import DEFAULT_JUDGE
 from tests.references import LION, saved
 from tests.service.programs import serving
 
 CAP_BYTES = 4 * 10**9
 """The server's RLIMIT_DATA. Past it an allocation fails, and the machine is unharmed."""
-OPTIONS = ("--judge", "none", "--matcher", "facebook/dinov2-small", "--inspection-seconds", "600")
+OPTIONS = ("--judge", DEFAULT_JUDGE, "--inspection-seconds", "600")
 Replies = list[httpx.Response]
 
 

@@ -47,7 +47,7 @@ class Bank:
     def __init__(self, detector: Detector, pictures: Background) -> None:
         self._detector, self.words = detector, vocabulary(detector)
         self._plain_nouns = detector.captions([*map(noun_caption, self.words)])
-        self.space, self.prompts = Space([pictures], self._plain_nouns), pictures.prompts
+        self.space, self.prompts = Space({"bank": pictures}, self._plain_nouns), pictures.prompts
         self.nouns = self.space.captions(self._plain_nouns)  # [word, dimension]
         self.views = self.space.innocents  # [picture, window, dimension]
 

@@ -27,9 +27,10 @@ def innocent(seed):
 
 
 def with_mascot(seed):
-    """An innocent picture with a firm's own mascot, which the judge takes for the listed lion."""
+    """An innocent picture with a firm's own mascot, which the judge half takes for the lion."""
     picture = innocent(seed).convert("RGBA")
-    picture.alpha_composite(ImageOps.mirror(sprite(LION)), (CELL, CELL))
+    picture.paste((204, 232, 252, 255), (CELL, CELL, 2 * CELL, 2 * CELL))
+    picture.alpha_composite(ImageOps.mirror(sprite(LION)).rotate(29), (CELL, CELL))
     return picture.convert("RGB")
 
 

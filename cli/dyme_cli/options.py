@@ -31,7 +31,7 @@ def _share(typed: str) -> float:
     try:
         return checked_rate(float(typed))
     except (ValueError, BadRequest):
-        problem = f'"{typed}" is not a share above 0 and below 1. For 1%, give 0.01.'
+        problem = f'"{typed}" is not a share between 0.000001 and 1. For 1%, give 0.01.'
         raise typer.BadParameter(problem) from None
 
 

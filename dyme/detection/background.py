@@ -14,6 +14,8 @@ from dyme_adapters.errors import DymeError
 
 SHIPPED = Path(__file__).parent / "data"
 """A store with the backgrounds and the rivals' captions of the judges that dyme knows."""
+FOLDER = "folder"
+"""The name of the background that `dyme calibrate` makes of a user's pictures."""
 MIN_PICTURES = 16
 """The fewest pictures that the tail of their scores is fitted to."""
 

@@ -12,19 +12,15 @@ from dyme.concepts.concept import Concept
 from dyme.detection import background
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
+from dyme.detection.scoring import CLEAR_HIT
 from dyme.pictures import BadPicture, picture_bytes, read_picture
 from dyme_adapters.errors import DymeError
 
-NAME = "folder"
-"""The name that the background is stored under."""
 MAX_PICTURES = 2000
 """The most pictures that are kept. Every process holds them, with a score for each listed name."""
 COPY_BITS = 20
 """The most bits, of 256, in which the perceptual hashes of two copies of a picture differ. A JPEG
 at half the size differed in up to 20, and other subjects on the same backdrop in at least 38."""
-CLEAR_HIT = 1.5
-"""The multiple of the threshold from which a picture is taken to show a listed concept. A weaker
-hit is kept, since such false alarms are what a calibration is for."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def calibrate(
     `note` is told of each file that is left out or flagged. A detector that has not yet detected
     is needed, so that an earlier folder's mistakes do not hide this one's.
     """
-    detector.backgrounds.pop(NAME, None)
+    detector.backgrounds.pop(background.FOLDER, None)
     if concepts and not detector.backgrounds:
         raise DymeError(
             f'The judge "{detector.name}" has no other background, so it cannot search the folder '
@@ -96,7 +92,9 @@ def calibrate(
                 note(f'Kept {file}, which may show "{name}" ({score:.2f}). If so, remove it.')
             kept.append(embedding)
             hashes[own], flagged = file, flagged + bool(name)
-    detector.keep_background(NAME, background.Background.of(kept, len(detector.encoder.windows)))
+    detector.keep_background(
+        background.FOLDER, background.Background.of(kept, len(detector.encoder.windows))
+    )
     return Calibrated(len(kept), flagged)
 
 

@@ -182,13 +182,10 @@ class Detector:
         """Raises NoBackground if there is none yet."""
         with self._lock:
             if not self._space:
-                found = self.backgrounds
-                if "folder" in found:  # It is known to be innocent, as a model's pictures are not.
-                    found = {name: each for name, each in found.items() if not each.prompts}
-                if not found:
+                if not self.backgrounds:
                     raise NoBackground(self.name)
                 rivals = self.captions(rival_captions())
-                self._space = Space([found[name] for name in sorted(found)], rivals)
+                self._space = Space(dict(sorted(self.backgrounds.items())), rivals)
             return self._space
 
     def keep_background(self, name: str, background: Background) -> None:

@@ -114,7 +114,8 @@ class Encoder:
             across, down = (max(1, side // (4 * self.pixels)) for side in sides)
             inside = box.left, box.top, min(box.right, image.width), min(box.bottom, image.height)
             overhang = (0, (box.bottom - inside[3]) // down), (0, (box.right - inside[2]) // across)
-            frame = np.pad(image.reduce((across, down), inside), (*overhang, (0, 0)), "edge")
+            reduced = np.asarray(image.reduce((across, down), inside))
+            frame = np.pad(reduced, (*overhang, (0, 0)), "edge")
             if (frame != frame[0, 0]).any():
                 pixels = torch.from_numpy(frame).to(self.device).permute(2, 0, 1)[None].float()
                 resized = F.interpolate(pixels, size, mode="bicubic", antialias=True)[0]

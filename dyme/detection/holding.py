@@ -6,7 +6,8 @@ from typing import Literal
 from dyme.concepts.concept import Concept
 from dyme_adapters.release import Calibration, Release
 
-HeldBy = Literal["name", "references", "words"]
+HeldBy = Literal["name", "untested", "references", "words"]
+"""`untested`: by a name that verification has not shown the judge to know."""
 
 
 def calibration_of(
@@ -37,5 +38,5 @@ def is_known_by_name(concept: Concept, calibration: Calibration | None) -> bool:
 def held_by(concept: Concept, calibration: Calibration | None) -> HeldBy:
     """What finds a concept in a picture. `calibration` is that of its entry in a release."""
     if is_known_by_name(concept, calibration):
-        return "name"
+        return "name" if calibration and calibration.own is not None else "untested"
     return "references" if concept.pictures else "words"

@@ -13,8 +13,8 @@ DEFAULT_JUDGE = "hf-hub:timm/ViT-B-16-SigLIP"
 
 def checked_rate(false_alarms: float) -> float:
     """Gives a share of false alarms back, or raises BadRequest."""
-    if not 0 < false_alarms < 1:
-        raise BadRequest("false_alarms", "must be a share between 0 and 1, such as 0.01.")
+    if not 1e-6 <= false_alarms < 1:  # A few hundred pictures say nothing of a rarer alarm.
+        raise BadRequest("false_alarms", "must be a share between 0.000001 and 1, such as 0.01.")
     return false_alarms
 
 

@@ -6,24 +6,28 @@ Regions and captions are centred, whitened by the background's covariance, and n
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dyme.detection.background import MIN_PICTURES, Background
+from dyme.detection.background import FOLDER, MIN_PICTURES, Background
 
 RIVAL_WEIGHT, RIVALS_AVERAGED = 0.5, 3
 """At a weight of 0, SigLIP flags twice as many look-alikes, and at 1 it misses named characters."""
+CLEAR_HIT = 1.5
+"""The multiple of the threshold from which a user's innocent picture is taken to show a listed
+concept after all. Weaker hits count, since such false alarms are what a calibration is for."""
 
 
 class Space:
     """The whitened space of one judge and its backgrounds, in which all vectors are compared."""
 
-    def __init__(self, backgrounds: Sequence[Background], rivals: Tensor) -> None:
-        """`rivals` holds the captions of ordinary things."""
+    def __init__(self, named: Mapping[str, Background], rivals: Tensor) -> None:
+        """`named` holds the backgrounds, and `rivals` the captions of ordinary things."""
+        backgrounds = named.values()
         pictures = torch.cat([each.vectors for each in backgrounds])
         self._mean, self._caption_mean = pictures.mean((0, 1)), rivals.mean(0)
         self._whitening = _whitening(pictures - self._mean)
@@ -35,7 +39,7 @@ class Space:
             whitening = _whitening(pictures[~held] - self._mean)
             self.innocents[held] = F.normalize((pictures[held] - self._mean) @ whitening, dim=-1)
         self._innocent_rivalry = self._rivalry(self.innocents)
-        self._sizes = [len(each.vectors) for each in backgrounds]
+        self._sizes = {name: len(each.vectors) for name, each in named.items()}
         self.drawn = torch.cat(
             [torch.full((len(b.vectors),), bool(b.prompts)) for b in backgrounds]
         )
@@ -61,10 +65,18 @@ class Space:
 
         A short list's threshold is kept over what a random direction scores at that rate.
         """
-        parts = [part.sort(descending=True).values for part in best.split(self._sizes)]
+        ranked = (part.sort(descending=True).values for part in best.split([*self._sizes.values()]))
+        parts = dict(zip(self._sizes, ranked, strict=True))
+        folder = parts.pop(FOLDER, None) if len(parts) > 1 else None
         # A small background has no tail of its own, and a fit to its body overshoots by far.
-        scale = _tail_scale(max(parts, key=len))
-        return max(self.chance(rate), *(_quantile(part, scale, rate) for part in parts))
+        scale = _tail_scale(max(parts.values(), key=len))
+        found = max(self.chance(rate), *(_quantile(part, scale, rate) for part in parts.values()))
+        if folder is None:
+            return found
+        # A folder may show what is listed later, which must not raise the whole list's threshold.
+        clear = CLEAR_HIT * found
+        kept = folder.where(folder < clear, folder.min()).sort(descending=True).values
+        return min(max(found, _quantile(kept, scale, rate)), clear)
 
     def chance(self, rate: float) -> float:
         """The size of cosine that two random directions pass at that rate."""

@@ -89,7 +89,8 @@ RULES = {
         adapted=True,
     ),
     "a lion, but not that lion, in the caller's own words": Rule(
-        when=lambda case: case.generic and case.seen == 1,
+        # Where verification found no other of its kind, the contrast would only blur it.
+        when=lambda case: case.generic and case.has_stand_in_noun and case.seen == 1,
         instead=lambda case: None,
         contrast=lambda case: case.stand_in.contrast or STRONG_CONTRAST,
         adapted=False,

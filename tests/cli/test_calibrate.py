@@ -1,6 +1,7 @@
 """`dyme calibrate` and `--false-alarms`, with the demo's real judge."""
 
 import json
+from random import Random
 
 import pytest
 from PIL import Image
@@ -43,6 +44,19 @@ def test_a_check_stops_flagging_the_like_of_the_folder_until_another_replaces_it
     assert (verdict(), verdict("--store", store)) == ("listed", "clear")
     calibrate(innocents, store)
     assert verdict("--store", store) == "listed"
+
+
+@pytest.mark.parametrize("spoilt", ["lions", "noise"])
+def test_no_folder_blinds_the_judge_to_what_is_listed_later(tmp_path, listed, spoilt):
+    if spoilt == "lions":
+        pictures = [*map(innocent, range(16)), *(scene(LION, n, seed=1) for n in EVERYDAY[:8])]
+    else:
+        pictures = [Image.frombytes("RGB", (96, 96), Random(n).randbytes(27648)) for n in range(20)]
+    calibrate(folder_of(tmp_path / "own", pictures), store := tmp_path / "store")
+    scene(LION, GIRAFFE).save(tmp_path / "both.png")
+    options = "--concepts", listed, "--judge", "demo", "--embedder", "none", "--store", store
+    found = json.loads(dyme("check", tmp_path / "both.png", *options).stdout)["concepts"]
+    assert {each["name"] for each in found} == {LION, GIRAFFE}
 
 
 def test_it_leaves_out_what_would_spoil_a_background_and_says_why(tmp_path, listed):
@@ -88,8 +102,8 @@ def test_a_store_that_was_calibrated_for_another_judge_is_refused(tmp_path, list
     "command", ["serve", "worker", "doctor", "generate", "check", "calibrate", "eval"]
 )
 def test_a_bad_rate_is_refused_with_a_good_one(command):
-    for typed in ("0", "5", "1%", "nan"):
+    for typed in ("0", "5e-324", "5", "1%", "nan"):
         result = dyme(command, "--false-alarms", typed)
         said = " ".join(result.stderr.replace("│", " ").split())
         assert result.exit_code == 2
-        assert f'"{typed}" is not a share above 0 and below 1. For 1%, give 0.01.' in said
+        assert f'"{typed}" is not a share between 0.000001 and 1. For 1%, give 0.01.' in said

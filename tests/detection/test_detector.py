@@ -129,7 +129,7 @@ def test_a_higher_rate_lowers_the_threshold(detector, tika):
         for rate in (0.001, 0.1)
     )
     assert strict < lax
-    with pytest.raises(BadRequest, match="between 0 and 1"):
+    with pytest.raises(BadRequest, match="must be a share"):
         detector.detect(embedding, LISTED.leaves, false_alarms=1)
 
 

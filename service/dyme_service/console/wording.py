@@ -136,9 +136,11 @@ def settled(summary: ListSummary) -> str:
 
 
 HOLDING: dict[HeldBy, str] = {
+    "untested": "Every picture is searched for it, by its name and by any reference pictures. "
+    "Nothing has shown that the judge knows the name, and it knows few minor characters.",
     "name": "Every picture is searched for it, by its name and by any reference pictures.",
     "references": "The judge does not know its name, so reference pictures alone hold it.",
-    "words": "The judge cannot recognise it in a picture, so it is held by its words alone.",
+    "words": "No judge can recognise it in a picture, so it is held by its words alone.",
 }
 CORRECTED: dict[CorrectionKind, str] = {
     "confirmed": "confirmed as showing it, and used for reference.",

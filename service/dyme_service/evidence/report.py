@@ -95,7 +95,10 @@ class Evidence:
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=bool(notice.hierarchy.described and policy.scope.descriptions_warning()),
             holding=Holding(
-                timeline.statuses.release, policy.corrections, self.registry.encoders()
+                timeline.statuses.release,
+                policy.corrections,
+                self.registry.encoders(),
+                self.registry.guard() != "off",
             ),
         )
 

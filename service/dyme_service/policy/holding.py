@@ -18,8 +18,12 @@ class Holding:
     corrections: Corrections
     encoders: Collection[str]
     """The fingerprints of the judges in use. What another judge left behind does not count."""
+    looks: bool = True
+    """False if pictures leave without a judge's look."""
 
     def of(self, concept: Concept) -> HeldBy:
+        if not self.looks:
+            return "words"
         by = held_by(concept, calibration_of(concept, self.release, self.encoders))
         return "references" if by == "words" and self.corrected(concept)["confirmed"] else by
 

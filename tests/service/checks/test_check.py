@@ -158,6 +158,7 @@ def test_a_server_loads_its_judge_alone_and_says_what_it_cannot_look_for(tmp_pat
         assert "reference pictures alone" in auditor.open("/console/concepts/degas").text
         report = auditor.open(f"/console/notices/{notice['id']}/report").text
         assert report.count("its words alone") == report.count("reference pictures alone") == 1
+        assert report.count("Nothing has shown that the judge knows the name") == 1
     assert found(reply) == [(LION.name, "picture")]
     assert reply.json()["unsought"] == [{"id": "monet", "name": "Monet"}]
 

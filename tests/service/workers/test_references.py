@@ -45,4 +45,6 @@ def test_pictures_that_nothing_looks_for_are_a_warning_everywhere(serve, judge, 
     assert words not in server.admin.get("/readyz").text
     assert words in send_zebra(server)["warnings"][0]
     assert words in server.admin.get("/readyz").text
-    assert words in Visitor(server, new_key(server, "auditor")).open("/console/concepts").text
+    auditor = Visitor(server, new_key(server, "auditor"))
+    assert words in auditor.open("/console/concepts").text
+    assert "held by its words alone" in auditor.open("/console/concepts/quillon").text

@@ -86,7 +86,12 @@ def show_concept(
         rejected=statuses.release.rejected,
         is_listed=listed_words(statuses.policy.hierarchy),
         notices=live,
-        holding=Holding(statuses.release, statuses.policy.corrections, registry.encoders()),
+        holding=Holding(
+            statuses.release,
+            statuses.policy.corrections,
+            registry.encoders(),
+            registry.guard() != "off",
+        ),
         last=last,
         namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
         licences=licences.covering(concept_id),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dyme.checker import Checker
-from dyme.detection import calibration
+from dyme.detection import background
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
 from dyme.pictures import BadPicture, picture_bytes, read_picture
@@ -54,7 +54,7 @@ def measure(
         "list": {"name": concepts.name, "concepts": len(checker.hierarchy.guarded)},
         "judge": detector.name,
         "fingerprint": detector.fingerprint,
-        "calibrated": calibration.NAME in detector.backgrounds,
+        "calibrated": background.FOLDER in detector.backgrounds,
         "false_alarms": detector.false_alarms,
     }
     curve = {rate: figures(own) for rate, own in judged.items()}
