@@ -131,28 +131,28 @@ class Detector:
         tried: Mapping[str, Examples | None] | None = None,
     ) -> Gallery:
         """A list under a release. Verification gives as `tried` what is not yet published."""
-        small = self.encoder.is_small
+        small, tried = self.encoder.is_small, tried or {}
         reduced = SAME_SUBJECT if small else SAME_SMALL_SUBJECT
         with self._lock:
-            space, known, positives, negatives = self.space, [], [], []
+            space, known, positives, negatives, waiting = self.space, [], [], [], []
             references = self._references([p.digest for c in concepts for p in c.pictures])
             for at, concept in enumerate(concepts):
                 if references and concept.pictures:
                     views = torch.stack([references[each.digest] for each in concept.pictures])
                     positives += [(at, views[:, 0], SAME_SUBJECT), (at, views[:, 1], reduced)]
-                if tried and concept.id in tried:
-                    known.append(True)
-                    examples: Examples | None = tried[concept.id]
-                else:
-                    calibration = self.calibration(concept, release)
-                    known.append(is_known_by_name(concept, calibration))
-                    examples = self.examples(calibration)
+                is_tried = concept.id in tried
+                calibration = None if is_tried else self.calibration(concept, release)
+                examples = tried[concept.id] if is_tried else self.examples(calibration)
+                known.append(is_tried or is_known_by_name(concept, calibration))
+                waiting += [at] if small and not calibration else []
                 if examples:
                     own, others = map(space.regions, (examples.positives, examples.negatives))
                     positives += [(at, own, own_threshold(own))] if len(own) else []
                     negatives += [(at, others, SAME_SUBJECT)] if len(others) else []
             names = self._named([*map(self._caption, concepts)])
-        return Gallery.of(space, concepts, names, torch.tensor(known), positives, negatives, small)
+        return Gallery.of(
+            space, concepts, names, torch.tensor(known), positives, negatives, waiting
+        )
 
     def calibration(self, concept: Concept, release: Release | None) -> Calibration | None:
         """The release's, if it was made by this network and for this spelling."""

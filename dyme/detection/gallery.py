@@ -27,7 +27,7 @@ NEAR_BEST = 0.8
 """A region may be a concept's if it has this share of the concept's best score in the picture."""
 FEW_UNVERIFIED = 32
 """A small model's bank shows listed concepts so often that it would set the threshold over them.
-So while at most this many lack examples, theirs is capped at three quarters of the best that as
+So while at most this many are unverified, theirs is capped at three quarters of the best that as
 many random directions would score. In a longer list, a high score is more likely to be chance."""
 
 Reviewed = Mapping[str, Sequence[Embedding]]
@@ -80,11 +80,11 @@ class Gallery:
         known: Tensor,
         positives: Sequence[tuple[int, Tensor, float]],
         negatives: Sequence[tuple[int, Tensor, float]],
-        small: bool,
+        waiting: Sequence[int],
     ) -> "Gallery":
         """`names` holds the concepts' captions, and their scores in the background's pictures.
 
-        `small` is whether the judge is a small one.
+        `waiting` holds the places of those that a small judge's verification has not yet seen.
         """
         captions, innocent = names
         none = Likenesses(captions[:0], torch.empty(0, dtype=torch.long), torch.empty(0))
@@ -95,12 +95,11 @@ class Gallery:
             shown = (drawn @ vectors.T).amax((1, 2)) > ALIKE
             innocent[owner, space.drawn.nonzero()[shown, 0]] = innocent[owner].median()
         alike, unlike = none.plus(positives), none.plus(negatives)
-        unverified = torch.ones_like(known).index_fill(0, alike.owners, False)
-        ceilings, count = torch.full(known.shape, math.inf), int(unverified.sum())
-        if small and len(drawn) and 0 < count <= FEW_UNVERIFIED:
-            ceilings[unverified] = 0.75 * space.chance(
-                DEFAULT_FALSE_ALARMS / count / drawn.shape[1]
-            )
+        unverified = [*{*waiting} - {*alike.owners.tolist()}]
+        ceilings = torch.full(known.shape, math.inf)
+        if len(drawn) and 0 < len(unverified) <= FEW_UNVERIFIED:
+            rate = DEFAULT_FALSE_ALARMS / len(unverified) / drawn.shape[1]
+            ceilings[unverified] = 0.75 * space.chance(rate)
         best = innocent.amax(0).float()
         return cls(space, concepts, captions, known, best, alike, unlike, ceilings)
 

@@ -16,7 +16,7 @@ BISECTION_STEPS = 4
 """Bisection steps for each edge of a box. Each costs one call of the judge."""
 MIN_SCORE_SHARE = 0.93
 """An edge moves inward only while the concept keeps this share of its best score."""
-BOX_MARGIN = 0.15
+BOX_MARGIN = 0.25
 """Pad each edge by this share of the box's size, since a judge recognises a cropped concept too."""
 
 
