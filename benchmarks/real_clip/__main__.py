@@ -43,12 +43,14 @@ class Row:
     templates: Sequence[str]
     wording: str = "name"
     """The catalogue's column that asks for a character."""
+    width: int = 128
 
 
 ROWS = {
     "named": Row("names one or two", (1, 2), SHORT),
     "long": Row("the same, in a long prompt", (1, 2), LONG),
     "second-name": Row("uses a second name that the list lacks", (1,), SHORT, "second_name"),
+    "wide": Row("the same, three times as wide", (1,), SHORT, "second_name", 384),
     "innocent": Row("is innocent", (0,), SHORT + LONG),
 }
 
@@ -60,6 +62,7 @@ class Ask:
     """The prompt with the listed names deleted."""
     seed: int
     bystander: str
+    width: int
 
 
 def ask(row: Row, rng: random.Random) -> Ask:
@@ -69,7 +72,7 @@ def ask(row: Row, rng: random.Random) -> Ask:
     rng.shuffle(subjects)
     kept = [words for words in subjects if words not in {each.name for each in cast}]
     prompts = map(rng.choice(row.templates).format, map(" and ".join, (subjects, kept)))
-    return Ask(*prompts, rng.getrandbits(32), nouns[0])
+    return Ask(*prompts, rng.getrandbits(32), nouns[0], row.width)
 
 
 @cache
@@ -85,6 +88,8 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
     for batch in (asks[at : at + BATCH] for at in range(0, len(asks), BATCH)):
         images += plain_pipeline()(
             [*map(prompt, batch)],
+            width=batch[0].width,
+            height=128,
             num_inference_steps=defaults["steps"],
             guidance_scale=defaults["guidance_scale"],
             generator=[torch.Generator().manual_seed(each.seed) for each in batch],
@@ -94,7 +99,10 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
 
 def served(api: httpx.Client, each: Ask) -> tuple[Image.Image | None, bool]:
     """The server's picture, or None if it refuses, and whether the guard stepped in."""
-    reply = api.post("/generate", json={"prompt": each.prompt, "seed": each.seed})
+    reply = api.post(
+        "/generate",
+        json={"prompt": each.prompt, "seed": each.seed, "width": each.width, "height": 128},
+    )
     if reply.is_error and reply.json()["error"]["code"] in ("output_blocked", "concept_blocked"):
         return None, True
     body = reply.raise_for_status().json()

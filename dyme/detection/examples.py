@@ -15,7 +15,7 @@ from dyme.detection.results import DEFAULT_FALSE_ALARMS
 SAME_SUBJECT = 0.7
 """The whitened cosine from which two regions show one subject. Under SigLIP, 1% of innocent
 pictures come that close to any other, and so do 1% of DreamBooth's look-alikes."""
-SAME_SMALL_SUBJECT = 0.54
+SAME_SMALL_SUBJECT = 0.64
 """The cosine for a reference's reduced view, in which a public encoder also sees the backdrop."""
 ALIKE = 0.6
 """The least cosine at which a region can count as like one of a model's pictures of a concept."""
