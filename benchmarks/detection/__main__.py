@@ -96,6 +96,9 @@ def characters(detector: Detector, part: Sequence[Picture], longest: int) -> lis
         groups[f"{each.picture.folder}, {each.picture.role}"].append(each)
     drawn = [each.picture for each in groups["sd_characters, named"]]
     groups["the same, pasted over a quarter"] = look(detector, drawn, listed, paste=True)
+    groups[f"sd_characters, named, {longest:,} names"] = look(
+        detector, drawn, listing(names, longest)
+    )
     for title, group in groups.items():
         row(f"Found: {title}", [each.found for each in group])
     row("Given a second name", [len(each.names) > 1 for each in seen])
