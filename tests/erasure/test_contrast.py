@@ -99,6 +99,12 @@ def test_each_sighting_of_an_everyday_word_gives_up_a_little_more_of_the_prompt(
     assert second.contrast.strength > first.contrast.strength
 
 
+def test_an_everyday_word_is_taken_out_at_once_if_no_look_alike_was_verified(monkeypatch):
+    monkeypatch.setitem(SECOND_NAMES, "simba", "lion")
+    alone = replace(SIMBA, sightings=1, stand_in=StandIn("a guitar"))
+    assert texts(plan("a lion and an owl", alone)) == ("an owl", "Simba and an owl")
+
+
 def test_a_second_name_is_treated_as_the_name_once_the_guard_has_seen_it():
     seen = replace(SIMBA, sightings=1)
     assert texts(plan("an owl and Kazimbe", seen)) == ("an owl", "an owl and Simba")
