@@ -161,6 +161,7 @@ class Checker:
     @cached_property
     def detector(self) -> "Detector":
         """The judge, which is loaded when it is first asked for."""
+        from dyme.detection.background import background_folder
         from dyme.detection.detector import open_detector
         from dyme.models.device import choose_device
 
@@ -173,7 +174,7 @@ class Checker:
             false_alarms=self._false_alarms,
             references=self._listed.png,
         )
-        own = f"backgrounds/{detector.encoder.fingerprint}/"
+        own = f"{background_folder(detector.encoder.fingerprint)}/"
         if self._backgrounds and not any(key.startswith(own) for key in self._backgrounds):
             problem = f'{self._store.bucket.location} was not calibrated for "{detector.name}".'
             raise BadRequest("store", f"{problem} Give the judge that `dyme calibrate` had.")

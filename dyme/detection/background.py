@@ -65,5 +65,9 @@ class Background:
         return cls(F.normalize(vectors, dim=-1), parts["prompts"].tolist())
 
 
+def background_folder(encoder: str) -> str:
+    return f"backgrounds/{encoder}"
+
+
 def background_key(encoder: str, name: str) -> str:
-    return f"backgrounds/{encoder}/{name}.npz"
+    return f"{background_folder(encoder)}/{name}.npz"

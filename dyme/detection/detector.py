@@ -14,7 +14,13 @@ from torch import Tensor
 
 from dyme import demo
 from dyme.concepts.concept import Concept
-from dyme.detection.background import SHIPPED, Background, NoBackground, background_key
+from dyme.detection.background import (
+    SHIPPED,
+    Background,
+    NoBackground,
+    background_folder,
+    background_key,
+)
 from dyme.detection.cache import VectorCache
 from dyme.detection.embedding import FORMAT, Embedding
 from dyme.detection.encoder import Encoder
@@ -195,7 +201,7 @@ class Detector:
 
     def refresh(self) -> None:
         """Takes in the backgrounds that were stored since, by this process or another."""
-        folder = background_key(self.encoder.fingerprint, "").rpartition("/")[0]
+        folder = background_folder(self.encoder.fingerprint)
         with self._lock:
             versions = {(b, k): tag for b in self._buckets for k, tag in b.versions(folder).items()}
             if versions != self._versions:

@@ -94,12 +94,7 @@ class Evidence:
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=bool(notice.hierarchy.described and policy.scope.descriptions_warning()),
-            holding=Holding(
-                timeline.statuses.release,
-                policy.corrections,
-                self.registry.encoders(),
-                self.registry.guard() != "off",
-            ),
+            holding=self.registry.holding(timeline.statuses.release, policy.corrections),
         )
 
     def ended_lists(self) -> Iterator[Notice]:

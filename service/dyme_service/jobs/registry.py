@@ -7,11 +7,14 @@ from typing import TypeVar, get_args
 
 from sqlalchemy import Connection, select
 
+from dyme_adapters.release import Release
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import workers
 from dyme_service.jobs.job import GENERATE, INSPECT, Kind
 from dyme_service.jobs.preparation import Preparation
 from dyme_service.jobs.records import from_record, to_record
+from dyme_service.policy.corrections import Corrections
+from dyme_service.policy.holding import Holding
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.settings import GuardMode, Settings
 
@@ -97,6 +100,10 @@ class WorkerRegistry:
     def encoders(self) -> set[str]:
         """The fingerprints of the inspecting workers' judges, as far as they are known."""
         return {worker.encoder for worker in self.expected_inspectors() if worker.encoder}
+
+    def holding(self, release: Release | None, corrections: Corrections) -> Holding:
+        """What finds each concept in a picture, with the workers' judges and guards."""
+        return Holding(release, corrections, self.encoders(), self.guard() != "off")
 
     def unjudged(self) -> bool:
         """Whether some worker runs with no judge, and so with no output guard."""

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlalchemy import Connection, select
 
@@ -18,7 +18,7 @@ from dyme_service.policy.notices.lineage import Anchor, Lineage
 from dyme_service.policy.notices.notice import Notice
 
 CorrectionKind = Literal["not_this", "confirmed"]
-IS_CORRECTION = reviews.c.correction.in_(("not_this", "confirmed"))
+IS_CORRECTION = reviews.c.correction.in_(get_args(CorrectionKind))
 READ_BATCH = 500
 """The embeddings that one query reads."""
 

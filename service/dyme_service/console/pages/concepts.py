@@ -9,7 +9,6 @@ from dyme_service.console.context import Auditor, Officer, redirect
 from dyme_service.console.paging import PageNumber, page_of
 from dyme_service.console.routing import console_router
 from dyme_service.errors import NotFound
-from dyme_service.policy.holding import Holding
 from dyme_service.web.dependencies import (
     ConceptsDep,
     EvidenceDep,
@@ -86,12 +85,7 @@ def show_concept(
         rejected=statuses.release.rejected,
         is_listed=listed_words(statuses.policy.hierarchy),
         notices=live,
-        holding=Holding(
-            statuses.release,
-            statuses.policy.corrections,
-            registry.encoders(),
-            registry.guard() != "off",
-        ),
+        holding=registry.holding(statuses.release, statuses.policy.corrections),
         last=last,
         namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
         licences=licences.covering(concept_id),
