@@ -3439,6 +3439,15 @@ components:
             - checkpoint
           - type: 'null'
           title: Scheduler
+        speed:
+          anyOf:
+          - type: string
+            enum:
+            - exact
+            - fast
+          - type: 'null'
+          title: Speed
+          description: '`fast` reuses work between steps. By default the server''s `--speed`.'
         negative_prompt:
           anyOf:
           - type: string
@@ -3841,6 +3850,15 @@ components:
             - checkpoint
           - type: 'null'
           title: Scheduler
+        speed:
+          anyOf:
+          - type: string
+            enum:
+            - exact
+            - fast
+          - type: 'null'
+          title: Speed
+          description: '`fast` reuses work between steps. By default the server''s `--speed`.'
         negative_prompt:
           anyOf:
           - type: string
@@ -4127,6 +4145,15 @@ components:
             - checkpoint
           - type: 'null'
           title: Scheduler
+        speed:
+          anyOf:
+          - type: string
+            enum:
+            - exact
+            - fast
+          - type: 'null'
+          title: Speed
+          description: '`fast` reuses work between steps. By default the server''s `--speed`.'
         negative_prompt:
           anyOf:
           - type: string
@@ -5269,6 +5296,14 @@ components:
           - type: string
           - type: 'null'
           title: Lora Tenant
+        speed:
+          anyOf:
+          - type: string
+            enum:
+            - exact
+            - fast
+          - type: 'null'
+          title: Speed
       type: object
       required:
       - prompt

@@ -26,7 +26,7 @@ from dyme.inputs import Picture, with_input
 from dyme.models.loading import borrow_model, load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme.offline import generate_all
-from dyme.request import Request, SchedulerName, StyleLora
+from dyme.request import Request, SchedulerName, Speed, StyleLora
 from dyme_adapters.store import Store
 
 OTHER_WEIGHTS = (
@@ -56,7 +56,7 @@ class Pipeline:
     the one that suits `model`, or "none". It may flag `false_alarms` of innocent images. What
     it works out is kept in `banks`: by default in `store`, or for the demo's in the user's cache.
     `steps`, `guidance_scale` and `scheduler` replace the checkpoint's own defaults. `loras` is a
-    folder of style LoRAs.
+    folder of style LoRAs. `speed` is that of a call that names none.
     """
 
     @checked
@@ -73,6 +73,7 @@ class Pipeline:
         composition: Composition = "additive",
         substitute: Substitute = "absence",
         relevance: float = EngineSettings.relevance,
+        speed: Speed = EngineSettings.speed,
         dtype: Dtype = "auto",
         device: str = "auto",
         steps: int | None = None,
@@ -89,9 +90,8 @@ class Pipeline:
         else:
             loaded = borrow_model(model, options)
         styles = Path(loras).expanduser() if loras else None
-        self._engine = Engine(
-            loaded, adapters, EngineSettings(relevance=relevance, substitute=substitute), styles
-        )
+        settings = EngineSettings(relevance=relevance, substitute=substitute, speed=speed)
+        self._engine = Engine(loaded, adapters, settings, styles)
         self._release = adapters.current(loaded.facts.fingerprint)
         if not self._release.entries and any(other.entries for other in adapters.all_current()):
             warnings.warn(OTHER_WEIGHTS, stacklevel=3)
@@ -116,6 +116,7 @@ class Pipeline:
         width: int | None = None,
         height: int | None = None,
         scheduler: SchedulerName | None = None,
+        speed: Speed | None = None,
         weighted: bool = False,
         loras: Mapping[str, float] | Sequence[str] = (),
         image: Picture | None = None,
@@ -128,7 +129,7 @@ class Pipeline:
         scales = loras if isinstance(loras, Mapping) else dict.fromkeys(loras, 1.0)
         styles = tuple(StyleLora(name, scale) for name, scale in scales.items())
         sampling = seed, steps, guidance_scale, width, height, scheduler
-        request = Request(prompt, negative_prompt or "", *sampling, weighted, styles)
+        request = Request(prompt, negative_prompt or "", *sampling, weighted, styles, speed=speed)
         request, picture = with_input(request, image, mask, strength, self._engine.model.facts)
         if bare:
             loaded = self._engine.plan(request, Erasure(), picture)

@@ -22,6 +22,8 @@ SchedulerName = Literal[
     "checkpoint",
 ]
 """The schedulers that a request may name. `checkpoint` is the one the model was saved with."""
+Speed = Literal["exact", "fast"]
+"""`exact` gives diffusers' own pixels. `fast` reuses work between steps, for a similar picture."""
 SEEDS = range(2**63)
 DEFAULTED = ("steps", "guidance_scale", "width", "height", "scheduler")
 """The request's fields that take the model's default when they are None."""
@@ -80,6 +82,8 @@ class Request:
     edit: Edit | None = None
     lora_tenant: str | None = None
     """The tenant whose own style LoRAs `loras` may name, besides the shared ones."""
+    speed: Speed | None = None
+    """None takes the operator's default. A plan's request has the speed that it is drawn at."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +145,8 @@ class ModelFacts:
             if request.scheduler in get_args(SchedulerName):
                 problem += f" {request.scheduler} cannot be built from this checkpoint's config."
             raise BadRequest("scheduler", problem)
+        if request.speed not in (None, *get_args(Speed)):
+            raise BadRequest("speed", "must be exact or fast.")
         if not SEEDS.start <= request.seed < SEEDS.stop:
             raise BadRequest("seed", f"must be from 0 to {SEEDS[-1]}.")
         if (edit := request.edit) and edit.strength is not None and not 0 < edit.strength <= 1:

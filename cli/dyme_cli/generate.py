@@ -43,6 +43,7 @@ def generate(
     composition: options.CompositionOption = "additive",
     substitute: options.SubstituteOption = "absence",
     relevance: options.RelevanceOption = EngineSettings.relevance,
+    speed: options.SpeedOption = EngineSettings.speed,
     dtype: options.DtypeOption = "auto",
     device: options.DeviceOption = "auto",
     erase: Annotated[
@@ -106,6 +107,7 @@ def generate(
         composition=composition,
         substitute=substitute,
         relevance=relevance,
+        speed=speed,
         dtype=dtype,
         device=device,
         steps=steps,

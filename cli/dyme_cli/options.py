@@ -13,7 +13,7 @@ from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.errors import BadRequest
 from dyme.models.options import Dtype
-from dyme.request import SchedulerName
+from dyme.request import SchedulerName, Speed
 from dyme_service.settings import Settings
 from dyme_training.settings import Recipe
 
@@ -122,6 +122,10 @@ SubstituteOption = Annotated[
     option(
         "substitute", "What an empty Substitute cell means: nothing, or the concept's stand-in."
     ),
+]
+SpeedOption = Annotated[
+    Speed,
+    option("speed", "exact gives diffusers' pixels, and fast a similar picture in less time."),
 ]
 RelevanceOption = Annotated[
     float,

@@ -11,7 +11,7 @@ from dyme.erasure.input_check import input_remarks
 from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
 from dyme.erasure.replacement import Replacement, replacements
 from dyme.erasure.selection import Erasure, Target
-from dyme.request import ModelFacts, Request
+from dyme.request import ModelFacts, Request, Speed
 
 Substitute = Literal["absence", "similar"]
 CONTRAST_CAP_WITH_CFG, CONTRAST_CAP_WITHOUT_CFG = 1.0, 0.6
@@ -36,6 +36,8 @@ class PlanSettings:
     """Under `additive`, take the names out of a prompt that has several."""
     substitute: Substitute = "absence"
     """What an empty Substitute cell means."""
+    speed: Speed = "exact"
+    """The speed of a request that names none."""
 
 
 @dataclass(frozen=True)

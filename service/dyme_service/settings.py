@@ -12,7 +12,7 @@ from dyme.erasure.planning import Substitute
 from dyme.inputs import LARGEST_AREA
 from dyme.models.options import Dtype, LoadOptions
 from dyme.pictures import PictureLimits
-from dyme.request import SchedulerName
+from dyme.request import SchedulerName, Speed
 from dyme_training.settings import Recipe, TrainSettings
 
 GuardMode = Literal["enforce", "observe", "off"]
@@ -48,6 +48,7 @@ class Settings:
     composition: Composition = TrainSettings.composition
     relevance: float = EngineSettings.relevance
     substitute: Substitute = EngineSettings.substitute
+    speed: Speed = EngineSettings.speed
 
     host: str = setting("127.0.0.1", "Server", "The address to listen on.")
     port: int | None = setting(
@@ -193,6 +194,7 @@ class Settings:
             relevance=self.relevance,
             remove_names=self.negate_names,
             substitute=self.substitute,
+            speed=self.speed,
             max_rows=self.max_rows,
             cache_bytes=self.cache_bytes,
         )

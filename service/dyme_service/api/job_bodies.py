@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import LARGEST_SCALE, MOST_LORAS, SEEDS, Edit, SchedulerName, StyleLora
+from dyme.request import LARGEST_SCALE, MOST_LORAS, SEEDS, Edit, SchedulerName, Speed, StyleLora
 from dyme_adapters.canonical import digest_of
 from dyme_service.api.errors import Error
 from dyme_service.jobs.inputs import Files
@@ -59,6 +59,9 @@ class DrawingRequest(PromptRequest):
     steps: Count | None = None
     guidance_scale: Guidance | None = None
     scheduler: SchedulerName | None = None
+    speed: Speed | None = Field(
+        None, description="`fast` reuses work between steps. By default the server's `--speed`."
+    )
     negative_prompt: Text | None = None
     weighted: bool | None = Field(
         None, description="Heed `(word:1.3)` weights, and read prompts past the encoder's limit."

@@ -6,7 +6,16 @@ from typing import Literal
 from dyme.aspect_ratio import within_aspect_ratio
 from dyme.erasure.composition import Composition
 from dyme.errors import BadRequest
-from dyme.request import DEFAULTED, SEEDS, Edit, ModelFacts, Request, SchedulerName, StyleLora
+from dyme.request import (
+    DEFAULTED,
+    SEEDS,
+    Edit,
+    ModelFacts,
+    Request,
+    SchedulerName,
+    Speed,
+    StyleLora,
+)
 from dyme_service.jobs.problem import PastLimit
 from dyme_service.settings import Settings
 
@@ -32,10 +41,12 @@ class GenerationParams:
     weighted: bool = False
     loras: tuple[StyleLora, ...] = ()
     edit: Edit | None = None
+    speed: Speed | None = None
 
     def request(self, index: int) -> Request:
         """The request for image number `index`."""
-        same = {field: getattr(self, field) for field in (*DEFAULTED, "weighted", "loras", "edit")}
+        fields = (*DEFAULTED, "weighted", "loras", "edit", "speed")
+        same = {field: getattr(self, field) for field in fields}
         return Request(self.prompt, self.negative_prompt, (self.seed or 0) + index, **same)
 
     def check(self, limits: Settings) -> None:
