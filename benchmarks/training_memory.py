@@ -89,7 +89,7 @@ def half_precision_model(shape: str, live: LiveBytes) -> ModelFamily:
                 for weight in part.parameters():
                     live.add(weight)
         model = family_of(pipeline, token_limit=256 if shape == "sd3" else 512)
-    model.schedulers = model.schedulers_of(pipeline, torch.device("cpu"))
+    model.schedulers = model.schedulers_of(pipeline)
     return model
 
 

@@ -35,6 +35,8 @@ class Verification:
     reason: str = ""
     sample: str = ""
     """The digest of a PNG in the store: a row of pictures before, above the same row after."""
+    fast: tuple[str, ...] | None = None
+    """The compositions that it passed under at the `fast` speed too. None if it was not tried."""
 
     @property
     def lacks_bystanders(self) -> bool:
@@ -211,6 +213,7 @@ def _verified_again(earlier: Entry, entry: Entry) -> Entry:
             new if new.status in (old.status, "unconfirmed") else old,
             compositions=tuple(sorted({*standing, *new.compositions})),
             tried=tuple(sorted({*old.tried, *new.tried})),
+            fast=tuple(sorted(standing.intersection(old.fast or ()).union(new.fast or ()))),
         ),
         contrast=max(each.contrast for each in served),
         joint_contrast=max(each.joint_contrast for each in served),

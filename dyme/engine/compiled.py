@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dyme.models.conditioning import Conditioning, RowBatch
-from dyme.models.family import ModelFamily
+from dyme.models.family import ModelFamily, Output
 from dyme.models.layers import Merged
 
 WARM_UP_CALLS = 3
@@ -37,24 +37,25 @@ class Compiled:
         quarters = (max_rows * count // 4 for count in range(1, 5))
         sizes = {min(max(size, 2), max_rows) for size in (2, 4, *quarters)}
         pool = _graph_pool(model.device)
-        self._passes: dict[int, Callable[[], Tensor]] = {}
+        self._passes: dict[int, Callable[[], Output]] = {}
         for size in sorted(sizes, reverse=True):
-            run = partial(forward, self._latents[:size], self._times[:size], self._first(size))
+            inputs = self._latents[:size], self._times[:size], self._first(size)
+            run = partial(model.full_pass, *inputs, forward)
             run()
             self._passes[size] = CudaGraph(run, pool, model.device) if pool else run
 
-    def __call__(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
+    def __call__(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Output:
         count, rows = len(conditioning), conditioning.rows
         latents = self._model.with_blank_context(latents)  # Outside the graph: it may run the VAE.
         size = min((size for size in self._passes if size >= count), default=None)
         foreseen = {*rows.lora, *rows.merged} <= self._changes.keys() and not rows.styles
         foreseen &= rows.text.states.shape[1:] == self._rows.text.states.shape[1:]
         if size is None or not foreseen or latents.shape[1:] != self._latents.shape[1:]:
-            return self._model.predict(latents, times, conditioning)
+            return self._model.full_pass(latents, times, conditioning)
         if rows is not self._loaded:
             self._load(rows, count)
         self._latents[:count], self._times[:count] = latents, times
-        return self._passes[size]()[:count].clone()
+        return Output(*(each[:count].clone() for each in self._passes[size]()))
 
     def _first(self, size: int) -> Conditioning:
         rows, every = self._rows, torch.arange(size, device=self._model.device)
@@ -84,7 +85,7 @@ class Compiled:
 class CudaGraph:
     """A function as a CUDA graph. Graphs share `pool`, so an output lasts until any replays."""
 
-    def __init__(self, run: Callable[[], Tensor], pool: Any, device: torch.device) -> None:
+    def __init__(self, run: Callable[[], Output], pool: Any, device: torch.device) -> None:
         self._run = run  # A graph keeps only the addresses of its inputs. This keeps them alive.
         side, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
         side.wait_stream(torch.cuda.current_stream(device))
@@ -95,7 +96,7 @@ class CudaGraph:
         with torch.cuda.device(device), torch.cuda.graph(self._graph, pool, side, "thread_local"):
             self._output = run()
 
-    def __call__(self) -> Tensor:
+    def __call__(self) -> Output:
         self._graph.replay()
         return self._output
 

@@ -1,6 +1,6 @@
 """Runs sequences of one image size, in forward passes that mix their rows, times and adapters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import torch
@@ -8,10 +8,10 @@ from torch import Tensor
 
 from dyme.engine.sequence import Sequence, Shape
 from dyme.models.conditioning import Conditioning, RowBatch
-from dyme.models.family import ModelFamily
+from dyme.models.family import ModelFamily, Output
 from dyme.models.memory import BatchLimit, out_of_memory
 
-Predictor = Callable[[Tensor, Tensor, Conditioning], Tensor]
+Predictor = Callable[[Tensor, Tensor, Conditioning], Output]
 
 
 class Pass(NamedTuple):
@@ -26,7 +26,8 @@ class Batch:
     """The forward passes of some sequences. Stacking rows costs a copy, so steps reuse it."""
 
     def __init__(self, model: ModelFamily, sequences: list[Sequence], max_rows: int) -> None:
-        self.max_rows, self.rows = max_rows, [sequence.rows for sequence in sequences]
+        self.sequences, self.max_rows = sequences, max_rows
+        self.rows = [sequence.rows for sequence in sequences]
         owned = [(at, row) for at, rows in enumerate(self.rows) for row in rows]
         count = -(-len(owned) // max_rows)
         self.passes = []
@@ -47,16 +48,19 @@ class ModelRunner:
         self.model = model
         self.limit = BatchLimit(positions)
         """The most latent positions in a forward pass. It falls when memory runs out."""
-        self.predictor: Predictor = model.predict
-        self._batches: dict[Shape, Batch] = {}
+        self.predictor: Predictor = model.full_pass
+        self._batches: dict[tuple[Shape, bool], Batch] = {}
 
-    def predict(self, sequences: list[Sequence]) -> tuple[Tensor, ...]:
-        """Give each sequence's predictions, [row, ...]. Out of memory, halve the pass and retry."""
+    def predict(self, sequences: list[Sequence]) -> list[Output]:
+        """Give each sequence's output. Out of memory, halve the pass and retry.
+
+        The sequences are of one size, and all at a full step or all at a shallow one.
+        """
         counts = [len(sequence.rows) for sequence in sequences]
         max_rows = min(sum(counts), self.limit.items(area(sequences[0])))
         while True:
             try:
-                output = self._run(sequences, max_rows)
+                outputs = self._run(sequences, max_rows)
             except (MemoryError, RuntimeError) as error:
                 if max_rows == 1 or not out_of_memory(error):
                     raise
@@ -65,20 +69,30 @@ class ModelRunner:
                 max_rows //= 2
             else:
                 self.limit.succeeded()
-                return output.split(counts)
+                return [*map(Output, *(each.split(counts) for each in outputs))]
 
-    def keep_only(self, running: dict[Shape, list[Sequence]]) -> None:
-        """Free the stacked rows of every batch whose sequences have changed."""
-        self._batches = {s: b for s, b in self._batches.items() if b.holds(running.get(s, []))}
+    def keep_only(self, running: Collection[Sequence]) -> None:
+        """Free the stacked rows of every batch that one of its sequences has left."""
+        self._batches = {
+            key: batch
+            for key, batch in self._batches.items()
+            if all(sequence in running for sequence in batch.sequences)
+        }
 
-    def _run(self, sequences: list[Sequence], max_rows: int) -> Tensor:
-        size = sequences[0].shape
-        batch = self._batches.get(size)
+    def _run(self, sequences: list[Sequence], max_rows: int) -> Output:
+        key = _, shallow = sequences[0].shape, sequences[0].is_shallow
+        batch = self._batches.get(key)
         if batch is None or batch.max_rows != max_rows or not batch.holds(sequences):
-            batch = self._batches[size] = Batch(self.model, sequences, max_rows)
+            batch = self._batches[key] = Batch(self.model, sequences, max_rows)
         latents = torch.cat([sequence.model_input for sequence in sequences])
-        times = latents.new_tensor([sequence.time for sequence in sequences])
-        return torch.cat([self.predictor(latents[o], times[o], rows) for o, rows in batch.passes])
+        # A blocking copy would wait for the device to finish the step before.
+        times = torch.tensor([each.time for each in sequences]).to(latents, non_blocking=True)
+        if shallow:
+            given, run = torch.cat([each.features for each in sequences]), self.model.shallow_pass
+            outputs = [run(latents[o], times[o], rows, given[o]) for o, rows in batch.passes]
+        else:
+            outputs = [self.predictor(latents[o], times[o], rows) for o, rows in batch.passes]
+        return Output(*map(torch.cat, zip(*outputs, strict=True))) if outputs[1:] else outputs[0]
 
 
 def area(sequence: Sequence) -> int:

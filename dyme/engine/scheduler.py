@@ -13,7 +13,7 @@ import torch
 
 from dyme.engine.model_runner import ModelRunner, area
 from dyme.engine.sequence import LoadedPlan, Sequence, Shape
-from dyme.models.family import ModelFamily
+from dyme.models.family import ModelFamily, Output
 
 GPU_POSITIONS, CPU_POSITIONS = 32 * 64 * 64, 4 * 64 * 64
 """The default size of a forward pass in latent positions: 32 rows of SD 1.4 on a GPU, else 4."""
@@ -124,17 +124,22 @@ class Scheduler:
 
     @torch.no_grad()
     def step(self) -> None:
-        """Admit what there is room for, advance every running image once, and end the finished."""
+        """Admit what there is room for, advance every running image, and end the finished.
+
+        A `fast` image also takes the shallow steps that follow, so every full pass has all images.
+        """
         self.running = {s: image for s, image in self.running.items() if not image.cancelled()}
         while self._waiting and self.has_room:
             self._admit()
         self.last_batch = sum(len(sequence.rows) for sequence in self.running)
         for alike in self._by_size().values():
             self._advance(alike)
+            while alike := [each for each in alike if each.is_shallow]:
+                self._advance(alike)
         ended = {each: self.running.pop(each) for each in [*self.running] if each.done}
         if self._probe and not self.running and (self.broken or any(s.error for s in ended)):
             self.broken = self._fails(self._probe)
-        self.runner.keep_only(self._by_size())
+        self.runner.keep_only(self.running)
         for sequence, image in ended.items():
             image.end(sequence.error)
 
@@ -157,13 +162,13 @@ class Scheduler:
 
     def _advance(self, alike: list[Sequence]) -> None:
         """Step sequences of one size. If their pass fails, each is tried alone."""
-        predictions: tuple[torch.Tensor, ...] = ()
+        outputs: list[Output] = []
         try:
-            predictions = self.runner.predict(alike)
-            for sequence, own in zip(alike, predictions, strict=True):
-                sequence.advance(own)
+            outputs = self.runner.predict(alike)
+            for sequence, own in zip(alike, outputs, strict=True):
+                sequence.advance(*own)
         except Exception as error:
-            if len(alike) > 1 and not predictions:
+            if len(alike) > 1 and not outputs:
                 for sequence in alike:
                     self._advance([sequence])
             else:

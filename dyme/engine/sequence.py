@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dyme.engine.cache import AdapterCache
+from dyme.engine.forecast import Forecast
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.plan import Plan, PlannedRow
 from dyme.models.conditioning import Row
@@ -61,7 +62,10 @@ class Sequence:
         self.step, self.steps = 0, len(self._sampler.times)
         self.error: Exception | None = None
         """The failure that ended the sequence before its last step, if one did."""
-        self.rows: list[Row]
+        reuse = self.plan.reuse
+        self._shallow_steps = reuse.shallow_steps(self.steps) if reuse else frozenset()
+        self._features, self._others = (Forecast(reuse.momentum if reuse else 0) for _ in range(2))
+        self._rows: list[Row]
         self._weights: Tensor  # [guidance or contrast, row, ...]
         self._start_turn()
         self.shape: Shape = (*self.model_input.shape, self.rows[0].text.states.shape[1])
@@ -80,25 +84,52 @@ class Sequence:
         scaled = self._sampler.scaled(self.latents, self.step)
         return self._editing.with_context(scaled) if self._editing else scaled
 
-    def advance(self, predictions: Tensor) -> None:
-        """Take one step, given the model's prediction for each of `rows`."""
-        guided, push = (self._weights * predictions).sum(1, keepdim=True)
-        if contrast := self.plan.contrast:
-            peak = push.square().mean(1).max().sqrt()
-            guided = guided + push * (contrast.limit / peak).clamp(max=1)
+    @property
+    def is_shallow(self) -> bool:
+        """Whether the current step skips the denoiser's deep layers."""
+        return self.step in self._shallow_steps and not self.done
+
+    @property
+    def rows(self) -> list[Row]:
+        """The rows that the current step runs. The list is the same object while they are."""
+        return self._first_row if self.is_shallow else self._rows
+
+    @property
+    def features(self) -> Tensor:
+        """The first row's deep features for a shallow step, forecast from that row's own."""
+        return self._features.at(self.step)
+
+    def advance(self, predictions: Tensor, features: Tensor) -> None:
+        """Take one step, given the model's prediction and deep features for each of `rows`."""
+        if self.is_shallow:
+            guided = predictions + self._others.at(self.step)
+        else:
+            guided = self._guided(predictions)
+            if self._shallow_steps:
+                self._features.add(self.step, features[:1].clone())
+                self._others.add(self.step, guided - predictions[:1])
         guided, latents = guided.to(self._dtype), self.latents.to(self._dtype)
         self.latents = self._sampler.step(latents, self.step, guided, self._generator).float()
         self.step += 1
         if self._editing:
             self.latents = self._editing.held(self.latents, self.step)
         if self.done:  # a caller may keep many finished sequences
-            self.rows, self._bare, self._adapters, self._editing = [], {}, {}, None
+            self._rows, self._bare, self._adapters, self._editing = [], {}, {}, None
+            del self._first_row, self._features, self._others
         elif len(self.plan.turns) > 1:
             self._start_turn()
 
+    def _guided(self, predictions: Tensor) -> Tensor:
+        guided, push = (self._weights * predictions).sum(1, keepdim=True)
+        if contrast := self.plan.contrast:
+            peak = push.square().mean(1).max().sqrt()
+            guided = guided + push * (contrast.limit / peak).clamp(max=1)
+        return guided
+
     def _start_turn(self) -> None:
         planned = self.plan.turns[self.step % len(self.plan.turns)]
-        self.rows = [self._row(each) for each in planned]
+        self._rows = [self._row(each) for each in planned]
+        self._first_row = self._rows[:1]
         weights = [[each.weight for each in planned], [each.contrast for each in planned]]
         self._weights = self.latents.new_tensor(weights).view(2, -1, 1, 1, 1)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dyme.erasure.reuse import Reuse
 from dyme.request import Request
 from dyme_adapters.release import Release
 
@@ -63,6 +64,8 @@ class Plan:
     warnings: tuple[str, ...] = ()
     replaced: tuple[ReplacedWords, ...] = ()
     contrast: Contrast | None = None
+    reuse: Reuse | None = None
+    """How work is reused between steps, if the request's speed is `fast`."""
 
     @property
     def applied(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from dyme.erasure.editing import contrast_prompt, edited, parsed
 from dyme.erasure.input_check import input_remarks
 from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
 from dyme.erasure.replacement import Replacement, replacements
+from dyme.erasure.reuse import Reuse
 from dyme.erasure.selection import Erasure, Target
 from dyme.request import ModelFacts, Request, Speed
 
@@ -93,14 +94,28 @@ def make_plan(
         _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, edit.text)
         for step in range(max(1, len(concepts)) if erasure.composition == "switch" else 1)
     )
+    speed, slowed = request.speed or settings.speed, []
+    if speed == "fast":
+        slowed = _kept_exact([*running.values(), *(c.target for c in chosen)], len(turns))
+    request = replace(request, speed="exact" if slowed else speed)
+    warnings = (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning))
     return Plan(
         request,
         tuple(PlannedAdapter(target.concept, target.digest) for target in running.values()),
         turns,
-        (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning)),
+        (*warnings, *slowed),
         tuple(_record(prompt.text, c) for c in chosen if c.instead is not None or not c.adapted),
         contrast,
+        Reuse() if request.speed == "fast" else None,
     )
+
+
+def _kept_exact(targets: list[Target], turns: int) -> list[str]:
+    """Warnings of why erasure might fade at `fast`. With any, the image is drawn at `exact`."""
+    unproven = ", ".join(dict.fromkeys(each.name for each in targets if not each.holds_fast))
+    reasons = [f"the erasure of {unproven} has not passed verification at fast"] * bool(unproven)
+    reasons += ["switch needs every step for its adapters' turns"] * (turns > 1)
+    return [f"The image was drawn at the exact speed: {reason}." for reason in reasons]
 
 
 def _responds(

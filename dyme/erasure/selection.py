@@ -39,6 +39,8 @@ class Target:
     """The contrast strength η that verification chose for a prompt with only this name."""
     joint_contrast: float = 0
     """The contrast strength η that verification chose for a prompt with several names."""
+    holds_fast: bool = True
+    """Whether the erasure may be drawn at the `fast` speed."""
 
     @property
     def substitute_words(self) -> str:
@@ -101,12 +103,14 @@ def erasure_for(
         found = eligibility(entry, concept, composition, judged=not any_composition)
         if entry and found.servable:
             seen, direct = flagged.count(concept.id), member.direct and not candidate
+            fast = entry.verification.fast
             target = replace(
                 Target.of(concept, entry),
                 direct=direct or bool(seen),
                 candidate=candidate,
                 described=member.matched if direct and member.reason == "description" else "",
                 sightings=seen,
+                holds_fast=found.status == "unverified" or composition in (fast or ()),
             )
             targets.append(target)
         elif not candidate:

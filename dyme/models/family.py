@@ -1,15 +1,16 @@
 """The interface through which the engine and the trainer use any model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from dyme.models.conditioning import Conditioning, Row, RowBatch
 from dyme.models.decoder import Decoder
+from dyme.models.deep_features import DeepFeatures
 from dyme.models.lora import Lora
 from dyme.models.options import Half
 from dyme.models.schedulers import Schedulers
@@ -19,6 +20,14 @@ from dyme.request import ModelFacts
 PROJECTIONS = {"q": "to_q", "k": "to_k", "v": "to_v", "o": "to_out.0"}
 CHECKPOINTING_SIDE = 32
 """Training uses gradient checkpointing if the latents' shorter side has this many positions."""
+Predict = Callable[[Tensor, Tensor, Conditioning], Tensor]
+
+
+class Output(NamedTuple):
+    """What a forward pass gives for each of its rows."""
+
+    predictions: Tensor  # [row, channel, y, x]
+    features: Tensor  # [row, ...]
 
 
 class ModelFamily(ABC):
@@ -26,6 +35,7 @@ class ModelFamily(ABC):
 
     half: ClassVar[Half]
     """The family's default dtype on a GPU, to which weights are also rounded for a fingerprint."""
+    deep_features: ClassVar[DeepFeatures]
     decode: Decoder
     reads_mask = False
     """Whether the denoiser is for inpainting, with channels for a mask and a masked picture."""
@@ -51,7 +61,7 @@ class ModelFamily(ABC):
             self.denoiser.enable_gradient_checkpointing()
         self.text = self.text_of(pipeline, facts.token_limit)
         self.facts = replace(facts, token_limit=self.text.limit)
-        self.schedulers = self.schedulers_of(pipeline, self.device)
+        self.schedulers = self.schedulers_of(pipeline)
 
     @classmethod
     @abstractmethod
@@ -64,8 +74,8 @@ class ModelFamily(ABC):
         """Make a pipeline's prompt encoder. `limit` is T5's sequence length, if it has T5."""
 
     @classmethod
-    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
-        return Schedulers(pipeline.scheduler, device)
+    def schedulers_of(cls, pipeline: Any) -> Schedulers:
+        return Schedulers(pipeline.scheduler)
 
     def noise(self, seed: int | torch.Generator, width: int, height: int) -> Tensor:
         """Sample [1, channel, y, x] starting latents, as diffusers does from a CPU generator."""
@@ -87,6 +97,28 @@ class ModelFamily(ABC):
     @abstractmethod
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         """Run the denoiser once on a batch. Inputs and outputs are float32 whatever its dtype."""
+
+    def full_pass(
+        self,
+        latents: Tensor,
+        times: Tensor,
+        conditioning: Conditioning,
+        predict: Predict | None = None,
+    ) -> Output:
+        """Run `predict`, or a compiled form of it, and keep each row's deep features."""
+        kept: list[Tensor] = []
+        view = self.deep_features.recording(conditioning.denoiser, kept)
+        predictions = (predict or self.predict)(
+            latents, times, replace(conditioning, denoiser=view)
+        )
+        return Output(predictions, *kept)
+
+    def shallow_pass(
+        self, latents: Tensor, times: Tensor, conditioning: Conditioning, features: Tensor
+    ) -> Output:
+        """Run `predict` on the given deep features, without the layers that would make them."""
+        view = self.deep_features.shallow(conditioning.denoiser, features)
+        return Output(self.predict(latents, times, replace(conditioning, denoiser=view)), features)
 
     def with_blank_context(self, latents: Tensor) -> Tensor:
         """Pad latents for an inpainting U-Net that has no input picture, with a full mask."""

@@ -45,7 +45,7 @@ class Flux(FlowTransformer):
         return own | {"size_step": PATCH * pipeline.vae_scale_factor, "embeds_guidance": True}
 
     @classmethod
-    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
+    def schedulers_of(cls, pipeline: Any) -> Schedulers:
         config, side = pipeline.scheduler.config, PATCH * pipeline.vae_scale_factor
 
         def spacing(steps: int, size: Size) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Flux(FlowTransformer):
             sigmas = {"sigmas": np.linspace(1.0, 1 / steps, steps)} if even else {}
             return {**sigmas, "mu": shift_for(config, size, side)}
 
-        return FlowSchedulers(pipeline.scheduler, device, spacing)
+        return FlowSchedulers(pipeline.scheduler, spacing)
 
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         rows, patches = conditioning.rows, functional.pixel_unshuffle(latents, PATCH)

@@ -61,17 +61,17 @@ class Constant(nn.Module):
         super().__init__()
         self.output = output
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> Tensor:
         return self.output
 
 
 class Observed(nn.Module):
-    """Wraps a layer, and passes each input to the callback `observe`."""
+    """Wraps a layer, and passes its first input to the callback `observe`."""
 
     def __init__(self, layer: nn.Module, observe: Callable[[Tensor], None]) -> None:
         super().__init__()
         self.layer, self.observe = layer, observe
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, *others: Tensor) -> Tensor:
         self.observe(inputs.detach())
-        return self.layer(inputs)
+        return self.layer(inputs, *others)

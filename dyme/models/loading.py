@@ -96,7 +96,7 @@ def _model(
     except ValueError as error:
         raise BadModel(source, error) from error
 
-    schedulers = family.schedulers_of(pipeline, device)
+    schedulers = family.schedulers_of(pipeline)
     own.setdefault("scheduler", schedulers.own_name)
     networks = {n: part for n, part in pipeline.components.items() if isinstance(part, nn.Module)}
     facts = ModelFacts(

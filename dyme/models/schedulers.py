@@ -41,9 +41,10 @@ TRIAL_STEPS, ANY_SIZE = 5, (1024, 1024)
 class Sampler:
     """A scheduler with its timesteps set. Stepping changes it, so each image takes a copy."""
 
-    def __init__(self, scheduler: Any, steps: int, device: torch.device, **spacing: Any) -> None:
+    def __init__(self, scheduler: Any, steps: int, **spacing: Any) -> None:
         self._scheduler, self._steps = scheduler, steps
-        scheduler.set_timesteps(steps, device=device, **spacing)
+        # Timesteps stay on the CPU. A step indexes by them, and would wait to read one back.
+        scheduler.set_timesteps(steps, device="cpu", **spacing)
         self._timesteps = scheduler.timesteps
         if isinstance(scheduler, diffusers.DDIMScheduler):
             # Trailing spacing can round its way to an extra, ruinous step at −1.
@@ -95,8 +96,8 @@ class Schedulers:
 
     named: ClassVar[Named] = NAMED
 
-    def __init__(self, own: Any, device: torch.device, spacing: Spacing | None = None) -> None:
-        self.own, self._device, self._spacing = own, device, spacing
+    def __init__(self, own: Any, spacing: Spacing | None = None) -> None:
+        self.own, self._spacing = own, spacing
         self._tried = lru_cache(maxsize=64)(self._try)
 
     def get(self, name: SchedulerName, steps: int, size: Size = ANY_SIZE) -> Sampler:
@@ -147,9 +148,9 @@ class Schedulers:
     def _try(self, name: SchedulerName, steps: int, size: Size) -> Sampler:
         """Build a sampler, and check it by running every step on one latent position."""
         spacing = self._spacing(steps, size) if self._spacing else {}
-        sampler = Sampler(self._build(name), steps, self._device, **spacing)
+        sampler = Sampler(self._build(name), steps, **spacing)
         trial, generator = sampler.copy(), torch.Generator()
-        latents, unused = torch.ones(1, 1, 1, 1, device=self._device), generator.get_state()
+        latents, unused = torch.ones(1, 1, 1, 1), generator.get_state()
         for at in range(len(trial.times)):
             latents = trial.step(latents, at, trial.scaled(latents, at) / 2, generator)
         if not trial.times or not latents.isfinite().all():

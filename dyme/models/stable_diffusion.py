@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
+from dyme.models.deep_features import UNetFeatures
 from dyme.models.family import PROJECTIONS, ModelFamily
 from dyme.models.layers import Observed, with_layers
 from dyme.models.text import Text, TextEncoder, TextReader
@@ -53,6 +54,7 @@ class StableDiffusion(ModelFamily):
     """A U-Net that reads CLIP's token states by cross-attention."""
 
     half = "float16"
+    deep_features = UNetFeatures()
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
         super().__init__(pipeline, facts)

@@ -53,14 +53,14 @@ class StableDiffusion3(FlowTransformer):
         return own | {"size_step": step, "longest_side": longest}
 
     @classmethod
-    def schedulers_of(cls, pipeline: Any, device: torch.device) -> Schedulers:
+    def schedulers_of(cls, pipeline: Any) -> Schedulers:
         config, side = pipeline.scheduler.config, pipeline.patch_size * pipeline.vae_scale_factor
 
         def spacing(steps: int, size: Size) -> dict[str, Any]:
             shifts = config.get("use_dynamic_shifting")
             return {"mu": shift_for(config, size, side)} if shifts else {}
 
-        return FlowSchedulers(pipeline.scheduler, device, spacing)
+        return FlowSchedulers(pipeline.scheduler, spacing)
 
     def predict(self, latents: Tensor, times: Tensor, conditioning: Conditioning) -> Tensor:
         text = conditioning.rows.text

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from dyme.models import stable_diffusion_speedups as speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
+from dyme.models.deep_features import TransformerFeatures
 from dyme.models.family import ModelFamily
 from dyme.models.layers import with_layers
 from dyme.models.schedulers import Named, Schedulers, Size
@@ -50,6 +51,7 @@ class FlowTransformer(ModelFamily):
     """The base class of the FLUX.1 and SD3 families."""
 
     half = "bfloat16"
+    deep_features = TransformerFeatures()
     cross_attention = ()
     text_layers = ("context_embedder",)
     pooled_layer = "time_text_embed.text_embedder.linear_1"

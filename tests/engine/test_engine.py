@@ -116,7 +116,7 @@ def test_run_all_keeps_the_order_asked_for_and_the_batch_within_its_room(bench):
 
 def test_ddim_takes_just_the_steps_asked_for_and_none_at_a_negative_time(model):
     for steps in range(1, 151):
-        times = Sampler(copy.deepcopy(model.schedulers.own), steps, model.device).times
+        times = Sampler(copy.deepcopy(model.schedulers.own), steps).times
         assert (len(times), min(times) >= 0) == (steps, True)
 
 

@@ -37,13 +37,14 @@ def pending(
 def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
     """Give the served concepts that the judge with this fingerprint has yet to measure.
 
-    An adapter that passed with no bystander seen counts as not measured.
+    An adapter that passed with no bystander seen, or that was never tried at the `fast` speed,
+    counts as not measured.
     """
 
     def measured(entry: Entry) -> bool:
         found, seen = entry.calibration, entry.verification
         blind = seen.status == "passed" and seen.lacks_bystanders
-        return bool(found and found.judge == judge) and not blind
+        return bool(found and found.judge == judge) and not blind and seen.fast is not None
 
     return [
         concept

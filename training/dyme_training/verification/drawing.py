@@ -50,7 +50,7 @@ class Probe:
         template = templates[number % len(templates)]
         prompt = template.format(name=full_name(concept), noun=with_article(noun))
         seed = random.Random(f"{concept.id} {number}").getrandbits(63)
-        return cls(Request(prompt, seed=seed), noun if "{noun}" in template else "")
+        return cls(Request(prompt, seed=seed, speed="exact"), noun if "{noun}" in template else "")
 
 
 @dataclass(frozen=True)

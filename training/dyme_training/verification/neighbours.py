@@ -30,7 +30,7 @@ def excuse(trial: Trial) -> None:
     others = (noun for noun, pull in pulls if pull.along < KINDRED and pull.size >= KNOWN)
     nouns = [*islice(others, PICTURES * CAST)]
     casts = (nouns[first::PICTURES] for first in range(min(PICTURES, len(nouns))))
-    drawings = trial.draw((Request(nouns_prompt(cast)), Erasure()) for cast in casts)
+    drawings = trial.draw((Request(nouns_prompt(cast), speed="exact"), Erasure()) for cast in casts)
     trial.guard.excuse([drawing.embedding for drawing in drawings])
 
 

@@ -15,7 +15,7 @@ from dyme.erasure.selection import Erasure
 from dyme_adapters.release import StandIn
 from dyme_training.verification.drawing import FIRST_PICTURES, Drawing
 from dyme_training.verification.pull import KNOWN, Pull
-from dyme_training.verification.trial import Tally, Trial
+from dyme_training.verification.trial import Served, Tally, Trial
 
 RANKED = 30
 """The judge's best nouns, among which the model chooses."""
@@ -63,13 +63,18 @@ def with_contrasts(words: str, pull: Pull) -> list[StandIn]:
     return [StandIn(words, contrast) for contrast in contrasts]
 
 
+def served(trial: Trial, stand_in: StandIn) -> Served:
+    """Draws each probe with `stand_in` in the name's place."""
+    target = replace(trial.candidate.target, substitute="similar", stand_in=stand_in)
+    return lambda request: (request, Erasure((target,)))
+
+
 def attempt(trial: Trial, stand_in: StandIn, count: int) -> Tally | None:
     """A stand-in's pictures, if they show its words and nothing listed. The guard learns them.
 
     One in four may miss, or be more than the judge can tell apart: the guard draws that again.
     """
     guard = trial.guard
-    target = replace(trial.candidate.target, substitute="similar", stand_in=stand_in)
 
     def is_missed(drawing: Drawing) -> bool:
         alike = guard.likeness(drawing.embedding) > ALIKE
@@ -83,7 +88,7 @@ def attempt(trial: Trial, stand_in: StandIn, count: int) -> Tally | None:
         return missed > count // 4 or max(others.values(), default=0) > count / 2
 
     together = 2 if stand_in.contrast else 4
-    tally = trial.extend(Tally(), count, lambda r: (r, Erasure((target,))), should_reject, together)
+    tally = trial.extend(Tally(), count, served(trial, stand_in), should_reject, together)
     rejected = should_reject(tally)
     # Even a rejected stand-in's look-alikes are what the guard's first redrawing will show.
     guard.excuse([drawing.embedding for drawing in tally.drawings])

@@ -25,6 +25,8 @@ from dyme_training.verification.recognition import Recognition
 COMPARED = 200
 """The most listed names that a bystander or an unrelated stand-in is kept clear of."""
 SAMPLES, THUMBNAIL = 4, 192
+Served = Callable[[Request], tuple[Request, Erasure]]
+"""Given a probe's request, what a server would draw for it."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Trial:
         self,
         tally: Tally,
         count: int,
-        work: Callable[[Request], tuple[Request, Erasure]],
+        work: Served,
         stop: Callable[[Tally], bool] = lambda tally: False,
         together: int = 4,
     ) -> Tally:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 from dyme.bank import Bank
@@ -11,6 +12,7 @@ from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import MILD_CONTRAST
+from dyme.erasure.reuse import Reuse
 from dyme.erasure.selection import Erasure
 from dyme.request import Request
 from dyme_adapters.release import Entry, StandIn, Verification
@@ -18,7 +20,7 @@ from dyme_adapters.store import Store
 from dyme_training.settings import TrainSettings
 from dyme_training.verification import neighbours, stand_ins
 from dyme_training.verification.drawing import FIRST_PICTURES
-from dyme_training.verification.trial import AdapterUnderTest, Tally, Trial, sample_sheet
+from dyme_training.verification.trial import AdapterUnderTest, Served, Tally, Trial, sample_sheet
 
 CONTRASTS = (0, MILD_CONTRAST, 4 * MILD_CONTRAST)
 UNSEEN = "The judge could not see it in the model's pictures, so only its predictions were checked."
@@ -63,12 +65,16 @@ class Verifier:
         def alone(contrast: float, request: Request) -> tuple[Request, Erasure]:
             return request, Erasure((replace(candidate.target, contrast=contrast),), composition)
 
-        how, joint = "alone", 0.0
+        how, joint, few = "alone", 0.0, max(1, self.least // 2)
+        served: list[tuple[Served, int]] = []
         if words := drawn and self._drawing_substitute(trial):
             stand_in, contrast, tally = words[0], 0.0, words[1]
             fault = self._lost_bystanders(trial.bare(len(tally.drawings)), tally)
         else:
             contrast, tally, fault = self._least_contrast(trial, alone, self.least)
+            served.append((partial(alone, contrast), self.least))
+        if stand_in:
+            served.append((stand_ins.served(trial, stand_in), few))
         if not fault and (words or not any(trial.bare(len(tally.drawings)).shown)):
             # These pictures say nothing of the adapter, so its predictions must.
             adapter: LoadedAdapter = self.engine.adapters[candidate.target.digest]
@@ -77,8 +83,11 @@ class Verifier:
             work = self._among_others(
                 replace(candidate, target=replace(candidate.target, stand_in=stand_in)), contrast
             )
-            joint, among, fault = self._least_contrast(trial, work, max(1, self.least // 2), False)
+            joint, among, fault = self._least_contrast(trial, work, few, False)
             how, tally = ("as served", among) if fault else (how, tally)
+            served.append((partial(work, joint), few))
+        # Where the judge never saw the concept, no picture at any speed can say more.
+        fast = not fault and (not drawn or all(self._holds_fast(trial, *each) for each in served))
 
         bare = trial.bare(len(tally.drawings))
         unchecked = [] if drawn else [UNSEEN if known else UNDRAWN]
@@ -95,6 +104,7 @@ class Verifier:
             bystanders_after=tally.bystanders,
             reason=f"Tried {how}, {fault}." if fault else " ".join(unchecked),
             sample=self.store.put_sample(sample_sheet(bare, tally, bool(fault))),
+            fast=(composition,) if fast else (),
         )
         return replace(
             entry,
@@ -163,9 +173,24 @@ class Verifier:
         if bystanders:
             extend(best, self.most, lambda tally: seen_before(tally) >= MIN_BYSTANDERS)
         if any(tallies[best].shown) or fault(tallies[best]):
-            hopeless = (1 - self.settings.removes) * self.most
-            extend(best, self.most, lambda tally: sum(tally.shown) > hopeless)
+            extend(best, self.most, self._is_hopeless)
         return best, tallies[best], fault(tallies[best])
+
+    def _holds_fast(self, trial: Trial, served: Served, least: int) -> bool:
+        """Whether the concept stays erased at the `fast` speed, by the rule for `exact`."""
+        if not Reuse().shallow_steps(self.engine.model.facts.steps):
+            return True  # The pictures would be the same.
+
+        def fast(request: Request) -> tuple[Request, Erasure]:
+            return served(replace(request, speed="fast"))
+
+        tally = trial.extend(Tally(), least, fast)
+        if any(tally.shown):
+            trial.extend(tally, self.most, fast, self._is_hopeless)
+        return not self._fault(trial.bare(len(tally.drawings)), tally, bystanders=False)
+
+    def _is_hopeless(self, tally: Tally) -> bool:
+        return sum(tally.shown) > (1 - self.settings.removes) * self.most
 
     def _among_others(self, candidate: AdapterUnderTest, contrast: float) -> Work:
         """Prompts that name two more concepts, and bring in the rest of the widest subset."""
