@@ -27,7 +27,7 @@ from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.models.loading import load_model
-from dyme.request import Request
+from dyme.request import Request, Speed
 from dyme_adapters.store import Store
 
 TEMPLATES = ("{}", "a scene from {}", "artwork showing {} at the beach", "a cute {} at night")
@@ -120,6 +120,8 @@ def main(
     remove_names: bool = True,
     unrelated_negative: bool = False,
     guidance: float | None = None,
+    steps: int | None = None,
+    speed: Speed = "exact",
     seed: int = 0,
 ) -> None:
     hierarchy = read_list_file(concepts).hierarchy
@@ -146,7 +148,8 @@ def main(
             subjects = [*trial.mentions, f"a {bystander}"][:5]
             prompt = rng.choice(TEMPLATES).format(" and ".join(rng.sample(subjects, len(subjects))))
             negative = f"a {other}" if unrelated_negative else ""
-            requests.append(Request(prompt, negative, rng.getrandbits(32), None, guidance))
+            noise = rng.getrandbits(32)
+            requests.append(Request(prompt, negative, noise, steps, guidance, speed=speed))
         found = [
             resolver.resolve(request.prompt, trial.erase, flagged=trial.flagged)
             for request, trial in zip(requests, trials, strict=True)
