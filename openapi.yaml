@@ -4796,6 +4796,10 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Contrast'
           - type: 'null'
+        reuse:
+          anyOf:
+          - $ref: '#/components/schemas/Reuse'
+          - type: 'null'
       type: object
       required:
       - request
@@ -5334,6 +5338,37 @@ components:
       additionalProperties: false
       type: object
       title: Retry
+    Reuse:
+      properties:
+        interval:
+          type: integer
+          title: Interval
+          default: 3
+        min_full:
+          type: integer
+          title: Min Full
+          default: 7
+        min_steps:
+          type: integer
+          title: Min Steps
+          default: 10
+        late_bias:
+          type: number
+          title: Late Bias
+          default: 1.2
+        momentum:
+          type: number
+          title: Momentum
+          default: 0.5
+      type: object
+      title: Reuse
+      description: 'The schedule of a `fast` image. A plan holds it, so that a receipt replays after tuning.
+
+
+        A full step runs every row. A shallow step runs the first row''s shallow layers, on a forecast
+        of
+
+        its own deep features, and adds a forecast of what the other rows would add.'
     Review:
       properties:
         id:
@@ -6095,6 +6130,13 @@ components:
           type: string
           title: Sample
           default: ''
+        fast:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          title: Fast
       type: object
       required:
       - status

@@ -142,7 +142,8 @@ def _draw(detector: Detector, engine: Engine, report: Report) -> Background:
 
     def add(casts: Sequence[Sequence[str]]) -> Background:
         asked = [*map(nouns_prompt, casts)]
-        work = [(Request(text, seed=n), Erasure()) for n, text in enumerate(asked, len(prompts))]
+        seeded = enumerate(asked, len(prompts))
+        work = [(Request(text, seed=n, speed="exact"), Erasure()) for n, text in seeded]
         for prompt, run in zip(asked, engine.run_all(work), strict=True):
             if image := engine.model.decode([run.latents], checked=False)[0].image:
                 embeddings.extend(detector.embed([image]))
