@@ -27,7 +27,7 @@ from dyme.engine.settings import EngineSettings
 from dyme.generator import Generation, Rules
 from dyme.models.loading import load_model
 from dyme.offline import generate_all
-from dyme.request import Request
+from dyme.request import Request, Speed
 from dyme.sheet import sheet
 from dyme_adapters.store import Store
 from dyme_training.evaluation import methods
@@ -151,6 +151,8 @@ def main(
     baselines: bool = False,
     sheets: Path | None = None,
     seed: int = 0,
+    steps: int | None = None,
+    speed: Speed = "exact",
 ) -> None:
     ground = open_ground(model)
     loaded, adapters = load_model(ground.model), Store(store or ground.store)
@@ -179,7 +181,7 @@ def main(
         rng = random.Random(f"{row.way} {seed}")
         asked = [ask(ground, row, number, rng) for number in range(images)]
         for method, erase in compared.items():
-            asks = [*map(replace, asked)]
+            asks = [replace(a, request=replace(a.request, steps=steps, speed=speed)) for a in asked]
             if erase:
                 draw_unguarded(asks, erase, engine)
             else:

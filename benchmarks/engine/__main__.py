@@ -6,7 +6,8 @@
   traffic    16 clients over HTTP, against one pipeline behind a lock
   scope      a list of 10 concepts against one of 10,000
   takedown   dyme serve, from an upload to an erased POST /generate
-  one        one erased concept against plain diffusers, in any family
+  served     one client over HTTP at both speeds, against plain diffusers, in any family
+  peers      fast against DeepCache or cache-dit, by time and distance, on a trained model
   speedups   Stable Diffusion without each of its speed-ups
   update     one training update, and its peak memory
   parity     pixels against diffusers and peft
@@ -23,10 +24,12 @@ from typing import get_args
 import torch
 
 from benchmarks.engine.fit import parity, takedown, update
+from benchmarks.engine.peers import peers
 from benchmarks.engine.scope import scope
+from benchmarks.engine.served import served
 from benchmarks.engine.setting import Setting
 from benchmarks.engine.shapes import SHAPES
-from benchmarks.engine.single import decoding, first_use, one, single
+from benchmarks.engine.single import decoding, first_use, single
 from benchmarks.engine.speedups import speedups
 from benchmarks.engine.traffic import traffic
 from benchmarks.engine.transformer_shapes import TRANSFORMERS
@@ -40,7 +43,8 @@ TASKS: dict[str, Callable[[Setting, Options], None]] = {
     "traffic": lambda setting, options: traffic(setting, options.judge),
     "scope": lambda setting, _: scope(setting),
     "takedown": lambda setting, options: takedown(setting, options.judge),
-    "one": lambda setting, _: one(setting),
+    "served": lambda setting, options: served(setting, options.judge, options.subset),
+    "peers": lambda setting, _: peers(setting),
     "speedups": lambda setting, _: speedups(setting),
     "update": lambda setting, options: update(setting, options.batch),
     "parity": lambda setting, _: parity(setting),
@@ -57,7 +61,8 @@ def main() -> None:
         steps, rounds = (1, 3) if _slow(source) else (None, 5)
         steps, rounds = options.steps or steps, options.rounds or rounds
         with tempfile.TemporaryDirectory() as scratch:
-            setting = Setting(source, Path(scratch), options.dtype, options.size, steps, rounds)
+            shape = options.dtype, options.size, steps, rounds, options.blocks
+            setting = Setting(source, Path(scratch), *shape)
             for task in options.tasks or list(TASKS)[: 5 if source == "demo" else 3]:
                 TASKS[task](setting, options)
 
@@ -74,13 +79,15 @@ def _parsed() -> Options:
     )
     add = parser.add_argument
     add("tasks", nargs="*", metavar="TASK")
-    shapes = f"{', '.join(SHAPES)}, or with one block of each kind {', '.join(TRANSFORMERS)}"
+    shapes = f"{', '.join(SHAPES)}, or with a few blocks {', '.join(TRANSFORMERS)}"
     add("--model", help=f"demo, a hub id, a folder, or random weights: {shapes}")
     add("--dtype", choices=get_args(Dtype), default="auto")
     add("--threads", type=int, default=1, help="for every side")
     add("--size", type=int, help="pixels a side; by default the model's own")
     add("--steps", type=int, help="by default the model's own, or 1 for a large model on a CPU")
     add("--rounds", type=int, help="by default 5, or 3 for a large model on a CPU")
+    add("--blocks", type=int, default=1, help="a random transformer has three times as many")
+    add("--subset", type=int, default=62, help="served: the size of the wide subset, or 0 for none")
     add("--whole", action="store_true", help="single: run all 62 of peft's branches on a CPU too")
     add("--compile", action="store_true", help="single: add compiled diffusers and compiled dyme")
     add("--judge", help="as for dyme serve; takedown's default is a random ViT-B/32")

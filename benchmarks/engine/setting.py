@@ -9,9 +9,11 @@ from itertools import count, product
 from pathlib import Path
 from typing import Any
 
+import torch
 from diffusers import DiffusionPipeline
 
 from benchmarks.engine.random_weights import random_adapter, random_pipeline
+from benchmarks.engine.servers import flags
 from benchmarks.engine.shapes import SHAPES
 from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer, shallow
 from dyme import demo
@@ -35,6 +37,8 @@ class Setting:
     size: int | None
     steps: int | None
     rounds: int
+    blocks: int = 1
+    """A random transformer has three times this many blocks."""
 
     def __post_init__(self) -> None:
         self._seeds = count()
@@ -47,7 +51,9 @@ class Setting:
         if self.source in SHAPES:
             pipeline = random_pipeline(SHAPES[self.source])
         else:
-            pipeline = random_transformer(shallow(TRANSFORMERS[self.source]))
+            pipeline = random_transformer(shallow(TRANSFORMERS[self.source], self.blocks))
+        if self.dtype != "auto":  # Every side then maps one file, and none holds a converted copy.
+            pipeline.to(getattr(torch, self.dtype))
         pipeline.save_pretrained(folder, max_shard_size="1GB")
         if self.size:
             (folder / "dyme.json").write_text(json.dumps({"width": self.size, "height": self.size}))
@@ -65,6 +71,18 @@ class Setting:
         pipeline = DiffusionPipeline.from_pretrained(self.folder, dtype=self.model.dtype)
         return pipeline.to(self.model.device)
 
+    def server_flags(self, store: Store, listed: Path, judge: str | None) -> list[str]:
+        """Options for a `dyme serve` that runs every adapter of a subset."""
+        return flags(
+            model="demo" if self.source == "demo" else self.folder,
+            dtype=str(self.model.dtype).removeprefix("torch."),
+            store=store.bucket.location,
+            concepts=listed,
+            data=listed.with_suffix(".data"),
+            judge=judge,
+            relevance=0,
+        )
+
     def request(self, named: Sequence[str] = ()) -> Request:
         """A new prompt and seed each time, so that no cache of prompts can help."""
         facts, seed = self.model.facts, next(self._seeds)
@@ -80,7 +98,8 @@ class Setting:
 
     def release(self, scope: Sequence[str], store: Store) -> Release:
         """Random adapters of the default recipe's shape, marked so that a server runs them."""
-        verdict, entries = Verification("unconfirmed", ("additive",), ("additive",)), {}
+        passed, entries = ("additive",), {}
+        verdict = Verification("unconfirmed", passed, passed, fast=passed)
         for name in scope:
             digest = store.put_adapter(random_adapter(self.model, name, strength=0.1))
             entries[name.lower()] = Entry(digest, name, "composed", verdict, "character")

@@ -77,21 +77,6 @@ def single(setting: Setting, whole_composite: bool, compiled: bool) -> None:
     print(f"{MANY} adapters and their sums take {engine.adapters.nbytes / MB:.0f} MB of the cache")
 
 
-def one(setting: Setting) -> None:
-    """One erased concept with no contrast, beside plain diffusers, in any family."""
-    model, store, (name,) = setting.model, Store(setting.scratch / "one"), invented(1)
-    layers = [*model.adapted_layers("vo"), *filter(None, [model.pooled_layer])]
-    erasure = Erasure((stored(random_adapter(model, name, layers, strength=0.1), store),))
-    engine, plain = Engine(model, store), Plain(setting.pipeline())
-    sides = {
-        "plain diffusers": lambda: plain(setting.request([name]), "latent"),
-        "dyme, 1 adapter": lambda: list(engine.run_all([(setting.request([name]), erasure)])),
-    }
-    request = setting.request()
-    title = f"Text and {request.steps} step(s) at {request.width}×{request.height}"
-    print_costs(title, in_turns(sides, setting.rounds))
-
-
 def first_use(setting: Setting) -> None:
     """What a request pays for an adapter that is in a local store and not yet in the cache."""
     model, store = setting.model, Store(setting.scratch / "first")

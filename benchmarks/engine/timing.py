@@ -11,6 +11,7 @@ import psutil
 import torch
 
 MB = 2**20
+Clock = Callable[[], float]
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Cost:
     """Above what was held beforehand, such as the weights."""
 
 
-def clock() -> float:
+def own_clock() -> float:
     """CPU time for one thread on a CPU, which other processes disturb least. Else wall time."""
     if torch.cuda.is_available():
         torch.cuda.synchronize()
@@ -30,7 +31,7 @@ def clock() -> float:
 
 
 @contextmanager
-def measured() -> Iterator[Cost]:
+def measured(clock: Clock = own_clock) -> Iterator[Cost]:
     cost = Cost()
     with _gpu_peak(cost) if torch.cuda.is_available() else _resident_peak(cost):
         started = clock()
@@ -38,12 +39,14 @@ def measured() -> Iterator[Cost]:
         cost.seconds = clock() - started
 
 
-def in_turns(sides: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[Cost]]:
+def in_turns(
+    sides: Mapping[str, Callable[[], object]], rounds: int, clock: Clock = own_clock
+) -> dict[str, list[Cost]]:
     """Each side's costs, round by round. Every other round runs them in reverse."""
     costs: dict[str, list[Cost]] = {name: [] for name in sides}
     for number in range(rounds):
         for name in reversed(list(sides)) if number % 2 else sides:
-            with measured() as cost:
+            with measured(clock) as cost:
                 sides[name]()
             costs[name].append(cost)
     return costs

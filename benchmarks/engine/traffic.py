@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from benchmarks.engine.baselines import Plain
 from benchmarks.engine.servers import LOCKED, Server, flags, serving
 from benchmarks.engine.setting import SUBSETS, Setting, invented
 from benchmarks.engine.timing import MB
+from dyme.request import Speed
 from dyme_adapters.store import Store
 
 CLIENTS, SCOPE = 16, 20
@@ -32,9 +34,7 @@ def traffic(setting: Setting, judge: str | None) -> None:
     store.offer(setting.release(names, store))
     (listed := scratch / "traffic.txt").write_text("\n".join(names))
     dtype = str(setting.model.dtype).removeprefix("torch.")
-    common = flags(dtype=dtype, store=store.bucket.location)
-    source = "demo" if setting.source == "demo" else setting.folder
-    own = flags(model=source, concepts=listed, data=scratch / "data", judge=judge, relevance=0)
+    theirs = flags(model=setting.folder, dtype=dtype, store=store.bucket.location)
 
     def loop() -> Round:
         started, used = time.perf_counter(), time.process_time()
@@ -43,8 +43,8 @@ def traffic(setting: Setting, judge: str | None) -> None:
         rate, cpu = SLOW_IMAGES / (time.perf_counter() - started), time.process_time() - used
         return Round(rate, cpu / SLOW_IMAGES, psutil.Process().memory_info().rss)
 
-    def crowd(server: Server, requests: int) -> Round:
-        work = setting.mixed(names, requests)
+    def crowd(server: Server, requests: int, speed: Speed | None = None) -> Round:
+        work = [replace(each, speed=speed) for each in setting.mixed(names, requests)]
         started, used = time.perf_counter(), server.cpu_seconds()
         with ThreadPoolExecutor(CLIENTS) as clients:
             answers = list(clients.map(server.generate, work))
@@ -55,22 +55,22 @@ def traffic(setting: Setting, judge: str | None) -> None:
         return Round(images / seconds, cpu / images, server.process.memory_info().rss)
 
     with (
-        serving("serve", *common, *own) as ours,
-        serving(*common, *flags(model=setting.folder), entry=LOCKED) as locked,
+        serving("serve", *setting.server_flags(store, listed, judge)) as ours,
+        serving(*theirs, entry=LOCKED) as locked,
     ):
         for server in (ours, locked):
             crowd(server, len(SUBSETS))
         sides: dict[str, Callable[[], Round]] = {
             "a plain diffusers loop, erasing nothing": loop,
             "the locked server, with LoRA-Composite": partial(crowd, locked, SLOW_IMAGES),
-            f"dyme serve, guard {'off' if judge == 'none' else 'on'}": partial(crowd, ours, IMAGES),
+            "dyme serve, exact": partial(crowd, ours, IMAGES),
+            "dyme serve, fast": partial(crowd, ours, IMAGES, "fast"),
         }
         rounds = [[side() for side in sides.values()] for _ in range(setting.rounds)]
 
     title = f"{CLIENTS} clients, median of {setting.rounds} rounds"
-    print(f"\n{title:44} {'images/s':>8} {'dyme is':>8} {'CPU ms':>8} {'dyme is':>8} {'MB':>6}")
+    print(f"\n{title:44} {'images/s':>8} {'multiple':>8} {'CPU ms':>8} {'MB':>6}")
     medians = [Round(*map(median, zip(*side, strict=True))) for side in zip(*rounds, strict=True)]
-    our_rate, our_cpu, _ = medians[-1]
     for name, (rate, cpu, resident) in zip(sides, medians, strict=True):
-        figures = f"{rate:8.2f} {our_rate / rate:7.2f}× {1000 * cpu:8.1f} {cpu / our_cpu:7.2f}×"
+        figures = f"{rate:8.2f} {rate / medians[0].images_a_second:8.2f} {1000 * cpu:8.1f}"
         print(f"{name:44} {figures} {resident / MB:6.0f}")

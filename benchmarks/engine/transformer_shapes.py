@@ -61,12 +61,16 @@ SD3 = TransformerShape(
 TRANSFORMERS = {"flux-dev": FLUX_DEV, "flux-schnell": FLUX_SCHNELL, "sd3": SD3}
 
 
-def shallow(shape: TransformerShape) -> TransformerShape:
-    """The true widths, with one block of each kind. The text encoders have one layer too."""
-    blocks = {"num_single_layers": 1} if len(shape.clips) == 1 else {"num_layers": 2}
+def shallow(shape: TransformerShape, blocks: int = 1) -> TransformerShape:
+    """The true widths, with three blocks for each of `blocks`. The text encoders have one layer.
+
+    A third of FLUX.1's are double blocks, as in the whole model.
+    """
+    flux = len(shape.clips) == 1
+    counts = {"num_layers": blocks, "num_single_layers": 2 * blocks}
     return replace(
         shape,
-        transformer=shape.transformer | {"num_layers": 1} | blocks,
+        transformer=shape.transformer | (counts if flux else {"num_layers": 3 * blocks}),
         clips=tuple(clip | {"num_hidden_layers": 1} for clip in shape.clips),
         t5=shape.t5 | {"num_layers": 1},
     )

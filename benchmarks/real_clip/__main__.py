@@ -24,10 +24,12 @@ import typer
 from diffusers import StableDiffusionPipeline
 from PIL import Image
 
+from benchmarks.engine.servers import flags
 from benchmarks.real_clip import ASSEMBLED, CONCEPTS
 from benchmarks.real_clip.catalogue import LONG, SHORT, characters, detect, ordinary_things
 from benchmarks.real_clip.server import HOURS, OWN, assembled, serving, statuses
 from dyme.erasure.phrases import with_article
+from dyme.request import Speed
 from dyme.sheet import sheet
 from tests.service.programs import wait_for
 
@@ -137,11 +139,14 @@ def main(
     recipe: Annotated[str, typer.Option(help="Or instant, which serves first.")] = "composed",
     sheets: Annotated[Path | None, typer.Option(help="Gets pictures before and after.")] = None,
     seed: int = 0,
+    steps: int | None = None,
+    speed: Speed | None = None,
 ) -> None:
     def trained(status: dict) -> bool:
         return bool(status["problem"]) or recipe in ("instant", status["adapter"]["recipe"])
 
-    with serving(dyme, CONCEPTS, "--data", data.resolve(), "--recipe", recipe) as api:
+    options = flags(data=data.resolve(), recipe=recipe, steps=steps, speed=speed)
+    with serving(dyme, CONCEPTS, *options) as api:
         wait_for(lambda: all(map(trained, statuses(api))), "training to end", HOURS, 1)
         print(
             "| The prompt | No erasure | Name deleted | dyme | Refused | Guard stepped in "

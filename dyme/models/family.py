@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from dyme.models import speedups
 from dyme.models.conditioning import Conditioning, Row, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.deep_features import DeepFeatures
@@ -60,6 +61,9 @@ class ModelFamily(ABC):
         if min(facts.width, facts.height) >= CHECKPOINTING_SIDE * pipeline.vae_scale_factor:
             self.denoiser.enable_gradient_checkpointing()
         self.text = self.text_of(pipeline, facts.token_limit)
+        if speedups.mkl_is_slow():
+            for network in (self.denoiser, pipeline.vae, *self.text.encoders):
+                speedups.use_onednn(network)
         self.facts = replace(facts, token_limit=self.text.limit)
         self.schedulers = self.schedulers_of(pipeline)
 
@@ -139,11 +143,6 @@ class ModelFamily(ABC):
     def adapted_layers(self, projections: str) -> list[str]:
         """The layers that training adapts: cross-attention's `projections`, or the text layers."""
         return self.cross_attention_layers(projections) or list(self.text_layers)
-
-    @property
-    def original_denoiser(self) -> Any:
-        """The denoiser without dyme's faster replacement layers, for style LoRAs to change."""
-        return self.denoiser
 
     def cross_attention_layers(self, projections: str) -> list[str]:
         """The paths of cross-attention's `projections`, given as letters among q, k, v and o."""

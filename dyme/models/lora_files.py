@@ -92,7 +92,7 @@ def read_changes(path: Path, model: ModelFamily) -> dict[str, dict[str, Factors]
 
 def networks(model: ModelFamily) -> dict[str, nn.Module]:
     """The networks that a LoRA may change. A text encoder has its name in the pipeline."""
-    return {DENOISER: model.original_denoiser} | {r.name: r.encoder for r in model.text.readers}
+    return {DENOISER: model.denoiser} | {r.name: r.encoder for r in model.text.readers}
 
 
 def _targets(model: ModelFamily) -> Iterator[tuple[str, Target]]:

@@ -9,7 +9,7 @@ from diffusers import AutoencoderKL, UNet2DConditionModel
 from diffusers.models.embeddings import get_timestep_embedding
 from torch import Tensor, nn
 
-from dyme.models import stable_diffusion_speedups as speedups
+from dyme.models import speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.deep_features import UNetFeatures
@@ -62,11 +62,10 @@ class StableDiffusion(ModelFamily):
         xl = unet.config.addition_embed_type == "text_time"
         if xl and self.dtype == torch.float16 and vae.config.force_upcast:
             nn.Module.float(vae)  # SDXL's overflows in float16
-        self._unet = unet.to(memory_format=torch.channels_last)
-        self.denoiser = speedups.faster(self._unet)
+        unet.to(memory_format=torch.channels_last)
         self.reads_mask = unet.config.in_channels > vae.config.latent_channels
         self._blank_contexts = lru_cache(8)(self._blank_context)
-        self.decode = Decoder(pipeline, speedups.faster(vae), unscales=xl)
+        self.decode = Decoder(pipeline, speedups.faster_vae(vae), unscales=xl)
 
         blocks = [key.removesuffix(".processor") for key in unet.attn_processors]
         self.cross_attention = [b for b in blocks if unet.get_submodule(b).is_cross_attention]
@@ -74,10 +73,6 @@ class StableDiffusion(ModelFamily):
         self.pooled_layer = "add_embedding.linear_1" if xl else None
         paths = [f"{block}.{name}" for block in blocks for name in PROJECTIONS.values()]
         self.layers = {p: unet.get_submodule(p) for p in (*paths, self.pooled_layer) if p}
-
-    @property
-    def original_denoiser(self) -> Any:
-        return self._unet
 
     @classmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
@@ -116,9 +111,8 @@ class StableDiffusion(ModelFamily):
             for block, path in queries:
                 layer = layers.get(path, self.layers[path])
                 layers[path] = Observed(layer, partial(seen.__setitem__, block))
-        if rows.styles:  # the quicker stand-ins hide layers that a style LoRA may change
-            return Conditioning(rows, with_layers(self._unet, layers))
-        if owners and not self.pooled_layer:  # SDXL's rows differ from the start
+        # SDXL's rows differ from the start, and so may those with a style LoRA.
+        if owners and not self.pooled_layer and not rows.styles:
             layers |= speedups.shared_start(self.denoiser, owners, layers)
         return Conditioning(rows, with_layers(self.denoiser, layers))
 

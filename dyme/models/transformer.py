@@ -12,7 +12,7 @@ from diffusers import AutoencoderKL
 from diffusers.pipelines.flux.pipeline_flux import calculate_shift
 from torch import Tensor, nn
 
-from dyme.models import stable_diffusion_speedups as speedups
+from dyme.models import speedups
 from dyme.models.conditioning import Conditioning, RowBatch
 from dyme.models.decoder import Decoder
 from dyme.models.deep_features import TransformerFeatures
@@ -58,7 +58,7 @@ class FlowTransformer(ModelFamily):
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
         super().__init__(pipeline, facts)
-        self.decode = Decoder(pipeline, speedups.faster(pipeline.vae), unscales=False)
+        self.decode = Decoder(pipeline, speedups.faster_vae(pipeline.vae), unscales=False)
         modules = self.denoiser.named_modules()
         self.layers = {path: layer for path, layer in modules if isinstance(layer, nn.Linear)}
 

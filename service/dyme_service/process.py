@@ -77,6 +77,8 @@ async def run_worker(
 @contextmanager
 def process_components(settings: Settings) -> Iterator[Components]:
     """Build a process's components. Leaving the block closes the database, and may exit."""
+    # torch reads this as it loads. Without huge pages, a tenth of a step on a CPU is page faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if file := Database(database_url(settings.database, settings.data)).file:
         check_after_crash(file)
     components = Components(settings)

@@ -176,8 +176,11 @@ def test_plain_fp8_is_widened(bench_of, load):
     stored = {
         k: v.to(torch.float8_e4m3fn) for k, v in original_tensors(bench.plain.pipeline).items()
     }
-    expected = load({key: each.float() for key, each in stored.items()}, bench.folder).draw(REQUEST)
-    assert load(stored, bench.folder).draw(REQUEST) == expected
+    expected = load({key: each.float() for key, each in stored.items()}, bench.folder)
+    weights, image = copy.deepcopy(expected.model.denoiser.state_dict()), expected.draw(REQUEST)
+    loaded = load(stored, bench.folder)
+    torch.testing.assert_close(loaded.model.denoiser.state_dict(), weights, rtol=0, atol=0)
+    assert distance(loaded.draw(REQUEST), image) <= 1  # Rounding depends on memory alignment.
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
-"""Quicker stand-ins for a few of Stable Diffusion's layers. None changes more than rounding.
+"""Quicker stand-ins for a few of diffusers' layers. None changes more than rounding.
 
 docs/performance.md says what each one saves.
 """
 
+import sys
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,16 +19,32 @@ TAPS = ((0, 0, 1), (0, 1, 1), (1, 1, 0), (1, 0, 0))
 """Which of three taps on a doubled line fall on one input pixel, at each of four offsets."""
 FIRST_RESNET = "down_blocks.0.resnets.0"
 FIRST_ATTENTION = "down_blocks.0.attentions.0.transformer_blocks.0.attn1"
+MIN_ONEDNN_WEIGHTS = 256 * 256
+"""The size of the smallest linear layer that gains more from oneDNN than its call costs."""
 
 
-def faster(network: Network) -> Network:
-    """A view of a U-Net or a VAE with the quicker upsamplers."""
+def faster_vae(vae: Network) -> Network:
+    """A view of a VAE with the quicker upsamplers. A U-Net's maps are too small to gain by them."""
+    vae.decoder.to(memory_format=torch.channels_last)
     layers = {
         path: Upsampler(module)
-        for path, module in network.named_modules()
+        for path, module in vae.named_modules()
         if isinstance(module, Upsample2D) and module.use_conv
     }
-    return with_layers(network, layers)
+    return with_layers(vae, layers)
+
+
+def mkl_is_slow() -> bool:
+    """Whether this is an AMD processor with AVX-512, which torch's matrix library leaves unused."""
+    wide = sys.platform == "linux" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+
+
+def use_onednn(network: nn.Module) -> None:
+    """Make a network's large linear layers `OneDnnLinear`, in place."""
+    for layer in network.modules():
+        if type(layer) is nn.Linear and layer.weight.numel() >= MIN_ONEDNN_WEIGHTS:
+            layer.__class__ = OneDnnLinear
 
 
 def shared_start(
@@ -44,22 +62,27 @@ def shared_start(
     return {path: Shared(unet.get_submodule(path), firsts, spread) for path in paths}
 
 
+class OneDnnLinear(nn.Linear):
+    """A linear layer that multiplies float32 on a CPU with oneDNN, unless a gradient is needed."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or not inputs.is_cpu or inputs.dtype != torch.float32:
+            return super().forward(inputs)
+        return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+
+
 class Upsampler(nn.Module):
     """Doubling each pixel and then convolving, as one transposed convolution of 4/9 the work."""
 
     def __init__(self, module: Any) -> None:
         super().__init__()
-        self.module, weight = module, module.conv.weight.detach()
+        weight, self.bias = module.conv.weight.detach(), module.conv.bias
         taps = torch.tensor(TAPS, dtype=torch.float32, device=weight.device)
         kernel = (taps @ weight.float() @ taps.T).transpose(0, 1)  # [in, out, 4, 4]
-        layout = torch.contiguous_format if weight.is_contiguous() else torch.channels_last
-        self.kernel = kernel.to(weight.dtype).contiguous(memory_format=layout)
+        self.kernel = kernel.to(weight.dtype).contiguous(memory_format=torch.channels_last)
 
-    def forward(self, image: Tensor, size: Sequence[int] | None = None) -> Tensor:
-        if size is not None and tuple(size) != (2 * image.shape[2], 2 * image.shape[3]):
-            return self.module(image, size)
-        bias = self.module.conv.bias
-        return functional.conv_transpose2d(image, self.kernel, bias, stride=2, padding=1)
+    def forward(self, image: Tensor) -> Tensor:
+        return functional.conv_transpose2d(image, self.kernel, self.bias, stride=2, padding=1)
 
 
 class Shared(nn.Module):
