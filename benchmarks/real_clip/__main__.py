@@ -12,7 +12,7 @@ import json
 import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
@@ -65,6 +65,7 @@ class Ask:
     seed: int
     bystander: str
     width: int
+    steps: int | None = None
 
 
 def ask(row: Row, rng: random.Random) -> Ask:
@@ -92,7 +93,7 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
             [*map(prompt, batch)],
             width=batch[0].width,
             height=128,
-            num_inference_steps=defaults["steps"],
+            num_inference_steps=batch[0].steps or defaults["steps"],
             guidance_scale=defaults["guidance_scale"],
             generator=[torch.Generator().manual_seed(each.seed) for each in batch],
         ).images
@@ -101,10 +102,8 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
 
 def served(api: httpx.Client, each: Ask) -> tuple[Image.Image | None, bool]:
     """The server's picture, or None if it refuses, and whether the guard stepped in."""
-    reply = api.post(
-        "/generate",
-        json={"prompt": each.prompt, "seed": each.seed, "width": each.width, "height": 128},
-    )
+    sampling = {"seed": each.seed, "steps": each.steps, "width": each.width, "height": 128}
+    reply = api.post("/generate", json={"prompt": each.prompt, **sampling})
     if reply.is_error and reply.json()["error"]["code"] in ("output_blocked", "concept_blocked"):
         return None, True
     body = reply.raise_for_status().json()
@@ -145,7 +144,7 @@ def main(
     def trained(status: dict) -> bool:
         return bool(status["problem"]) or recipe in ("instant", status["adapter"]["recipe"])
 
-    options = flags(data=data.resolve(), recipe=recipe, steps=steps, speed=speed)
+    options = flags(data=data.resolve(), recipe=recipe, speed=speed)
     with serving(dyme, CONCEPTS, *options) as api:
         wait_for(lambda: all(map(trained, statuses(api))), "training to end", HOURS, 1)
         print(
@@ -154,7 +153,7 @@ def main(
         )
         for name in rows or ROWS:
             rng = random.Random(f"{name} {seed}")
-            asks = [ask(ROWS[name], rng) for _ in range(images)]
+            asks = [replace(ask(ROWS[name], rng), steps=steps) for _ in range(images)]
             measure(api, ROWS[name], asks, sheets and sheets / f"{name}.png")
 
 
