@@ -24,6 +24,14 @@ def test_a_notebook_erases_in_three_lines(pipeline):
     assert "Rufo Brightmane" in detect([pipeline("king rufo", seed=7, bare=True).image])[0]
 
 
+def test_a_fast_picture_is_erased_too_and_a_call_overrides_the_pipelines_speed(pipeline):
+    fast, prompt = dyme.Pipeline("demo", speed="fast"), "king rufo and a zebra"
+    result, exact = fast(prompt, seed=7), pipeline(prompt, seed=7).image
+    assert (detect([result.image]), list(result.warnings)) == ([{"zebra"}], [])
+    assert distance(fast(prompt, seed=7, speed="exact").image, exact) == 0
+    assert distance(result.image, exact) > 1
+
+
 def test_the_guard_catches_a_name_that_the_list_does_not_hold(pipeline):
     result = pipeline("Zumbari", seed=7)
     assert "Rufo Brightmane" not in detect([result.image])[0]

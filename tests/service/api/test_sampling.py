@@ -39,15 +39,27 @@ def test_more_steps_than_a_scheduler_can_take_are_refused_by_name(published):
     assert (*refusal(reply), reply.json()["error"]["param"]) == (400, "invalid_request", "steps")
 
 
-def test_a_receipt_says_what_ran_and_runs_again_to_the_same_image(serve, model):
-    server = serve(roles=["generate"], concepts=demo.CONCEPTS)
+def test_an_unknown_speed_is_refused_by_name(published):
+    reply = generate(published[0].admin, "a fox", speed="turbo")
+    assert (*refusal(reply), reply.json()["error"]["param"]) == (400, "invalid_request", "speed")
+
+
+@pytest.mark.parametrize(
+    ("default", "asked", "drawn"),
+    [("exact", "fast", "fast"), ("fast", None, "fast"), ("fast", "exact", "exact")],
+)
+def test_a_receipt_says_what_ran_and_runs_again_to_the_same_image(
+    serve, model, default, asked, drawn
+):
+    server = serve(roles=["generate"], concepts=demo.CONCEPTS, speed=default)
     first, second, *_ = server.components.policies.current().hierarchy.leaves
     body = {"prompt": f"{first.name}, {second.name} and an owl", "negative_prompt": "a kite"}
-    job = server.admin.post("/generate", json=body | {"guidance_scale": 1.5}).json()
+    job = server.admin.post("/generate", json=body | {"guidance_scale": 1.5, "speed": asked}).json()
     (receipt,) = server.admin.get("/receipts", params={"reference": job["id"]}).json()
     plan = TypeAdapter(Plan).validate_python(receipt["plan"])
     assert (plan.request.negative_prompt, plan.request.guidance_scale) == ("a kite", 1.5)
     assert set(plan.applied) == {first.id, second.id}
+    assert (plan.request.speed, bool(plan.reuse)) == (drawn, drawn == "fast")
 
     engine = Engine(model, server.components.store)
     (again,) = engine.run_plans([engine.load(plan)])
