@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dyme.errors import BrokenOutput, UnsafeOutput
 from dyme.models.memory import BatchLimit, out_of_memory
+from dyme.models.safety import flagged
 
 GPU_PIXELS, CPU_PIXELS = 512 * 512, 192 * 192
 """The most pixels decoded in one batch, on a GPU and on a CPU, where they must fit the cache."""
@@ -90,13 +91,12 @@ class Decoder:
         unsafe = [False] * len(images)
         if checked and self._checker is not None:
             seen = self._features(images, return_tensors="pt").pixel_values
-            seen = seen.to(self._device, self._checker.dtype)
-            _, unsafe = self._checker(images=pixels, clip_input=seen)
+            unsafe = flagged(self._checker, seen.to(self._device, self._checker.dtype))
         return [
             Picture(image, warnings=(TILED_WARNING,) if tile else ())
-            if sound and not flagged
+            if sound and not refused
             else Picture(None, "unsafe" if sound else "nan")
-            for image, sound, flagged in zip(images, finite, unsafe, strict=True)
+            for image, sound, refused in zip(images, finite, unsafe, strict=True)
         ]
 
     @torch.no_grad()

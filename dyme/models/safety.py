@@ -1,0 +1,34 @@
+"""Runs Stable Diffusion's safety checker with one device read-back for a whole batch."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+SPECIAL_CARE_ADJUSTMENT, SCORE_DECIMALS = 0.01, 3
+"""As in diffusers: what a special-care match adds to every score, and how scores are rounded."""
+
+
+@torch.no_grad()
+def flagged(checker: Any, clip_input: Tensor) -> list[bool]:
+    """Whether a `StableDiffusionSafetyChecker` flags each picture of a batch.
+
+    The verdicts are those of its `forward`, which reads twenty thresholds back for each picture.
+    Its `forward_onnx` does not round, and so flags other pictures.
+    """
+    embeddings = normalize(checker.visual_projection(checker.vision_model(clip_input)[1]))
+    scores = [
+        (embeddings @ normalize(concepts).T).float() - thresholds.float()  # [picture, concept]
+        for concepts, thresholds in (
+            (checker.special_care_embeds, checker.special_care_embeds_weights),
+            (checker.concept_embeds, checker.concept_embeds_weights),
+        )
+    ]
+    special, usual = torch.cat(scores, 1).cpu().split([each.shape[1] for each in scores], 1)
+    adjustment = SPECIAL_CARE_ADJUSTMENT * _any_positive(special)
+    return _any_positive(usual + adjustment[:, None]).tolist()
+
+
+def _any_positive(scores: Tensor) -> Tensor:
+    return (scores.round(decimals=SCORE_DECIMALS) > 0).any(1)
