@@ -1,4 +1,5 @@
-# Add to compose.yaml to put the workers on GPUs. They share the first unless told otherwise.
+# Add to compose.yaml to put the workers on GPUs. Each loads its own copy of the model, so
+# TRAIN_GPU has no default: the two share a card only if they are told to.
 
 services:
   generate:
@@ -11,4 +12,9 @@ services:
     deploy:
       resources:
         reservations:
-          devices: [{driver: nvidia, device_ids: ["${TRAIN_GPU:-0}"], capabilities: [gpu]}]
+          devices:
+            - driver: nvidia
+              capabilities: [gpu]
+              device_ids:
+                - ${TRAIN_GPU:?Set it to a second GPU, such as 1. To share GPU 0 with the generating
+                  worker, which takes room for two copies of the model, set it to 0}

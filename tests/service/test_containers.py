@@ -58,6 +58,12 @@ def test_every_pod_requests_the_disk_that_its_downloads_fill(name, gigabytes):
     assert int(requested.removesuffix("Gi")) * 2**30 >= gigabytes * 1e9
 
 
+def test_the_training_workers_gpu_has_to_be_chosen():
+    train = yaml.safe_load((DOCKER / "compose.gpu.yaml").read_text())["services"]["train"]
+    (device,) = train["deploy"]["resources"]["reservations"]["devices"]
+    assert device["device_ids"][0].startswith("${TRAIN_GPU:?")
+
+
 def test_the_autoscalers_query_runs_on_the_real_tables(postgres_url):
     (trigger,) = manifest("autoscaling")["spec"]["triggers"]
     database = Database(postgres_url)
