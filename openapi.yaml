@@ -2646,6 +2646,10 @@ components:
           type: integer
           title: Total
           default: 0
+        warning:
+          type: string
+          title: Warning
+          default: ''
       type: object
       title: Activity
     Alias:

@@ -53,6 +53,8 @@ class Activity:
     stage: str = ""
     done: float = 0
     total: int = 0
+    warning: str = ""
+    """Why the worker does not use the recipe that it was given. Empty if it does."""
 
 
 @dataclass(frozen=True)
