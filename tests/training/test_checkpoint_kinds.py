@@ -84,7 +84,7 @@ def test_what_orthogonality_keeps_for_the_backward_pass_does_not_grow_with_the_p
     for pairs in (1, 50):
         batch = batch_of(model, TrainSettings(batch=2, pairs=pairs))
         batch.reconstruction(adapters, 0)
-        kept[pairs] = saved_bytes(lambda batch=batch: batch.orthogonality(adapters))
+        kept[pairs] = saved_bytes(lambda batch=batch: batch.orthogonality(adapters, 0))
     assert kept[50] - kept[1] <= 50 * 16 * len(model.cross_attention), "but for their numbers"
 
 

@@ -1,8 +1,7 @@
 """A training run with no server: each verified group is offered in the store as it is done."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 from dyme.bank import open_bank, open_judge
@@ -16,7 +15,13 @@ from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
 from dyme_training.pending import pending, uncalibrated, with_listed_stand_in
-from dyme_training.settings import TrainingProgress, TrainSettings, bank_progress
+from dyme_training.settings import (
+    DoesNotFit,
+    TrainingProgress,
+    TrainSettings,
+    bank_progress,
+    fallback_warning,
+)
 from dyme_training.trainer import Trainer
 
 
@@ -31,6 +36,8 @@ class TrainingSummary:
     unfit: dict[str, Entry]
     """Concepts whose adapter is published, and failed under the composition asked for."""
     blocked: set[str]
+    warning: str
+    """Why `instant` took the place of the recipe that was asked for. Empty if it did not."""
 
 
 @processes.joined()
@@ -56,7 +63,7 @@ def train_offline(
         judge = open_judge(judge_source, model, store, bank_progress(report), references=references)
         if judge:
             open_bank(judge, Engine(model, store), bank_progress(report))
-    release = processes.gathered(store.offered(model.facts.fingerprint))[0]
+    release = start = processes.gathered(store.offered(model.facts.fingerprint))[0]
 
     def fits(id: str, entry: Entry) -> bool:
         return eligibility(entry, hierarchy[id], settings.composition, judged=bool(judge)).servable
@@ -68,20 +75,34 @@ def train_offline(
         entries={id: entry for id, entry in sound.items() if fits(id, entry) or not retry},
         rejected={} if retry else release.rejected,
     )
-    owed = pending(hierarchy, standing, settings, judged=judge is not None)
-    owed = [concept for concept in owed if concept.id not in hierarchy.refused]
-    trainer = Trainer(model, store, judge, settings, checkpoints, report)
-    settled = hierarchy.refused.union(concept.id for concept in owed)
-    rest = {id: concept for id, concept in hierarchy.items() if id not in settled}
-    stale = []
-    if judge:
-        relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
-        stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.fingerprint))]
-    again = Trainer(model, store, judge, replace(settings, recipe="instant"), None, report)
-    attempts: dict[str, Entry] = {}
-    for batch in chain(
-        trainer.train(hierarchy, release, owed), again.train(hierarchy, release, stale)
-    ):
+    instant, attempts, warning = replace(settings, recipe="instant"), dict[str, Entry](), ""
+
+    def train(settings: TrainSettings) -> Iterator[dict[str, Entry]]:
+        """Train what this run still owes under `settings`, and then verify what is stale."""
+        settled = hierarchy.refused.union(attempts)
+        rest = {id: concept for id, concept in hierarchy.items() if id not in settled}
+        owed, stale = pending(rest, standing, settings, judged=judge is not None), []
+        for concept in owed:
+            del rest[concept.id]
+        if judge:
+            relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
+            stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.fingerprint))]
+        for stage, concepts in ((settings, owed), (instant, stale)):
+            trainer = Trainer(model, store, judge, stage, checkpoints, report)
+            yield from trainer.train(hierarchy, start.merge(attempts), concepts)
+
+    def train_what_fits() -> Iterator[dict[str, Entry]]:
+        nonlocal warning
+        try:
+            yield from train(settings)
+        except DoesNotFit:
+            if settings == instant:
+                raise
+            warning = fallback_warning(settings.recipe)
+        if warning:  # Out here, since the error's traceback holds the failed run's tensors.
+            yield from train(instant)
+
+    for batch in train_what_fits():
         attempts |= batch
         if not processes.rank():  # onto what is offered now, should another run have added to it
             release = store.offered(release.fingerprint).merge(batch)
@@ -92,4 +113,4 @@ def train_offline(
     published = {id: entry for id, entry in release.entries.items() if id in sound}
     unfit = {id: entry for id, entry in published.items() if not fits(id, entry)}
     blocked = (failed.keys() - published.keys()) | unfit.keys()
-    return None if processes.rank() else TrainingSummary(attempts, failed, unfit, blocked)
+    return None if processes.rank() else TrainingSummary(attempts, failed, unfit, blocked, warning)

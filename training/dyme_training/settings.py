@@ -17,6 +17,10 @@ class TrainingFailed(DymeError):
     """Training stopped, and what it was working on is not published."""
 
 
+class DoesNotFit(TrainingFailed):
+    """The device has too little free memory for a recipe, even at its smallest batch."""
+
+
 @dataclass(frozen=True)
 class TrainSettings:
     """How adapters are trained and verified."""
@@ -67,6 +71,14 @@ class TrainingProgress:
     done: float
     """The concepts, or an evaluation's trials, that are done, with a share for those under way."""
     total: int
+
+
+def fallback_warning(recipe: Recipe) -> str:
+    """What an operator is told when `recipe` does not fit, and `instant` takes its place."""
+    return (
+        f"The {recipe} recipe ran out of memory even at one prompt a pass, so the instant recipe "
+        f"is used in its place. For {recipe} adapters, start training again with more free memory."
+    )
 
 
 def bank_progress(report: Callable[[TrainingProgress], None]) -> Callable[[int, int], None]:

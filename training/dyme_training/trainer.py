@@ -16,6 +16,7 @@ from dyme.erasure.composition import COMPOSITIONS
 from dyme.erasure.selection import Target
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
+from dyme.models.memory import BatchLimit
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import AdapterRefused
@@ -24,6 +25,7 @@ from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
 from dyme_training.pending import listed_words, suits
+from dyme_training.recipes.fitting import within_memory
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
 from dyme_training.recipes.instant import Solution, instant
 from dyme_training.recipes.sampler import PromptSampler
@@ -32,7 +34,7 @@ from dyme_training.verification.trial import AdapterUnderTest
 from dyme_training.verification.verifier import Verifier
 
 SOLVED_TOGETHER = 160
-"""The concepts whose instant adapters come from one closed-form solve."""
+"""The concepts whose instant adapters come from one closed-form solve, if memory allows."""
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
 """The most other concepts in a retain set, in a training batch and in a verification.
 
@@ -71,7 +73,8 @@ class Trainer:
     ) -> Iterator[dict[str, Entry]]:
         """Yields verified batches for `Release.merge`, with their files already in the store.
 
-        A concept whose adapter still suits it is only verified again.
+        A concept whose adapter still suits it is only verified again. Raises DoesNotFit if
+        the device has too little memory for the recipe.
         """
         drafts, recipe = DraftStore(self.store, hierarchy, release), self.settings.recipe
         self._done, self._total = 0, len(concepts)
@@ -114,7 +117,13 @@ class Trainer:
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
-        return instant(self.model, concepts, listed, self.settings.rank)
+
+        def solve(size: int) -> Solution:
+            rank = self.settings.rank
+            parts = [instant(self.model, part, listed, rank) for part in _batches(concepts, size)]
+            return replace(parts[0], loras=[lora for part in parts for lora in part.loras])
+
+        return within_memory(solve, BatchLimit(len(concepts)))
 
     def _kept(self, drafts: DraftStore, concept: Concept) -> str:
         """The digest of a concept's published adapter, if that needs no training."""
@@ -132,9 +141,8 @@ class Trainer:
         if self.settings.recipe == "instant":
             return starts
         targets = drafts.targets(drafts.neighbours(learners, MOST_FROZEN))
-        frozen = [
-            LoadedAdapter.of(drafts.adapter(t.digest), self.model).float32() for _, t in targets
-        ]
+        adapters = (LoadedAdapter.of(drafts.adapter(t.digest), self.model) for _, t in targets)
+        frozen = within_memory(lambda _: [adapter.float32() for adapter in adapters])
         sampler = PromptSampler(
             learners, [concept for concept, _ in targets], solution.bystanders, self.model.text
         )

@@ -16,7 +16,7 @@ from dyme_cli.main import app
 from dyme_service.jobs.registry import Activity
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.worker import TrainingWorker
-from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_training.settings import DoesNotFit, TrainingProgress, TrainSettings
 from tests.service import calls
 from tests.service.programs import wait_for
 from tests.service.records import (
@@ -189,6 +189,27 @@ def test_one_concept_that_breaks_the_trainer_fails_alone_with_its_reason_until_r
     assert {(s.adapter.recipe, s.problem) for s in components.concepts.search()} == {
         ("composed", None)
     }
+
+
+def test_a_recipe_that_does_not_fit_is_given_up_once_and_blames_no_concept(components):
+    tried = []
+
+    def before(recipe, name):
+        if recipe == "composed":
+            tried.append(name)
+            raise DoesNotFit
+
+    finish(training := worker(components, Script(before)))
+    upload(components, "Elsa")
+    finish(training)
+    statuses = {(s.state, s.adapter.recipe, s.problem) for s in components.concepts.search()}
+    assert (tried, statuses) == (["Disney"], {("erased", "instant", None)})
+    with training._lease.kept():
+        idle = components.registry.training(MODEL)
+    assert not idle.recipe and "composed recipe ran out of memory" in idle.warning
+
+    finish(worker(components, Script()))
+    assert {s.adapter.recipe for s in components.concepts.search()} == {"composed"}
 
 
 def test_a_failed_verification_is_not_repeated_and_the_next_recipe_is_still_tried(components):

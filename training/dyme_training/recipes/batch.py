@@ -1,7 +1,8 @@
 """The losses on one training batch, along a short trajectory that the adapted model denoises."""
 
+import copy
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -26,6 +27,8 @@ TRAINED_SHARE = 0.75
 
 Noisy = tuple[Tensor, Tensor]
 """A batch's noisy latents, and their timesteps."""
+Pair = tuple[int, int]
+"""The indices of two adapters."""
 
 
 def denoised(
@@ -51,22 +54,38 @@ class TrainingBatch:
         settings: TrainSettings,
         rng: random.Random,
     ) -> None:
-        self.model, self.settings, self.rng, self.numbers = model, settings, rng, numbers
-        self.examples = examples
+        self.model, self.settings, self.numbers = model, settings, numbers
+        self.examples, self._whole = examples, len(examples)
         self.asked = model.text.encode([prompt.text() for prompt, _ in examples])
         self.wanted = model.text.encode([prompt.text(active) for prompt, active in examples])
         size = model.facts.width, model.facts.height
-        self.latents = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
+        noise = torch.cat([model.noise(rng.getrandbits(63), *size) for _ in examples])
+        self.latents = torch.stack([noise] * (LEVELS + 1))  # [level, example, channel, y, x]
         depth = torch.tensor([[k + rng.random() for _ in examples] for k in range(LEVELS + 1)])
         self.times = model.times(TRAINED_SHARE * depth / LEVELS)
         self.seen: dict[str, Tensor] = {}
+        self._pairs: list[list[list[Pair]]] = [[[] for _ in range(LEVELS)] for _ in examples]
+        """The pairs of adapters that are compared, by example and then by noise level."""
+        if len(numbers) > 1 and (settings.aware or settings.agnostic):
+            for level in range(LEVELS):
+                for row in rng.choices(range(len(examples)), k=settings.pairs):
+                    self._pairs[row][level].append(self._pair(examples[row].active, rng))
+
+    def split(self, size: int) -> Iterator["TrainingBatch"]:
+        """Give micro-batches whose losses add up to this batch's. They share its latents."""
+        for first in range(0, len(self.examples), size):
+            part, own = copy.copy(self), slice(first, first + size)
+            part.examples, part._pairs, part.seen = self.examples[own], self._pairs[own], {}
+            part.asked, part.wanted = self.asked[own], self.wanted[own]
+            part.latents, part.times = self.latents[:, own], self.times[:, own]
+            yield part
 
     def reconstruction(self, adapters: Lora, level: int) -> Tensor:
         """The MSE from the frozen model's prediction for the prompt without the erased concepts.
 
-        It also advances the latents to the next noise level.
+        It also writes the next noise level's latents.
         """
-        now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
+        now, everyone = (self.latents[level], self.times[level]), list(range(len(self.examples)))
         target = self._predict(self.wanted, everyone, now, {}, self.seen)
         self.seen = {block: sampled(image).clone() for block, image in self.seen.items()}
         composition, branches = self.settings.composition, self.settings.engine.max_branches
@@ -83,31 +102,35 @@ class TrainingBatch:
             part = adapted[first : first + most]
             composed += checkpoint(self._weighted, part, adapters, now, use_reentrant=False)
         composed += self._weighted(adapted[:most], adapters, now)
-        self.latents = denoised(self.model, *now, composed.detach(), self.times[level + 1])
-        return functional.mse_loss(composed, target)
+        later = self.times[level + 1]
+        self.latents[level + 1] = denoised(self.model, *now, composed.detach(), later)
+        return self._squared_error(composed, target)
 
     @torch.no_grad()
     def unerased(self, level: int) -> float:
-        """The reconstruction loss with no adapters. Call it before `reconstruction` moves on."""
-        now, everyone = (self.latents, self.times[level]), list(range(len(self.examples)))
+        """The reconstruction loss with no adapters."""
+        now, everyone = (self.latents[level], self.times[level]), list(range(len(self.examples)))
         bare, target = (
             self._predict(text, everyone, now, {}) for text in (self.asked, self.wanted)
         )
-        return functional.mse_loss(bare, target).item()
+        return self._squared_error(bare, target).item()
 
-    def orthogonality(self, adapters: Lora) -> Tensor:
+    def orthogonality(self, adapters: Lora, level: int) -> Tensor:
         """The weighted sum of both orthogonality losses on random pairs, averaged over blocks."""
-        settings, blocks = self.settings, blocks_of(self.model)
-        total = torch.zeros((), device=self.model.device)
-        if len(self.numbers) < 2 or not (settings.aware or settings.agnostic):
+        total, blocks = torch.zeros((), device=self.model.device), blocks_of(self.model)
+        rows = [row for row, own in enumerate(self._pairs) for _ in own[level]]
+        if not rows:
             return total
-        rows = self.rng.choices(range(len(self.examples)), k=settings.pairs)
-        pairs = torch.tensor([self._pair(self.examples[row].active) for row in rows])
+        pairs = torch.tensor([pair for own in self._pairs for pair in own[level]])
         for block in blocks:
             own = {p: delta for p, delta in adapters.items() if f"{p}.".startswith(f"{block}.")}
             # Computed again in the backward pass: SDXL's 70 blocks would keep 11 GB.
             total += checkpoint(self._overlap, block, own, pairs, rows, use_reentrant=False)
-        return total / len(blocks)
+        return total / len(blocks) * (len(rows) / self.settings.pairs)
+
+    def _squared_error(self, predicted: Tensor, target: Tensor) -> Tensor:
+        """These examples' part of the MSE over the whole batch."""
+        return functional.mse_loss(predicted, target) * (len(self.examples) / self._whole)
 
     def _overlap(self, block: str, adapters: Lora, pairs: Tensor, rows: list[int]) -> Tensor:
         """One block's orthogonality loss, for `pairs` of adapters on the examples at `rows`."""
@@ -125,14 +148,14 @@ class TrainingBatch:
             terms.append(settings.agnostic * input_agnostic(*maps).mean())
         return torch.stack(terms).sum()
 
-    def _pair(self, active: Sequence[Concept]) -> tuple[int, int]:
+    def _pair(self, active: Sequence[Concept], rng: random.Random) -> Pair:
         """Pick two adapters' indices: an example's first, and another, active with it if any is."""
         first, *others = (self.numbers[concept.id] for concept in active)
-        return first, self.rng.choice(others or [n for n in self.numbers.values() if n != first])
+        return first, rng.choice(others or [n for n in self.numbers.values() if n != first])
 
     def _weighted(self, rows: list[tuple[int, Branch]], adapters: Lora, now: Noisy) -> Tensor:
         """Sum each example's weighted predictions. `rows` are (example, set of adapters) pairs."""
-        total = torch.zeros_like(self.latents)
+        total = torch.zeros_like(now[0])
         if not rows:
             return total
         owners = [at for at, _ in rows]

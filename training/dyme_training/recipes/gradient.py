@@ -3,16 +3,20 @@
 import math
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from dyme.concepts.concept import Concept
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Delta, Lora
+from dyme.models.memory import BatchLimit
 from dyme_adapters.bucket import Bucket
 from dyme_training import processes
 from dyme_training.recipes.batch import LEVELS, TrainingBatch
 from dyme_training.recipes.checkpoints import Checkpoint, checkpoint_key
+from dyme_training.recipes.fitting import within_memory
 from dyme_training.recipes.sampler import PromptSampler
 from dyme_training.recipes.stack import AdapterStack
 from dyme_training.settings import ROUND, TrainingFailed, TrainSettings
@@ -59,6 +63,8 @@ class GradientTrainer:
         self.model, self.settings, self.checkpoints = model, settings, checkpoints
         # The frozen model is already in its own dtype, so all that float16 needs is loss scaling.
         self.scaler = torch.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
+        self._limit = BatchLimit(batch_size(model, settings))
+        """The most prompts in one pass. An update accumulates the gradients of all its passes."""
 
     def __call__(
         self,
@@ -73,13 +79,19 @@ class GradientTrainer:
         `bases` holds a preconditioner for the down-projection of some layers, by path.
         """
         model, settings, concepts = self.model, self.settings, sampler.learners
-        learners = [self._completed(s, c.id) for s, c in zip(starts, concepts, strict=True)]
-        stack = AdapterStack(model, learners, frozen, bases)
+        stack = within_memory(
+            lambda _: AdapterStack(model, [*map(self._completed, starts, concepts)], frozen, bases)
+        )
         optimizer = torch.optim.Adam(stack.parameters(), settings.rate, (0.9, 0.99), eps=1e-12)
         key = checkpoint_key(model, settings, concepts, stack, self.checkpoints)
         checkpoint = Checkpoint(self.checkpoints, key, stack, optimizer)
         numbers = {c.id: number for number, c in enumerate([*concepts, *sampler.frozen])}
         example = sampler.paper if settings.recipe == "paper" else sampler.composed
+
+        def batch_at(step: int, _: int) -> TrainingBatch:
+            rng = random.Random(f"{settings.seed} {processes.rank()} {step}")
+            examples = [example(rng) for _ in range(batch_size(model, settings))]
+            return TrainingBatch(model, examples, numbers, settings, rng)
 
         length, rounds = (settings.steps, 1) if settings.steps else (ROUND, MAX_ROUNDS)
         convergence = Convergence()
@@ -87,12 +99,10 @@ class GradientTrainer:
             done = step % length + 1  # of this round
             if step % LEVELS == 0:
                 checkpoint.save_if_due(step)
-                rng = random.Random(f"{settings.seed} {processes.rank()} {step}")
-                examples = [example(rng) for _ in range(batch_size(model, settings))]
-                batch = TrainingBatch(model, examples, numbers, settings, rng)
+                batch = within_memory(partial(batch_at, step))
             measured = rounds > 1 and done > length - MEASURED_UPDATES
-            unerased = batch.unerased(step % LEVELS) if measured else 0
-            loss, reconstruction = self._backward(stack, batch, step % LEVELS)
+            backward = partial(self._backward, stack, batch, step % LEVELS, measured)
+            loss, reconstruction, unerased = within_memory(backward, self._limit)
             if not all(map(math.isfinite, processes.gathered(loss))):
                 checkpoint.delete()
                 raise TrainingFailed(
@@ -113,19 +123,26 @@ class GradientTrainer:
         return stack.learned()
 
     def _backward(
-        self, stack: AdapterStack, batch: TrainingBatch, level: int
-    ) -> tuple[float, float]:
-        """Compute one update's scaled gradients. Return the total and the reconstruction loss."""
-        stack.zero_grad()
-        adapters = stack()
-        reconstruction = batch.reconstruction(adapters, level)
-        loss = reconstruction + batch.orthogonality(adapters)
-        self.scaler.scale(loss).backward()
-        return loss.item(), reconstruction.item()
+        self, stack: AdapterStack, batch: TrainingBatch, level: int, measured: bool, size: int
+    ) -> list[float]:
+        """Compute one update's scaled gradients, `size` prompts at a time.
 
-    def _completed(self, start: Lora, concept: str) -> Lora:
+        Return the total loss, the reconstruction loss and, if `measured`, that with no adapters.
+        """
+        stack.zero_grad()
+        losses = []
+        for part in batch.split(size):
+            unerased, adapters = part.unerased(level) if measured else 0, stack()
+            reconstruction = part.reconstruction(adapters, level)
+            loss = reconstruction + part.orthogonality(adapters, level)
+            self.scaler.scale(loss).backward()
+            losses.append((loss.item(), reconstruction.item(), unerased))
+            del adapters  # or the next pass would start with two copies
+        return [sum(each) for each in zip(*losses, strict=True)]
+
+    def _completed(self, start: Lora, concept: Concept) -> Lora:
         """Add a zero-initialised LoRA for each adapted layer that `start` does not have."""
-        seed = random.Random(f"{self.settings.seed} {concept}").getrandbits(63)
+        seed = random.Random(f"{self.settings.seed} {concept.id}").getrandbits(63)
         generator, rank, fresh = torch.Generator().manual_seed(seed), self.settings.rank, {}
         for path in self.model.adapted_layers(self.settings.projections):
             outputs, inputs = self.model.layers[path].weight.shape

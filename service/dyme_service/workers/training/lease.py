@@ -4,6 +4,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from dyme_service.db.database import Database, DatabaseUnavailable
@@ -20,6 +21,8 @@ class TrainingLease:
         self._holder = secrets.token_hex(8)
         self.held = False
         self.activity = Activity()
+        self.warning = ""
+        """A lasting warning for the operator, reported with every activity."""
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -44,5 +47,6 @@ class TrainingLease:
         self._hold(self._term.total_seconds())
 
     def _hold(self, seconds: float) -> None:
+        activity = replace(self.activity, warning=self.warning)
         with suppress(DatabaseUnavailable), self._database.write() as tx:
-            self.held = lease_training(tx, self._fingerprint, self._holder, self.activity, seconds)
+            self.held = lease_training(tx, self._fingerprint, self._holder, activity, seconds)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.queue import Assignment, TrainingQueue
-from dyme_training.settings import TrainingProgress, TrainSettings
+from dyme_training.settings import DoesNotFit, TrainingProgress, TrainSettings, fallback_warning
 
 if TYPE_CHECKING:
     from dyme.detection.detector import Detector
@@ -78,7 +79,10 @@ class TrainingWorker:
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
         self._fingerprint = fingerprint
-        self._queue = TrainingQueue(fingerprint, settings, judged, judge_fingerprint)
+        self._queue_for = partial(
+            TrainingQueue, fingerprint, judged=judged, judge_fingerprint=judge_fingerprint
+        )
+        self._queue = self._queue_for(settings)
         self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
         self._lease = TrainingLease(policies.database, fingerprint)
@@ -120,6 +124,9 @@ class TrainingWorker:
         except OUTAGES:
             raise
         except Exception as error:
+            if isinstance(error, DoesNotFit) and work.recipe != "instant":
+                self._settle_on_instant(work.settings)
+                return True
             foreseen = isinstance(error, DymeError)
             log.error("training_failed", error=str(error), exc_info=not foreseen)
             self._width = max(1, len(remaining) // 2)
@@ -128,6 +135,12 @@ class TrainingWorker:
         finally:
             self._lease.activity = Activity()
         return True
+
+    def _settle_on_instant(self, settings: TrainSettings) -> None:
+        """Give up a recipe until this worker restarts. Its device is at fault, and no concept."""
+        self._queue = self._queue_for(replace(settings, recipe="instant"))
+        self._lease.warning = fallback_warning(settings.recipe)
+        log.warning("training_does_not_fit", recipe=settings.recipe, advice=self._lease.warning)
 
     def _carry_out(self, work: Assignment, remaining: list[Concept]) -> None:
         """Publish each batch as it comes, and strike its concepts from `remaining`."""
