@@ -1,6 +1,7 @@
 """The most memory that `composed` holds at a true shape, counted on the meta device.
 
     python -m benchmarks.training_memory [sd1 | sd2 | sdxl | sd3 | flux-dev] [--composition C]
+                                         [--prompts-a-pass N]
 
 It runs the real trainer for two updates at the model's own size, with the widest examples that
 training draws, and adds up every live tensor: weights, activations, gradients and Adam's state.
@@ -104,7 +105,9 @@ def adapter(model: ModelFamily, projections: str, rank: int) -> Lora:
 
 
 def main(
-    shape: Annotated[str, typer.Argument()] = "sdxl", composition: Composition = "additive"
+    shape: Annotated[str, typer.Argument()] = "sdxl",
+    composition: Composition = "additive",
+    prompts_a_pass: int = 4,
 ) -> None:
     live, settings = LiveBytes(), TrainSettings(composition=composition, steps=2)
     model = half_precision_model(shape, live)
@@ -115,7 +118,9 @@ def main(
         solved = [adapter(model, "v", settings.rank) for _ in range(SOLVED_TOGETHER)]
         frozen = [adapter(model, settings.projections, settings.rank) for _ in sampler.frozen]
         adapters = live.now - weights
-        GradientTrainer(model, settings, None)(sampler, solved[:group], frozen, {}, lambda _: None)
+        train = GradientTrainer(model, settings, None)
+        train.limit.now = prompts_a_pass
+        train(sampler, solved[:group], frozen, {}, lambda _: None)
     print(
         f"{shape} under {composition}: a peak of {live.peak / GB:.1f} GB, of which "
         f"{weights / GB:.1f} are the model and {adapters / GB:.1f} other concepts' adapters"

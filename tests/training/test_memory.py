@@ -10,8 +10,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.models.memory import BatchLimit
 from dyme.models.options import LoadOptions
-from dyme_adapters.release import Release
-from dyme_training import offline, processes, trainer
+from dyme_training import offline, processes
 from dyme_training.recipes.fitting import within_memory
 from dyme_training.recipes.gradient import GradientTrainer
 from dyme_training.recipes.instant import instant
@@ -40,7 +39,7 @@ def test_a_halved_batch_learns_the_same_adapters(model, monkeypatch):
     sampler = PromptSampler(CONCEPTS[:2], CONCEPTS[2:], ["owl"], model.text)
 
     def learned(**settings):
-        train = GradientTrainer(model, TrainSettings(steps=3, aware=5, **settings), None)
+        train = GradientTrainer(model, TrainSettings(steps=3, aware=5, pairs=8, **settings), None)
         loras = train(sampler, solved.loras[:2], solved.loras[2:], solved.bases, lambda _: None)
         outputs = model.cross_attention_layers("o")  # They start at zero.
         return torch.cat([(lora[p].up @ lora[p].down).flatten() for lora in loras for p in outputs])
@@ -52,21 +51,6 @@ def test_a_halved_batch_learns_the_same_adapters(model, monkeypatch):
     assert len(passes) == 1 + (1 + 3) + (2 + 5)
     assert (halved - whole).norm() < 1e-3 * whole.norm()
     assert (fewer - whole).norm() > 0.1 * whole.norm(), "a smaller update learns something else"
-
-
-def test_a_solve_that_runs_out_of_memory_takes_fewer_concepts_at_once(model, store, monkeypatch):
-    def limited(model, concepts, *rest):
-        if len(concepts) > 1:
-            raise torch.OutOfMemoryError
-        return instant(model, concepts, *rest)
-
-    def digests(concepts):
-        run = trainer.Trainer(model, store, None, TrainSettings("instant"))
-        (entries,) = run.train(Hierarchy(CONCEPTS[:2]), Release(model.facts.fingerprint), concepts)
-        return [entry.digest for entry in entries.values()]
-
-    monkeypatch.setattr(trainer, "instant", limited)
-    assert digests(CONCEPTS[:2])[:1] == digests(CONCEPTS[:1])
 
 
 def test_a_run_that_cannot_fit_settles_on_instant_once_and_a_later_one_improves_on_it(

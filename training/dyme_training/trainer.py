@@ -16,7 +16,6 @@ from dyme.erasure.composition import COMPOSITIONS
 from dyme.erasure.selection import Target
 from dyme.models.family import ModelFamily
 from dyme.models.lora import Lora
-from dyme.models.memory import BatchLimit
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.bucket import Bucket
 from dyme_adapters.errors import AdapterRefused
@@ -34,7 +33,7 @@ from dyme_training.verification.trial import AdapterUnderTest
 from dyme_training.verification.verifier import Verifier
 
 SOLVED_TOGETHER = 160
-"""The concepts whose instant adapters come from one closed-form solve, if memory allows."""
+"""The concepts whose instant adapters come from one closed-form solve."""
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
 """The most other concepts in a retain set, in a training batch and in a verification.
 
@@ -117,13 +116,7 @@ class Trainer:
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
-
-        def solve(size: int) -> Solution:
-            rank = self.settings.rank
-            parts = [instant(self.model, part, listed, rank) for part in _batches(concepts, size)]
-            return replace(parts[0], loras=[lora for part in parts for lora in part.loras])
-
-        return within_memory(solve, BatchLimit(len(concepts)))
+        return within_memory(lambda _: instant(self.model, concepts, listed, self.settings.rank))
 
     def _kept(self, drafts: DraftStore, concept: Concept) -> str:
         """The digest of a concept's published adapter, if that needs no training."""

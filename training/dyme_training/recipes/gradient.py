@@ -63,7 +63,7 @@ class GradientTrainer:
         self.model, self.settings, self.checkpoints = model, settings, checkpoints
         # The frozen model is already in its own dtype, so all that float16 needs is loss scaling.
         self.scaler = torch.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
-        self._limit = BatchLimit(batch_size(model, settings))
+        self.limit = BatchLimit(batch_size(model, settings))
         """The most prompts in one pass. An update accumulates the gradients of all its passes."""
 
     def __call__(
@@ -102,7 +102,7 @@ class GradientTrainer:
                 batch = within_memory(partial(batch_at, step))
             measured = rounds > 1 and done > length - MEASURED_UPDATES
             backward = partial(self._backward, stack, batch, step % LEVELS, measured)
-            loss, reconstruction, unerased = within_memory(backward, self._limit)
+            loss, reconstruction, unerased = within_memory(backward, self.limit)
             if not all(map(math.isfinite, processes.gathered(loss))):
                 checkpoint.delete()
                 raise TrainingFailed(
