@@ -12,6 +12,8 @@ from dyme_adapters.release import StandIn
 from dyme_service.audit.export import read_export
 from dyme_service.console.rendering import span
 from dyme_service.db.tables import audit
+from dyme_service.workers.training.lease import TrainingLease
+from dyme_training.settings import fallback_warning
 from tests.service.console.visitor import Visitor, catch, new_key
 from tests.service.records import FAILED, MODEL, OFFICER, SIMBA, TIMON, entries, invoked, upload
 
@@ -55,6 +57,15 @@ def test_a_stand_in_that_has_since_been_listed_is_not_shown_as_drawn(officer, co
     upload(components, "name\nAnchor\n")
     text = officer.open(f"/console/concepts/{SIMBA}").text
     assert "A notice now lists" in text and "Drawn in its place" not in text
+
+
+def test_the_overview_says_when_training_has_settled_on_instant(officer, components):
+    lease = TrainingLease(components.database, components.releases.served().fingerprint)
+    lease.renew()
+    assert "not being improved" not in officer.open("/console").text
+    lease.warning = fallback_warning("composed")
+    lease.renew()
+    assert lease.warning in officer.open("/console").text
 
 
 def test_a_lifted_concept_is_found_and_has_a_page(officer, components):
