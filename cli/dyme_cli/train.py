@@ -126,6 +126,8 @@ def train(
     )
     verdicts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
     typer.echo(f"Adapters: {verdicts}." if counts else "Nothing to train.")
+    if summary.warning:
+        typer.echo(summary.warning, err=True)
     for concept, entry in summary.failed.items():
         state = "stays blocked" if concept in summary.blocked else "keeps its earlier adapter"
         sample = f"{adapters.bucket.location}/samples/{entry.verification.sample}.png"

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
@@ -12,6 +13,7 @@ from dyme.demo.detector import detect
 from dyme.detection import detector
 from dyme_adapters.release import Calibration, Verification
 from dyme_cli.main import app, main
+from dyme_training.recipes.gradient import GradientTrainer
 from dyme_training.verification.verifier import Verifier
 
 
@@ -68,6 +70,13 @@ def test_a_concept_that_fails_verification_fails_the_command(tmp_path):
     result = train(*unlearned, "--verify-images", "4")
     assert result.exit_code == 1
     assert '"Brundo" stays blocked. Tried alone, it still showed' in result.stderr
+
+
+def test_a_recipe_that_does_not_fit_gives_instant_adapters_and_says_so(monkeypatch):
+    monkeypatch.setattr(GradientTrainer, "_backward", Mock(side_effect=MemoryError))
+    result = train("--recipe", "composed", "--judge", "none")
+    assert (result.exit_code, result.stdout) == (0, "Adapters: 2 unverified.\n")
+    assert "composed recipe ran out of memory" in result.stderr
 
 
 def test_a_picture_that_cannot_be_written_is_refused_before_it_is_drawn():
