@@ -207,13 +207,15 @@ def _verified_again(earlier: Entry, entry: Entry) -> Entry:
             return entry
     # One contrast serves every composition that the adapter has passed under.
     served = [earlier] if new.status == "failed" else [earlier, entry]
+    fast = standing.intersection(old.fast or ()).union(new.fast or ())
     return replace(
         entry,
         verification=replace(
             new if new.status in (old.status, "unconfirmed") else old,
             compositions=tuple(sorted({*standing, *new.compositions})),
             tried=tuple(sorted({*old.tried, *new.tried})),
-            fast=tuple(sorted(standing.intersection(old.fast or ()).union(new.fast or ()))),
+            # A verdict that never tried `fast` must not read as one that failed at it.
+            fast=None if new.fast is None else tuple(sorted(fast)),
         ),
         contrast=max(each.contrast for each in served),
         joint_contrast=max(each.joint_contrast for each in served),
