@@ -95,7 +95,7 @@ def make_plan(
         for step in range(max(1, len(concepts)) if erasure.composition == "switch" else 1)
     )
     speed, slowed = request.speed or settings.speed, []
-    if speed == "fast":
+    if speed == "fast" and Reuse().shallow_steps(request.steps or facts.steps):
         slowed = _kept_exact([*running.values(), *(c.target for c in chosen)], len(turns))
     request = replace(request, speed="exact" if slowed else speed)
     warnings = (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning))

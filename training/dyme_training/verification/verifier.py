@@ -177,9 +177,9 @@ class Verifier:
         return best, tallies[best], fault(tallies[best])
 
     def _holds_fast(self, trial: Trial, served: Served, least: int) -> bool:
-        """Whether the concept stays erased at the `fast` speed, by the rule for `exact`."""
+        """Whether the concept stays erased at the `fast` speed. Bystanders are not counted."""
         if not Reuse().shallow_steps(self.engine.model.facts.steps):
-            return True  # The pictures would be the same.
+            return False  # These pictures would be exact, and prove nothing for a longer request.
 
         def fast(request: Request) -> tuple[Request, Erasure]:
             return served(replace(request, speed="fast"))
