@@ -90,17 +90,17 @@ def test_a_judge_that_does_not_know_the_concept_cannot_be_fooled(
     assert verdict.status == status and reason in verdict.reason
 
 
-def test_a_passing_concept_costs_at_most_16_pictures_and_fewer_the_next_time(
+def test_a_passing_concept_costs_at_most_22_pictures_and_fewer_the_next_time(
     model, store, judge, monkeypatch
 ):
     drawn, submit = [], Scheduler.submit
     monkeypatch.setattr(Scheduler, "submit", lambda *given: drawn.append(1) or submit(*given))
     monkeypatch.setattr(drawing, "_KEPT", WeakKeyDictionary())
     first = train(Trainer(model, store, judge, INSTANT), [TIKA])
-    assert first.entries[TIKA.id].verification.status == "passed" and 8 < len(drawn) <= 16
+    assert first.entries[TIKA.id].verification.status == "passed" and 14 < len(drawn) <= 22
     drawn.clear()
     train(Trainer(model, store, judge, replace(INSTANT, composition="fused")), [TIKA], first)
-    assert len(drawn) == 4
+    assert len(drawn) == 4 + 6, "the adapter alone at both speeds, and the stand-in at fast"
 
 
 def test_an_adapter_with_no_calibration_is_kept_and_calibrated(model, store, judge):

@@ -17,7 +17,8 @@ from dyme_training.verification.trial import Trial
 from dyme_training.verification.verifier import Verifier
 from tests.training.test_trainer import RUFO, admit, bundled
 
-PASSED = Entry("d", RUFO.name, "instant", Verification("passed", ("additive",), ("additive",)))
+ONE = ("additive",)
+PASSED = Entry("d", RUFO.name, "instant", Verification("passed", ONE, ONE, fast=ONE))
 MEASURED = replace(PASSED, kind="character", calibration=Calibration("net-1.00"))
 
 
