@@ -34,6 +34,7 @@ def test_every_listed_node_has_a_verified_adapter(model):
     release = Store(demo.STORE).offered(model.facts.fingerprint)
     assert release.entries.keys() == LISTED.keys()
     assert not pending(LISTED, release, TrainSettings(), judged=True)
+    assert {entry.verification.fast for entry in release.entries.values()} == {("additive",)}
 
 
 def test_the_targets_go_and_the_bystander_stays(model):
