@@ -21,8 +21,9 @@ CACHE_BYTES = 8 * MB
 class Served:
     def __init__(self, setting: Setting, size: int) -> None:
         self.setting, self.names, store = setting, invented(size), Store(setting.scratch / "scope")
-        self.release = setting.release(self.names, store)
-        self.resolver = Resolver(Hierarchy([Concept((name,)) for name in self.names]))
+        concepts = [Concept((name,)) for name in self.names]
+        self.release = setting.release(concepts, store, "none")
+        self.resolver = Resolver(Hierarchy(concepts))
         self.engine = Engine(setting.model, store, EngineSettings(cache_bytes=CACHE_BYTES))
         self.most_bytes = 0
 

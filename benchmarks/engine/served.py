@@ -9,17 +9,18 @@ from benchmarks.engine.baselines import Plain
 from benchmarks.engine.servers import serving
 from benchmarks.engine.setting import Setting, invented
 from benchmarks.engine.timing import in_turns, print_costs
+from dyme.concepts.lists import read_list_file
 from dyme.request import Request, Speed
 from dyme_adapters.store import Store
 
 
 def served(setting: Setting, judge: str | None, subset: int) -> None:
-    """The wide subset is a series that the prompt names, and every member's adapter runs."""
-    series, alone, *members = invented(2 + subset)
+    """The wide subset is a series that the prompt names, with its members. Every adapter runs."""
+    series, alone, *members = invented(max(2, 1 + subset))
     store, listed = Store(setting.scratch / "served"), setting.scratch / "served.csv"
-    store.offer(setting.release([alone, *members], store))
     rows = ["series,character", f",{alone}", *(f"{series},{name}" for name in members)]
     listed.write_text("\n".join(rows))
+    store.offer(setting.release(read_list_file(listed).hierarchy.values(), store, judge))
     options = setting.server_flags(store, listed, judge)
     plain, warm_up = Plain(setting.pipeline()), replace(setting.request(), steps=1)
 

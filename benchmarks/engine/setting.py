@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, product
@@ -17,12 +17,15 @@ from benchmarks.engine.servers import flags
 from benchmarks.engine.shapes import SHAPES
 from benchmarks.engine.transformer_shapes import TRANSFORMERS, random_transformer, shallow
 from dyme import demo
+from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
+from dyme.detection.detector import open_detector
 from dyme.models.family import ModelFamily
 from dyme.models.loading import load_model
 from dyme.models.options import Dtype, LoadOptions
 from dyme.request import Request
-from dyme_adapters.release import Entry, Release, Verification
+from dyme_adapters.adapter import Adapter
+from dyme_adapters.release import Calibration, Entry, Release, Verification
 from dyme_adapters.store import Store
 
 SUBSETS = (0, 1, 2, 5)
@@ -96,13 +99,18 @@ class Setting:
         sizes = (SUBSETS[at % len(SUBSETS)] for at in range(requests))
         return [self.request(rng.sample(scope, size)) for size in sizes]
 
-    def release(self, scope: Sequence[str], store: Store) -> Release:
-        """Random adapters of the default recipe's shape, marked so that a server runs them."""
+    def release(self, scope: Iterable[Concept], store: Store, judge: str | None) -> Release:
+        """Random adapters of the default recipe's shape, marked so that a server trains no more."""
         passed, entries = ("additive",), {}
-        verdict = Verification("unconfirmed", passed, passed, fast=passed)
-        for name in scope:
-            digest = store.put_adapter(random_adapter(self.model, name, strength=0.1))
-            entries[name.lower()] = Entry(digest, name, "composed", verdict, "character")
+        verdict, seen = Verification("unconfirmed", passed, passed, fast=passed), None
+        if judge != "none":
+            detector = open_detector(judge, store, self.model.device, model=self.source)
+            seen = Calibration(detector.fingerprint)
+        for concept in scope:
+            adapter = random_adapter(self.model, concept.name, strength=0.1)
+            adapter = Adapter(replace(adapter.manifest, concept=concept.id), adapter.layers)
+            made = store.put_adapter(adapter), concept.name, "composed"
+            entries[concept.id] = Entry(*made, verdict, concept.kind, calibration=seen)
         return Release(self.model.facts.fingerprint, entries)
 
 

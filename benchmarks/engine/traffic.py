@@ -14,6 +14,7 @@ from benchmarks.engine.baselines import Plain
 from benchmarks.engine.servers import LOCKED, Server, flags, serving
 from benchmarks.engine.setting import SUBSETS, Setting, invented
 from benchmarks.engine.timing import MB
+from dyme.concepts.lists import read_list_file
 from dyme.request import Speed
 from dyme_adapters.store import Store
 
@@ -31,8 +32,8 @@ class Round(NamedTuple):
 def traffic(setting: Setting, judge: str | None) -> None:
     scratch, names, plain = setting.scratch, invented(SCOPE), Plain(setting.pipeline())
     store = Store(scratch / "traffic")
-    store.offer(setting.release(names, store))
     (listed := scratch / "traffic.txt").write_text("\n".join(names))
+    store.offer(setting.release(read_list_file(listed).hierarchy.values(), store, judge))
     dtype = str(setting.model.dtype).removeprefix("torch.")
     theirs = flags(model=setting.folder, dtype=dtype, store=store.bucket.location)
 
