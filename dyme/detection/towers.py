@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from open_clip.transformer import VisionTransformer
+from open_clip.transformer import ResidualAttentionBlock, VisionTransformer
 from timm.layers import AttentionPoolLatent
 from torch import Tensor
 from torchvision.ops import roi_align
@@ -69,13 +69,25 @@ def is_causal(network: Any) -> bool:
 
 def causal_vectors(network: Any, ids: Tensor) -> Tensor:
     """[caption, dimension]. Captions of one length run together, without their padding."""
-    lengths, project = ids.argmax(1) + 1, network.text_projection
-    found = network.positional_embedding.new_empty(len(ids), network.transformer.width)
-    for length in lengths.unique().tolist():
-        rows = (lengths == length).nonzero()[:, 0]
-        states = network.token_embedding(ids[rows, :length]) + network.positional_embedding[:length]
-        found[rows] = network.transformer(states, network.attn_mask[:length, :length])[
-            :, -1
-        ].float()
-    found = network.ln_final(found)
-    return project(found) if callable(project) else found @ project
+    lengths, order = (ids.argmax(1) + 1).sort(stable=True)
+    groups = (ids[order[lengths == length], :length] for length in lengths.unique().tolist())
+    return torch.cat([_last_token_vectors(network, group) for group in groups])[order.argsort()]
+
+
+def _last_token_vectors(tower: Any, ids: Tensor) -> Tensor:
+    """[caption, dimension], pooled at the last token. The last block runs for that token alone."""
+    length, project = ids.shape[1], tower.text_projection
+    mask = tower.attn_mask[:length, :length]
+    states = tower.token_embedding(ids) + tower.positional_embedding[:length]
+    *blocks, last = tower.transformer.resblocks
+    for block in blocks:
+        states = block(states, attn_mask=mask)
+    if type(last) is ResidualAttentionBlock:
+        normed = last.ln_1(states)
+        attended = last.attention(normed[:, -1:].contiguous(), normed, normed)
+        states = states[:, -1:] + last.ls_1(attended)
+        states = states + last.ls_2(last.mlp(last.ln_2(states)))
+    else:
+        states = last(states, attn_mask=mask)
+    pooled = tower.ln_final(states[:, -1].float())
+    return project(pooled) if callable(project) else pooled @ project
