@@ -1,5 +1,6 @@
 """Vectors that are dear to work out, such as a long list's captions, kept in a store."""
 
+import random
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,19 +31,26 @@ class VectorCache:
         self._lock = threading.Lock()
 
     def get(self, keys: Sequence[str], work_out: Callable[[Sequence[str]], Tensor]) -> Tensor:
-        """[key, ..., dimension]: unit vectors. `work_out` is given the keys that are new."""
+        """[key, ..., dimension]: unit vectors. `work_out` is given the keys that are new.
+
+        Processes that share a store share the work: each takes the files in an order of its own,
+        and skips those that another has written meanwhile.
+        """
         digests = {key: digest_of(key.encode(errors="replace"))[:24] for key in keys}
         with self._lock:
             if any(digest not in self._rows for digest in digests.values()):
                 self._read()
             missing = [key for key, digest in digests.items() if digest not in self._rows]
-            for start in range(0, len(missing), FILE_ROWS[-1]):
+            starts = range(0, len(missing), FILE_ROWS[-1])
+            for done, start in enumerate(random.Random().sample(starts, len(starts))):
+                if done and self._target:
+                    self._read()
                 part = missing[start : start + FILE_ROWS[-1]]
-                self._keep(
-                    [digests[key] for key in part], quantised(work_out(part).float().numpy())
-                )
-            rows = np.stack([self._rows[digests[key]] for key in keys])
-        return F.normalize(torch.from_numpy(rows).float(), dim=-1)
+                if new := [key for key in part if digests[key] not in self._rows]:
+                    rows = quantised(work_out(new).float().numpy())
+                    self._keep([digests[key] for key in new], rows)
+            vectors = torch.from_numpy(np.stack([self._rows[digests[key]] for key in keys])).float()
+        return F.normalize(vectors, dim=-1, out=vectors)
 
     def clear(self) -> None:
         """Frees the memory. What was written is read again when it is needed."""
