@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import torch
 from huggingface_hub.constants import HF_ASSETS_CACHE
-from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
@@ -33,6 +31,7 @@ from dyme.detection.examples import (
 )
 from dyme.detection.gallery import Gallery, Reviewed
 from dyme.detection.holding import calibration_of, is_known_by_name
+from dyme.detection.names import NameTable
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE, Detection, Hit, checked_rate
 from dyme.detection.scoring import Space
 from dyme.detection.wording import caption, full_name, rival_captions
@@ -74,7 +73,7 @@ class Detector:
         self._lock = threading.RLock()
         self._versions: dict[tuple[Bucket, str], str] = {}
         self._space: Space | None = None
-        self._names: dict[str, NDArray[np.float16]] = {}
+        self._names = NameTable()
         self._examples: dict[str, Examples] = {}
         self._galleries: list[tuple[Gallery, Release | None]] = []
         self.backgrounds: dict[str, Background] = {}
@@ -155,7 +154,7 @@ class Detector:
                     own, others = map(space.regions, (examples.positives, examples.negatives))
                     positives += [(at, own, own_threshold(own))] if len(own) else []
                     negatives += [(at, others, SAME_SUBJECT)] if len(others) else []
-            names = self._named([*map(self._caption, concepts)])
+            names = self._names.get([*map(self._caption, concepts)], space, self.captions)
         return Gallery.of(
             space, concepts, names, torch.tensor(known), positives, negatives, waiting
         )
@@ -210,14 +209,12 @@ class Detector:
                     with suppress(StoreError):  # It is drawn or calibrated again.
                         found[Path(key).stem] = Background.from_bytes(bucket.get(key))
                 self.backgrounds, self._versions = found, versions
-                self._space, self._names, self._galleries = None, {}, []
+                self._space, self._names, self._galleries = None, NameTable(), []
 
     def keep_only(self, concepts: Iterable[Concept]) -> None:
         """Frees what was worked out for other concepts, once that is the greater part."""
         with self._lock:
-            kept = self._names.keys() & map(self._caption, concepts)
-            if 2 * len(kept) < len(self._names):
-                self._names = {text: self._names[text].copy() for text in kept}
+            if self._names.keep_only(map(self._caption, concepts)):
                 self._galleries = []
                 self._vectors.clear()
 
@@ -225,16 +222,6 @@ class Detector:
         """A public judge knows a character best by its bare name: "a photo of" favours people."""
         is_bare = not self.encoder.is_small and concept.kind != "style"
         return full_name(concept) if is_bare else caption(concept)
-
-    def _named(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Captions, and their scores in the background. A list that grows costs its new names."""
-        if new := [*dict.fromkeys(text for text in texts if text not in self._names)]:
-            parts = self.space.captions(self.captions(new)).split(1024)
-            rows = torch.cat([torch.cat([p, self.space.innocent_scores(p)], 1) for p in parts])
-            self._names.update(zip(new, rows.half().numpy(), strict=True))
-        table = torch.from_numpy(np.stack([self._names[text] for text in texts]))
-        pictures = len(self.space.innocents)
-        return table[:, :-pictures].float(), table[:, -pictures:]
 
     def _references(self, digests: Sequence[str]) -> dict[str, Tensor]:
         if not (digests and (read := self.references)):

@@ -58,7 +58,7 @@ class Space:
 
     def innocent_scores(self, captions: Tensor) -> Tensor:
         """[caption, picture]: the score of each background picture's best window."""
-        return (self.innocents @ captions.T - self._innocent_rivalry).amax(1).T
+        return (self.innocents @ captions.T).sub_(self._innocent_rivalry).amax(1).T
 
     def threshold(self, best: Tensor, rate: float) -> float:
         """The score that `rate` of each background's pictures pass, given the best of each.

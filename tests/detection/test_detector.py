@@ -152,6 +152,23 @@ def test_a_name_is_embedded_once_whichever_lists_have_it(detector, monkeypatch):
     assert len(embedded) == 20
 
 
+def test_captions_of_mixed_lengths_are_embedded_as_open_clip_embeds_them(detector):
+    encoder, captions = detector.encoder, ["a photo of a fox", "word " * 90, "", "a photo of a cat"]
+    with torch.no_grad():
+        theirs = encoder.network.encode_text(encoder.tokenize(captions), True)
+    assert torch.allclose(encoder.captions(captions), theirs, atol=1e-5)
+
+
+def test_the_names_that_outlast_a_long_list_keep_their_own_vectors(detector, monkeypatch):
+    listed = [Concept((f"Leaver {number}",)) for number in range(300)]
+    whole, kept = detector.prepare(listed), [listed[299], listed[7]]
+    detector.keep_only(kept)
+    monkeypatch.setattr(detector.encoder, "captions", None)
+    assert torch.equal(detector.prepare(kept).captions, whole.captions[[299, 7]])
+    with pytest.raises(TypeError):  # The others would be embedded again.
+        detector.prepare(listed[:3])
+
+
 def test_an_embedding_is_read_back_and_only_by_its_own_encoder(detector, release, tika):
     (embedding,) = detector.embed([tika])
     kept = Embedding.from_bytes(embedding.to_bytes())
