@@ -147,3 +147,9 @@ def test_threads_share_a_resolver(resolver):
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(resolver.resolve, prompts))
     assert together == [resolver.resolve(prompt) for prompt in prompts]
+
+
+def test_one_lists_name_is_still_a_typo_of_another_lists():
+    first, second = (Hierarchy([Concept((name,))]) for name in ("Zorblatik", "Zorblatek"))
+    found = Resolver(Hierarchy.merge([first, second])).resolve("Zorblatik on a bike")
+    assert subset(found) == {"Zorblatik": ("name", True), "Zorblatek": ("typo", True)}

@@ -23,6 +23,7 @@ class Index:
 
     def __init__(self, hierarchy: Hierarchy) -> None:
         notices = [notice.derived(_NoticeTerms) for notice in hierarchy.notices]
+        self.notices = [id(notice) for notice in hierarchy.notices]
         self.names = Terms([notice.names for notice in notices])
         self.symbols = Terms([notice.symbols for notice in notices])
         self.spellings = Spellings([notice.spellings for notice in notices])

@@ -30,10 +30,18 @@ _INNER_VOWELS = re.compile(r"(?<=.)[aeiou]+(?=.)")
 def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[TermHit]) -> Iterator[TermHit]:
     """Find misspelt names, except within `names`, the same list's correctly spelt hits."""
     spelt = {
-        (word, hit.term.notice): hit for hit in names for word in range(hit.first, hit.last + 1)
+        (word, hit.term.notice): hit.last
+        for hit in names
+        for word in range(hit.first, hit.last + 1)
     }
+
+    def is_spelt(first: int, last: int, notice: int) -> bool:
+        return last <= spelt.get((first, notice), -1)
+
     near: dict[str, dict[str, int]] = {}
     for first, last in _windows(prompt, index.words):
+        if all(is_spelt(first, last, notice) for notice in index.notices):
+            continue
         words = prompt.texts[first : last + 1]
         typed = "".join(words)
         if typed not in near:
@@ -43,7 +51,7 @@ def typo_hits(prompt: TokenizedPrompt, index: Index, names: Sequence[TermHit]) -
                 continue
             fit = Fit.ONE_EDIT if edits <= 1 else Fit.TWO_EDITS
             for term in index.names[key]:
-                if (name := spelt.get((first, term.notice))) and last <= name.last:
+                if is_spelt(first, last, term.notice):
                     continue
                 if confidence := _confidence(prompt, first, words, term, edits):
                     yield prompt.hit(first, last, term, fit, confidence)
