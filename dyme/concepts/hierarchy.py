@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar, cast
 
+from dyme.concepts.bulk import gc_paused
 from dyme.concepts.concept import Concept, slug, unite, unite_notices
 from dyme.concepts.multimap import MultiMap
 
@@ -275,6 +276,7 @@ class Hierarchy(Mapping[str, Concept]):
         ]
 
     @classmethod
+    @gc_paused()
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> "Hierarchy":
         notices = defaultdict(list)
         for record in records:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from charset_normalizer import CharsetMatch, from_bytes
 
+from dyme.concepts.bulk import gc_paused
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.lists.advice import too_narrow, too_wide
 from dyme.concepts.lists.columns import ListItem
@@ -56,6 +57,7 @@ def read_file(path: Path, limits: ListLimits) -> bytes:
         raise BadList(str(path), f"{error.strerror}. Check the path.") from None
 
 
+@gc_paused()
 def read_list(
     data: bytes, filename: str, limits: ListLimits = _LIMITS, find: Finder = lambda name: None
 ) -> ConceptList:

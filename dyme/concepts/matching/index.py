@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from dyme.concepts.bulk import gc_paused
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.matching.spelling import Spellings, spelling_table
 from dyme.concepts.matching.terms import Form, Term, is_symbolic, terms_of
@@ -33,6 +34,7 @@ class Index:
 class _NoticeTerms:
     """The lookup tables for the names of one uploaded list."""
 
+    @gc_paused()
     def __init__(self, notice: Hierarchy) -> None:
         number, terms, symbols = id(notice), list[Term](), []
         for concept in notice.values():

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
+from dyme.concepts.bulk import gc_paused
 from dyme.concepts.concept import Action, Reference
 from dyme_adapters.release import Entry
 from dyme_service.evidence.past import Gap
@@ -68,6 +69,7 @@ class Takedown(TakedownSummary):
     warnings: list[str]
 
     @classmethod
+    @gc_paused()
     def of(cls, notice: Notice, statuses: ConceptStatuses) -> Self:
         concepts = [TakedownConcept.of(statuses.of(leaf)) for leaf in notice.hierarchy.leaves]
         return cls(
