@@ -43,6 +43,8 @@ class Concepts:
             mode: self._filters.get(mode) or IncrementalFilter(mode.unservable)
             for mode in modes or [ServingMode.of(served)]
         }
+        for each in filters.values():
+            each.free_lifted(policy.scope.upcoming)
         return ConceptStatuses(policy, policy.release(served.fingerprint), holds, filters)
 
     def search(

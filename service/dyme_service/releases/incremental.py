@@ -7,6 +7,7 @@ from dyme_adapters.changes import differing
 from dyme_adapters.release import Release
 
 Select = Callable[[Mapping[str, Concept], Release], Iterable[Concept]]
+_NOTHING = dict[str, Concept](), Release(""), frozenset[str]()
 
 
 class IncrementalFilter:
@@ -17,7 +18,12 @@ class IncrementalFilter:
 
     def __init__(self, select: Select) -> None:
         self._select = select
-        self._last = dict[str, Concept](), Release(""), frozenset[str]()
+        self._last = _NOTHING
+
+    def free_lifted(self, listed: Mapping[str, Concept]) -> None:
+        """Forget the last list if it was over twice as long, so that its memory is freed."""
+        if len(self._last[0]) > 2 * len(listed):
+            self._last = _NOTHING
 
     def __call__(self, listed: Mapping[str, Concept], release: Release) -> frozenset[str]:
         concepts, earlier, picked = self._last

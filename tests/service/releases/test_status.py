@@ -1,14 +1,17 @@
 """What a concept's state says is what a request for it gets."""
 
+import gc
 from dataclasses import replace
 
 import pytest
 
+from dyme.concepts.concept import Concept
 from dyme.erasure.composition import COMPOSITIONS
 from dyme_adapters.release import Entry, Verification
 from tests.judges import FakeJudge
 from tests.service import records
 from tests.service.calls import generate, publish, random_adapter, refusal, upload
+from tests.service.programs import wait_for
 from tests.service.records import FAILED, MODEL, PASSED, SIMBA, TIMON, entries
 
 ELSEWHERE = Verification("passed", ("fused",), ("fused",))
@@ -110,3 +113,15 @@ def test_a_brand_is_erased_since_the_last_of_its_members_was(components):
     assert erased_at(components, notice) == {brand: None, series: None, SIMBA: first, TIMON: None}
     last = components.releases.publish(MODEL, entries(components, TIMON)).at
     assert erased_at(components, notice) == {brand: last, series: last, SIMBA: first, TIMON: last}
+
+
+def test_the_concepts_of_a_withdrawn_list_are_not_kept_in_memory(serve):
+    def held():
+        gc.collect()
+        return [c for c in gc.get_objects() if type(c) is Concept and c.name == "Vorlaine"]
+
+    admin = serve(roles=[]).admin
+    notice = upload(admin, "Vorlaine", "Wexcombe")
+    assert held()
+    admin.post(f"/takedowns/{notice['id']}/withdraw").raise_for_status()
+    wait_for(lambda: not held(), "the list's release", 10)
