@@ -25,6 +25,7 @@ from dyme_service.db.sqlite_file import check_after_crash
 from dyme_service.settings import Settings
 from dyme_service.wiring import Components
 from dyme_service.workers.loader import still_loading
+from dyme_service.workers.memory import use_one_arena
 
 if TYPE_CHECKING:
     from dyme_service.runtime import WorkerRuntime
@@ -52,6 +53,8 @@ async def run_server(
     components: Components, listener: socket.socket, runtime: "WorkerRuntime | None", until: Until
 ) -> None:
     """Serve the API, and start any workers beside it. The API stops before the workers do."""
+    if not runtime:  # A model's threads allocate without the GIL, and could contend for one arena.
+        use_one_arena()
     health = runtime.health() if runtime else components.health()
     async with (
         components.running(),

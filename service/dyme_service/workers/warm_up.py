@@ -11,6 +11,7 @@ from dyme_service.jobs.coverage import PolicyExtent
 from dyme_service.jobs.preparation import LONG, Preparation
 from dyme_service.policy.policies import Policies
 from dyme_service.workers.look import Look
+from dyme_service.workers.memory import trim_heap
 
 SLOW_SECONDS = 3
 """How long a few new names may keep jobs waiting before the worker reports that it is not ready."""
@@ -57,6 +58,8 @@ class WarmUp:
         await asyncio.to_thread(policy.resolve, "a zebra", DEFAULT_TENANT)
         if self._look:
             await self._look.prepare(policy)
+        if long - self._long:
+            await asyncio.to_thread(trim_heap)
         self._extent, self._version = PolicyExtent.of(policy, TRIAL_TENANT), policy.version
         self._slow_at, self._long = math.inf, long
         if new:
