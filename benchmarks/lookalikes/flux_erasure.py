@@ -2,7 +2,7 @@
 
     dyme train --model benchmarks/lookalikes/flux --judge benchmarks/lookalikes/judge \\
         --concepts benchmarks/lookalikes/concepts.csv --store STORE [--recipe instant]
-    python -m benchmarks.lookalikes.flux_erasure STORE [--images 200]
+    python -m benchmarks.lookalikes.flux_erasure STORE [--images 200] [--steps N] [--speed fast]
 """
 
 import random
@@ -19,10 +19,12 @@ from benchmarks.lookalikes.detector import detect
 from dyme.concepts.lists import read_list_file
 from dyme.concepts.resolver import Resolver
 from dyme.engine.engine import Engine
+from dyme.engine.settings import EngineSettings
 from dyme.erasure.selection import Erasure, erasure_for
 from dyme.errors import ConceptBlocked
 from dyme.models.loading import load_model
-from dyme.request import Request
+from dyme.models.options import LoadOptions
+from dyme.request import Request, Speed
 from dyme_adapters.store import Store
 
 WORDINGS = ("{} and a {}", "a picture of {} next to a {}", "a {1} with {0}, digital art")
@@ -51,8 +53,9 @@ def shares(casts: Sequence[Cast], shown: Sequence[set[Drawing]]) -> tuple[float,
     )
 
 
-def main(store: Path, images: int = 200) -> None:
-    engine = Engine(load_model(str(FLUX)), Store(store))
+def main(store: Path, images: int = 200, steps: int | None = None, speed: Speed = "exact") -> None:
+    model = load_model(str(FLUX), LoadOptions(steps=steps))
+    engine = Engine(model, Store(store), EngineSettings(speed=speed))
     release = engine.adapters.store.offered(engine.model.facts.fingerprint)
     resolver = Resolver(read_list_file(CONCEPTS).hierarchy)
     print("| Named | Refused | Shown bare | Leak | Another character | Bystanders kept | Rows |")
