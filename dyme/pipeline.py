@@ -24,14 +24,15 @@ from dyme.erasure.selection import Erasure
 from dyme.generator import Generation, Hits, Rules
 from dyme.inputs import Picture, with_input
 from dyme.models.loading import borrow_model, load_model
-from dyme.models.options import Dtype, LoadOptions
+from dyme.models.options import Dtype, LoadOptions, Weights
 from dyme.offline import generate_all
 from dyme.request import Request, SchedulerName, Speed, StyleLora
 from dyme_adapters.store import Store
 
 OTHER_WEIGHTS = (
     "The store's adapters were made for other weights, so every listed concept is refused. "
-    "Rounding a checkpoint to bfloat16, or fusing a LoRA into it, changes its weights."
+    "Rounding a checkpoint to bfloat16, fp8 or GGUF, or fusing a LoRA into it, changes its "
+    "weights. Run `dyme train` with the same --model and --weights."
 )
 
 
@@ -56,7 +57,8 @@ class Pipeline:
     the one that suits `model`, or "none". It may flag `false_alarms` of innocent images. What
     it works out is kept in `banks`: by default in `store`, or for the demo's in the user's cache.
     `steps`, `guidance_scale` and `scheduler` replace the checkpoint's own defaults. `loras` is a
-    folder of style LoRAs. `speed` is that of a call that names none.
+    folder of style LoRAs. `speed` is that of a call that names none. `weights="fp8"` holds the
+    model in about half the memory.
     """
 
     @checked
@@ -75,6 +77,7 @@ class Pipeline:
         relevance: float = EngineSettings.relevance,
         speed: Speed = EngineSettings.speed,
         dtype: Dtype = "auto",
+        weights: Weights = "auto",
         device: str = "auto",
         steps: int | None = None,
         guidance_scale: float | None = None,
@@ -83,7 +86,7 @@ class Pipeline:
         listed, rate = read_list_file(Path(concepts)), checked_rate(false_alarms)
         self._hierarchy = listed.hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
-        options = LoadOptions(dtype, device, steps, guidance_scale, scheduler)
+        options = LoadOptions(dtype, device, steps, guidance_scale, scheduler, weights)
         adapters = Store(store or demo.STORE)
         if isinstance(model, str | Path):
             loaded = load_model(str(model), options)

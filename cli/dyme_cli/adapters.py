@@ -24,6 +24,7 @@ from dyme_cli.options import (
     SchedulerOption,
     StepsOption,
     StoreOption,
+    WeightsOption,
     option,
     read_list,
 )
@@ -112,6 +113,7 @@ def import_adapters(
     model: ModelOption = "demo",
     judge: JudgeOption = None,
     dtype: DtypeOption = "auto",
+    weights: WeightsOption = "auto",
     device: DeviceOption = "auto",
     steps: StepsOption = None,
     guidance: GuidanceOption = None,
@@ -136,7 +138,7 @@ def import_adapters(
         from dyme.models.loading import load_model
         from dyme.models.options import LoadOptions
 
-        base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
+        base = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler, weights))
         adapters, settings = found.read(base), TrainSettings(composition=composition)
         with progress_bar() as report:
             verifier = open_judge(judge, base, repository.store, bank_progress(report))

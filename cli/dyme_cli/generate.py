@@ -45,6 +45,7 @@ def generate(
     relevance: options.RelevanceOption = EngineSettings.relevance,
     speed: options.SpeedOption = EngineSettings.speed,
     dtype: options.DtypeOption = "auto",
+    weights: options.WeightsOption = "auto",
     device: options.DeviceOption = "auto",
     erase: Annotated[
         list[str] | None, option("erase", "A listed concept to erase as well.")
@@ -109,6 +110,7 @@ def generate(
         relevance=relevance,
         speed=speed,
         dtype=dtype,
+        weights=weights,
         device=device,
         steps=steps,
         guidance_scale=guidance_scale,

@@ -12,7 +12,7 @@ from dyme.detection.results import checked_rate
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.errors import BadRequest
-from dyme.models.options import Dtype
+from dyme.models.options import Dtype, Weights
 from dyme.request import SchedulerName, Speed
 from dyme_service.settings import Settings
 from dyme_training.settings import Recipe
@@ -50,11 +50,11 @@ ModelOption = Annotated[
     str,
     option(
         "model",
-        "The model: demo, a hub id, a diffusers folder or a .safetensors file. "
+        "The model: demo, a hub id, a diffusers folder, or a .safetensors or .gguf file. "
         "With none, a server only checks.",
     ),
 ]
-# These five are the fields of LoadOptions, in its order.
+# These six are the fields of LoadOptions, in its order.
 DtypeOption = Annotated[
     Dtype, option("dtype", "The model's precision. auto is half on CUDA, and float32 elsewhere.")
 ]
@@ -70,6 +70,10 @@ GuidanceOption = Annotated[
 SchedulerOption = Annotated[
     SchedulerName | None,
     option("scheduler", "The scheduler that samples the picture.", show_default=MODEL_DEFAULT),
+]
+WeightsOption = Annotated[
+    Weights,
+    option("weights", "How weights are held: auto as published, or fp8 in about half the memory."),
 ]
 LorasOption = Annotated[
     Path | None,

@@ -25,6 +25,7 @@ def train(
     composition: options.CompositionOption = DEFAULT.composition,
     relevance: options.RelevanceOption = DEFAULT.engine.relevance,
     dtype: options.DtypeOption = "auto",
+    weights: options.WeightsOption = "auto",
     device: options.DeviceOption = "auto",
     steps: options.StepsOption = None,
     guidance: options.GuidanceOption = None,
@@ -100,7 +101,7 @@ def train(
         most_images=verify_most,
         stand_ins=stand_ins,
     )
-    loading = LoadOptions(dtype, device, steps, guidance, scheduler)
+    loading = LoadOptions(dtype, device, steps, guidance, scheduler, weights)
     listed, adapters = options.read_list(concepts), Store(store or data / "store")
 
     from dyme_training.offline import train_offline

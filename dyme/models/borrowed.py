@@ -13,7 +13,9 @@ REFUSAL_REASONS = {
     "loras=.",
     "to_qkv": "its attention's projections are fused. Call unfuse_qkv_projections().",
     "forward": "offloading or another hook has replaced its forward, which would pass by the "
-    "adapters. Give dyme a pipeline with no hooks.",
+    "adapters. Give dyme a pipeline with no hooks. In place of layerwise casting, give "
+    'weights="fp8".',
+    "compute_dtype": "its weights are quantised. Give dyme the path of an fp8 or GGUF file.",
 }
 """The reason for refusing a pipeline, by the module attribute that shows it has been modified."""
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dyme import demo
 from dyme.models.formats.folder import INDEX, read_folder
-from dyme.models.formats.single_file import pipeline_of, read_single_file
+from dyme.models.formats.single_file import SUFFIXES, pipeline_of, read_single_file
 from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
 
@@ -22,7 +22,7 @@ class BadModel(DymeError):
     def __init__(self, source: str, cause: object) -> None:
         super().__init__(
             f'The model "{source}" cannot be loaded: {cause}\n'
-            "Give demo, or the hub id, diffusers folder or .safetensors file of "
+            "Give demo, or the hub id, diffusers folder, .safetensors or .gguf file of "
             "Stable Diffusion 1.x, 2.x, XL or 3, or of FLUX.1. A gated repository needs HF_TOKEN."
         )
 
@@ -52,9 +52,9 @@ def config_folder(source: str) -> Path:
 def pipeline_name(source: str) -> str:
     """The class of diffusers pipeline that `source` is for, found without reading its weights."""
     path, configs = local_path(source), config_folder(source)
-    if path.suffix in (".ckpt", ".pt", ".bin", ".gguf") and path.is_file():
+    if path.suffix in (".ckpt", ".pt", ".bin") and path.is_file():
         raise BadModel(source, f"dyme reads no {path.suffix} file. Convert it to .safetensors.")
-    if path.suffix == ".safetensors" and not path.is_file():
+    if path.suffix in SUFFIXES and not path.is_file():
         raise BadModel(source, "there is no such file.")
     try:
         if path.is_file() and not (configs / INDEX).is_file():

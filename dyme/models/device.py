@@ -1,6 +1,7 @@
 """Chooses the device and dtype that a model runs in, with a clear error if one is unusable."""
 
 import logging
+import math
 import re
 import warnings
 
@@ -52,6 +53,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_available() and torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def free_bytes(device: torch.device) -> float:
+    """The memory that is free on a GPU. Any other device shares the machine's, and has no limit."""
+    is_gpu = device.type == "cuda" and torch.cuda.is_available()
+    return torch.cuda.mem_get_info(device)[0] if is_gpu else math.inf
 
 
 def _working_gpu(name: str) -> torch.device:

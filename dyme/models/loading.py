@@ -13,9 +13,11 @@ from dyme.models.borrowed import borrow
 from dyme.models.checkpoint import BadModel, pipeline_name, read_defaults, read_pipeline
 from dyme.models.device import choose_device, choose_dtype
 from dyme.models.family import ModelFamily
-from dyme.models.fingerprint import fingerprint
+from dyme.models.fingerprint import fingerprint, in_fp8
 from dyme.models.flux import Flux
-from dyme.models.options import LoadOptions
+from dyme.models.options import LoadOptions, Weights
+from dyme.models.packed import block_layers
+from dyme.models.placement import place
 from dyme.models.stable_diffusion import StableDiffusion
 from dyme.models.stable_diffusion_3 import StableDiffusion3
 from dyme.request import ModelFacts, Request
@@ -53,16 +55,17 @@ def supported_pipeline(source: str) -> str:
 
 
 def load_model(source: str, options: LoadOptions | None = None) -> ModelFamily:
-    """Load "demo", a hub id, a diffusers folder or a single .safetensors file."""
+    """Load "demo", a hub id, a diffusers folder or a single .safetensors or .gguf file."""
     options = options or LoadOptions()
     device = choose_device(options.device, cpu_will_do=source in demo.BUNDLED)
+    _require_fp8(options, device)
     half = FAMILIES[name := supported_pipeline(source)].half
     dtype = choose_dtype(options.dtype, device, half)
     defaults = read_defaults(source) | options.defaults
     # Any other rounding than the fingerprint's own waits until that has been taken.
     exact = dtype if dtype == getattr(torch, half) else torch.float32
     pipeline = read_pipeline(source, name, exact)
-    return _model(source, pipeline, device, dtype, defaults)
+    return _model(source, pipeline, device, dtype, options.weights, defaults)
 
 
 def borrow_model(pipeline: Any, options: LoadOptions) -> ModelFamily:
@@ -77,8 +80,15 @@ def borrow_model(pipeline: Any, options: LoadOptions) -> ModelFamily:
         raise DymeError(f"The {kind} cannot be used: {error}") from error
     denoiser = pipeline.components.get("unet") or pipeline.transformer
     device = denoiser.device if options.device == "auto" else choose_device(options.device)
+    _require_fp8(options, device)
     dtype = denoiser.dtype if options.dtype == "auto" else choose_dtype(options.dtype, device)
-    return _model(source, pipeline, device, dtype, read_defaults(source) | options.defaults)
+    defaults = read_defaults(source) | options.defaults
+    return _model(source, pipeline, device, dtype, options.weights, defaults)
+
+
+def _require_fp8(options: LoadOptions, device: torch.device) -> None:
+    if options.weights == "fp8" and device.type == "mps":
+        raise DymeError("--weights fp8 cannot run on mps, as Metal has no fp8. Give a GGUF file.")
 
 
 def _supported(source: str, name: str) -> str:
@@ -88,7 +98,12 @@ def _supported(source: str, name: str) -> str:
 
 
 def _model(
-    source: str, pipeline: Any, device: torch.device, dtype: torch.dtype, defaults: dict[str, Any]
+    source: str,
+    pipeline: Any,
+    device: torch.device,
+    dtype: torch.dtype,
+    weights: Weights,
+    defaults: dict[str, Any],
 ) -> ModelFamily:
     family = FAMILIES[type(pipeline).__name__]
     try:
@@ -99,14 +114,11 @@ def _model(
     schedulers = family.schedulers_of(pipeline)
     own.setdefault("scheduler", schedulers.own_name)
     networks = {n: part for n, part in pipeline.components.items() if isinstance(part, nn.Module)}
+    hashed = {name: part for name, part in networks.items() if name.startswith(FINGERPRINTED)}
+    rounded = [name for name in hashed if weights == "fp8" and block_layers(hashed[name])]
+    digest = fingerprint(hashed.values(), half := getattr(torch, family.half))
     facts = ModelFacts(
-        name=source,
-        fingerprint=fingerprint(
-            (part for n, part in networks.items() if n.startswith(FINGERPRINTED)),
-            getattr(torch, family.half),
-        ),
-        schedulers=schedulers.names,
-        **own,
+        source, in_fp8(digest) if rounded else digest, schedulers=schedulers.names, **own
     )
     try:
         facts.check(facts.completed(Request("")))
@@ -114,11 +126,12 @@ def _model(
     except BadRequest as error:
         raise DymeError(f'The model "{source}" cannot run with these defaults: {error}') from error
     try:
-        for part in networks.values():
-            nn.Module.to(part, device, dtype)  # diffusers' own warns of every cast
+        place(networks, device, dtype, rounded, half)
         return family(pipeline, facts)
     except torch.OutOfMemoryError as error:
-        advice = "Free it of other processes, or give another --device or a narrower --dtype."
+        advice = (
+            "Free it, or give --weights fp8, a GGUF file, another --device or a narrower --dtype."
+        )
         raise DymeError(f'The model "{source}" does not fit on {device}. {advice}') from error
 
 

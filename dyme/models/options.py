@@ -7,6 +7,7 @@ from dyme.request import SchedulerName
 
 Half = Literal["bfloat16", "float16"]
 Dtype = Literal["auto", "float32", Half]
+Weights = Literal["auto", "fp8"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class LoadOptions:
     steps: int | None = None
     guidance_scale: float | None = None
     scheduler: SchedulerName | None = None
+    weights: Weights = "auto"
+    """How the denoiser's and text encoders' weights are held. auto keeps a file's quantisation."""
 
     @property
     def defaults(self) -> dict[str, Any]:

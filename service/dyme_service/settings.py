@@ -10,7 +10,7 @@ from dyme.engine.settings import EngineSettings
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.inputs import LARGEST_AREA
-from dyme.models.options import Dtype, LoadOptions
+from dyme.models.options import Dtype, LoadOptions, Weights
 from dyme.pictures import PictureLimits
 from dyme.request import SchedulerName, Speed
 from dyme_training.settings import Recipe, TrainSettings
@@ -39,6 +39,7 @@ class Settings:
     false_alarms: float = DEFAULT_FALSE_ALARMS
     embedder: str = "auto"
     dtype: Dtype = "auto"
+    weights: Weights = "auto"
     device: str = "auto"
     steps: int | None = None
     guidance: float | None = None
@@ -185,7 +186,9 @@ class Settings:
 
     @property
     def loading(self) -> LoadOptions:
-        return LoadOptions(self.dtype, self.device, self.steps, self.guidance, self.scheduler)
+        return LoadOptions(
+            self.dtype, self.device, self.steps, self.guidance, self.scheduler, self.weights
+        )
 
     @property
     def engine(self) -> EngineSettings:

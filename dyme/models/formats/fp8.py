@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor
 
+from dyme.models.packed import Packed, widened
+
 FP8 = {"float8_e4m3fn": torch.float8_e4m3fn, "float8_e5m2": torch.float8_e5m2}
 SCALE = re.compile(r"\.(scale_weight|weight_scale)$")
 """The end of a weight scale's key, in ComfyUI's older and newer layouts."""
@@ -28,22 +30,24 @@ Scaling takes a matrix's largest value to 448, or near it. T5-small's own larges
 def require_readable(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
     """Raise ValueError, with the format's name, if the file is quantised to anything but fp8."""
     if found := next(_other_formats(tensors, metadata), None):
-        raise ValueError(f"it is quantised as {found}, and dyme reads only fp8 and wider floats.")
+        raise ValueError(f"it is quantised as {found}, which dyme cannot read. Give fp8 or GGUF.")
 
 
-def dequantized(tensors: Mapping[str, Tensor], dtype: torch.dtype) -> dict[str, Tensor]:
-    """The tensors, with each scale folded into its weight and all fp8 widened to `dtype`."""
+def with_scales(tensors: Mapping[str, Tensor | Packed]) -> dict[str, Tensor | Packed]:
+    """One network's tensors, with each fp8 or scaled one packed, together with its scale."""
     weights = dict(tensors)
     owners = {key: SCALE.sub(".weight", key) for key in tensors if SCALE.search(key)}
     scales = {owner: weights.pop(key) for key, owner in owners.items() if owner in tensors}
     for key, weight in weights.items():
+        if isinstance(weight, Packed):
+            continue
         if key in scales:
-            scale = scales[key].float().reshape(-1, *[1] * (weight.ndim - 1))
-            weights[key] = (weight.float() * scale).to(dtype)
+            scale = widened(scales[key], torch.float32).flatten().expand(len(weight))
+            weights[key] = Packed(weight, scale.reshape(-1, *[1] * (weight.ndim - 1)))
         elif weight.dtype in FP8.values():
-            weights[key] = weight = weight.to(dtype)
+            weights[key] = Packed(weight)
             is_linear = weight.ndim == 2 and not re.search(r"shared\.|embed_tokens\.", key)
-            if scales and is_linear and weight.abs().max() > MAX_UNSCALED:
+            if scales and is_linear and weight.float().abs().max() > MAX_UNSCALED:
                 raise ValueError(f"its weights are scaled fp8, and {key} has lost its scale.")
     return weights
 

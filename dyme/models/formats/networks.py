@@ -17,34 +17,60 @@ from torch import Tensor, nn
 
 from dyme.models.formats import fp8
 from dyme.models.formats.accounting import UNUSED, refuse_leftovers, require_weights
+from dyme.models.packed import Packed, block_layers, pack, widened
 
 Tensors = dict[str, Tensor]
+Stored = dict[str, Tensor | Packed]
 PROJECTION = "text_projection.weight"
 GUIDANCE_PROJECTION = "time_embedding.cond_proj.weight"
 """The key of an LCM's guidance embedding. It has no original name, so files use diffusers'."""
 
 
 def build_network(
-    network: Any, part: Path, tensors: Tensors, dtype: torch.dtype, **overrides: Any
+    network: Any, part: Path, stored: Stored, dtype: torch.dtype, **overrides: Any
 ) -> nn.Module:
-    """Build the class `network` from a file's tensors and the config in the folder `part`."""
-    tensors = fp8.dequantized(tensors, dtype)
+    """Build the class `network` from a file's tensors and the config in the folder `part`.
+
+    The quantised matrices of a transformer or a text encoder stay packed.
+    """
+    stored = fp8.with_scales(stored)
     if issubclass(network, transformers.PreTrainedModel):
+        tensors = {key: widened(each, dtype) for key, each in stored.items()}
         built, missing, unexpected = _text_encoder(network, part, tensors, dtype)
+        for path in block_layers(built):
+            if isinstance(weight := stored.get(f"{path}.weight"), Packed):
+                pack(built, path, weight)
     else:
-        if GUIDANCE_PROJECTION in tensors:
-            overrides["time_cond_proj_dim"] = tensors[GUIDANCE_PROJECTION].shape[1]
+        if GUIDANCE_PROJECTION in stored:
+            overrides["time_cond_proj_dim"] = stored[GUIDANCE_PROJECTION].shape[1]
         with init_empty_weights():
             built = network.from_config(network.load_config(part) | overrides).eval()
-        own = built.state_dict().keys()
-        if len(own & tensors.keys()) < len(own) / 2:  # Some files have diffusers' keys already.
-            tensors = _with_diffusers_keys(built, part.name, tensors)
-        for key, tensor in tensors.items():
-            tensors[key] = tensor.to(dtype).contiguous()
-        missing, unexpected = built.load_state_dict(tensors, strict=False, assign=True)
+        missing, unexpected = _fill(built, part.name, stored, dtype)
     require_weights(part.name, missing)
     refuse_leftovers(part.name, unexpected)
     return built
+
+
+def _fill(network: Any, name: str, stored: Stored, dtype: torch.dtype) -> tuple[Any, Any]:
+    """Give an empty diffusers network its weights. Return the missing and the unexpected keys."""
+    packed, tensors = list[Packed](), Tensors()
+    for key, each in stored.items():
+        if isinstance(each, Packed) and name == "transformer" and len(each.shape) == 2:
+            # A converter only splits and reorders rows, so it is given [matrix, row] numbers.
+            number, rows = torch.tensor([len(packed)]), torch.arange(each.shape[0])
+            tensors[key] = torch.cartesian_prod(number, rows)
+            packed.append(each)
+        else:
+            tensors[key] = widened(each, dtype)
+    own = network.state_dict().keys()
+    if len(own & tensors.keys()) < len(own) / 2:  # Some files have diffusers' keys already.
+        tensors = _with_diffusers_keys(network, name, tensors)
+    for key in own & tensors.keys():
+        if (numbers := tensors[key]).dtype == torch.int64:
+            del tensors[key]
+            pack(network, key.removesuffix(".weight"), packed[numbers[0, 0]][numbers[:, 1]])
+    tensors = {key: each.contiguous() for key, each in tensors.items()}
+    return network.load_state_dict(tensors, strict=False, assign=True)
 
 
 def _with_diffusers_keys(network: Any, name: str, tensors: Tensors) -> Tensors:

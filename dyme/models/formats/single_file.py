@@ -1,4 +1,4 @@
-"""Reads one .safetensors file. It holds only weights, so its configs are its base model's."""
+"""Reads one .safetensors or .gguf file. It holds only weights, so configs are its base model's."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -19,8 +19,10 @@ from safetensors import safe_open
 from dyme.models.formats import fp8, sd2
 from dyme.models.formats.accounting import UNUSED, refuse_leftovers
 from dyme.models.formats.folder import WITHOUT_T5, network_classes, read_folder, stored_variants
-from dyme.models.formats.networks import Tensors, build_network
+from dyme.models.formats.gguf_file import read_gguf
+from dyme.models.formats.networks import Stored, build_network
 
+SUFFIXES = (".safetensors", ".gguf")
 PIPELINES = {
     "v1": "StableDiffusionPipeline",
     "v2": "StableDiffusionPipeline",
@@ -83,19 +85,22 @@ def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | N
     return pipeline
 
 
-def _open(file: Path) -> tuple[Tensors, dict[str, str]]:
+def _open(file: Path) -> tuple[Stored, dict[str, str]]:
     """The file's tensors, which are mapped and not yet read, and its metadata."""
-    with safe_open(file, "pt") as opened:
-        metadata = opened.metadata() or {}
-    tensors = safetensors.torch.load_file(file)
-    fp8.require_readable(tensors, metadata)
+    if file.suffix == ".gguf":
+        tensors, metadata = read_gguf(file), {}
+    else:
+        with safe_open(file, "pt") as opened:
+            metadata = opened.metadata() or {}
+        fp8.require_readable(floats := safetensors.torch.load_file(file), metadata)
+        tensors = dict(floats)
     # ComfyUI saves the scales of FLUX.1's norms as weights.
     norm = re.compile(r"(query|key)_norm\.weight$")
     return {norm.sub(r"\1_norm.scale", key): each for key, each in tensors.items()}, metadata
 
 
 def _assemble(
-    tensors: Tensors,
+    tensors: Stored,
     kind: Any,
     dtype: torch.dtype,
     base: str,
@@ -132,7 +137,7 @@ def _configs(base: str) -> Path:
         raise ValueError(f"its configs are in the gated repository {base}. {advice}") from error
 
 
-def _by_network(tensors: Tensors, names: Collection[str]) -> dict[str, Tensors]:
+def _by_network(tensors: Stored, names: Collection[str]) -> dict[str, Stored]:
     """Group a file's tensors by the network in `names` that owns each, and strip the prefixes."""
     roles = {
         "denoiser": "unet" if "unet" in names else "transformer",
@@ -141,7 +146,7 @@ def _by_network(tensors: Tensors, names: Collection[str]) -> dict[str, Tensors]:
     owners = {prefix: roles.get(role, role) for prefix, role in PREFIXES.items()}
     if not any(key.startswith(DENOISER) for key in tensors):
         owners[""] = roles["denoiser"]  # A transformer is often published with no prefix.
-    parts, rest = dict[str, Tensors](), dict(tensors)
+    parts, rest = dict[str, Stored](), dict(tensors)
     for prefix, name in owners.items():
         keys = [key for key in rest if key.startswith(prefix)]
         if name in names and name not in parts and not all(map(UNUSED.search, keys)):
