@@ -21,6 +21,7 @@ from dyme.models.formats.accounting import UNUSED, refuse_leftovers
 from dyme.models.formats.folder import WITHOUT_T5, network_classes, read_folder, stored_variants
 from dyme.models.formats.gguf_file import read_gguf
 from dyme.models.formats.networks import Stored, build_network
+from dyme.models.packed import IN_BLOCK, Packed
 
 SUFFIXES = (".safetensors", ".gguf")
 PIPELINES = {
@@ -83,6 +84,23 @@ def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | N
         # Merges inherit stale metadata, so a folder's own scheduler outranks it.
         _apply_markers(pipeline, tensors.keys(), {} if beside else metadata)
     return pipeline
+
+
+def denoiser_bytes(file: Path, dtype: torch.dtype, in_fp8: bool) -> int:
+    """The memory that the file's denoiser will take, from its tensors' shapes and types."""
+    tensors, _ = _open(file)
+    others = tuple(PREFIXES.keys() - {DENOISER})
+    is_unet = any("input_blocks." in key for key in tensors)  # A U-Net's fp8 is widened.
+
+    def size(key: str, weight: torch.Tensor | Packed) -> int:
+        if isinstance(weight, Packed):
+            return weight.nbytes
+        rounded = in_fp8 and weight.ndim == 2 and IN_BLOCK.search(key)
+        is_fp8 = rounded or (weight.dtype in fp8.FP8.values() and not is_unet)
+        return weight.numel() * (1 if is_fp8 else dtype.itemsize)
+
+    own = (key for key in tensors if not key.startswith(others) and not UNUSED.search(key))
+    return sum(size(key, tensors[key]) for key in own)
 
 
 def _open(file: Path) -> tuple[Stored, dict[str, str]]:

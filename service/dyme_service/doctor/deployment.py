@@ -41,7 +41,7 @@ class DeploymentChecks:
         if not self._chosen and loadable:
             from dyme_service.doctor.machine import fingerprint_of
 
-            self._chosen = fingerprint_of(name)
+            self._chosen = fingerprint_of(name, self._settings.weights)
         self._chosen = self._chosen or _fingerprint(self._registry.expected(), name)
         unknown = f'Needs the weights of "{name}" on this machine, or a worker that has run it.'
         return Diagnosis("ok", self._chosen) if self._chosen else Diagnosis("skip", unknown)

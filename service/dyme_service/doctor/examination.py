@@ -113,12 +113,16 @@ def _deployment(
 
 def _machine(settings: Settings) -> Diagnoses:
     if find_spec("torch"):
-        from dyme_service.doctor import machine
+        from dyme_service.doctor import machine, memory
 
         draws = not settings.checks_only
-        yield "model", run_check(machine.check_model, settings.model) if draws else NO_MODEL
+        model = run_check(machine.check_model, settings.model) if draws else NO_MODEL
+        yield "model", model
         yield "judge", run_check(machine.check_judge, settings.judge, settings.model)
-        yield "device", run_check(machine.check_device, settings.loading, settings.model)
+        device = run_check(machine.check_device, settings.loading, settings.model)
+        yield "device", device
+        if model.verdict == "ok" and device.verdict != "fail":
+            yield from memory.on_a_gpu(settings.loading, settings.model)
         return
     for name in ("model", "judge"):
         yield name, Diagnosis("skip", "Run `dyme doctor` where the workers are.")

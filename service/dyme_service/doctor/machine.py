@@ -13,14 +13,15 @@ from dyme.detection.results import DEFAULT_JUDGE
 from dyme.models.checkpoint import local_path
 from dyme.models.device import choose_device, choose_dtype
 from dyme.models.formats.folder import INDEX
+from dyme.models.formats.single_file import SUFFIXES
 from dyme.models.loading import FAMILIES, load_model, supported_pipeline
-from dyme.models.options import Half, LoadOptions
+from dyme.models.options import Half, LoadOptions, Weights
 from dyme_adapters.errors import DymeError
 from dyme_service.doctor.diagnosis import TIMEOUT_SECONDS, Diagnosis, start_check
 
 NETWORKS = ("unet", "transformer", "vae", "text_encoder", "text_encoder_2", "text_encoder_3")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth")
-MODEL_ADVICE = "Give --model demo, a hub id, a diffusers folder or a .safetensors file."
+MODEL_ADVICE = "Give --model demo, a hub id, a diffusers folder, or a .safetensors or .gguf file."
 JUDGE_ADVICE = "Give --judge NAME:WEIGHTS, hf-hub:ID, a folder or none."
 
 
@@ -55,11 +56,13 @@ def check_model(source: str) -> Diagnosis:
     return Diagnosis("ok", f'"{source}" is in {path}.')
 
 
-def fingerprint_of(source: str) -> str | None:
+def fingerprint_of(source: str, weights: Weights) -> str | None:
     """Load a model on the CPU to get its fingerprint. None if it is not on this machine."""
     if not (path := _local_copy(source)):
         return None
-    return load_model(str(path), LoadOptions(_half_dtype(source), "cpu")).facts.fingerprint
+    return load_model(
+        str(path), LoadOptions(_half_dtype(source), "cpu", weights=weights)
+    ).facts.fingerprint
 
 
 def _half_dtype(source: str) -> Half:
@@ -72,7 +75,7 @@ def _half_dtype(source: str) -> Half:
 
 def _local_copy(source: str) -> Path | None:
     """Find a model on this machine: at its path, or in the Hugging Face cache."""
-    if (path := local_path(source)).exists() or path.suffix == ".safetensors":
+    if (path := local_path(source)).exists() or path.suffix in SUFFIXES:
         return path
     with suppress(HFValidationError):
         index = try_to_load_from_cache(source, INDEX)
