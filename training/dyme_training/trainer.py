@@ -1,6 +1,6 @@
 """Trains and verifies adapters a group at a time, leaving those already published as they are."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -23,6 +23,7 @@ from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
 from dyme_training import processes
 from dyme_training.drafts import DraftStore
+from dyme_training.other_forms import candidates
 from dyme_training.pending import listed_words, suits
 from dyme_training.recipes.fitting import within_memory
 from dyme_training.recipes.gradient import GradientTrainer, batch_size
@@ -34,6 +35,8 @@ from dyme_training.verification.verifier import Verifier
 
 SOLVED_TOGETHER = 160
 """The concepts whose instant adapters come from one closed-form solve."""
+VERIFIED_TOGETHER = 4
+"""The adapters that are published together, where each needs only verifying."""
 MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
 """The most other concepts in a retain set, in a training batch and in a verification.
 
@@ -79,8 +82,9 @@ class Trainer:
         self._done, self._total = 0, len(concepts)
         size = max(1, batch_size(self.model, self.settings) // 2)
         if recipe == "instant":
-            size = 4 if self.judge else SOLVED_TOGETHER
-        for chunk in _batches(concepts, SOLVED_TOGETHER):
+            size = VERIFIED_TOGETHER if self.judge else SOLVED_TOGETHER
+        for owed in _batches(concepts, SOLVED_TOGETHER):
+            chunk = (yield from self._take_over(drafts, owed)) if self.judge else owed
             kept = {concept: digest for concept in chunk if (digest := self._kept(drafts, concept))}
             if len(kept) < len(chunk):
                 self._tell("solving")
@@ -113,6 +117,23 @@ class Trainer:
         drafts.hold(adapters)
         self._done, self._total = 0, len(made)
         return self._entries(drafts, made)
+
+    def _take_over(
+        self, drafts: DraftStore, concepts: Sequence[Concept]
+    ) -> Generator[dict[str, Entry], None, Sequence[Concept]]:
+        """Yield the adapters of the model's other forms that pass. Return the concepts left."""
+        recipe, taken = self.settings.recipe, set[str]()
+        found = candidates(self.model, self.store, drafts.release_so_far, concepts, recipe)
+        drafts.hold(list(found.values()))
+        for group in _batches(list(found.items()), VERIFIED_TOGETHER):
+            entries = self._entries(drafts, dict(group))
+            if passed := {id: e for id, e in entries.items() if e.verification.status != "failed"}:
+                drafts.release_so_far = drafts.release_so_far.merge(passed)
+                self._done += len(passed)
+                taken |= passed.keys()
+                self._tell("publishing")
+                yield passed
+        return [concept for concept in concepts if concept.id not in taken]
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
