@@ -66,25 +66,24 @@ def unwritten(shape: str) -> Any:
 
 
 def loaded(pipeline: Any, weights: Weights, card: float) -> ModelFamily:
-    """Load a pipeline onto the meta device. Its schedulers stay on the CPU, as they read values."""
-    family, cpu = FAMILIES[type(pipeline).__name__], torch.device("cpu")
+    """Load a pipeline onto the meta device, as if that were a GPU with `card` GB."""
+    half = FAMILIES[type(pipeline).__name__].half
     with (
         mock.patch("dyme.models.loading.choose_device", return_value=META),
         mock.patch("dyme.models.loading.fingerprint", return_value=""),
         mock.patch("dyme.models.placement.free_bytes", return_value=card * GB),
-        mock.patch.object(
-            family, "schedulers_of", return_value=family.schedulers_of(pipeline, cpu)
-        ),
     ):
-        return borrow_model(pipeline, LoadOptions(family.half, "cuda", weights=weights))
+        return borrow_model(pipeline, LoadOptions(half, "cuda", weights=weights))
 
 
 @torch.no_grad()
 def serve(model: ModelFamily, judge: Any, rows: int) -> None:
-    """One step of a batch, then one picture decoded and judged."""
+    """Full and shallow steps of a `fast` batch, then one picture decoded and judged."""
     latents = model.noise(0, model.facts.width, model.facts.height)
     batch = RowBatch.of([model.row(model.text.encode(["a zebra"]), 1)] * rows)
-    model.predict(latents.repeat(rows, 1, 1, 1), latents.new_ones(rows), model.bind(batch))
+    inputs = latents.repeat(rows, 1, 1, 1), latents.new_ones(rows), model.bind(batch)
+    kept = [model.full_pass(*inputs).features for _ in range(3)]  # A forecast holds two.
+    model.shallow_pass(*inputs, kept.pop())
     model.decode.vae.decode(latents.to(model.decode.vae.dtype))
     judge.encode_image(torch.empty(BATCH, 3, *judge.visual.image_size, device=META))
 
@@ -120,10 +119,10 @@ def main(
         rows = GPU_POSITIONS * model.decode.scale**2 // (model.facts.width * model.facts.height)
         stages: dict[str, Callable[[], object]] = {
             "serving 2 rows": lambda: serve(model, judge, 2),
-            f"serving {rows} rows": lambda: serve(model, judge, rows),
             "instant": lambda: instant(model, [simba], [simba], TrainSettings.rank),
+            f"then verifying or serving {rows} rows": lambda: serve(model, judge, rows),
             "composed": lambda: compose(model, None),
-            "composed, one prompt at a time": lambda: compose(model, 1),
+            "composed with a batch of 1": lambda: compose(model, 1),
         }
         for stage, run in stages.items():
             live.peak = live.now

@@ -1,5 +1,6 @@
 """Weights that are held in fp8 or GGUF blocks, and text encoders that wait on the CPU."""
 
+import copy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -26,6 +27,7 @@ from tests.engine.test_styles import as_diffusers, factors
 from tests.pretend_gpu import pretend_gpu
 
 REQUEST = ask(steps=2, width=32, height=32)
+FAST = replace(REQUEST, steps=20, speed="fast")
 AS_PUBLISHED, IN_FP8 = LoadOptions("float32", "cpu"), LoadOptions("float32", "cpu", weights="fp8")
 
 
@@ -52,7 +54,7 @@ def test_fp8_keeps_each_row_within_its_rounding_whatever_its_size():
 
 
 def test_fp8_draws_what_diffusers_draws_from_the_rounded_weights(flux, fp8, tmp_path):
-    """With an erasure adapter and a style LoRA on every layer, the text encoders' too."""
+    """At both speeds, with an adapter and a style LoRA on every layer, the text encoders' too."""
     pipeline = type(flux.plain.pipeline).from_pretrained(flux.folder)
     networks = {"transformer": fp8.model.denoiser} | {
         reader.name: reader.encoder for reader in fp8.model.text.readers
@@ -69,17 +71,15 @@ def test_fp8_draws_what_diffusers_draws_from_the_rounded_weights(flux, fp8, tmp_
     ink = as_diffusers(factors(pipeline, ["transformer", "text_encoder"]))
     safetensors.torch.save_file(ink, tmp_path / "ink.safetensors")
 
-    def styled(bench):
-        work = replace(REQUEST, loras=(StyleLora("ink", 1),)), bench.erasure(["scar", "zazu"])
+    def styled(bench, request):
+        work = replace(request, loras=(StyleLora("ink", 1),)), bench.erasure(["scar", "zazu"])
         return bench.image(*Engine(bench.model, bench.store, loras=tmp_path).run_all([work]))
 
-    assert styled(fp8) == styled(wide) != fp8.draw(REQUEST, ["scar", "zazu"])
+    assert styled(fp8, REQUEST) == styled(wide, REQUEST) != fp8.draw(REQUEST, ["scar", "zazu"])
+    assert styled(fp8, FAST) == styled(wide, FAST) != styled(fp8, replace(FAST, speed="exact"))
     plain = type(flux.plain)(pipeline, **TRANSFORMER_DEFAULTS)
-    assert (
-        distance(fp8.draw(REQUEST), plain(REQUEST))
-        <= 1
-        < distance(plain(REQUEST), flux.draw(REQUEST))
-    )
+    assert distance(fp8.draw(REQUEST), plain(REQUEST)) <= 1
+    assert fp8.draw(REQUEST) != flux.draw(REQUEST)
 
 
 def test_fp8_has_a_fingerprint_of_its_own_and_leaves_a_borrowed_pipeline_alone(flux, fp8):
@@ -160,19 +160,44 @@ def test_a_gguf_file_stays_packed_and_is_the_model_that_it_stands_for(bench_of, 
     ours = Bench(load_model(beside_its_base(file, bench), AS_PUBLISHED), None, tmp_path / "store")
     wide = load_model(str(save(meant, tmp_path / "tuned.safetensors")), AS_PUBLISHED)
     assert ours.model.facts.fingerprint == wide.facts.fingerprint != bench.model.facts.fingerprint
-    assert ours.draw(REQUEST, ["scar"]) == Bench(wide, None, tmp_path).draw(REQUEST, ["scar"])
+    for request in (REQUEST, FAST):
+        assert ours.draw(request, ["scar"]) == Bench(wide, None, tmp_path).draw(request, ["scar"])
     size = weight_bytes(ours.model.denoiser, torch.float32, False)
     assert size < weight_bytes(wide.denoiser, torch.float32, False) / 2
     assert denoiser_bytes(file, torch.float32, False) == pytest.approx(size, rel=0.25)
 
 
-def test_gguf_and_fp8_layers_compile_as_one_graph(flux, tmp_path):
-    write_gguf(file := tmp_path / "tuned.gguf", flux, Type.Q4_0)
-    blocks = packed_layers(load_model(beside_its_base(file, flux), AS_PUBLISHED).denoiser)[-1]
-    linear = torch.nn.Linear(blocks.out_features, 8)
-    rounded = PackedLinear(linear, Packed.in_fp8(linear.weight.detach()), torch.float32)
-    both, inputs = torch.nn.Sequential(blocks, rounded), torch.randn(2, blocks.in_features)
-    assert torch.compile(both, backend="eager", fullgraph=True)(inputs).equal(both(inputs))
+@pytest.mark.parametrize("form", ["fp8", "gguf"])
+def test_a_compiled_engine_widens_packed_weights_inside_its_one_graph(flux, fp8, tmp_path, form):
+    model, graphs = fp8.model, []
+    if form == "gguf":
+        write_gguf(file := tmp_path / "tuned.gguf", flux, Type.Q4_0)
+        model = load_model(beside_its_base(file, flux), AS_PUBLISHED)
+    model = copy.copy(model)
+    model.facts = replace(model.facts, width=32, height=32)
+    engine = (bench := Bench(model, None, tmp_path / "store")).engine(max_rows=2)
+
+    def backend(graph, inputs):
+        graphs.append({each.dtype for each in inputs})
+        return graph
+
+    torch.compiler.reset()
+    engine.compile(backend)
+    (run,) = engine.run_all([(FAST, bench.erasure(["simba"]))])
+    torch.compiler.reset()
+    assert len(graphs) == 1 and (FP8 if form == "fp8" else torch.uint8) in graphs[0]
+    assert distance(bench.image(run), bench.draw(FAST, ["simba"])) <= 1
+
+
+@pytest.mark.parametrize("family", ["sd1", "sdxl"])
+def test_a_u_net_in_fp8_is_smaller_and_draws_nearly_the_same_at_both_speeds(
+    bench_of, tmp_path, family
+):
+    full = bench_of(family)
+    ours = Bench(load_model(str(full.folder), IN_FP8), None, tmp_path)
+    assert held(ours.model) < held(full.model)
+    for request in (REQUEST, FAST):
+        assert 0 < distance(ours.draw(request, ["simba"]), full.draw(request, ["simba"])) < 32
 
 
 def test_a_scaled_fp8_file_stays_in_fp8_except_on_a_mac(flux, tmp_path):

@@ -27,6 +27,7 @@ def offer(store, model, scale):
     adapter = Adapter(replace(theirs.manifest, recipe="composed"), theirs.layers)
     entry = Entry(store.put_adapter(adapter), RUFO.name, "composed", UNVERIFIED, RUFO.kind)
     store.offer(Release(model.facts.fingerprint, {RUFO.id: entry}))
+    return entry
 
 
 @pytest.mark.parametrize(("scale", "recipe"), [(1, "composed"), (0, "instant")])
@@ -48,9 +49,12 @@ def test_with_no_judge_nothing_is_taken_over_and_gradients_pass_through_fp8(mode
     assert all(up.any() for _, up in store.adapter(release.entries[RUFO.id].digest).layers.values())
 
 
-def test_a_model_that_is_not_quantised_takes_nothing_over(model, fp8, store):
-    offer(store, model, 1)
-    for each, found in ((fp8, [RUFO]), (model, [])):
-        assert [
-            *candidates(each, store, Release(fp8.facts.fingerprint), [RUFO], "instant")
-        ] == found
+def test_full_weights_take_over_only_from_their_own_fp8_form(model, fp8, store):
+    def found():
+        return [*candidates(model, store, Release(model.facts.fingerprint), [RUFO], "instant")]
+
+    entry = offer(store, model, 1)
+    store.offer(Release("f" * 64, {RUFO.id: entry}))
+    assert found() == []
+    store.offer(Release(fp8.facts.fingerprint, {RUFO.id: entry}))
+    assert found() == [RUFO]

@@ -127,7 +127,7 @@ class Trainer:
         drafts.hold(list(found.values()))
         for group in _batches(list(found.items()), VERIFIED_TOGETHER):
             entries = self._entries(drafts, dict(group))
-            if passed := {id: e for id, e in entries.items() if e.verification.status != "failed"}:
+            if passed := {id: e for id, e in entries.items() if e.verification.status == "passed"}:
                 drafts.release_so_far = drafts.release_so_far.merge(passed)
                 self._done += len(passed)
                 taken |= passed.keys()
