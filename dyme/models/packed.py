@@ -54,9 +54,8 @@ class Packed:
         if self.ggml_type is None:
             weight = self.data.to(dtype, copy=self.scales is not None)
             return weight if self.scales is None else weight.mul_(self.scales)
-        from diffusers.quantizers.gguf.utils import (
-            dequantize_functions,
-        )  # a judge needs no diffusers
+        # A process that only judges imports this module, and need not wait for diffusers.
+        from diffusers.quantizers.gguf.utils import dequantize_functions
 
         values, size = GGML_QUANT_SIZES[self.ggml_type]
         blocks = dequantize_functions[self.ggml_type](self.data.reshape(-1, size), values, size)

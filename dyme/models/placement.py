@@ -10,8 +10,8 @@ from dyme.models.device import free_bytes
 from dyme.models.packed import Packed, block_layers, pack, packed_layers
 
 GB = 10**9
-ROOM_BYTES = 8 * GB
-"""Text encoders stay on a GPU only if they leave this much for drawing, judging and training."""
+ROOM_BYTES = 10 * GB
+"""Text encoders stay on a GPU only if they leave this much. FLUX.1's training needs 8.7 GB."""
 log = logging.getLogger(__name__)
 
 

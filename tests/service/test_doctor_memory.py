@@ -17,8 +17,8 @@ GB = 10**9
 @pytest.mark.parametrize(
     ("weights", "card", "expected"),
     [
-        ("auto", 24, "The model will not fit. Give --weights fp8"),
-        ("fp8", 18, "New concepts will stay blocked. Give a smaller GGUF file"),
+        ("auto", 24, "The model may not fit. Give --weights fp8"),
+        ("fp8", 18, "New concepts may stay blocked. Give a smaller GGUF file"),
         ("fp8", 22, ""),
     ],
 )

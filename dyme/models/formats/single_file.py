@@ -106,7 +106,7 @@ def denoiser_bytes(file: Path, dtype: torch.dtype, in_fp8: bool) -> int:
 def _open(file: Path) -> tuple[Stored, dict[str, str]]:
     """The file's tensors, which are mapped and not yet read, and its metadata."""
     if file.suffix == ".gguf":
-        tensors, metadata = read_gguf(file), {}
+        tensors, metadata = read_gguf(file), dict[str, str]()
     else:
         with safe_open(file, "pt") as opened:
             metadata = opened.metadata() or {}

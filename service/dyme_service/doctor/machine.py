@@ -60,9 +60,8 @@ def fingerprint_of(source: str, weights: Weights) -> str | None:
     """Load a model on the CPU to get its fingerprint. None if it is not on this machine."""
     if not (path := _local_copy(source)):
         return None
-    return load_model(
-        str(path), LoadOptions(_half_dtype(source), "cpu", weights=weights)
-    ).facts.fingerprint
+    options = LoadOptions(_half_dtype(source), "cpu", weights=weights)
+    return load_model(str(path), options).facts.fingerprint
 
 
 def _half_dtype(source: str) -> Half:

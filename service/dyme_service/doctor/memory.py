@@ -15,12 +15,12 @@ from dyme.models.placement import GB, weight_bytes
 from dyme_service.doctor.diagnosis import Diagnosis, run_check
 
 WORKING_GB = {
-    "Flux": (4.3, 8.9),
-    "StableDiffusion3": (0, 0),
-    "StableDiffusionXL": (0, 0),
-    "": (2.9, 2.9),
+    "Flux": (4.4, 8.9),
+    "StableDiffusion3": (4.6, 7.5),
+    "StableDiffusionXL": (8.0, 8.0),
+    "": (2.7, 2.7),
 }
-"""The memory beside the denoiser that drawing one picture needs, and that `instant` needs.
+"""The memory beside the denoiser that is needed to draw one picture, and to erase by `instant`.
 
 The keys begin the names of pipelines. `python -m benchmarks.memory` gives the figures, in 16 bits.
 """
@@ -45,7 +45,7 @@ def check_memory(options: LoadOptions, source: str, card_bytes: int) -> Diagnosi
     if card >= train:
         return Diagnosis("ok", text)
     smaller = "--weights fp8" if options.weights == "auto" else "a smaller GGUF file"
-    problem = "The model will not fit" if card < serve else "New concepts will stay blocked"
+    problem = "The model may not fit" if card < serve else "New concepts may stay blocked"
     return Diagnosis("warn", f"{text} {problem}. Give {smaller}, or use a larger card.")
 
 
