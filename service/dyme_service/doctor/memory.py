@@ -17,8 +17,8 @@ from dyme_service.doctor.diagnosis import Diagnosis, run_check
 WORKING_GB = {
     "Flux": (4.4, 8.9),
     "StableDiffusion3": (4.6, 7.5),
-    "StableDiffusionXL": (8.0, 8.0),
-    "": (2.7, 2.7),
+    "StableDiffusionXL": (7.9, 7.9),
+    "": (2.6, 2.6),
 }
 """The memory beside the denoiser that is needed to draw one picture, and to erase by `instant`.
 
