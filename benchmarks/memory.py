@@ -88,7 +88,7 @@ def serve(model: ModelFamily, judge: Any, rows: int) -> None:
     judge.encode_image(torch.empty(BATCH, 3, *judge.visual.image_size, device=META))
 
 
-def compose(model: ModelFamily, batch: int | None) -> None:
+def compose(model: ModelFamily, batch: int | None, prompts_a_pass: int | None = None) -> None:
     """Two updates of `composed`, with the widest examples that it draws."""
     settings = TrainSettings(steps=2, batch=batch)
     group = max(1, batch_size(model, settings) // 2)
@@ -98,6 +98,7 @@ def compose(model: ModelFamily, batch: int | None) -> None:
     frozen = [adapter(model, settings.projections, settings.rank) for _ in sampler.frozen]
     train = GradientTrainer(model, settings, None)
     train.scaler = torch.GradScaler(enabled=False)  # It reads values.
+    train.limit.now = prompts_a_pass or train.limit.now
     train(sampler, starts, frozen, {}, lambda _: None)
 
 
@@ -122,6 +123,7 @@ def main(
             "instant": lambda: instant(model, [simba], [simba], TrainSettings.rank),
             f"then verifying or serving {rows} rows": lambda: serve(model, judge, rows),
             "composed": lambda: compose(model, None),
+            "composed, one prompt a pass": lambda: compose(model, None, 1),
             "composed with a batch of 1": lambda: compose(model, 1),
         }
         for stage, run in stages.items():

@@ -172,14 +172,18 @@ def test_scaled_fp8_is_the_model_that_it_stands_for(bench_of, load, options, ext
 
 
 def test_plain_fp8_is_widened(bench_of, load):
+    def widened(model):
+        linear = {f"{path}.weight": layer.weight for path, layer in model.layers.items()}
+        return model.denoiser.state_dict() | linear
+
     bench = bench_of("sd3")
     stored = {
         k: v.to(torch.float8_e4m3fn) for k, v in original_tensors(bench.plain.pipeline).items()
     }
     expected = load({key: each.float() for key, each in stored.items()}, bench.folder)
-    weights, image = copy.deepcopy(expected.model.denoiser.state_dict()), expected.draw(REQUEST)
+    weights, image = copy.deepcopy(widened(expected.model)), expected.draw(REQUEST)
     loaded = load(stored, bench.folder)
-    torch.testing.assert_close(loaded.model.denoiser.state_dict(), weights, rtol=0, atol=0)
+    torch.testing.assert_close(widened(loaded.model), weights, rtol=0, atol=0)
     assert distance(loaded.draw(REQUEST), image) <= 1  # Rounding depends on memory alignment.
 
 
