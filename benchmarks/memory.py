@@ -88,9 +88,9 @@ def serve(model: ModelFamily, judge: Any, rows: int) -> None:
     judge.encode_image(torch.empty(BATCH, 3, *judge.visual.image_size, device=META))
 
 
-def compose(model: ModelFamily, batch: int | None, prompts_a_pass: int | None = None) -> None:
+def compose(model: ModelFamily, prompts_a_pass: int | None) -> None:
     """Two updates of `composed`, with the widest examples that it draws."""
-    settings = TrainSettings(steps=2, batch=batch)
+    settings = TrainSettings(steps=2)
     group = max(1, batch_size(model, settings) // 2)
     concepts = [Concept((f"name {number}",)) for number in range(group + MOST_FROZEN)]
     sampler = Widest(concepts[:group], concepts[group:], [], model.text)
@@ -123,8 +123,7 @@ def main(
             "instant": lambda: instant(model, [simba], [simba], TrainSettings.rank),
             f"then verifying or serving {rows} rows": lambda: serve(model, judge, rows),
             "composed": lambda: compose(model, None),
-            "composed, one prompt a pass": lambda: compose(model, None, 1),
-            "composed with a batch of 1": lambda: compose(model, 1),
+            "composed, one prompt a pass": lambda: compose(model, 1),
         }
         for stage, run in stages.items():
             live.peak = live.now

@@ -11,7 +11,7 @@ from dyme.models.packed import Packed, block_layers, pack, packed_layers
 
 GB = 10**9
 ROOM_BYTES = 10 * GB
-"""Text encoders stay on a GPU only if they leave this much. FLUX.1's training needs 8.7 GB."""
+"""Text encoders stay on a GPU only if they leave this much. `instant` on FLUX.1 needs 8.1 GB."""
 log = logging.getLogger(__name__)
 
 
