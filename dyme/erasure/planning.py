@@ -29,7 +29,7 @@ OVERSIZED_AREA = 2
 class PlanSettings:
     """The operator's choices in how a subset is erased."""
 
-    max_branches: int = 2
+    max_branches: int = 1
     """The most adapter sets that `additive` deals a subset into."""
     relevance: float = 0.6
     """The least response to the prompt at which the adapter of an indirect target runs."""

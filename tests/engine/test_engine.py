@@ -238,7 +238,7 @@ def test_decoding_out_of_memory_takes_fewer_pictures_at_once_and_then_tiles(mode
 def test_a_plan_runs_again_to_the_same_image_whatever_the_engines_settings(bench):
     request = ask(scheduler="euler-a", guidance_scale=2)
     (first,) = bench.engine().run_all([(request, bench.erasure(["simba", "nala", "timon"]))])
-    other = bench.engine(max_branches=1, remove_names=False, relevance=9)
+    other = bench.engine(max_branches=2, remove_names=False, relevance=9)
     (again,) = other.run_plans([other.load(first.plan)])
     assert bench.image(again) == bench.image(first)
 

@@ -22,6 +22,8 @@ from dyme_training.shifts import blocks_of, output_shift, sampled, value_map
 
 LEVELS = 4
 """The noise levels that each batch is denoised through. Each gives one optimiser update."""
+MIN_BRANCHES = 2
+"""The fewest sets that `additive` trains in. The recipe's figures were measured with two."""
 TRAINED_SHARE = 0.75
 """The share of the schedule that is trained on, from the noisy end, where subjects are decided."""
 
@@ -88,7 +90,8 @@ class TrainingBatch:
         now, everyone = (self.latents[level], self.times[level]), list(range(len(self.examples)))
         target = self._predict(self.wanted, everyone, now, {}, self.seen)
         self.seen = {block: sampled(image).clone() for block, image in self.seen.items()}
-        composition, branches = self.settings.composition, self.settings.engine.max_branches
+        composition = self.settings.composition
+        branches = max(MIN_BRANCHES, self.settings.engine.max_branches)
         rows = [
             (at, branch)
             for at, (_, active) in enumerate(self.examples)

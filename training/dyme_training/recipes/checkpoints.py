@@ -18,6 +18,8 @@ from dyme_training.settings import ROUND, TrainSettings
 
 FORMAT = 2
 """The version in a checkpoint's name. Format 1 hashed more settings, and has the same contents."""
+FORMAT_1_BRANCHES = 2
+"""The default of `max_branches` when format 1 was written."""
 SECONDS = 20.0
 """The time between saves, which is the most that a killed run loses."""
 CONCEPT_FIELDS = ("path", "aliases", "descriptions", "substitute", "kind", "match", "id")
@@ -48,21 +50,24 @@ def checkpoint_key(
         run = [model.facts.fingerprint, hashed, concepts, shapes]
         return f"{format}-{digest_of(canonical_json(run).encode())}.pt"
 
-    key, former = named(FORMAT, deciding), named(1, deciding | _also_in_format_1(settings))
-    if bucket and not processes.rank():
-        with suppress(NotStored):
-            bucket.put(key, bucket.get(former))
-            bucket.delete(former)
+    key = named(FORMAT, deciding)
+    for branches in {settings.engine.max_branches, FORMAT_1_BRANCHES}:
+        former = named(1, deciding | _also_in_format_1(settings, branches))
+        if bucket and not processes.rank():
+            with suppress(NotStored):
+                bucket.put(key, bucket.get(former))
+                bucket.delete(former)
     return key
 
 
-def _also_in_format_1(settings: TrainSettings) -> dict[str, object]:
+def _also_in_format_1(settings: TrainSettings, branches: int) -> dict[str, object]:
     engine = settings.engine
     return {
         **{name: getattr(settings, name) for name in ("composition", "images", "removes", "keeps")},
         "steps": settings.steps or ROUND,
         "engine": {
-            **{name: getattr(engine, name) for name in ("max_branches", "relevance", "max_rows")},
+            **{name: getattr(engine, name) for name in ("relevance", "max_rows")},
+            "max_branches": branches,
             "negate_names": engine.remove_names,
             "cache_bytes": engine.cache_bytes or 2**30,
         },
