@@ -167,6 +167,15 @@ def test_a_gguf_file_stays_packed_and_is_the_model_that_it_stands_for(bench_of, 
     assert denoiser_bytes(file, torch.float32, False) == pytest.approx(size, rel=0.25)
 
 
+@pytest.mark.parametrize("kind", [Type.F16, Type.Q8_0])
+def test_sd3_positions_get_back_the_axis_that_ggml_drops(bench_of, tmp_path, kind):
+    bench, key = bench_of("sd3"), f"{DENOISER}pos_embed"
+    flat = {key: original_tensors(bench.plain.pipeline)[key][0]}
+    meant = write_gguf(file := tmp_path / "tuned.gguf", bench, kind, flat)
+    model = load_model(beside_its_base(file, bench), AS_PUBLISHED)
+    assert model.denoiser.pos_embed.pos_embed.equal(meant["pos_embed"][None].float())
+
+
 @pytest.mark.parametrize("form", ["fp8", "gguf"])
 def test_a_compiled_engine_widens_packed_weights_inside_its_one_graph(flux, fp8, tmp_path, form):
     model, graphs = fp8.model, []

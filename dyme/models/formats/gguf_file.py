@@ -1,4 +1,4 @@
-"""Reads a GGUF file of a diffusion transformer, as ComfyUI-GGUF's tools write them."""
+"""Reads a diffusion transformer's GGUF file, from ComfyUI-GGUF or stable-diffusion.cpp."""
 
 from pathlib import Path
 
@@ -33,5 +33,8 @@ def read_gguf(file: Path) -> dict[str, Tensor | Packed]:
         tensor = data.view(FLOATS[kind]) if kind in FLOATS else Packed(data, ggml_type=kind)
         if shape := reader.get_field(ORIGINAL_SHAPE + each.name):
             tensor = widened(tensor, torch.float32).reshape(shape.contents())
+        if each.name.endswith("pos_embed") and len(tensor.shape) == 2:
+            # SD3's table of positions has a first axis of length one, which ggml drops.
+            tensor = widened(tensor, torch.float32)[None]
         tensors[each.name] = tensor
     return tensors
