@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dyme import demo
 from dyme.models.formats.folder import INDEX, read_folder
-from dyme.models.formats.single_file import SUFFIXES, pipeline_of, read_single_file
+from dyme.models.formats.single_file import SUFFIXES, pipeline_of, read_single_file, require_whole
 from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
 
@@ -22,8 +22,9 @@ class BadModel(DymeError):
     def __init__(self, source: str, cause: object) -> None:
         super().__init__(
             f'The model "{source}" cannot be loaded: {cause}\n'
-            "Give demo, or the hub id, diffusers folder, .safetensors or .gguf file of "
-            "Stable Diffusion 1.x, 2.x, XL or 3, or of FLUX.1. A gated repository needs HF_TOKEN."
+            "Give demo, or the hub id, diffusers folder or .safetensors file of "
+            "Stable Diffusion 1.x, 2.x, XL or 3, or of FLUX.1. The last two may also be a .gguf "
+            "file on this machine. A gated repository needs HF_TOKEN."
         )
 
 
@@ -57,8 +58,10 @@ def pipeline_name(source: str) -> str:
     if path.suffix in SUFFIXES and not path.is_file():
         raise BadModel(source, "there is no such file.")
     try:
-        if path.is_file() and not (configs / INDEX).is_file():
-            return pipeline_of(path)
+        if path.is_file():
+            if not (configs / INDEX).is_file():
+                return pipeline_of(path)
+            require_whole(path)
         return DiffusionPipeline.load_config(configs if configs.is_dir() else source)["_class_name"]
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
         raise BadModel(source, error) from error

@@ -14,7 +14,7 @@ from gguf import GGMLQuantizationType as Type
 from dyme.engine.engine import Engine
 from dyme.models.checkpoint import BadModel
 from dyme.models.formats.single_file import denoiser_bytes
-from dyme.models.loading import borrow_model, load_model
+from dyme.models.loading import borrow_model, load_model, supported_pipeline
 from dyme.models.options import LoadOptions
 from dyme.models.packed import FP8, Packed, PackedLinear, packed_layers
 from dyme.models.placement import weight_bytes
@@ -240,3 +240,17 @@ def test_a_gguf_file_that_cannot_run_is_refused_with_the_cause(
     file.write_bytes(file.read_bytes()[:kept])
     with pytest.raises(BadModel, match=cause):
         load_model(beside_its_base(file, flux), AS_PUBLISHED)
+
+
+def test_a_file_that_is_cut_short_is_refused_by_its_header_even_beside_a_folder(flux, tmp_path):
+    """`dyme doctor` reads no more than that."""
+    write_gguf(file := tmp_path / "tuned.gguf", flux, Type.Q8_0)
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(BadModel, match="not a whole GGUF file"):
+        supported_pipeline(beside_its_base(file, flux))
+
+
+def test_a_u_net_that_is_published_alone_is_refused_as_that(bench_of, tmp_path):
+    write_gguf(file := tmp_path / "tuned.gguf", bench_of("sd1"), Type.Q8_0)
+    with pytest.raises(BadModel, match="a U-Net alone"):
+        supported_pipeline(str(file))

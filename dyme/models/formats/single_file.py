@@ -55,11 +55,18 @@ REPOSITORIES = {"stable-diffusion-xl-turbo-v1": "stabilityai/sdxl-turbo"}
 """Base models by `modelspec.architecture`, for files whose keys do not identify them."""
 
 
+def require_whole(file: Path) -> None:
+    """Raise an error if the file is cut short, or is in a format that dyme cannot read."""
+    _open(file)
+
+
 def pipeline_of(file: Path) -> str:
     """The class of pipeline that the file's keys are for."""
     tensors, _ = _open(file)
-    if all("lora" in key or key.endswith(".alpha") for key in tensors):
+    if tensors and all("lora" in key or key.endswith(".alpha") for key in tensors):
         raise ValueError("it is a LoRA, and not a whole model.")
+    if any(key.startswith("input_blocks.") for key in tensors):
+        raise ValueError("it holds a U-Net alone, without its VAE and text encoders.")
     layout = infer_diffusers_model_type(tensors)
     if layout == "v1" and not any(key.startswith(f"{DENOISER}input_blocks.") for key in tensors):
         raise ValueError("it holds no denoiser whose keys dyme knows.")  # v1 is diffusers' fallback
