@@ -58,3 +58,11 @@ def test_full_weights_take_over_only_from_their_own_fp8_form(model, fp8, store):
     assert found() == []
     store.offer(Release(fp8.facts.fingerprint, {RUFO.id: entry}))
     assert found() == [RUFO]
+
+
+@pytest.mark.parametrize("fine_tune", ["0" * 64, "f" * 64])
+def test_fp8_prefers_its_own_checkpoint_to_another_that_fits(model, fp8, store, fine_tune):
+    store.offer(Release(fine_tune, {RUFO.id: offer(store, model, 0)}))
+    offer(store, model, 1)
+    found = candidates(fp8, store, Release(fp8.facts.fingerprint), [RUFO], "instant")
+    assert any(up.any() for _, up in found[RUFO].layers.values())
