@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from dyme.models.options import LoadOptions
 from dyme_service.doctor import memory
@@ -30,6 +31,17 @@ def test_flux_on_the_hub_is_weighed_by_its_config(tmp_path, weights, card, expec
     with hub(tmp_path / "cache", {"some/flux": configs.parent}):
         found = memory.check_memory(LoadOptions(weights=weights), "some/flux", card * GB)
     assert found.verdict == ("warn" if expected else "ok") and expected in found.text
+
+
+def test_the_advice_names_only_what_would_help(tmp_path):
+    found = memory.check_memory(LoadOptions(weights="fp8"), "demo", GB)
+    assert found.text.endswith("may not fit. Use a larger card.")  # A U-Net has no GGUF form.
+
+    weight = torch.ones(64, 64, dtype=torch.float8_e4m3fn)
+    save_file({"double_blocks.0.img_attn.qkv.weight": weight}, file := tmp_path / "a.safetensors")
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "model_index.json").write_text('{"_class_name": "FluxPipeline"}')
+    assert "Give a smaller GGUF file" in memory.check_memory(LoadOptions(), str(file), GB).text
 
 
 def test_the_command_weighs_the_model_only_on_a_gpu(monkeypatch):

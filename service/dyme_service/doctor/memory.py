@@ -12,6 +12,7 @@ from dyme.models.formats.single_file import denoiser_bytes
 from dyme.models.loading import FAMILIES, supported_pipeline
 from dyme.models.options import LoadOptions
 from dyme.models.placement import GB, weight_bytes
+from dyme.models.transformer import FlowTransformer
 from dyme_service.doctor.diagnosis import Diagnosis, run_check
 
 WORKING_GB = {
@@ -24,6 +25,8 @@ WORKING_GB = {
 
 The keys begin the names of pipelines. `python -m benchmarks.memory` gives the figures, in 16 bits.
 """
+WORTH_ROUNDING = 0.9
+"""`--weights fp8` is advised only if it takes the denoiser below this share of its present size."""
 
 
 def on_a_gpu(options: LoadOptions, source: str) -> Iterator[tuple[str, Diagnosis]]:
@@ -44,9 +47,14 @@ def check_memory(options: LoadOptions, source: str, card_bytes: int) -> Diagnosi
     text = f"The card has {card:.1f} GB. Serving needs {serve:.1f}, and erasing {train:.1f}."
     if card >= train:
         return Diagnosis("ok", text)
-    smaller = "--weights fp8" if options.weights == "auto" else "a smaller GGUF file"
+    if _denoiser_bytes(source, dtype, True) / GB < WORTH_ROUNDING * weights:
+        advice = "Give --weights fp8, or use a larger card."
+    elif issubclass(FAMILIES[name], FlowTransformer):
+        advice = "Give a smaller GGUF file, or use a larger card."
+    else:
+        advice = "Use a larger card."
     problem = "The model may not fit" if card < serve else "New concepts may stay blocked"
-    return Diagnosis("warn", f"{text} {problem}. Give {smaller}, or use a larger card.")
+    return Diagnosis("warn", f"{text} {problem}. {advice}")
 
 
 def _denoiser_bytes(source: str, dtype: torch.dtype, fp8: bool) -> int:
