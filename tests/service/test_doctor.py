@@ -123,6 +123,18 @@ def test_a_fleet_fails_until_it_has_a_worker(postgres_url, redis_url, s3_url, no
     assert "AWS_*" in doctor(*fleet, "--images", "s3://never-made")["images"]
 
 
+def test_each_form_of_a_model_needs_a_trainer_and_has_its_own_adapters(no_torch):
+    components = served()
+    for weights, fingerprint in (("fp8", "8" * 64), ("auto", MODEL)):
+        facts = ModelFacts("tiny", fingerprint, 8, 8, 8, 77)
+        worker = WorkerCapabilities(facts, "additive", "clip", "enforce", weights)
+        components.registry.report(GENERATE, weights, worker, 60)
+    TrainingLease(components.database, MODEL).renew()
+    assert "None is training for --model tiny --weights fp8" in doctor()["workers"]
+    assert doctor("--model", "tiny")["adapters"].startswith("ok All 4")
+    assert doctor("--model", "tiny", "--weights", "fp8")["concepts"].startswith("warn 4 blocked")
+
+
 def test_without_torch_only_the_api_alone_can_run(no_torch):
     lines = doctor()
     assert failures(lines) == {"device"} and "--redis" in lines["device"]

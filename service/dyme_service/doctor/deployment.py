@@ -37,12 +37,12 @@ class DeploymentChecks:
     def choose_model(self, loadable: bool) -> Diagnosis:
         """Make later checks apply to `--model`, by its fingerprint from a worker or its weights."""
         name = self._settings.model
-        self._chosen = _fingerprint(self._registry.live(), name)
+        self._chosen = _fingerprint(self._registry.live(), self._settings)
         if not self._chosen and loadable:
             from dyme_service.doctor.machine import fingerprint_of
 
             self._chosen = fingerprint_of(name, self._settings.weights)
-        self._chosen = self._chosen or _fingerprint(self._registry.expected(), name)
+        self._chosen = self._chosen or _fingerprint(self._registry.expected(), self._settings)
         unknown = f'Needs the weights of "{name}" on this machine, or a worker that has run it.'
         return Diagnosis("ok", self._chosen) if self._chosen else Diagnosis("skip", unknown)
 
@@ -67,9 +67,12 @@ class DeploymentChecks:
             return Diagnosis("ok", "None is running. `dyme serve` starts its own.")
         models = sorted({worker.facts.name for worker in live})
         text = f"{len(live)} generating, on {quoted(models)}."
-        if not self._training(self._served):
-            advice = "so new takedowns stay blocked. Run `dyme worker --role train`."
-            return Diagnosis("warn", f"{text} None is training, {advice}")
+        for worker in {each.facts.fingerprint: each for each in live}.values():
+            if self._registry.training(worker.facts.fingerprint) is None:
+                form = f"--model {worker.facts.name} --weights {worker.weights}"
+                problem = f"None is training for {form}, so new takedowns stay blocked there."
+                advice = "Run `dyme worker --role train` with those options."
+                return Diagnosis("warn", f"{text} {problem} {advice}")
         if any(worker.judge is None for worker in live):
             return Diagnosis("warn", f"{text} The guard is off where there is no --judge.")
         return Diagnosis("ok", f"{text} One is training.")
@@ -145,5 +148,7 @@ class DeploymentChecks:
         return concepts.statuses()
 
 
-def _fingerprint(workers: list[WorkerCapabilities], model: str) -> str | None:
-    return next((each.facts.fingerprint for each in workers if each.facts.name == model), None)
+def _fingerprint(workers: list[WorkerCapabilities], settings: Settings) -> str | None:
+    """The fingerprint that some worker reports for the settings' model, in the same form."""
+    known = {(each.facts.name, each.weights): each.facts.fingerprint for each in reversed(workers)}
+    return known.get((settings.model, settings.weights))

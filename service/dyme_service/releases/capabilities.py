@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dyme.concepts.resolution import Resolution
 from dyme.erasure.composition import Composition
 from dyme.erasure.selection import Erasure, erasure_for
+from dyme.models.options import Weights
 from dyme.request import ModelFacts
 from dyme_service.policy.snapshot import Policy
 from dyme_service.settings import GuardMode
@@ -18,6 +19,7 @@ class WorkerCapabilities:
     composition: Composition
     judge: str | None
     guard: GuardMode
+    weights: Weights = "auto"
 
     def erasure(
         self, subset: Resolution, policy: Policy, composition: Composition | None

@@ -43,5 +43,7 @@ def open_inference(
     ):
         guard = None if settings.guard == "off" else look
         judge = look.detector.name if look else None
-        capabilities = WorkerCapabilities(model.facts, settings.composition, judge, settings.guard)
+        capabilities = WorkerCapabilities(
+            model.facts, settings.composition, judge, settings.guard, settings.weights
+        )
         yield InferenceContext(capabilities, engine, Batched(model.decode, thread), guard)
