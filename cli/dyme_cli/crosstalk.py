@@ -19,6 +19,7 @@ def crosstalk(
     store: options.StoreOption = None,
     data: options.DataOption = options.DATA,
     dtype: options.DtypeOption = "auto",
+    weights: options.WeightsOption = "auto",
     device: options.DeviceOption = "auto",
     guidance: options.GuidanceOption = None,
     under: Annotated[str, option("under", "Compare only concepts whose id starts with this.")] = "",
@@ -32,7 +33,7 @@ def crosstalk(
 
     listed = options.read_list(concepts).hierarchy if concepts else None
     adapters = Store(options.trained_store(store, data, model))
-    loaded = load_model(model, LoadOptions(dtype, device, guidance_scale=guidance))
+    loaded = load_model(model, LoadOptions(dtype, device, guidance_scale=guidance, weights=weights))
     entries = adapters.offered(loaded.facts.fingerprint).entries
     ids = [id for id in entries if id.startswith(under) and (listed is None or id in listed)]
     if len(ids) < 2:

@@ -117,6 +117,7 @@ def evaluate(
     judge: options.JudgeOption = None,
     embedder: options.EmbedderOption = "auto",
     dtype: options.DtypeOption = "auto",
+    weights: options.WeightsOption = "auto",
     device: options.DeviceOption = "auto",
     steps: options.StepsOption = None,
     guidance: options.GuidanceOption = None,
@@ -172,7 +173,7 @@ def evaluate(
 
     trained = Store(options.trained_store(store, data, model))
     with progress_bar() as report:
-        loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler))
+        loaded = load_model(model, LoadOptions(dtype, device, steps, guidance, scheduler, weights))
         if store and not trained.offer_history(loaded.facts.fingerprint):
             raise DymeError(f"{store} has no adapters for this model. Leave out --store to train.")
         judged = open_judge(

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from dyme import demo, pipeline
 from dyme.demo.detector import detect
 from dyme.detection import detector
+from dyme.models.loading import load_model
 from dyme_adapters.release import Calibration, Verification
 from dyme_cli.main import app, main
 from dyme_training.recipes.gradient import GradientTrainer
@@ -77,6 +79,19 @@ def test_a_recipe_that_does_not_fit_gives_instant_adapters_and_says_so(monkeypat
     result = train("--recipe", "composed", "--judge", "none")
     assert (result.exit_code, result.stdout) == (0, "Adapters: 2 unverified.\n")
     assert "composed recipe ran out of memory" in result.stderr
+
+
+def test_adapters_for_fp8_are_found_by_the_commands_that_measure_them(monkeypatch):
+    monkeypatch.setattr("dyme_training.offline.load_model", load_model)
+    assert train("--weights", "fp8", "--judge", "none").exit_code == 0
+    assert "has 0 such adapters" in str(dyme("crosstalk", "--store", "s").exception)
+    assert dyme("crosstalk", "--store", "s", "--weights", "fp8").exit_code == 0
+    study = ("eval", "--store", "s", "--judge", "none", "--methods", "none")
+    assert "no adapters for this model" in str(dyme(*study).exception)
+    results = SimpleNamespace(rows=[])
+    monkeypatch.setattr("dyme_training.evaluation.evaluate.evaluate", lambda *_: results)
+    monkeypatch.setattr("dyme_cli.evaluate._print_tables", lambda _: None)
+    assert dyme(*study, "--weights", "fp8").exit_code == 0
 
 
 def test_a_picture_that_cannot_be_written_is_refused_before_it_is_drawn():
