@@ -14,6 +14,7 @@ x-dyme: &dyme
     AWS_ACCESS_KEY_ID: dyme
     AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?Set it to a new password}
     # Passed on where they are set.
+    DYME_WEIGHTS:
     DYME_JUDGE:
     DYME_PUBLIC_URL:
     HF_TOKEN:
