@@ -91,7 +91,7 @@ class Decoder:
         unsafe = [False] * len(images)
         if checked and self._checker is not None:
             seen = self._features(images, return_tensors="pt").pixel_values
-            unsafe = flagged(self._checker, seen.to(self._device, self._checker.dtype))
+            unsafe = flagged(self._checker, seen.to(self._device, self._checker.dtype), pixels)
         return [
             Picture(image, warnings=(TILED_WARNING,) if tile else ())
             if sound and not refused

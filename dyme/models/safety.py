@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from diffusers.pipelines.stable_diffusion.safety_checker import StableDiffusionSafetyChecker
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -11,12 +12,15 @@ SPECIAL_CARE_ADJUSTMENT, SCORE_DECIMALS = 0.01, 3
 
 
 @torch.no_grad()
-def flagged(checker: Any, clip_input: Tensor) -> list[bool]:
-    """Whether a `StableDiffusionSafetyChecker` flags each picture of a batch.
+def flagged(checker: Any, clip_input: Tensor, pixels: Tensor) -> list[bool]:
+    """Whether a pipeline's safety checker flags each picture of a batch.
 
-    The verdicts are those of its `forward`, which reads twenty thresholds back for each picture.
-    Its `forward_onnx` does not round, and so flags other pictures.
+    The verdicts are those of its `forward`, which in diffusers reads twenty thresholds back for
+    each picture. Its `forward_onnx` does not round, and so flags other pictures. A checker with a
+    `forward` of its own is called as diffusers calls it.
     """
+    if type(checker).forward is not StableDiffusionSafetyChecker.forward:
+        return list(checker(images=pixels, clip_input=clip_input)[1])
     embeddings = normalize(checker.visual_projection(checker.vision_model(clip_input)[1]))
     scores = [
         (embeddings @ normalize(concepts).T).float() - thresholds.float()  # [picture, concept]

@@ -35,7 +35,7 @@ def test_verdicts_are_diffusers_own_around_each_threshold(checker, dtype, specia
     checker.special_care_embeds_weights[2] = cosine - special
     for offset in (-0.02, -1e-4, -1e-7, 0, 1e-7, 1e-4, 0.02):
         checker.concept_embeds_weights[16] = cosine - (edge + offset)
-        verdicts.append(flagged(checker, pixels))
+        verdicts.append(flagged(checker, pixels, pixels))
         assert verdicts[-1] == checker(pixels, pixels.clone())[1]
     assert (verdicts[0], verdicts[-1]) == ([False] * 3, [False, True, False])
     if dtype == torch.float32:
@@ -57,7 +57,16 @@ class ReadBacks(TorchFunctionMode):
 
 def test_a_batch_is_read_back_once(checker):
     with ReadBacks() as ours:
-        flagged(checker, PIXELS)
+        flagged(checker, PIXELS, PIXELS)
     with ReadBacks() as theirs:
         checker(PIXELS, PIXELS.clone())
     assert (ours.names, len(theirs.names)) == (["cpu"], 2 + 20 * len(PIXELS))
+
+
+def test_a_checker_with_rules_of_its_own_is_obeyed(checker):
+    class Stricter(StableDiffusionSafetyChecker):
+        def forward(self, clip_input, images):
+            return images, [True] * len(images)
+
+    assert flagged(checker, PIXELS, PIXELS) == [False] * 3
+    assert flagged(Stricter(checker.config), PIXELS, PIXELS) == [True] * 3
