@@ -5344,18 +5344,14 @@ components:
       title: Retry
     Reuse:
       properties:
-        interval:
-          type: integer
-          title: Interval
-          default: 3
+        full_share:
+          type: number
+          title: Full Share
+          default: 0.3333333333333333
         min_full:
           type: integer
           title: Min Full
           default: 7
-        min_steps:
-          type: integer
-          title: Min Steps
-          default: 10
         late_bias:
           type: number
           title: Late Bias
@@ -5364,6 +5360,10 @@ components:
           type: number
           title: Momentum
           default: 0.5
+        fade:
+          type: number
+          title: Fade
+          default: 0.85
       type: object
       title: Reuse
       description: 'The schedule of a `fast` image. A plan holds it, so that a receipt replays after tuning.
@@ -5372,7 +5372,7 @@ components:
         A full step runs every row. A shallow step runs the first row''s shallow layers, on a forecast
         of
 
-        its own deep features, and adds a forecast of what the other rows would add.'
+        its own deep features, and adds what the other rows added at the last full step.'
     Review:
       properties:
         id:

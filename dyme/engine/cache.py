@@ -19,7 +19,8 @@ USUAL_ADAPTERS, USUAL_RANK, LEAST_BYTES = 500, 8, 1 << 30
 
 def default_limit(model: ModelFamily) -> int:
     """The cache's default size in bytes: 500 adapters of the default recipe, or 1 GiB if more."""
-    widths = sum(sum(model.layers[p].weight.shape) for p in model.adapted_layers("vo"))
+    layers = (model.layers[path] for path in model.adapted_layers("vo"))
+    widths = sum(each.in_features + each.out_features for each in layers)
     return max(LEAST_BYTES, USUAL_ADAPTERS * USUAL_RANK * widths * model.dtype.itemsize)
 
 

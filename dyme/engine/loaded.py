@@ -40,7 +40,8 @@ class LoadedAdapter:
                     f'The adapter for "{name}" changes {path}, which is no layer of this model '
                     "that an adapter may change."
                 )
-            if model.layers[path].weight.shape != (len(up), down.shape[1]):
+            layer = model.layers[path]
+            if (layer.out_features, layer.in_features) != (len(up), down.shape[1]):
                 raise AdapterRefused(f'The adapter for "{name}" has the wrong shape at {path}.')
         lora = {
             path: Delta(*(torch.tensor(m, dtype=model.dtype, device=model.device) for m in factors))

@@ -10,6 +10,7 @@ from dyme.engine.cache import AdapterCache
 from dyme.engine.forecast import Forecast
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.plan import Plan, PlannedRow
+from dyme.erasure.reuse import Reuse
 from dyme.models.conditioning import Row
 from dyme.models.editing import Editing, EncodedInput
 from dyme.models.schedulers import Sampler
@@ -62,9 +63,11 @@ class Sequence:
         self.step, self.steps = 0, len(self._sampler.times)
         self.error: Exception | None = None
         """The failure that ended the sequence before its last step, if one did."""
-        reuse = self.plan.reuse
-        self._shallow_steps = reuse.shallow_steps(self.steps) if reuse else frozenset()
-        self._features, self._others = (Forecast(reuse.momentum if reuse else 0) for _ in range(2))
+        self._reuse = self.plan.reuse or Reuse(full_share=1)
+        self._shallow_steps = self._reuse.shallow_steps(self.steps)
+        self._features = Forecast(self._reuse.momentum)
+        self._others: Tensor | float = 0
+        """What guidance and the other rows add to the first row's prediction at a shallow step."""
         self._rows: list[Row]
         self._weights: Tensor  # [guidance or contrast, row, ...]
         self._start_turn()
@@ -102,12 +105,13 @@ class Sequence:
     def advance(self, predictions: Tensor, features: Tensor) -> None:
         """Take one step, given the model's prediction and deep features for each of `rows`."""
         if self.is_shallow:
-            guided = predictions + self._others.at(self.step)
+            self._others *= self._reuse.fade
+            guided = predictions + self._others
         else:
             guided = self._guided(predictions)
             if self._shallow_steps:
                 self._features.add(self.step, features[:1].clone())
-                self._others.add(self.step, guided - predictions[:1])
+                self._others = guided - predictions[:1]
         guided, latents = guided.to(self._dtype), self.latents.to(self._dtype)
         self.latents = self._sampler.step(latents, self.step, guided, self._generator).float()
         self.step += 1

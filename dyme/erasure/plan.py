@@ -65,7 +65,7 @@ class Plan:
     replaced: tuple[ReplacedWords, ...] = ()
     contrast: Contrast | None = None
     reuse: Reuse | None = None
-    """How work is reused between steps, if the request's speed is `fast`."""
+    """How work is reused between steps, if the request is `fast` and has enough steps."""
 
     @property
     def applied(self) -> tuple[str, ...]:

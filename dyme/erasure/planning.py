@@ -10,7 +10,7 @@ from dyme.erasure.editing import contrast_prompt, edited, parsed
 from dyme.erasure.input_check import input_remarks
 from dyme.erasure.plan import Contrast, Plan, PlannedAdapter, PlannedRow, ReplacedWords
 from dyme.erasure.replacement import Replacement, replacements
-from dyme.erasure.reuse import Reuse
+from dyme.erasure.reuse import MIN_FAST_STEPS, Reuse
 from dyme.erasure.selection import Erasure, Target
 from dyme.request import ModelFacts, Request, Speed
 
@@ -94,10 +94,13 @@ def make_plan(
         _rows(compose(erasure.composition, concepts, branches, step), scale, contrast, edit.text)
         for step in range(max(1, len(concepts)) if erasure.composition == "switch" else 1)
     )
-    speed, slowed = request.speed or settings.speed, []
-    if speed == "fast" and Reuse().shallow_steps(request.steps or facts.steps):
-        slowed = _kept_exact([*running.values(), *(c.target for c in chosen)], len(turns))
-    request = replace(request, speed="exact" if slowed else speed)
+    speed, reuse, slowed = request.speed or settings.speed, None, []
+    if speed == "fast" and (request.steps or 0) >= MIN_FAST_STEPS:
+        if slowed := _why_not_fast([*running.values(), *(c.target for c in chosen)], len(turns)):
+            speed = "exact"
+        else:
+            reuse = Reuse.under_guidance(scale / max(facts.guidance_scale, 1))
+    request = replace(request, speed=speed)
     warnings = (*_remarks(request, facts, reader.tokens), *(c.warning for c in chosen if c.warning))
     return Plan(
         request,
@@ -106,15 +109,17 @@ def make_plan(
         (*warnings, *slowed),
         tuple(_record(prompt.text, c) for c in chosen if c.instead is not None or not c.adapted),
         contrast,
-        Reuse() if request.speed == "fast" else None,
+        reuse,
     )
 
 
-def _kept_exact(targets: list[Target], turns: int) -> list[str]:
+def _why_not_fast(targets: list[Target], turns: int) -> list[str]:
     """Warnings of why erasure might fade at `fast`. With any, the image is drawn at `exact`."""
-    unproven = ", ".join(dict.fromkeys(each.name for each in targets if not each.holds_fast))
-    reasons = [f"the erasure of {unproven} has not passed verification at fast"] * bool(unproven)
-    reasons += ["switch needs every step for its adapters' turns"] * (turns > 1)
+    reasons = []
+    if unproven := ", ".join(dict.fromkeys(each.name for each in targets if not each.holds_fast)):
+        reasons.append(f"the erasure of {unproven} has not passed verification at fast")
+    if turns > 1:
+        reasons.append("switch needs every step for its adapters' turns")
     return [f"The image was drawn at the exact speed: {reason}." for reason in reasons]
 
 

@@ -22,6 +22,8 @@ def with_layers(network: Network, layers: Mapping[str, nn.Module]) -> Network:
         child, _, rest = path.partition(".")
         below[child][rest] = layer
     view = copy.copy(network)
+    for child in below:  # A layer that the network lacks is a plain None, which would hide it.
+        vars(view).pop(child, None)
     view._modules = network._modules | {
         child: own[""] if "" in own else with_layers(network.get_submodule(child), own)
         for child, own in below.items()

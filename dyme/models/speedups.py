@@ -63,10 +63,11 @@ def shared_start(
 
 
 class OneDnnLinear(nn.Linear):
-    """A linear layer that multiplies float32 on a CPU with oneDNN, unless a gradient is needed."""
+    """A linear layer that multiplies float32 on a CPU with oneDNN, outside training and compiling."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not inputs.is_cpu or inputs.dtype != torch.float32:
+        traced = torch.is_grad_enabled() or torch.compiler.is_compiling()
+        if traced or not inputs.is_cpu or inputs.dtype != torch.float32:
             return super().forward(inputs)
         return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
 

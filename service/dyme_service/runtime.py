@@ -24,6 +24,7 @@ from dyme_service.workers.review_pictures import ReviewPictures
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 from dyme_service.workers.warm_up import BACKGROUND_SECONDS, WarmUp
 from dyme_service.workers.worker import Handler, Worker
+from dyme_training.pending import uncalibrated
 
 if TYPE_CHECKING:
     from dyme.detection.detector import Detector
@@ -214,7 +215,8 @@ class WorkerRuntime:
                 train,
                 stop,
                 judged=judge is not None,
-                judge_fingerprint=judge.fingerprint if judge else "",
+                unmeasured=judge
+                and partial(uncalibrated, judge=judge.fingerprint, steps=model.facts.steps),
             ).run()
 
         async def train() -> None:

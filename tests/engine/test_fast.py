@@ -4,26 +4,30 @@ from dataclasses import replace
 
 import pytest
 import torch
+from diffusers import UNet2DConditionModel
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.engine.shapes import SD1, small
+from dyme.demo.detector import detect
 from dyme.engine.forecast import Forecast
 from dyme.erasure.reuse import Reuse
 from dyme.erasure.selection import Erasure
 from dyme.models.conditioning import RowBatch
+from dyme.models.deep_features import UNetFeatures
 from dyme.models.schedulers import NAMED
 from tests.engine.bench import FAMILIES, NAMES, ask, distance, finished, join
 
 
 def fast(prompt="Simba and a zebra", **fields):
-    return ask(prompt, **{"steps": 10, "speed": "fast"} | fields)
+    return ask(prompt, **{"steps": 10, "speed": "fast", "guidance_scale": 3.5} | fields)
 
 
 @given(st.integers(1, 300))
 def test_the_first_and_last_steps_are_full_and_a_long_run_is_two_thirds_shallow(steps):
     shallow = Reuse().shallow_steps(steps)
     assert shallow <= set(range(1, steps - 1))
-    assert steps - len(shallow) == (steps if steps < 10 else max(7, round(steps / 3)))
+    assert steps - len(shallow) == min(steps, max(7, round(steps / 3)))
 
 
 def test_a_forecast_repeats_one_value_and_carries_on_a_share_of_the_latest_slope():
@@ -47,6 +51,14 @@ def test_a_shallow_pass_on_its_own_steps_features_gives_the_full_passs_predictio
     full = model.full_pass(*inputs)
     assert torch.allclose(model.shallow_pass(*inputs, full.features)[0], full[0], atol=1e-4)
     assert not torch.allclose(model.shallow_pass(*inputs, -full.features)[0], full[0], atol=1e-2)
+
+
+@torch.no_grad()
+def test_a_unet_with_no_mid_block_reads_its_deep_features_too():
+    unet = UNet2DConditionModel(**small(SD1).unet | {"mid_block_type": None}).eval()
+    inputs, kept, cut = (torch.randn(1, 4, 4, 4), 5, torch.randn(1, 3, 32)), [], UNetFeatures()
+    full = cut.recording(unet, kept)(*inputs).sample
+    assert torch.allclose(cut.shallow(unet, *kept)(*inputs).sample, full, atol=1e-4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -103,9 +115,18 @@ def test_a_fast_image_is_nearer_its_exact_one_than_another_seeds(bench_of, sched
     assert 0 < quick.latents.dist(exact.latents) < other.latents.dist(exact.latents) / 2
 
 
-def test_a_model_of_few_steps_draws_the_same_image_at_both_speeds(bench):
-    quick, exact = (bench.draw(fast(steps=4, speed=each), ["simba"]) for each in ("fast", "exact"))
-    assert distance(quick, exact) == 0
+@pytest.mark.parametrize(("steps", "scheduler"), [(4, "lcm"), (9, "pndm")])  # PNDM makes 18 calls.
+def test_few_steps_draw_the_same_image_at_both_speeds(bench_of, steps, scheduler):
+    asked = (fast(steps=steps, scheduler=scheduler, speed=each) for each in ("fast", "exact"))
+    assert distance(*(bench_of("demo").draw(request) for request in asked)) == 0
+
+
+def test_twice_the_models_guidance_takes_more_full_steps_and_keeps_its_pictures(bench_of):
+    bench, settings = bench_of("demo"), {"steps": 25, "scheduler": "dpm++", "guidance_scale": 7.5}
+    work = [(fast("a zebra", seed=seed, **settings), Erasure()) for seed in range(12)]
+    runs = list(bench.engine().run_all(work))
+    assert len(runs[0].plan.reuse.shallow_steps(25)) == 13
+    assert detect([bench.image(run) for run in runs]) == [{"zebra"}] * len(runs)
 
 
 def test_a_request_that_names_no_speed_gets_the_operators_and_one_that_does_keeps_its_own(bench):
@@ -132,7 +153,7 @@ def test_switch_is_drawn_exact_as_a_shallow_step_would_skip_an_adapters_turn(ben
 def test_a_plan_replays_by_its_own_schedule(bench):
     engine = bench.engine()
     plan = engine.plan(fast(steps=20), bench.erasure(["simba"])).plan
-    plans = plan, plan, replace(plan, reuse=Reuse(interval=2))
+    plans = plan, plan, replace(plan, reuse=Reuse(full_share=0.5))
     first, again, retuned = engine.run_plans(map(engine.load, plans))
     assert torch.allclose(first.latents, again.latents, atol=1e-3)
     assert not torch.allclose(first.latents, retuned.latents, atol=1e-3)

@@ -21,3 +21,11 @@ def test_a_large_layer_on_onednn_gives_the_same_output_and_still_has_a_gradient(
     for network in (stock, quick):
         network(inputs).sum().backward()
     assert quick[0].weight.grad.equal(stock[0].weight.grad)
+
+
+@torch.no_grad()
+def test_a_compiled_graph_has_no_onednn_call_which_inductor_would_refuse():
+    use_onednn(network := nn.Sequential(nn.Linear(256, 256)))
+    graphs = []
+    torch.compile(network, backend=lambda graph, _: graphs.append(graph) or graph)(torch.ones(256))
+    assert [("mkldnn" in graph.code, "linear" in graph.code) for graph in graphs] == [(False, True)]

@@ -40,7 +40,7 @@ def test_an_adapter_that_holds_only_at_exact_is_served_there_and_not_tried_again
     seen, plan = release.entries[RUFO.id].verification, plan_at_fast(model, store, release)
     assert (seen.status, seen.compositions, seen.fast) == ("passed", ONE, ())
     assert (plan.request.speed, [*plan.applied]) == ("exact", [RUFO.id])
-    assert not uncalibrated(LISTED, release, judge.fingerprint)
+    assert not uncalibrated(LISTED, release, judge.fingerprint, 20)
 
 
 def test_a_release_from_before_fast_opens_whole_and_is_verified_at_it_once(model, store, judge):
@@ -54,12 +54,12 @@ def test_a_release_from_before_fast_opens_whole_and_is_verified_at_it_once(model
     )
     assert plan_at_fast(model, store, old).request.speed == "exact"
 
-    owed = uncalibrated(LISTED, old, judge.fingerprint)
+    owed = uncalibrated(LISTED, old, judge.fingerprint, 20)
     (batch,) = Trainer(model, store, judge, INSTANT).train(LISTED, old, owed)
     new = Release.from_bytes(old.merge(batch).to_bytes())
     assert new.entries[RUFO.id].digest == entry.digest
     assert plan_at_fast(model, store, new).request.speed == "fast"
-    assert not uncalibrated(LISTED, new, judge.fingerprint)
+    assert not uncalibrated(LISTED, new, judge.fingerprint, 20)
 
 
 def test_pictures_of_too_few_steps_to_be_fast_do_not_pass_a_longer_request(
@@ -71,6 +71,8 @@ def test_pictures_of_too_few_steps_to_be_fast_do_not_pass_a_longer_request(
     release = admit(few, store, judge, bundled(model, RUFO.name))
     usual, longer = (plan_at_fast(few, store, release, steps=steps) for steps in (None, 20))
     assert (usual.request.speed, longer.request.speed) == ("fast", "exact")
+    owed = [uncalibrated(LISTED, release, judge.fingerprint, steps) for steps in (9, 20)]
+    assert owed == [[], [RUFO]]
 
 
 def test_the_bank_is_drawn_exact_whatever_the_servers_speed(model, store, judge, monkeypatch):

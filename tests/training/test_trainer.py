@@ -105,7 +105,7 @@ def test_a_passing_concept_costs_at_most_22_pictures_and_fewer_the_next_time(
 
 def test_an_adapter_with_no_calibration_is_kept_and_calibrated(model, store, judge):
     old, listed = train(Trainer(model, store, None, INSTANT), [TIKA]), Hierarchy([TIKA])
-    owed = uncalibrated(listed, old, judge.fingerprint)
+    owed = uncalibrated(listed, old, judge.fingerprint, 20)
     (batch,) = Trainer(model, store, judge, INSTANT).train(listed, old, owed)
     assert batch[TIKA.id].digest == old.entries[TIKA.id].digest
     assert not uncalibrated(

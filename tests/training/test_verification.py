@@ -83,7 +83,9 @@ def test_a_new_substitute_is_recorded_when_the_adapter_comes_out_the_same():
 
 def test_a_calibration_for_other_regions_is_made_again():
     listed, release = Hierarchy([RUFO]), Release("", {RUFO.id: MEASURED})
-    owed = [bool(uncalibrated(listed, release, j)) for j in ("net", "net-1.00", "net-1.00-0.67")]
+    owed = [
+        bool(uncalibrated(listed, release, j, 20)) for j in ("net", "net-1.00", "net-1.00-0.67")
+    ]
     assert owed == [True, False, True]
 
 
@@ -99,10 +101,10 @@ def test_a_stored_pass_that_saw_no_bystander_is_verified_again(model, store, jud
     seen = replace(sound.verification, bystanders_before=0, bystanders_after=0)
     listed = Hierarchy([RUFO])
     old = Release(model.facts.fingerprint, {RUFO.id: replace(sound, verification=seen)})
-    owed = uncalibrated(listed, old, judge.fingerprint)
+    owed = uncalibrated(listed, old, judge.fingerprint, 20)
     (batch,) = Trainer(model, store, judge, TrainSettings("instant")).train(listed, old, owed)
     assert batch[RUFO.id].verification == sound.verification and batch[RUFO.id].stand_in
-    assert not uncalibrated(listed, old.merge(batch), judge.fingerprint)
+    assert not uncalibrated(listed, old.merge(batch), judge.fingerprint, 20)
 
     failed = replace(sound, verification=replace(seen, status="failed", compositions=()))
     assert not old.merge({RUFO.id: failed}).entries

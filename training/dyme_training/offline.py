@@ -86,7 +86,8 @@ def train_offline(
             del rest[concept.id]
         if judge:
             relisted = [c for c in with_listed_stand_in(hierarchy, standing) if c.id in rest]
-            stale = [*dict.fromkeys(relisted + uncalibrated(rest, standing, judge.fingerprint))]
+            unmeasured = uncalibrated(rest, standing, judge.fingerprint, model.facts.steps)
+            stale = [*dict.fromkeys(relisted + unmeasured)]
         for stage, concepts in ((settings, owed), (instant, stale)):
             trainer = Trainer(model, store, judge, stage, checkpoints, report)
             yield from trainer.train(hierarchy, start.merge(attempts), concepts)

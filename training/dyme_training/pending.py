@@ -6,6 +6,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolver import Resolver
 from dyme.erasure.eligibility import eligibility, is_as_listed
+from dyme.erasure.reuse import MIN_FAST_STEPS
 from dyme_adapters.release import Entry, Release
 from dyme_training.settings import Recipe, TrainSettings
 
@@ -34,17 +35,20 @@ def pending(
     ]
 
 
-def uncalibrated(listed: Mapping[str, Concept], release: Release, judge: str) -> list[Concept]:
+def uncalibrated(
+    listed: Mapping[str, Concept], release: Release, judge: str, steps: int = MIN_FAST_STEPS
+) -> list[Concept]:
     """Give the served concepts that the judge with this fingerprint has yet to measure.
 
-    An adapter that passed with no bystander seen, or that was never tried at the `fast` speed,
-    counts as not measured.
+    An adapter that passed with no bystander seen counts as not measured. So does one that was never
+    tried at the `fast` speed, if the model's `steps` are enough to try it.
     """
 
     def measured(entry: Entry) -> bool:
         found, seen = entry.calibration, entry.verification
         blind = seen.status == "passed" and seen.lacks_bystanders
-        return bool(found and found.judge == judge) and not blind and seen.fast is not None
+        untried = seen.fast is None and steps >= MIN_FAST_STEPS
+        return bool(found and found.judge == judge) and not blind and not untried
 
     return [
         concept

@@ -12,7 +12,7 @@ from dyme.engine.engine import Engine
 from dyme.engine.loaded import LoadedAdapter
 from dyme.erasure.phrases import with_article, without_article
 from dyme.erasure.replacement import MILD_CONTRAST
-from dyme.erasure.reuse import Reuse
+from dyme.erasure.reuse import MIN_FAST_STEPS
 from dyme.erasure.selection import Erasure
 from dyme.request import Request
 from dyme_adapters.release import Entry, StandIn, Verification
@@ -86,8 +86,11 @@ class Verifier:
             joint, among, fault = self._least_contrast(trial, work, few, False)
             how, tally = ("as served", among) if fault else (how, tally)
             served.append((partial(work, joint), few))
-        # Where the judge never saw the concept, no picture at any speed can say more.
-        fast = not fault and (not drawn or all(self._holds_fast(trial, *each) for each in served))
+        fast: tuple[str, ...] | None = None  # Pictures of too few steps would say nothing of it.
+        if self.engine.model.facts.steps >= MIN_FAST_STEPS:
+            # Where the judge never saw the concept, no picture at any speed can say more.
+            holds = not fault and (not drawn or all(self._holds_fast(trial, *s) for s in served))
+            fast = (composition,) if holds else ()
 
         bare = trial.bare(len(tally.drawings))
         unchecked = [] if drawn else [UNSEEN if known else UNDRAWN]
@@ -104,7 +107,7 @@ class Verifier:
             bystanders_after=tally.bystanders,
             reason=f"Tried {how}, {fault}." if fault else " ".join(unchecked),
             sample=self.store.put_sample(sample_sheet(bare, tally, bool(fault))),
-            fast=(composition,) if fast else (),
+            fast=fast,
         )
         return replace(
             entry,
@@ -178,8 +181,6 @@ class Verifier:
 
     def _holds_fast(self, trial: Trial, served: Served, least: int) -> bool:
         """Whether the concept stays erased at the `fast` speed. Bystanders are not counted."""
-        if not Reuse().shallow_steps(self.engine.model.facts.steps):
-            return False  # These pictures would be exact, and prove nothing for a longer request.
 
         def fast(request: Request) -> tuple[Request, Erasure]:
             return served(replace(request, speed="fast"))

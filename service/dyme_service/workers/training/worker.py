@@ -74,14 +74,12 @@ class TrainingWorker:
         stop: threading.Event,
         *,
         judged: bool = False,
-        judge_fingerprint: str = "",
+        unmeasured: Select | None = None,
         poll: float = 0.5,
     ) -> None:
         self._policies, self._releases, self._demand = policies, releases, demand
         self._fingerprint = fingerprint
-        self._queue_for = partial(
-            TrainingQueue, fingerprint, judged=judged, judge_fingerprint=judge_fingerprint
-        )
+        self._queue_for = partial(TrainingQueue, fingerprint, judged=judged, unmeasured=unmeasured)
         self._queue = self._queue_for(settings)
         self._train, self._stop, self._poll = train, stop, poll
         self._adoption = Adoption(policies, releases, fingerprint, settings.composition)
