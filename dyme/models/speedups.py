@@ -63,7 +63,7 @@ def shared_start(
 
 
 class OneDnnLinear(nn.Linear):
-    """A linear layer that multiplies float32 on a CPU with oneDNN, outside training and compiling."""
+    """A linear layer that runs on oneDNN in float32 on a CPU, outside training and compiling."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         traced = torch.is_grad_enabled() or torch.compiler.is_compiling()

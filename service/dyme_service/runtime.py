@@ -202,6 +202,10 @@ class WorkerRuntime:
     ) -> AsyncIterator[None]:
         components, settings, stop = self._components, self._components.settings, threading.Event()
 
+        unmeasured = None
+        if judge:
+            unmeasured = partial(uncalibrated, judge=judge.fingerprint, steps=model.facts.steps)
+
         def run() -> None:
             train = trainer_for(
                 model, components.store, judge, settings.data / "checkpoints", self._scheduler
@@ -215,8 +219,7 @@ class WorkerRuntime:
                 train,
                 stop,
                 judged=judge is not None,
-                unmeasured=judge
-                and partial(uncalibrated, judge=judge.fingerprint, steps=model.facts.steps),
+                unmeasured=unmeasured,
             ).run()
 
         async def train() -> None:

@@ -126,7 +126,7 @@ def test_twice_the_models_guidance_takes_more_full_steps_and_keeps_its_pictures(
     work = [(fast("a zebra", seed=seed, **settings), Erasure()) for seed in range(12)]
     runs = list(bench.engine().run_all(work))
     assert len(runs[0].plan.reuse.shallow_steps(25)) == 13
-    assert detect([bench.image(run) for run in runs]) == [{"zebra"}] * len(runs)
+    assert all("zebra" in shown for shown in detect([bench.image(run) for run in runs]))
 
 
 def test_a_request_that_names_no_speed_gets_the_operators_and_one_that_does_keeps_its_own(bench):

@@ -109,7 +109,7 @@ def test_an_adapter_with_no_calibration_is_kept_and_calibrated(model, store, jud
     (batch,) = Trainer(model, store, judge, INSTANT).train(listed, old, owed)
     assert batch[TIKA.id].digest == old.entries[TIKA.id].digest
     assert not uncalibrated(
-        listed, Release.from_bytes(old.merge(batch).to_bytes()), judge.fingerprint
+        listed, Release.from_bytes(old.merge(batch).to_bytes()), judge.fingerprint, 20
     )
 
 

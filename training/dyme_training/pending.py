@@ -36,7 +36,7 @@ def pending(
 
 
 def uncalibrated(
-    listed: Mapping[str, Concept], release: Release, judge: str, steps: int = MIN_FAST_STEPS
+    listed: Mapping[str, Concept], release: Release, judge: str, steps: int
 ) -> list[Concept]:
     """Give the served concepts that the judge with this fingerprint has yet to measure.
 

@@ -10,8 +10,8 @@ from dyme.concepts.hierarchy import Hierarchy
 from dyme_adapters.release import Release
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.releases.holds import ROLLBACK, Holds
-from dyme_service.releases.incremental import IncrementalFilter
-from dyme_training.pending import pending, uncalibrated, with_listed_stand_in
+from dyme_service.releases.incremental import IncrementalFilter, Select
+from dyme_training.pending import pending, with_listed_stand_in
 from dyme_training.settings import Recipe, TrainSettings
 
 Owed = Callable[[Hierarchy, Release], Set[str]]
@@ -38,8 +38,13 @@ class TrainingQueue:
     """Finds one model's most urgent work. It only remembers what it need not look at again."""
 
     def __init__(
-        self, fingerprint: str, settings: TrainSettings, judged: bool, judge_fingerprint: str = ""
+        self,
+        fingerprint: str,
+        settings: TrainSettings,
+        judged: bool,
+        unmeasured: Select | None = None,
     ) -> None:
+        """`unmeasured` picks the served concepts that the judge has yet to measure."""
         self._fingerprint = fingerprint
         instant = replace(settings, recipe="instant")  # It verifies an existing adapter again.
         self._stages: list[tuple[TrainSettings, Owed]] = [
@@ -50,9 +55,8 @@ class TrainingQueue:
             self._stages.insert(
                 1, (instant, lambda *now: {c.id for c in with_listed_stand_in(*now)})
             )
-        if judge_fingerprint:
-            owed = IncrementalFilter(partial(uncalibrated, judge=judge_fingerprint))
-            self._stages.append((instant, owed))
+        if unmeasured:
+            self._stages.append((instant, IncrementalFilter(unmeasured)))
 
     def next(self, policy: Policy, held: Holds, asked: Collection[str]) -> Assignment | None:
         """Give the first stage's work: missing adapters, listed stand-ins, recipe, calibration."""

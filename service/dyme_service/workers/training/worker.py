@@ -23,6 +23,7 @@ from dyme_service.policy.policies import Policies
 from dyme_service.releases.adoption import Adoption
 from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
+from dyme_service.releases.incremental import Select
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import DoesNotFit, TrainingProgress, TrainSettings, fallback_warning
