@@ -143,9 +143,9 @@ def cpu_out_of_memory():
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError, MemoryError, cpu_out_of_memory])
 def test_out_of_memory_halves_the_pass_and_changes_no_image(bench, monkeypatch, error):
     requests, pair = [ask(seed=seed, scheduler="ddim") for seed in range(3)], ["simba", "nala"]
-    expected = [bench.draw(request, pair) for request in requests]
+    expected = [bench.draw(request, pair, max_branches=2) for request in requests]
     passes = limit_memory(monkeypatch, bench.model, lambda latents: 3, error())
-    engine = bench.engine(max_rows=12)
+    engine = bench.engine(max_rows=12, max_branches=2)
     runs = [join(engine, request, bench.erasure(pair)) for request in requests]
     engine.scheduler.step()
     assert not engine.scheduler.has_room

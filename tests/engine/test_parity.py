@@ -73,7 +73,7 @@ def additive(sets):
 def test_additive_adds_each_sets_difference(any_bench):
     request = ask(negative_prompt="an owl", guidance_scale=8)
     expected = any_bench.peft(request, additive([["simba", "timon"], ["nala"]]))
-    assert distance(any_bench.draw(request, THREE), expected) <= 1
+    assert distance(any_bench.draw(request, THREE, max_branches=2), expected) <= 1
 
 
 @pytest.mark.parametrize("strength", [0.5, 500])
@@ -101,6 +101,11 @@ def test_additive_deals_the_subset_into_at_most_max_branches_sets(bench, max_bra
     (run,) = engine.run_all([(ask(), bench.erasure(THREE))])
     assert engine.scheduler.last_batch == rows
     assert distance(bench.image(run), bench.peft(ask(), additive(sets))) <= 1
+
+
+def test_by_default_a_subset_of_any_width_is_one_set_beside_the_bare_negative_row(bench):
+    (rows,) = bench.plan(ask(), bench.erasure(bench.targets)).turns
+    assert [len(row.concepts) for row in rows] == [len(bench.targets), 0]
 
 
 def test_switch_runs_one_adapter_a_step_in_turn(any_bench):

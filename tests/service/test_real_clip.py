@@ -130,7 +130,8 @@ def test_a_shared_word_responds_in_full_but_confirms_no_doubtful_match(model):
     assert adapter.whole_name_response(meant) > CONFIRMING_RESPONSE
 
 
-def test_packed_captions_are_embedded_as_open_clip_embeds_them(judge):
+def test_packed_captions_are_embedded_as_open_clip_embeds_them(judge, monkeypatch):
+    monkeypatch.setattr(judge.encoder, "_halved", False)  # as on a processor without bfloat16
     clip, captions = judge.encoder, ["a photo of a fox", "", "a photo of the owl", "word " * 90]
     with torch.no_grad():
         padded = clip.network.encode_text(clip.tokenize(captions), True)

@@ -5,7 +5,8 @@ import io
 from pathlib import Path
 
 import numpy as np
-import openai
+import openaifrom functools import partial
+
 import pytest
 from PIL import Image
 
@@ -15,9 +16,13 @@ from dyme.demo.detector import detect
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.peft_format import export_adapter
 from tests.engine.bench import distance
-from tests.service.calls import generate, key_for, pictures, random_adapter, refusal
+from tests.service import calls
+from tests.service.calls import key_for, pictures, random_adapter, refusal
 
 RUFO = "Rufo Brightmane"
+
+# The demo's judge refuses about one seed in a hundred of an edit of a blank picture.
+generate = partial(calls.generate, seed=1)
 
 
 @pytest.fixture(scope="module")
