@@ -2,11 +2,11 @@
 
 import base64
 import io
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import openaifrom functools import partial
-
+import openai
 import pytest
 from PIL import Image
 
