@@ -5,7 +5,6 @@ import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from dyme_service.background import alongside, every
 from dyme_service.health import Health
 from dyme_service.releases.adoption import Adoption
 from dyme_service.settings import WorkerRole
+from dyme_service.threads import ReleasingExecutor
 from dyme_service.wiring import Components
 from dyme_service.workers.inspection import InspectionHandler
 from dyme_service.workers.loader import ModelLoader
@@ -99,7 +99,7 @@ class WorkerRuntime:
         if model and judge is None:
             log.warning("no judge: the output guard is off, and adapters are published unverified")
         if "generate" in self._roles:
-            thread = workers.enter_context(ThreadPoolExecutor(1, "judge"))
+            thread = workers.enter_context(ReleasingExecutor(1, "judge"))
             fingerprint = model.facts.fingerprint if model else None
             policies, database = self._components.policies, self._components.database
             look = Look(judge, fingerprint, thread, database) if judge else None

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from dyme.concepts.semantic.embedder import load_embedder
@@ -45,6 +44,7 @@ from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
 from dyme_service.releases.losses import LostAdapters
 from dyme_service.settings import Settings
+from dyme_service.threads import ReleasingExecutor
 from dyme_service.workers.maintenance import Maintenance
 from dyme_service.workers.memory import MemoryTrim
 
@@ -142,7 +142,7 @@ class Components:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connect to Redis, listen for job events, and do this process's share of maintenance."""
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+        asyncio.get_running_loop().set_default_executor(ReleasingExecutor(THREADS))
         maintenance = Maintenance(
             self.settings,
             self.jobs,

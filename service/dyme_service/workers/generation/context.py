@@ -1,7 +1,6 @@
 """What a generating worker's images share: the engine, the decoder and the judge."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from dyme.request import Request
 from dyme_service.metrics import Metrics
 from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.settings import Settings
+from dyme_service.threads import ReleasingExecutor
 from dyme_service.workers.batched import Batched
 from dyme_service.workers.look import Look
 
@@ -39,7 +39,7 @@ def open_inference(
         engine.scheduler.serving(
             lambda: engine.plan(Request(""), Erasure()), metrics.batch_size.observe
         ),
-        ThreadPoolExecutor(1, "decoder") as thread,
+        ReleasingExecutor(1, "decoder") as thread,
     ):
         guard = None if settings.guard == "off" else look
         judge = look.detector.name if look else None

@@ -24,6 +24,7 @@ from dyme_service.releases.adoption import Adoption
 from dyme_service.releases.demand import Demand
 from dyme_service.releases.in_force import Releases
 from dyme_service.releases.incremental import Select
+from dyme_service.threads import release_team
 from dyme_service.workers.training.lease import TrainingLease
 from dyme_service.workers.training.queue import Assignment, TrainingQueue
 from dyme_training.settings import DoesNotFit, TrainingProgress, TrainSettings, fallback_warning
@@ -101,6 +102,7 @@ class TrainingWorker:
                         log.warning("training_paused", error=str(error), exc_info=not foreseen)
                     busy, trouble = False, str(error)
                 if not busy:
+                    release_team()
                     self._stop.wait(self._poll * (4 if trouble else 1))
 
     def advance(self) -> bool:
