@@ -5528,6 +5528,7 @@ components:
           - erased or refused
           - filtered or refused
           - blocked
+          - checked
           title: State
         start:
           type: string

@@ -89,7 +89,7 @@ def _list_covers(notice: Notice, listed: Hierarchy, past: Past) -> dict[str, Cov
     A brand or series is erased once its own adapter and those of its members in this list are.
     What another notice lists under it does not count against this one.
     """
-    if not (times := in_force(notice)):
+    if not (times := in_force(notice) - past.checking):
         return dict.fromkeys(listed, Cover())
     beside = past.lists_beside(notice)
     refused, respelt = _refusals(listed, beside), _spellings(listed, beside)
@@ -97,12 +97,13 @@ def _list_covers(notice: Notice, listed: Hierarchy, past: Past) -> dict[str, Cov
     for serving in past.servings:
         if not (serving_times := serving.times & times):
             continue
-        if serving.mode.filters:
+        mode = ServingMode.of(serving.model)
+        if mode.filters:
             filtered |= serving_times
-        published = read_publications(past.tx, serving.fingerprint, listed)
+        published = read_publications(past.tx, serving.model.fingerprint, listed)
         for id in published.keys() & listed.keys():
             for name, spelt in respelt.get(id) or [(listed[id].name, times)]:
-                erased[id] |= _servable(published[id], name, serving.mode) & spelt & serving_times
+                erased[id] |= _servable(published[id], name, mode) & spelt & serving_times
     for id in reversed(erased):
         if parent := id.rpartition("/")[0]:
             erased[parent] &= erased[id]

@@ -1,10 +1,11 @@
 """Reads what held in the past: which lists were in force, and which model was being served."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select, true
 
@@ -22,7 +23,6 @@ from dyme_service.policy.outcomes import lists_any
 from dyme_service.policy.release_rows import release_at
 from dyme_service.policy.snapshot import Policy
 from dyme_service.releases.history import Served, served_models
-from dyme_service.releases.status import ServingMode
 
 BEGINNING = datetime.min.replace(tzinfo=UTC)
 _REFUSES = exists().where(
@@ -35,8 +35,7 @@ class Serving:
     """A time during which the newest generating worker had one model and one mode."""
 
     times: Times
-    fingerprint: str
-    mode: ServingMode
+    model: Served
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,9 @@ class Past:
     def __init__(self, tx: Connection, policy: Policy) -> None:
         self.tx, self._policy, self._known = tx, policy, dict(policy.scope.by_id)
         self.servings = tuple(_servings(tx))
+        checking = (each.times for each in self.servings if each.model.checks_only)
+        self.checking = reduce(operator.or_, checking, NEVER)
+        """The time for which the server drew nothing, and only checked."""
 
     def notice(self, id: str) -> Notice:
         return self._load(notices.c.id == id)[0]
@@ -169,17 +171,19 @@ class Past:
             for licence, anchor in anchors.items()
         }
 
-    def release_before(self, end: datetime) -> Release:
-        """Give the release of the model that was being served just before `end`."""
-        *_, last = (each for each in self.servings if each.times.edges[0] < end)
-        history = select(release_history).filter_by(fingerprint=last.fingerprint)
-        newest = history.where(release_history.c.at < end).order_by(
-            release_history.c.policy_version.desc()
-        )
-        record = self.tx.execute(newest.limit(1)).first()
-        today = self._policy.release(last.fingerprint)
+    def release_of(self, notice: NoticeRecord) -> Release:
+        """Give the release of the last model to draw under a notice, today or at its end."""
+        end = notice.ended_at
+        begun = [each for each in self.servings if not end or each.times.edges[0] < end]
+        drew = [each for each in begun if (each.times - self.checking) & in_force(notice)]
+        today = self._policy.release((drew or begun)[-1].model.fingerprint)
+        if not end:
+            return today
+        history = select(release_history).filter_by(fingerprint=today.fingerprint)
+        newest = history.order_by(release_history.c.policy_version.desc()).limit(1)
+        record = self.tx.execute(newest.where(release_history.c.at < end)).first()
         if record is None:
-            return Release(last.fingerprint)
+            return Release(today.fingerprint)
         return today if record.release_id == today.id else release_at(self.tx, record)
 
     def gaps(self, times: Times) -> list[Gap]:
@@ -213,13 +217,10 @@ def _eras(notice: NoticeRecord, lists: Sequence[Notice]) -> list[_Era]:
 
 
 def _servings(tx: Connection) -> Iterator[Serving]:
-    def serving(model: Served, end: datetime | None) -> Serving:
-        return Serving(Times.between(start, end), model.fingerprint, ServingMode.of(model))
-
     start, latest = BEGINNING, next(iter(served_models(tx)), Served(""))
     for entry in entries_about(tx, "model", "model.changed"):
         end, latest = datetime.fromisoformat(entry.at), Served(**entry.details["after"])
         if start < end:
-            yield serving(Served(**entry.details["before"]), end)
+            yield Serving(Times.between(start, end), Served(**entry.details["before"]))
             start = end
-    yield serving(latest, None)
+    yield Serving(Times.between(start), latest)

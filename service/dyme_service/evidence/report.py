@@ -20,7 +20,7 @@ from dyme_service.evidence.timeline import Timeline
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.policy.holding import Holding
 from dyme_service.policy.licences import Licence, Licences
-from dyme_service.policy.notices.notice import Notice
+from dyme_service.policy.notices.notice import Notice, NoticeRecord
 from dyme_service.policy.notices.seals import UPGRADED
 from dyme_service.policy.notices.service import Notices
 from dyme_service.receipts.repository import Receipts
@@ -37,6 +37,8 @@ class Report:
 
     made_at: datetime
     timeline: Timeline
+    source: NoticeRecord | None
+    """The claimant's own notice, if this one is its expansion."""
     samples: dict[str, bytes]
     """By concept id, a PNG of test pictures drawn without and with the concept's adapter."""
     licences: list[Licence]
@@ -84,9 +86,11 @@ class Evidence:
         timeline, made_at = self.timeline(notice), self.database.clock()
         period = notice.effective_at, notice.ended_at or made_at
         policy, entries = timeline.statuses.policy, self.audit.newest(subject=notice.id)[::-1]
+        amended = self.notices.record(notice.replaces) if notice.replaces else None
         return Report(
             made_at=made_at,
             timeline=timeline,
+            source=amended if amended and amended.was_expanded else None,
             samples=self._samples(timeline),
             licences=self.licences_under(notice),
             entries=entries,
@@ -97,7 +101,7 @@ class Evidence:
             guard=self.registry.guard(),
             unguarded=self.receipts.count(("off", "observed"), *period),
             undescribed=bool(notice.hierarchy.described and policy.scope.descriptions_warning()),
-            holding=self.registry.holding(timeline.statuses.release, policy.corrections),
+            holding=self.registry.holding(timeline.statuses.calibrated, policy.corrections),
             earlier=self.matches.of(notice),
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, reduce
-from typing import Literal
+from typing import Literal, get_args
 
 from dyme.concepts.concept import Concept
 from dyme_adapters.release import Entry, Release
@@ -17,9 +17,8 @@ from dyme_service.policy.outcomes import Outcome, Source, read_counts
 from dyme_service.releases.history import Publication, read_publications
 from dyme_service.releases.status import ConceptStatus, ConceptStatuses
 
-PeriodState = Literal[
-    "erased", "filtered", "refused", "erased or refused", "filtered or refused", "blocked"
-]
+Settled = Literal["erased", "filtered", "refused", "erased or refused", "filtered or refused"]
+PeriodState = Literal[Settled, "blocked", "checked"]
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,12 @@ class Timeline:
     publications: Mapping[str, Sequence[Publication]]
     counts: Mapping[Outcome, int]
     gaps: Sequence[Gap]
+    checking: Times
+    """The time in force for which the server drew nothing, and only checked."""
 
     @classmethod
     def read(cls, notice: Notice, statuses: ConceptStatuses, past: Past) -> "Timeline":
-        release = past.release_before(notice.ended_at) if notice.ended_at else statuses.release
-        covers = covers_of(notice, past)
+        release, covers = past.release_of(notice), covers_of(notice, past)
         spoken_of = reduce(operator.or_, {c.settled for c in covers.values()}, in_force(notice))
         return cls(
             notice,
@@ -72,6 +72,7 @@ class Timeline:
             read_publications(past.tx, release.fingerprint, notice.hierarchy),
             read_counts(past.tx, notice.id),
             past.gaps(spoken_of),
+            past.checking & in_force(notice),
         )
 
     def of(self, concept: Concept) -> ConceptHistory:
@@ -107,7 +108,8 @@ class Timeline:
         mixed = settled - erased - filtered - refused
         return _periods(
             {
-                "blocked": in_force(self.notice) - settled,
+                "blocked": in_force(self.notice) - settled - self.checking,
+                "checked": self.checking,
                 "erased": erased,
                 "filtered": filtered,
                 "refused": refused,
@@ -129,7 +131,7 @@ class Timeline:
     @property
     def first_settled(self) -> Period | None:
         """The first period in which none of the notice's names was blocked."""
-        return next((period for period in self.periods if period.state != "blocked"), None)
+        return next((period for period in self.periods if period.state in get_args(Settled)), None)
 
     @property
     def erased_at(self) -> datetime | None:

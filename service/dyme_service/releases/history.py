@@ -28,13 +28,18 @@ MOST_NAMED = 5000
 
 @dataclass(frozen=True)
 class Served:
-    """A model that has a release."""
+    """A model that has a release. With no fingerprint, there is no model."""
 
     fingerprint: str
     composition: str | None = None
     """The composition of the model's newest generating worker. None until there has been one."""
     judged: bool = False
     """Whether that worker has a judge, and so serves only what passed under its composition."""
+
+    @property
+    def checks_only(self) -> bool:
+        """Whether a server has started with no model, and so draws nothing."""
+        return self.composition is not None and not self.fingerprint
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
     def serve(
         self, fingerprint: str, composition: Composition = "additive", judged: bool = True
     ) -> None:
-        """Note that a worker has started to generate with this model.
+        """Note that a worker has started to generate with this model or, for "", that none will.
 
         Timelines judge each moment by the model and mode that it had, so a change is logged,
         unless it is a model's first start and nothing has been published.

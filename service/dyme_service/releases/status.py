@@ -10,7 +10,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.erasure.eligibility import Eligibility, eligibility
 from dyme.request import is_upstream
-from dyme_adapters.release import Entry, Release
+from dyme_adapters.release import Entry, Release, fullest
 from dyme_service.policy.names import Names
 from dyme_service.policy.notices.notice import NoticeRecord
 from dyme_service.policy.notices.preview import Preview
@@ -102,6 +102,11 @@ class ConceptStatuses:
     def handled(self) -> Literal["erased", "filtered"]:
         """The state of a concept that pictures are drawn without."""
         return "filtered" if is_upstream(self.release.fingerprint) else "erased"
+
+    @property
+    def calibrated(self) -> Release | None:
+        """The release whose calibrations the judge uses. With no model, it is the fullest."""
+        return self.release if self.release.fingerprint else fullest(self.policy.releases.values())
 
     def state(self, concept: Concept) -> State:
         """What a prompt that names a node gets, under whichever id the name is in force."""

@@ -128,7 +128,10 @@ def test_the_claimants_file_is_recorded_once_and_amended_by_the_expanded_one(ser
     assert (own.filename, notices.original(own)) == ("letter.csv", LETTER.encode())
     assert (added.replaces, added.filename) == (own.id, "letter-expanded.csv")
     assert added.effective_at == own.effective_at and added.hierarchy.find("Pikachu")
-    assert own.digest in officer.open(f"/console/notices/{own.id}/report").text
+    report = officer.open(f"/console/notices/{own.id}/report").text
+    assert own.digest in report and f"Ask for the report on {added.id}" in report
+    assert "took effect" not in report and "ended before the search" not in report
+    assert own.digest in officer.open(f"/console/notices/{added.id}/report").text
 
     officer.open(f"/console/upload?amend={added.id}").press("Preview")
     add("Ditto")

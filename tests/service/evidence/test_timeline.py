@@ -109,3 +109,22 @@ def test_a_worker_that_cannot_serve_an_adapter_ends_its_period_and_keeps_it_on_r
     _, (was, start, end), now = periods(components, notice)
     assert (was, start, now) == ("erased", published, ("blocked", end, None))
     assert state(components, "simba") == "blocked"
+
+
+def test_nothing_is_erased_or_refused_while_the_server_only_checks(components):
+    components.releases.serve(MODEL)
+    notice = upload(components, "name,action\nSimba,erase\nTimon,refuse")
+    moment = components.releases.publish(MODEL, entries(components, "simba")).at
+    sleep_until(components, moment)
+    components.releases.serve("")
+    *_, (was, _, end), now = periods(components, notice)
+    assert (was, now) == ("erased or refused", ("checked", end, None))
+    assert periods(components, notice, "simba") == [("erased", moment, end)]
+    assert periods(components, notice, "timon") == [("refused", notice.effective_at, end)]
+    timeline = components.evidence.timeline(notice)
+    assert timeline.erased_at is None and timeline.release.fingerprint == MODEL
+
+    sleep_until(components, end)
+    components.releases.serve(MODEL)
+    assert [each[0] for each in periods(components, notice)[-2:]] == ["checked", was]
+    assert components.evidence.check_log().problem is None

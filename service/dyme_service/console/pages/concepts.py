@@ -85,7 +85,7 @@ def show_concept(
         rejected=statuses.release.rejected,
         is_listed=listed_words(statuses.policy.hierarchy),
         notices=live,
-        holding=registry.holding(statuses.release, statuses.policy.corrections),
+        holding=registry.holding(statuses.calibrated, statuses.policy.corrections),
         last=last,
         namesakes=statuses.policy.scope.upcoming.namesakes(listed[concept_id]) if last else (),
         licences=licences.covering(concept_id),

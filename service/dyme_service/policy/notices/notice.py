@@ -72,6 +72,11 @@ class NoticeRecord:
     amends: str | None
     """For a scheduled amendment, the id of the notice in force that it will replace."""
 
+    @property
+    def was_expanded(self) -> bool:
+        """Whether this is a claimant's own file, amended as it came by one that adds members."""
+        return self.status == "replaced" and self.ended_at == self.received_at
+
 
 @dataclass(frozen=True)
 class Notice(NoticeRecord):
