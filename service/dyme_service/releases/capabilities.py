@@ -1,10 +1,11 @@
 """What a generating worker can serve. It is all that the API knows about models."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dyme.concepts.resolution import Resolution
 from dyme.erasure.composition import Composition
-from dyme.erasure.selection import erasure_for, require_unrefused
+from dyme.generator import Rules
 from dyme.models.options import Weights
 from dyme.request import ModelFacts
 from dyme_service.policy.snapshot import Policy
@@ -21,12 +22,19 @@ class WorkerCapabilities:
     guard: GuardMode
     weights: Weights = "auto"
 
+    def rules(
+        self,
+        policy: Policy,
+        resolve: Callable[[str, Sequence[str]], Resolution],
+        composition: Composition | None,
+    ) -> Rules:
+        """What this worker draws under: its model's release or, for an upstream, filtering."""
+        release = None if self.facts.is_upstream else policy.release(self.facts.fingerprint)
+        composition = composition or self.composition
+        return Rules(policy.hierarchy, resolve, release, composition, judged=self.judge is not None)
+
     def require_able(
         self, subset: Resolution, policy: Policy, composition: Composition | None
     ) -> None:
         """Raise ConceptBlocked unless this worker can draw a prompt without `subset`."""
-        if self.facts.is_upstream:
-            require_unrefused(subset)
-        else:
-            release, unjudged = policy.release(self.facts.fingerprint), self.judge is None
-            erasure_for(subset, release, composition or self.composition, any_composition=unjudged)
+        self.rules(policy, lambda prompt, flagged: subset, composition).erasure(subset)
