@@ -5,7 +5,6 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text, update
@@ -17,6 +16,7 @@ from dyme_service.db.release_tables import demand
 from dyme_service.db.schema import metadata
 from dyme_service.db.tables import head, jobs, sessions
 from dyme_service.evidence.log_check import check_stored_log
+from tests.service.db.earlier import start_as
 from tests.service.programs import free_port
 
 
@@ -28,10 +28,14 @@ def database(database_url):
     database.close()
 
 
-def test_the_migrations_build_exactly_the_tables_that_the_code_declares(database):
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_migrations_build_exactly_the_tables_that_the_code_declares(database_url, release):
     assert {jobs, head, sessions} <= set(metadata.tables.values())
-    with database.read() as tx:
-        assert compare_metadata(MigrationContext.configure(tx), metadata) == []
+    start_as(release, database_url)
+    with closing(Database(database_url)) as database:
+        database.migrate()
+        with database.read() as tx:
+            assert compare_metadata(MigrationContext.configure(tx), metadata) == []
 
 
 def test_processes_that_start_together_migrate_once(database_url):
@@ -59,14 +63,11 @@ def test_a_database_from_a_newer_dyme_is_refused(database):
         database.migrate()
 
 
-def test_an_earlier_revision_is_inspected_and_stays_as_it_is(database_url, monkeypatch):
-    upgrade = command.upgrade
+def test_an_earlier_revision_is_inspected_and_stays_as_it_is(database_url):
+    start_as("0.1.0", database_url)
     with closing(Database(database_url)) as database:
-        with monkeypatch.context() as earlier:
-            earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0001"))
-            database.migrate()
         assert check_stored_log(database_url).problem is None
-        assert database.revision() == "0001"
+        assert database.revision() == "0003"
         database.check_writable()
     with (
         read_only_database(database_url) as reading,

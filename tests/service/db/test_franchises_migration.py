@@ -1,15 +1,11 @@
 """A notice that an earlier release stored learns which of its names are series with no members."""
 
-from contextlib import closing
 from datetime import UTC, datetime
-
-from alembic import command
-from sqlalchemy import MetaData
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme_service.db.database import Database
 from dyme_service.policy.notices.notice import listing
+from tests.service.db.earlier import start_as
 
 FILE = "brand,series,character,pictures\nNintendo,Pokémon,,a.png\nNintendo,,Kirby,\n".encode()
 LISTING = listing(Hierarchy(Concept(("Nintendo", name)) for name in ("Pokémon", "Kirby")), ())
@@ -19,17 +15,12 @@ NOTICE |= dict.fromkeys(["digest", "reference", "claimant", "received_by"], "")
 NOTICE |= {"received_at": THEN, "effective_at": THEN, "action": "erase"}
 
 
-def test_an_earlier_notices_title_is_sought_as_a_title(database_url, open_process, monkeypatch):
-    upgrade, tables = command.upgrade, MetaData()
-    with closing(Database(database_url)) as database, monkeypatch.context() as earlier:
-        earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0014"))
-        database.migrate()
-        with database.write() as tx:
-            tables.reflect(tx)
-            for id, file in (("readable", FILE), ("unreadable", b"%PDF")):
-                files = {"notice_id": id, "listing": LISTING, "original": file}
-                tx.execute(tables.tables["notices"].insert().values(id=id, **NOTICE))
-                tx.execute(tables.tables["notice_files"].insert().values(files))
+def test_an_earlier_notices_title_is_sought_as_a_title(database_url, open_process):
+    rows = []
+    for id, file in (("readable", FILE), ("unreadable", b"%PDF")):
+        files = {"notice_id": id, "listing": LISTING, "original": file}
+        rows += [("notices", NOTICE | {"id": id}), ("notice_files", files)]
+    start_as("0.2.0", database_url, rows)
     readable, unreadable = map(open_process().notices.get, ("readable", "unreadable"))
     assert [leaf.whole for leaf in readable.hierarchy.leaves] == [True, False]
     assert 'no characters are listed under "Pokémon"' in readable.warnings[0]

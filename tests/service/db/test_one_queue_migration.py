@@ -1,20 +1,17 @@
 """Migration 0009 keeps the jobs, the inspections and the workers that earlier releases stored."""
 
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from alembic import command
-from sqlalchemy import MetaData
 
 from dyme_adapters.canonical import canonical_json, digest_of
 from dyme_service.auth.actor import Actor
-from dyme_service.db.database import Database
 from dyme_service.errors import Invalid
 from dyme_service.jobs.coverage import PolicyExtent
 from dyme_service.jobs.intake import enqueue
 from dyme_service.jobs.job import GENERATE, INSPECT, Inspection
 from dyme_service.jobs.params import GenerationParams
+from tests.service.db.earlier import start_as
 
 QUEUED, FINISHED, THEN = "a" * 32, "b" * 32, datetime(2020, 1, 1, tzinfo=UTC)
 CALLER = Actor("key", "", "generator", "acme", None)
@@ -61,15 +58,8 @@ def old_rows():
 
 
 @pytest.fixture
-def migrated(database_url, open_process, monkeypatch):
-    upgrade, tables = command.upgrade, MetaData()
-    with closing(Database(database_url)) as database, monkeypatch.context() as earlier:
-        earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0008"))
-        database.migrate()
-        with database.write() as tx:
-            tables.reflect(tx)
-            for table, row in old_rows():
-                tx.execute(tables.tables[table].insert().values(row))
+def migrated(database_url, open_process):
+    start_as("0.2.0", database_url, old_rows())
     return open_process()
 
 

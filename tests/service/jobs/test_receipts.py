@@ -1,17 +1,14 @@
 """Finding receipts by concept, and deleting their prompts."""
 
 import json
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from alembic import command
-from sqlalchemy import insert, select
+from sqlalchemy import select
 
 from dyme.erasure.plan import Contrast, Plan, ReplacedWords
 from dyme.request import Request
 from dyme_service.auth.actor import Actor
-from dyme_service.db.database import Database
 from dyme_service.db.tables import receipts
 from dyme_service.jobs.job import ErasedConcept
 from dyme_service.jobs.records import to_record
@@ -19,6 +16,7 @@ from dyme_service.receipts.receipt import LicensedConcept, Receipt, SeenConcept
 from dyme_service.receipts.repository import expire_prompts, write_receipts
 from tests.service.calls import key_for
 from tests.service.console.visitor import Page, catch
+from tests.service.db.earlier import start_as
 from tests.service.programs import wait_for
 from tests.service.records import OFFICER, SIMBA, TIMON, upload
 
@@ -49,16 +47,10 @@ def receipt(number, *erased, **facts):
     return replace(made, **facts)
 
 
-def test_receipts_old_and_new_are_found_by_concept(database_url, open_process, monkeypatch):
-    old, upgrade = receipt(1, SIMBA, TIMON), command.upgrade
-    with closing(Database(database_url)) as database, monkeypatch.context() as earlier:
-        earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0003"))
-        database.migrate()
-        row = {name: getattr(old, name) for name in ("id", "job_id", "tenant", "sha256")}
-        with database.write() as tx:
-            tx.execute(
-                insert(receipts).values(record=to_record(old), created_at=old.created_at, **row)
-            )
+def test_receipts_old_and_new_are_found_by_concept(database_url, open_process):
+    old = receipt(1, SIMBA, TIMON)
+    row = {name: getattr(old, name) for name in ("id", "job_id", "tenant", "sha256", "created_at")}
+    start_as("0.1.0", database_url, [("receipts", row | {"record": to_record(old)})])
     components = open_process()
     upload(components, "brand,name,aliases\nOther,Simba,Cubby\n")
     licensed = (LicensedConcept(TIMON, "Timon", "name", "Timon", "lic_1", ""),)

@@ -2,51 +2,32 @@
 
 import json
 import shutil
-from contextlib import closing
 from dataclasses import asdict
-from datetime import UTC, datetime
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from alembic import command
-from sqlalchemy import MetaData, func, update
+from sqlalchemy import func, update
 
 from dyme_adapters.errors import NotStored, StoreError
 from dyme_adapters.store import Store
-from dyme_service.db.database import Database
 from dyme_service.db.release_tables import release_entries
 from tests.released.comparing import as_released
+from tests.service.db.earlier import RELEASED, copy_tables
 from tests.service.records import MODEL, OFFICER, SIMBA, TIMON, entries
 
-RELEASED = Path(__file__).parents[2] / "released"
 HISTORY = RELEASED / "0.2.0" / "history"
 RECORDED = json.loads((HISTORY / "releases.json").read_text())
 
 
 @pytest.fixture
-def install(database_url, tmp_path, monkeypatch):
-    """Copies a released data folder's store, and its tables as they were at migration 0008."""
+def install(database_url, tmp_path):
+    """Copies a released data folder's store and its tables."""
 
     def copy(folder):
         shutil.copytree(folder / "store", tmp_path / "store")
-        old = Database.at(Path(shutil.copy(folder / "dyme.db", tmp_path / "old.db")))
-        upgrade, tables = command.upgrade, MetaData()
-        with closing(old), closing(Database(database_url)) as new, monkeypatch.context() as earlier:
-            earlier.setattr(command, "upgrade", lambda config, _: upgrade(config, "0008"))
-            old.migrate(), new.migrate()
-            with old.read() as source, new.write() as target:
-                tables.reflect(source)
-                for table in tables.sorted_tables:
-                    target.execute(table.delete())
-                    for row in source.execute(table.select()).mappings():
-                        target.execute(table.insert().values({k: aware(row[k]) for k in row}))
+        copy_tables(folder / "dyme.db", database_url)
 
     return copy
-
-
-def aware(value):
-    return value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
 
 
 def reads_as_recorded(server, recorded):

@@ -26,9 +26,8 @@ def upgrade() -> None:
     op.drop_index("jobs_by_turn")
     op.create_index("jobs_by_turn", "jobs", ["status", "kind", "turn", "created_at"])
     old = sa.MetaData()
-    old.reflect(tx, only=["jobs", "inspections", "workers", "inspection_workers"])
+    old.reflect(tx)
     _update_generations(tx, old.tables["jobs"])
-    _move_inspections(tx, old.tables["inspections"], old.tables["jobs"])
 
     # The last workers' capabilities are what a fleet at zero workers goes by. A record of 0.1.0
     # lacks its guard, so it is dropped. A trainer's lease lasts seconds, and is taken again.
@@ -36,12 +35,15 @@ def upgrade() -> None:
         ("generate", row.id, row.ability, row.alive_until)
         for row in tx.execute(old.tables["workers"].select())
         if row.ability["value"].get("guard")
-    ] + [
-        ("inspect", row.id, _record(sees=row.sees, enforces=row.enforces), row.alive_until)
-        for row in tx.execute(old.tables["inspection_workers"].select())
     ]
+    if "inspections" in old.tables:  # 0.1.0 had none.
+        _move_inspections(tx, old.tables["inspections"], old.tables["jobs"])
+        rows += [
+            ("inspect", row.id, _record(sees=row.sees, enforces=row.enforces), row.alive_until)
+            for row in tx.execute(old.tables["inspection_workers"].select())
+        ]
     for name in ("inspections", "inspection_workers", "trainers", "workers"):
-        op.drop_table(name)
+        op.drop_table(name, if_exists=True)
     workers = op.create_table(
         "workers",
         sa.Column("kind", sa.Text, primary_key=True),

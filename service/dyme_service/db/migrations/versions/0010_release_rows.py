@@ -52,7 +52,7 @@ def upgrade() -> None:
     )
     op.drop_column("release_entries", "at")
     op.drop_column("releases", "body")
-    op.drop_table("release_differences")
+    op.drop_table("release_differences", if_exists=True)
 
 
 def _columns(release: dict, concept: str) -> dict[str, str | None]:

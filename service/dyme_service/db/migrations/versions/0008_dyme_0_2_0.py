@@ -1,9 +1,13 @@
-"""What receipts are searched and counted by, and what a publication could be served for."""
+"""What dyme 0.2.0 added: reference pictures, checks, and the columns that receipts are found by.
+
+It also had tables of inspections and of release differences. Later revisions drop those, so they
+are not made here.
+"""
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0004"
+revision = "0008"
 down_revision = "0003"
 BATCH = 1000
 
@@ -11,6 +15,33 @@ BATCH = 1000
 def upgrade() -> None:
     op.add_column("publications", sa.Column("name", sa.Text))
     op.add_column("publications", sa.Column("compositions", sa.Text))
+    op.add_column("notices", sa.Column("action", sa.Text, nullable=False, server_default="erase"))
+    op.add_column("console_drafts", sa.Column("action", sa.Text))
+    op.create_table(
+        "reference_pictures",
+        sa.Column("owner", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("png", sa.LargeBinary, nullable=False),
+        sa.Index("reference_pictures_by_digest", "digest"),
+    )
+    op.create_table(
+        "checks",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("key_id", sa.Text, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("has_prompt", sa.Boolean, nullable=False),
+        sa.Column("record", sa.JSON, nullable=False),
+        sa.Index("checks_by_key", "key_id", "created_at"),
+        sa.Index("checks_by_prompt", "has_prompt", "created_at"),
+    )
+    op.create_table(
+        "signatures",
+        sa.Column("sha256", sa.Text, primary_key=True),
+        sa.Column("format", sa.Integer, nullable=False),
+        *(sa.Column(f"band_{n}", sa.Integer, nullable=False, index=True) for n in range(3)),
+        sa.Column("thumbnail", sa.LargeBinary, nullable=False),
+    )
     op.add_column("receipts", sa.Column("key_id", sa.Text))
     op.add_column("receipts", sa.Column("guard", sa.Text))
     op.add_column(
