@@ -63,10 +63,12 @@ def issue(folder, key=None, days=30, as_authority=False, password=None, ocsp=Non
     return issued
 
 
-def validated(file, issued):
+def validated(file, issued, clock=""):
     """What c2pa's own reader says of a file, if it trusts the authority: a state and a manifest."""
     offline = {"remote_manifest_fetch": False, "ocsp_fetch": False}
-    settings = {"trust": {"trust_anchors": issued.authority}, "verify": offline}
+    trusted = {"manifest": issued.authority, "tsa": clock}
+    anchors = [{"trust_kind": kind, "trust_anchors": pem} for kind, pem in trusted.items() if pem]
+    settings = {"trust": {"anchors": anchors}, "verify": offline}
     with (
         c2pa.Context.from_dict(settings) as context,
         c2pa.Reader(io.BytesIO(file), context=context) as reader,

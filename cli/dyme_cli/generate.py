@@ -87,6 +87,7 @@ def generate(
     ] = None,
     sign_certificate: options.SignCertificateOption = None,
     sign_key: options.SignKeyOption = None,
+    timestamp_authority: options.TimestampAuthorityOption = None,
     pixel_watermark: options.PixelWatermarkOption = False,
 ) -> None:
     """Draw one image with no server, and print what was erased.
@@ -95,7 +96,7 @@ def generate(
     """
     if concepts is None and model not in demo.BUNDLED:
         raise DymeError("Give --concepts, the list that `dyme train` made adapters for.")
-    marker = Marker.load(sign_certificate, sign_key, pixel_watermark)
+    marker = Marker.load(sign_certificate, sign_key, pixel_watermark, timestamp_authority)
 
     from dyme import Pipeline
     from dyme.sheet import sheet

@@ -12,6 +12,7 @@ from dyme.detection.results import checked_rate
 from dyme.erasure.composition import Composition
 from dyme.erasure.planning import Substitute
 from dyme.errors import BadRequest
+from dyme.marking.marker import FORMATS
 from dyme.models.options import Dtype, Weights
 from dyme.request import SchedulerName, Speed
 from dyme_service.settings import Settings
@@ -37,7 +38,7 @@ def _share(typed: str) -> float:
 
 def _writable_picture(file: Path) -> Path:
     """Refuse an output path that cannot be written, before minutes are spent on drawing."""
-    if file.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+    if file.suffix.lower() not in FORMATS:
         raise typer.BadParameter("its name must end in .png, .jpg or .webp.")
     if not file.parent.is_dir():
         raise typer.BadParameter(f"there is no folder {file.parent}.")
@@ -54,7 +55,6 @@ ModelOption = Annotated[
         "With none, a server only checks.",
     ),
 ]
-# These six are the fields of LoadOptions, in its order.
 DtypeOption = Annotated[
     Dtype, option("dtype", "The model's precision. auto is half on CUDA, and float32 elsewhere.")
 ]
@@ -150,6 +150,10 @@ SignCertificateOption = Annotated[
     option("sign-certificate", "A PEM certificate chain that signs pictures and evidence."),
 ]
 SignKeyOption = Annotated[Path | None, option("sign-key", "That certificate's PEM private key.")]
+TimestampAuthorityOption = Annotated[
+    str | None,
+    option("timestamp-authority", "An RFC 3161 URL, so that manifests outlive the certificate."),
+]
 PixelWatermarkOption = Annotated[
     bool, option("pixel-watermark", "Add an invisible watermark, which changes the pixels.")
 ]

@@ -1,4 +1,4 @@
-"""Signs and reads C2PA manifests. Neither makes a network request."""
+"""Signs and reads C2PA manifests. The only network request is to the timestamp authority."""
 
 import io
 import json
@@ -18,15 +18,23 @@ _SETTINGS: dict[str, Any] = {
         "decode_identity_assertions": False,
         "max_decompressed_manifest_size_in_mb": 4,
     },
-    "verify": {"remote_manifest_fetch": False, "ocsp_fetch": False, "verify_after_sign": True},
+    "verify": {
+        "remote_manifest_fetch": False,
+        "ocsp_fetch": False,
+        "verify_after_sign": True,
+        "verify_timestamp_trust": False,  # dyme has no list of authorities, so it takes any.
+    },
     "builder": {"thumbnail": {"enabled": False}},
 }
 """An upload can name a remote manifest, an OCSP responder or a did:web host. None is contacted."""
 _SIGNATURES: dict[str, Any] = {"Trusted": "ours", "Valid": "other"}
 
 
-def signed(file: bytes, format: str, stamp: Stamp, signer: Signer) -> bytes:
-    """Embed a manifest that binds the stamp to every other byte of the file."""
+def signed(file: bytes, format: str, stamp: Stamp, signer: Signer, authority: str | None) -> bytes:
+    """Embed a manifest that binds the stamp to every other byte of the file.
+
+    The RFC 3161 service at `authority` attests the time, so that it outlives the certificate.
+    """
     action = {
         "action": "c2pa.created",
         "digitalSourceType": stamp.source_type,
@@ -40,7 +48,7 @@ def signed(file: bytes, format: str, stamp: Stamp, signer: Signer) -> bytes:
             {"label": "c2pa.actions.v2", "data": {"actions": [action]}, "created": True}
         ],
     }
-    out, info = io.BytesIO(), c2pa.C2paSignerInfo(signer.algorithm, *signer.pem, ta_url=None)
+    out, info = io.BytesIO(), c2pa.C2paSignerInfo(signer.algorithm, *signer.pem, authority)
     try:
         with (
             c2pa.Context.from_dict(_SETTINGS) as context,
@@ -49,10 +57,11 @@ def signed(file: bytes, format: str, stamp: Stamp, signer: Signer) -> bytes:
         ):
             builder.sign(native, f"image/{format}", io.BytesIO(file), out)
     except c2pa.C2paError as error:
+        answer = "an RFC 3161 answer from --timestamp-authority, and " if authority else ""
         raise CannotSign(
-            f"C2PA cannot sign with --sign-certificate ({error}). It needs an unexpired "
-            "certificate with CA:FALSE, the key usage digitalSignature, and an extended key usage "
-            "such as emailProtection."
+            f"C2PA cannot sign ({error}). It needs {answer}an unexpired --sign-certificate with "
+            "CA:FALSE, the key usage digitalSignature, and an extended key usage such as "
+            "emailProtection."
         ) from error
     return out.getvalue()
 

@@ -27,16 +27,26 @@ class Marker:
 
     signer: Signer | None = None
     pixel_watermark: bool = False
+    timestamp_authority: str | None = None
+    """The URL of the RFC 3161 service that countersigns each manifest."""
 
     @classmethod
     def load(
-        cls, certificate: Path | None, key: Path | None, pixel_watermark: bool = False
+        cls,
+        certificate: Path | None,
+        key: Path | None,
+        pixel_watermark: bool = False,
+        timestamp_authority: str | None = None,
     ) -> "Marker":
         """Make the marker that the options ask for, or raise the reason why it could not sign."""
-        signer = Signer.load(certificate, key)
+        signer, authority = Signer.load(certificate, key), timestamp_authority or None
+        if authority and not signer:
+            raise DymeError("--timestamp-authority needs --sign-certificate and --sign-key.")
+        if authority and not authority.startswith(("http://", "https://")):
+            raise DymeError("--timestamp-authority must be an http:// or https:// URL.")
         if signer:  # C2PA has rules of its own for a certificate, and applies them when it signs.
-            cls(signer).encode(Image.new("RGB", (8, 8)), "png", Stamp())
-        return cls(signer, pixel_watermark)
+            cls(signer, False, authority).encode(Image.new("RGB", (8, 8)), "png", Stamp())
+        return cls(signer, pixel_watermark, authority)
 
     def encode(self, image: Image.Image, format: ImageFormat, stamp: Stamp) -> bytes:
         """Give the picture's file. The image's own metadata may hold a prompt, and is dropped."""
@@ -49,7 +59,7 @@ class Marker:
         if self.signer:
             from dyme.marking import manifest
 
-            return manifest.signed(file, format, stamp, self.signer)
+            return manifest.signed(file, format, stamp, self.signer, self.timestamp_authority)
         return file
 
     def save(self, image: Image.Image, file: Path, stamp: Stamp) -> None:

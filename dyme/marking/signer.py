@@ -20,7 +20,7 @@ _CURVES = {"secp256r1": "es256", "secp384r1": "es384", "secp521r1": "es512"}
 
 
 class CannotSign(DymeError):
-    """C2PA refuses the certificate, as it does one that has expired since the process started."""
+    """C2PA refuses the certificate, which may have expired, or the timestamp authority is down."""
 
 
 @dataclass(frozen=True)

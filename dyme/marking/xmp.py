@@ -6,7 +6,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
+from PIL.PngImagePlugin import PngInfo, putchunk
 
 from dyme.marking.stamp import RECEIPT_ID, RECEIPT_URN, Mark, Stamp, dyme_version
 
@@ -28,6 +28,29 @@ _SOURCE_TYPE = re.compile(rb":DigitalSourceType[^<]{1,100}?/digitalsourcetype/([
 
 def saved(image: Image.Image, format: str, stamp: Stamp, **encoding: Any) -> bytes:
     """Give a picture's PNG, JPEG or WebP file, with the stamp's packet."""
+    packet, chunks = _packet(stamp), PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", packet)
+    image.save(file := io.BytesIO(), format, xmp=packet, pnginfo=chunks, **encoding)
+    return file.getvalue()
+
+
+def labelled(file: bytes) -> bytes:
+    """Add the source type to Pillow's PNG or JPEG of a drawing with no receipt, such as a sample.
+
+    The packet is spliced in, so the pixels are not encoded again.
+    """
+    packet = _packet(Stamp())
+    if file.startswith(b"\x89PNG"):
+        putchunk(chunk := io.BytesIO(), b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + packet)
+        start, block = 33, chunk.getvalue()  # After the signature and IHDR.
+    else:
+        body = b"http://ns.adobe.com/xap/1.0/\0" + packet
+        start = 4 + int.from_bytes(file[4:6])  # After SOI and the JFIF segment.
+        block = b"\xff\xe1" + (len(body) + 2).to_bytes(2) + body
+    return file[:start] + block + file[start:]
+
+
+def _packet(stamp: Stamp) -> bytes:
     properties = {
         "Iptc4xmpExt:DigitalSourceType": stamp.source_type,
         "Iptc4xmpExt:AISystemUsed": stamp.system,
@@ -36,16 +59,7 @@ def saved(image: Image.Image, format: str, stamp: Stamp, **encoding: Any) -> byt
         "xmp:CreateDate": stamp.when,
     }
     lines = (f"<{name}>{escape(value)}</{name}>\n" for name, value in properties.items() if value)
-    packet, chunks = _PACKET.format("".join(lines)), PngInfo()
-    chunks.add_itxt("XML:com.adobe.xmp", packet)
-    image.save(file := io.BytesIO(), format, xmp=packet.encode(), pnginfo=chunks, **encoding)
-    return file.getvalue()
-
-
-def labelled(file: bytes) -> bytes:
-    """Add the source type to the PNG or JPEG of a drawing that has no receipt, such as a sample."""
-    image = Image.open(io.BytesIO(file))
-    return saved(image, str(image.format), Stamp(), quality="keep")
+    return _PACKET.format("".join(lines)).encode()
 
 
 def read(file: bytes) -> Mark | None:

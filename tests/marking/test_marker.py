@@ -5,7 +5,9 @@ import json
 import select
 import socket
 from datetime import UTC, datetime
+from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import c2pa
@@ -22,8 +24,9 @@ from dyme.marking.signer import Signer, is_signed, read_chain
 from dyme.marking.stamp import Stamp
 from dyme_adapters.errors import DymeError
 from dyme_service.jobs.problem import Problem
-from tests.certificates import issue, validated
+from tests.certificates import PEM, issue, validated
 from tests.references import saved, sprite
+from tests.timestamps import timestamp_authority
 
 RECEIPT = "0123456789abcdef0123456789abcdef-2"
 STAMP = Stamp("/home/ann/R&D <1>.gguf", RECEIPT, datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC))
@@ -87,9 +90,9 @@ def test_transparency_is_kept():
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
 def test_a_stored_sample_is_labelled_in_its_own_format(format):
-    file = xmp.labelled(saved(PICTURE, format))
-    assert opened(file).format == format
-    assert xmp.read(file)["source_type"] == "trainedAlgorithmicMedia"
+    file = xmp.labelled(stored := saved(PICTURE, format))
+    assert opened(file).format == format and opened(file).tobytes() == opened(stored).tobytes()
+    assert xmp.read(opened(file).info["xmp"])["source_type"] == "trainedAlgorithmicMedia"
 
 
 @pytest.mark.parametrize("format", ENCODING)
@@ -177,6 +180,35 @@ def test_a_certificate_that_expires_in_use_is_the_servers_fault(tmp_path):
     with pytest.raises(DymeError) as refusal:
         Marker(Signer(read_chain(expired.certificate), key)).encode(PICTURE, "png", STAMP)
     assert Problem.of(refusal.value).status == 503
+
+
+def test_a_timestamped_manifest_outlives_its_certificate():
+    """The picture was signed through `timestamp_authority`, by a certificate of five seconds."""
+    folder = Path(__file__).with_name("expired")
+    file, (ours, root) = (folder / "timestamped.png").read_bytes(), read_chain(folder / "chain.pem")
+    issued = SimpleNamespace(authority=root.public_bytes(PEM).decode())
+    assert validated(file, issued, (folder / "clock.pem").read_text())[0] == "Trusted"
+    assert validated(file, issued)[0] == "Invalid"  # The control: the timestamp is not trusted.
+    assert manifest.read(file, ours)["signature"] == "ours"
+
+
+def test_no_picture_leaves_without_its_timestamp(issued, signing, tmp_path):
+    with timestamp_authority(tmp_path / "clock") as clock:
+        marker = Marker.load(issued.certificate, issued.key, False, clock.url)
+        for each in marker, signing:
+            _, active = validated(each.encode(PICTURE, "png", STAMP), issued, clock.certificate)
+            assert ("time" in active["signature_info"]) == (each is marker)
+        clock.status = 500
+        with pytest.raises(DymeError, match=r"500.*--timestamp-authority") as refusal:
+            marker.encode(PICTURE, "png", STAMP)
+        assert Problem.of(refusal.value).status == 503
+        for files, url, words in [
+            ((issued.certificate, issued.key), clock.url, "status = 500"),
+            ((issued.certificate, issued.key), clock.url.removeprefix("http://"), "must be an"),
+            ((None, None), clock.url, "needs --sign-certificate"),
+        ]:
+            with pytest.raises(DymeError, match=words):
+                Marker.load(*files, False, url)
 
 
 def test_the_wrong_files_are_refused_by_name(issued, tmp_path):
