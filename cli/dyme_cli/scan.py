@@ -1,5 +1,7 @@
 """`dyme scan`: find the listed concepts in every picture of a folder or a bucket."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -44,6 +46,7 @@ def scan(
     from dyme.scanning.sources import open_source
     from dyme.scanning.update import update
 
+    atexit.register(gc.freeze)  # Or Python spends over a second collecting torch's objects.
     source = open_source(location)
     checker = Checker(
         concepts,

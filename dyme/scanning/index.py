@@ -93,16 +93,19 @@ class Index:
             self._db.execute("CREATE TEMP TABLE listed (path BLOB, version TEXT)")
             self._db.executemany("INSERT INTO listed VALUES (?, ?)", rows)
             self._db.execute("CREATE INDEX temp.listed_by_path ON listed (path, version)")
-            kept = "SELECT path FROM listed"
-            for start in (self._key(f"{folder}/".lstrip("/")) for folder in unlisted):
-                unseen = f"SELECT path, version FROM files WHERE {_UNDER} AND path NOT IN ({kept})"
-                self._db.execute(f"INSERT INTO listed {unseen}", {"start": start})
-            self._run(f"DELETE FROM files WHERE {_UNDER} AND path NOT IN ({kept})")
+            # With ORDER BY, an EXCEPT merges two indexes, and looks no path up.
             self._db.execute(
-                """INSERT INTO files (path, version) SELECT * FROM listed ORDER BY path
-                ON CONFLICT DO UPDATE SET version = excluded.version
-                WHERE version != excluded.version"""
+                """INSERT INTO files (path, version)
+                SELECT * FROM listed EXCEPT SELECT path, version FROM files ORDER BY path
+                ON CONFLICT DO UPDATE SET version = excluded.version"""
             )
+            self._run(
+                f"""CREATE TEMP TABLE gone AS SELECT path FROM files WHERE {_UNDER}
+                EXCEPT SELECT path FROM listed ORDER BY path"""
+            )
+            for start in (self._key(f"{folder}/".lstrip("/")) for folder in unlisted):
+                self._run(f"DELETE FROM gone WHERE {_UNDER}", start=start)
+            self._db.execute("DELETE FROM files WHERE path IN gone")
 
     def prune(self) -> None:
         """Deletes the embeddings that no file has."""
