@@ -10,24 +10,8 @@ import typer
 
 from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Entry, Release
-from dyme_cli.options import (
-    DATA,
-    CompositionOption,
-    ConceptsOption,
-    DatabaseOption,
-    DataOption,
-    DeviceOption,
-    DtypeOption,
-    GuidanceOption,
-    JudgeOption,
-    ModelOption,
-    SchedulerOption,
-    StepsOption,
-    StoreOption,
-    WeightsOption,
-    option,
-    read_list,
-)
+from dyme_cli import options
+from dyme_cli.options import DATA, DatabaseOption, DataOption, StoreOption, option
 from dyme_cli.progress import progress_bar
 from dyme_cli.records import Access, JsonOption, open_database, open_store, print_json, print_table
 from dyme_service.auth.actor import COMMAND_LINE
@@ -38,6 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List, export, import and roll back adapters.", no_args_is_help=True)
 HISTORY = 50
 """How many of a model's releases `list --history` shows."""
+NO_ADAPTERS = "{} has no adapters. `dyme train` makes some."
 FingerprintOption = Annotated[
     str | None,
     option("fingerprint", "The start of a model's fingerprint, where there are several."),
@@ -65,7 +50,7 @@ def list_adapters(
         rows = ((r.id[:12], r.fingerprint[:12], len(r.entries), len(r.rejected)) for r in releases)
         print_table(("RELEASE", "MODEL", "ADAPTERS", "REJECTED"), rows)
     elif not releases:
-        typer.echo(f"{repository.store.bucket.location} has no adapters. `dyme train` makes some.")
+        typer.echo(NO_ADAPTERS.format(repository.store.bucket.location))
     else:
         for release in releases:
             typer.echo(f"Release {release.id[:12]}, for the model {release.fingerprint[:12]}")
@@ -109,16 +94,16 @@ def import_adapters(
     concept: Annotated[
         str | None, option("concept", "The concept that a LoRA erases, unless dyme exported it.")
     ] = None,
-    concepts: ConceptsOption = None,
-    model: ModelOption = "demo",
-    judge: JudgeOption = None,
-    dtype: DtypeOption = "auto",
-    weights: WeightsOption = "auto",
-    device: DeviceOption = "auto",
-    steps: StepsOption = None,
-    guidance: GuidanceOption = None,
-    scheduler: SchedulerOption = None,
-    composition: CompositionOption = "additive",
+    concepts: options.ConceptsOption = None,
+    model: options.ModelOption = "demo",
+    judge: options.JudgeOption = None,
+    dtype: options.DtypeOption = "auto",
+    weights: options.WeightsOption = "auto",
+    device: options.DeviceOption = "auto",
+    steps: options.StepsOption = None,
+    guidance: options.GuidanceOption = None,
+    scheduler: options.SchedulerOption = None,
+    composition: options.CompositionOption = "additive",
     store: StoreOption = None,
     data: DataOption = DATA,
     database: DatabaseOption = None,
@@ -131,7 +116,7 @@ def import_adapters(
     from dyme_training.settings import TrainSettings, bank_progress
 
     repository = context.with_resource(_repository(store, data, database, "create"))
-    listed = read_list(concepts).hierarchy if concepts else repository.hierarchy()
+    listed = options.read_list(concepts).hierarchy if concepts else repository.hierarchy()
     found, faults = Import.find(paths, listed, concept), []
     if found.loras:
         from dyme.bank import open_judge
@@ -212,9 +197,7 @@ def _release(repository: "ReleaseRepository", fingerprint: str | None) -> Releas
     releases = [release for release in repository.releases() if repository.log(release.fingerprint)]
     found = [release for release in releases if release.fingerprint.startswith(fingerprint or "")]
     if not releases:
-        raise DymeError(
-            f"{repository.store.bucket.location} has no adapters. `dyme train` makes some."
-        )
+        raise DymeError(NO_ADAPTERS.format(repository.store.bucket.location))
     if len(found) != 1:
         models = ", ".join(release.fingerprint[:12] for release in releases)
         raise DymeError(f"Choose one model with --fingerprint: {models}.")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dyme import demo
 from dyme.models.formats.folder import INDEX, read_folder
-from dyme.models.formats.single_file import SUFFIXES, pipeline_of, read_single_file, require_whole
+from dyme.models.formats.single_file import SUFFIXES, open_file, pipeline_of, read_single_file
 from dyme.request import SchedulerName
 from dyme_adapters.errors import DymeError
 
@@ -61,7 +61,7 @@ def pipeline_name(source: str) -> str:
         if path.is_file():
             if not (configs / INDEX).is_file():
                 return pipeline_of(path)
-            require_whole(path)
+            open_file(path)
         return DiffusionPipeline.load_config(configs if configs.is_dir() else source)["_class_name"]
     except Exception as error:  # the libraries raise a dozen kinds, for a wrong name or file
         raise BadModel(source, error) from error

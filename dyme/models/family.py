@@ -37,6 +37,8 @@ class ModelFamily(ABC):
     half: ClassVar[Half]
     """The family's default dtype on a GPU, to which weights are also rounded for a fingerprint."""
     deep_features: ClassVar[DeepFeatures]
+    text_class: ClassVar[Callable[[Any, int], TextEncoder]]
+    """The prompt encoder, which takes a pipeline and the sequence length of any T5 in it."""
     decode: Decoder
     reads_mask = False
     """Whether the denoiser is for inpainting, with channels for a mask and a masked picture."""
@@ -60,7 +62,7 @@ class ModelFamily(ABC):
             network.requires_grad_(False)
         if min(facts.width, facts.height) >= CHECKPOINTING_SIDE * pipeline.vae_scale_factor:
             self.denoiser.enable_gradient_checkpointing()
-        self.text = self.text_of(pipeline, facts.token_limit)
+        self.text = type(self).text_class(pipeline, facts.token_limit)
         if speedups.mkl_is_slow():
             for network in (self.denoiser, pipeline.vae, *self.text.encoders):
                 speedups.use_onednn(network)
@@ -71,11 +73,6 @@ class ModelFamily(ABC):
     @abstractmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:
         """Read a pipeline's sizes and limits as ModelFacts fields. ValueError if it cannot run."""
-
-    @classmethod
-    @abstractmethod
-    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
-        """Make a pipeline's prompt encoder. `limit` is T5's sequence length, if it has T5."""
 
     @classmethod
     def schedulers_of(cls, pipeline: Any) -> Schedulers:

@@ -32,9 +32,7 @@ class FluxText(TextEncoder):
 class Flux(FlowTransformer):
     """FLUX.1, which runs without CFG: dev takes the guidance scale as input, schnell ignores it."""
 
-    @classmethod
-    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
-        return FluxText(pipeline, limit)
+    text_class = FluxText
 
     @classmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:

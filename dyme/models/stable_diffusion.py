@@ -32,7 +32,7 @@ UNET_OPTIONS = {
 class StableDiffusionText(TextEncoder):
     """Encodes prompts as CLIP's last states, or for SDXL as two CLIPs' penultimate ones, joined."""
 
-    def __init__(self, pipeline: Any) -> None:
+    def __init__(self, pipeline: Any, limit: int) -> None:
         self._paired = hasattr(pipeline, "text_encoder_2")
         suffixes = ("", "_2") if self._paired else ("",)
         readers = [TextReader(pipeline, suffix) for suffix in suffixes]
@@ -55,6 +55,7 @@ class StableDiffusion(ModelFamily):
 
     half = "float16"
     deep_features = UNetFeatures()
+    text_class = StableDiffusionText
 
     def __init__(self, pipeline: Any, facts: ModelFacts) -> None:
         super().__init__(pipeline, facts)
@@ -97,10 +98,6 @@ class StableDiffusion(ModelFamily):
             "embeds_guidance": unet.config.time_cond_proj_dim is not None,
             "strengths": (0.3, 0.9999) if unet.config.addition_embed_type else (0.8, 1.0),
         }
-
-    @classmethod
-    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
-        return StableDiffusionText(pipeline)
 
     def bind(
         self, rows: RowBatch, owners: Sequence[int] = (), seen: dict[str, Tensor] | None = None

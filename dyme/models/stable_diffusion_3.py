@@ -39,9 +39,7 @@ class StableDiffusion3Text(TextEncoder):
 class StableDiffusion3(FlowTransformer):
     """SD3 and SD3.5, which use classifier-free guidance as the U-Nets do."""
 
-    @classmethod
-    def text_of(cls, pipeline: Any, limit: int) -> TextEncoder:
-        return StableDiffusion3Text(pipeline, limit)
+    text_class = StableDiffusion3Text
 
     @classmethod
     def facts_of(cls, pipeline: Any) -> dict[str, Any]:

@@ -55,14 +55,9 @@ REPOSITORIES = {"stable-diffusion-xl-turbo-v1": "stabilityai/sdxl-turbo"}
 """Base models by `modelspec.architecture`, for files whose keys do not identify them."""
 
 
-def require_whole(file: Path) -> None:
-    """Raise an error if the file is cut short, or is in a format that dyme cannot read."""
-    _open(file)
-
-
 def pipeline_of(file: Path) -> str:
     """The class of pipeline that the file's keys are for."""
-    tensors, _ = _open(file)
+    tensors, _ = open_file(file)
     if tensors and all("lora" in key or key.endswith(".alpha") for key in tensors):
         raise ValueError("it is a LoRA, and not a whole model.")
     if any(key.startswith("input_blocks.") for key in tensors):
@@ -75,7 +70,7 @@ def pipeline_of(file: Path) -> str:
 
 def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | None) -> Any:
     """Load a file as a pipeline of class `kind`, with configs from `beside` or its base model."""
-    tensors, metadata = _open(file)
+    tensors, metadata = open_file(file)
     if beside:
         pipeline = _assemble(tensors, kind, dtype, str(beside))
     elif (layout := infer_diffusers_model_type(tensors)) in sd2.CHANNELS:
@@ -95,7 +90,7 @@ def read_single_file(file: Path, kind: Any, dtype: torch.dtype, beside: Path | N
 
 def denoiser_bytes(file: Path, dtype: torch.dtype, in_fp8: bool) -> int:
     """The memory that the file's denoiser will take, from its tensors' shapes and types."""
-    tensors, _ = _open(file)
+    tensors, _ = open_file(file)
     others = tuple(PREFIXES.keys() - {DENOISER})
     is_unet = any("input_blocks." in key for key in tensors)  # A U-Net's fp8 is widened.
 
@@ -110,8 +105,11 @@ def denoiser_bytes(file: Path, dtype: torch.dtype, in_fp8: bool) -> int:
     return sum(size(key, tensors[key]) for key in own)
 
 
-def _open(file: Path) -> tuple[Stored, dict[str, str]]:
-    """The file's tensors, which are mapped and not yet read, and its metadata."""
+def open_file(file: Path) -> tuple[Stored, dict[str, str]]:
+    """The file's tensors, which are mapped and not yet read, and its metadata.
+
+    Raises an error if the file is cut short, or is in a format that dyme cannot read.
+    """
     if file.suffix == ".gguf":
         tensors, metadata = read_gguf(file), dict[str, str]()
     else:
