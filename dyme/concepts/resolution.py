@@ -58,6 +58,8 @@ class Resolution:
     """The prompt cut into names, licensed or excepted text, and plain text. Planning edits it."""
     resolve_edit: Callable[[str], "Resolution"] | None = field(default=None, compare=False)
     """Resolves an edited version of the prompt by names alone, under the same list and licences."""
+    describing: Callable[[Concept, str], list[str]] | None = field(default=None, compare=False)
+    """Narrows the passage that matched a description to the stretches that describe the concept."""
 
     @property
     def has_listed_name(self) -> bool:

@@ -119,6 +119,7 @@ class Resolver:
         def is_spared(id: str) -> bool:  # `erase` overrides a licence
             return id not in members and is_licensed(id)
 
+        descriptions = self._loader.descriptions
         rewritten, segments = segmented(tokenized, hits, self.hierarchy, is_spared)
         return Resolution(
             rewritten,
@@ -128,6 +129,7 @@ class Resolver:
             tuple(member for member in refused if member.reason != "always"),
             segments,
             partial(self._resolve, is_spared),
+            descriptions.describing if descriptions else None,
         )
 
     def _with_descendants(

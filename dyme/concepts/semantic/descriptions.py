@@ -7,13 +7,14 @@ The thresholds are cosines, chosen for all-MiniLM-L6-v2.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import kinds_of
 from dyme.concepts.semantic.embedder import Embedder
-from dyme.concepts.semantic.passages import is_one_noun, phrases, sentences, words_of
+from dyme.concepts.semantic.passages import is_one_noun, part_spans, phrases, sentences, words_of
 
 INDIVIDUAL_COSINE = 0.6
 """The cosine from which a phrase matches an individual's description.
@@ -57,6 +58,19 @@ class Descriptions:
         if self._classes:
             found |= self._members(wholes, vectors[: len(wholes)])
         return found
+
+    def describing(self, concept: Concept, passage: str) -> list[str]:
+        """The stretches of a matched passage that describe a concept, without its bystanders.
+
+        A part describes it if the passage is further from the description without that part.
+        """
+        spans = [*part_spans(passage)]
+        shortened = [passage[:start] + passage[end:] for start, end in spans]
+        listed = self._embedder.embed_listed(concept.descriptions)
+        whole, *without = (self._embedder.embed([passage, *shortened]) @ listed.T).max(axis=1)
+        groups = groupby(zip(spans, without, strict=True), lambda pair: pair[1] < whole)
+        runs = ([span for span, _ in run] for describes, run in groups if describes)
+        return [passage[run[0][0] : run[-1][1]] for run in runs] or [passage]
 
     def _individuals(self, passages: list[str], vectors: np.ndarray) -> Iterator[tuple[str, str]]:
         scores = self._vectors @ vectors.T  # (descriptions, passages)

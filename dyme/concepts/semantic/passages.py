@@ -12,6 +12,7 @@ _JOIN = re.compile(
     "and|or|with|[io]n|at|by|beside|near|next|to|under|over|behind|while|as|who|that|is|are"
 )
 _FILLER = re.compile("an?|the|some|one|two|of|photo|picture|image")
+_ACTION = re.compile(r" (?=\w+ing (?:an?|the) )", re.I)
 _PHRASE_WORDS, _SENTENCE_WORDS, _MAX_PHRASES = 10, 32, 60
 """The most words in a phrase and in a sentence, and the most phrases that a prompt is cut into."""
 
@@ -40,6 +41,15 @@ def phrases(prompt: str) -> list[str]:
     sizes = (1, 2, 3) if step == 1 else (1, 2)
     runs = (groups[start : start + size] for size in sizes for start in range(len(groups)))
     return list(dict.fromkeys(prompt[run[0][0][0] : run[-1][-1][1]] for run in runs))
+
+
+def part_spans(passage: str) -> Iterator[tuple[int, int]]:
+    """A passage's phrases, cut again before an action: "a mouse", "chasing a zebra"."""
+    for start, end in _phrase_spans(passage):
+        for action in _ACTION.finditer(passage, start, end):
+            yield start, action.start()
+            start = action.end()
+        yield start, end
 
 
 def _phrase_spans(prompt: str) -> Iterator[tuple[int, int]]:
