@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from dyme.concepts.lexicon import is_plain, zipf
 from dyme.concepts.matching.tokens import WEIGHT
-from dyme.concepts.matching.vocabulary import DEPICTIONS
-from dyme.concepts.nouns import common_nouns
+from dyme.concepts.matching.vocabulary import DEPICTIONS, FUNCTION_WORDS
+from dyme.concepts.nouns import common_nouns, kinds_of
 from dyme.concepts.segments import Span
 
 _ARTICLE = r"(?:an?|the|some|two|three)"
@@ -14,7 +15,8 @@ _PLACE = r"(?:at|by|during|from|in front of|in|inside|into|near|on|over|through|
 _BREAK = re.compile(rf"[,.;:!?|()\[\]\n]|(?<!\w)(?:{_AND}|{_PLACE}|with|of|showing)(?!\w)", re.I)
 _STYLE = r"(?:in the style of|(?:(?:as )?(?:drawn|painted|inspired) )?by|in)"
 _MANNER = re.compile(r"(?:['’]s)?[ -](?:style|inspired|themed|esque)\b", re.I)
-_VERB = re.compile(rf" (?:(?:is|are|was|has|\w\w+ing)\b|\w+s {_ARTICLE}\b)", re.I)
+_VERB = re.compile(r"is|are|was|has|\w\w+ing")
+_ADJECTIVES = re.compile(rf"\b{_ARTICLE} ((?:\w+ ){{1,2}})\Z", re.I)
 _HEAD = re.compile(rf"(?:['’]s)?[ -](?!{_BREAK.pattern})(?=\w)", re.I)
 """What lies between a name and a word that it only qualifies, as in "a Disney castle"."""
 _LINK_BEFORE = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
@@ -68,25 +70,31 @@ def replaced(prompt: str, instead: Mapping[Span, str], protected: Iterable[Span]
             text += prompt[start:end]
             fixed = len(text)
         elif words:
-            text = _followed(text, _after_article(text[-_LOOK_BACK:], words), fixed)
+            if _is_modified(text[-_LOOK_BACK:]) or _qualified(after):
+                words = without_article(words)
+            text = _followed(text, words, fixed)
         else:
-            after = after[manner.end() :] if (manner := _MANNER.match(after)) else after
-            while text[fixed:].endswith(("(", "[")) and (closer := _CLOSER.match(after)):
-                text, after = text[:-1], after[closer.end() :]
-            if (head := _HEAD.match(after)) and not _VERB.match(after):
-                text, after = _followed(text, after[head.end() :], fixed), ""
-            elif link := _LINK_BEFORE.search(text, max(fixed, len(text) - _LOOK_BACK)):
-                text = text[: link.start()]
-            else:
-                text = text[:fixed] + _LAST_ARTICLE.sub("", text[fixed:])
-                after = _LINK_AFTER.sub("", after, count=1)
+            text, after = _closed_up(text, after, fixed)
         text += after
     return text.strip() if instead else prompt
 
 
+def _closed_up(text: str, after: str, fixed: int) -> tuple[str, str]:
+    """The texts on each side of a name that is taken out. `text[:fixed]` may not change."""
+    after = after[manner.end() :] if (manner := _MANNER.match(after)) else after
+    while text[fixed:].endswith(("(", "[")) and (closer := _CLOSER.match(after)):
+        text, after = text[:-1], after[closer.end() :]
+    if (head := _HEAD.match(after)) and not _starts_with_verb(after):
+        return _followed(text, after[head.end() :], fixed), ""
+    text = _without_adjectives(text, fixed)
+    if link := _LINK_BEFORE.search(text, max(fixed, len(text) - _LOOK_BACK)):
+        return text[: link.start()], after
+    return text[:fixed] + _LAST_ARTICLE.sub("", text[fixed:]), _LINK_AFTER.sub("", after, count=1)
+
+
 def acts(prompt: str, name: Span) -> bool:
     """Whether a verb follows a name, so that its sentence cannot do without a subject."""
-    return bool(_VERB.match(prompt, name[1]))
+    return _starts_with_verb(prompt[name[1] :])
 
 
 def is_manner(prompt: str, name: Span) -> bool:
@@ -110,14 +118,72 @@ def has_other_subject(prompt: str, names: Iterable[Span]) -> bool:
         if words and joined and not named[at]:
             return True
         # Each article starts a noun phrase, as in "NAME riding a horse".
-        nouns = re.split(rf"(?<!\w){_ARTICLE}(?!\w)", " ".join(words), flags=re.I)[1:]
-        for noun in nouns[bool(re.fullmatch(_PLACE, links[at], re.I)) :]:
-            heads = set(re.findall(r"\w+", noun.lower()))
-            modified = re.search(r"NAME_ (\w+)", noun)  # as in "a Disney castle"
-            is_other = "name_" not in heads or (modified and modified[1].lower() in common_nouns())
-            if heads and is_other and not heads & _NO_SUBJECT:
-                return True
+        bare, *nouns = re.split(rf"(?<!\w){_ARTICLE}(?!\w)", " ".join(words), flags=re.I)
+        if re.fullmatch(_PLACE, links[at], re.I):
+            nouns = nouns[1:]
+        elif re.search("NAME_ [a-z]", bare):  # A capital would continue a title.
+            nouns.append(bare)
+        if any(map(_is_subject, nouns)):
+            return True
     return False
+
+
+def _is_subject(noun_phrase: str) -> bool:
+    """Whether a noun phrase asks for something of its own, as "zebra" and "NAME_ shoes" do."""
+    words = set(re.findall(r"\w+", noun_phrase.lower()))
+    _, name, after = noun_phrase.partition("NAME_")
+    return bool(_is_thing(_qualified(after)) if name else words) and not words & _NO_SUBJECT
+
+
+def _is_thing(noun: str) -> bool:
+    return noun in common_nouns() or (noun.endswith("s") and bool(kinds_of(noun)))
+
+
+def _qualified(after: str) -> str:
+    """The noun that a name qualifies, given the text after it: "shoes" for "Nike shoes"."""
+    word, following = _next_words(after)
+    if kinds_of(compound := f"{word} {following}"):  # running shoes
+        return compound
+    return word if _is_content(word) and not _starts_with_verb(after) else ""
+
+
+def _starts_with_verb(after: str) -> bool:
+    """Whether a verb follows a name. "Flies" is one, as "flying" is commoner; "shoes" is not."""
+    word, following = _next_words(after) if after.startswith(" ") else ("", "")
+    if not word.endswith("s") or word in ("is", "was", "has"):
+        return bool(_VERB.fullmatch(word)) and not kinds_of(f"{word} {following}")
+    stem = re.sub("ie$", "y", word[:-1])
+    participles = (f"{each}ing" for each in (stem, stem.removesuffix("e"), stem + stem[-1:]))
+    return bool(re.fullmatch(_ARTICLE, following)) or max(map(zipf, participles)) > zipf(word)
+
+
+def _next_words(after: str) -> tuple[str, str]:
+    found = re.match(r"[ -](\w+)(?: (\w+))?", after)
+    return (found[1].lower(), (found[2] or "").lower()) if found else ("", "")
+
+
+def _is_content(word: str) -> bool:
+    return is_plain(word) and word not in FUNCTION_WORDS
+
+
+def _is_modified(before: str) -> bool:
+    """Whether a name's phrase has begun, as with "a cute" or "my", and so takes no new article."""
+    if not (found := re.search(r"(?:(\w+) )?(\w+) $", _BREAK.split(before)[-1].lower())):
+        return False
+    earlier, word = found.groups("")
+    if re.fullmatch(_ARTICLE, word) or re.fullmatch(_ARTICLE, earlier):
+        return True
+    is_verb = word in ("draw", "show") or (earlier and word.endswith(("ing", "s")))
+    return _is_content(word) and not is_verb
+
+
+def _without_adjectives(text: str, fixed: int) -> str:
+    """A text without the adjectives between its last article and a name that is taken out."""
+    if not (found := _ADJECTIVES.search(text, max(fixed, len(text) - _LOOK_BACK))):
+        return text
+    words = found[1].lower().split()
+    are_adjectives = all(_is_content(w) and not (_is_thing(w) or _VERB.fullmatch(w)) for w in words)
+    return text[: found.start(1)] if are_adjectives else text
 
 
 def _followed(text: str, words: str, fixed: int) -> str:
@@ -125,12 +191,6 @@ def _followed(text: str, words: str, fixed: int) -> str:
     if not (article := _INDEFINITE.search(text, max(fixed, len(text) - 3))):
         return text + words
     return text[: article.start() + 1] + with_article(words)[1:]
-
-
-def _after_article(before: str, words: str) -> str:
-    """`words` as they should follow `before`: with no article if that phrase already has one."""
-    has_one = re.search(rf"(?<!\w){_ARTICLE} (?:\w+ )?$", _BREAK.split(before)[-1], re.I)
-    return without_article(words) if has_one else words
 
 
 def content_words(phrase: str) -> list[str]:

@@ -17,6 +17,10 @@ def without(prompt, **instead):
         ("Simba's house", "house"),
         ("a zebra in the style of Nala", "a zebra"),
         ("SIMBA and Simbad", "Simbad"),
+        ("a cute little Simba and a zebra", "a zebra"),
+        ("a zebra and an old Simba, 4k", "a zebra, 4k"),
+        ("a zebra chasing Simba and an owl", "a zebra chasing an owl"),
+        ("a girl in red Simba running shoes", "a girl in red running shoes"),
     ],
 )
 def test_a_name_that_is_left_out_takes_its_connective_with_it(prompt, left):
@@ -28,6 +32,12 @@ def test_a_name_that_is_left_out_takes_its_connective_with_it(prompt, left):
     [
         ("Simba at dawn", "a lion at dawn"),
         ("a cute Simba", "a cute lion"),
+        ("my cute little Simba", "my cute little lion"),
+        ("a boy in Simba pajamas", "a boy in lion pajamas"),
+        ("Simba-shaped cookies", "lion-shaped cookies"),
+        ("Simba's house", "a lion's house"),
+        ("Simba flies home", "a lion flies home"),
+        ("a zebra hugs Simba", "a zebra hugs a lion"),
         ("a photo of the Simba", "a photo of the lion"),
         ("a zebra with Simba and Nala", "a zebra with a lion"),
         ("(Simba:1.3), ink", "(a lion:1.3), ink"),
@@ -47,6 +57,9 @@ def test_a_stand_in_reads_as_english(prompt, read):
         ("a close-up of Simba in front of a castle", False),
         ("Simba, black and white", False),
         ("Simba and Nala", False),
+        ("Simba dances at dawn", False),
+        ("Simba shoes", True),
+        ("a girl wearing Simba running shoes", True),
         ("Simba and a zebra", True),
         ("Elsa and Simba", True),
         ("a zebra, Simba", True),
