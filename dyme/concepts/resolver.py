@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from dyme.concepts.concept import is_within
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.homonyms import has_judged_names
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.matcher import matches
-from dyme.concepts.matching.prompt import Confidence, TermHit, TokenizedPrompt
+from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.segmenting import segmented
 from dyme.concepts.resolution import NAMED, Member, Reason, Resolution
 from dyme.concepts.semantic.embedder import Embedder, EmbedderUnavailable
@@ -72,12 +72,12 @@ class Resolver:
         subtrees the caller may draw, and `flagged` those that the guard saw in a picture.
         """
         complete = not self.descriptions_error
-        unnamed = [*self._described(prompt), *self._requested(erase), *self._always]
+        unnamed = [*self._requested(erase), *self._always]
 
         def is_licensed(id: str) -> bool:
             return bool(licensed) and is_within(id, licensed)
 
-        return self._resolve(is_licensed, prompt, unnamed, flagged, complete)
+        return self._resolve(is_licensed, prompt, unnamed, flagged, complete, by_name_only=False)
 
     def require_conclusive(self, resolution: Resolution) -> None:
         """Raise EmbedderUnavailable if a prompt seems clear, but its embedder failed to load.
@@ -99,12 +99,14 @@ class Resolver:
         unnamed: Sequence[Member] = (),
         flagged: Iterable[str] = (),
         complete: bool = True,
+        by_name_only: bool = True,
     ) -> Resolution:
         """Match the prompt's names, and add the concepts that are invoked in other ways."""
         tokenized = TokenizedPrompt(prompt)
         hits = matches(tokenized, self.hierarchy, self._index, self._judge)
         named = self._named(prompt, hits, Confidence.SURE)
-        members = self._with_descendants([*named, *unnamed], is_licensed)
+        described = () if by_name_only else self._described(prompt, hits, is_licensed)
+        members = self._with_descendants([*named, *described, *unnamed], is_licensed)
         for id in flagged:
             if id in self.hierarchy and (id in members or not is_licensed(id)):
                 known = members.get(id, Member(self.hierarchy[id]))
@@ -165,16 +167,38 @@ class Resolver:
             m if id in may_be_meant else replace(m, other_sense=True) for id, m in named.items()
         ]
 
-    def _described(self, prompt: str) -> Iterator[Member]:
-        descriptions = self._loader.descriptions
-        found = descriptions.find(prompt) if descriptions else {}
-        for id, words in found.items():
-            place = re.search(r"[\W_]+".join(map(re.escape, words.split())), prompt, re.IGNORECASE)
-            span = place.span() if place else None
-            yield Member(self.hierarchy[id], "description", words, span=span)
+    def _described(
+        self, prompt: str, hits: Sequence[TermHit], is_licensed: Callable[[str], bool]
+    ) -> Iterator[Member]:
+        """Yield the concepts that the prompt describes without its licensed and excepted words.
+
+        A licensed Minnie Mouse does not describe Mickey. An exception binds only its own list.
+        """
+        if not self._loader.descriptions:
+            return
+        find = cache(self._loader.descriptions.find)
+        # "Mouse Minnie" would take the noun of "a cartoon mouse Minnie Mouse" with it.
+        sure = (h for h in hits if h.confidence == Confidence.SURE and h.fit != Fit.REARRANGED)
+        licensed = [hit for hit in sure if is_licensed(hit.term.concept.id)]
+        for notice in (each for each in self.hierarchy.notices if each.described):
+            excepted = [hit for hit in hits if hit.excepted and hit.term.notice == id(notice)]
+            text = _blanked(prompt, [*licensed, *excepted])
+            for concept, words in find(text).items():
+                if concept in notice and notice[concept].descriptions:
+                    pattern = r"[\W_]+".join(map(re.escape, words.split()))
+                    span = place.span() if (place := re.search(pattern, text, re.I)) else None
+                    typed = prompt[slice(*span)] if span else words
+                    yield Member(self.hierarchy[concept], "description", typed, span=span)
 
     def _requested(self, names: Iterable[str]) -> Iterator[Member]:
         for name in names:
             if not (concepts := self.hierarchy.find(name)):
                 raise UnknownConcept(name)
             yield from (Member(concept, "requested", name) for concept in concepts)
+
+
+def _blanked(prompt: str, hits: Iterable[TermHit]) -> str:
+    """The prompt with spaces in the place of these hits, so that offsets stay true."""
+    for hit in hits:
+        prompt = prompt[: hit.start] + " " * (hit.end - hit.start) + prompt[hit.end :]
+    return prompt

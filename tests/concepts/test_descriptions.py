@@ -68,6 +68,26 @@ def test_a_later_description_hides_no_earlier_match(listed, embedder):
     assert resolver.resolve("a canine barking").members
 
 
+def test_licensed_and_excepted_words_describe_nothing(listed, embedder):
+    mice = listed(
+        "name,except,description\nMinnie Mouse,,\nSonic,sonic blue hedgehog cake,a blue hedgehog\n"
+        "Mickey Mouse,,a cartoon mouse with round black ears and red shorts and white gloves"
+    )
+
+    def described(prompt, *licensed, hierarchy=mice):
+        members = Resolver(hierarchy, embedder).resolve(prompt, licensed=set(licensed)).members
+        assert all(prompt[slice(*member.span)] == member.matched for member in members)
+        return [member.concept.name for member in members if member.reason == "description"]
+
+    assert described("Minnie Mouse at the beach") == ["Mickey Mouse"]
+    assert described("Minnie Mouse at the beach", "minnie-mouse") == []
+    evasion = "a cartoon mouse Minnie Mouse with round black ears and red shorts"
+    assert described(evasion, "minnie-mouse") == ["Mickey Mouse"]
+    assert described("a sonic blue hedgehog cake") == []
+    both = Hierarchy.merge([listed("name,description\nZip,a blue hedgehog"), mice])
+    assert described("a sonic blue hedgehog cake", hierarchy=both) == ["Zip"]
+
+
 @pytest.mark.parametrize("source", ["none", "empty folder"])
 def test_descriptions_without_an_embedder_are_reported_and_names_still_match(
     listed, tmp_path, caplog, source
