@@ -37,7 +37,7 @@ def is_judged(name: str, concept: Concept, listed: Hierarchy) -> bool:
     if any(map(_is_franchise, [*headings, own] if is_title else headings)):
         return True
     text = _bare(name)
-    if text in word_list("given_names") and not _is_word_or_place(text):
+    if is_first_name(text) and not _is_word_or_place(text):
         return True  # Mario is no thing.
     if concept.kind == "person":
         return _is_somebody(text) or not _is_thing(own) or not kinds_of(own)  # Pink, but not Child

@@ -66,13 +66,7 @@ def is_plain(word: str) -> bool:
 
 def is_first_name(word: str) -> bool:
     """Whether a word is a given name, and a common one if it is also English: Victor, not Star."""
-    return word in _first_names()
-
-
-@cache
-def _first_names() -> frozenset[str]:
-    common = set(data_lines("common_names"))
-    return frozenset(w for w in data_lines("given_names") if w in common or not is_plain(w))
+    return word in word_list("given_names")
 
 
 def is_word(word: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from dyme.concepts.lexicon import is_ordinary, word_list
+from dyme.concepts.lexicon import is_first_name, is_ordinary, word_list
 from dyme.concepts.lists.columns import kind_of
 
 _JOBS = frozenset(
@@ -30,5 +30,5 @@ def is_job(text: str, is_person: bool) -> bool:
     last = last.lower()
     if last in _JOBS or kind_of(last) in ("person", "style"):
         return True
-    is_name = last in word_list("surnames") or last in word_list("given_names")
+    is_name = last in word_list("surnames") or is_first_name(last)
     return is_person and bool(_AGENT.fullmatch(last)) and not is_name

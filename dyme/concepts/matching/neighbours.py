@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from dyme.concepts.lexicon import is_plain, is_word, word_list, zipf
+from dyme.concepts.lexicon import is_first_name, is_plain, is_word, word_list, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced, name_words
@@ -61,7 +61,7 @@ def _score_before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confi
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.first]
     credited, capital = prompt.is_credited(hit.first), prompt.is_capitalised(position)
     # Batman is somebody's surname too, but so rare a one that only a row of artists suggests it.
-    usual = own in word_list("given_names") or own in word_list("common_names")
+    usual = is_first_name(own) or own in word_list("common_names")
     surname = term.form == Form.LAST or (term.form == Form.SHORT and own in PARTICLES)  # del Toro
     if not (surname or hit.is_typo or usual or (credited and is_personal_name(own))):
         return Confidence.SURE
@@ -90,7 +90,7 @@ def _score_after(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confid
     word, term, own = prompt.texts[position], hit.term, prompt.texts[hit.last]
     first = term.form != Form.WHOLE and own != name_words(term.source)[-1] and not hit.is_typo
     first |= term.form == Form.FIRST
-    given = own in word_list("given_names") or (first and is_personal_name(own))
+    given = is_first_name(own) or (first and is_personal_name(own))
     if term.form == Form.LAST and _is_a_first_name_here(prompt, position):
         return Confidence.CANDIDATE
     if not (given or first or hit.is_typo):
@@ -140,7 +140,7 @@ def _in_a_row_of_styles(hit: TermHit, neighbour: str) -> bool:
 
 def _is_given_name(prompt: TokenizedPrompt, position: int) -> bool:
     word = prompt.texts[position]
-    if word in FUNCTION_WORDS or word not in word_list("given_names"):
+    if word in FUNCTION_WORDS or not is_first_name(word):
         return False
     return not prompt.is_foreign_word(position) or prompt.is_capitalised(position)
 

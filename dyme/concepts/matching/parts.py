@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from dyme.concepts.lexicon import is_ordinary, is_plain, is_word, word_list, zipf
+from dyme.concepts.lexicon import is_first_name, is_ordinary, is_plain, is_word, word_list, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import name_words
@@ -86,7 +86,7 @@ def _is_shared(term: Term) -> bool:
 def _is_human(term: Term) -> bool:
     """Whether a term's concept is a person, by its kind or by starting with a given name."""
     first = term.source.split()[0].lower()
-    return term.concept.kind == "person" or first in word_list("given_names")
+    return term.concept.kind == "person" or is_first_name(first)
 
 
 def _score_common_word(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
@@ -142,7 +142,7 @@ def _score_short_form(prompt: TokenizedPrompt, hit: TermHit) -> Confidence:
     if junior or words[0] in TITLES or words[-1] in NUMERALS or len(words) > 2:
         return Confidence.SURE
     shared = all(word in word_list("common_names") or is_plain(word) for word in words)
-    first_names = hit.term.ambiguous and words[-1] in word_list("given_names")  # Giovanni Battista
+    first_names = hit.term.ambiguous and is_first_name(words[-1])  # Giovanni Battista
     return Confidence.CANDIDATE if shared or first_names else Confidence.SURE
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence, Set
 
 from rapidfuzz.distance import OSA
 
-from dyme.concepts.lexicon import is_ordinary, is_plain, is_word, plain_words_near, word_list
+from dyme.concepts.lexicon import (
+    is_first_name,
+    is_ordinary,
+    is_plain,
+    is_word,
+    plain_words_near,
+    word_list,
+)
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form, Term
@@ -142,7 +149,7 @@ def _score_each_word(
         len(w) > 4
         and not is_ordinary(w)
         and w not in word_list("common_names")
-        and w not in word_list("given_names")
+        and not is_first_name(w)
         for w in right
     )
     confidence = Confidence.SURE

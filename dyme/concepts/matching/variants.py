@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from dyme.concepts.lexicon import is_ordinary, is_plain, word_list, zipf
+from dyme.concepts.lexicon import is_first_name, is_ordinary, is_plain, zipf
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
@@ -115,7 +115,7 @@ def _score_gap(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
     if _OPENING.fullmatch(prompt.gap(first + 1)) and _CLOSING.fullmatch(prompt.gap(last)):
         return Confidence.SURE
     middle = prompt.texts[first + 1 : last]
-    if plain and prompt.texts[first] not in word_list("given_names"):  # an iron jack man
+    if plain and not is_first_name(prompt.texts[first]):  # an iron jack man
         return Confidence.NO
     if not all(prompt.beside(position, 1) for position in range(first, last)):
         return Confidence.NO
@@ -123,11 +123,11 @@ def _score_gap(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
         return Confidence.SURE
     if any(word in FUNCTION_WORDS or not _could_be_a_middle_name(word) for word in middle):
         return Confidence.NO
-    given = all(len(word) == 1 or word in word_list("given_names") for word in middle)
+    given = all(len(word) == 1 or is_first_name(word) for word in middle)
     return Confidence.SURE if given or len(middle) == 1 else Confidence.CANDIDATE
 
 
 def _could_be_a_middle_name(word: str) -> bool:
     if is_plain(word):
-        return word in word_list("given_names")
+        return is_first_name(word)
     return word.isalpha() and (len(word) == 1 or is_personal_name(word) or not zipf(word))

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from dyme.concepts.lexicon import is_ordinary, is_word, word_list
+from dyme.concepts.lexicon import is_first_name, is_ordinary, is_word, word_list
 
 
 def _words(text: str) -> frozenset[str]:
@@ -54,7 +54,7 @@ _DOUBLE = re.compile(r"(.)\1+")
 
 
 def is_personal_name(word: str) -> bool:
-    return word in word_list("given_names") or word in word_list("surnames")
+    return is_first_name(word) or word in word_list("surnames")
 
 
 def exists(word: str) -> bool:
@@ -66,7 +66,7 @@ def exists(word: str) -> bool:
 
 def is_spelling_of(typed: str, listed: str) -> bool:
     """Whether `typed` sounds like `listed` or is short for it: Mathew and Matt are Matthew."""
-    clipped = len(typed) > 2 and listed.startswith(typed) and typed in word_list("given_names")
+    clipped = len(typed) > 2 and listed.startswith(typed) and is_first_name(typed)
     return clipped or sound(typed) == sound(listed)
 
 
