@@ -69,23 +69,21 @@ def test_a_later_description_hides_no_earlier_match(listed, embedder):
 
 
 def test_licensed_and_excepted_words_describe_nothing(listed, embedder):
-    mice = listed(
-        "name,except,description\nMinnie Mouse,,\nSonic,sonic blue hedgehog cake,a blue hedgehog\n"
-        "Mickey Mouse,,a cartoon mouse with round black ears and red shorts and white gloves"
-    )
+    look = "a cartoon mouse with round black ears and red shorts and white gloves"
+    mice = f"name,description,except\nMickey Mouse,{look},\nMinnie Mouse,,"
+    prompt, excepting = "Minnie Mouse at the beach", listed(f"{mice}Minnie Mouse at")
 
-    def described(prompt, *licensed, hierarchy=mice):
+    def described(hierarchy, prompt, *licensed):
         members = Resolver(hierarchy, embedder).resolve(prompt, licensed=set(licensed)).members
         assert all(prompt[slice(*member.span)] == member.matched for member in members)
         return [member.concept.name for member in members if member.reason == "description"]
 
-    assert described("Minnie Mouse at the beach") == ["Mickey Mouse"]
-    assert described("Minnie Mouse at the beach", "minnie-mouse") == []
+    assert described(listed(mice), prompt) == ["Mickey Mouse"]
+    assert described(listed(mice), prompt, "minnie-mouse") == described(excepting, prompt) == []
     evasion = "a cartoon mouse Minnie Mouse with round black ears and red shorts"
-    assert described(evasion, "minnie-mouse") == ["Mickey Mouse"]
-    assert described("a sonic blue hedgehog cake") == []
-    both = Hierarchy.merge([listed("name,description\nZip,a blue hedgehog"), mice])
-    assert described("a sonic blue hedgehog cake", hierarchy=both) == ["Zip"]
+    assert described(listed(mice), evasion, "minnie-mouse") == ["Mickey Mouse"]
+    both = Hierarchy.merge([listed(f"name,description\nZip,{look}"), excepting])
+    assert described(both, prompt) == ["Zip"]
 
 
 @pytest.mark.parametrize("source", ["none", "empty folder"])
