@@ -69,6 +69,16 @@ def is_first_name(word: str) -> bool:
     return word in word_list("given_names")
 
 
+@cache
+def pet_names() -> dict[str, list[str]]:
+    """Map each English pet name to the given names that it stands for: Bob to Robert."""
+    formal_names = defaultdict(list)
+    for formal, *pets in map(str.split, data_lines("pet_names")):
+        for pet in pets:
+            formal_names[pet].append(formal)
+    return dict(formal_names)
+
+
 def is_word(word: str) -> bool:
     """Whether `word` is an English word that is not a proper noun, however rare it is."""
     return is_plain(word) or word in word_list("rare_words")

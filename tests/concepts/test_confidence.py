@@ -94,6 +94,9 @@ SURE = {
     "cute brightmane": "Rufo Brightmane",
     "churchill smoking": "Winston Churchill",
     "winston leonard spencer churchill": "Winston Churchill",
+    "steve hawking": "Stephen Hawking",
+    "a statue of Eddie Hopper": "Edward Hopper",
+    "jimmy dean in a red jacket": "James Dean",
     "margo robbie": "Margot Robbie",
     "sammy davis on stage": "Sammy Davis, Jr.",
     "hulk smashing a car": "The Incredible Hulk",
@@ -144,6 +147,7 @@ NOBODY = [
     "a king charles spaniel",
     "a bowie knife",
     "ginny weasley",
+    "Rob Zidane",
     "polar bears near churchill",
 ]
 

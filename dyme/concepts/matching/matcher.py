@@ -13,7 +13,7 @@ from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPro
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import unmask
 from dyme.concepts.matching.typos import typo_hits
-from dyme.concepts.matching.variants import inflected_hits, rearranged_hits
+from dyme.concepts.matching.variants import inflected_hits, pet_name_hits, rearranged_hits
 
 Judge = Callable[[TokenizedPrompt, Sequence[TermHit]], list[TermHit]]
 """Lowers the confidence of the hits that have another sense in the prompt."""
@@ -51,6 +51,7 @@ def _hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
         *exact_hits(prompt, index.names),
         *inflected_hits(prompt, index),
         *rearranged_hits(prompt, index),
+        *pet_name_hits(prompt, index),
     ]
     whole = [hit for hit in found if _is_verbatim(hit) and hit.confidence == Confidence.SURE]
     edges = {edge for hit in whole for edge in ((hit.first, 1), (hit.last, -1))}

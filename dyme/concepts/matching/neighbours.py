@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from dyme.concepts.lexicon import is_first_name, is_plain, is_word, word_list, zipf
+from dyme.concepts.lexicon import is_first_name, is_plain, is_word, pet_names, word_list, zipf
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.tokens import is_unspaced, name_words
@@ -140,7 +140,7 @@ def _in_a_row_of_styles(hit: TermHit, neighbour: str) -> bool:
 
 def _is_given_name(prompt: TokenizedPrompt, position: int) -> bool:
     word = prompt.texts[position]
-    if word in FUNCTION_WORDS or not is_first_name(word):
+    if word in FUNCTION_WORDS or not (is_first_name(word) or word in pet_names()):
         return False
     return not prompt.is_foreign_word(position) or prompt.is_capitalised(position)
 

@@ -1,10 +1,10 @@
-"""Finds names whose words are inflected, swapped, or separated by a middle name."""
+"""Finds names whose words are inflected, swapped, shortened, or separated by a middle name."""
 
 import re
 from collections.abc import Iterator
 from itertools import product
 
-from dyme.concepts.lexicon import is_first_name, is_ordinary, is_plain, zipf
+from dyme.concepts.lexicon import is_first_name, is_ordinary, is_plain, pet_names, zipf
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
@@ -101,6 +101,17 @@ def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
                     continue
                 if confidence := _score_gap(prompt, first, last):
                     yield prompt.hit(first, last, term, Fit.REARRANGED, confidence)
+
+
+def pet_name_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
+    """Find full names whose first name is a pet name: "Abe Lincoln", but not "jack hammer"."""
+    for first, word in enumerate(prompt.texts):
+        for formal in pet_names().get(word, ()):
+            surname = prompt.beside(first, 1)
+            is_thing = is_plain(word) and is_plain(surname) and not prompt.is_capitalised(first + 1)
+            for term in index.names[formal + surname]:
+                if term.words == f"{formal} {surname}" and not is_thing:
+                    yield prompt.hit(first, first + 1, term, Fit.REARRANGED)
 
 
 def _score_gap(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
