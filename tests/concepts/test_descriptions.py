@@ -82,8 +82,8 @@ def test_licensed_and_excepted_words_describe_nothing(listed, embedder):
     assert described(listed(mice), prompt, "minnie-mouse") == described(excepting, prompt) == []
     evasion = "a cartoon mouse Minnie Mouse with round black ears and red shorts"
     assert described(listed(mice), evasion, "minnie-mouse") == ["Mickey Mouse"]
-    both = Hierarchy.merge([listed(f"name,description\nZip,{look}"), excepting])
-    assert described(both, prompt) == ["Zip"]
+    both = Hierarchy.merge([listed(f"name,description\nMickey Mouse,{look}"), excepting])
+    assert described(both, prompt) == ["Mickey Mouse"]
 
 
 @pytest.mark.parametrize("source", ["none", "empty folder"])
