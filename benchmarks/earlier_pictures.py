@@ -12,7 +12,6 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -72,14 +71,14 @@ def main(
 ) -> None:
     rows = (DATA / "famous_names.csv").read_text().splitlines()[1:]
     names = "\n".join(row.partition(",")[0] for row in random.Random(0).sample(rows, NAMES))
-    with tempfile.TemporaryDirectory(dir=scratch) as folder, ThreadPoolExecutor(1) as thread:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         (file := Path(folder, "notice.txt")).write_text(names)
         checker = Checker(file, embedder="none", device="cpu")
         server = Components(Settings(data=Path(folder), database=database, embedder="none"))
         expected = fill(server, checker, pictures)
         with timed("Acknowledging the notice"):
             notice = server.notices.upload(Submission(names.encode(), file.name), COMMAND_LINE)
-        look = Look(checker.detector, None, thread, server.database)
+        look = Look(checker.detector, None, server.database)
         with timed("Searching, with the names embedded already"):
             asyncio.run(Searcher(server.policies, server.searches, look).search_earlier_pictures())
         with timed("Reading the matches for a page"):

@@ -15,10 +15,10 @@ import typer
 from benchmarks.fleet.rig import Rig, machine
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
+from dyme.marking.marker import ENCODING
 from dyme.models.loading import load_model
 from dyme.request import Request
 from dyme_adapters.store import Store
-from dyme_service.workers.generation.image_task import ENCODING
 
 WARM_UP = 10
 

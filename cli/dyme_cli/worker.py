@@ -28,6 +28,6 @@ def worker(settings: Settings, role: RoleOption = "generate") -> None:
 
     log_as_json()
     listener = None if settings.port is None else bind(settings.host, settings.port)
-    with process_components(settings) as components:
+    with process_components(settings, is_worker=True) as components:
         runtime = WorkerRuntime(components, [role])
         asyncio.run(run_worker(components, listener, runtime, signalled))

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -73,13 +72,10 @@ def create_api(
 ) -> FastAPI:
     """Build the application, and make each of `components` available to routes by its type."""
     app = Application(routers)
-    app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
+    app.state.provided = components.by_type() | {Health: health}
     app.add_middleware(BodyLimit, settings=components.settings)
     app.add_middleware(RequestLog, metrics=components.metrics)
     return app
-
-
-create_probes = partial(create_api, routers=[probes.router])
 
 
 if __name__ == "__main__":  # python -m dyme_service.app > openapi.yaml

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
+from functools import wraps
 from typing import Any, TypeVar
 
 import structlog
@@ -35,6 +36,17 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+def on_thread(work: Callable[..., object], *arguments: object) -> Callable[[], Awaitable[None]]:
+    """Make a chore of blocking work. It is called again at once if it gives True, for "more"."""
+
+    @wraps(work)
+    async def chore() -> None:
+        while await asyncio.to_thread(work, *arguments) is True:
+            pass
+
+    return chore
 
 
 async def every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:

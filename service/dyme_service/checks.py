@@ -138,7 +138,7 @@ class Checks:
         by_references = policy.guarded_among(tenant, set(seen.by_references))
         resolve = partial(policy.resolve, tenant=tenant)
         resolution = resolve(prompt) if prompt else None
-        spared = spared_by_licence(GenerationParams(prompt), tenant, policy) if prompt else ()
+        spared = spared_by_licence(prompt, tenant, policy) if prompt else ()
         if resolution and not pictured.hits:
             policy.scope.resolver.require_conclusive(resolution)
         safe = safe_prompt(resolution, resolve) if resolution else None

@@ -23,6 +23,7 @@ from dyme_service.policy.corrections import is_read
 from dyme_service.policy.policies import Policies
 from dyme_service.receipts.images import ImageStore
 from dyme_service.releases.concepts import Concepts
+from dyme_service.settings import Settings
 
 START_SECONDS = 30
 """How long a request for an image waits for this process's worker to start."""
@@ -51,7 +52,7 @@ class Health:
     wakeups: Wakeups
     images: ImageStore
     metrics: Metrics
-    checks_only: bool
+    settings: Settings
     broken: Reason = lambda: None
     """Says why this process should be restarted. An outage elsewhere is no reason."""
     idle: Reason | None = None
@@ -136,7 +137,8 @@ class Health:
 
     def live_workers(self) -> int:
         """How many workers generate or, in a deployment that only checks, inspect."""
-        return len(self.registry.live_inspectors() if self.checks_only else self.registry.live())
+        live = self.registry.live_inspectors if self.settings.checks_only else self.registry.live
+        return len(live())
 
     def descriptions_warning(self) -> str | None:
         """Why this process matches no descriptions. Names still match, so it stays ready."""

@@ -19,7 +19,8 @@ import uvicorn
 from fastapi import FastAPI
 
 from dyme_adapters.errors import DymeError
-from dyme_service.app import create_api, create_probes
+from dyme_service.api import probes
+from dyme_service.app import create_api
 from dyme_service.db.database import Database, database_url
 from dyme_service.db.sqlite_file import check_after_crash
 from dyme_service.settings import Settings
@@ -68,23 +69,23 @@ async def run_worker(
     components: Components, listener: socket.socket | None, runtime: "WorkerRuntime", until: Until
 ) -> None:
     """Run a fleet's worker. Its probes answer while its model loads and while it drains."""
-    probes = create_probes(components, runtime.health())
+    app = create_api(components, runtime.health(), [probes.router])
     async with (
         components.running(),
-        _serving(probes, listener, components.settings) if listener else nullcontext(),
+        _serving(app, listener, components.settings) if listener else nullcontext(),
         AsyncExitStack() as workers,
     ):
         await runtime.run(workers, until())
 
 
 @contextmanager
-def process_components(settings: Settings) -> Iterator[Components]:
+def process_components(settings: Settings, is_worker: bool = False) -> Iterator[Components]:
     """Build a process's components. Leaving the block closes the database, and may exit."""
     # torch reads this as it loads. Without huge pages, a tenth of a step on a CPU is page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if file := Database(database_url(settings.database, settings.data)).file:
         check_after_crash(file)
-    components = Components(settings)
+    components = Components(settings, is_worker)
     with closing(components.database):
         yield components
     if still_loading():  # torch aborts if the interpreter shuts down under one of its threads.

@@ -5,27 +5,30 @@ import secrets
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
 
 from dyme.blame import PhraseResponses
-from dyme_service.background import alongside, every
+from dyme_service.background import alongside, every, on_thread
 from dyme_service.health import Health
+from dyme_service.jobs.inspections import JUDGE
 from dyme_service.releases.adoption import Adoption
+from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.settings import WorkerRole
-from dyme_service.threads import ReleasingExecutor
 from dyme_service.wiring import Components
-from dyme_service.workers.inspection import InspectionHandler
+from dyme_service.workers.inspection import SLOTS, InspectionWorker
 from dyme_service.workers.loader import ModelLoader
 from dyme_service.workers.look import Look
 from dyme_service.workers.review_pictures import ReviewPictures
 from dyme_service.workers.search import Searcher
+from dyme_service.workers.summaries import Summaries
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
+from dyme_service.workers.upstream import Upstream
 from dyme_service.workers.warm_up import BACKGROUND_SECONDS, WarmUp
-from dyme_service.workers.worker import Handler, Worker
+from dyme_service.workers.worker import Worker
 from dyme_training.pending import uncalibrated
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from dyme_service.workers.generation.drawer import Drawer
     from dyme_service.workers.loader import Loaded
 
+W = TypeVar("W", bound=Worker)
 log = structlog.get_logger(__name__)
 
 
@@ -73,11 +77,9 @@ class WorkerRuntime:
         """Why the process should be restarted, if it should."""
         if self._stopping and not self.started:
             return "The process is stopping, before its model was ready."
-        return (
-            "The engine fails every request."
-            if self._scheduler and self._scheduler.broken
-            else None
-        )
+        if self._scheduler and self._scheduler.broken:
+            return "The engine fails every request."
+        return None
 
     async def run(self, workers: AsyncExitStack, until: Awaitable[object]) -> None:
         """Load and work, stopping as soon as `until` finishes. Closing `workers` drains them."""
@@ -103,56 +105,49 @@ class WorkerRuntime:
         if judge is None and not settings.checks_only:
             log.warning("no judge: the output guard is off, and no adapter is verified")
         if "generate" in self._roles:
-            thread = workers.enter_context(ReleasingExecutor(1, "judge"))
-            policies, database = self._components.policies, self._components.database
-            facts = model.facts if model else settings.upstream and settings.upstream_facts
-            fingerprint = facts.fingerprint if facts else None
-            look = Look(judge, fingerprint, thread, database) if judge else None
-            self._warm_up = warm_up = WarmUp(policies, look)
-            await workers.enter_async_context(self._inspecting(look, warm_up).working())
-            if facts:
-                opened = self._engine(model, judge) if model else self._upstream(look)
-                drawer = await workers.enter_async_context(opened)
-                await workers.enter_async_context(self._generating(drawer, look, warm_up))
-            chores = [every(0.5, warm_up.warm_up)]
-            if look:
-                chores += [every(10, ReviewPictures(policies, look).embed_reviews)]
-                chores += [every(BACKGROUND_SECONDS, warm_up.take_in_backgrounds)]
-                searcher = Searcher(policies, self._components.searches, look)
-                chores += [every(0.5, searcher.search_earlier_pictures)]
-            await workers.enter_async_context(alongside(*chores))
+            await self._start_jobs(workers, model, judge)
         if model and "train" in self._roles:
             await workers.enter_async_context(self._training(model, judge))
         log.info("working", roles=list(self._roles), model=model.facts.name if model else None)
         self.started = True
 
-    def _worker(self, handler: Handler) -> Worker:
-        components = self._components
-        return Worker(
-            self._name,
-            handler,
-            components.jobs,
-            components.registry,
-            components.wakeups,
-            components.events,
-            components.metrics,
-            components.settings.drain_seconds,
-            self._redelivery,
+    async def _start_jobs(
+        self, workers: AsyncExitStack, model: "ModelFamily | None", judge: "Detector | None"
+    ) -> None:
+        """Start the inspecting worker, the generating one if anything draws, and their chores."""
+        components, settings = self._components, self._components.settings
+        facts = model.facts if model else settings.upstream_facts if settings.upstream else None
+        look = None
+        if judge:
+            look = Look(judge, facts.fingerprint if facts else None, components.database)
+            workers.callback(look.close)
+        self._warm_up = warm_up = WarmUp(components.policies, look)
+        inspecting = self._worker(
+            InspectionWorker,
+            SLOTS,
+            JUDGE if look else None,
+            look=look,
+            preparation=warm_up.preparation,
         )
+        await workers.enter_async_context(inspecting.working())
+        if facts:
+            opened = self._engine(model, judge) if model else self._upstream(look)
+            drawer = await workers.enter_async_context(opened)
+            await workers.enter_async_context(self._generating(drawer, look, warm_up))
+        chores = [every(0.5, warm_up.warm_up)]
+        if look:
+            summaries = Summaries(components.searches, look.detector)
+            chores += [
+                every(10, ReviewPictures(components.policies, look).embed_reviews),
+                every(BACKGROUND_SECONDS, warm_up.take_in_backgrounds),
+                every(BACKGROUND_SECONDS, on_thread(summaries.renew_summaries)),
+                every(0.5, components.build(Searcher, look=look).search_earlier_pictures),
+            ]
+        await workers.enter_async_context(alongside(*chores))
 
-    def _inspecting(self, look: Look | None, warm_up: WarmUp) -> Worker:
-        parts = self._components
-        handler = InspectionHandler(
-            parts.settings,
-            look,
-            parts.policies,
-            parts.jobs,
-            parts.images,
-            parts.decoder,
-            parts.metrics,
-            warm_up.preparation,
-        )
-        return self._worker(handler)
+    def _worker(self, kind: type[W], slots: int, offer: str | None, **own: Any) -> W:
+        shared = {"name": self._name, "redelivery": self._redelivery}
+        return self._components.build(kind, slots=slots, offer=offer, **shared, **own)
 
     @asynccontextmanager
     async def _engine(
@@ -165,10 +160,6 @@ class WorkerRuntime:
         adoption = Adoption(
             components.policies, components.releases, model.facts.fingerprint, settings.composition
         )
-
-        async def adopt() -> None:
-            await asyncio.to_thread(adoption.run)
-
         engine = Engine(model, components.store, settings.engine, settings.loras)
         if settings.compile:
             self._loader.stage = "The model is being compiled."
@@ -176,50 +167,41 @@ class WorkerRuntime:
         await asyncio.to_thread(adoption.start, judge is not None)
         with open_engine(engine, components.metrics) as drawer:
             self._scheduler = engine.scheduler
-            async with alongside(every(1, adopt)):
+            async with alongside(every(1, on_thread(adoption.run))):
                 yield drawer
 
-    def _upstream(self, look: Look | None) -> AbstractAsyncContextManager["Drawer"]:
-        from dyme_service.workers.generation.upstream_drawer import open_upstream
+    @asynccontextmanager
+    async def _upstream(self, look: Look | None) -> AsyncIterator["Drawer"]:
+        from dyme_service.workers.generation.upstream_drawer import UpstreamDrawer
 
-        responses = look.responses if look else PhraseResponses(None)
-        return open_upstream(self._components.settings, responses)
+        settings = self._components.settings
+        async with aclosing(Upstream(settings)) as client:
+            yield UpstreamDrawer(
+                client, look.responses if look else PhraseResponses(None), settings
+            )
 
     @asynccontextmanager
     async def _generating(
         self, drawer: "Drawer", look: Look | None, warm_up: WarmUp
     ) -> AsyncIterator[None]:
-        from dyme_service.workers.generation.context import InferenceContext
         from dyme_service.workers.generation.image_task import ImageTask
-        from dyme_service.workers.generation.worker import GenerationHandler
+        from dyme_service.workers.generation.worker import GenerationWorker
 
-        components, settings = self._components, self._components.settings
-        inference = InferenceContext.of(drawer, look, settings)
-        new_task = partial(
-            ImageTask,
-            inference=inference,
-            settings=settings,
-            reviews=components.reviews,
-            demand=components.demand,
-            images=components.images,
-            inputs=components.inputs,
-            marker=components.marker,
-            metrics=components.metrics,
+        settings, judge = self._components.settings, look.detector.name if look else None
+        able = WorkerCapabilities(
+            drawer.facts, settings.composition, judge, settings.guard, settings.weights
         )
-        handler = GenerationHandler(
-            settings,
-            inference,
-            new_task,
-            components.policies,
-            components.jobs,
-            components.registry,
-            components.events,
-            components.metrics,
-            warm_up.delayed,
+        parts = self._components.parts_for(ImageTask)
+        worker = self._worker(
+            GenerationWorker,
+            settings.concurrency or drawer.slots,
+            drawer.facts.fingerprint,
+            capabilities=able,
+            drawer=drawer,
+            new_task=partial(ImageTask, worker=able, drawer=drawer, look=look, **parts),
+            is_delayed=warm_up.delayed,
         )
-        worker = self._worker(handler)
-        components.metrics.held.set_function(lambda: len(worker.held))
-        async with alongside(every(0.1, handler.publish_progress)), worker.working():
+        async with alongside(every(0.1, worker.publish_progress)), worker.working():
             yield
 
     @asynccontextmanager
@@ -227,34 +209,26 @@ class WorkerRuntime:
         self, model: "ModelFamily", judge: "Detector | None"
     ) -> AsyncIterator[None]:
         components, settings, stop = self._components, self._components.settings, threading.Event()
-
+        facts, checkpoints = model.facts, settings.data / "checkpoints"
         unmeasured = None
         if judge:
-            unmeasured = partial(uncalibrated, judge=judge.fingerprint, steps=model.facts.steps)
+            unmeasured = partial(uncalibrated, judge=judge.fingerprint, steps=facts.steps)
 
-        def run() -> None:
-            train = trainer_for(
-                model, components.store, judge, settings.data / "checkpoints", self._scheduler
-            )
+        def train() -> None:
             TrainingWorker(
                 components.policies,
                 components.releases,
                 components.demand,
-                model.facts.fingerprint,
+                facts.fingerprint,
                 settings.training,
-                train,
+                trainer_for(model, components.store, judge, checkpoints, self._scheduler),
                 stop,
                 judged=judge is not None,
                 unmeasured=unmeasured,
             ).run()
 
-        async def train() -> None:
-            await asyncio.to_thread(run)
-
-        async def find_lost_adapters() -> None:
-            await asyncio.to_thread(components.lost_adapters.scan, model.facts.fingerprint)
-
-        async with alongside(every(10, train), every(10, find_lost_adapters)):
+        find_lost_adapters = on_thread(components.lost_adapters.scan, facts.fingerprint)
+        async with alongside(every(10, on_thread(train)), every(10, find_lost_adapters)):
             try:
                 yield
             finally:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,9 +25,17 @@ GuardMode = Literal["enforce", "observe", "off"]
 WorkerRole = Literal["generate", "train"]
 
 
-def setting(default: Any, panel: str, text: str, **details: Any) -> Any:
+def setting(panel: str, default: Any, text: str, **details: Any) -> Any:
     """Declare a setting with its help. `details` are typer's: `min`, `max`, `show_default`."""
     return field(default=default, metadata={"text": text, "rich_help_panel": panel, **details})
+
+
+# The panels of `--help`. Each declares a setting from its default and its help.
+SERVER = partial(setting, "Server")
+GATEWAY = partial(setting, "Gateway")
+ENGINE = partial(setting, "Engine")
+LIMITS = partial(setting, "Limits")
+TIMING = partial(setting, "Timing")
 
 
 @dataclass(frozen=True)
@@ -56,165 +65,136 @@ class Settings:
     speed: Speed = EngineSettings.speed
     sign_certificate: Path | None = None
     sign_key: Path | None = None
+    timestamp_authority: str | None = None
     pixel_watermark: bool = False
 
-    host: str = setting("127.0.0.1", "Server", "The address to listen on.")
-    port: int | None = setting(
-        None,
-        "Server",
-        "The port to listen on.",
-        min=0,
-        max=65535,
-        show_default="8000; a worker has none",
+    host: str = SERVER("127.0.0.1", "The address to listen on.")
+    port: int | None = SERVER(
+        None, "The port to listen on.", min=0, max=65535, show_default="8000; a worker has none"
     )
-    admin_key: str | None = setting(
+    admin_key: str | None = SERVER(
         None,
-        "Server",
         "A key with the admin role, which is never stored.",
         show_default="made at the first start",
     )
-    redis: str | None = setting(
-        None,
-        "Server",
-        "The redis:// URL of a fleet's queue.",
-        show_default="workers run in the server",
+    redis: str | None = SERVER(
+        None, "The redis:// URL of a fleet's queue.", show_default="workers run in the server"
     )
-    images: str | None = setting(
-        None, "Server", "Where images go: a folder or an s3:// URL.", show_default="DATA/images"
+    images: str | None = SERVER(
+        None, "Where images go: a folder or an s3:// URL.", show_default="DATA/images"
     )
-    public_url: str | None = setting(
-        None, "Server", "What image links start with.", show_default="the request's host"
+    public_url: str | None = SERVER(
+        None, "What image links start with.", show_default="the request's host"
     )
-    log_prompts: bool = setting(False, "Server", "Write prompts to the log.")
-    wikidata: str = setting(
+    log_prompts: bool = SERVER(False, "Write prompts to the log.")
+    wikidata: str = SERVER(
         PUBLIC_ENDPOINT,
-        "Server",
         "The SPARQL endpoint that suggests a franchise's members when an officer asks, or none.",
     )
-    wikidata_contact: str = setting(
-        "", "Server", "Your email address or site, which Wikidata asks of its clients."
+    wikidata_contact: str = SERVER(
+        "", "Your email address or site, which Wikidata asks of its clients."
     )
 
-    upstream: str | None = setting(
+    upstream: str | None = GATEWAY(
         None,
-        "Gateway",
         "Draw through a server with OpenAI's image routes: its base URL, which ends in /v1.",
         show_default="dyme runs --model itself",
     )
-    upstream_model: str | None = setting(
-        None, "Gateway", "The model to ask the upstream for.", show_default="its own default"
+    upstream_model: str | None = GATEWAY(
+        None, "The model to ask the upstream for.", show_default="its own default"
     )
-    upstream_key: str | None = setting(
-        None, "Gateway", "The upstream's API key. Give it as the variable.", show_default=False
+    upstream_key: str | None = GATEWAY(
+        None, "The upstream's API key. Give it as the variable.", show_default=False
     )
-    upstream_hosts: str = setting(
+    upstream_hosts: str = GATEWAY(
         "",
-        "Gateway",
         "Other hosts, with commas between, from which a link in a reply may be fetched.",
         show_default="only the upstream itself",
     )
-    upstream_seconds: float = setting(
-        300.0, "Gateway", "How long the upstream may take over one picture.", min=0.1
+    upstream_seconds: float = GATEWAY(
+        300.0, "How long the upstream may take over one picture.", min=0.1
     )
 
-    guard: GuardMode = setting("enforce", "Engine", "What the output guard does about a hit.")  # noqa: RUF009
-    concurrency: int | None = setting(
-        None,
-        "Engine",
-        "The most jobs that a worker holds at once.",
-        min=1,
-        show_default="a full batch",
+    guard: GuardMode = ENGINE("enforce", "What the output guard does about a hit.")  # noqa: RUF009
+    concurrency: int | None = ENGINE(
+        None, "The most jobs that a worker holds at once.", min=1, show_default="a full batch"
     )
-    max_rows: int | None = setting(
-        None, "Engine", "The most rows in one forward pass.", min=1, show_default="suits the device"
+    max_rows: int | None = ENGINE(
+        None, "The most rows in one forward pass.", min=1, show_default="suits the device"
     )
-    max_branches: int = setting(
-        EngineSettings.max_branches, "Engine", "The most adapter sets that additive may use.", min=1
+    max_branches: int = ENGINE(
+        EngineSettings.max_branches, "The most adapter sets that additive may use.", min=1
     )
-    negate_names: bool = setting(
+    negate_names: bool = ENGINE(
         EngineSettings.remove_names,
-        "Engine",
         "Take the names out of a prompt that has several. Off, their adapters work unaided.",
     )
-    cache_bytes: int | None = setting(
+    cache_bytes: int | None = ENGINE(
         None,
-        "Engine",
         "Bytes of memory for cached adapters.",
         min=0,
         show_default="room for 500 adapters, or 1 GiB",
     )
-    compile: bool = setting(False, "Engine", "Compile the model at start. Slow; meant for a GPU.")
+    compile: bool = ENGINE(False, "Compile the model at start. Slow; meant for a GPU.")
 
-    max_prompt: int = setting(4000, "Limits", "The most characters in a prompt.", min=1)
-    max_n: int = setting(16, "Limits", "The most images in a job.", min=1)
-    max_steps: int = setting(150, "Limits", "The most denoising steps.", min=1)
-    max_guidance: float = setting(20.0, "Limits", "The highest guidance scale.", min=0)
-    max_area: float = setting(
-        float(LARGEST_AREA),
-        "Limits",
-        "The largest image, as a multiple of the model's own area.",
-        min=1,
+    max_prompt: int = LIMITS(4000, "The most characters in a prompt.", min=1)
+    max_n: int = LIMITS(16, "The most images in a job.", min=1)
+    max_steps: int = LIMITS(150, "The most denoising steps.", min=1)
+    max_guidance: float = LIMITS(20.0, "The highest guidance scale.", min=0)
+    max_area: float = LIMITS(
+        float(LARGEST_AREA), "The largest image, as a multiple of the model's own area.", min=1
     )
-    max_queued: int = setting(1000, "Limits", "The most jobs that may wait for a worker.", min=1)
-    max_body_bytes: int = setting(
-        1 << 20, "Limits", "The largest request, apart from its files.", min=1
+    max_queued: int = LIMITS(1000, "The most jobs that may wait for a worker.", min=1)
+    max_body_bytes: int = LIMITS(1 << 20, "The largest request, apart from its files.", min=1)
+    max_picture_bytes: int = LIMITS(
+        PictureLimits.max_bytes, "The largest picture that may be sent.", min=1
     )
-    max_picture_bytes: int = setting(
-        PictureLimits.max_bytes, "Limits", "The largest picture that may be sent.", min=1
+    max_picture_pixels: int = LIMITS(
+        PictureLimits.max_pixels, "The most pixels in a picture that is sent.", min=1
     )
-    max_picture_pixels: int = setting(
-        PictureLimits.max_pixels, "Limits", "The most pixels in a picture that is sent.", min=1
+    max_list_bytes: int = LIMITS(
+        ListLimits.max_bytes, "The largest list that may be uploaded.", min=1
     )
-    max_list_bytes: int = setting(
-        ListLimits.max_bytes, "Limits", "The largest list that may be uploaded.", min=1
+    max_list_rows: int = LIMITS(ListLimits.max_rows, "The most rows in a list.", min=1)
+    max_list_pictures: int = LIMITS(
+        ListLimits.max_pictures, "The most reference pictures in a list.", min=0, max=999
     )
-    max_list_rows: int = setting(ListLimits.max_rows, "Limits", "The most rows in a list.", min=1)
-    max_list_pictures: int = setting(
-        ListLimits.max_pictures, "Limits", "The most reference pictures in a list.", min=0, max=999
-    )
-    max_depth: int = setting(
-        ListLimits.max_depth, "Limits", "The most levels in the hierarchy.", min=1
-    )
+    max_depth: int = LIMITS(ListLimits.max_depth, "The most levels in the hierarchy.", min=1)
 
-    wait_seconds: float = setting(600.0, "Timing", "How long a request waits for its job.", min=0)
-    body_seconds: float = setting(
-        10.0, "Timing", "How long a request's body may stall, or fall behind 4 KB a second.", min=1
+    wait_seconds: float = TIMING(600.0, "How long a request waits for its job.", min=0)
+    body_seconds: float = TIMING(
+        10.0, "How long a request's body may stall, or fall behind 4 KB a second.", min=1
     )
-    inspection_seconds: float = setting(
-        30.0, "Timing", "How long a request waits for a worker to look at a picture.", min=0
+    inspection_seconds: float = TIMING(
+        30.0, "How long a request waits for a worker to look at a picture.", min=0
     )
-    keep_seconds: float = setting(86400.0, "Timing", "How long a job's images are kept.", min=1)
-    keep_prompt_seconds: float | None = setting(
+    keep_seconds: float = TIMING(86400.0, "How long a job's images are kept.", min=1)
+    keep_prompt_seconds: float | None = TIMING(
         None,
-        "Timing",
         "How long receipts and reviews keep their prompts.",
         min=0,
         max=10**10,
         show_default="for ever",
     )
-    keep_embedding_seconds: float | None = setting(
+    keep_embedding_seconds: float | None = TIMING(
         None,
-        "Timing",
         "How long a picture's embedding is kept, for later notices to search. 0 keeps none.",
         min=0,
         max=10**10,
         show_default="for ever",
     )
-    keep_review_seconds: float = setting(
+    keep_review_seconds: float = TIMING(
         604800.0,
-        "Timing",
         "How long a review keeps a picture that was checked with review=true.",
         min=1,
         max=10**10,
     )
-    link_seconds: float = setting(3600.0, "Timing", "How long an image link works.", min=1)
-    lease_seconds: float = setting(
-        15.0, "Timing", "How long a worker may be silent before it counts as lost.", min=1
+    link_seconds: float = TIMING(3600.0, "How long an image link works.", min=1)
+    lease_seconds: float = TIMING(
+        15.0, "How long a worker may be silent before it counts as lost.", min=1
     )
-    outage_seconds: float = setting(20.0, "Timing", "How long a job waits for the store.", min=0)
-    drain_seconds: float = setting(
-        60.0, "Timing", "How long jobs have to finish after SIGTERM.", min=0
-    )
+    outage_seconds: float = TIMING(20.0, "How long a job waits for the store.", min=0)
+    drain_seconds: float = TIMING(60.0, "How long jobs have to finish after SIGTERM.", min=0)
 
     def __post_init__(self) -> None:
         if not self.upstream:
@@ -254,6 +234,11 @@ class Settings:
     @property
     def images_url(self) -> str:
         return self.images or str(self.data / "images")
+
+    @property
+    def marking(self) -> tuple[Path | None, Path | None, bool, str | None]:
+        """The arguments of `Marker.load`."""
+        return self.sign_certificate, self.sign_key, self.pixel_watermark, self.timestamp_authority
 
     @property
     def loading(self) -> LoadOptions:

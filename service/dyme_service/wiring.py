@@ -1,8 +1,11 @@
 """The composition root: every collaborator of a process, short of a model, built from settings."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from inspect import signature
+from itertools import starmap
+from typing import Any, TypeVar
 
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.marking.marker import Marker
@@ -51,8 +54,8 @@ from dyme_service.releases.losses import LostAdapters
 from dyme_service.settings import Settings
 from dyme_service.threads import ReleasingExecutor
 from dyme_service.workers.maintenance import Maintenance
-from dyme_service.workers.memory import MemoryTrim
 
+T = TypeVar("T")
 THREADS = 128
 """Threads for calls that wait on the database or the store, so one outage stalls nothing else."""
 
@@ -60,13 +63,11 @@ THREADS = 128
 class Components:
     """The parts of one process. Only the code that starts a process holds this."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_worker: bool = False) -> None:
         """Migrate the database, and upload the list in `settings.concepts` if it is new."""
         self.settings, self.metrics = settings, Metrics()
-        self.marker = marker = Marker.load(
-            settings.sign_certificate, settings.sign_key, settings.pixel_watermark
-        )
-        self.wakeups = wakeups = Wakeups(settings.redis)
+        self.marker = marker = Marker.load(*settings.marking)
+        self.wakeups = Wakeups(settings.redis)
         self.database = database = Database(database_url(settings.database, settings.data))
         database.migrate()
         self.store = Store(settings.store_url)
@@ -94,95 +95,52 @@ class Components:
         self.lost_adapters = LostAdapters(self.releases, self.metrics.adapters_lost.inc)
         self.store.on_lost = self.lost_adapters.report
         self.demand = Demand(database)
-        self.concepts = Concepts(policies, self.releases, self.registry.expected)
+        self.concepts = Concepts(policies, self.releases, registry.expected)
         self.searches, self.users = Searches(database, settings.lease_seconds), Users(database)
-        self.matches = Matches(self.searches, policies, self.licences, registry)
-        self.evidence = Evidence(
-            database,
-            self.notices,
-            self.concepts,
-            self.licences,
-            self.audit,
-            self.receipts,
-            self.registry,
-            self.matches,
-            settings.checks_only,
-        )
+        self.matches = self.build(Matches)
+        self.evidence = self.build(Evidence, checks_only=settings.checks_only)
 
-        self.events = events = JobEvents(wakeups.dockets[GENERATE], queue)
-        self.inspections = inspections = Inspections(
-            settings, policies, queue, registry, wakeups, events
-        )
+        self.events = JobEvents(self.wakeups.dockets[GENERATE], queue)
+        self.inspections = self.build(Inspections)
         bucket = Bucket(settings.images_url)
         self.decoder = decoder = Decoder(settings.picture_limits)
         self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, decoder, settings)
-        self.clearance = Clearance(queue, self.images, inspections, registry)
-        self.tracker = JobTracker(queue, events, self.clearance.cleared, settings.wait_seconds)
+        self.clearance = self.build(Clearance)
+        self.tracker = JobTracker(queue, self.events, self.clearance.cleared, settings.wait_seconds)
         self.check_receipts = CheckReceipts(database)
         self.near_copies = NearCopies(database)
-        self.checks = Checks(
-            settings,
-            policies,
-            self.images,
-            decoder,
-            inspections,
-            registry,
-            Origins(database, self.near_copies, marker.signer),
-            self.metrics,
-        )
-        self.intake = JobIntake(
-            settings, queue, self.store, policies, self.demand, wakeups, self.inputs, registry
-        )
-        if settings.upstream:  # It needs no loading, so even the first notice is filtered at once.
+        self.checks = self.build(Checks, origins=Origins(database, self.near_copies, marker.signer))
+        self.intake = self.build(JobIntake)
+        # These two modes load nothing, so they are recorded before the first notice.
+        if settings.upstream:
             upstream = settings.upstream_facts.fingerprint
             self.releases.serve(upstream, settings.composition, settings.judge != "none")
+        elif settings.checks_only and not is_worker:  # A fleet that draws can have such workers.
+            self.releases.serve("")
         if settings.concepts:
             self.notices.upload_once(settings.concepts)
 
+    def by_type(self) -> dict[type, Any]:
+        return {type(part): part for part in vars(self).values()}
+
+    def parts_for(self, kind: Callable[..., object]) -> dict[str, Any]:
+        """The part for each parameter of a constructor that is annotated with a part's class."""
+        parts, parameters = self.by_type(), signature(kind).parameters.values()
+        return {p.name: parts[p.annotation] for p in parameters if p.annotation in parts}
+
+    def build(self, kind: Callable[..., T], **others: Any) -> T:
+        """Construct `kind` from the parts that it asks for by type, and its `others` by name."""
+        return kind(**self.parts_for(kind), **others)
+
     def health(self, **reasons: Reason) -> Health:
         """The probes of this process, given what its own workers say of themselves."""
-        return Health(
-            self.policies,
-            self.concepts,
-            self.registry,
-            self.jobs,
-            self.wakeups,
-            self.images,
-            self.metrics,
-            self.settings.checks_only,
-            **reasons,
-        )
+        return self.build(Health, **reasons)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connect to Redis, listen for job events, and do this process's share of maintenance."""
         asyncio.get_running_loop().set_default_executor(ReleasingExecutor(THREADS))
-        maintenance = Maintenance(
-            self.settings,
-            self.jobs,
-            self.images,
-            self.wakeups,
-            self.registry,
-            self.metrics,
-            self.reviews,
-            self.searches,
-        )
-        embedding_seconds = self.settings.keep_embedding_seconds or 120
-        prompt_seconds = self.settings.keep_prompt_seconds or 0
-        async with (
-            self.wakeups.connected(),
-            alongside(
-                every(1, self.events.listen),
-                every(1, self.events.catch_up),
-                every(1, maintenance.take_back_lost_jobs),
-                every(1, maintenance.replace_lost_wakeups),
-                every(2, MemoryTrim().trim),
-                every(min(60, self.settings.keep_seconds / 2), maintenance.expire_jobs),
-                every(min(3600, self.settings.keep_seconds / 2), maintenance.delete_orphans),
-                every(min(60, max(1, prompt_seconds / 2)), maintenance.expire_prompts),
-                every(min(60, self.settings.keep_review_seconds / 2), maintenance.expire_pictures),
-                every(min(60, max(1, embedding_seconds / 2)), maintenance.expire_embeddings),
-                every(60, maintenance.expire_previews),
-            ),
-        ):
+        chores = (1, self.events.listen), (1, self.events.catch_up)
+        maintenance = self.build(Maintenance).chores()
+        async with self.wakeups.connected(), alongside(*starmap(every, [*chores, *maintenance])):
             yield

@@ -128,14 +128,11 @@ class DeploymentChecks:
             return Diagnosis("fail", f"{text} {cause} POST /training/retry tries again.")
         if all(status.concept.id in self._offered for status in blocked):
             return Diagnosis("warn", f"{text} Their adapters are on offer, for a worker to adopt.")
-        if self._training(self._statuses):
+        if self._registry.training(self._statuses.release.fingerprint):
             return Diagnosis("warn", f"{text} They are being trained: see GET /training.")
         if self._settings.redis:
             return Diagnosis("fail", f"{text} Run `dyme worker --role train`.")
         return Diagnosis("warn", f"{text} `dyme serve` will train them.")
-
-    def _training(self, statuses: ConceptStatuses) -> bool:
-        return self._registry.training(statuses.release.fingerprint) is not None
 
     @cached_property
     def _offered(self) -> set[str]:
@@ -147,16 +144,11 @@ class DeploymentChecks:
     def _statuses(self) -> ConceptStatuses:
         """Each concept's state on the model chosen by `--model`, or else on the served one."""
         if not self._chosen:
-            return self._served
+            return Concepts(self._policies, self._releases, self._registry.expected).statuses()
         mode = ServingMode(self._settings.composition, self._settings.judge != "none")
-        policy, holds = self._served.policy, self._releases.holds(self._chosen)
+        policy, holds = self._policies.current(), self._releases.holds(self._chosen)
         modes = {mode: IncrementalFilter(mode.unservable)}
         return ConceptStatuses(policy, policy.release(self._chosen), holds, modes)
-
-    @cached_property
-    def _served(self) -> ConceptStatuses:
-        concepts = Concepts(self._policies, self._releases, self._registry.expected)
-        return concepts.statuses()
 
 
 def _fingerprint(workers: list[WorkerCapabilities], settings: Settings) -> str | None:

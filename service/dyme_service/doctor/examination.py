@@ -37,10 +37,10 @@ def examine(settings: Settings, model_given: bool = False) -> Diagnoses:
     yield from found.items()
     if settings.concepts:
         yield "list", run_check(_check_list, settings.concepts, settings)
-    if settings.sign_certificate or settings.sign_key:
+    if settings.sign_certificate or settings.sign_key or settings.timestamp_authority:
         yield "certificate", run_check(_check_certificate, settings)
     if settings.upstream:
-        yield "upstream", run_check(backends.check_upstream, settings)
+        yield "upstream", start_check(backends.check_upstream, settings)()
     for name, diagnosis in _machine(settings):
         found[name] = diagnosis
         yield name, diagnosis
@@ -77,7 +77,7 @@ def _check_list(file: Path, settings: Settings) -> Diagnosis:
 
 
 def _check_certificate(settings: Settings) -> Diagnosis:
-    signer = Marker.load(settings.sign_certificate, settings.sign_key).signer
+    signer = Marker.load(*settings.marking).signer
     assert signer
     return Diagnosis("ok", f"It signs until {signer.chain[0].not_valid_after_utc:%Y-%m-%d}.")
 

@@ -101,16 +101,9 @@ class JobIntake:
         self, params: GenerationParams, width: int, height: int
     ) -> tuple[GenerationParams, list[str]]:
         """The parameters at the nearest size that can be made, with a warning if it is another."""
-        if not (workers := self._workers()):
+        if not (workers := self.registry.expected()):
             return params, ["size was ignored, since no worker has said yet what its model makes."]
         return at_size(params, width, height, workers[0].facts, self.settings)
-
-    def _workers(self) -> list[WorkerCapabilities]:
-        """The expected workers. An upstream is known from the settings, before any has reported."""
-        given = self.settings
-        if given.upstream:
-            return [WorkerCapabilities(given.upstream_facts, given.composition, None, given.guard)]
-        return self.registry.expected()
 
     def _repeat_or_check(
         self, params: GenerationParams, caller: Actor, idempotency_key: str | None
@@ -126,7 +119,7 @@ class JobIntake:
 
     def _charge(self, params: GenerationParams, sent: tuple[int, int] | None, caller: Actor) -> int:
         """Charge a job's work to its key, and return it. With no model known, it is the images."""
-        workers = self._workers()
+        workers = self.registry.expected()
         work = work_of(params, sent, workers[0].facts, self.settings) if workers else params.n
         charge(self.queue.database, caller, "images", work)
         return work
@@ -166,7 +159,7 @@ class JobIntake:
         subset = policy.resolve(params.prompt, caller.tenant, params.erase)
         try:
             with self.demand.noting_refusal(subset):
-                if workers := self._workers():
+                if workers := self.registry.expected():
                     first_able(workers, params, subset, policy, self.settings)
                 elif subset.members:
                     self._check_any_release(subset, policy)

@@ -9,7 +9,6 @@ from dyme.concepts.lists.references import MissingPicture
 from dyme.concepts.resolver import UnknownConcept
 from dyme.concepts.semantic.embedder import EmbedderUnavailable
 from dyme.errors import (
-    BadRequest,
     BrokenOutput,
     ConceptBlocked,
     ConceptRefused,
@@ -18,18 +17,14 @@ from dyme.errors import (
     UnsafeOutput,
 )
 from dyme.marking.signer import CannotSign
-from dyme.pictures import BadPicture, PictureTooLarge
+from dyme.pictures import PictureTooLarge
 from dyme_adapters.errors import AdapterRefused, DymeError, StoreError
 from dyme_service.db.database import DatabaseUnavailable
-from dyme_service.errors import Refusal, UpstreamFailed
+from dyme_service.errors import Invalid, Refusal, UpstreamFailed
 
 
-class PastLimit(Refusal):
+class PastLimit(Invalid):
     status, code = 413, "past_limit"
-
-    def __init__(self, param: str | None, message: str) -> None:
-        super().__init__(message)
-        self.param = param
 
 
 class Throttled(Refusal):
@@ -54,8 +49,13 @@ ANSWERS: dict[type[DymeError], tuple[int, str, str | None]] = {
     ListTooLarge: (413, "past_limit", "file"),
     MissingPicture: (400, "invalid_request", "pictures"),
     BadList: (400, "invalid_request", "file"),
+    PictureTooLarge: (413, "past_limit", None),
+    DymeError: (400, "invalid_request", None),
 }
-"""The status, code and parameter for the errors of the layers that know nothing of HTTP."""
+"""The status, code and parameter for the errors of the layers that know nothing of HTTP.
+
+The first row that fits decides, and an error's own `param` comes before the row's.
+"""
 FAULTS: dict[type[DymeError], tuple[int, str, str]] = {
     AdapterRefused: (403, "concept_blocked", "The adapter for a listed concept cannot be read."),
     EmbedderUnavailable: (503, "unavailable", "The embedder of descriptions cannot be loaded."),
@@ -90,15 +90,8 @@ class Problem:
             return cls(error.status, error.code, str(error), error.param)
         if isinstance(error, UnknownConcept):
             return cls(400, "unknown_concept", f"erase: {error}", "erase")
-        if isinstance(error, PictureTooLarge):
-            return cls(413, "past_limit", str(error), error.param)
-        if isinstance(error, BadPicture):
-            return cls(400, "invalid_request", str(error), error.param)
-        for kind, (status, code, param) in ANSWERS.items():
-            if isinstance(error, kind):
-                return cls(status, code, str(error), param)
-        param = error.param if isinstance(error, BadRequest) else None
-        return cls(400, "invalid_request", str(error), param)
+        status, code, param = next(row for kind, row in ANSWERS.items() if isinstance(error, kind))
+        return cls(status, code, str(error), getattr(error, "param", param))
 
 
 class JobFailed(Refusal):

@@ -7,6 +7,7 @@ from typing import TypeVar, get_args
 
 from sqlalchemy import Connection, select
 
+from dyme.detection.results import DEFAULT_JUDGE
 from dyme_adapters.release import Release
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.tables import workers
@@ -85,8 +86,7 @@ class WorkerRegistry:
     def expected(self) -> list[WorkerCapabilities]:
         """The live generating workers' distinct capabilities or, with none, the last one's."""
         if not self._expected or time.monotonic() - self._read_at > CACHE_SECONDS:
-            live, gone = self._read(GENERATE, WorkerCapabilities)
-            self._expected, self._read_at = list(dict.fromkeys(live)) or gone[:1], time.monotonic()
+            self._expected, self._read_at = self._generating(), time.monotonic()
         return self._expected
 
     def live_inspectors(self) -> list[InspectorCapabilities]:
@@ -128,6 +128,19 @@ class WorkerRegistry:
         with self._database.read() as tx:
             trainer = _trainer(tx, fingerprint)
         return trainer.activity if trainer else None
+
+    def _generating(self) -> list[WorkerCapabilities]:
+        """The settings say whether anything draws, and which upstream, before any worker has."""
+        given = self._settings
+        if given.checks_only:
+            return []
+        live, gone = self._read(GENERATE, WorkerCapabilities)
+        known = [*dict.fromkeys(live)] or gone[:1]
+        if not given.upstream:
+            return known
+        facts, judge = given.upstream_facts, None if given.judge == "none" else DEFAULT_JUDGE
+        assumed = WorkerCapabilities(facts, given.composition, judge, given.guard)
+        return [worker for worker in known if worker.facts == facts] or [assumed]
 
     def _read(self, kind: Kind, record: type[T]) -> tuple[list[T], list[T]]:
         """The capabilities of the live workers and of those that have gone, latest first."""

@@ -1,12 +1,22 @@
 """Keeps each picture's embedding, so that no later question about it needs the encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    insert,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
 from dyme.detection.embedding import Embedding
 from dyme_adapters.errors import StoreError
@@ -32,6 +42,15 @@ def write_embeddings(
     ]
     if rows:
         tx.execute(_INSERT, rows)
+
+
+def rewrite_embeddings(database: Database, renewed: Mapping[str, Embedding]) -> None:
+    """Replace embeddings by their receipts' ids. One that has expired meanwhile stays deleted."""
+    rows = [{"id": id, "data": embedding.to_raw()} for id, embedding in renewed.items()]
+    change = update(embeddings).where(embeddings.c.receipt_id == bindparam("id"))
+    for start in range(0, len(rows), EXPIRY_BATCH):
+        with database.write() as tx:
+            tx.execute(change, rows[start : start + EXPIRY_BATCH])
 
 
 def embedding_of(database: Database, key: str, encoder: str) -> Embedding | None:

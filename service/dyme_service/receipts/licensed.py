@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dyme.concepts.concept import upwards
 from dyme.concepts.resolution import Member
 from dyme_service.auth.actor import TRIAL_TENANT
-from dyme_service.jobs.params import GenerationParams
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.receipt import LicensedConcept
 
 
-def spared_by_licence(params: GenerationParams, tenant: str, policy: Policy) -> Sequence[Member]:
+def spared_by_licence(prompt: str, tenant: str, policy: Policy) -> Sequence[Member]:
     """The unit concepts that the prompt invokes, and that the tenant's licences cover."""
     if not (licensed := policy.licensed(tenant)):
         return ()
-    return policy.resolve(params.prompt, TRIAL_TENANT).licensed_by(licensed)
+    return policy.resolve(prompt, TRIAL_TENANT).licensed_by(licensed)
 
 
 def with_licences(policy: Policy, tenant: str, spared: Sequence[Member]) -> list[LicensedConcept]:

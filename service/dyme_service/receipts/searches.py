@@ -4,7 +4,7 @@ A worker leases a search for one short step, and the step's matches are committe
 position. So searches take turns, and one that loses its worker goes on where it was.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -69,7 +69,6 @@ class Lease(NamedTuple):
     id: str
     leased_until: datetime
     search: Search
-    notice: Notice
 
 
 def search_of(notice: NoticeRecord) -> tuple[str, datetime]:
@@ -125,21 +124,39 @@ class Searches:
             tx.execute(row.values(previewed_at=until))
         return id
 
-    def lease(self, live: Mapping[str, Notice]) -> Lease | None:
-        """Take the search that has waited longest, among previews and these notices' searches."""
+    def start_pass(self, prefix: str, version: str) -> str:
+        """Begin a pass over all pictures so far, in place of other versions', and give its id."""
+        id = prefix + version
+        others = searches.c.id.startswith(prefix) & (searches.c.id != id)
+        with self.database.write() as tx:
+            _open(tx, id, now(tx))
+            tx.execute(delete(searches).where(others))
+        return id
+
+    def lease(self, live: Container[str]) -> Lease | None:
+        """Take the search that has waited longest, among previews and those with these ids."""
+        waiting = select(searches.c.id, searches.c.previewed_at).order_by(searches.c.leased_until)
         with self.database.read_once() as tx:
-            waiting = select(searches.c.id, searches.c.previewed_at, searches.c.leased_until)
             rows = tx.execute(waiting.where(searches.c.leased_until <= now(tx))).all()
-        for id, previewed, last in sorted(rows, key=lambda row: row.leased_until):
-            if previewed or id in live:
-                with self.database.write() as tx:
-                    end = now(tx) + timedelta(seconds=self.lease_seconds)
-                    free = update(searches).filter_by(id=id, leased_until=last)
-                    row = tx.execute(free.values(leased_until=end).returning(searches)).first()
-                if row:
-                    notice = live.get(id) or _previewed(row.notice, row.listing)
-                    return Lease(id, end, from_record(Search, row.record), notice)
-        return None
+        leases = (self.take(id) for id, previewed in rows if previewed or id in live)
+        return next(filter(None, leases), None)
+
+    def take(self, id: str) -> Lease | None:
+        """Lease a search, unless it has finished or another worker holds it."""
+        with self.database.write() as tx:
+            moment = now(tx)
+            end = moment + timedelta(seconds=self.lease_seconds)
+            free = update(searches).filter_by(id=id).where(searches.c.leased_until <= moment)
+            record = tx.scalar(free.values(leased_until=end).returning(searches.c.record))
+        return Lease(id, end, from_record(Search, record)) if record else None
+
+    def previewed(self, id: str) -> Notice:
+        """The unconfirmed notice that a preview's search is for."""
+        query = select(searches.c.notice, searches.c.listing).filter_by(id=id)
+        with self.database.read_once() as tx:
+            record, listed = tx.execute(query).one()
+        notice = from_record(NoticeRecord, record)
+        return Notice(**vars(notice), hierarchy=read_listing(notice.id, listed)[0], warnings=())
 
     def advance(self, lease: Lease, search: Search, found: Collection[Match], done: bool) -> None:
         """Commit a step and give the lease back, unless another worker has taken it over."""
@@ -176,8 +193,3 @@ def _open(tx: Connection, id: str, until: datetime) -> bool:
 def _any_made(tx: Connection, since: datetime | None, until: datetime) -> bool:
     made = exists().where(delivered_by(until))
     return bool(tx.scalar(select(made.where(receipts.c.created_at > since) if since else made)))
-
-
-def _previewed(record: dict[str, object], listed: str) -> Notice:
-    notice = from_record(NoticeRecord, record)
-    return Notice(**vars(notice), hierarchy=read_listing(notice.id, listed)[0], warnings=())

@@ -1,4 +1,4 @@
-"""The handler of inspections: it searches a picture or a stored prompt for listed concepts."""
+"""The worker for inspections: it searches a picture or a stored prompt for listed concepts."""
 
 import asyncio
 import math
@@ -16,21 +16,19 @@ from dyme.pictures import PictureLimits, picture_size, read_picture
 from dyme_service.db.database import now
 from dyme_service.jobs.coverage import PolicyExtent, subset_of
 from dyme_service.jobs.decoding import Decoder
-from dyme_service.jobs.inspections import JUDGE
 from dyme_service.jobs.job import INSPECT, Findings, Inspection, InspectionJob
 from dyme_service.jobs.preparation import Preparation
 from dyme_service.jobs.problem import Unavailable
-from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import InspectorCapabilities
-from dyme_service.metrics import Metrics
-from dyme_service.policy.policies import Policies
 from dyme_service.policy.reviews.recording import FlaggedPicture
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.embeddings import embedding_of
 from dyme_service.receipts.images import ImageStore
-from dyme_service.settings import Settings
 from dyme_service.workers.look import Look
+from dyme_service.workers.worker import Worker
 
+SLOTS = 8
+"""The pictures that can go to the judge as one batch."""
 ANY_SIZE = PictureLimits(sys.maxsize, sys.maxsize)
 """No limit on size: a stored picture was either drawn here, or has passed the API's limits."""
 MAX_INSPECTED_PIXELS = 13_000_000
@@ -44,34 +42,19 @@ log = structlog.get_logger(__name__)
 
 
 @dataclass
-class InspectionHandler:
+class InspectionWorker(Worker):
     """Shares a generating worker's judge, or runs with a judge and no diffusion model."""
 
-    settings: Settings
+    kind = INSPECT
     look: Look | None
-    policies: Policies
-    queue: JobQueue
     images: ImageStore
     decoder: Decoder
-    metrics: Metrics
     preparation: Callable[[], Preparation]
-    kind = INSPECT
-    slots = 8  # Pictures that can go to the judge as one batch.
 
-    def __post_init__(self) -> None:
-        self.offer = JUDGE if self.look else None
-
-    @property
-    def capabilities(self) -> InspectorCapabilities:
+    def report(self) -> InspectorCapabilities:
         able = InspectorCapabilities.of(self.look is not None, self.settings)
         encoder = self.look.detector.encoder.fingerprint if self.look else None
         return replace(able, encoder=encoder, preparation=self.preparation())
-
-    def broken(self) -> bool:
-        return False
-
-    def delayed(self) -> bool:
-        return False
 
     async def run(self, job: InspectionJob) -> str:
         policy = await asyncio.to_thread(self.policies.current)
@@ -88,7 +71,7 @@ class InspectionHandler:
         await asyncio.to_thread(self._commit, job, findings)
         return "listed" if findings.hits or findings.unerased else "clear"
 
-    def record(self, job: InspectionJob, outcome: str, seconds: float) -> None:
+    def record(self, outcome: str, seconds: float) -> None:
         if outcome != "abandoned":
             answered = outcome in ("listed", "clear")
             self.metrics.inspections.labels(outcome if answered else "failed").inc()

@@ -1,15 +1,14 @@
 """A worker's one way to look at a picture: one it drew, one it was sent, or one that was stored."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from PIL.Image import Image
 
 from dyme.blame import PhraseResponses
-from dyme.concepts.concept import Concept
+from dyme.concepts.hierarchy import Hierarchy
 from dyme.detection.embedding import Embedding
 from dyme.detection.results import Box, Detection
 from dyme_adapters.release import Release, fullest
@@ -35,27 +34,26 @@ class Seen(NamedTuple):
 class _Question(NamedTuple):
     picture: Image | Embedding
     drawn: bool
-    concepts: Sequence[Concept]
-    release: Release | None
-    reviewed: Reviewed
-    false_alarms: float | None
-    prompt: str
-    listed: Mapping[str, Concept]
+    answer: Callable[[Embedding], Seen]
 
 
 class Look:
     """Finds in a picture the concepts that a tenant may not draw. Calls are batched."""
 
-    def __init__(
-        self, detector: "Detector", fingerprint: str | None, executor: Executor, database: Database
-    ) -> None:
+    def __init__(self, detector: "Detector", fingerprint: str | None, database: Database) -> None:
         """With no model's `fingerprint`, the calibrations are those of the fullest release."""
-        self.detector, self._fingerprint, self._executor = detector, fingerprint, executor
+        self.detector, self._fingerprint = detector, fingerprint
         self.responses = PhraseResponses(detector)
         self._corrected = CorrectedPictures(database, detector.encoder.fingerprint)
-        self._batched = Batched(self._detected, executor)
-        # On its own thread, so that a picture with nothing to look for waits for no other's look.
-        self._keeping = Batched(self._summarised, ReleasingExecutor(1, "embed"))
+        # Two threads, so that a picture with nothing to look for waits for no other's look.
+        self._judging, self._embedding = (ReleasingExecutor(1, name) for name in ("judge", "embed"))
+        self._batched = Batched(self._detected, self._judging)
+        self.to_keep = Batched(self._summarised, self._embedding)
+        """Gives a drawn picture's embedding, in the form that is quickest to search."""
+
+    def close(self) -> None:
+        self._judging.shutdown()
+        self._embedding.shutdown()
 
     async def __call__(
         self,
@@ -73,17 +71,12 @@ class Look:
         listed, unlicensed = policy.hierarchy.guarded, policy.guarded(tenant)
         if not unlicensed:
             return Seen(Detection())
-        known = await self.knowledge(policy)
-        seen = await self._batched(
-            _Question(picture, drawn, listed, *known, false_alarms, prompt, policy.hierarchy)
-        )
+        release, reviewed = await self.knowledge(policy)
+        answer = partial(self._answer, policy.hierarchy, release, reviewed, false_alarms, prompt)
+        seen = await self._batched(_Question(picture, drawn, answer))
         if len(unlicensed) < len(listed):
             return seen._replace(detection=policy.seen_by(tenant, seen.detection))
         return seen
-
-    async def to_keep(self, drawn: Image | Embedding) -> Embedding:
-        """A drawn picture's embedding, in the form that is quickest to search."""
-        return await self._keeping(drawn)
 
     async def knowledge(self, policy: Policy) -> tuple[Release | None, Reviewed]:
         """What verification and corrections have taught the judge."""
@@ -93,14 +86,8 @@ class Look:
         """Embed the new captions and references, and load the corrections, ahead of any picture."""
         await self._corrected.under(policy)
         if listed := policy.hierarchy.guarded:
-            prepared = self._executor.submit(self.detector.prepare, listed, self._release(policy))
+            prepared = self._judging.submit(self.detector.prepare, listed, self._release(policy))
             await asyncio.wrap_future(prepared)
-
-    def has_new_background(self) -> bool:
-        """Have the judge read its backgrounds again, and say whether the store's have changed."""
-        before = self.detector.backgrounds
-        self.detector.refresh()
-        return self.detector.backgrounds is not before
 
     def held_by_references(self, policy: Policy, tenant: str) -> tuple[str, ...]:
         """The ids of the concepts that only reference pictures can find for a tenant."""
@@ -125,7 +112,7 @@ class Look:
             drawn: iter(self._embedded([q.picture for q in batch if q.drawn == drawn], drawn))
             for drawn in (False, True)
         }
-        return [self._answer(q, next(embeddings[q.drawn])) for q in batch]
+        return [q.answer(next(embeddings[q.drawn])) for q in batch]
 
     def _summarised(self, drawn: list[Image | Embedding]) -> list[Embedding]:
         embeddings = self._embedded(drawn, drawn=True)
@@ -136,21 +123,23 @@ class Look:
         new = iter(self.detector.embed([p for p in pictures if isinstance(p, Image)], drawn=drawn))
         return [next(new) if isinstance(each, Image) else each for each in pictures]
 
-    def _answer(self, question: _Question, embedding: Embedding) -> Seen:
-        detect = partial(
-            self.detector.detect,
-            concepts=question.concepts,
-            release=question.release,
-            false_alarms=question.false_alarms,
-            not_this=question.reviewed.not_this,
-            confirmed=question.reviewed.confirmed,
-        )
-        detection = self.responses.detected(detect, embedding, question.prompt, question.listed)
+    def _answer(
+        self,
+        listed: Hierarchy,
+        release: Release | None,
+        reviewed: Reviewed,
+        false_alarms: float | None,
+        prompt: str,
+        embedding: Embedding,
+    ) -> Seen:
+        terms = {"release": release, "false_alarms": false_alarms, **reviewed._asdict()}
+        detect = partial(self.detector.detect, concepts=listed.guarded, **terms)
+        detection = self.responses.detected(detect, embedding, prompt, listed)
         if not detection.hits:
             return Seen(detection, embedding=embedding)
         # At the worker's own rate, since at a check's it may be that every region is flagged.
-        gallery = self.detector.prepare(question.concepts, question.release)
-        scores = gallery.scores(embedding, self.detector.false_alarms, *question.reviewed)
+        gallery = self.detector.prepare(listed.guarded, release)
+        scores = gallery.scores(embedding, self.detector.false_alarms, *reviewed)
         boxes, flagged = [Box(*box) for box in embedding.boxes.tolist()], {}
         for id, hit in detection.hits.items():
             over = (at for at, score in enumerate(scores[:, gallery.places[id]]) if score > 1)

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 import structlog
 
+from dyme_service.background import on_thread
 from dyme_service.jobs.job import KINDS
 from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
@@ -17,6 +19,7 @@ from dyme_service.receipts.images import ImageStore
 from dyme_service.receipts.repository import expire_prompts
 from dyme_service.receipts.searches import Searches
 from dyme_service.settings import Settings
+from dyme_service.workers.memory import MemoryTrim
 
 log = structlog.get_logger(__name__)
 
@@ -34,6 +37,23 @@ class Maintenance:
     reviews: Reviews
     searches: Searches
     _connected_since: float | None = None
+
+    def chores(self) -> Iterator[tuple[float, Callable[[], Awaitable[None]]]]:
+        """Each chore, after the seconds between its runs."""
+        settings, database = self.settings, self.queue.database
+        yield 1, self.take_back_lost_jobs
+        yield 1, self.replace_lost_wakeups
+        yield 2, MemoryTrim().trim
+        yield 60, on_thread(self.searches.expire_previews)
+        yield _interval(settings.keep_review_seconds), on_thread(self.reviews.expire_pictures)
+        keep = settings.keep_seconds
+        yield _interval(keep), on_thread(self.images.expire, keep)
+        yield _interval(keep, longest=3600), on_thread(self.images.delete_orphans, keep)
+        if (seconds := settings.keep_prompt_seconds) is not None:
+            yield _interval(seconds), on_thread(self.reviews.expire_prompts, seconds)
+            yield _interval(seconds), on_thread(expire_prompts, database, seconds)
+        if (seconds := settings.keep_embedding_seconds) is not None:
+            yield _interval(seconds or 120), on_thread(expire_embeddings, database, seconds)
 
     async def take_back_lost_jobs(self) -> None:
         connected_since, self._connected_since = self._connected_since or time.monotonic(), None
@@ -55,26 +75,7 @@ class Maintenance:
                 missing = backlog.queued + backlog.running - await self.wakeups.outstanding(kind)
                 await self.wakeups.issue(kind, missing)
 
-    async def expire_jobs(self) -> None:
-        while await asyncio.to_thread(self.images.expire, self.settings.keep_seconds):
-            pass
 
-    async def delete_orphans(self) -> None:
-        await asyncio.to_thread(self.images.delete_orphans, self.settings.keep_seconds)
-
-    async def expire_pictures(self) -> None:
-        await asyncio.to_thread(self.reviews.expire_pictures)
-
-    async def expire_previews(self) -> None:
-        await asyncio.to_thread(self.searches.expire_previews)
-
-    async def expire_embeddings(self) -> None:
-        if (seconds := self.settings.keep_embedding_seconds) is not None:
-            while await asyncio.to_thread(expire_embeddings, self.queue.database, seconds):
-                pass
-
-    async def expire_prompts(self) -> None:
-        if (seconds := self.settings.keep_prompt_seconds) is not None:
-            await asyncio.to_thread(self.reviews.expire_prompts, seconds)
-            while await asyncio.to_thread(expire_prompts, self.queue.database, seconds):
-                pass
+def _interval(keep_seconds: float, longest: float = 60) -> float:
+    """The seconds between sweeps for what is kept this long."""
+    return min(longest, max(0.5, keep_seconds / 2))

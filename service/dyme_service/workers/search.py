@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,19 +42,14 @@ class Searcher:
     async def search_earlier_pictures(self) -> None:
         while True:
             policy = await asyncio.to_thread(self.policies.current)
-            if not (lease := await asyncio.to_thread(self._lease, policy)):
+            live = await asyncio.to_thread(self._live, policy)
+            if not (lease := await asyncio.to_thread(self.searches.lease, live)):
                 return
             release, reviewed = await self.look.knowledge(policy)
-            listed = policy.hierarchy.guarded
-            if lease.notice.id not in {notice.id for notice in policy.scope.in_force}:
-                listed = await asyncio.to_thread(_listed_with, lease.notice, policy)
-                new = [] if lease.search.after else [*lease.notice.hierarchy.guarded]
-                for start in range(0, len(new), PREPARED_AT_ONCE):
-                    some = new[start : start + PREPARED_AT_ONCE]
-                    await asyncio.to_thread(self.look.detector.gallery, some, release)
-            await asyncio.to_thread(self._step, lease, listed, policy, release, reviewed)
+            await asyncio.to_thread(self._step, lease, live, policy, release, reviewed)
 
-    def _lease(self, policy: Policy) -> Lease | None:
+    def _live(self, policy: Policy) -> dict[str, Notice]:
+        """The live lists by the ids of their searches, which are started if they are new."""
         live = {}
         for notice in (each for each in policy.scope.notices if each.kind == "list"):
             id, until = search_of(notice)
@@ -63,18 +58,25 @@ class Searcher:
                 if notice.status == "in_force" or len(notice.hierarchy.leaves) <= MAX_AHEAD:
                     self.searches.start(id, until)
                 self._started.add(id)
-        return self.searches.lease(live)
+        return live
 
     def _step(
         self,
         lease: Lease,
-        listed: Sequence[Concept],
+        live: Mapping[str, Notice],
         policy: Policy,
         release: Release | None,
         reviewed: Reviewed,
     ) -> None:
         """Every listed concept competes for a picture, and only the notice's own are recorded."""
-        judge, search, own = self.look.detector, lease.search, lease.notice.hierarchy
+        notice = live.get(lease.id) or self.searches.previewed(lease.id)
+        judge, search, own = self.look.detector, lease.search, notice.hierarchy
+        listed = policy.hierarchy.guarded
+        if notice.id not in {each.id for each in policy.scope.in_force}:
+            listed = _listed_with(notice, policy)
+            new = () if search.after else own.guarded
+            for start in range(0, len(new), PREPARED_AT_ONCE):
+                judge.gallery(new[start : start + PREPARED_AT_ONCE], release)
         encoder = judge.encoder.fingerprint
         wanted = {concept.id: concept for concept in listed if lists_any(own, [concept.id])}
         counts, after, done = Counter[str](), search.after, False

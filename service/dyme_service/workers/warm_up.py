@@ -39,9 +39,10 @@ class WarmUp:
 
     async def take_in_backgrounds(self) -> None:
         """Take up what `dyme calibrate` has stored since, and prepare the list for it."""
-        if not self._look:
-            return
-        if await asyncio.to_thread(self._look.has_new_background):
+        assert self._look
+        before = (judge := self._look.detector).backgrounds
+        await asyncio.to_thread(judge.refresh)
+        if judge.backgrounds is not before:
             log.info("the judge has a new background")
             await self._look.prepare(await asyncio.to_thread(self._policies.current))
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
 import structlog
 from redis import RedisError
@@ -20,68 +21,66 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.jobs.wakeups import Wakeups
 from dyme_service.metrics import Metrics
+from dyme_service.policy.policies import Policies
+from dyme_service.settings import Settings
 
 log = structlog.get_logger(__name__)
 
 
-class Handler(Protocol):
-    """Carries out the jobs of one kind. A `Worker` does the claiming and the leases for it."""
-
-    kind: Kind
-    slots: int
-    """The most jobs to hold at once."""
-
-    @property
-    def offer(self) -> str | None:
-        """What this worker has that some jobs need: a model's fingerprint, or a judge."""
-
-    @property
-    def capabilities(self) -> object:
-        """The record that tells other processes what this worker can do."""
-
-    def broken(self) -> bool:
-        """Whether every job would fail, so that none should be claimed."""
-
-    def delayed(self) -> bool:
-        """Whether claimed jobs are kept waiting, so that the worker should not count as live."""
-
-    async def run(self, job: AnyJob) -> str:
-        """End a job, and name the outcome. A DymeError fails it; any other counts as a crash."""
-
-    def record(self, job: AnyJob, outcome: str, seconds: float) -> None:
-        """Put an attempt that has ended in the metrics."""
-
-
 @dataclass
-class Worker:
-    """Runs one handler's jobs. A process has one worker for each kind, each with its own slots.
+class Worker(ABC):
+    """Runs the jobs of one kind. A process has one worker for each kind, each with its own slots.
 
     A redelivered job may be what killed its last worker. It runs with no other job of its kind,
     and with no other redelivered job, so that it fails without taking others with it.
     """
 
+    kind: ClassVar[Kind]
     name: str
-    handler: Handler
+    redelivery: asyncio.Lock
+    """The lock that a redelivered job holds while it runs. A process's workers share it."""
+    slots: int
+    """The most jobs to hold at once."""
+    offer: str | None
+    """What this worker has that some jobs need: a model's fingerprint, or a judge."""
+    settings: Settings
+    policies: Policies
     queue: JobQueue
     registry: WorkerRegistry
     wakeups: Wakeups
     events: JobEvents
     metrics: Metrics
-    drain_seconds: float
-    redelivery: asyncio.Lock
-    """The lock that a redelivered job holds while it runs. A process's workers share it."""
 
     def __post_init__(self) -> None:
         self.held: dict[asyncio.Task[str], AnyJob] = {}
         self._polled: set[asyncio.Task[None]] = set()
-        self._claiming, self._draining, self._kind = asyncio.Lock(), False, self.handler.kind
-        slots = self.handler.slots
-        self._consumer = self.wakeups.consumer(self._kind, self._serve, slots, self.queue.term)
+        self._claiming, self._draining = asyncio.Lock(), False
+        self._consumer = self.wakeups.consumer(self.kind, self._serve, self.slots, self.queue.term)
+
+    @abstractmethod
+    def report(self) -> object:
+        """The record that tells other processes what this worker can do."""
+
+    @abstractmethod
+    async def run(self, job: AnyJob) -> str:
+        """End a job, and name the outcome. A DymeError fails it; any other counts as a crash."""
+
+    @abstractmethod
+    def record(self, outcome: str, seconds: float) -> None:
+        """Put an attempt that has ended in the metrics."""
+
+    def broken(self) -> bool:
+        """Whether every job would fail, so that none should be claimed."""
+        return False
+
+    def delayed(self) -> bool:
+        """Whether claimed jobs are kept waiting, so that the worker should not count as live."""
+        return False
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         """Take jobs while the block lasts. Then finish them, or hand back those that run late."""
-        await asyncio.to_thread(self.queue.take_back_from, self._kind, self.name)
+        await asyncio.to_thread(self.queue.take_back_from, self.kind, self.name)
         await self._heartbeat()
         async with (
             alongside(every(min(1, self.queue.term.total_seconds() / 5), self._heartbeat)),
@@ -92,9 +91,9 @@ class Worker:
             try:
                 yield
             finally:
-                log.info("draining", kind=self._kind.name, jobs=len(self.held))
+                log.info("draining", kind=self.kind.name, jobs=len(self.held))
                 self._draining = True
-                asyncio.get_running_loop().call_later(self.drain_seconds, self._abandon)
+                asyncio.get_running_loop().call_later(self.settings.drain_seconds, self._abandon)
                 await asyncio.gather(*self._polled, return_exceptions=True)
         with suppress(DatabaseUnavailable):
             await self._heartbeat()
@@ -102,17 +101,17 @@ class Worker:
     def _takes_jobs(self) -> bool:
         """Whether a job can be claimed now. If not, docket is told to leave wakeups to others."""
         alone = any(job.deliveries for job in self.held.values())
-        taking = not (alone or self._draining or self.handler.broken())
-        self._consumer.concurrency = self.handler.slots if taking else 1
+        taking = not (alone or self._draining or self.broken())
+        self._consumer.concurrency = self.slots if taking else 1
         return taking
 
     async def _poll(self) -> None:
         """While Redis is away and brings no wakeups, serve the jobs that the database shows."""
         try:
-            await self.wakeups.outstanding(self._kind)
+            await self.wakeups.outstanding(self.kind)
         except (RedisError, TimeoutError):
-            backlog = await asyncio.to_thread(self.queue.backlog, self._kind)
-            free = self.handler.slots - len(self.held) if self._takes_jobs() else 0
+            backlog = await asyncio.to_thread(self.queue.backlog, self.kind)
+            free = self.slots - len(self.held) if self._takes_jobs() else 0
             for _ in range(min(free, backlog.queued)):
                 self._polled.add(serving := asyncio.create_task(self._serve()))
                 serving.add_done_callback(self._polled.remove)
@@ -121,16 +120,16 @@ class Worker:
         """Claim and run one job. If the database is away, maintenance issues another wakeup."""
         with suppress(DatabaseUnavailable):
             async with self._claiming:
-                taking = self._takes_jobs() and len(self.held) < self.handler.slots
+                taking = self._takes_jobs() and len(self.held) < self.slots
                 task = await self._claim() if taking else None
             if task:
                 await self._supervise(task)
             elif not taking:
-                await self.wakeups.issue(self._kind)
+                await self.wakeups.issue(self.kind)
                 await asyncio.sleep(0.25)  # Long enough for another worker to get it.
 
     async def _claim(self) -> asyncio.Task[str] | None:
-        job = await asyncio.to_thread(self.queue.claim, self._kind, self.name, self.handler.offer)
+        job = await asyncio.to_thread(self.queue.claim, self.kind, self.name, self.offer)
         if job is None:
             return None
         with structlog.contextvars.bound_contextvars(job_id=job.id, request_id=job.request_id):
@@ -152,10 +151,10 @@ class Worker:
             del self.held[task]
             self._takes_jobs()
         seconds = round(time.monotonic() - started, 3)
-        self.handler.record(job, outcome, seconds)
+        self.record(outcome, seconds)
         await self.events.publish({job.id: None})
         ids = {"job_id": job.id, "request_id": job.request_id}
-        log.info("job ended", kind=self._kind.name, **ids, outcome=outcome, seconds=seconds)
+        log.info("job ended", kind=self.kind.name, **ids, outcome=outcome, seconds=seconds)
 
     async def _attempt(self, job: AnyJob, others: list[asyncio.Task[str]]) -> str:
         async with AsyncExitStack() as alone:
@@ -165,7 +164,7 @@ class Worker:
                 await alone.enter_async_context(self.redelivery)
                 await asyncio.to_thread(self.queue.count_delivery, job)
             try:
-                return await self.handler.run(job)
+                return await self.run(job)
             except DatabaseUnavailable:
                 raise
             except DymeError as refusal:
@@ -180,10 +179,9 @@ class Worker:
     async def _heartbeat(self) -> None:
         """Report to the registry, renew the leases, and stop the jobs that are no longer held."""
         self._takes_jobs()
-        handler, report = self.handler, self.registry.report
-        unready = self._draining or handler.broken() or handler.delayed()
+        unready = self._draining or self.broken() or self.delayed()
         seconds = 0 if unready else self.queue.term.total_seconds()
-        await asyncio.to_thread(report, self._kind, self.name, handler.capabilities, seconds)
+        await asyncio.to_thread(self.registry.report, self.kind, self.name, self.report(), seconds)
         if held := dict(self.held):
             kept = await asyncio.to_thread(self.queue.renew, list(held.values()))
             for task, job in held.items():

@@ -23,6 +23,7 @@ from tests.service.calls import finish, generate, key_for, pictures, submit, upl
 from tests.service.checks.test_check import check
 from tests.service.console.visitor import Visitor, catch, png
 from tests.service.records import SIMBA
+from tests.timestamps import timestamp_authority
 
 FULL = {"steps": 4, "width": None, "height": None, "seed": 0}
 MADE, EDITED = "trainedAlgorithmicMedia", "compositeWithTrainedAlgorithmicMedia"
@@ -198,3 +199,10 @@ def test_a_key_that_cannot_sign_stops_the_server_before_it_stores_anything(serve
     with pytest.raises(DymeError, match="does not belong"):
         serve(roles=(), data=tmp_path / "data", **wrong)
     assert not (tmp_path / "data").exists()
+
+
+def test_a_server_has_its_manifests_timestamped(serve, issued, tmp_path):
+    marks = {"sign_certificate": issued.certificate, "sign_key": issued.key}
+    with timestamp_authority(tmp_path / "clock") as clock:
+        file, _ = drawn(serve(["generate"], timestamp_authority=clock.url, **marks), steps=1)
+    assert "time" in validated(file, issued, clock.certificate)[1]["signature_info"]

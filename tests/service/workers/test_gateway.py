@@ -100,5 +100,7 @@ def test_the_evidence_keeps_apart_the_times_of_a_model_and_of_a_gateway(serve, b
         return [period["state"] for period in timeline["periods"]]
 
     assert states(upstream=f"{bare.url}/v1", roles=[]) == ["filtered"]
-    first, *_, last = states(roles=["generate"])
-    assert (first, last) == ("filtered", "erased")
+    assert states(model="none", roles=[]) == ["filtered", "checked"]
+    *_, last = states(roles=["generate"])
+    assert last == "erased"
+    assert states(model="none", roles=[])[-2:] == ["erased", "checked"]

@@ -1,6 +1,7 @@
 """End a job: the transaction that checks the policy once more and writes the receipts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import get_args
 
@@ -23,13 +24,13 @@ from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.workers.generation.image_task import RenderedImage
 
 
+@dataclass(frozen=True)
 class JobCompletion:
     """Lets the images of one worker's jobs leave."""
 
-    def __init__(
-        self, policies: Policies, leases: JobQueue, capabilities: WorkerCapabilities
-    ) -> None:
-        self._policies, self._leases, self._capabilities = policies, leases, capabilities
+    policies: Policies
+    queue: JobQueue
+    worker: WorkerCapabilities
 
     def commit(self, job: Job, images: Sequence[RenderedImage], settled_under: Policy) -> bool:
         """Mark the job succeeded, or raise PolicyChanged. False if it is no longer this worker's.
@@ -37,14 +38,10 @@ class JobCompletion:
         No policy change can commit between the check and the end of the transaction.
         """
         subset = subset_of(job.params, job.tenant, settled_under)
-        coverage = Coverage.of(
-            subset, settled_under, [rendered.generated.plan for rendered in images]
-        )
-        spared = spared_by_licence(job.params, job.tenant, settled_under)
-        signatures = {
-            rendered.sha256: Signature.of(rendered.generated.image) for rendered in images
-        }
-        with self._policies.held() as (tx, policy):
+        coverage = Coverage.of(subset, settled_under, [each.generated.plan for each in images])
+        spared = spared_by_licence(job.params.prompt, job.tenant, settled_under)
+        signatures = {each.sha256: Signature.of(each.generated.image) for each in images}
+        with self.policies.held() as (tx, policy):
             self._check(job, images, settled_under, policy)
             moment, licensed = now(tx), with_licences(policy, job.tenant, spared)
             receipts = [
@@ -52,7 +49,7 @@ class JobCompletion:
                 for i, rendered in enumerate(images)
             ]
             result = _result(job, images, receipts, coverage, PolicyExtent.of(policy, job.tenant))
-            if held := self._leases.succeed(tx, job, result, moment):
+            if held := self.queue.succeed(tx, job, result, moment):
                 write_receipts(tx, receipts)
                 write_embeddings(tx, receipts, [rendered.embedding for rendered in images])
                 write_signatures(tx, signatures)
@@ -63,14 +60,12 @@ class JobCompletion:
         self, job: Job, images: Sequence[RenderedImage], settled_under: Policy, policy: Policy
     ) -> None:
         require_unchanged(settled_under, policy)
-        release = policy.release(self._capabilities.facts.fingerprint)
+        release = policy.release(self.worker.facts.fingerprint)
         for rendered in images:
             if not rendered.generated.plan.in_force(release):
                 raise PolicyChanged
             if rendered.release != release.id:  # A member that was idle may have lost its adapter.
-                self._capabilities.require_able(
-                    rendered.generated.subset, policy, job.params.composition
-                )
+                self.worker.require_able(rendered.generated.subset, policy, job.params.composition)
 
     def _receipt(
         self,
@@ -81,7 +76,7 @@ class JobCompletion:
         policy: Policy,
         moment: datetime,
     ) -> Receipt:
-        capabilities, generated = self._capabilities, rendered.generated
+        worker, generated = self.worker, rendered.generated
         erased = {member.concept.id for member in generated.subset.members}
         compared = policy.hierarchy.has_pictures and generated.verdict != "off"
         return Receipt(
@@ -93,19 +88,19 @@ class JobCompletion:
             sha256=rendered.sha256,
             prompt=job.params.prompt,
             request=generated.plan.request,
-            model=capabilities.facts.name,
-            fingerprint=capabilities.facts.fingerprint,
+            model=worker.facts.name,
+            fingerprint=worker.facts.fingerprint,
             concepts=tuple(
                 ErasedConcept(m.concept.id, m.concept.name, m.reason, m.matched)
                 for m in generated.erased
             ),
             applied=generated.plan.applied,
-            composition=job.params.composition or capabilities.composition,
+            composition=job.params.composition or worker.composition,
             policy_version=policy.version,
             release=rendered.release,
             guard=generated.verdict,
-            judge=capabilities.judge,
-            matcher=capabilities.judge if compared else None,
+            judge=worker.judge,
+            matcher=worker.judge if compared else None,
             warnings=generated.warnings,
             plan=generated.plan,
             licensed=tuple(concept for concept in licensed if concept.id not in erased),

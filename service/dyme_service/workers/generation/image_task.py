@@ -25,9 +25,11 @@ from dyme_service.metrics import Metrics
 from dyme_service.policy.reviews.service import Reviews
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore
+from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.releases.demand import Demand
 from dyme_service.settings import Settings
-from dyme_service.workers.generation.context import InferenceContext
+from dyme_service.workers.generation.drawer import Drawer
+from dyme_service.workers.look import Look
 
 log = structlog.get_logger(__name__)
 
@@ -51,27 +53,25 @@ class RenderedImage:
     """The embedding that is kept with its receipt."""
 
 
+@dataclass
 class ImageTask:
     """Generates and stores one image, and does so again if a new policy requires it."""
 
-    def __init__(
-        self,
-        job: Job,
-        index: int,
-        *,
-        inference: InferenceContext,
-        settings: Settings,
-        demand: Demand,
-        reviews: Reviews,
-        images: ImageStore,
-        inputs: InputStore,
-        marker: Marker,
-        metrics: Metrics,
-    ) -> None:
-        self._job, self._index, self._inference, self._settings = job, index, inference, settings
-        self._demand, self._reviews, self._images, self._metrics = demand, reviews, images, metrics
-        self._inputs, self._marker = inputs, marker
-        self.drawing = inference.drawer.begin(job.params, index)
+    job: Job
+    index: int
+    worker: WorkerCapabilities
+    drawer: Drawer
+    look: Look | None
+    settings: Settings
+    demand: Demand
+    reviews: Reviews
+    images: ImageStore
+    inputs: InputStore
+    marker: Marker
+    metrics: Metrics
+
+    def __post_init__(self) -> None:
+        self.drawing = self.drawer.begin(self.job.params, self.index)
         self._generation: Generation | None = None
         self._rendered: RenderedImage | None = None
         self._subset_size, self._redrawn = 0, False
@@ -84,20 +84,19 @@ class ImageTask:
 
     async def settle(self, policy: Policy) -> RenderedImage:
         """Give a stored image that may leave under `policy`. One that still counts is kept."""
-        kept, in_force = self._rendered, policy.guarded(self._job.tenant)
+        kept, in_force = self._rendered, policy.guarded(self.job.tenant)
         if kept and not await asyncio.to_thread(self._still_counts, kept, policy):
-            self._metrics.redraws.inc()
+            self.metrics.redraws.inc()
             kept = self._rendered = None
         corrected = policy.corrections.version
         if kept and kept.looked_for is in_force and kept.corrections_version == corrected:
             return kept
-        generation = self._generation = self._generation or await self._begin()
+        self._generation = self._generation or await self._begin()
+        rules, drawn = self._rules(policy), kept.generated if kept else None
         try:
-            generated = await generation.run(
-                self._rules(policy), self._backend(policy), kept.generated if kept else None
-            )
+            generated = await self._generation.run(rules, self._backend(policy, rules), drawn)
         except (ConceptBlocked, OutputBlocked) as refusal:
-            await asyncio.to_thread(self._demand.note, refusal.untrained)
+            await asyncio.to_thread(self.demand.note, refusal.untrained)
             raise
         if not kept or kept.generated.image is not generated.image:
             kept = await asyncio.to_thread(self._stored, generated, policy)
@@ -108,38 +107,32 @@ class ImageTask:
         return self._rendered
 
     async def _begin(self) -> Generation:
-        job, facts = self._job, self._inference.capabilities.facts
-        job.params.check_fit(facts, self._settings)
-        picture = await self._inputs.picture(job, facts) if job.params.edit else None
-        request = job.params.request(self._index)
+        job, facts = self.job, self.worker.facts
+        job.params.check_fit(facts, self.settings)
+        picture = await self.inputs.picture(job, facts) if job.params.edit else None
+        request = job.params.request(self.index)
         if request.loras:
             request = replace(request, lora_tenant=job.tenant)
         return Generation(request, picture)
 
     def _rules(self, policy: Policy) -> Rules:
-        job, worker = self._job, self._inference.capabilities
+        job = self.job
 
         def resolve(prompt: str, flagged: Sequence[str]) -> Resolution:
             subset = subset_of(replace(job.params, prompt=prompt), job.tenant, policy, flagged)
             self._subset_size = len(subset.concepts)
             return subset
 
-        return Rules(
-            policy.hierarchy,
-            resolve,
-            None if worker.facts.is_upstream else policy.release(worker.facts.fingerprint),
-            job.params.composition or worker.composition,
-            judged=worker.judge is not None,
-        )
+        return self.worker.rules(policy, resolve, job.params.composition)
 
-    def _backend(self, policy: Policy) -> Backend:
-        look, tenant = self._inference.look, self._job.tenant
-
+    def _backend(self, policy: Policy, rules: Rules) -> Backend:
         async def hits(image: Image, prompt: str) -> Hits:
-            assert look
-            read = prompt if self._inference.drawer.facts.is_upstream else ""
-            seen, flagged, embedding = await look(
-                self._embedded_or(image), policy, tenant, prompt=read
+            assert self.look
+            read = (
+                prompt if rules.release is None else ""
+            )  # With adapters, the picture alone decides.
+            seen, flagged, embedding = await self.look(
+                self._embedded_or(image), policy, self.job.tenant, prompt=read
             )
             self._flagged[id(image)] = flagged
             self._embedded = (image, embedding) if embedding else self._embedded
@@ -149,10 +142,10 @@ class ImageTask:
         return Backend(
             self.drawing.plan,
             self._draw,
-            hits if look else None,
+            hits if self.look and self.settings.guard != "off" else None,
             asyncio.to_thread,
             partial(self._report, policy),
-            enforces=self._settings.guard == "enforce",
+            enforces=self.settings.guard == "enforce",
         )
 
     def _embedded_or(self, image: Image) -> Image | Embedding:
@@ -161,24 +154,25 @@ class ImageTask:
 
     async def _embedding(self, image: Image) -> Embedding | None:
         """The embedding to keep. An image that may leave is not held back for the lack of one."""
-        embed = self._inference.embed
+        if not self.look or self.settings.keep_embedding_seconds == 0:
+            return None
         try:
-            return await embed(self._embedded_or(image)) if embed else None
+            return await self.look.to_keep(self._embedded_or(image))
         except Exception:
             log.exception("embedding not kept")
             return None
 
     async def _draw(self, ready: ReadyPlan) -> Picture:
-        self._metrics.subset_size.observe(self._subset_size)
+        self.metrics.subset_size.observe(self._subset_size)
         self._rendered = None  # If this is a redrawing, the image before it had a hit.
         return await self.drawing.draw(ready)
 
     def _report(self, policy: Policy, image: Image, hits: Hits, outcome: HitOutcome) -> None:
         """Put a hit on the review list, with the prompt's words that may be an alias."""
-        job, drawer, listed = self._job, self._inference.drawer, policy.hierarchy
+        job, drawer, listed = self.job, self.drawer, policy.hierarchy
         release = policy.release(drawer.facts.fingerprint)
         words = {id: drawer.blamed_words(job.params.prompt, listed[id], release) for id in hits}
-        self._reviews.record(
+        self.reviews.record(
             prompt=job.params.prompt,
             tenant=job.tenant,
             job_id=job.id,
@@ -190,22 +184,22 @@ class ImageTask:
             redrawn=self._redrawn,
         )
         self._redrawn |= outcome == "retried"
-        self._metrics.guard_hits.labels(outcome).inc()
+        self.metrics.guard_hits.labels(outcome).inc()
 
     def _still_counts(self, rendered: RenderedImage, policy: Policy) -> bool:
-        release = policy.release(self._inference.capabilities.facts.fingerprint)
-        covered = rendered.coverage.holds(self._job.params, self._job.tenant, policy)
+        release = policy.release(self.worker.facts.fingerprint)
+        covered = rendered.coverage.holds(self.job.params, self.job.tenant, policy)
         return covered and rendered.generated.plan.in_force(release)
 
     def _stored(self, generated: Generated, policy: Policy) -> RenderedImage:
-        job, facts = self._job, self._inference.capabilities.facts
-        image = generated.image.resize(job.params.reduced_to or generated.image.size)
-        stamp = Stamp.now(facts.name, bool(job.params.edit), job.receipt_id(self._index))
-        file = self._marker.encode(image, job.params.format, stamp)
+        job, facts = self.job, self.worker.facts
+        image, size = generated.image, job.params.reduced_to
+        stamp = Stamp.now(facts.name, bool(job.params.edit), job.receipt_id(self.index))
+        file = self.marker.encode(image.resize(size) if size else image, job.params.format, stamp)
         return RenderedImage(
             generated,
             Coverage.of(generated.subset, policy, [generated.plan]),
             policy.release(facts.fingerprint).id,
-            self._images.put(job, file),
+            self.images.put(job, file),
             digest_of(file),
         )

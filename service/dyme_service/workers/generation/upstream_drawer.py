@@ -2,8 +2,6 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from PIL import Image, ImageOps
@@ -42,7 +40,7 @@ class UpstreamDrawer:
         self.facts = self.settings.upstream_facts
 
     def begin(self, params: GenerationParams, index: int) -> "UpstreamDrawing":
-        return UpstreamDrawing(self.upstream, self.responses, self.settings, params)
+        return UpstreamDrawing(self, params)
 
     def blamed_words(self, prompt: str, concept: Concept, release: Release) -> str:
         return self.responses.strongest(concept, prompt)
@@ -53,15 +51,9 @@ class UpstreamDrawing:
 
     share_done = 0.0
 
-    def __init__(
-        self,
-        upstream: Upstream,
-        responses: PhraseResponses,
-        settings: Settings,
-        params: GenerationParams,
-    ) -> None:
-        self._upstream, self._responses = upstream, responses
-        self._settings, self._params = settings, params
+    def __init__(self, drawer: UpstreamDrawer, params: GenerationParams) -> None:
+        self._upstream, self._responses = drawer.upstream, drawer.responses
+        self._settings, self._params = drawer.settings, params
         self._calls: dict[Request, asyncio.Task[Picture]] = {}
 
     def plan(
@@ -111,14 +103,6 @@ class UpstreamDrawing:
             "strength": request.edit.strength if request.edit else None,
         }
         return {name: value for name, value in fields.items() if value is not None}
-
-
-@asynccontextmanager
-async def open_upstream(
-    settings: Settings, responses: PhraseResponses
-) -> AsyncIterator[UpstreamDrawer]:
-    async with aclosing(Upstream(settings)) as upstream:
-        yield UpstreamDrawer(upstream, responses, settings)
 
 
 def _files(picture: InputPicture) -> Files:

@@ -1,4 +1,4 @@
-"""The handler of generations: it draws a job's images, and commits them under the latest policy."""
+"""The worker for generations: it draws a job's images, and commits them under the latest policy."""
 
 import asyncio
 import time
@@ -12,48 +12,41 @@ from dyme_adapters.errors import DymeError, StoreError
 from dyme_service.background import together
 from dyme_service.db.database import DatabaseUnavailable
 from dyme_service.jobs.coverage import subset_of
-from dyme_service.jobs.events import JobEvents
 from dyme_service.jobs.intake import first_able
 from dyme_service.jobs.job import GENERATE, Job, Progress
 from dyme_service.jobs.latest_policy import PolicyChanged
 from dyme_service.jobs.problem import PastLimit
-from dyme_service.jobs.queue import JobQueue
-from dyme_service.jobs.registry import WorkerRegistry
-from dyme_service.metrics import Metrics
 from dyme_service.policy.outcomes import count_refusal
-from dyme_service.policy.policies import Policies
-from dyme_service.settings import Settings
+from dyme_service.releases.capabilities import WorkerCapabilities
 from dyme_service.workers.generation.completion import JobCompletion
-from dyme_service.workers.generation.context import InferenceContext
+from dyme_service.workers.generation.drawer import Drawer
 from dyme_service.workers.generation.image_task import ImageTask
+from dyme_service.workers.worker import Worker
 
 
 @dataclass
-class GenerationHandler:
+class GenerationWorker(Worker):
     """Runs a task for each image of a job, and publishes the job's progress."""
 
-    settings: Settings
-    inference: InferenceContext
-    new_task: Callable[[Job, int], ImageTask]
-    policies: Policies
-    queue: JobQueue
-    registry: WorkerRegistry
-    events: JobEvents
-    metrics: Metrics
-    is_delayed: Callable[[], bool]
     kind = GENERATE
+    capabilities: WorkerCapabilities
+    drawer: Drawer
+    new_task: Callable[[Job, int], ImageTask]
+    is_delayed: Callable[[], bool]
 
     def __post_init__(self) -> None:
-        self.capabilities = self.inference.capabilities
-        self.offer = self.capabilities.facts.fingerprint
-        self.slots = self.settings.concurrency or self.inference.drawer.slots
+        super().__post_init__()
+        self.metrics.held.set_function(lambda: len(self.held))
         self._completion = JobCompletion(self.policies, self.queue, self.capabilities)
         self._drawing: dict[str, tuple[list[ImageTask], int]] = {}
         """Each running job's image tasks, and the steps that one image takes."""
         self._published: dict[str, Progress] = {}
 
+    def report(self) -> WorkerCapabilities:
+        return self.capabilities
+
     def broken(self) -> bool:
-        return self.inference.drawer.broken
+        return self.drawer.broken
 
     def delayed(self) -> bool:
         return self.is_delayed()
@@ -78,7 +71,7 @@ class GenerationHandler:
             for task in tasks:
                 task.drawing.close()
 
-    def record(self, job: Job, outcome: str, seconds: float) -> None:
+    def record(self, outcome: str, seconds: float) -> None:
         self.metrics.jobs.labels(outcome).observe(seconds)
 
     async def publish_progress(self) -> None:
