@@ -53,10 +53,12 @@ class Result:
         sign_certificate: str | Path | None = None,
         sign_key: str | Path | None = None,
         pixel_watermark: bool = False,
+        timestamp_authority: str | None = None,
     ) -> None:
         """Write a PNG, JPEG or WebP that is marked as made by AI. `image.save` writes no mark."""
         certificate, key = (Path(each) if each else None for each in (sign_certificate, sign_key))
-        Marker.load(certificate, key, pixel_watermark).save(self.image, Path(file), self.stamp)
+        marker = Marker.load(certificate, key, pixel_watermark, timestamp_authority)
+        marker.save(self.image, Path(file), self.stamp)
 
 
 def generate_all(
