@@ -58,10 +58,11 @@ class Rules:
         """Drop the candidates that seem to be an everyday word, if the guard can see them.
 
         An adapter responds to its name in any sense, and would erase "a ripe peach" with Peach.
+        Behind the gateway no adapter can confirm a candidate, so any that it can see is dropped.
         """
 
         def is_left(member: Member) -> bool:
-            if not member.other_sense:
+            if not member.other_sense and self.release is not None:
                 return False
             calibration = calibration_of(member.concept, self.release, ())
             return held_by(member.concept, calibration) != "words"
