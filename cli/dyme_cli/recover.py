@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from dyme_service.policy.recovery import Recovery
 
 UNRECORDED = (
-    "The store has no record of keys, adapters, receipts or audit entries since the backup. "
-    "Revoke again any key that was revoked, and repeat any rollback."
+    "The store has no record of new keys, adapters, receipts or audit entries since the backup. "
+    "Make those keys again, and repeat any rollback."
 )
 UNCONFIRMED = (
     "These come back with the pictures beside their files. The dyme that received them recorded "
@@ -85,7 +85,7 @@ def _show(planned: "Recovery") -> None:
     _table("These corrections are lost from the store:", planned.lost_corrections, *corrections)
     _table("These files match no lost list, and become new notices:", new, "filename")
     typer.echo(f"\n{UNRECORDED}")
-    if not all(mark.rows for mark in conflict.marks):
+    if not all(mark.whole for mark in conflict.marks):
         typer.echo(FIRST_RELEASE)
     elif not conflict.restored:
         typer.echo("This database is new, so it has none of the other's licences.")

@@ -12,12 +12,12 @@ from dyme.pictures import BadPicture
 from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError
 from dyme_service.errors import NotFound
-from dyme_service.policy.marked_rows import Columns
 from dyme_service.policy.notices.notice import LIVE, Submission
 from dyme_service.policy.notices.pictures import ReferencePictures
 from dyme_service.policy.notices.recording import ParsedNotice
 from dyme_service.policy.notices.service import Notices
 from dyme_service.policy.policies import Policies
+from dyme_service.policy.watermark_file import Columns
 
 ANY_LIST = ListLimits(max_bytes=1 << 30, max_rows=10**7, max_depth=64, max_pictures=10**4)
 """Limits wide enough for any lost list, since those of the server that took it are not known."""
@@ -31,10 +31,8 @@ class GivenLists:
     """The given files by SHA-256. One list may be in several folders, with different pictures."""
 
     def __init__(self, policies: Policies, files: Sequence[Path]) -> None:
-        self._reader, self._stored = (
-            Notices(policies, ANY_LIST),
-            ReferencePictures(policies.database),
-        )
+        self._reader = Notices(policies, ANY_LIST)
+        self._stored = ReferencePictures(policies.database)
         self._beside = {file: beside(file, ANY_LIST.picture) for file in files}
         self._files: dict[str, list[Path]] = defaultdict(list)
         for file in files:

@@ -1,25 +1,22 @@
 """Brings a database that is behind the store back to the policy that the watermark records."""
 
 import json
-import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Table, insert, update
 
 from dyme.concepts.hierarchy import Hierarchy
 from dyme_service.auth.actor import Actor
-from dyme_service.db.database import now
 from dyme_service.db.tables import licences, notices, reviews
 from dyme_service.policy.given_lists import GivenLists
-from dyme_service.policy.marked_rows import Columns, MarkedRows
 from dyme_service.policy.notices.notice import LIVE, Submission
 from dyme_service.policy.notices.recording import ParsedNotice, enter, keep_files, twin_of
 from dyme_service.policy.policies import Change, Policies
 from dyme_service.policy.reviews.decisions import NO_PICTURE, undo
 from dyme_service.policy.watermark import RestoreConflict
+from dyme_service.policy.watermark_file import Columns, Watermark
 
 STATE = ("status", "ended_at", "replaced_by", "ends_at")
 """The columns of a notice or a licence that change after it is made."""
@@ -55,8 +52,8 @@ class Recovery:
 def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence[Path]) -> Recovery:
     """Compare the database with the watermark, and read the lost lists' files. Nothing changes."""
     with policies.database.read() as tx:
-        held, moment = MarkedRows.read(tx), now(tx)
-    marked, recovery = _marked(conflict, held, moment), Recovery(conflict)
+        held = Watermark.read(tx)
+    marked, recovery = _marked(conflict), Recovery(conflict)
     given = GivenLists(policies, files)
     present = {row["id"]: row for row in held.notices + held.licences}
     for row in (row for row in marked.notices if row["id"] not in present):
@@ -89,9 +86,9 @@ def plan_recovery(policies: Policies, conflict: RestoreConflict, files: Sequence
 
 
 def _plan_corrections(
-    recovery: Recovery, policies: Policies, marked: MarkedRows, held: MarkedRows
+    recovery: Recovery, policies: Policies, marked: Watermark, held: Watermark
 ) -> None:
-    def differing(rows: MarkedRows, others: MarkedRows) -> list[Columns]:
+    def differing(rows: Watermark, others: Watermark) -> list[Columns]:
         by_id = {row["id"]: row for row in others.corrections}
         return [row for row in rows.corrections if row != by_id.get(row["id"])]
 
@@ -102,7 +99,7 @@ def _plan_corrections(
             recovery.corrections.append((row, embedding))
         else:
             recovery.lost_corrections.append(row)
-    if recovery.conflict.restored and recovery.conflict.marks[0].rows:
+    if marked.whole:
         recovery.undone = differing(held, marked)
 
 
@@ -135,34 +132,21 @@ def recover(policies: Policies, recovery: Recovery, by: Actor) -> int:
     return change.version
 
 
-def _marked(conflict: RestoreConflict, held: MarkedRows, moment: datetime) -> MarkedRows:
-    """Give the rows to restore: all of this database's watermark, or other ones' live notices."""
-    if conflict.restored and (own := conflict.marks[0].rows):
-        return own
-    others = [mark.rows for mark in conflict.marks if mark.rows]
-    known = {row["digest"] for row in held.notices}
-    live = {
-        (row["digest"], row["reference"], row["claimant"]): row | {"replaces": None}
-        for rows in others
-        for row in rows.notices
-        if row["status"] in LIVE and row["digest"] not in known
-    }
-    for lost in conflict.missing:  # dyme 0.1.0 marked only these facts, and only of lists.
-        effective_at = datetime.fromisoformat(lost.effective_at)
-        row = vars(lost) | {
-            "id": f"ntc_{secrets.token_hex(8)}",
-            "kind": "list",
-            "status": "in_force" if effective_at <= moment else "scheduled",
-            "policy_version": conflict.store_version,
-            "received_at": min(effective_at, moment),
-            "received_by": "unknown",
-            "effective_at": effective_at,
-        }
-        live.setdefault((lost.digest, lost.reference, lost.claimant), row)
-    aliases = {id: file for rows in others for id, file in rows.aliases.items()}
-    pictures = {id: named for rows in others for id, named in rows.pictures.items()}
-    corrections = {row["id"]: row for rows in others for row in rows.corrections}
-    return MarkedRows([*live.values()], [], aliases, pictures, [*corrections.values()])
+def _marked(conflict: RestoreConflict) -> Watermark:
+    """Give the rows to restore: all of this database's watermark, or else the lost live notices."""
+    marks = conflict.marks
+    if conflict.restored and marks[0].whole:
+        return marks[0]
+    lost = sorted(conflict.missing, key=len)  # Of two rows for one list, the fuller one wins.
+    live = {(r["digest"], r["reference"], r["claimant"]): r | {"replaces": None} for r in lost}
+    return Watermark(
+        conflict.store_version,
+        [*live.values()],
+        aliases={id: file for mark in marks for id, file in mark.aliases.items()},
+        pictures={id: named for mark in marks for id, named in mark.pictures.items()},
+        corrections=[*{row["id"]: row for mark in marks for row in mark.corrections}.values()],
+        whole=False,
+    )
 
 
 def _state(row: Columns) -> Columns:

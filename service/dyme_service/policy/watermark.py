@@ -10,22 +10,23 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import PurePosixPath
 
 import structlog
 from sqlalchemy import select
 
 from dyme_adapters.bucket import Bucket
-from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_adapters.canonical import digest_of
 from dyme_adapters.errors import DymeError, NotStored, StoreError
+from dyme_service.auth.actor import SYSTEM
+from dyme_service.auth.keys import Keys
 from dyme_service.db.database import Database
 from dyme_service.db.tables import head
 from dyme_service.errors import PolicyBehind
 from dyme_service.policy.corrections import read_embeddings
-from dyme_service.policy.marked_rows import MarkedRows
-from dyme_service.policy.notices.notice import LIVE
+from dyme_service.policy.watermark_file import FORMAT, LIST_FACTS, REVOKED_KEYS, Columns, Watermark
 
-FORMAT = 1
 FOLDER = "policy"
 EMBEDDINGS = "corrections"
 """The folder of the corrections' embeddings, which are too large to rewrite with each change."""
@@ -35,42 +36,12 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class MarkedList:
-    """The identifying facts of a live list, which show whether a database has lost it."""
-
-    digest: str
-    filename: str
-    reference: str
-    claimant: str
-    effective_at: str
-
-
-@dataclass(frozen=True)
-class Watermark:
-    """What one database held at its newest policy version."""
-
-    version: int
-    lists: tuple[MarkedList, ...]
-    rows: MarkedRows | None
-    """The rows that a recovery restores. None if dyme 0.1.0 wrote the file."""
-
-    @property
-    def embeddings(self) -> set[str]:
-        """The digests of its corrections' embeddings."""
-        return {row["embedding_digest"] for row in self.rows.corrections} if self.rows else set()
-
-    def to_bytes(self) -> bytes:
-        record = {"format": FORMAT, "version": self.version, "lists": list(map(vars, self.lists))}
-        return canonical_json(record | {"rows": self.rows and self.rows.record()}).encode()
-
-
-@dataclass(frozen=True)
 class RestoreConflict:
-    """The watermarks that a database is behind, and the live lists that it lacks."""
+    """The watermarks that a database is behind, and the live notices that it lacks."""
 
     database_version: int
-    marks: tuple[Watermark, ...]
-    missing: tuple[MarkedList, ...]
+    marks: list[Watermark]
+    missing: list[Columns]
     restored: bool
     """Whether the watermark is this database's own, and not another's."""
 
@@ -80,7 +51,8 @@ class RestoreConflict:
 
     def mended_by(self, digest: str | None) -> bool:
         """Whether uploading the file with this digest gives a new database all that it lacks."""
-        return not self.restored and all(lost.digest == digest for lost in self.missing)
+        lists = (row for row in self.missing if row["kind"] == "list")
+        return not self.restored and all(row["digest"] == digest for row in lists)
 
     def __str__(self) -> str:
         cause = "was restored from a backup" if self.restored else "is new, and the store is not"
@@ -137,16 +109,22 @@ class PolicyWatermark:
         own = self.own()
         others = [] if own else [m for m in map(self._read, self._bucket.keys(FOLDER)) if m]
         with self._database.read() as tx:
-            if own and own.rows and own.version == tx.scalar(select(head.c.version)):
-                return None
-        mark, known = self._from_database()
+            version, revoked = tx.scalar(select(head.c.version)), set(tx.scalars(REVOKED_KEYS))
+        if own and own.whole and (own.version, set(own.revoked_keys)) == (version, revoked):
+            return None
+        if own and not self._database.read_only:
+            self._revoke_again(set(own.revoked_keys) - revoked)
+        mark = self._from_database()
         if own and own.version > mark.version:
             # The same file may have come again, under a notice that is now lost.
-            missing = tuple(x for x in own.lists if x not in mark.lists)
-            return RestoreConflict(mark.version, (own,), missing, restored=True)
-        lost = dict.fromkeys(x for other in others for x in other.lists if x.digest not in known)
-        if lost:
-            return RestoreConflict(mark.version, tuple(others), tuple(lost), restored=False)
+            facts = itemgetter(*LIST_FACTS)
+            kept = set(map(facts, mark.live))
+            missing = [row for row in own.live if facts(row) not in kept]
+            return RestoreConflict(mark.version, [own], missing, restored=True)
+        known = {row["digest"] for row in mark.notices}
+        missing = [row for other in others for row in other.live if row["digest"] not in known]
+        if any(row["kind"] == "list" for row in missing):
+            return RestoreConflict(mark.version, others, missing, restored=False)
         if not self._database.read_only:
             try:
                 self._write(mark, own)
@@ -159,7 +137,7 @@ class PolicyWatermark:
 
     def accept(self) -> None:
         """Take the database as it stands to be the newest."""
-        self._write(self._from_database()[0], None)
+        self._write(self._from_database(), None)
 
     def embeddings(self, digests: Collection[str]) -> dict[str, bytes]:
         """Those of the corrections' embeddings that the store has intact, for any database."""
@@ -173,19 +151,16 @@ class PolicyWatermark:
         with self._database.read() as tx:
             return str(tx.scalar(select(head.c.database_id)))
 
-    def _from_database(self) -> tuple[Watermark, set[str]]:
-        """The database's watermark, and the digest of every file that it was ever given."""
+    def _from_database(self) -> Watermark:
         with self._database.read() as tx:
-            version = tx.execute(select(head.c.version)).scalar_one()
-            rows = MarkedRows.read(tx)
-        listed = [row for row in rows.notices if row["kind"] == "list"]
-        facts = ("digest", "filename", "reference", "claimant")
-        lists = tuple(
-            MarkedList(**{f: row[f] for f in facts}, effective_at=row["effective_at"].isoformat())
-            for row in listed
-            if row["status"] in LIVE
-        )
-        return Watermark(version, lists, rows), {row["digest"] for row in listed}
+            return Watermark.read(tx)
+
+    def _revoke_again(self, key_ids: set[str]) -> None:
+        """Revoke the keys that a backup has brought back. That needs nobody's decision."""
+        keys = Keys(self._database)
+        for key in keys.all() if key_ids else ():
+            if key.id in key_ids:
+                keys.revoke(key.id, SYSTEM)
 
     def _write(self, mark: Watermark, last: Watermark | None) -> None:
         """Store a watermark, after the embeddings that it adds to the `last` one."""
@@ -204,9 +179,7 @@ class PolicyWatermark:
             record = json.loads(self._bucket.get(key))
             if record["format"] != FORMAT:
                 raise StoreError(f"{key} has format {record['format']}. Upgrade dyme to read it.")
-            lists = tuple(MarkedList(**x) for x in record["lists"])
-            rows = MarkedRows.from_record(record["rows"]) if record.get("rows") else None
-            return Watermark(int(record["version"]), lists, rows)
+            return Watermark.from_record(record)
         except NotStored:
             return None
         except (KeyError, TypeError, ValueError) as error:

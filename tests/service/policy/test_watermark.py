@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from dyme_adapters.errors import StoreError
-from dyme_service.errors import PolicyBehind
+from dyme_service.errors import PolicyBehind, Unauthenticated
 from dyme_service.policy.recovery import plan_recovery, recover
 from tests.service.records import KING, OFFICER, actions, components_at, invoked, upload
 
@@ -34,7 +34,7 @@ def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(co
             attempt()
 
     conflict = restored.policies.watermark.conflict()
-    assert [lost.reference for lost in conflict.missing] == ["DMCA-2", ""]
+    assert [lost["reference"] for lost in conflict.missing] == ["DMCA-2", ""]
     (found := tmp_path / "found.csv").write_text("Elsa")
     recovery = plan_recovery(restored.policies, conflict, [found])
     assert recover(restored.policies, recovery, OFFICER) == 4
@@ -43,6 +43,23 @@ def test_a_restored_database_serves_nothing_until_the_lost_lists_are_put_back(co
     (recovered,) = restored.audit.newest(1)
     assert (recovered.action, len(recovered.details["abandoned"])) == ("policy.recovered", 1)
     restored.database.close()
+
+
+@pytest.mark.parametrize("behind", [False, True])
+def test_a_key_that_was_revoked_after_the_backup_is_revoked_again(tmp_path, behind):
+    components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    (_, leaked), (_, kept) = (components.keys.create("admin", OFFICER) for _ in range(2))
+    backup = back_up(components)
+    for secret in (leaked, components.keys.create("admin", OFFICER)[1]):
+        components.keys.revoke(secret, OFFICER)
+    components.policies.current()
+    if behind:
+        upload(components)
+    restored = components_at(backup, tmp_path / "store")
+    assert bool(restored.policies.watermark.conflict()) == behind
+    with pytest.raises(Unauthenticated):
+        restored.keys.authenticate(leaked)
+    assert restored.keys.authenticate(kept) and restored.evidence.check_log().problem is None
 
 
 def test_a_restore_under_a_running_process_is_seen_at_once(tmp_path):
