@@ -7,10 +7,10 @@ from importlib.resources import files
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from dyme.marking.signer import Signer
 from dyme_service.audit.signatures import signed_report
 from dyme_service.console.rendering import render
-from dyme_service.evidence.report import Report
+from dyme_service.evidence.report import Evidence
+from dyme_service.policy.notices.notice import Notice
 from dyme_service.web.auth import Auditor
 from dyme_service.web.dependencies import EvidenceDep, NoticeDep
 
@@ -20,11 +20,12 @@ router = APIRouter(tags=["takedowns"])
 @router.get("/takedowns/{notice_id}/report", response_class=HTMLResponse)
 def get_takedown_report(actor: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> HTMLResponse:
     """Get the report that shows a claimant what was done, as one self-contained HTML file."""
-    return report_page(evidence.report(notice), evidence.audit.signer)
+    return report_page(notice, evidence)
 
 
-def report_page(report: Report, signer: Signer | None) -> HTMLResponse:
-    notice, statuses, style = report.timeline.notice, report.timeline.statuses, _style()
+def report_page(notice: Notice, evidence: Evidence, disposition: str = "inline") -> HTMLResponse:
+    report, signer, style = evidence.report(notice), evidence.audit.signer, _style()
+    statuses = report.timeline.statuses
     style_hash = _base64(hashlib.sha256(style.encode()).digest())
     allowed = f"default-src 'none'; img-src data:; font-src data:; style-src 'sha256-{style_hash}'"
     facts = vars(report) | {
@@ -36,7 +37,7 @@ def report_page(report: Report, signer: Signer | None) -> HTMLResponse:
     }
     headers = {
         "Content-Security-Policy": f"{allowed}; frame-ancestors 'none'",
-        "Content-Disposition": f'inline; filename="evidence-{notice.id}.html"',
+        "Content-Disposition": f'{disposition}; filename="evidence-{notice.id}.html"',
         "Cache-Control": "no-store",
     }
     page = render("report.html", style=style, allowed=allowed, **facts)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import Connection, Row, select
 
@@ -21,16 +21,17 @@ from dyme_service.db.release_tables import release_entries, release_history, rel
 from dyme_service.db.sqlite_file import check_integrity
 from dyme_service.db.tables import head as policy_head
 from dyme_service.db.tables import keys, licences, notice_files, notices, reviews
-from dyme_service.evidence.replay import Fields, Replay, Span, replay
+from dyme_service.evidence.replay import Fields, Replay, Span, replay, time_of
 from dyme_service.policy.corrections import IS_CORRECTION
 from dyme_service.policy.notices.seals import stored_seals
 from dyme_service.policy.policies import next_date
 from dyme_service.releases.conversion import file_ids
-from dyme_service.releases.history import UNLISTED, Served, rows_digest
+from dyme_service.releases.history import UNLISTED, PublicationOutcome, Served, rows_digest
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 Versions = dict[int, tuple[set[tuple[str, str]], str]]
 """For each policy version that has release rows: its concepts with their outcomes, and its hash."""
+OUTCOMES = get_args(PublicationOutcome)
 CHANGED = {
     "listing": "its stored names are not those that were read from its file.",
     "pictures_sha256": "its stored reference pictures are not those that came with it.",
@@ -143,27 +144,30 @@ def _versions(tx: Connection) -> Versions:
 
 def _releases(history: Rows, published: Versions, logged: Replay) -> Iterator[str]:
     records = {row.policy_version: row for row in history}
-    for version in sorted(published.keys() | logged.publications.keys()):
+    for version in sorted(published.keys() | logged.releases.keys()):
         changes, digest = published.get(version, (set(), rows_digest(())))
-        span, expected = logged.publications.get(version, (None, set()))
-        entry, record = logged.release_entries.get(version), records.get(version)
-        if not entry or changes != expected or entry.details.get("rows_sha256", digest) != digest:
+        entry, record = logged.releases.get(version), records.get(version)
+        told = entry.details if entry else {}
+        expected = {(id, what) for what in OUTCOMES for id in told.get(what, ())}
+        if not entry or changes != expected or told.get("rows_sha256", digest) != digest:
             yield f"Policy version {version} changed other adapters than the log says."
-        elif span and not _agrees(record and record.at, span):
-            yield f"The log has the adapters of policy version {version} at {_written(span)}."
-        elif record and record.release_id != entry.subject:
+        elif not (record and _agrees(record.at, time_of(entry))):
+            at = _written(time_of(entry))
+            yield f"The log has the adapters of policy version {version} at {at}."
+        elif record.release_id != entry.subject:
             yield f"The log has another id for the release of policy version {version}."
-        elif record and record.fingerprint != entry.details["fingerprint"]:
+        elif record.fingerprint != told["fingerprint"]:
             yield f"The log has another model for the release of policy version {version}."
 
 
 def _models(database: Database, in_force: Rows, logged: Replay) -> Iterator[str]:
     """Check each model's release in force, and the last one whose id is the hash of a file."""
     ids = {row.fingerprint: row.release_id for row in in_force}
-    wrong = {model for model, id in logged.releases.items() if ids.get(model) != id}
+    newest = {entry.details["fingerprint"]: entry.subject for entry in logged.releases.values()}
+    wrong = {model for model, id in newest.items() if ids.get(model) != id}
     files = {
         entry.details["fingerprint"]: (version, entry.subject)
-        for version, entry in logged.release_entries.items()
+        for version, entry in logged.releases.items()
         if "rows_sha256" not in entry.details
     }
     with database.read() as tx:

@@ -22,7 +22,7 @@ from dyme_service.policy.notices.transitions import as_if_in_force
 from dyme_service.policy.outcomes import lists_any
 from dyme_service.policy.release_rows import release_at
 from dyme_service.policy.snapshot import Policy
-from dyme_service.releases.history import Served, served_models
+from dyme_service.releases.history import Served, served_model
 
 BEGINNING = datetime.min.replace(tzinfo=UTC)
 _REFUSES = exists().where(
@@ -132,10 +132,8 @@ class Past:
         if not anchors:
             return []
         lists = self.lists_beside(notice, every=True)
-        lineage, eras = (
-            self._policy.lineage.read(self.tx, anchors.values(), lists),
-            _eras(notice, lists),
-        )
+        lineage = self._policy.lineage.read(self.tx, anchors.values(), lists)
+        eras = _eras(notice, lists)
         names = [(notice.hierarchy, life)]
         if notice.kind == "alias":
             names = [(branch.hierarchy, branch.times) for branch in self.branches(notice)]
@@ -217,7 +215,7 @@ def _eras(notice: NoticeRecord, lists: Sequence[Notice]) -> list[_Era]:
 
 
 def _servings(tx: Connection) -> Iterator[Serving]:
-    start, latest = BEGINNING, next(iter(served_models(tx)), Served(""))
+    start, latest = BEGINNING, served_model(tx)
     for entry in entries_about(tx, "model", "model.changed"):
         end, latest = datetime.fromisoformat(entry.at), Served(**entry.details["after"])
         if start < end:

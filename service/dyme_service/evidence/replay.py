@@ -13,7 +13,6 @@ from dyme_service.db.tables import licences, notices, reviews
 
 MAX_LOGGING_DELAY = timedelta(minutes=1)
 """How long before its audit entry a change may have happened, if the entry has no `changed_at`."""
-OUTCOMES = ("published", "rejected", "removed")
 SEALS = ("listing", "pictures_sha256")
 KEY_GRANT = ("role", "tenant", "rate_limit")
 
@@ -38,12 +37,8 @@ class Replay:
     licences: dict[str, Fields] = field(default_factory=dict)
     keys: dict[str, Fields] = field(default_factory=dict)
     corrections: dict[str, Fields] = field(default_factory=dict)
-    releases: dict[str, str] = field(default_factory=dict)
-    """The id of the adapter release in force for each model, by the model's fingerprint."""
-    publications: dict[int, tuple[Span, set[tuple[str, str]]]] = field(default_factory=dict)
-    """For each policy version that made a release, its time and its (concept, outcome) pairs."""
-    release_entries: dict[int, AuditEntry] = field(default_factory=dict)
-    """The entry of each policy version that made a release."""
+    releases: dict[int, AuditEntry] = field(default_factory=dict)
+    """The entry of each policy version that made a release, oldest first."""
     versions: dict[str, int] = field(default_factory=dict)
     """The latest policy version of each kind of entry, such as "notice"."""
     served: Fields | None = None
@@ -69,21 +64,18 @@ def replay(entries: Iterable[AuditEntry]) -> Replay:
         elif kind == "key":
             row = logged.keys.setdefault(entry.subject, {})
             row |= {name: entry.details[name] for name in KEY_GRANT if name in entry.details}
-            row["revoked_at"] = _when(entry) if verb == "revoked" else None
+            row["revoked_at"] = time_of(entry) if verb == "revoked" else None
         elif entry.action == "review.undone":
             logged.corrections.pop(entry.subject, None)
         elif kind == "review" and "correction" in entry.details:
             logged.corrections[entry.subject] = _columns(entry, reviews)
         elif kind == "release":
-            logged.releases[entry.details["fingerprint"]] = entry.subject
-            logged.release_entries[entry.details["policy_version"]] = entry
-            changes = {(id, what) for what in OUTCOMES for id in entry.details.get(what, ())}
-            logged.publications[entry.details["policy_version"]] = _when(entry), changes
+            logged.releases[entry.details["policy_version"]] = entry
     return logged
 
 
 def _notice_change(entry: AuditEntry, verb: str, logged: Replay) -> Fields:
-    at = _when(entry)
+    at = time_of(entry)
     if verb in ("received", "recovered"):
         due = datetime.fromisoformat(entry.details["effective_at"]) <= at.latest
         begun = {"received_at": at, "received_by": entry.actor, "ended_at": None}
@@ -97,8 +89,8 @@ def _notice_change(entry: AuditEntry, verb: str, logged: Replay) -> Fields:
 
 def _licence_change(entry: AuditEntry, verb: str) -> Fields:
     if verb == "granted":
-        return {"status": "active", "granted_at": _when(entry), "granted_by": entry.actor}
-    return {"status": verb, "ends_at": _when(entry)}
+        return {"status": "active", "granted_at": time_of(entry), "granted_by": entry.actor}
+    return {"status": verb, "ends_at": time_of(entry)}
 
 
 def _columns(entry: AuditEntry, table: Table) -> Fields:
@@ -110,7 +102,7 @@ def _columns(entry: AuditEntry, table: Table) -> Fields:
     }
 
 
-def _when(entry: AuditEntry) -> Span:
+def time_of(entry: AuditEntry) -> Span:
     if changed_at := entry.details.get("changed_at"):
         return _exactly(changed_at)
     at = datetime.fromisoformat(entry.at)

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from dyme.concepts.concept import is_within, upwards
 from dyme.concepts.hierarchy import Hierarchy
@@ -16,6 +15,7 @@ from dyme.errors import ConceptBlocked, ConceptRefused, OutputBlocked
 from dyme_service.auth.actor import TRIAL_TENANT
 from dyme_service.db.database import Database
 from dyme_service.db.tables import outcome_counts
+from dyme_service.db.upsert import upsert
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.policy.users import count_user
 
@@ -27,14 +27,6 @@ REASONS: dict[Found, tuple[Reason, ...]] = {
     "shown": ("guard", "picture"),
 }
 """What counts as naming or showing a concept. One that is erased unasked is neither."""
-_ADD_ONE = {
-    dialect.dialect.name: dialect.insert(outcome_counts)
-    .values(count=1)
-    .on_conflict_do_update(
-        index_elements=outcome_counts.primary_key, set_={"count": outcome_counts.c.count + 1}
-    )
-    for dialect in (postgresql, sqlite)
-}
 
 
 class Outcome(NamedTuple):
@@ -57,8 +49,8 @@ def count(tx: Connection, policy: Policy, tenant: str, ids: Mapping[Outcome, set
         for notice_id in _listing(policy.scope, concepts) if concepts else ():
             outcomes.setdefault(notice_id, outcome)
     if outcomes and tenant != TRIAL_TENANT:  # In one order, so that no two writers deadlock.
-        rows = [{"notice_id": id, **outcomes[id]._asdict()} for id in sorted(outcomes)]
-        tx.execute(_ADD_ONE[tx.dialect.name], rows)
+        rows = [{"notice_id": id, **outcomes[id]._asdict(), "count": 1} for id in sorted(outcomes)]
+        upsert(tx, outcome_counts, rows, add=("count",))
 
 
 def count_refusal(

@@ -4,22 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from dyme_service.auth.actor import Actor
 from dyme_service.db.database import Database, now
 from dyme_service.db.schema import storable
 from dyme_service.db.search_tables import user_counts
-
-_ADD = {
-    dialect.dialect.name: insert.on_conflict_do_update(
-        index_elements=user_counts.primary_key,
-        set_={c: user_counts.c[c] + insert.excluded[c] for c in ("named", "shown", "refused")}
-        | {"last_at": insert.excluded.last_at},
-    )
-    for dialect in (postgresql, sqlite)
-    for insert in [dialect.insert(user_counts)]
-}
+from dyme_service.db.upsert import upsert
 
 
 @dataclass(frozen=True)
@@ -43,7 +33,7 @@ def count_user(
     """Count one request, if it has a user and named or showed a listed concept."""
     if user and (named or shown):
         counts = UserCount(user, tenant, int(named), int(not named), int(refused), now(tx))
-        tx.execute(_ADD[tx.dialect.name], vars(counts))
+        upsert(tx, user_counts, [vars(counts)], add=("named", "shown", "refused"))
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from dyme.concepts.resolution import Resolution
 from dyme.errors import ConceptBlocked
 from dyme_service.db.database import Database, lock, now
 from dyme_service.db.release_tables import demand
+from dyme_service.db.upsert import upsert
 
 RECENT = timedelta(hours=1)
 """How long a refused request keeps its concepts at the front of the training queue."""
@@ -34,8 +35,7 @@ class Demand:
             lock(tx, "demand")
             moment = now(tx)
             tx.execute(delete(demand).where(demand.c.asked_at < moment - RECENT))
-            if unknown := new.keys() - set(tx.scalars(select(demand.c.concept))):
-                tx.execute(insert(demand), [{"concept": c, "asked_at": moment} for c in unknown])
+            upsert(tx, demand, [{"concept": c, "asked_at": moment} for c in new])
         self._noted |= new
 
     def asked_for(self) -> frozenset[str]:

@@ -125,6 +125,11 @@ def served_models(tx: Connection) -> list[Served]:
     return [Served(*row) for row in tx.execute(newest)]
 
 
+def served_model(tx: Connection) -> Served:
+    """Give the model that the newest generating worker runs. Concept states speak of that."""
+    return next(iter(served_models(tx)), Served(""))
+
+
 def register(tx: Connection, fingerprint: str) -> None:
     """Give a model its row, which names the empty release, if it has none."""
     lock(tx, "policy")

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from dyme_service.db.release_tables import holds
+from dyme_service.db.upsert import upsert
 
 ROLLBACK = "rollback"
 
@@ -35,9 +36,7 @@ def read(tx: Connection, fingerprint: str) -> Holds:
 
 
 def place(tx: Connection, fingerprint: str, new: list[Hold]) -> None:
-    lift(tx, fingerprint, new)
-    if new:
-        tx.execute(insert(holds), [{"fingerprint": fingerprint, **vars(hold)} for hold in new])
+    upsert(tx, holds, [{"fingerprint": fingerprint, **vars(hold)} for hold in new])
 
 
 def lift(tx: Connection, fingerprint: str, old: Iterable[Hold]) -> None:

@@ -69,8 +69,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
 
     def reuse(self, change: Change, listed: Hierarchy) -> None:
         """In the change that lists them, give concepts the adapters that their names have."""
-        served = next(iter(history.served_models(change.tx)), None)
-        old = served and self._policies.releases(change.tx)[served.fingerprint]
+        old = self._policies.releases(change.tx).get(history.served_model(change.tx).fingerprint)
         if old and (entries := reusable(old, listed, holds.read(change.tx, old.fingerprint))):
             self._install(change, old, old.merge(entries), "reused")
 
@@ -98,8 +97,8 @@ class Releases(ReleaseRepository[ReleaseRecord]):
             lifted = [hold for c in stuck for hold in held.get(c, {}).values()]
             return Swap(reopened(old, stuck, lost), lift=lifted)
 
-        for model in self.models():
-            self.swap(model.fingerprint, propose, "retried", by)
+        for release in self.releases():
+            self.swap(release.fingerprint, propose, "retried", by)
         return sorted(retried)
 
     def fail(self, fingerprint: str, concept: str, recipe: str, reason: str) -> None:
@@ -143,8 +142,7 @@ class Releases(ReleaseRepository[ReleaseRecord]):
         """
         with self._database.write() as tx:
             lock(tx, "policy")
-            before = next(iter(history.served_models(tx)), Served(""))
-            after = Served(fingerprint, composition, judged)
+            before, after = history.served_model(tx), Served(fingerprint, composition, judged)
             history.register(tx, fingerprint)
             row = update(releases).filter_by(fingerprint=fingerprint)
             tx.execute(
@@ -156,16 +154,13 @@ class Releases(ReleaseRepository[ReleaseRecord]):
                 audit.append(tx, str(SYSTEM), "model.changed", "model", **change)
 
     def served(self) -> Served:
-        """The model that the newest generating worker runs. Concept states speak of that."""
-        return next(iter(self.models()), Served(""))
-
-    def models(self) -> list[Served]:
         with self._database.read() as tx:
-            return history.served_models(tx)
+            return history.served_model(tx)
 
     def releases(self) -> list[Release]:
         policy = self._policies.current()
-        return [policy.release(model.fingerprint) for model in self.models()]
+        with self._database.read() as tx:
+            return [policy.release(model.fingerprint) for model in history.served_models(tx)]
 
     def hierarchy(self) -> Hierarchy:
         return self._policies.current().scope.upcoming

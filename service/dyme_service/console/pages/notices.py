@@ -121,12 +121,10 @@ def original_file(context: Auditor, notice: NoticeDep, notices: NoticesDep) -> R
 
 @router.get("/{notice_id}/report")
 def evidence_report(context: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> Response:
-    return report_page(evidence.report(notice), evidence.audit.signer)
+    return report_page(notice, evidence)
 
 
 @router.get("/{notice_id}/evidence", dependencies=DOWNLOAD)
 def download_report(context: Auditor, notice: NoticeDep, evidence: EvidenceDep) -> Response:
     # A link's `download` attribute would hide the sign-in page from an officer who needs it.
-    response = report_page(evidence.report(notice), evidence.audit.signer)
-    response.headers["Content-Disposition"] = f'attachment; filename="evidence-{notice.id}.html"'
-    return response
+    return report_page(notice, evidence, "attachment")

@@ -1,5 +1,7 @@
 """The console pages where an officer dismisses a hit, corrects the judge or adds an alias."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import quote
@@ -11,7 +13,7 @@ from dyme_service.console.paging import PageNumber, page_from
 from dyme_service.console.routing import console_router
 from dyme_service.errors import Conflict, Invalid, Refusal
 from dyme_service.jobs.problem import Problem
-from dyme_service.policy.corrections import CorrectionKind, is_read
+from dyme_service.policy.corrections import is_read
 from dyme_service.policy.reviews.review import ReviewSource, ReviewStatus
 from dyme_service.web.dependencies import ConceptsDep, RegistryDep, ReviewsDep
 
@@ -78,62 +80,52 @@ def add_alias(
     accept_risks: YesOrNo = False,
     previewed: Annotated[str | None, Form()] = None,
 ) -> Response:
+    add = partial(reviews.add_alias, review_id, context.actor, alias, context=in_context)
+    added = {"status": "aliased", "alias": alias.strip(), "context": in_context}
     try:
-        reviews.add_alias(
-            review_id,
-            context.actor,
-            alias,
-            context=in_context,
-            accept_risks=accept_risks,
-            previewed=previewed,
-        )
+        with _idempotent(reviews, review_id, **added):
+            add(accept_risks=accept_risks, previewed=previewed)
     except (Invalid, Conflict) as error:
-        review = reviews.get(review_id)
-        repeated = (review.alias, review.context) == (alias.strip(), in_context)
-        if review.status != "aliased" or not repeated:
-            return _alias_page(context, reviews, review_id, alias, in_context, error)
+        return _alias_page(context, reviews, review_id, alias, in_context, error)
     return redirect("/reviews", done="aliased_in_context" if in_context else "aliased")
 
 
 @router.post("/{review_id}/dismiss")
 def dismiss_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
-    try:
+    with _idempotent(reviews, review_id, status="dismissed"):
         reviews.dismiss(review_id, context.actor)
-    except Conflict:
-        if reviews.get(review_id).status != "dismissed":
-            raise
     return redirect("/reviews", done="dismissed")
 
 
 @router.post("/{review_id}/not-this")
 def mark_not_this(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
-    return _correct(context, reviews, review_id, "not_this")
+    with _idempotent(reviews, review_id, correction="not_this"):
+        reviews.correct(review_id, "not_this", context.actor)
+    return redirect("/reviews", done="not_this")
 
 
 @router.post("/{review_id}/confirm")
 def confirm_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
-    return _correct(context, reviews, review_id, "confirmed")
+    with _idempotent(reviews, review_id, correction="confirmed"):
+        reviews.correct(review_id, "confirmed", context.actor)
+    return redirect("/reviews", done="confirmed")
 
 
 @router.post("/{review_id}/undo")
 def undo_review(review_id: str, context: Officer, reviews: ReviewsDep) -> Response:
-    try:
+    with _idempotent(reviews, review_id, status="open"):
         reviews.undo(review_id, context.actor)
-    except Conflict:
-        if reviews.get(review_id).status != "open":
-            raise
     return redirect("/reviews", done="undone")
 
 
-def _correct(
-    context: PageContext, reviews: ReviewsDep, review_id: str, kind: CorrectionKind
-) -> Response:
+@contextmanager
+def _idempotent(reviews: ReviewsDep, review_id: str, **wanted: object) -> Iterator[None]:
+    """Let a form be sent twice: it is no conflict if the review has the `wanted` fields already."""
     try:
-        reviews.correct(review_id, kind, context.actor)
-    except Conflict:  # A form that is sent twice is answered as it was the first time.
-        if reviews.get(review_id).correction != kind:
+        yield
+    except Conflict:
+        if not wanted.items() <= vars(reviews.get(review_id)).items():
             raise
-    return redirect("/reviews", done=kind)
 
 
 def _alias_page(

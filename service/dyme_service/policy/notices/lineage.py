@@ -58,9 +58,8 @@ class Trail:
             return Place(notice, self.start.id, after)
         was, id = before.namesakes, before.id
         left, arrived = was.keys() - after.keys(), after.keys() - was.keys()
-        if (
-            id in left and len(left) + len(arrived) > 2
-        ):  # A film may have its main character's name.
+        if id in left and len(left) + len(arrived) > 2:
+            # A film may have its main character's name.
             left = {each for each in left if was[each] == was[id]}
             arrived = {each for each in arrived if after[each] == was[id]}
         return Place(notice, arrived.pop() if left == {id} and len(arrived) == 1 else id, after)
