@@ -27,7 +27,7 @@ from dyme.concepts.matching.prompt import TokenizedPrompt
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import DEFAULT, Embedder
 from dyme.concepts.senses.classifier import THRESHOLD, needs_judging
-from dyme.concepts.senses.evidence import cues, is_everyday, similarities, texts_of
+from dyme.concepts.senses.evidence import evidence, is_everyday
 
 LISTS = Path(__file__).with_name("resolver_lists")
 DESIGN, HELD_BACK = LISTS / "senses_design.tsv", sorted(LISTS.glob("senses_held_back*.tsv"))
@@ -155,13 +155,14 @@ def fit(data: Path, embedder: Embedder) -> None:
         prompt, hierarchy = TokenizedPrompt(case.prompt), case.hierarchy()
         for hit in matches(prompt, hierarchy, hierarchy.derived(Index)):
             if hit.term.source == case.name and needs_judging(hierarchy, prompt, hit):
-                rows += [{"bias": 1, **similarities(texts_of(prompt, hit), embed)}]
-                rows[-1] |= cues(prompt, hit)
+                rows += [evidence(prompt, hit, embed)]
                 used += [case]
                 break
-    x, y = np.array([[*row.values()] for row in rows], float), np.array([c.meant for c in used])
+    inputs = sorted(dict.fromkeys(name for row in rows for name in row), key=lambda n: ":" not in n)
+    x = np.array([[row.get(name, 0) for name in inputs] for row in rows], float)
+    y = np.array([case.meant for case in used])
     # Cosines vary a tenth as much as cues do, so their weights are penalised a hundredth as much.
-    penalty = np.array([0.003 if "," in name or name == "bias" else 0.3 for name in rows[0]])
+    penalty = np.array([0.003 if ":" in name else 0.3 for name in inputs])
     folds, scores = np.array([zlib.crc32(c.name.encode()) % 8 for c in used]), np.zeros(len(y))
     for held in (folds == fold for fold in range(8)):
         scores[held] = x[held] @ regression(x[~held], y[~held], penalty)
@@ -169,7 +170,7 @@ def fit(data: Path, embedder: Embedder) -> None:
     for title, chosen in ("all", y | ~y), ("as written", np.array([c in {*design} for c in used])):
         meant, others = ((scores >= THRESHOLD)[chosen & each].mean() for each in (y, ~y))
         print(f"  {title}: {meant:.1%} {others:.1%}")
-    print(dict(zip(rows[0], regression(x, y, penalty).round(2).tolist(), strict=True)))
+    print(dict(zip(inputs, regression(x, y, penalty).round(2).tolist(), strict=True)))
 
 
 def regression(x: np.ndarray, y: np.ndarray, penalty: np.ndarray) -> np.ndarray:

@@ -7,42 +7,50 @@ from dyme.concepts.homonyms import has_another_sense, is_judged
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.semantic.sense_encoder import SenseEncoder
-from dyme.concepts.senses.evidence import Texts, cues, is_written_as_a_name, similarities, texts_of
+from dyme.concepts.senses.evidence import Texts, evidence, is_written_as_a_name, texts_of
 
 WEIGHTS = {
-    "bias": 2.82,
-    "name, concept": -24.5,
-    "clause, concept": 17.68,
-    "clause, everyday": -10.25,
-    "clause, clarified": 22.51,
-    "context, clarified": -11.4,
-    "passage, concept": 19.18,
-    "passage, everyday": -17.08,
-    "passage, name": 2.31,
-    "starts a clause": 1.88,
-    "a clause of its own": 2.13,
-    "word with a capital": 0.93,
-    "word in lower case": -2.05,
-    "word after a or an": -2.07,
-    "word before a noun": -1.19,
-    "before a participle": 0.96,
-    "before his or her": 1.21,
-    "before an epithet": 1.19,
-    "before a likeness": 2.79,
-    "after a likeness": 2.56,
-    "before a surname": -3.11,
-    "an acquaintance": -3.68,
-    "a place": -0.97,
-    "name after a noun": -1.95,
-    "name before a noun": -1.67,
-    "name in lower case": 1.92,
-    "name beside a capital": -1.86,
-    "a person": 0.85,
-    "a series": 0.33,
-    "word with no series": 0.73,
+    "word: bias": 4.58,
+    "word: name, concept": -19.43,
+    "word: concept, everyday": -8.62,
+    "word: clause, concept": 18.39,
+    "word: clause, everyday": -11.25,
+    "word: clause, clarified": 25.14,
+    "word: context, clarified": -10.71,
+    "word: passage, concept": 27.24,
+    "word: passage, everyday": -24.39,
+    "name: bias": 0.64,
+    "name: name, concept": -25.03,
+    "name: concept, everyday": 1.36,
+    "name: clause, concept": 12.57,
+    "name: clause, everyday": -5.6,
+    "name: clause, clarified": 21.51,
+    "name: context, clarified": -11.72,
+    "name: passage, concept": 14.64,
+    "name: passage, everyday": -5.98,
+    "starts a clause": 2.07,
+    "a clause of its own": 2.32,
+    "word with a capital": 0.99,
+    "word in lower case": -2.32,
+    "word after a or an": -2.41,
+    "word before a noun": -1.39,
+    "before a participle": 1.02,
+    "before an epithet": 0.93,
+    "before a likeness": 2.89,
+    "after a likeness": 2.7,
+    "before a surname": -3.39,
+    "an acquaintance": -4.13,
+    "after a title": -1.9,
+    "a place": -1.62,
+    "name after a noun": -1.56,
+    "name before a noun": -2.0,
+    "name in lower case": 1.4,
+    "name beside a capital": -0.55,
+    "a person": 0.56,
+    "word with no series": 0.66,
 }
 """Log-odds that the concept is meant, from `python benchmarks/resolver_senses.py DATA --fit`."""
-THRESHOLD = 0.4
+THRESHOLD = 0.45
 """The log-odds from which a match stays sure, chosen by cross-validation on the design set."""
 MAX_JUDGED = 8
 """The most uses of homonyms that one prompt has encoded. Any further ones stay sure."""
@@ -59,8 +67,8 @@ def judged(
             texts = texts_of(prompt, hit)
             if texts in encoded or len(encoded) < MAX_JUDGED:
                 encoded.add(texts)
-                evidence = {"bias": 1, **similarities(texts, tower.embed), **cues(prompt, hit)}
-                if sum(WEIGHTS[name] * value for name, value in evidence.items()) < THRESHOLD:
+                inputs = evidence(prompt, hit, tower.embed)
+                if sum(WEIGHTS[name] * value for name, value in inputs.items()) < THRESHOLD:
                     hit = hit._replace(confidence=Confidence.CANDIDATE, other_sense=True)
         found.append(hit)
     return found

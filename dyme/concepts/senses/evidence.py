@@ -46,19 +46,28 @@ def texts_of(prompt: TokenizedPrompt, hit: TermHit) -> Texts:
     return Texts(concept, f"a photo of a {name}", name, clause, clarified, context, passage)
 
 
-def similarities(texts: Texts, embed: Callable[[Sequence[str]], "np.ndarray"]) -> dict[str, float]:
-    """Cosines between the embedded texts, each named after its two texts."""
-    concept, everyday, name, clause, clarified, context, passage = embed(texts)
-    return {
+def evidence(
+    prompt: TokenizedPrompt, hit: TermHit, embed: Callable[[Sequence[str]], "np.ndarray"]
+) -> dict[str, float]:
+    """The regression's inputs: the cues, and cosines that are named after their two texts.
+
+    A dictionary word and a shared name have separate weights for the cosines, since "a photo of a
+    link" is far from the concept, and "a photo of a mario" is not.
+    """
+    concept, everyday, name, clause, clarified, context, passage = embed(texts_of(prompt, hit))
+    cosines = {
+        "bias": 1,
         "name, concept": name @ concept,
+        "concept, everyday": concept @ everyday,
         "clause, concept": clause @ concept,
         "clause, everyday": clause @ everyday,
         "clause, clarified": clause @ clarified,
         "context, clarified": context @ clarified,
         "passage, concept": passage @ concept,
         "passage, everyday": passage @ everyday,
-        "passage, name": passage @ name,
     }
+    sort = "word" if is_everyday(hit.term.words) else "name"
+    return {f"{sort}: {pair}": cosine for pair, cosine in cosines.items()} | cues(prompt, hit)
 
 
 def cues(prompt: TokenizedPrompt, hit: TermHit) -> dict[str, bool]:
@@ -86,20 +95,19 @@ def cues(prompt: TokenizedPrompt, hit: TermHit) -> dict[str, bool]:
         "word after a or an": plain and before in ("a", "an") and after not in _LIKENESSES,
         "word before a noun": plain and not ends_a_name(prompt, hit),
         "before a participle": after.endswith("ing"),
-        "before his or her": "his" in following or "her" in following,
         "before an epithet": after in ("the", "from"),  # Scar the evil lion
         "before a likeness": after in _LIKENESSES,  # a Stitch plush
         "after a likeness": before == "as" or (before == "of" and earlier in DEPICTIONS),
         "before a surname": surname,
         "an acquaintance": before in ("named", "called")
         or (bool(mine) and before not in FUNCTION_WORDS),
+        "after a title": before in TITLES,  # Saint Luke
         "a place": place,
         "name after a noun": capital and not plain and is_role,  # chef Luigi
         "name before a noun": not (plain or ends_a_name(prompt, hit) or after in _LIKENESSES),
         "name in lower case": not (plain or place or capital),
         "name beside a capital": not plain and not title_case and any(map(is_proper, sides)),
         "a person": hit.term.concept.kind == "person",
-        "a series": not hit.term.leaf,
         "word with no series": plain and hit.term.leaf and not hit.term.concept.parent,
     }
 
