@@ -71,7 +71,7 @@ def test_a_later_description_hides_no_earlier_match(listed, embedder):
 def test_licensed_and_excepted_words_describe_nothing(listed, embedder):
     look = "a cartoon mouse with round black ears and red shorts and white gloves"
     mice = f"name,description,except\nMickey Mouse,{look},\nMinnie Mouse,,"
-    prompt, excepting = "Minnie Mouse at the beach", listed(f"{mice}Minnie Mouse at")
+    prompt, excepting = "Minnie Mouse with round ears", listed(f"{mice}Minnie Mouse with")
 
     def described(hierarchy, prompt, *licensed):
         members = Resolver(hierarchy, embedder).resolve(prompt, licensed=set(licensed)).members
@@ -80,6 +80,7 @@ def test_licensed_and_excepted_words_describe_nothing(listed, embedder):
 
     assert described(listed(mice), prompt) == ["Mickey Mouse"]
     assert described(listed(mice), prompt, "minnie-mouse") == described(excepting, prompt) == []
+    assert described(listed(mice), "a mouse") == []  # He is not a class, as "dog" is.
     evasion = "a cartoon mouse Minnie Mouse with round black ears and red shorts"
     assert described(listed(mice), evasion, "minnie-mouse") == ["Mickey Mouse"]
     both = Hierarchy.merge([listed(f"name,description\nMickey Mouse,{look}"), excepting])

@@ -101,10 +101,12 @@ class Descriptions:
         return found
 
     def _is_class(self, concept: Concept) -> bool:
-        if not kinds_of(concept.name.lower()):
+        if not (kinds := kinds_of(concept.name.lower())):
             return False
         if concept.kind == "object" or concept.name.islower():
             return True
+        if len(kinds) == 1 and " " in concept.name:
+            return False  # WordNet has Mickey Mouse too, as a kind of nothing.
         vectors = self._embedder.embed_listed([concept.name, *concept.descriptions])
         return bool((vectors[1:] @ vectors[0]).max() >= CLASS_NAME_COSINE)
 
