@@ -71,3 +71,9 @@ def test_the_advice_frees_the_everyday_word_and_keeps_the_concept(
     assert advice in warning
     assert invoked(rows, innocent) == invoked(followed, meant) != []
     assert invoked(followed, innocent) == []
+
+
+def test_the_same_advice_is_spelt_out_once():
+    first, second = read("Zorks,,Anchor\nZorks,,House").warnings
+    assert first.startswith('list.csv, row 3: "House"') and "set its Match" in first
+    assert second == 'list.csv, row 2: "Anchor" is a common word or name, as "House" is.'

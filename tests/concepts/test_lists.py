@@ -32,6 +32,8 @@ FORMS = {
     "sep.csv": "sep=:\n" + CLEAN.replace(",", ":"),
     "padded.csv": CLEAN.replace(",", " ,\xa0").replace("Simba", "Simba™\u200b"),
     "titles.csv": f"Notice 114\nName:,J. Smith\n\n{CLEAN},,,\n\nNotice 114\n{HEADER}\n",
+    "footers.csv": CLEAN + 'Total,,4\n\nPage 1 of 1\nNote: checked by Legal\n"These are protected '
+    'by copyright, trademark and other laws."',
     "headers.csv": CLEAN.replace(HEADER, "BRAND NAME,Franchise,Character(s),a.k.a."),
     "duplicates.csv": CLEAN + "DISNEY,the lion king,simba,Leo\n",
     "continued.csv": CLEAN.replace("Disney,The Lion King,Timon", ",,Timon"),
@@ -84,6 +86,12 @@ def test_plain_text_is_one_name_a_line():
     text = '# Our list\n- Simba\n\n2. Huey, Dewey, and Louie\ntaylor_swift\n"Weird Al" Yankovic\n'
     names = ["Simba", "Huey", "Dewey", "Louie", "Taylor Swift", '"Weird Al" Yankovic']
     assert paths(text, "list.txt") == names
+
+
+def test_a_total_is_skipped_with_a_warning_and_a_title_is_no_total():
+    listed = read("Total Recall\nTotal 90\nSource Code\nTotal: 3 names", "list.txt")
+    assert [*listed.hierarchy] == ["total-recall", "total-90", "source-code"]
+    assert listed.warnings == ('list.txt, row 4: skipped "Total: 3 names" as a total or a note.',)
 
 
 def test_brackets_give_a_series_members_or_a_second_name():
@@ -185,6 +193,8 @@ def test_common_words_and_ignored_columns_are_warned_of():
         ("artist,celebrity\nA,B", 'row 1: the columns "artist" and "celebrity" mean the same'),
         ("name\n#REF!", "row 2: #REF! is a formula's error"),
         ("name\n" + "x" * 301, "row 2: .* over 300 characters"),
+        ("kind\nobject", 'row 1: the header "kind" has no column of names'),
+        ("Notice 4\nAliases,Match\nKimba,", 'row 2: the header "aliases", "match" has no column'),
         ("name\n", "the list has no names"),
         ("", "the list has no names"),
         ("%PDF-1.7", "not a list file"),

@@ -1,7 +1,7 @@
 """Reads lists of protected concepts from CSV, TSV, XLSX, JSON or plain text files."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -9,9 +9,8 @@ from pathlib import Path
 from charset_normalizer import CharsetMatch, from_bytes
 
 from dyme.concepts.bulk import gc_paused
-from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.lists.advice import no_members, too_narrow, too_wide, width
+from dyme.concepts.lists.advice import advice_on, no_members
 from dyme.concepts.lists.columns import ListItem
 from dyme.concepts.lists.delimited import text_rows
 from dyme.concepts.lists.json_items import json_items
@@ -90,13 +89,8 @@ def read_list(
         [] if encoding.startswith("utf") else [_not_unicode(filename, encoding, hierarchy)]
     )
     hierarchy, uncaught = mark_wholes(hierarchy, wholes, filename)
-    wide = sorted(_advice(too_wide, hierarchy, places), key=lambda each: -width(each[0]))
-    narrow = [warning for _, warning in _advice(too_narrow, hierarchy, places)]
-    shown = _capped(
-        filename,
-        [*of_the_file, *uncaught, *(each for _, each in wide)],
-        warnings + narrow + guesses,
-    )
+    wide, narrow = advice_on(hierarchy, places)
+    shown = _capped(filename, [*of_the_file, *uncaught, *wide], warnings + narrow + guesses)
     unread = tuple((id, *cell) for id, item in rows for cell in item.unread)
     named = tuple(pictures.named.values())
     return ConceptList(hierarchy, shown, named, frozenset(wholes), unread)
@@ -157,15 +151,3 @@ def _capped(filename: str, widest: list[str], others: list[str]) -> tuple[str, .
     shown = [*widest[:room], *others][:_MAX_WARNINGS]
     more = len(widest) + len(others) - len(shown)
     return (*shown, f"{filename}: and {more:,} more warnings.") if more else tuple(shown)
-
-
-def _advice(
-    check: Callable[[Concept, Hierarchy], Iterator[tuple[str, str]]],
-    hierarchy: Hierarchy,
-    places: dict[str, str],
-) -> Iterator[tuple[str, str]]:
-    """Yield each name that a check finds fault with, and its warning."""
-    for id, concept in hierarchy.items():
-        if found := [*check(concept, hierarchy)]:
-            place = next(places[c.id] for c in hierarchy.under(id) if c.id in places)
-            yield from ((name, f'{place}: "{name}" {advice}') for name, advice in found)

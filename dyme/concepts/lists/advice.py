@@ -3,7 +3,7 @@
 Each piece of advice is the rest of a sentence that begins with the name.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from dyme.concepts.concept import Concept, slug
 from dyme.concepts.hierarchy import Hierarchy
@@ -23,6 +23,25 @@ def no_members(titles: Sequence[str]) -> str:
         "names only a character is not. Pictures are searched for the title, which misses many "
         "characters. Give each a row, or have them suggested: see docs/franchises.md."
     )
+
+
+def advice_on(hierarchy: Hierarchy, places: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Warn of the names that match too widely, the widest first, and of those that never match.
+
+    `places` has the row of each concept that has one. The same advice is spelt out only once.
+    """
+
+    def place(id: str) -> str:
+        return next(places[below.id] for below in hierarchy.walk(id) if below.id in places)
+
+    found = [(id, *each) for id, c in hierarchy.items() for each in too_wide(c, hierarchy)]
+    wide, first_with = [], dict[str, str]()
+    for id, name, advice in sorted(found, key=lambda each: -width(each[1])):
+        said = f'is a common word or name, as "{first_with.get(advice)}" is.'
+        wide.append(f'{place(id)}: "{name}" {said if advice in first_with else advice}')
+        first_with.setdefault(advice, name)
+    narrow = ((id, *each) for id, c in hierarchy.items() for each in _too_narrow(c, hierarchy))
+    return wide, [f'{place(id)}: "{name}" {advice}' for id, name, advice in narrow]
 
 
 def too_wide(
@@ -56,7 +75,7 @@ def width(name: str) -> float:
     return zipf(name.lower().removeprefix("the "))
 
 
-def too_narrow(concept: Concept, hierarchy: Hierarchy) -> Iterator[tuple[str, str]]:
+def _too_narrow(concept: Concept, hierarchy: Hierarchy) -> Iterator[tuple[str, str]]:
     """Yield each name of a concept that can never match a prompt, with advice on what to do."""
     if concept.match == "context" and _is_alone(concept, hierarchy):
         yield (

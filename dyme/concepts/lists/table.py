@@ -8,29 +8,34 @@ from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of, k
 from dyme.concepts.lists.header import HEADER_ROWS, TableHeader, TableRow, find_header, is_heading
 from dyme.concepts.lists.limits import BadList
 from dyme.concepts.lists.markup import without_markup
+from dyme.errors import quoted
 
 _DITTO = re.compile(r"""["”〃]|''|ditto|(?:same )?as above""", re.IGNORECASE)
+_COUNTED = r"(?:names|characters|rows|items|entries)"
+_FOOTER = re.compile(
+    rf"(?:grand |sub-?)?totals?(?: {_COUNTED})?(?::\s*|\t)[\d,. ]+{_COUNTED}?|page \d+ of \d+"
+    r"|(?:notes?|source|date|signed|(?:prepared|exported|generated|updated)(?: by| on)?):\s.+"
+    r"|(?:this list|these|the above|please) .{20,}\.",
+    re.DOTALL,
+)
+"""Matches a total or a note, in a row's lower-case cells joined by tabs. Not "Total Recall"."""
 
 
 def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
-    """Yield the items under a table's header. Without one, the columns are a name and its kind."""
+    """Yield the items under a table's header, or of a table that has none."""
     rows = iter(rows)
     top = list(islice(rows, HEADER_ROWS))
     header = find_header(top)
     if header is None:
-        if has_kinds := _has_kinds(top):
-            warnings.append(
-                f"{source}: there is no header, so the columns are read as Name and Kind. If that "
-                "is wrong, add a header row."
-            )
-        yield from (_unheaded(row, source, warnings, has_kinds) for row in chain(top, rows))
+        yield from _unheaded_items(top, rows, source, warnings)
         return
     _check(header, source, warnings)
     titles = top[: top.index(header.row)]
     warnings.extend(_skipped(row, source) for row in titles)
     above = [""] * len(LEVELS)
     unread = tuple(("Notes", " ".join(row.cells).strip()) for row in titles)
-    for row in _body(chain(top[len(titles) + 1 :], rows), titles, header, source, warnings):
+    below = _without_footers(chain(top[len(titles) + 1 :], rows), source, warnings)
+    for row in _body(below, titles, header, source, warnings):
         if _repeats(row, header):
             header = TableHeader.of(row)
             continue
@@ -83,12 +88,22 @@ def _body(
     yield from held
 
 
+def _without_footers(
+    rows: Iterable[TableRow], source: str, warnings: list[str]
+) -> Iterator[TableRow]:
+    for row in rows:
+        if _FOOTER.fullmatch("\t".join(row.filled)):
+            warnings.append(_skipped(row, source, "a total or a note"))
+        else:
+            yield row
+
+
 def _repeats(row: TableRow, header: TableHeader) -> bool:
     return sorted(row.filled) == sorted(header.row.filled)
 
 
-def _skipped(row: TableRow, source: str) -> str:
-    return f'{source}, row {row.number}: skipped "{" ".join(row.cells).strip()[:60]}" as a title.'
+def _skipped(row: TableRow, source: str, role: str = "a title") -> str:
+    return f'{source}, row {row.number}: skipped "{" ".join(row.cells).strip()[:60]}" as {role}.'
 
 
 def _check(header: TableHeader, source: str, warnings: list[str]) -> None:
@@ -136,26 +151,34 @@ def _cells(row: TableRow, header: TableHeader, place: str, warnings: list[str]) 
     return cells
 
 
-def _has_kinds(rows: Sequence[TableRow]) -> bool:
-    """Whether most rows are a name and then a kind: "Mara Quill | painter"."""
-    with_kind = sum(len(row.filled) == 2 and bool(kind_of(row.filled[1])) for row in rows)
-    return 2 * with_kind > len(rows)
-
-
-def _unheaded(row: TableRow, source: str, warnings: list[str], has_kinds: bool) -> ListItem:
-    place = f"{source}, row {row.number}"
-    names = tuple(filter(None, map(without_markup, row.cells))) or ("",)
-    if has_kinds and len(names) == 2:
-        return ListItem(place, names[:1], {"type": names[1]})
-    if len(names) > 1:
+def _unheaded_items(
+    top: Sequence[TableRow], rest: Iterable[TableRow], source: str, warnings: list[str]
+) -> Iterator[ListItem]:
+    """Yield the items of a table with no header: a column of names, and perhaps of their kinds."""
+    first = next((row for row in top if not is_heading(row.filled[0])), None)
+    if first and all(map(column_of, first.filled)) and not kind_of(first.filled[0]):
         raise BadList(
-            place,
-            "there are several columns, and no header says which holds the names. Add a first "
-            'row with "name", or with "brand", "series" and "character".',
+            f"{source}, row {first.number}",
+            f'the header {quoted(first.filled)} has no column of names. Add one headed "Name".',
         )
-    if has_kinds or is_heading(names[0]):
+    with_kind = sum(len(row.filled) == 2 and bool(kind_of(row.filled[1])) for row in top)
+    if has_kinds := 2 * with_kind > len(top):
         warnings.append(
-            f'{place}: "{names[0][:60]}" looks like a heading, and is read as a name. If it is a '
-            'heading, delete it or change it to "Name".'
+            f"{source}: there is no header, so the columns are read as Name and Kind. If that "
+            "is wrong, add a header row."
         )
-    return ListItem(place, names)
+    for row in _without_footers(chain(top, rest), source, warnings):
+        place = f"{source}, row {row.number}"
+        name, *others = [*filter(None, map(without_markup, row.cells))] or [""]
+        if len(others) > has_kinds:
+            raise BadList(
+                place,
+                "there are several columns, and no header says which holds the names. Add a first "
+                'row with "name", or with "brand", "series" and "character".',
+            )
+        if not others and (has_kinds or is_heading(name)):
+            warnings.append(
+                f'{place}: "{name[:60]}" looks like a heading, and is read as a name. If it is a '
+                'heading, delete it or change it to "Name".'
+            )
+        yield ListItem(place, (name,), {"type": others[0]} if others else {})
