@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from dyme_service.console.report import report_page
 from tests.service.records import MODEL, OFFICER, clock, entries, sleep_until, state, upload
 
 
@@ -123,6 +124,8 @@ def test_nothing_is_erased_or_refused_while_the_server_only_checks(components):
     assert periods(components, notice, "timon") == [("refused", notice.effective_at, end)]
     timeline = components.evidence.timeline(notice)
     assert timeline.erased_at is None and timeline.release.fingerprint == MODEL
+    report = report_page(notice, components.evidence).body.decode()
+    assert "has made no pictures" in report and "Erased since" not in report
 
     sleep_until(components, end)
     components.releases.serve(MODEL)
