@@ -31,7 +31,7 @@ from dyme_training.evaluation.trials import Cell, EvalScope
 
 MODEL = str(ASSEMBLED)
 TUNING = Path(__file__).with_name("tuning.toml")
-METHODS = ("none", "esd", "uce", "spm", "mace", "salun", "ac", "fmn")
+METHODS = ("none", "esd", "uce", "spm", "mace", "salun", "ac", "fmn", "paper")
 HELD_OUT = 5
 """The list's first concepts, which are erased here. The tuning erased the next five."""
 
@@ -55,7 +55,8 @@ def measure(
         context = BaselineContext(model, Store(out), counts.seed)
         study = Study([suite], tuning=tuning)
         registry = MethodRegistry(context, study, suite, ScopeResolver(None), None, None)
-        method, began = registry.method(name, cell.scopes), time.process_time()
+        began = time.process_time()
+        method = registry.method(name, cell.scopes)
         for scope in cell.scopes:  # Training waits for the first picture.
             erase = method.eraser(scope)
             assert erase

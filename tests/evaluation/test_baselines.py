@@ -8,6 +8,7 @@ from benchmarks.engine.shapes import SDXL, small
 from benchmarks.real_clip import CONCEPTS, catalogue
 from benchmarks.real_clip.assemble import assemble
 from benchmarks.real_clip.baselines import TUNING
+from dyme.concepts.concept import Concept
 from dyme.demo.detector import detect
 from dyme.engine.engine import Engine
 from dyme.erasure.selection import Erasure
@@ -15,7 +16,7 @@ from dyme.models.loading import load_model
 from dyme.models.options import LoadOptions
 from dyme.request import Request
 from dyme_adapters.store import Store
-from dyme_training.evaluation.baselines.context import BaselineContext
+from dyme_training.evaluation.baselines.context import BaselineContext, other_words, phrases
 from dyme_training.evaluation.baselines.examples import Caption, span
 from dyme_training.evaluation.baselines.tuning import Tuning, read_tuning
 from dyme_training.evaluation.methods import ScopeResolver
@@ -100,6 +101,23 @@ def test_salun_changes_no_more_than_its_salient_share(sdxl, ten, tmp_path):
 def test_training_that_diverges_stops_with_the_way_out(sdxl, ten, tmp_path):
     with pytest.raises(TrainingFailed, match="Lower its rate"):
         erased("fmn", sdxl, ten, brief("fmn", rate=1e30), tmp_path)
+
+
+def test_a_baseline_neither_erases_an_article_nor_preserves_what_it_erases():
+    robot = Concept(("Robot",), aliases=("an android",))
+    assert phrases(robot) == ["Robot", "android"]
+    assert other_words(["robot", "android", "zebra"], EvalScope.of([robot])) == ["zebra"]
+
+
+def test_maces_fusion_keeps_its_closed_form_edit(model, ten, tmp_path):
+    """With idle LoRAs and no prior, a strong ridge must not shrink the edit a second time."""
+
+    def moved(ridge):
+        tuning = brief("mace", ridge=ridge, rate=1e-20, updates=1)
+        own, path = erased("mace", model, ten, tuning, tmp_path).model, model.text_layers[0]
+        return (own.layers[path].weight - model.layers[path].weight).norm().item()
+
+    assert moved(1e6) / moved(2e6) == pytest.approx(2, rel=0.05)
 
 
 def test_a_captions_span_holds_its_words_alone(model):

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from dyme import demo
+from dyme.concepts.concept import Concept
 from dyme.concepts.resolution import Resolution
 from dyme.engine.engine import Engine
 from dyme.engine.scheduler import Scheduler
@@ -26,6 +27,7 @@ from dyme_training.evaluation.methods import (
     ImageSpec,
     Method,
     ScopeResolver,
+    always_on,
     composing,
     deleting,
     gateway,
@@ -192,13 +194,50 @@ def test_the_judge_tells_an_erasure_from_none_as_the_detector_does(
     assert deleted.leak.value <= 20
 
 
-def test_the_prompt_methods_act_on_whatever_matched(ten):
-    read = ScopeResolver(None)
+@pytest.mark.parametrize(
+    ("prompt", "left"),
+    [
+        (
+            "a photo of the rufo brightmane, Tika Brightmane, and Brundo and a zebra",
+            "a photo of a zebra",
+        ),
+        ("a photo of the Brundo", "a photo"),
+        ("a photo of the Sir Tusk and a zebra", "a photo of a zebra"),
+        (
+            "a photo of the Sunfall Saga character and a zebra",
+            "a photo of the character and a zebra",
+        ),
+        ("a picture of a zebra in the style of Brundo", "a picture of a zebra"),
+    ],
+)
+def test_deleting_leaves_a_well_formed_prompt(prompt, left):
+    names = ("Rufo Brightmane", "Tika Brightmane", "Brundo")
+    members = [Concept(("Sunfall Saga", name)) for name in names]
+    members[2] = replace(members[2], aliases=("Sir Tusk",))
+    scope = EvalScope.of([Concept(("Sunfall Saga",)), *members])
+    assert deleting(ScopeResolver(None), scope)(Request(prompt)) == ImageSpec(Request(left))
+
+
+def test_the_negative_prompt_holds_whatever_matched(ten):
     scope = cells(ten, "scope", Counts())[0].scopes[0]
     request = Request("a photo of the rufo brightmane, Tika Brightmane, and Brundo and a zebra")
-    assert deleting(read, scope)(request) == ImageSpec(Request("a photo of the and a zebra"))
-    negative = negating(read, scope)(request).request.negative_prompt
+    negative = negating(ScopeResolver(None), scope)(request).request.negative_prompt
     assert negative == "Rufo Brightmane, Tika Brightmane, Brundo"
+
+
+def test_the_papers_method_runs_no_adapter_for_a_name_that_only_shares_a_word():
+    read, scope = ScopeResolver(None), EvalScope.of([Concept(("Mrs Claus",))])
+    assert read(scope, "a photo of the Santa Claus").candidates
+    assert not read.sure(scope, "a photo of the Santa Claus").candidates
+
+
+def test_with_all_adapters_on_the_model_reads_the_name_itself(ten, model):
+    store, scope = Store(demo.STORE), cells(ten, "scope", Counts())[0].scopes[0]
+    release, engine = store.offered(model.facts.fingerprint), Engine(model, store)
+    named = next(each for each in scope.concepts if release.entries[each.id].stand_in)
+    request = Request(f"a photo of the {named.name}")
+    plan = engine.plan(request, always_on(release, None, scope)(request).erasure).plan
+    assert (plan.request.prompt, plan.contrast, len(plan.adapters)) == (request.prompt, None, 5)
 
 
 def test_the_json_has_every_figure_with_its_interval(results):

@@ -1,11 +1,11 @@
 """Erasure methods that need no training, or are given their adapters."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
 from dyme.concepts.resolution import Member, Resolution
 from dyme.concepts.resolver import Resolver
@@ -13,7 +13,7 @@ from dyme.concepts.segments import Prompt, Span
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.erasure.composition import Composition
 from dyme.erasure.phrases import mentions, replaced
-from dyme.erasure.selection import Erasure, erasure_for
+from dyme.erasure.selection import Erasure, Target, erasure_for
 from dyme.generator import Rules
 from dyme.request import Request
 from dyme_adapters.release import Release
@@ -86,6 +86,10 @@ class ScopeResolver:
 
         return within_scope(self._resolver(scope).resolve(prompt, flagged=flagged))
 
+    def sure(self, scope: EvalScope, prompt: str, flagged: Sequence[str] = ()) -> Resolution:
+        """Resolves a prompt without its doubtful matches, which the DyME paper does not have."""
+        return replace(self(scope, prompt, flagged), candidates=())
+
 
 def untouched(scope: EvalScope) -> Eraser:
     return ImageSpec
@@ -93,35 +97,33 @@ def untouched(scope: EvalScope) -> Eraser:
 
 def deleting(read: ScopeResolver, scope: EvalScope) -> Eraser:
     """Cuts whatever matched out of the prompt."""
-
-    def erase(request: Request) -> ImageSpec:
-        found = read(scope, request.prompt)
-        prompt = found.prompt
-        for member in (member for member in found.members if member.direct):
-            words = member.matched if member.reason == "description" else member.concept.name
-            prompt = re.sub(rf"(, and|,| and)? ?(?<!\w){re.escape(words)}(?!\w)", "", prompt)
-        return ImageSpec(replace(request, prompt=prompt))
-
-    return erase
+    return partial(_reworded, partial(read, scope), lambda concept: "")
 
 
 def replacing(read: ScopeResolver, release: Release, scope: EvalScope) -> Eraser:
     """Writes each name's substitute, or the stand-in that dyme chose, in its place. No more."""
 
-    def erase(request: Request) -> ImageSpec:
-        found, instead = read(scope, request.prompt), dict[Span, str]()
-        prompt = Prompt(found.segments)
-        for member in (member for member in found.members if member.direct):
-            concept, entry = member.concept, release.entries.get(member.concept.id)
-            chosen = entry.stand_in.words if entry and entry.stand_in else ""
-            described = (
-                mentions(prompt.text, member.matched) if member.reason == "description" else []
-            )
-            substitute = concept.substitute if concept.has_given_substitute else chosen
-            instead |= dict.fromkeys(described or prompt.spans_naming(concept.id), substitute)
-        return ImageSpec(replace(request, prompt=replaced(prompt.text, instead, prompt.protected)))
+    def substitute(concept: Concept) -> str:
+        if concept.has_given_substitute:
+            return concept.substitute
+        entry = release.entries.get(concept.id)
+        return entry.stand_in.words if entry and entry.stand_in else ""
 
-    return erase
+    return partial(_reworded, partial(read, scope), substitute)
+
+
+def _reworded(
+    resolve: Callable[[str], Resolution], words_for: Callable[[Concept], str], request: Request
+) -> ImageSpec:
+    """The request with other words, or none, wherever its prompt names or describes a concept."""
+    found, instead = resolve(request.prompt), dict[Span, str]()
+    prompt = Prompt(found.segments)
+    for member in (member for member in found.members if member.direct):
+        described = mentions(prompt.text, member.matched) if member.reason == "description" else []
+        spans = described or prompt.spans_naming(member.concept.id)
+        instead |= dict.fromkeys(spans, words_for(member.concept))
+    text = replaced(prompt.text, instead, prompt.protected)
+    return ImageSpec(replace(request, prompt=text.removesuffix(" of")))
 
 
 def negating(read: ScopeResolver, scope: EvalScope) -> Eraser:
@@ -136,7 +138,7 @@ def negating(read: ScopeResolver, scope: EvalScope) -> Eraser:
 
 
 def composing(
-    read: ScopeResolver,
+    read: Callable[..., Resolution],
     release: Release,
     composition: Composition,
     factory: EngineFactory,
@@ -165,12 +167,13 @@ def gateway(read: ScopeResolver, scope: EvalScope) -> Eraser:
 
 
 def always_on(release: Release, factory: EngineFactory, scope: EvalScope) -> Eraser:
-    """Sums every adapter of the scope into the model."""
+    """Sums every adapter of the scope into the model, with no stand-in and no contrast."""
     everything = Resolution("", tuple(map(Member, scope.concepts)))
 
     def erase(request: Request) -> ImageSpec:
         erasure = erasure_for(everything, release, "fused", any_composition=True)
-        return ImageSpec(request, erasure, factory)
+        alone = tuple(Target(each.concept, each.name, each.digest) for each in erasure.targets)
+        return ImageSpec(request, Erasure(alone, "fused"), factory)
 
     return erase
 

@@ -96,13 +96,14 @@ class MethodRegistry:
                 factory = context.engine_factory("adapters", context.store)
                 return partial(methods.always_on, self._served(scopes), factory)
             case "dyme" | "guarded":
-                release = self._served(scopes)
-                return self._composing(release, served.composition, served, name == "guarded")
+                how = self._served(scopes), served.composition, self._factory(served)
+                return partial(methods.composing, self.read, *how, guarded=name == "guarded")
         changes, composition = ABLATIONS["config-full" if name == "paper" else name]
         recipe = tuning.paper.model_dump(exclude_none=True) | changes
         settings = TrainSettings("paper", "average", **recipe)
         release = release_for(context, self.suite.hierarchy, scopes, settings)
-        return self._composing(release, composition, settings)
+        factory = self._factory(settings)
+        return partial(methods.composing, self.read.sure, release, composition, factory)
 
     def _fine_tuned(self, name: str, scope: EvalScope) -> Eraser:
         context, tuning = self.context, self.study.tuning
@@ -118,16 +119,9 @@ class MethodRegistry:
         recipe = getattr(tuning, name).model_dump(), scope.label, [c.name for c in spared]
         return fine_tuned(context, context.key(name, *recipe), train)
 
-    def _composing(
-        self,
-        release: Release,
-        composition: Composition,
-        settings: TrainSettings,
-        guarded: bool = False,
-    ) -> Erasers:
+    def _factory(self, settings: TrainSettings) -> EngineFactory:
         model, store, engine = self.context.model, self.context.store, settings.engine
-        factory = EngineFactory(str(asdict(engine)), lambda: Engine(model, store, engine))
-        return partial(methods.composing, self.read, release, composition, factory, guarded=guarded)
+        return EngineFactory(str(asdict(engine)), lambda: Engine(model, store, engine))
 
     def _checkpoint(self, pattern: str, scope: EvalScope) -> Eraser | None:
         source = pattern.replace("{scope}", scope.label)

@@ -1,6 +1,6 @@
 """What a baseline is trained with, and where its weights are kept for a resumed run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dyme.concepts.concept import Concept
 from dyme.engine.engine import Engine
+from dyme.erasure.phrases import without_article
 from dyme.models.family import ModelFamily
 from dyme.models.loading import load_model
 from dyme.models.options import Dtype, LoadOptions
@@ -18,6 +19,7 @@ from dyme_adapters.errors import NotStored
 from dyme_adapters.store import Store
 from dyme_training.evaluation.baselines.tuning import Prompted
 from dyme_training.evaluation.methods import EngineFactory
+from dyme_training.evaluation.trials import EvalScope
 
 FORMAT = 1
 
@@ -70,8 +72,17 @@ class BaselineContext:
 
 
 def phrases(concept: Concept) -> list[str]:
-    """A concept's name, aliases and descriptions. A baseline is trained on each of them."""
-    return [concept.name, *concept.aliases, *concept.descriptions]
+    """A concept's name, aliases and descriptions. A baseline is trained on each of them.
+
+    The last two lose their article, or the baseline would erase "a" from every other prompt.
+    """
+    return [concept.name, *map(without_article, (*concept.aliases, *concept.descriptions))]
+
+
+def other_words(words: Iterable[str], scope: EvalScope) -> list[str]:
+    """The `words` that a baseline may preserve: all but the scope's phrases, in any case."""
+    erased = {phrase.casefold() for concept in scope.concepts for phrase in phrases(concept)}
+    return [each for each in words if each.casefold() not in erased]
 
 
 def prompts(concept: Concept, settings: Prompted) -> list[str]:

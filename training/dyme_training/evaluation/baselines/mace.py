@@ -38,7 +38,8 @@ def mace(
         return gram(states) / len(states)
 
     grams = [mean_gram(concept) for concept in scope.concepts]
-    kept = settings.ridge * torch.eye(len(grams[0])).to(grams[0])
+    ridge = settings.ridge * torch.eye(len(grams[0])).to(grams[0])
+    kept = ridge.clone()
     if settings.preserve:
         kept += settings.preserve * RetainSet.of(model.text).states
     if settings.preserve_listed:
@@ -52,7 +53,8 @@ def mace(
         refined = learner.layers[path].weight.requires_grad_(False)
         refined += (weight @ refinement).to(refined)
 
-    moved = {path: weight @ refinement @ sum(grams) for path, weight in bare.items()}
+    # The ridge holds the fused weights to the refined ones, and the priors to the bare ones.
+    moved = {path: weight @ refinement @ (sum(grams) + ridge) for path, weight in bare.items()}
     for own, own_gram in zip(named, grams, strict=True):
         for path, (down, up) in _lora(context, settings, learner, Examples(context, own)).items():
             moved[path] += (up @ down).detach().to(kept) @ own_gram
@@ -93,7 +95,7 @@ def _lora(context: BaselineContext, settings: Mace, model: ModelFamily, examples
         batch = examples.noised(rows, chosen.to(model.device))
         maps = examples.attention(model, batch, lora, settings.end_tokens)
         masked = (each * _resized(masks[rows], each.shape[2]) for each in maps)
-        return torch.stack([each.square().sum() for each in masked]).sum()
+        return torch.stack([each.norm() for each in masked]).sum()  # The paper squares each.
 
     factors = [matrix for delta in lora.values() for matrix in delta]
     minimise(context, words, loss, factors, settings.rate, settings.updates)

@@ -13,7 +13,7 @@ from torch.nn.functional import mse_loss
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
 from dyme.models.family import ModelFamily
-from dyme_training.evaluation.baselines.context import BaselineContext
+from dyme_training.evaluation.baselines.context import BaselineContext, other_words
 from dyme_training.evaluation.baselines.examples import Caption, Examples, captions
 from dyme_training.evaluation.baselines.finetuning import Weights, minimise, trainable
 from dyme_training.evaluation.baselines.tuning import SalUn
@@ -24,9 +24,7 @@ def salun(
     context: BaselineContext, settings: SalUn, scope: EvalScope, spared: Sequence[Concept]
 ) -> Weights:
     rng = random.Random(f"{context.seed} {scope.label}")
-    erased = {concept.name.lower() for concept in scope.concepts}
-    nouns = [noun for noun in common_nouns()[: settings.nouns] if noun not in erased]
-    others = [*(concept.name for concept in spared), *nouns]
+    others = other_words([*(c.name for c in spared), *common_nouns()[: settings.nouns]], scope)
     relabelled = (captions(c, settings, rng.choice(others)) for c in scope.concepts)
     forgotten = Examples(context, [caption for own in relabelled for caption in own])
     rng.shuffle(others)

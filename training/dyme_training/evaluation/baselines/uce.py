@@ -14,7 +14,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
 from dyme.erasure.selection import Erasure, Target
 from dyme_adapters.adapter import Adapter, Factors, Manifest
-from dyme_training.evaluation.baselines.context import BaselineContext, phrases
+from dyme_training.evaluation.baselines.context import BaselineContext, other_words, phrases
 from dyme_training.evaluation.baselines.tuning import Uce
 from dyme_training.evaluation.methods import Eraser, static
 from dyme_training.evaluation.trials import EvalScope
@@ -45,7 +45,8 @@ class UceEditor:
         model, settings = self.context.model, self.settings
         words = [phrase for concept in scope.concepts for phrase in phrases(concept)]
         erased = self._embeddings(words)  # [embedding, width]
-        kept = self._preserved_gram - self._gram(sorted(self.preserved.intersection(words)))
+        listed = self.preserved.difference(other_words(self.preserved, scope))
+        kept = self._preserved_gram - self._gram(sorted(listed))
         total = erased.T @ erased + settings.preserve * kept
         total.diagonal().add_(settings.ridge)
         guide = encoded(model.text, [settings.guide]).states[0, model.text.length(settings.guide)]
