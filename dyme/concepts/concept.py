@@ -103,6 +103,11 @@ class Concept:
         }
         return record | {"pictures": [*map(asdict, self.pictures)]} if self.pictures else record
 
+    def listing(self) -> dict[str, Any]:
+        """The concept as a JSON list gives it, with its pictures by file name."""
+        names = [picture.name for picture in self.pictures]
+        return self.record() | ({"pictures": names} if names else {})
+
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Concept":
         given: dict[str, Any] = {

@@ -103,7 +103,7 @@ class Hierarchy(Mapping[str, Concept]):
             old = self._nodes[id]
             self._put(unite_notices([notice[id] for notice in listers[id]]))
             self._adopt_children(id, listers[id])
-            if _inherited_fields(self._nodes[id]) != _inherited_fields(old):
+            if (self[id].name, self[id].action) != (old.name, old.action):  # Children inherit them.
                 altered.append(id)
         return altered
 
@@ -268,27 +268,13 @@ class Hierarchy(Mapping[str, Concept]):
         return MultiMap([notice.derived(_ids_by_name) for notice in self.notices])
 
     def to_records(self) -> list[dict[str, Any]]:
-        """Serialise to JSON records, one for each concept of each merged notice."""
-        return [
-            node.record() | ({"notice": number} if number else {})
-            for number, notice in enumerate(self.notices)
-            for node in notice.values()
-        ]
+        """Serialise one list to JSON records. Merged lists are stored one by one."""
+        return [node.record() for node in self.values()]
 
     @classmethod
     @gc_paused()
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> "Hierarchy":
-        notices = defaultdict(list)
-        for record in records:
-            fields = dict(record)
-            notice = fields.pop("notice", 0)
-            notices[notice].append(Concept.from_record(fields))
-        return cls.merge(map(cls, notices.values()))
-
-
-def _inherited_fields(node: Concept) -> object:
-    """The fields of a concept that its descendants inherit."""
-    return node.name, node.action
+        return cls(map(Concept.from_record, records))
 
 
 def _ids_by_name(notice: Hierarchy) -> dict[str, list[str]]:

@@ -8,6 +8,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from dyme.concepts.lists import read_list, read_list_file
 from dyme_cli.main import app
 
 
@@ -79,6 +80,12 @@ def test_check_prints_the_leaves_and_warns_on_standard_error(concepts):
         ]
     }
     assert 'row 3: "Frozen" is a common word' in done.stderr
+
+
+def test_what_check_prints_is_the_same_list_with_the_details_of_its_series(concepts):
+    concepts.write_text("series,character,aliases,match\nFrozen,,Arendelle,context\nFrozen,Elsa,,")
+    printed = CliRunner().invoke(app, ["concepts", "check", str(concepts)]).stdout_bytes
+    assert read_list(printed, "list.json").hierarchy == read_list_file(concepts).hierarchy
 
 
 def test_check_exits_with_the_message_for_a_bad_file(concepts):

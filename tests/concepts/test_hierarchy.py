@@ -67,12 +67,9 @@ def test_merging_unites_names_and_takes_the_strictest_match_and_the_newest_subst
     )
 
 
-def test_records_keep_everything_and_each_notice_apart():
-    first = Hierarchy([Concept(SIMBA, ("Kimba",), ("a cub",), "absence", "object", "context")])
-    merged = Hierarchy.merge([first, Hierarchy([Concept(("Disney", "Elsa"))])])
-    restored = Hierarchy.from_records(json.loads(json.dumps(merged.to_records())))
-    assert restored == merged
-    assert restored.notices == merged.notices
+def test_records_keep_everything():
+    tree = Hierarchy([Concept(SIMBA, ("Kimba",), ("a cub",), "absence", "object", "context")])
+    assert Hierarchy.from_records(json.loads(json.dumps(tree.to_records()))) == tree
 
 
 def test_a_concept_with_no_exceptions_or_context_aliases_has_no_keys_for_them():

@@ -57,7 +57,7 @@ def expanded(
     needed = (c for c in walked if c.id in notes or not _is_implied(c, tree))
     ordered = [c if tree.is_leaf(c.id) else replace(c, whole=False) for c in needed]
     if suffix == ".json":
-        records = [_record(c) | notes[c.id] for c in ordered]
+        records = [c.listing() | notes[c.id] for c in ordered]
         data = json.dumps({"concepts": records}, ensure_ascii=False, indent=1).encode()
     else:
         rows = [_row(c) | notes[c.id] for c in ordered]
@@ -81,11 +81,6 @@ def _is_kept(old: Concept, new: Concept | None) -> bool:
         return False
     same = replace(new, aliases=old.aliases, context_aliases=old.context_aliases, whole=old.whole)
     return {*old.aliases} <= {*new.aliases} and same == old
-
-
-def _record(concept: Concept) -> dict[str, object]:
-    names = [picture.name for picture in concept.pictures]
-    return concept.record() | ({"pictures": names} if names else {})
 
 
 def _row(concept: Concept) -> Row:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dyme.concepts.concept import slug
-from dyme.concepts.lists.names import clean, is_plain_phrase
+from dyme.concepts.lists.names import INCLUDING, clean, is_plain_phrase
 
 _WHICH = (
     r"(?:(?:the|its|our|of|other|related|associated|main|major|named|original|fictional|protected"
@@ -23,11 +23,7 @@ _FORMS = (
     r"all (?P<title>(?P<unsure>(?:(?! and | or )[^,&/(\[])+?))",
 )
 _CLAIMS = [re.compile(rf"\(?(?:{form})\)?[.,]?", re.IGNORECASE) for form in _FORMS]
-_INCLUDING = re.compile(
-    r"[ (](?:including|incl\.|such as|e\.g\.)"
-    r"(?:,? (?:but not limited to|without limitation))?[,:]? ",
-    re.IGNORECASE,
-)
+_INCLUDING = re.compile(f"[ (]{INCLUDING}", re.IGNORECASE)
 _CUE = re.compile(r"\b(?:all|any|every|various|entire|whole)|\*", re.IGNORECASE)
 MAX_CLAIM = 150
 """The most characters in a claim, before the names that it includes."""

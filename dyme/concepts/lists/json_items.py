@@ -9,7 +9,7 @@ from dyme.concepts.lists.columns import LEVELS, MULTIPLE, ListItem, column_of, k
 from dyme.concepts.lists.limits import BadList, ListLimits, too_deep
 from dyme.concepts.lists.markup import without_markup
 
-_CONTAINERS = ("children", "members", "items", "rows", "data", "list")
+_CONTAINERS = ("children", "members", "groups", "items", "rows", "data", "list")
 
 
 class _Object(list[tuple[str, Any]]):

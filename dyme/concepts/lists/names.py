@@ -24,6 +24,10 @@ AKA = (
     r"|(?:also |better |formerly |professionally )?known as|(?:real|birth|legal|stage) name):?"
 )
 """A regex for the words that introduce an alias, such as "a.k.a." or "also known as"."""
+INCLUDING = (
+    r"(?:including|incl\.|such as|e\.g\.)(?:,? (?:but not limited to|without limitation))?[,:]? "
+)
+"""A regex for the words that introduce examples."""
 NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
 BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
 ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)

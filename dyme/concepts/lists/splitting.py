@@ -9,6 +9,7 @@ from dyme.concepts.lists.names import (
     AKA,
     BULLET,
     ETC,
+    INCLUDING,
     SUFFIX,
     clean_name,
     is_common,
@@ -25,11 +26,7 @@ _JOINER = re.compile(
     rf"{_ENCLOSED}|{SUFFIX}|\d[,/]\d| A/S\b|</|,? {AKA} "
     r"|(?P<cut>, ?(?:and|or|&) |[,，،/／＆]| (?:[aA]nd|AND|or|&|\+) )"
 )
-_LEAD_IN = re.compile(
-    r"^(?:all (?:\w+ )?characters,? )?(?:including|such as|e\.g\.)"
-    r"(?:,? (?:but not limited to|without limitation))?[,:]? ",
-    re.IGNORECASE,
-)
+_LEAD_IN = re.compile(rf"^(?:all (?:\w+ )?characters,? )?{INCLUDING}", re.IGNORECASE)
 _SURNAME_FIRST = re.compile(
     r"(?:(?:v[ao]n|d[aei]|de[lr]|l[ae]) )*[^ ,]+, [^ ,]+(?: \w\.)*", re.IGNORECASE
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dyme.concepts.bulk import gc_paused
 from dyme.concepts.hierarchy import Hierarchy
-from dyme.concepts.matching.spelling import Spellings, spelling_table
+from dyme.concepts.matching.spelling import spelling_table
 from dyme.concepts.matching.terms import Form, Term, is_symbolic, terms_of
 from dyme.concepts.multimap import MultiMap
 
@@ -27,7 +27,7 @@ class Index:
         self.notices = [id(notice) for notice in hierarchy.notices]
         self.names = Terms([notice.names for notice in notices])
         self.symbols = Terms([notice.symbols for notice in notices])
-        self.spellings = Spellings([notice.spellings for notice in notices])
+        self.spellings = MultiMap([notice.spellings for notice in notices])
         self.words = set[str]().union(*(notice.words for notice in notices))
 
 

@@ -1,14 +1,13 @@
 """Finds the listed spellings that are within one or two edits of a typed one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from dyme.concepts.multimap import MultiMap
 
-Table = dict[tuple[int, str], list[str]]
 _MIN_LETTERS, _MAX_LETTERS = 4, 64
 """The shortest and the longest names that are matched when they are misspelt."""
 
@@ -23,7 +22,7 @@ def _affix_length(length: int) -> int:
     return min(4, (length - 1) // 2)
 
 
-def spelling_table(keys: Iterable[str]) -> Table:
+def spelling_table(keys: Iterable[str]) -> dict[tuple[int, str], list[str]]:
     """Index keys by (length, prefix) and by (-length, suffix), for a fuzzy search."""
     table = defaultdict(list)
     for key in keys:
@@ -34,25 +33,17 @@ def spelling_table(keys: Iterable[str]) -> Table:
     return dict(table)
 
 
-class Spellings:
-    """A fuzzy search that compares a spelling only with keys that share its prefix or suffix."""
+def near_spellings(table: MultiMap[tuple[int, str], str], typed: str) -> dict[str, int]:
+    """Map each key that is close to `typed` to its edit distance. A swap counts as one edit.
 
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self._keys = MultiMap(tables)
-
-    def near(self, typed: str) -> dict[str, int]:
-        """Map each key that is close to `typed` to its edit distance. A swap counts as one edit."""
-        found = {}
-        for length in range(
-            max(_MIN_LETTERS, len(typed) - 2), min(_MAX_LETTERS, len(typed) + 2) + 1
-        ):
-            edits, size = _max_edits(max(length, len(typed))), _affix_length(length)
-            if not edits or abs(length - len(typed)) > edits:
-                continue
-            for keys in (self._keys[length, typed[:size]], self._keys[-length, typed[-size:]]):
-                if keys:
-                    near = process.extract(
-                        typed, keys, scorer=OSA.distance, score_cutoff=edits, limit=None
-                    )
-                    found.update({key: distance for key, distance, _ in near})
-        return found
+    Only the keys that share its prefix or its suffix are compared.
+    """
+    found = {}
+    for length in range(max(_MIN_LETTERS, len(typed) - 2), min(_MAX_LETTERS, len(typed) + 2) + 1):
+        edits, size = _max_edits(max(length, len(typed))), _affix_length(length)
+        if not edits or abs(length - len(typed)) > edits:
+            continue
+        for keys in filter(None, (table[length, typed[:size]], table[-length, typed[-size:]])):
+            near = process.extract(typed, keys, scorer=OSA.distance, score_cutoff=edits, limit=None)
+            found.update({key: distance for key, distance, _ in near})
+    return found

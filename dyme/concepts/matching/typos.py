@@ -15,6 +15,7 @@ from dyme.concepts.lexicon import (
 )
 from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.prompt import PAUSE, Confidence, Fit, TermHit, TokenizedPrompt
+from dyme.concepts.matching.spelling import near_spellings
 from dyme.concepts.matching.terms import Form, Term
 from dyme.concepts.matching.tokens import is_unspaced
 from dyme.concepts.matching.vocabulary import (
@@ -89,7 +90,7 @@ def _windows(prompt: TokenizedPrompt, listed: Set[str]) -> Iterator[tuple[int, i
 
 
 def _near(typed: str, index: Index) -> dict[str, int]:
-    near = index.spellings.near(typed)
+    near = near_spellings(index.spellings, typed)
     if _STRETCH.search(typed):  # Simbaaaa
         for short in (_STRETCH.sub(r"\1", typed), _STRETCH.sub(r"\1\1", typed)):
             near |= {short: 1} if len(short) > 3 and index.names[short] else {}
