@@ -1,14 +1,17 @@
 """The guard around a generator that dyme does not run: any diffusers pipeline, or a function."""
 
+import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from diffusers import DiffusionPipeline
 from PIL import Image
+from torchvision.transforms.v2.functional import to_image, to_pil_image
 
 from dyme import demo
 from dyme.arguments import checked
@@ -16,9 +19,8 @@ from dyme.blame import PhraseResponses
 from dyme.checker import Checker
 from dyme.concepts.segments import unprotected_text
 from dyme.detection.results import DEFAULT_FALSE_ALARMS, DEFAULT_JUDGE
-from dyme.erasure.filtering import FilteredPlan, filtered_plan, safe_prompt
+from dyme.erasure.filtering import FilteredPlan, filtered_plan
 from dyme.erasure.planning import Substitute
-from dyme.erasure.selection import require_unrefused
 from dyme.errors import SHOWS, BadRequest, InputBlocked, quoted
 from dyme.generator import Generation, Hits, Rules
 from dyme.inputs import InputPicture
@@ -28,14 +30,12 @@ from dyme.pictures import accepted
 from dyme.request import Edit, Request
 
 UNGUARDABLE = {
-    "generator": "Give seed, since a picture with a hit is drawn again from another.",
-    "latents": "Give seed, since a picture with a hit is drawn again from another.",
-    "prompt_embeds": "Give the prompt as text, so that its names can be read.",
-    "pooled_prompt_embeds": "Give the prompt as text, so that its names can be read.",
+    "generator|latents": "Give seed, since a picture with a hit is drawn again from another.",
+    "(pooled_)?prompt_embeds": "Give the prompt as text, so that its names can be read.",
+    "(ip_adapter_)?image_embeds": "Give the picture itself, so that the judge can look at it.",
 }
-"""The arguments of diffusers that the gateway refuses, each with the way out."""
+"""Patterns for the arguments of diffusers that the gateway refuses, each with the way out."""
 FURTHER_PROMPTS = ("prompt_2", "prompt_3")
-UNSEEN = "{} was not checked for listed concepts. Give pictures as PIL images."
 
 
 class Gateway:
@@ -92,7 +92,7 @@ class Gateway:
         def draw(plans: Iterable[FilteredPlan]) -> list[Picture]:
             return [self._drawn(each, rest) for each in plans]
 
-        has_input = rest.get("image") is not None or any(map(_pictures, rest.values()))
+        has_input = any(_pictures(name, value) for name, value in rest.items())
         request = Request(prompt, seed=seed, edit=Edit("") if has_input else None)
         generation = Generation(request, picture)
         look = self._look if self._judge else None
@@ -101,18 +101,21 @@ class Gateway:
 
     def _admitted(self, name: str, value: Any) -> Any:
         """An argument as it may go to the generator. Only `image` can be painted over."""
-        if name in UNGUARDABLE and value is not None:
-            raise BadRequest(name, f"cannot go through the gateway. {UNGUARDABLE[name]}")
+        for pattern, advice in UNGUARDABLE.items():
+            if value is not None and re.fullmatch(pattern, name):
+                raise BadRequest(name, f"cannot go through the gateway. {advice}")
         if name == "num_images_per_prompt" and value != 1:
             raise BadRequest(name, "must be 1. Call the gateway once for each image.")
         if name in FURTHER_PROMPTS and value is not None:
             if not isinstance(value, str):
                 raise BadRequest(name, "must be one text.")
-            require_unrefused(subset := self._checker.resolve(value))
-            return safe_prompt(subset, self._checker.resolve)
-        if self._judge and not (name == "image" and isinstance(value, Image.Image)):
-            for picture in _pictures(value) if "mask" not in name else ():
-                if hits := self._look(picture):
+            subset = self._checker.resolve(value)
+            subset = self._rules.left_to_the_guard(subset) if self._judge else subset
+            return self._plan(Request(value), self._rules.erasure(subset), None).plan.request.prompt
+        is_painted_over = name == "image" and isinstance(value, Image.Image)
+        if self._judge and "mask" not in name and not is_painted_over:
+            for picture in _pictures(name, value):
+                if hits := self._look(_as_image(name, picture)):
                     names = quoted([self._checker.hierarchy[id].name for id in hits])
                     raise InputBlocked(f"{SHOWS} {names}. Give another {name}.")
         return value
@@ -125,9 +128,7 @@ class Gateway:
         image = self._draw(request.prompt, request.seed, **rest)
         if not isinstance(image, Image.Image):
             raise BadRequest("draw", f"must give a PIL image, and gave a {type(image).__name__}.")
-        arrays = (name for name, value in rest.items() if hasattr(value, "shape"))
-        unseen = (name for name in arrays if "image" in name and "mask" not in name)
-        return Picture(image, warnings=tuple(map(UNSEEN.format, unseen)))
+        return Picture(image)
 
     def _look(self, image: Image.Image, prompt: str = "") -> Hits:
         assert self._judge
@@ -150,8 +151,24 @@ def _edited_picture(rest: dict[str, Any]) -> InputPicture | None:
     return InputPicture(image, mask.convert("L").resize(image.size))
 
 
-def _pictures(value: Any) -> list[Image.Image]:
-    """The PIL images in an argument, which may be nested lists of them."""
-    if isinstance(value, list | tuple):
-        return [picture for each in value for picture in _pictures(each)]
-    return [value] if isinstance(value, Image.Image) else []
+def _pictures(name: str, value: Any) -> list[Any]:
+    """The PIL images in an argument's nested lists and, if it is named for images, its arrays."""
+    is_array = "image" in name and isinstance(value, np.ndarray | torch.Tensor)
+    if isinstance(value, list | tuple) or (is_array and value.ndim > 3):
+        return [picture for each in value for picture in _pictures(name, each)]
+    return [value] if is_array or isinstance(value, Image.Image) else []
+
+
+def _as_image(name: str, picture: Image.Image | np.ndarray | torch.Tensor) -> Image.Image:
+    """Read an array as diffusers does, with floats from 0, or from -1, to 1.
+
+    numpy's is [height, width, channel], and torch's is [channel, height, width].
+    """
+    if isinstance(picture, Image.Image):
+        return picture
+    pixels = picture if isinstance(picture, torch.Tensor) else to_image(picture)
+    if pixels.ndim < 2 or (pixels.ndim == 3 and len(pixels) not in (1, 3)):
+        raise BadRequest(name, "must be RGB or grey, for the judge to look at. Latents are not.")
+    if pixels.is_floating_point():
+        pixels = (pixels / 2 + 0.5 if pixels.min() < 0 else pixels).float().clamp(0, 1)
+    return to_pil_image(pixels.cpu())

@@ -10,26 +10,32 @@ from PIL import Image
 import dyme
 from benchmarks import real_clip
 from benchmarks.real_clip.catalogue import subjects
+from dyme.blame import PhraseResponses
 from dyme.concepts.resolver import Resolver
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.demo.detector import detect
 from dyme.detection.detector import open_detector
 from dyme.detection.loading import BadJudge
 from dyme.detection.results import DEFAULT_JUDGE
-from dyme.erasure.filtering import safe_prompt
+from dyme.erasure.filtering import filter_for, filtered_plan, safe_prompt
 from dyme.errors import InputBlocked
+from dyme.request import Request
 from tests import other_pipelines
 from tests.erasure.planner import listed
 
 LION = "Rufo Brightmane"
 BLANK = Image.new("RGB", (96, 96), "white")
-LIST = """name,aliases,substitute,action
+LIST = """name,aliases,substitute,action,kind
 Iron Man,Shellhead,,
 Nala,,,
 Simba,,a lion cub,
 Timon,,Pumbaa's friend,
 Pumbaa,,Timon's friend,
 Scarface Vole,,,refuse
+Garfield,,,
+Greg Rutkowski,,,,style
+Francis Bacon,,,,style
+James Jean,,,,style
 """
 DESCRIBED = """name,kind,except,description
 Pikachu,,,a small yellow electric mouse with red cheeks and a lightning bolt tail
@@ -152,10 +158,32 @@ def test_no_input_picture_takes_a_listed_concept_to_the_generator(lion):
     gateway = dyme.Gateway(draw := Recorder(), embedder="none")
     assert "painted over" in gateway("a zebra", image=lion).warnings[0]
     assert detect([draw.calls[0]["image"]]) == [{"zebra"}]
-    for arguments in ({"image": [BLANK, lion]}, {"ip_adapter_image": lion}):
+    array = np.asarray(lion) / 255
+    batch = 2 * torch.from_numpy(array).permute(2, 0, 1)[None] - 1
+    others = {"image": [BLANK, lion]}, {"ip_adapter_image": lion}
+    for arguments in (*others, {"image": array}, {"control_image": batch}):
         with pytest.raises(InputBlocked, match=LION):
             gateway("a zebra", **arguments)
+    with pytest.raises(dyme.DymeError, match="image must be RGB"):
+        gateway("a zebra", image=torch.zeros(1, 4, 8, 8))
     assert len(draw.calls) == 1
+    gateway("a zebra", image=(blank := np.ones((96, 96, 3))))
+    assert draw.calls[1]["image"] is blank
+
+
+@pytest.mark.parametrize("judge", ["demo", "none"])
+def test_a_doubtful_name_is_taken_out_unless_the_guard_can_see_it(names, judge):
+    asked = {
+        "a castle by greg": "a castle",
+        "a portrait, Bacon": "a portrait",
+        "a boy by jean, ink": "a boy, ink",
+        "a jean jacket": "a jean jacket",
+        "a zebra and darfield": "a zebra and darfield" if judge == "demo" else "a zebra",
+    }
+    gateway = dyme.Gateway(draw := Recorder(), names, judge=judge, embedder="none")
+    for prompt in asked:
+        gateway(prompt, prompt_2=prompt)
+    assert [(c["prompt"], c["prompt_2"]) for c in draw.calls] == [(p, p) for p in asked.values()]
 
 
 @pytest.mark.parametrize("given", [{}, {"image": [BLANK, BLANK]}, {"image": np.zeros((8, 8, 3))}])
@@ -202,6 +230,8 @@ def test_no_argument_takes_a_name_past_the_gateway(names):
         ("Nala-style princess", "princess"),
         ("Nala style", "a picture"),
         ("the Nala and a zebra", "a zebra"),
+        ("a castle by greg", "a castle"),
+        ("a jean jacket and darfield", "a jean jacket and darfield"),
     ],
 )
 def test_the_safe_prompt_keeps_all_but_the_names(checker, prompt, safe):
@@ -215,12 +245,25 @@ def test_the_safe_prompt_keeps_all_but_the_names(checker, prompt, safe):
         ("Mickey Mouse and Minnie Mouse dancing", ["Minnie Mouse"], "Minnie Mouse dancing"),
         ("a poodle eating a hot dog", [], "an object eating a hot dog"),
         ("a cartoon mouse with round black ears, red shorts and white gloves", [], "a figure"),
+        (
+            "a yellow electric rodent beside a giraffe, with red cheeks and a lightning tail",
+            [],
+            "a giraffe",
+        ),
+        ("a small yellow electric mouse chasing a zebra", [], "a figure chasing a zebra"),
     ],
 )
 def test_a_description_is_taken_out_and_licensed_words_are_none(described, prompt, licensed, safe):
     ids = {concept.id for name in licensed for concept in described.hierarchy.find(name)}
     resolve = partial(described.resolve, licensed=ids)
     assert safe_prompt(resolve(prompt), resolve) == safe
+
+
+def test_a_description_stays_out_when_the_picture_is_drawn_again(described):
+    prompt, hits = "a small yellow electric mouse chasing a zebra", ["pikachu", "mickey-mouse"]
+    erasure = filter_for(described.resolve(prompt, flagged=hits), described.resolve, hits)
+    again = filtered_plan(Request(prompt), erasure, None, responses=PhraseResponses(None))
+    assert again.plan.request.prompt == "a figure chasing a zebra"
 
 
 WORDS = "Iron|Man|Nala|nalaa|Simba|Timon|Pumbaa|Shellhead|a zebra|and|with|,|(|)|'s|Ｎａｌａ|an|is"

@@ -1,13 +1,14 @@
 """Erasure with no adapters, for a generator that dyme does not run: only the prompt can change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from dyme.concepts.resolution import Resolution
-from dyme.concepts.segments import Prompt, unprotected_text
+from dyme.concepts.lexicon import is_ordinary
+from dyme.concepts.resolution import Member, Resolution
+from dyme.concepts.segments import Prompt
 from dyme.erasure.attribution import WordResponses
 from dyme.erasure.editing import edits, replaced_words
-from dyme.erasure.phrases import replaced
+from dyme.erasure.phrases import mentions, phrases, replaced
 from dyme.erasure.plan import Plan, ReplacedWords
 from dyme.erasure.replacement import replacements
 from dyme.erasure.selection import Erasure, Target, require_unrefused
@@ -33,14 +34,22 @@ class FilteredPlan:
 
 
 def filter_for(subset: Resolution, resolve: Resolve, flagged: Sequence[str] = ()) -> Erasure:
-    """The concepts whose words must go from a resolved prompt. Raises ConceptRefused."""
+    """The concepts whose words must go from a resolved prompt. Raises ConceptRefused.
+
+    No adapter can confirm a candidate here, so those that were not left to the guard go too.
+    """
     require_unrefused(subset)
-    return _erasure(subset, resolve, flagged)
+    return _erasure(subset, resolve, _doubtful(subset, subset.candidates), flagged)
 
 
 def safe_prompt(subset: Resolution, resolve: Resolve) -> str:
-    """A resolved prompt with each listed concept's words taken out, or given its substitute."""
-    return _filtered(_erasure(subset, resolve), lambda target, text: {}, similar=False)[0]
+    """A resolved prompt with each listed concept's words taken out, or given its substitute.
+
+    A doubtful name of a style goes too, since a check of the picture would seldom find it.
+    """
+    styles = [member for member in subset.candidates if member.concept.kind == "style"]
+    erasure = _erasure(subset, resolve, _doubtful(subset, styles))
+    return _filtered(erasure, lambda target, text: {}, similar=False)[0]
 
 
 def filtered_plan(
@@ -75,30 +84,41 @@ def _painted_over(picture: InputPicture, regions: Sequence[Region]) -> InputPict
     return replace(picture, image=picture.without(regions), mask=mask)
 
 
-def _erasure(subset: Resolution, resolve: Resolve, flagged: Sequence[str] = ()) -> Erasure:
-    described = _described(subset, resolve)
-    targets = (
-        replace(
-            Target.without_adapter(member.concept),
-            described=described.get(member.concept.id, ""),
-            # No word is to blame for what the input picture brought.
-            sightings=flagged.count(member.concept.id) - (member.reason == "picture"),
-        )
-        for member in subset.members
-        if member.direct
-    )
-    return Erasure(
-        tuple(targets), segments=subset.segments, for_edit=lambda t: _erasure(resolve(t), resolve)
-    )
+def _doubtful(subset: Resolution, candidates: Sequence[Member]) -> set[str]:
+    """The ids of the candidates that do not read as an everyday word, as in "a jean jacket"."""
+
+    def is_meant(words: str) -> bool:
+        if not (words.islower() and is_ordinary(words)):
+            return True
+        ends = {end for _, end in phrases(subset.prompt)}
+        return any(end in ends for _, end in mentions(subset.prompt, words))
+
+    return {c.concept.id for c in candidates if not c.other_sense and is_meant(c.matched)}
 
 
-def _described(subset: Resolution, resolve: Resolve) -> dict[str, str]:
-    """The words that describe each concept. A licensed Minnie Mouse does not describe Mickey."""
-    found = {m.concept.id: m.matched for m in subset.members if m.reason == "description"}
-    if not found or not any(each.is_protected for each in subset.segments):
-        return found
-    still = {member.concept.id for member in resolve(unprotected_text(subset.segments)).members}
-    return {id: words for id, words in found.items() if id in still}
+def _erasure(
+    subset: Resolution, resolve: Resolve, doubtful: Set[str], flagged: Sequence[str] = ()
+) -> Erasure:
+    members = [*subset.members, *(c for c in subset.candidates if c.concept.id in doubtful)]
+    # A hit replaces a member's reason, and its description must still go.
+    unflagged = resolve(subset.prompt) if flagged else subset
+    passages = {m.concept.id: m.matched for m in unflagged.members if m.reason == "description"}
+    targets = []
+    for member in (each for each in members if each.direct):
+        target, described = Target.without_adapter(member.concept), [""]
+        if (passage := passages.get(member.concept.id)) and subset.describing:
+            described = subset.describing(member.concept, passage)
+        elif member.concept.id in doubtful:  # Part of a name is no segment, so its words are given.
+            described = [member.matched]
+        # No word is to blame for what the input picture brought.
+        sightings = flagged.count(member.concept.id) - (member.reason == "picture")
+        targets += [replace(target, described=described[0], sightings=sightings)]
+        targets += [replace(target, described=more, substitute="absence") for more in described[1:]]
+
+    def for_edit(text: str) -> Erasure:
+        return _erasure(resolve(text), resolve, doubtful)
+
+    return Erasure(tuple(targets), segments=subset.segments, for_edit=for_edit)
 
 
 def _filtered(

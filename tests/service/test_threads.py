@@ -1,4 +1,5 @@
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 from dyme_service.threads import ReleasingExecutor
+from tests.service.calls import generate
 from tests.service.programs import wait_for
 
 
@@ -29,3 +31,14 @@ def test_an_idle_thread_keeps_no_openmp_team(executor, left):
         helpers = pool.submit(team_of_three).result()
         assert len(helpers) == 2
         wait_for(lambda: len(helpers & threads()) == left, "the team to end", 5)
+
+
+def test_a_server_that_stops_leaves_none_of_its_judges_threads(serve, judge):
+    def running():
+        return {each for each in threading.enumerate() if each.name.startswith(("judge", "embed"))}
+
+    before, server = running(), serve(["generate"], judge)
+    generate(server.admin, "a zebra").raise_for_status()
+    assert running() - before
+    server.stop()
+    assert not running() - before

@@ -8,6 +8,8 @@ from PIL import Image
 
 from dyme import demo
 from dyme.demo.detector import detect
+from dyme_service.settings import Settings
+from dyme_service.wiring import Components
 from tests.service.calls import key_for, pictures, refusal, upload
 from tests.service.upstream import png
 
@@ -101,6 +103,8 @@ def test_the_evidence_keeps_apart_the_times_of_a_model_and_of_a_gateway(serve, b
 
     assert states(upstream=f"{bare.url}/v1", roles=[]) == ["filtered"]
     assert states(model="none", roles=[]) == ["filtered", "checked"]
-    *_, last = states(roles=["generate"])
-    assert last == "erased"
+    assert states(roles=["generate"])[-1] == "erased"
+    checking = Components(Settings(data=tmp_path, model="none", embedder="none"), is_worker=True)
+    checking.database.close()
+    assert states(roles=[])[-1] == "erased"
     assert states(model="none", roles=[])[-2:] == ["erased", "checked"]
