@@ -37,8 +37,8 @@ class ModelFamily(ABC):
     half: ClassVar[Half]
     """The family's default dtype on a GPU, to which weights are also rounded for a fingerprint."""
     deep_features: ClassVar[DeepFeatures]
-    text_class: ClassVar[Callable[[Any, int], TextEncoder]]
-    """The prompt encoder, which takes a pipeline and the sequence length of any T5 in it."""
+    text_class: ClassVar[type]
+    """The family's `TextEncoder`, which takes a pipeline and the sequence length of any T5."""
     decode: Decoder
     reads_mask = False
     """Whether the denoiser is for inpainting, with channels for a mask and a masked picture."""
@@ -62,7 +62,7 @@ class ModelFamily(ABC):
             network.requires_grad_(False)
         if min(facts.width, facts.height) >= CHECKPOINTING_SIDE * pipeline.vae_scale_factor:
             self.denoiser.enable_gradient_checkpointing()
-        self.text = type(self).text_class(pipeline, facts.token_limit)
+        self.text: TextEncoder = self.text_class(pipeline, facts.token_limit)
         if speedups.mkl_is_slow():
             for network in (self.denoiser, pipeline.vae, *self.text.encoders):
                 speedups.use_onednn(network)
