@@ -63,13 +63,16 @@ class Recognition:
             self._teach(replace(self.examples, positives=vectors[seen & agree]))
 
     def regions_in(self, pictures: Sequence[Embedding]) -> Tensor:
-        """[picture, dimension]: in each, the region that fits the name and recurs in the others."""
+        """[picture, dimension]: of each one's regions that fit the name, the one that recurs most.
+
+        A corner of the subject can fit the name best, and is like the corners of other things.
+        """
         regions, chosen = [*map(self._regions, pictures)], []
         for picture, own in zip(pictures, regions, strict=True):
             scores = self._name_scores(picture)
             recurrence = torch.stack([(own @ other.T).amax(1) for other in regions]).mean(0)
             fitting = scores >= min(scores.max(), NEAR_BEST * scores.max())
-            chosen.append(picture.vectors[int((scores + recurrence + 2 * fitting).argmax())])
+            chosen.append(picture.vectors[int((recurrence + 2 * fitting).argmax())])
         return torch.stack([*map(torch.from_numpy, chosen)]).float()
 
     def scores(self, picture: Embedding, ids: Sequence[str] = ()) -> Tensor:
