@@ -105,8 +105,9 @@ def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 
 def pet_name_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
     """Find full names whose first name is a pet name: "Abe Lincoln", but not "jack hammer"."""
+    formal_names = pet_names()
     for first, word in enumerate(prompt.texts):
-        for formal in pet_names().get(word, ()):
+        for formal in formal_names.get(word, ()):
             surname = prompt.beside(first, 1)
             is_thing = is_plain(word) and is_plain(surname) and not prompt.is_capitalised(first + 1)
             for term in index.names[formal + surname]:
