@@ -97,6 +97,7 @@ SURE = {
     "steve hawking": "Stephen Hawking",
     "a statue of Eddie Hopper": "Edward Hopper",
     "jimmy dean in a red jacket": "James Dean",
+    "ronald weasley": "Ron Weasley",
     "margo robbie": "Margot Robbie",
     "sammy davis on stage": "Sammy Davis, Jr.",
     "hulk smashing a car": "The Incredible Hulk",
@@ -106,6 +107,7 @@ SURE = {
 }
 CANDIDATE = {
     "stephen at a desk": "Stephen Hawking",
+    "william murray": "Bill Murray",
     "Mr. Williams": "Serena Williams",
     "King Charles II in exile": "King Charles III",
     "a joker on the table": "The Joker",

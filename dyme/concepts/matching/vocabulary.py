@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from dyme.concepts.lexicon import is_first_name, is_ordinary, is_word, word_list
+from dyme.concepts.lexicon import is_first_name, is_ordinary, is_word, pet_names, word_list
 
 
 def _words(text: str) -> frozenset[str]:
@@ -65,9 +65,9 @@ def exists(word: str) -> bool:
 
 
 def is_spelling_of(typed: str, listed: str) -> bool:
-    """Whether `typed` sounds like `listed` or is short for it: Mathew and Matt are Matthew."""
+    """Whether `typed` is a form of `listed`: Mathew and Matt are Matthew, and Joseph is Joe."""
     clipped = len(typed) > 2 and listed.startswith(typed) and is_first_name(typed)
-    return clipped or sound(typed) == sound(listed)
+    return clipped or typed in pet_names().get(listed, ()) or sound(typed) == sound(listed)
 
 
 @lru_cache(maxsize=4096)
