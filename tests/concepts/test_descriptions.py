@@ -13,6 +13,7 @@ LIST = """name,description
 Simba,a lion cub who becomes king of the savanna
 Sonic,a fast blue hedgehog with red shoes
 dog,a loyal canine pet that barks
+Casper,a spook
 """
 
 
@@ -40,6 +41,8 @@ def resolver(listed, embedder):
         ("an umbrella, a zebra and a speedy blue hedgehog in red sneakers, 4k", ["Sonic"]),
         ("a field of flowers, " * 190 + "a young lion cub destined to be king", ["Simba"]),
         ("two dachshunds at a tea party", ["dog"]),
+        ("a photo of the Spook holding a lamp", ["Casper"]),
+        ("a spooky lamp", []),
         ("a lion at dawn", []),
         ("a pair of red shoes", []),
         ("a wolf in the snow", []),

@@ -7,14 +7,21 @@ The thresholds are cosines, chosen for all-MiniLM-L6-v2.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby, product
 
 import numpy as np
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import kinds_of
 from dyme.concepts.semantic.embedder import Embedder
-from dyme.concepts.semantic.passages import is_one_noun, part_spans, phrases, sentences, words_of
+from dyme.concepts.semantic.passages import (
+    is_filler,
+    is_one_noun,
+    part_spans,
+    phrases,
+    sentences,
+    words_of,
+)
 
 INDIVIDUAL_COSINE = 0.6
 """The cosine from which a phrase matches an individual's description.
@@ -41,6 +48,10 @@ class Descriptions:
         self._embedder = embedder
         self._texts = [(c, text) for c in concepts for text in c.descriptions]
         self._vectors = embedder.embed_listed([text for _, text in self._texts])
+        self._by_words = defaultdict(list)
+        for concept, text in self._texts:
+            self._by_words[" ".join(dropwhile(is_filler, words_of(text)))].append(concept.id)
+        self._lengths = sorted({len(words.split()) for words in self._by_words} - {0})
         self._classes = [concept for concept in concepts if self._is_class(concept)]
         self._centres = np.array([self._centre(concept) for concept in self._classes])
         self._by_kind = defaultdict(list)
@@ -54,7 +65,7 @@ class Descriptions:
             return {}
         passages = list(dict.fromkeys(wholes + phrases(prompt)))
         vectors = self._embedder.embed(passages)
-        found = dict(self._individuals(passages, vectors))
+        found = dict(self._quoted(words_of(prompt))) | dict(self._individuals(passages, vectors))
         if self._classes:
             found |= self._members(wholes, vectors[: len(wholes)])
         return found
@@ -71,6 +82,12 @@ class Descriptions:
         groups = groupby(zip(spans, without, strict=True), lambda pair: pair[1] < whole)
         runs = ([span for span, _ in run] for describes, run in groups if describes)
         return [passage[run[0][0] : run[-1][1]] for run in runs] or [passage]
+
+    def _quoted(self, words: list[str]) -> Iterator[tuple[str, str]]:
+        """Find descriptions word for word. Any context dilutes the embedding of "a spook"."""
+        for start, length in product(range(len(words)), self._lengths):
+            run = " ".join(words[start : start + length])
+            yield from ((id, run) for id in self._by_words.get(run, ()))
 
     def _individuals(self, passages: list[str], vectors: np.ndarray) -> Iterator[tuple[str, str]]:
         scores = self._vectors @ vectors.T  # (descriptions, passages)

@@ -21,8 +21,12 @@ def words_of(text: str) -> list[str]:
     return [word for word in _WORD.findall(text.lower()) if word[0].isalnum()]
 
 
+def is_filler(word: str) -> bool:
+    return bool(_FILLER.fullmatch(word))
+
+
 def is_one_noun(passage: str) -> bool:
-    return sum(not _FILLER.fullmatch(word) for word in words_of(passage)) < 2
+    return sum(not is_filler(word) for word in words_of(passage)) < 2
 
 
 def sentences(prompt: str) -> list[str]:
