@@ -36,7 +36,7 @@ def check(
 
 def _section(key: str, concepts: Iterable[Concept]) -> str:
     """A key of a JSON object, with one concept a line."""
-    records = ({"path": None, "aliases": []} | concept.listing() for concept in concepts)
+    records = ({"path": each.path, "aliases": each.aliases} | each.listing() for each in concepts)
     lines = (json.dumps(record, ensure_ascii=False) for record in records)
     return f'"{key}": [\n  ' + ",\n  ".join(lines) + "\n]"
 
