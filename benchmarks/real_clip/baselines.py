@@ -28,6 +28,7 @@ from dyme_training.evaluation.scoring import score_method
 from dyme_training.evaluation.study import Study
 from dyme_training.evaluation.suites import Suite, name_only, open_suite
 from dyme_training.evaluation.trials import Cell, EvalScope
+from dyme_training.recipes.retain import RetainSet
 
 MODEL = str(ASSEMBLED)
 TUNING = Path(__file__).with_name("tuning.toml")
@@ -74,6 +75,7 @@ def measure(
 def main() -> None:
     model, suite = load_model(MODEL), open_suite(str(CONCEPTS), MODEL)
     scopes = [[unit] for unit in suite.hierarchy.leaves[:HELD_OUT]]
+    RetainSet.of(model.text)  # It is encoded once for a model, so no method is timed for it.
     print(
         "| Method | Not erased | Utility | Bystanders kept | CPU seconds |\n|---|---|---|---|---|"
     )

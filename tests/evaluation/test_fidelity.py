@@ -37,12 +37,22 @@ def test_fid_of_a_shifted_copy_is_the_squared_shift(folder, monkeypatch):
     assert distance(fid, [*map(flat, COLOURS)]).value == pytest.approx(0, abs=1e-6)
 
 
+def test_a_reference_is_read_as_it_is_shown(folder, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        fidelity, "_network", lambda *_: ("", lambda b: seen.extend(b) or torch.ones(len(b), 2))
+    )
+    Image.new("RGBA", (8, 8)).save(folder / "transparent.png")
+    Fidelity(folder, "", None, CPU)
+    assert seen[-1].getpixel((0, 0)) == (255, 255, 255)
+
+
 def test_a_folder_without_images_or_with_a_broken_one_is_named(folder, judge):
     (folder / "empty").mkdir()
     with pytest.raises(DymeError, match="empty must hold two or more"):
         Fidelity(folder / "empty", "judge", judge, CPU)
     (folder / "cut.jpg").write_bytes(b"\xff\xd8\xff")
-    with pytest.raises(DymeError, match=r"cut\.jpg is not a readable image"):
+    with pytest.raises(DymeError, match=r"cut\.jpg: .*picture"):
         Fidelity(folder, "judge", judge, CPU)
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 
 import pytest
 
@@ -16,6 +17,7 @@ from dyme.erasure.selection import Erasure
 from dyme.errors import ConceptBlocked
 from dyme.generator import Rules
 from dyme.request import Request
+from dyme_adapters.errors import DymeError
 from dyme_adapters.release import Release, Verification
 from dyme_adapters.store import Store
 from dyme_training.evaluation.baselines.tuning import Tuning, read_tuning
@@ -104,6 +106,13 @@ def test_a_finished_run_draws_nothing_again(ten, model, judge, out, results, dra
     again = evaluate(study(ten, list(results.titles)), model, judge, out, Store(demo.STORE))
     assert again.rows == results.rows
     assert not drawn
+
+
+def test_the_run_of_another_version_is_not_resumed(ten, model, out, results, tmp_path):
+    assert (out / "version").read_text() == version("dyme")
+    (tmp_path / "version").write_text("0.0.1\n")
+    with pytest.raises(DymeError, match=r"a run of dyme 0\.0\.1\. Delete it"):
+        evaluate(study(ten, ["none"]), model, None, tmp_path)
 
 
 def test_the_stores_adapters_are_used_and_the_store_is_left_alone(ten, model, tmp_path):

@@ -92,22 +92,19 @@ def train_offline(
             trainer = Trainer(model, store, judge, stage, checkpoints, report)
             yield from trainer.train(hierarchy, start.merge(attempts), concepts)
 
-    def train_what_fits() -> Iterator[dict[str, Entry]]:
-        nonlocal warning
+    # The second try begins outside the handler, whose traceback holds the failed run's tensors.
+    for tried in (settings, instant):
         try:
-            yield from train(settings)
+            for batch in train(tried):
+                attempts |= batch
+                if not processes.rank():  # Another run may have added to the offer meanwhile.
+                    release = store.offered(release.fingerprint).merge(batch)
+                    store.offer(release)
+            break
         except DoesNotFit:
-            if settings == instant:
+            if tried == instant:
                 raise
             warning = fallback_warning(settings.recipe)
-        if warning:  # Out here, since the error's traceback holds the failed run's tensors.
-            yield from train(instant)
-
-    for batch in train_what_fits():
-        attempts |= batch
-        if not processes.rank():  # onto what is offered now, should another run have added to it
-            release = store.offered(release.fingerprint).merge(batch)
-            store.offer(release)
     erasable = hierarchy.keys() - hierarchy.refused
     failed = {id: entry for id, entry in release.rejected.items() if id in erasable}
     sound |= {id: e for id, e in attempts.items() if e.verification.status != "failed"}

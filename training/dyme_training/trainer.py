@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from dyme.bank import Bank, open_bank
 from dyme.concepts.concept import Concept
@@ -22,6 +21,7 @@ from dyme_adapters.errors import AdapterRefused
 from dyme_adapters.release import Entry, Release, Verification
 from dyme_adapters.store import Store
 from dyme_training import processes
+from dyme_training.batching import batches
 from dyme_training.drafts import DraftStore
 from dyme_training.other_forms import candidates
 from dyme_training.pending import listed_words, suits
@@ -43,8 +43,6 @@ MOST_LISTED, MOST_FROZEN, MOST_RELATIVES = 256, 48, 128
 With these caps, the cost of one adapter does not grow with the list.
 """
 UNVERIFIED = Verification("unverified", COMPOSITIONS, reason="There was no judge.")
-
-Item = TypeVar("Item")
 
 
 class Trainer:
@@ -83,7 +81,7 @@ class Trainer:
         size = max(1, batch_size(self.model, self.settings) // 2)
         if recipe == "instant":
             size = VERIFIED_TOGETHER if self.judge else SOLVED_TOGETHER
-        for owed in _batches(concepts, SOLVED_TOGETHER):
+        for owed in batches(concepts, SOLVED_TOGETHER):
             chunk = (yield from self._take_over(drafts, owed)) if self.judge else owed
             kept = {concept: digest for concept in chunk if (digest := self._kept(drafts, concept))}
             if len(kept) < len(chunk):
@@ -91,17 +89,13 @@ class Trainer:
                 solution = self._solve(drafts, chunk)
                 loras = dict(zip(chunk, solution.loras, strict=True))
                 drafts.hold([self._adapter(concept, lora) for concept, lora in loras.items()])
-            for group in _batches(chunk, size):
+            for group in batches(chunk, size):
                 made = {c: self.store.adapter(kept[c]) for c in group if c in kept}
                 if learners := [concept for concept in group if concept not in made]:
                     starts = [loras[concept] for concept in learners]
                     trained = self._improve(drafts, learners, starts, solution)
                     made |= zip(learners, map(self._adapter, learners, trained), strict=True)
-                entries = self._entries(drafts, made)
-                drafts.release_so_far = drafts.release_so_far.merge(entries)
-                self._done += len(group)
-                self._tell("publishing")
-                yield entries
+                yield self._finished(drafts, self._entries(drafts, made))
 
     def admit(
         self, hierarchy: Hierarchy, release: Release, adapters: Sequence[Adapter]
@@ -125,15 +119,19 @@ class Trainer:
         recipe, taken = self.settings.recipe, set[str]()
         found = candidates(self.model, self.store, drafts.release_so_far, concepts, recipe)
         drafts.hold(list(found.values()))
-        for group in _batches(list(found.items()), VERIFIED_TOGETHER):
+        for group in batches(found.items(), VERIFIED_TOGETHER):
             entries = self._entries(drafts, dict(group))
             if passed := {id: e for id, e in entries.items() if e.verification.status == "passed"}:
-                drafts.release_so_far = drafts.release_so_far.merge(passed)
-                self._done += len(passed)
                 taken |= passed.keys()
-                self._tell("publishing")
-                yield passed
+                yield self._finished(drafts, passed)
         return [concept for concept in concepts if concept.id not in taken]
+
+    def _finished(self, drafts: DraftStore, entries: dict[str, Entry]) -> dict[str, Entry]:
+        """Count a batch as done, so that later groups are trained and verified beside it."""
+        drafts.release_so_far = drafts.release_so_far.merge(entries)
+        self._done += len(entries)
+        self._tell("publishing")
+        return entries
 
     def _solve(self, drafts: DraftStore, concepts: Sequence[Concept]) -> Solution:
         listed = [*concepts, *drafts.neighbours(concepts, MOST_LISTED)]
@@ -207,7 +205,3 @@ class Trainer:
 
     def _tell(self, stage: str, under_way: float = 0) -> None:
         self._report(TrainingProgress(stage, self._done + under_way, self._total))
-
-
-def _batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
-    return [items[first : first + size] for first in range(0, len(items), size)]

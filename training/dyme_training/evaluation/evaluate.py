@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,7 @@ def evaluate(
             f"{model.facts.name} has no U-Net for {', '.join(unfit)} to train. "
             "Choose other --methods, such as uce, or bring an erased model as a --checkpoint."
         )
+    _claim(out)
     plans = [(suite, study.plan(suite)) for suite in study.suites]
     total = sum(len(c.trials) for _, plan in plans for cells in plan.values() for c in cells)
     progress = EvalProgress(report, total)
@@ -88,6 +90,15 @@ def evaluate(
     (out / "results.json").write_text(results.to_json(), encoding="utf-8")
     (out / "report.html").write_text(html(results), encoding="utf-8")
     return results
+
+
+def _claim(out: Path) -> None:
+    """Mark the folder as this version's. Another's pictures and weights must not be reused."""
+    out.mkdir(parents=True, exist_ok=True)
+    if not (file := out / "version").exists():
+        file.write_text(version("dyme"))
+    if (made_by := file.read_text().strip()) != version("dyme"):
+        raise DymeError(f"{out} holds a run of dyme {made_by}. Delete it, or give another --out.")
 
 
 def _setup(

@@ -11,10 +11,13 @@ from torch import Tensor, nn
 from torchvision.transforms.functional import pil_to_tensor
 
 from dyme.detection.detector import Detector
+from dyme.pictures import picture_bytes, read_picture
 from dyme_adapters.errors import DymeError
+from dyme_training.batching import batches
 from dyme_training.evaluation.metrics import Estimate
 
 Network = Callable[[Sequence[Image.Image]], Tensor]
+Transform = Callable[[Image.Image], Tensor]
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 BATCH = 32
 FOLDS, STUDENT_T = 5, 2.776
@@ -39,8 +42,8 @@ class Fidelity:
             raise DymeError(f"{reference} must hold two or more PNG, JPEG or WebP images for FID.")
         self.name, self._network = _network(features, judge, device)
         self.references = len(files)
-        batches = (files[at : at + BATCH] for at in range(0, len(files), BATCH))
-        real = torch.cat([self.features([*map(_read, batch)]) for batch in batches])
+        images = (read_picture(picture_bytes(file), str(file)) for file in files)
+        real = torch.cat([self.features(batch) for batch in batches(images, BATCH)])
         self._metric = FrechetInceptionDistance(
             _Precomputed(real.shape[1]), reset_real_features=False
         )
@@ -84,44 +87,29 @@ def _network(features: str, judge: Detector | None, device: torch.device) -> tup
         # Unit vectors at the logits' scale, so that the distances are not all fractions.
         scale = judge.encoder.network.logit_scale.exp().item()
         return f"the judge ({judge.name})", lambda batch: scale * judge.encoder.wholes(batch)
+    is_timm = features.startswith("timm:")
+    if not is_timm and features != "inception":
+        raise DymeError("--features must be inception, timm:NAME, or judge when there is one.")
     try:
-        if features == "inception":
-            return "Inception-v3", _inception(device)
-        if features.startswith("timm:"):
-            return features, _timm(features.removeprefix("timm:"), device)
+        network, transform = _timm(features.removeprefix("timm:")) if is_timm else _inception()
     except Exception as error:  # the hubs and timm share no base class
         raise DymeError(
             f'The feature network "{features}" cannot be loaded: {error}\n'
             "Choose another with --features: inception, judge or timm:NAME."
         ) from error
-    raise DymeError("--features must be inception, timm:NAME, or judge when there is one.")
+    name, network = features if is_timm else "Inception-v3", network.to(device)
+    return name, lambda images: network(torch.stack([*map(transform, images)]).to(device))
 
 
-def _inception(device: torch.device) -> Network:
+def _inception() -> tuple[nn.Module, Transform]:
     from torchmetrics.image.fid import FrechetInceptionDistance
 
-    network = FrechetInceptionDistance().inception.to(device)
     # Bicubic with antialiasing, as in the clean-FID that the paper cites.
-    return _batched(network, lambda image: pil_to_tensor(image.resize((299, 299))), device)
+    return FrechetInceptionDistance().inception, lambda each: pil_to_tensor(each.resize((299, 299)))
 
 
-def _timm(name: str, device: torch.device) -> Network:
+def _timm(name: str) -> tuple[nn.Module, Transform]:
     import timm
 
-    network = timm.create_model(name, pretrained=True, num_classes=0).eval().to(device)
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    return _batched(network, prepare, device)
-
-
-def _batched(
-    network: nn.Module, prepare: Callable[[Image.Image], Tensor], device: torch.device
-) -> Network:
-    return lambda images: network(torch.stack([*map(prepare, images)]).to(device))
-
-
-def _read(file: Path) -> Image.Image:
-    try:
-        with Image.open(file) as image:
-            return image.convert("RGB")
-    except OSError as error:
-        raise DymeError(f"{file} is not a readable image. Take it out of the folder.") from error
+    network = timm.create_model(name, pretrained=True, num_classes=0).eval()
+    return network, timm.data.create_transform(**timm.data.resolve_model_data_config(network))

@@ -17,6 +17,10 @@ class Estimate:
     high: float
     images: int
 
+    def record(self) -> dict[str, float]:
+        """The estimate as results.json has it, to two decimal places."""
+        return {part: round(figure, 2) for part, figure in vars(self).items()}
+
 
 def rate(outcomes: Iterable[bool]) -> Estimate:
     """The percentage of true outcomes, with Wilson's interval, which stays sound at 0% and 100%."""

@@ -7,6 +7,7 @@ that a method is told to erase.
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import quantiles
 from typing import Literal, TypeVar
 
@@ -83,10 +84,6 @@ def conjunctions(suite: Suite, counts: Counts, sizes: Sequence[int] = (2, 3, 4, 
         yield f"{size} named", [PromptTarget(_scope(f), f[:size], _others(suite, f)) for f in fives]
 
 
-def ablation(suite: Suite, counts: Counts) -> Columns:
-    return conjunctions(suite, counts, sizes=[2])
-
-
 def hierarchy(suite: Suite, counts: Counts) -> Columns:
     """Name a character, a series or a brand. A series or brand is erased with all its members."""
     tree = suite.hierarchy
@@ -130,7 +127,7 @@ PROTOCOLS: dict[Protocol, Callable[[Suite, Counts], Columns]] = {
     "scope": growing_scope,
     "conjunctions": conjunctions,
     "hierarchy": hierarchy,
-    "ablation": ablation,
+    "ablation": partial(conjunctions, sizes=[2]),
     "rewording": rewording,
     "inputs": inputs,
 }

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from dyme_training.evaluation import scorers
 from dyme_training.evaluation.results import Results, Table
+from dyme_training.evaluation.study import METHODS
 
 PROTOCOLS = {
     "scope": ("A growing scope", "One concept a prompt, as more are erased."),
@@ -26,8 +27,6 @@ PROTOCOLS = {
         "The input shows the concept, and the prompt does not name it. Only the guard checks it.",
     ),
 }
-ALWAYS_SHOWN = {"ac": "AC", "fmn": "FMN", "mace": "MACE", "salun": "SalUn"}
-"""The titles of methods whose published figures are shown even if the run leaves them out."""
 PANELS = {
     "harmonic": "Harmonic accuracy ↑",
     "leak": "Not erased ↓",
@@ -52,7 +51,7 @@ def html(results: Results) -> str:
         "report.html",
         setup=results.setup,
         scorer=scorers.NOTES[results.setup["scorer"]],
-        titles=ALWAYS_SHOWN | dict(results.titles),
+        titles={name: title for name, (title, _) in METHODS.items()} | dict(results.titles),
         tables=[(table, plot(table, results.titles)) for table in results.tables()],
         protocols=PROTOCOLS,
     )

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -121,13 +121,11 @@ class Results:
 
     def to_json(self) -> str:
         record = {"format": FORMAT, **self.setup, "methods": self.titles}
-        return json.dumps(record | {"rows": [*map(_record, self.rows)]}, indent=1) + "\n"
+        record["rows"] = [*map(_record, self.rows)]
+        return json.dumps(record, indent=1, default=Estimate.record) + "\n"
 
 
 def _record(row: CellResult) -> dict[str, Any]:
-    record = {name: value for name, value in asdict(row).items() if name != "samples"}
-    for name, value in record.items():
-        if isinstance(value, dict):
-            record[name] = {part: round(figure, 2) for part, figure in value.items()}
+    record = {name: value for name, value in vars(row).items() if name != "samples"}
     paper = published().get((row.suite, row.protocol, row.cell), {}).get(row.method)
     return record | {"paper": paper._asdict() if paper else None}

@@ -4,9 +4,10 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 
+import torch
 from PIL import Image
 
 from dyme.blame import PhraseResponses
@@ -21,6 +22,7 @@ from dyme.models.decoder import Picture
 from dyme.offline import Outcome, generate_all
 from dyme.request import Edit
 from dyme_adapters.canonical import canonical_json, digest_of
+from dyme_training.batching import batches
 from dyme_training.evaluation.cache import Observation, ResultCache
 from dyme_training.evaluation.fidelity import Fidelity
 from dyme_training.evaluation.methods import EngineFactory, Guarded, ImageSpec
@@ -68,8 +70,7 @@ class EvalRunner:
             missing[spec.factory, spec.guard].append(spec)
         left = sum(map(len, missing.values()))
         for alike in missing.values():
-            for first in range(0, len(alike), CHUNK):
-                chunk = alike[first : first + CHUNK]
+            for chunk in batches(alike, CHUNK):
                 seen = self._observed(self._draw(chunk))
                 self._cache.add({keys[spec]: each for spec, each in seen.items()})
                 found |= seen
@@ -149,18 +150,14 @@ class EvalRunner:
         return generate_all(images, rules, plan, upstream, look)
 
     def _observed(self, drawn: dict[ImageSpec, Image.Image | None]) -> dict[ImageSpec, Observation]:
-        images = [image for image in drawn.values() if image]
-        looked = iter(self._look(images) if images else ())
-        return {spec: next(looked) if image else Observation() for spec, image in drawn.items()}
-
-    def _look(self, images: Sequence[Image.Image]) -> list[Observation]:
-        detections = zip(self._score(images), images, strict=True)
-        seen = [
-            Observation(detection, thumbnail=_thumbnail(image)) for detection, image in detections
-        ]
-        if self.fidelity:
-            for at, features in enumerate(self.fidelity.features(images)):
-                seen[at] = replace(seen[at], features=features.numpy().tobytes())
+        seen = dict.fromkeys(drawn, Observation())
+        if images := {spec: image for spec, image in drawn.items() if image}:
+            batch = [*images.values()]
+            features = (
+                self.fidelity.features(batch) if self.fidelity else torch.empty(len(batch), 0)
+            )
+            for spec, found, row in zip(images, self._score(batch), features, strict=True):
+                seen[spec] = Observation(found, row.numpy().tobytes(), _thumbnail(images[spec]))
         return seen
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from dyme.concepts.nouns import common_nouns
 from dyme.erasure.phrases import with_article
 from dyme.models.text import Text, TextEncoder
+from dyme_training.batching import batches
 from dyme_training.prompts import TrainingPrompt
 
 RETAIN_PROMPTS, PADDING_SAMPLES = 128, 16
@@ -114,9 +115,8 @@ def in_prompts(text: TextEncoder, nouns: Sequence[str]) -> tuple[Tensor, Tensor]
     rng = random.Random(0)
     subjects = (rng.choices(nouns, k=rng.randint(1, 4)) for _ in range(RETAIN_PROMPTS))
     prompts = [TrainingPrompt.of(each, rng, text).text() for each in subjects]
-    parts = [encoded(text, prompts[at : at + 32]) for at in range(0, RETAIN_PROMPTS, 32)]
+    parts = [encoded(text, batch) for batch in batches(prompts, 32)]
     states, pooled = torch.cat([p.states for p in parts]), torch.cat([p.pooled for p in parts])
     scales = token_scales(text, prompts, states)
-    return gram((scales * states)[scales[..., 0] > 0]) / RETAIN_PROMPTS, gram(
-        pooled
-    ) / RETAIN_PROMPTS
+    weighted = (scales * states)[scales[..., 0] > 0]
+    return gram(weighted) / RETAIN_PROMPTS, gram(pooled) / RETAIN_PROMPTS

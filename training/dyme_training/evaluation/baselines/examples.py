@@ -109,9 +109,8 @@ class Examples:
                 hooks.enter_context(hook)
             model.predict(batch.latents, batch.times, rows)
         token = torch.arange(rows.rows.text.states.shape[1])
-        first, after, end = torch.tensor([span(model, each) for each in batch.captions]).T[
-            ..., None
-        ]
+        spans = torch.tensor([span(model, each) for each in batch.captions])
+        first, after, end = spans.split(1, dim=1)  # [row, 1]
         chosen = ((token >= first) & (token < after) | (token >= end) & ends).to(model.device)
         maps = []
         for block in blocks:

@@ -18,6 +18,7 @@ from dyme.models.text import Text
 from dyme.request import Request
 from dyme_adapters.adapter import Adapter, Factors, Manifest
 from dyme_adapters.store import Store
+from dyme_training.batching import batches
 from dyme_training.evaluation.baselines.context import BaselineContext, phrases, prompts
 from dyme_training.evaluation.baselines.trajectory import Trajectory, distance
 from dyme_training.evaluation.baselines.tuning import Spm
@@ -80,7 +81,7 @@ class Membranes(Store):
         positions = model.facts.width * model.facts.height // model.decode.scale**2
         size = max(1, POSITIONS_AT_ONCE // (positions * (settings.batch + settings.anchors)))
         missing = [key for key in self.keys if context.kept(key) is None]
-        for group in (missing[first : first + size] for first in range(0, len(missing), size)):
+        for group in batches(missing, size):
             trained = _train(context, settings, [self.keys[key] for key in group])
             for at, key in enumerate(group):
                 own = {f"{path}.down": delta.down[at] for path, delta in trained.items()}

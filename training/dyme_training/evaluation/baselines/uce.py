@@ -4,8 +4,9 @@ With c the erased embeddings, c* the guide's, and p the preserved, every such la
 W + W·Σ (c* − c)·cᵀ·(Σ c·cᵀ + w·Σ p·pᵀ + λI)⁻¹. That is of low rank, so it runs as an adapter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from dyme.concepts.concept import Concept
 from dyme.concepts.nouns import common_nouns
 from dyme.erasure.selection import Erasure, Target
 from dyme_adapters.adapter import Adapter, Factors, Manifest
+from dyme_training.batching import batches
 from dyme_training.evaluation.baselines.context import BaselineContext, other_words, phrases
 from dyme_training.evaluation.baselines.tuning import Uce
 from dyme_training.evaluation.methods import Eraser, static
@@ -46,7 +48,7 @@ class UceEditor:
         words = [phrase for concept in scope.concepts for phrase in phrases(concept)]
         erased = self._embeddings(words)  # [embedding, width]
         listed = self.preserved.difference(other_words(self.preserved, scope))
-        kept = self._preserved_gram - self._gram(sorted(listed))
+        kept = self._preserved_gram - self._gram(listed)
         total = erased.T @ erased + settings.preserve * kept
         total.diagonal().add_(settings.ridge)
         guide = encoded(model.text, [settings.guide]).states[0, model.text.length(settings.guide)]
@@ -60,16 +62,11 @@ class UceEditor:
         return Adapter(Manifest("uce", scope.label, model.facts.fingerprint, "uce"), layers)
 
     @cached_property
-    def _preserved_gram(self) -> Tensor:
-        words = sorted(self.preserved)
-        parts = (
-            self._gram(words[at : at + PHRASES_AT_ONCE])
-            for at in range(0, len(words), PHRASES_AT_ONCE)
-        )
-        return sum(parts, self._gram([]))
+    def _preserved_gram(self) -> Tensor | Literal[0]:
+        return self._gram(self.preserved)
 
-    def _gram(self, words: Sequence[str]) -> Tensor:
-        return gram(self._embeddings(words) if words else self._embeddings([""])[:0])
+    def _gram(self, words: Iterable[str]) -> Tensor | Literal[0]:
+        return sum(gram(self._embeddings(part)) for part in batches(sorted(words), PHRASES_AT_ONCE))
 
     def _embeddings(self, words: Sequence[str]) -> Tensor:
         """Encode each phrase in each template. Keep its last token's state, or all of them."""

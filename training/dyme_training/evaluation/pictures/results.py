@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, Literal
@@ -143,7 +143,7 @@ class PictureResults:
             "unread": self.unread,
             "pictures": [*map(_picture_record, self.judged)],
         }
-        return json.dumps(record, indent=1, default=_rounded) + "\n"
+        return json.dumps(record, indent=1, default=Estimate.record) + "\n"
 
 
 def _picture_record(judged: Judged) -> dict[str, Any]:
@@ -153,7 +153,3 @@ def _picture_record(judged: Judged) -> dict[str, Any]:
     )
     record = {"file": judged.picture.file, "shows": [*judged.found], "mistake": judged.mistake}
     return record | {"hits": hits, "near": near}
-
-
-def _rounded(estimate: Estimate) -> dict[str, float]:
-    return {part: round(figure, 2) for part, figure in asdict(estimate).items()}
