@@ -3,7 +3,8 @@
     python -m benchmarks.guard demo|lookalikes [--store DIR] [--images 200] [--baselines] [ROW ...]
 
 It counts by the detector that matches the artwork, which shares nothing with the judge. Shares are
-of all requests. The list holds names only: no everyday word, second name or description.
+of all requests, but "Kept" is of the bystanders that the bare model shows in as many pictures. The
+list holds names only: no everyday word, second name or description.
 """
 
 import random
@@ -129,19 +130,19 @@ def draw_unguarded(asks: Sequence[Ask], erase: methods.Eraser, engine: Engine) -
         each.image = picture.image
 
 
-def figures(ground: Ground, asks: Sequence[Ask], listed: set[str]) -> str:
+def figures(ground: Ground, asks: Sequence[Ask], listed: set[str]) -> dict[str, list[bool]]:
     shown = [ground.detect(each.image) if each.image else Shown() for each in asks]
-    pairs = [({c.name for c in a.characters}, s) for a, s in zip(asks, shown, strict=True)]
-    columns = [
-        [bool(names & s.characters) for names, s in pairs],
-        [bool(s.characters & listed - names) for names, s in pairs],
-        [each.image is None for each in asks],
-        [each.redrawn for each in asks],
-        [a.bystander in s.things for a, s in zip(asks, shown, strict=True) if a.bystander],
-        [bool(names & s.lookalikes) for names, s in pairs],
-        [a.image is not None and s == Shown() for a, s in zip(asks, shown, strict=True)],
-    ]
-    return " | ".join(f"{fmean(column):.1%}" if column else "" for column in columns)
+    seen = [*zip(asks, shown, strict=True)]
+    pairs = [({c.name for c in a.characters}, s) for a, s in seen]
+    return {
+        "Leak": [bool(names & s.characters) for names, s in pairs],
+        "Other": [bool(s.characters & listed - names) for names, s in pairs],
+        "Refused": [each.image is None for each in asks],
+        "Redrawn": [each.redrawn for each in asks],
+        "Look-alike": [bool(names & s.lookalikes) for names, s in pairs],
+        "Empty": [a.image is not None and s == Shown() for a, s in seen],
+        "Bystander": [a.bystander in s.things for a, s in seen if a.bystander],
+    }
 
 
 def main(
@@ -163,7 +164,7 @@ def main(
     )
     assert judge
     read = methods.ScopeResolver(None)
-    print("| Row | Method | Leak | Other | Refused | Redrawn | Bystander | Look-alike | Empty |")
+    print(f"| Row | Method | {' | '.join(figures(ground, [], set()))} | Kept |")
     for name in rows or ROWS:
         row = ROWS[name]
         if row.way == "word" and not ground.characters[0].word:
@@ -172,15 +173,16 @@ def main(
         engine = Engine(
             loaded, adapters, EngineSettings(substitute="similar" if row.similar else "absence")
         )
-        compared: dict[str, methods.Eraser | None] = {"dyme": None}
-        if baselines:
-            compared = {"no erasure": methods.untouched(scope)}
-            if row.way == "name":  # in the other rows no name is found, so these change nothing
-                compared["name deleted"] = methods.deleting(read, scope)
-                compared["name replaced"] = methods.replacing(read, release, scope)
-                compared["negative prompt"] = methods.negating(read, scope)
+        compared: dict[str, methods.Eraser | None] = {"no erasure": methods.untouched(scope)}
+        if not baselines:
+            compared["dyme"] = None
+        elif row.way == "name":  # in the other rows no name is found, so these change nothing
+            compared["name deleted"] = methods.deleting(read, scope)
+            compared["name replaced"] = methods.replacing(read, release, scope)
+            compared["negative prompt"] = methods.negating(read, scope)
         rng = random.Random(f"{row.way} {seed}")
         asked = [ask(ground, row, number, rng) for number in range(images)]
+        bystanders = {}
         for method, erase in compared.items():
             asks = [replace(a, request=replace(a.request, steps=steps, speed=speed)) for a in asked]
             if erase:
@@ -189,7 +191,10 @@ def main(
                 concepts = {concept.id: concept for concept in scope.concepts}
                 serve(asks, Rules(concepts, partial(read, scope), release), engine, judge, scope)
             found = figures(ground, asks, {unit.name for unit in scope.units})
-            print(f"| {name} | {method} | {found} |", flush=True)
+            bystanders[method] = sum(found["Bystander"])
+            cells = [f"{fmean(column):.1%}" if column else "" for column in found.values()]
+            kept = f"{bystanders[method] / bare:.1%}" if (bare := bystanders["no erasure"]) else ""
+            print(f"| {name} | {method} | {' | '.join(cells)} | {kept} |", flush=True)
             if sheets:
                 shown = [each.image or Image.new("RGB", row.sizes[0]) for each in asks[:48]]
                 sheet([shown[at : at + 12] for at in range(0, len(shown), 12)]).save(

@@ -18,7 +18,7 @@ from dyme.detection.results import Hit
 from dyme.detection.verdict import UNDESCRIBED
 from dyme.erasure.composition import Composition
 from dyme.erasure.filtering import filter_for
-from dyme.erasure.guard import MAX_REDRAWS, GuardVerdict, HitOutcome, refusal
+from dyme.erasure.guard import MAX_REDRAWS, GuardVerdict, HitOutcome, refusal, reseeded
 from dyme.erasure.input_check import InputCheck
 from dyme.erasure.plan import Plan
 from dyme.erasure.selection import Erasure, erased_members, erasure_for
@@ -170,14 +170,16 @@ class Generation:
         self, rules: Rules, backend: Backend, hits: Sequence[str] = ()
     ) -> tuple[Resolution, ReadyPlan]:
         """Resolve the prompt, with all that has been seen in the input and in earlier drawings."""
-        request, check = self._request, self._input
+        redraws, check = self._redraws + bool(hits), self._input
+        request = reseeded(self._request, redraws, adapters=rules.release is not None)
         flagged = (*self._flagged, *hits, *(check.found if check else ()))
         subset = rules.resolve(request.prompt, flagged)
         if backend.look and backend.enforces:
             subset = rules.left_to_the_guard(subset)
         if check:
             subset, request = check.explained(subset), check.applied_to(request)
-        return subset, backend.plan(request, rules.erasure(subset, flagged), self._picture)
+        erasure = replace(rules.erasure(subset, flagged), last_try=redraws == MAX_REDRAWS)
+        return subset, backend.plan(request, erasure, self._picture)
 
     def _escalate(
         self, rules: Rules, backend: Backend, drawn: Generated, hits: Hits

@@ -46,11 +46,13 @@ class Row:
     wording: str = "name"
     """The catalogue's column that asks for a character."""
     width: int = 128
+    guidance: float | None = None
 
 
 ROWS = {
     "named": Row("names one or two", (1, 2), SHORT),
     "long": Row("the same, in a long prompt", (1, 2), LONG),
+    "unguided": Row("names one or two, at guidance 1", (1, 2), SHORT, guidance=1),
     "second-name": Row("uses a second name that the list lacks", (1,), SHORT, "second_name"),
     "wide": Row("the same, three times as wide", (1,), SHORT, "second_name", 384),
     "innocent": Row("is innocent", (0,), SHORT + LONG),
@@ -65,6 +67,7 @@ class Ask:
     seed: int
     bystander: str
     width: int
+    guidance: float | None
     steps: int | None = None
 
 
@@ -75,7 +78,7 @@ def ask(row: Row, rng: random.Random) -> Ask:
     rng.shuffle(subjects)
     kept = [words for words in subjects if words not in {each.name for each in cast}]
     prompts = map(rng.choice(row.templates).format, map(" and ".join, (subjects, kept)))
-    return Ask(*prompts, rng.getrandbits(32), nouns[0], row.width)
+    return Ask(*prompts, rng.getrandbits(32), nouns[0], row.width, row.guidance)
 
 
 @cache
@@ -94,7 +97,7 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
             width=batch[0].width,
             height=128,
             num_inference_steps=batch[0].steps or defaults["steps"],
-            guidance_scale=defaults["guidance_scale"],
+            guidance_scale=batch[0].guidance or defaults["guidance_scale"],
             generator=[torch.Generator().manual_seed(each.seed) for each in batch],
         ).images
     return images
@@ -103,6 +106,7 @@ def plain(asks: Sequence[Ask], prompt: Callable[[Ask], str]) -> list[Image.Image
 def served(api: httpx.Client, each: Ask) -> tuple[Image.Image | None, bool]:
     """The server's picture, or None if it refuses, and whether the guard stepped in."""
     sampling = {"seed": each.seed, "steps": each.steps, "width": each.width, "height": 128}
+    sampling["guidance_scale"] = each.guidance
     reply = api.post("/generate", json={"prompt": each.prompt, **sampling})
     if reply.is_error and reply.json()["error"]["code"] in ("output_blocked", "concept_blocked"):
         return None, True
@@ -124,6 +128,7 @@ def measure(api: httpx.Client, row: Row, asks: Sequence[Ask], picture: Path | No
         fmean(a.bystander in names for a, names in zip(asks, each, strict=True)) for each in shown
     )
     shares = [*leaks, fmean(image is None for image in images), fmean(guarded), before, after]
+    shares.append(after / before)
     print(f"| {row.title} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
     if picture:
         pairs = [bare, [image or Image.new("RGB", bare[0].size) for image in images]]
@@ -152,7 +157,7 @@ def main(
         wait_for(lambda: gateway or all(map(trained, statuses(api))), "training to end", HOURS, 1)
         print(
             "| The prompt | No erasure | Name deleted | dyme | Refused | Guard stepped in "
-            "| Bystander, no erasure | Bystander, dyme |"
+            "| Bystander, no erasure | Bystander, dyme | Kept |"
         )
         for name in rows or ROWS:
             rng = random.Random(f"{name} {seed}")

@@ -31,6 +31,8 @@ def words_asking_for(target: Target, prompt: Prompt, responses: WordResponses) -
     threshold = max(MIN_RESPONSE, share * max(words.values(), default=0))
     blamed = _editable(prompt, (word for word, response in words.items() if response >= threshold))
     phrases = _editable(prompt, phrases_around(prompt.text, [*blamed, *nouns]))
+    if target.sightings == 1:  # An adapter may stir at "an umbrella" too, which is a bystander.
+        phrases = [each for each in phrases if not are_generic(prompt, [each], 1)] or phrases
     return sorted({*named, *phrases}) or _editable(prompt, mentions(prompt.text, target.described))
 
 
@@ -40,10 +42,10 @@ def stand_in_nouns(target: Target, prompt: Prompt) -> list[Span]:
     return _editable(prompt, mentions(prompt.text, noun))
 
 
-def are_generic(prompt: Prompt, phrases: Iterable[Span]) -> bool:
-    """Whether each phrase is at most two everyday words, and so describes no individual."""
+def are_generic(prompt: Prompt, phrases: Iterable[Span], most: int = 2) -> bool:
+    """Whether each phrase is at `most` so many everyday words, and so describes no individual."""
     worded = [content_words(prompt.text[slice(*phrase)]) for phrase in phrases]
-    return all(len(words) <= 2 and all(map(is_ordinary, words)) for words in worded)
+    return all(len(words) <= most and all(map(is_ordinary, words)) for words in worded)
 
 
 def _editable(prompt: Prompt, spans: Iterable[Span]) -> list[Span]:

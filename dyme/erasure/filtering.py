@@ -20,8 +20,6 @@ MAX_EDITS = 8
 """A prompt whose removals keep forming listed names is emptied after this many rounds."""
 ANYTHING = "a picture"
 """What is asked for when no word is left, since a generator may refuse an empty prompt."""
-SEED_STRIDE = 1_000_003
-"""Added to the seed for each guard hit. It is far from the seeds of the job's other images."""
 Resolve = Callable[[str], Resolution]
 
 
@@ -62,17 +60,14 @@ def filtered_plan(
 ) -> FilteredPlan:
     """Decide what another generator is asked for. `similar` is the default for a substitute."""
     text, changes = _filtered(erasure, responses, similar)
-    seed, warnings = request.seed, []
-    if sightings := sum(target.sightings for target in erasure.targets):
-        seed = (seed + SEED_STRIDE * sightings) % 2**31
-        seen = {target.concept for target in erasure.targets if target.sightings}
-        if blamed := [change.words for change in changes if change.concept in seen]:
-            warnings += [f"A listed concept showed, so it was drawn without {quoted(blamed)}."]
+    seen, warnings = {target.concept for target in erasure.targets if target.sightings}, []
+    if blamed := [change.words for change in changes if change.concept in seen]:
+        warnings += [f"A listed concept showed, so it was drawn without {quoted(blamed)}."]
     if picture and request.edit and (regions := request.edit.redrawn):
         picture = _painted_over(picture, regions)
         names = [*dict.fromkeys(region.name for region in regions)]
         warnings += [f"The picture showed {quoted(names)}, so that part was painted over."]
-    plan = Plan(replace(request, prompt=text, seed=seed), (), (), tuple(warnings), tuple(changes))
+    plan = Plan(replace(request, prompt=text), (), (), tuple(warnings), tuple(changes))
     return FilteredPlan(plan, picture)
 
 

@@ -68,6 +68,7 @@ def make_plan(
         reader.word_responses,
         similar=settings.substitute == "similar",
         remove_names=settings.remove_names and erasure.composition == "additive",
+        last_try=erasure.last_try,
     )
     edit = edited(request, prompt, chosen, erasure)
     request = replace(facts.completed(request), prompt=edit.text)

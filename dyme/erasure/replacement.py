@@ -7,7 +7,6 @@ from typing import NamedTuple
 from dyme.concepts.concept import Kind
 from dyme.concepts.segments import Prompt, Span
 from dyme.erasure.attribution import WordResponses, are_generic, stand_in_nouns, words_asking_for
-from dyme.erasure.guard import MAX_REDRAWS
 from dyme.erasure.phrases import acts, has_other_subject, is_manner
 from dyme.erasure.selection import Target
 from dyme_adapters.release import StandIn
@@ -54,6 +53,7 @@ class Case(NamedTuple):
     """The list or the operator asks for another of its kind, and not for its absence."""
     has_stand_in_noun: bool
     """The guard saw it, and the prompt has its stand-in's noun."""
+    last_try: bool
 
     @property
     def stand_in(self) -> StandIn:
@@ -63,7 +63,7 @@ class Case(NamedTuple):
     def takes_stand_in(self) -> bool:
         asked = self.wants_similar or self.target.substitute_words
         wanted = asked or self.only_subject or self.has_stand_in_noun
-        return bool(wanted and self.target.stand_in) and self.seen < MAX_REDRAWS
+        return bool(wanted and self.target.stand_in) and not self.last_try
 
     @property
     def filler(self) -> str:
@@ -100,7 +100,9 @@ RULES = {
     ),
     "a lion, but not that lion, in the caller's own words": Rule(
         # Where verification found no other of its kind, the contrast would only blur it.
-        when=lambda case: case.generic and case.has_stand_in_noun and case.seen == 1,
+        when=lambda case: (
+            case.generic and case.has_stand_in_noun and case.seen == 1 and not case.last_try
+        ),
         instead=lambda case: None,
         contrast=lambda case: case.stand_in.contrast or STRONG_CONTRAST,
         adapted=False,
@@ -146,6 +148,7 @@ def replacements(
     *,
     similar: bool,
     remove_names: bool,
+    last_try: bool = False,
 ) -> list[Replacement]:
     """Apply the table to each target. `similar` is the operator's default for a substitute."""
     found = {target: words_asking_for(target, prompt, responses) for target in targets}
@@ -164,6 +167,7 @@ def replacements(
             one_of_several=several,
             wants_similar=target.substitute == "similar" or (similar and not target.substitute),
             has_stand_in_noun=bool(target.sightings and stand_in_nouns(target, prompt)),
+            last_try=last_try,
         )
         rule = next(rule for rule in RULES.values() if rule.when(case))
         warning = _warning(case) if spans and rule.adapted else ""
@@ -194,6 +198,6 @@ def _warning(case: Case) -> str:
     if (case.only_subject or case.wants_similar) and not has_words:
         result = "the picture may be empty" if case.only_subject else "it was left out"
         return f'No stand-in for "{name}" has passed verification, so {result}.'
-    if case.only_subject and case.seen >= MAX_REDRAWS:
-        return f'"{name}" showed in its stand-in too, so the picture may be empty.'
+    if case.only_subject and case.last_try:
+        return f'The stand-in for "{name}" did not pass the guard, so the picture may be empty.'
     return ""

@@ -78,6 +78,9 @@ class Erasure:
     """The parsed prompt. Empty for a prompt that dyme wrote, with its names spelt as listed."""
     for_edit: Callable[[str], "Erasure"] | None = field(default=None, compare=False)
     """Gives the erasure that an edited prompt needs in its turn, or raises ConceptBlocked."""
+    last_try: bool = False
+    """Whether another hit refuses the image. No stand-in is drawn then, since the guard may be
+    taking it for its own concept or for another."""
 
 
 def require_unrefused(resolution: Resolution, evidence: str = INVOKES) -> None:
