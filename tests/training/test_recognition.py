@@ -11,14 +11,14 @@ from dyme_adapters.release import Release
 from dyme_training.verification.trial import AdapterUnderTest, Trial
 
 
-def test_a_concepts_examples_are_not_corners_that_other_things_share(store):
+def test_a_concepts_examples_cover_every_backdrop_and_are_no_corners_of_other_things(store):
     engine = Engine(load_model(str(lookalikes.MODEL)), store)
     judge = open_judge(str(lookalikes.JUDGE), engine.model, store)
     listed = read_list_file(lookalikes.CONCEPTS).hierarchy.leaves
     (frog,) = (each for each in listed if each.name == "Plodge")
     target, nothing = Target.without_adapter(frog), Release("")
     candidate = AdapterUnderTest(frog, target, [frog], (), listed, nothing, lambda words: False)
-    trial = Trial(candidate, engine, judge, open_bank(judge, engine), 4)
+    trial = Trial(candidate, engine, judge, open_bank(judge, engine), 12)
     for prompt, shows in ("Plodge", True), ("a crown", False):
-        drawn = trial.draw((Request(prompt, seed=seed), Erasure()) for seed in range(6))
-        assert [*map(trial.shows, drawn)] == [shows] * 6
+        drawn = trial.draw((Request(prompt, seed=seed), Erasure()) for seed in range(8))
+        assert [*map(trial.shows, drawn)] == [shows] * 8

@@ -10,7 +10,7 @@ from torch import Tensor
 from dyme.concepts.concept import Concept
 from dyme.detection.detector import Detector
 from dyme.detection.embedding import Embedding
-from dyme.detection.examples import ALIKE, Examples, nearest_other
+from dyme.detection.examples import ALIKE, Examples, nearest_other, own_threshold
 from dyme.detection.gallery import NEAR_BEST, Gallery
 from dyme.detection.results import DEFAULT_FALSE_ALARMS
 from dyme_adapters.release import Calibration, Release
@@ -18,6 +18,8 @@ from dyme_adapters.store import Store
 
 SEEN_RATE = 0.05
 """The judge sees a name in a picture that it fits better than all but this share of innocents."""
+NARROW = 0.85
+"""Examples whose threshold is over this are so alike that another backdrop may fall outside it."""
 OWN_SPREAD, LEAST_SPREAD = 1.5, 0.015
 """A picture is the concept itself if its cosine distance to an own picture is at most 1.5 times
 theirs to each other, plus 0.015. Anything further off may serve as a negative example."""
@@ -61,6 +63,10 @@ class Recognition:
             self.own = round(float(scores[seen].median()), 4)
         if (seen & agree).sum() > 1:
             self._teach(replace(self.examples, positives=vectors[seen & agree]))
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(len(self.examples.positives)) and own_threshold(self._positives) > NARROW
 
     def regions_in(self, pictures: Sequence[Embedding]) -> Tensor:
         """[picture, dimension]: of each one's regions that fit the name, the one that recurs most.
