@@ -244,6 +244,6 @@ def _print_tables(results: "Results") -> None:
                 theirs = f" ({paper.harmonic:.1f})" if paper and paper.harmonic else ""
                 figures.append(figure(own.harmonic.value if own else None) + theirs)
             sheet.add_row(Text(results.titles[method]), *figures, figure(found.mean(method)))
-        ceilings = [*map(found.ceiling, found.cells), found.mean_ceiling()]
-        sheet.add_row("Ceiling", *map(figure, ceilings))
+        if (ceiling := found.mean_ceiling()) is not None:
+            sheet.add_row("Ceiling", *map(figure, [*map(found.ceiling, found.cells), ceiling]))
         console.Console().print(sheet)
