@@ -94,6 +94,19 @@ def test_a_total_is_skipped_with_a_warning_and_a_title_is_no_total():
     assert listed.warnings == ('list.txt, row 4: skipped "Total: 3 names" as a total or a note.',)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Series,Character,Notes\nThese Final Hours,Simba,The lead role.",
+        "Notes,Name\nSource: the letter of 3 May,Simba",
+        "Notes,Name\nPlease remove this one today,Simba Inc.",
+        "Name\nPlease Release Simba Records Ltd.",
+    ],
+)
+def test_a_row_with_a_name_is_no_note(text):
+    assert any("simba" in id for id in read(text, "list.csv").hierarchy)
+
+
 def test_brackets_give_a_series_members_or_a_second_name():
     listed = read(
         "Goku (from Dragon Ball)\nThe Jetsons (Elroy, George, etc)\nWolverine (James Howlett)\n"

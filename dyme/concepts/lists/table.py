@@ -12,13 +12,16 @@ from dyme.errors import quoted
 
 _DITTO = re.compile(r"""["”〃]|''|ditto|(?:same )?as above""", re.IGNORECASE)
 _COUNTED = r"(?:names|characters|rows|items|entries)"
+_LABEL = r"(?:notes?|source|date|signed|(?:prepared|exported|generated|updated)(?: by| on)?):"
 _FOOTER = re.compile(
     rf"(?:grand |sub-?)?totals?(?: {_COUNTED})?(?::\s*|\t)[\d,. ]+{_COUNTED}?|page \d+ of \d+"
-    r"|(?:notes?|source|date|signed|(?:prepared|exported|generated|updated)(?: by| on)?):\s.+"
-    r"|(?:this list|these|the above|please) .{20,}\.",
-    re.DOTALL,
+    rf"|{_LABEL}[ \t][^\t\n]+|(?:this list|these|the above|please) (?-i:[a-z])[^\t\n]{{20,}}\.",
+    re.IGNORECASE,
 )
-"""Matches a total or a note, in a row's lower-case cells joined by tabs. Not "Total Recall"."""
+"""Matches a total or a note, in a row's filled cells joined by tabs.
+
+A note is one line of one cell, since another may hold a name. "These Final Hours" is a title.
+"""
 
 
 def table_items(rows: Iterable[TableRow], source: str, warnings: list[str]) -> Iterator[ListItem]:
@@ -92,7 +95,7 @@ def _without_footers(
     rows: Iterable[TableRow], source: str, warnings: list[str]
 ) -> Iterator[TableRow]:
     for row in rows:
-        if _FOOTER.fullmatch("\t".join(row.filled)):
+        if _FOOTER.fullmatch("\t".join(filter(None, map(str.strip, row.cells)))):
             warnings.append(_skipped(row, source, "a total or a note"))
         else:
             yield row
