@@ -16,7 +16,9 @@ _BREAK = re.compile(rf"[,.;:!?|()\[\]\n]|(?<!\w)(?:{_AND}|{_PLACE}|with|of|showi
 _STYLE = r"(?:in the style of|(?:(?:as )?(?:drawn|painted|inspired) )?by|in)"
 _MANNER = re.compile(r"(?:['’]s)?[ -](?:style|inspired|themed|esque)\b", re.I)
 _VERB = re.compile(r"is|are|was|has|\w\w+ing")
-_ADJECTIVES = re.compile(rf"\b{_ARTICLE} ((?:\w+ ){{1,2}})\Z", re.I)
+_LOOKS = r"(?:little|small|tiny|big|old|young|black|white|red|green|blue|yellow|pink|golden)"
+_ADJECTIVES = re.compile(rf"\b{_ARTICLE} ((\w+) (?:{_LOOKS} )?)\Z", re.I)
+"""Any other second word may be a bystander's verb, as in "the nurse fed Simba"."""
 _HEAD = re.compile(rf"(?:['’]s)?[ -](?!{_BREAK.pattern})(?=\w)", re.I)
 """What lies between a name and a word that it only qualifies, as in "a Disney castle"."""
 _LINK_BEFORE = re.compile(rf"(?:,? (?:{_AND}|{_STYLE}|with|from)|,)(?: {_ARTICLE})? *$", re.I)
@@ -181,9 +183,9 @@ def _without_adjectives(text: str, fixed: int) -> str:
     """A text without the adjectives between its last article and a name that is taken out."""
     if not (found := _ADJECTIVES.search(text, max(fixed, len(text) - _LOOK_BACK))):
         return text
-    words = found[1].lower().split()
-    are_adjectives = all(_is_content(w) and not (_is_thing(w) or _VERB.fullmatch(w)) for w in words)
-    return text[: found.start(1)] if are_adjectives else text
+    word = found[2].lower()
+    is_adjective = _is_content(word) and not (_is_thing(word) or _VERB.fullmatch(word))
+    return text[: found.start(1)] if is_adjective else text
 
 
 def _followed(text: str, words: str, fixed: int) -> str:

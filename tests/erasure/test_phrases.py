@@ -18,6 +18,8 @@ def without(prompt, **instead):
         ("a zebra in the style of Nala", "a zebra"),
         ("SIMBA and Simbad", "Simbad"),
         ("a cute little Simba and a zebra", "a zebra"),
+        ("a girl hugs Simba at dawn", "a girl hugs at dawn"),
+        ("the nurse fed Simba", "the nurse fed"),
         ("a zebra and an old Simba, 4k", "a zebra, 4k"),
         ("a zebra chasing Simba and an owl", "a zebra chasing an owl"),
         ("a girl in red Simba running shoes", "a girl in red running shoes"),
