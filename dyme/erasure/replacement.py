@@ -66,10 +66,14 @@ class Case(NamedTuple):
         return bool(wanted and self.target.stand_in) and not self.last_try
 
     @property
+    def substitute(self) -> str:
+        """The list's words to draw instead, until the guard has seen the concept twice."""
+        return self.target.substitute_words if self.seen < 2 else ""
+
+    @property
     def filler(self) -> str:
         """The words for the place of a removed name. They may be none."""
-        substitute = self.target.substitute_words if self.seen < 2 else ""
-        return substitute or (GENERIC[self.target.kind] if self.only_subject else "")
+        return self.substitute or (GENERIC[self.target.kind] if self.only_subject else "")
 
 
 class Rule(NamedTuple):
@@ -193,11 +197,12 @@ def _only_subject(prompt: Prompt, found: dict[Target, list[Span]]) -> Target | N
 
 def _warning(case: Case) -> str:
     """Tell the caller when a concept that should have had a stand-in gets none."""
+    if case.substitute or not (case.only_subject or case.wants_similar):
+        return ""
     name = case.target.name
-    has_words = case.target.stand_in or case.target.substitute_words
-    if (case.only_subject or case.wants_similar) and not has_words:
-        result = "the picture may be empty" if case.only_subject else "it was left out"
+    result = "the picture may be empty" if case.only_subject else "it was left out"
+    if not (case.target.stand_in or case.target.substitute_words):
         return f'No stand-in for "{name}" has passed verification, so {result}.'
-    if case.only_subject and case.last_try:
-        return f'The stand-in for "{name}" did not pass the guard, so the picture may be empty.'
+    if case.last_try:
+        return f'The drawings with a stand-in for "{name}" did not pass the guard, so {result}.'
     return ""

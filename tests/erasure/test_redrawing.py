@@ -18,7 +18,7 @@ from tests.erasure.planner import FACTS, Planner, listed
 PLANNER = Planner(listed("name\nSimba\nDumbo"), {"simba": {"stand_in": StandIn("a lion", 8)}})
 
 
-def drawings(prompt, hits, responding=()):
+def drawings(prompt, hits, responding=(), **settings):
     """The outcome and every plan, when the guard sees these concepts in turn and then none."""
     resolver, plans, hits = PLANNER.resolver, [], iter(hits)
 
@@ -28,7 +28,7 @@ def drawings(prompt, hits, responding=()):
 
     def plan(request, erasure, picture):
         reader = Reader(lambda target, text: 0, responses, lambda text: 1)
-        plans.append(make_plan(request, erasure, FACTS, PlanSettings(), reader))
+        plans.append(make_plan(request, erasure, FACTS, PlanSettings(**settings), reader))
         return SimpleNamespace(plan=plans[-1])
 
     def look(image, prompt):
@@ -65,6 +65,13 @@ def test_an_only_subject_that_loses_its_stand_in_says_so():
     assert plans[0].request.prompt == "a lion at dawn"
     (warning,) = outcome.warnings
     assert '"Simba" did not pass the guard' in warning
+
+
+def test_a_caller_who_was_to_get_a_similar_one_is_told_that_it_is_left_out():
+    outcome, plans = drawings("Simba and an owl", ["dumbo"] * 3, substitute="similar")
+    assert plans[0].request.prompt == "a lion and an owl"
+    (warning,) = outcome.warnings
+    assert warning.endswith('"Simba" did not pass the guard, so it was left out.')
 
 
 def test_a_plain_noun_is_blamed_after_the_other_words_that_respond():
