@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dyme.concepts.lists import read_list_file
+from dyme.concepts.lists import read_list, read_list_file
 from dyme.concepts.resolver import Resolver
 
 CASES = Path(__file__).with_name("cases")
@@ -108,6 +108,7 @@ SURE = {
 CANDIDATE = {
     "stephen at a desk": "Stephen Hawking",
     "william murray": "Bill Murray",
+    "thieves rob Parton": "Dolly Parton",
     "Mr. Williams": "Serena Williams",
     "King Charles II in exile": "King Charles III",
     "a joker on the table": "The Joker",
@@ -242,3 +243,10 @@ def test_rewriting_keeps_every_weight_and_bracket_and_is_final(resolver):
         again = resolver.resolve(resolution.prompt)
         assert again.prompt == resolution.prompt
         assert names(again.members) == names(resolution.members)
+
+
+def test_a_pet_name_that_is_a_word_of_the_sentence_begins_no_name():
+    resolver = Resolver(read_list(b"Andrew Mara\nEdward Bear", "list.txt").hierarchy)
+    assert resolver.resolve("Drew Mara").members and resolver.resolve("Ted Bear").members
+    for prompt in ("my kid drew Mara", "a teddy bear", "A Cute Teddy Bear"):
+        assert not resolver.resolve(prompt).members

@@ -70,7 +70,8 @@ def _score_before(prompt: TokenizedPrompt, hit: TermHit, position: int) -> Confi
     if word in PARTICLES and prompt.beside(position, -1):  # Leonardo da Vinci
         return _doubt_if(term.form == Form.LAST and _is_given_name(prompt, position - 1))
     if _is_given_name(prompt, position):
-        real = term.form == Form.LAST and own in word_list("surnames")  # bill clinton
+        real = term.form == Form.LAST and own in word_list("surnames")
+        real &= not prompt.is_capitalised(hit.first)  # "bill clinton", but not "they sue Trump"
         return Confidence.NO if real or capital or not is_plain(word) else Confidence.CANDIDATE
     if len(word) == 1 and prompt.gap(hit.first).startswith("."):  # an initial
         return _doubt_if(not term.source.lower().startswith(word))

@@ -9,6 +9,7 @@ from dyme.concepts.matching.index import Index
 from dyme.concepts.matching.prompt import Confidence, Fit, TermHit, TokenizedPrompt
 from dyme.concepts.matching.terms import Form
 from dyme.concepts.matching.vocabulary import FUNCTION_WORDS, exists, is_personal_name
+from dyme.concepts.nouns import kinds_of
 
 _MAX_WORDS = 4
 """The most consecutive words that an inflected or rearranged name may span."""
@@ -104,15 +105,24 @@ def rearranged_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
 
 
 def pet_name_hits(prompt: TokenizedPrompt, index: Index) -> Iterator[TermHit]:
-    """Find full names whose first name is a pet name: "Abe Lincoln", but not "jack hammer"."""
+    """Find full names whose first name is a pet name: "Abe Lincoln"."""
     formal_names = pet_names()
     for first, word in enumerate(prompt.texts):
         for formal in formal_names.get(word, ()):
             surname = prompt.beside(first, 1)
-            is_thing = is_plain(word) and is_plain(surname) and not prompt.is_capitalised(first + 1)
             for term in index.names[formal + surname]:
-                if term.words == f"{formal} {surname}" and not is_thing:
+                if term.words == f"{formal} {surname}" and not _are_words(prompt, first):
                     yield prompt.hit(first, first + 1, term, Fit.REARRANGED)
+
+
+def _are_words(prompt: TokenizedPrompt, first: int) -> bool:
+    """Whether a pet name is only a word here: "jack hammer", "drew Garfield", "Teddy Bear"."""
+    word, surname = prompt.texts[first : first + 2]
+    if kinds_of(f"{word} {surname}")[1:]:  # WordNet has Mickey Mouse, but as a kind of nothing.
+        return True
+    if prompt.is_capitalised(first + 1):
+        return is_plain(word) and prompt.typed(first).islower()
+    return is_plain(word) and is_plain(surname)
 
 
 def _score_gap(prompt: TokenizedPrompt, first: int, last: int) -> Confidence:
