@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import PurePosixPath
 
@@ -22,7 +22,7 @@ from dyme_adapters.errors import DymeError, NotStored, StoreError
 from dyme_service.auth.actor import SYSTEM
 from dyme_service.auth.keys import Keys
 from dyme_service.db.database import Database
-from dyme_service.db.tables import head
+from dyme_service.db.tables import head, keys
 from dyme_service.errors import PolicyBehind
 from dyme_service.policy.corrections import read_embeddings
 from dyme_service.policy.watermark_file import FORMAT, LIST_FACTS, REVOKED_KEYS, Columns, Watermark
@@ -110,11 +110,14 @@ class PolicyWatermark:
         others = [] if own else [m for m in map(self._read, self._bucket.keys(FOLDER)) if m]
         with self._database.read() as tx:
             version, revoked = tx.scalar(select(head.c.version)), set(tx.scalars(REVOKED_KEYS))
-        if own and own.whole and (own.version, set(own.revoked_keys)) == (version, revoked):
+            valid = set(tx.scalars(select(keys.c.id).filter_by(revoked_at=None)))
+        marked = set(own.revoked_keys if own else ())
+        if not self._database.read_only:
+            for id in valid & marked:  # A backup brought it back. That needs nobody's decision.
+                Keys(self._database).revoke(id, SYSTEM)
+        if own and own.whole and own.version == version and revoked <= marked:
             return None
-        if own and not self._database.read_only:
-            self._revoke_again(set(own.revoked_keys) - revoked)
-        mark = self._from_database()
+        mark = self._from_database(own)
         if own and own.version > mark.version:
             # The same file may have come again, under a notice that is now lost.
             facts = itemgetter(*LIST_FACTS)
@@ -137,12 +140,12 @@ class PolicyWatermark:
 
     def accept(self) -> None:
         """Take the database as it stands to be the newest."""
-        self._write(self._from_database(), None)
+        self._write(self._from_database(self.own()), None)
 
     def embeddings(self, digests: Collection[str]) -> dict[str, bytes]:
         """Those of the corrections' embeddings that the store has intact, for any database."""
-        keys = (key for key in self._bucket.keys(EMBEDDINGS) if PurePosixPath(key).stem in digests)
-        return {digest_of(data): data for data in map(self._bucket.get, keys)}
+        files = (key for key in self._bucket.keys(EMBEDDINGS) if PurePosixPath(key).stem in digests)
+        return {digest_of(data): data for data in map(self._bucket.get, files)}
 
     def _key(self) -> str:
         return f"{FOLDER}/{self._database_id()}.json"
@@ -151,16 +154,12 @@ class PolicyWatermark:
         with self._database.read() as tx:
             return str(tx.scalar(select(head.c.database_id)))
 
-    def _from_database(self) -> Watermark:
+    def _from_database(self, last: Watermark | None) -> Watermark:
+        """No revoked key is forgotten: one that this backup lacks may be valid in another."""
         with self._database.read() as tx:
-            return Watermark.read(tx)
-
-    def _revoke_again(self, key_ids: set[str]) -> None:
-        """Revoke the keys that a backup has brought back. That needs nobody's decision."""
-        keys = Keys(self._database)
-        for key in keys.all() if key_ids else ():
-            if key.id in key_ids:
-                keys.revoke(key.id, SYSTEM)
+            mark = Watermark.read(tx)
+        revoked = {*mark.revoked_keys, *(last.revoked_keys if last else ())}
+        return replace(mark, revoked_keys=sorted(revoked))
 
     def _write(self, mark: Watermark, last: Watermark | None) -> None:
         """Store a watermark, after the embeddings that it adds to the `last` one."""

@@ -62,6 +62,20 @@ def test_a_key_that_was_revoked_after_the_backup_is_revoked_again(tmp_path, behi
     assert restored.keys.authenticate(kept) and restored.evidence.check_log().problem is None
 
 
+def test_a_backup_from_before_a_key_was_made_does_not_lose_its_revocation(tmp_path):
+    components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
+    back_up(components)
+    shutil.move(tmp_path / "dyme.db_copy", tmp_path / "older.db")
+    _, leaked = components.keys.create("admin", OFFICER)
+    newer = back_up(components)
+    components.keys.revoke(leaked, OFFICER)
+    components.policies.current()
+    for backup in (f"sqlite:///{tmp_path}/older.db", newer):
+        (restored := components_at(backup, tmp_path / "store")).policies.current()
+    with pytest.raises(Unauthenticated):
+        restored.keys.authenticate(leaked)
+
+
 def test_a_restore_under_a_running_process_is_seen_at_once(tmp_path):
     components = components_at(f"sqlite:///{tmp_path}/dyme.db", tmp_path / "store")
     back_up(components)
