@@ -32,6 +32,8 @@ def remarks(listed, row):
     [
         ("Anna, Olaf, and Kristoff", "Anna|Olaf|Kristoff"),
         ("Woody & Buzz", "Woody|Buzz"),
+        ("(1) Simba; (2) Nala; and (3) Zazu", "Simba|Nala|Zazu"),
+        ("(500) Days of Summer; and Zazu", "(500) Days of Summer|Zazu"),
         ("Bugs Bunny / Daffy Duck", "Bugs Bunny|Daffy Duck"),
         ("Timon/Pumbaa", "Timon|Pumbaa"),
         ("- Mickey Mouse\r\n- Goofy", "Mickey Mouse|Goofy"),
@@ -232,6 +234,29 @@ def test_an_exhibit_has_longer_headers_and_ditto_marks():
         (("Aardman", "Shaun the Sheep", "Timmy"), ()),
         (("Aardman", "Chicken Run", "Fowler"), ()),
     ]
+
+
+def test_a_title_is_the_series_only_left_of_the_characters():
+    def path(*rows):
+        return read(*rows).hierarchy.leaves[0].path
+
+    assert path(["No.", "Title", "Character name"], ["1", "Frozen", "Elsa"]) == ("Frozen", "Elsa")
+    assert path(["Character", "Title"], ["Elsa", "Queen"]) == ("Elsa",)
+    assert path(["Title", "Name"], ["Dr", "Ilsa Verrow"]) == ("Ilsa Verrow",)
+    assert path(["Title", "Film", "Character"], ["Queen", "Frozen", "Elsa"]) == ("Frozen", "Elsa")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Simba,", "Nala, and", "Zazu"],
+        ["Simba;", "Nala; and", "Zazu"],
+        ["(a) Simba;", "b) Nala; and", "(iii) Zazu"],
+    ],
+)
+def test_a_sentence_that_was_cut_into_rows_leaves_nothing_on_the_names(cells):
+    listed = read("Name", *cells)
+    assert (names(listed), listed.warnings) == (["Simba", "Nala", "Zazu"], ())
 
 
 def test_a_name_is_never_a_ditto_mark():

@@ -56,6 +56,11 @@ def test_every_sheet_with_a_header_is_read_and_the_others_are_reported():
     assert [warning.split('"')[1] for warning in listed.warnings] == ["Draft", "Cover"]
 
 
+def test_a_sheet_of_contacts_beside_the_list_is_pointed_out():
+    book = workbook(List=[["Character"], ["Simba"]], Contacts=[["Name", "Phone"], ["Ann Voss", 5]])
+    assert 'from the sheets "List", "Contacts"' in read_list(saved(book), "list.xlsx").warnings[0]
+
+
 def test_an_error_names_the_sheet_and_the_row_that_excel_shows():
     book = workbook(
         One=[["name"], ["Simba"]], Two=[[], [None, "name", "kind"], [], [None, "A", "x"]]

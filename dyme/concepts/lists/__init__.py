@@ -113,7 +113,11 @@ def decode(data: bytes, filename: str) -> tuple[str, str]:
     decoded = min(readings, key=_unlikeliness, default=None)
     text = str(decoded).lstrip("\ufeff")
     if decoded is None or "\0" in text or _NOT_A_LIST.match(text):
-        raise BadList(filename, "this is not a list file. Save the list as XLSX or as CSV UTF-8.")
+        raise BadList(
+            filename,
+            "this is not a list file. Copy what it lists into a spreadsheet, and save that as XLSX "
+            "or as CSV UTF-8.",
+        )
     return text, decoded.encoding
 
 

@@ -80,8 +80,8 @@ def _too_narrow(concept: Concept, hierarchy: Hierarchy) -> Iterator[tuple[str, s
     if concept.match == "context" and _is_alone(concept, hierarchy):
         yield (
             concept.name,
-            "counts only beside a relative's name, and has no relatives. Give it a brand or "
-            "series, or clear its match.",
+            "counts only beside another name from its brand, and has no relatives. Give it a "
+            "brand or series, or clear its match.",
         )
     if phrases := set(map(slug, concept.exceptions)):
         for name in (concept.name, *concept.aliases):

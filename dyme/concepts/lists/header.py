@@ -52,6 +52,11 @@ class TableHeader:
                 columns.setdefault(index, column)
                 # Two columns of names are both kept, to be refused: ignoring one would lose it.
                 taken |= {column}.difference((*MULTIPLE, "character"))
+        if "series" not in taken:  # Title, but only left of Character: elsewhere it may be a job
+            characters = (i for i in columns if "character" in row.cells[i].lower())
+            before = cells[: next(characters, 0)]
+            titles = (i for i, cell in before if cell.strip().lower() in ("title", "work"))
+            columns |= dict.fromkeys(islice(titles, 1), "series")
         if set(columns.values()).isdisjoint(LEVELS):  # Actor, but not beside Film or Character
             people = (i for i, cell in cells if kind_under(cell) in ("person", "style"))
             columns |= dict.fromkeys(islice(people, 1), "character")

@@ -29,7 +29,7 @@ INCLUDING = (
 )
 """A regex for the words that introduce examples."""
 NICKNAME = re.compile(r"""(?<!\S)["“„«'‘]([^"“”„«»]{2,}?)["”“»'’](?!\S)|「([^「」]+)」""")
-BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)])\s+")
+BULLET = re.compile(r"^\s*(?:[-*•–]|\d{1,6}[.)]|\(\d\d?\)|\(?(?:[a-z]|[ivx]{2,5})\))\s+")
 ETC = re.compile(r"(?:etc|et al)\.?|others|more|friends|\.\.\.|…", re.IGNORECASE)
 """Matches the words that end a run of names without being one, such as "etc." or "others"."""
 

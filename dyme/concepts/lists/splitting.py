@@ -27,6 +27,8 @@ _JOINER = re.compile(
     r"|(?P<cut>, ?(?:and|or|&) |[,，،/／＆]| (?:[aA]nd|AND|or|&|\+) )"
 )
 _LEAD_IN = re.compile(rf"^(?:all (?:\w+ )?characters,? )?{INCLUDING}", re.IGNORECASE)
+_DANGLING = re.compile(r"^(?:and|or)(?: (?=[A-Z(])|$)|,(?: and| or)?$")
+"""Matches what a sentence leaves on a name when it is cut into lines: "Nala, and", "and Zazu"."""
 _SURNAME_FIRST = re.compile(
     r"(?:(?:v[ao]n|d[aei]|de[lr]|l[ae]) )*[^ ,]+, [^ ,]+(?: \w\.)*", re.IGNORECASE
 )
@@ -49,7 +51,8 @@ def separated(cell: str) -> list[str]:
     if is_simple(cell):
         return [cell]
     texts = _split(_SEPARATOR, _LEAD_IN.sub("", cell))[0]
-    return list(filter(None, (clean_name(BULLET.sub("", text)) for text in texts)))
+    names = (BULLET.sub("", _DANGLING.sub("", text.strip())) for text in texts)
+    return list(filter(None, map(clean_name, names)))
 
 
 def read_joined(text: str, *, in_group: bool = False, is_person: bool = False) -> JoinedNames:

@@ -190,8 +190,8 @@ class _TreeBuilder:
         warning = f'{place}: "{path[-1]}" is also matched as {quoted([*new])}.'
         if vague := [alias for alias in new if new[alias]]:
             warning += (
-                f" Being a common word, {quoted(vague)} counts only beside a relative's name. "
-                "To match it anywhere, list it under Aliases."
+                f" Being a common word, {quoted(vague)} counts only beside another name from its "
+                "brand. To match it anywhere, list it under Aliases."
             )
         self._warnings.append(warning)
 

@@ -21,7 +21,7 @@ _MAX_UNZIP_RATIO = 8
 """A workbook may unzip to this many times the limit on a list file's bytes."""
 _UNREADABLE = (
     "this is not a workbook that can be opened: it is damaged, has a password, or is another "
-    "kind of document. Save it again as XLSX or CSV, with no password."
+    "kind of document. Copy the list into a new spreadsheet, and save that with no password."
 )
 
 
@@ -35,7 +35,13 @@ def workbook_items(
             warnings.append(f'{filename}: the hidden sheet "{sheet["name"]}" is ignored.')
         elif sheet["rows"]:
             sheets[sheet["name"]] = [TableRow(*row) for row in sheet["rows"]]
-    headed = [name for name, rows in sheets.items() if find_header(rows[:HEADER_ROWS])]
+    headers = {name: find_header(rows[:HEADER_ROWS]) for name, rows in sheets.items()}
+    headed = {name: header.row.filled for name, header in headers.items() if header}
+    if len(set(headed.values())) > 1:
+        warnings.append(
+            f"{filename}: names are read from the sheets {quoted([*headed])}, whose columns "
+            "differ. Delete or hide any sheet that is not part of the list."
+        )
     for name, rows in sheets.items():
         if headed and name not in headed:
             warnings.append(f'{filename}: the sheet "{name}" has no header, and is ignored.')
