@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, time
 
 from dyme.concepts.concept import Concept
 from dyme.concepts.hierarchy import Hierarchy
+from dyme.errors import quoted
 from dyme_service.db.schema import in_utc, storable
 from dyme_service.errors import Invalid
 
@@ -28,12 +29,12 @@ def moment(param: str, value: datetime) -> datetime:
     return in_utc(value)
 
 
-def moment_of(param: str, day: str, clock: str) -> datetime | None:
-    """Parse a form's day and time fields as UTC. A day with no time starts at midnight."""
+def moment_of(param: str, day: str, clock: str, default: str = "00:00") -> datetime | None:
+    """Parse a form's day and time fields as UTC. A day with no time takes the `default` time."""
     if not day and not clock:
         return None
     try:
-        typed = datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or "00:00"), UTC)
+        typed = datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or default), UTC)
     except ValueError:
         message = f"{param} needs a day such as 2030-01-31, and may have a time such as 09:00."
         raise Invalid(param, message) from None
@@ -50,7 +51,10 @@ def one_concept(param: str, hierarchy: Hierarchy, name: str) -> Concept:
     found = (hierarchy[name],) if name in hierarchy else hierarchy.find(name)
     shown = storable(name[:MAX_LABEL_CHARS])
     if not found:
-        raise Invalid(param, f'"{shown}" is not listed. Give the id or name of a listed concept.')
+        part = name.casefold()
+        fuller = [each.name for each in hierarchy.values() if part and part in each.name.casefold()]
+        advice = f"Did you mean {quoted(fuller)}?" if fuller else "Give a listed name, or its id."
+        raise Invalid(param, f'"{shown}" is not listed. {advice}')
     if len(found) > 1:
         ids = ", ".join(concept.id for concept in found[:5])
         raise Invalid(param, f'Several concepts are called "{shown}". Give an id: {ids}.')

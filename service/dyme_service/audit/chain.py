@@ -50,7 +50,7 @@ def verify(entries: Iterable[AuditEntry], heads: Iterable[str] = ()) -> Verdict:
     if unseen:
         problem = (
             f"The log ends at entry {count} without reaching the head {min(unseen)}: "
-            "its tail was cut or rewritten."
+            "either that was never its head, or its tail was cut or rewritten."
         )
         return Verdict(False, count, last, problem)
     return Verdict(True, count, last)

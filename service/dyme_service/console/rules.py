@@ -16,7 +16,10 @@ RULE_LABELS: dict[RuleKind, tuple[str, str]] = {
         "Listed by itself, where it was matched as another name",
     ),
     "alias": ("Other names that do not match", "Other names that match"),
-    "anywhere": ("Names that count only beside a relative's", "Names that count by themselves"),
+    "anywhere": (
+        "Names that count only beside another from their brand",
+        "Names that count by themselves",
+    ),
     "phrase": ("Phrases in which the name does not count", "Phrases in which the name counts"),
     "ancestor": ("Names that do not bring in what was under them", "Names that bring in more"),
     "description": ("Descriptions that are not recognised", "Descriptions that are recognised"),

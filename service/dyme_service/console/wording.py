@@ -42,8 +42,8 @@ REASONS = {
     "picture": "in the picture that was sent",
 }
 MATCHES = {
-    "named": "When a prompt names or describes it",
-    "context": "Only beside the name of its brand, its series or a relative",
+    "named": "When a prompt names it, or matches a description on its list",
+    "context": "Only beside its brand’s name, or another name from that brand",
     "always": "To every picture",
 }
 SUBSTITUTES = {"absence": "Nothing", "similar": "Its stand-in, which dyme chooses"}
@@ -103,7 +103,7 @@ DONE = {
     "withdrawn": "The notice is withdrawn.",
     "retried": "What had failed will be tried again.",
     "aliased": "The alias is in force. Prompts that use it are now treated like the listed name.",
-    "aliased_in_context": "The alias is in force, but counts only beside a relative’s name.",
+    "aliased_in_context": "The alias is in force. It counts only beside another name of its brand.",
     "dismissed": "The review is dismissed.",
     "not_this": "Pictures like that one no longer count as the concept. Undo it under “Not this”.",
     "confirmed": "The picture is now a reference of the concept. Undo it under “Confirmed”.",

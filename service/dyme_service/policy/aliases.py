@@ -124,7 +124,7 @@ class ProposedAlias:
         reasons = []
         has_relatives = bool(self.concept.parent or self.scope.hierarchy.children(self.concept.id))
         if self.in_context and not has_relatives:
-            reasons.append("It counts only beside a relative's name, and there are no relatives.")
+            reasons.append("It counts only beside another name from its brand, and there is none.")
         if not self.in_context and (is_common(self.text) or is_plain_phrase(self.text)):
             reasons.append(
                 "It is everyday language, so prompts that use it in its everyday sense will match."

@@ -143,7 +143,7 @@ def _shortfalls(licence: Licence, tenants: set[str], policy: Policy) -> Iterator
         spelt = {tenant.casefold(): tenant for tenant in tenants}
         like = get_close_matches(licence.tenant.casefold(), spelt, 1)
         hint = f' Did you mean "{spelt[like[0]]}"?' if like else ""
-        yield f'No key belongs to the tenant "{licence.tenant}".{hint}'
+        yield f'No key belongs to "{licence.tenant}".{hint}'
     listed, held = policy.scope.upcoming, policy.licensed(licence.tenant)
     freed = [c for id in sorted(policy.grants[licence.id].places) for c in listed.walk(id)]
     if not freed:

@@ -51,6 +51,20 @@ def test_a_licence_that_has_no_effect_or_outlives_a_revocation_is_pointed_out(se
     assert "another still lets" in officer.open("/console/licences").press("Revoke it").text
 
 
+def test_a_licence_suggests_the_whole_name_and_includes_its_last_day(officer):
+    officer.open("/console/licences").press("Grant the licence", tenant="acme", concept="lion")
+    assert 'Did you mean "The Lion King"?' in officer.text
+    officer.press("Grant the licence", concept="The Lion King", day="2998-12-31")
+    assert "31 Dec 2998, 23:59 UTC" in officer.text
+    officer.press("Revoke it")
+
+
+def test_a_preview_shows_every_remark_and_the_names_before_the_rest(officer):
+    page = officer.preview("Name,A,B,C,D,E,F\nZorbix,,,,,,\n").page
+    assert page.all("details", "open") and 'row 1: the column "F" is ignored' in page.text
+    assert page.text.index("Zorbix") < page.text.index("Takes effect")
+
+
 def test_a_licence_for_one_of_two_listings_of_a_name_is_pointed_out(server, officer, components):
     upload(components, "brand,character\nPixar,Zorblat\n")
     first = components.licences.grant("acme", "Pixar", OFFICER)

@@ -139,7 +139,7 @@ def test_a_licence_is_granted_and_revoked(officer, components):
     officer.press("Grant the licence", tenant="acme", day="2001-01-01")
     assert "The end date has passed" in officer.text
     officer.press("Grant the licence", day="2999-01-01")
-    assert components.licences.all()[0].ends_at == datetime(2999, 1, 1, tzinfo=UTC)
+    assert components.licences.all()[0].ends_at == datetime(2999, 1, 1, 23, 59, tzinfo=UTC)
     assert invoked(components, "Simba and Timon", "acme") == ["Timon"]
     officer.press("Revoke it")
     assert invoked(components, "Simba", "acme") == ["Simba"]
@@ -250,7 +250,7 @@ def test_an_alias_that_counts_only_in_context_is_confirmed_and_logged_so(officer
     catch(components, SIMBA, "Zimbolino at dawn", words="Zimbolino")
     officer.open("/console/reviews").press("Preview as an alias")
     officer.press("Preview again", in_context="true")
-    assert "as Simba only beside a relative’s name" in officer.text
+    assert "as Simba only beside another name from its brand" in officer.text
     assert "counts only beside" in officer.press("Add as an alias").text
     assert components.audit.newest()[0].details["context"] is True
     assert "to count only beside" in officer.press("Alias added").text

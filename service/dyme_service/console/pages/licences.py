@@ -17,6 +17,8 @@ from dyme_service.web.dependencies import LicencesDep, PoliciesDep, ReleasesDep
 
 MAX_SUGGESTED_NAMES = 500
 """The concept names offered as autocompletions. A list may have too many to send with the page."""
+END_OF_DAY = "23:59"
+"""When a licence ends if only a day is given, since an agreement includes its last day."""
 router = console_router("/licences")
 
 
@@ -53,7 +55,7 @@ def grant_licence(
             terms.tenant,
             terms.concept.strip(),
             context.actor,
-            ends_at=moment_of("ends_at", terms.day, terms.time),
+            ends_at=moment_of("ends_at", terms.day, terms.time, END_OF_DAY),
             reference=terms.reference,
         )
     except DymeError as error:
@@ -82,6 +84,7 @@ def _listing(
     return {
         "search": search,
         "page": page,
+        "end_of_day": END_OF_DAY,
         "warnings": licences.warnings(licence for licence, _ in page.rows),
         "tenants": licences.tenants(),
         "names": {c.name if len(listed.namesakes(c)) == 1 else c.id: c.path for c in offered},
