@@ -15,7 +15,7 @@ from dyme_service.policy.licences import Licences
 from dyme_service.policy.notices.notice import Notice
 from dyme_service.policy.notices.preview import Preview
 from dyme_service.policy.policies import Policies
-from dyme_service.receipts.searches import MAX_AHEAD, Match, Search, Searches, search_of
+from dyme_service.receipts.searches import AGAIN, MAX_AHEAD, Match, Search, Searches, search_of
 
 SearchState = Literal["finished", "searching", "no_judge", "too_long", "stopped"]
 PREVIEW_SECONDS = 3
@@ -58,7 +58,13 @@ class Matches:
         id, until = search_of(notice)
         if notice.kind == "alias":
             return EarlierPictures("finished", Search(until, finished_at=until))
-        return self._read(notice, id, until, notice.status != "in_force", wait_seconds)
+        if not self.searches.has_begun(id + AGAIN):
+            return self._read(notice, id, until, notice.status != "in_force", wait_seconds)
+        second = self._read(notice, id + AGAIN, until, False, wait_seconds)
+        if second.state == "finished":
+            return second
+        first = self._read(notice, id, until, False, 0)
+        return replace(first, state="searching") if second.state == "searching" else first
 
     def of_preview(self, preview: Preview) -> EarlierPictures:
         """An unconfirmed list's matches. Asking again gives those of a search that has gone on."""
@@ -81,7 +87,9 @@ class Matches:
             if state != "searching" or time.monotonic() >= deadline:
                 break
             time.sleep(0.1)
-        flagged = self.searches.matches(id)
+        # A second search only adds to the first, whose embeddings may have expired since.
+        ids = dict.fromkeys([id.removesuffix(AGAIN), id])
+        flagged = [*{m.receipt_id: m for each in ids for m in self.searches.matches(each)}.values()]
         kept = self._unlicensed(notice, flagged)
         kept.sort(key=lambda match: (-match.shows[0].score, match.receipt_id))
         return EarlierPictures(state, search, kept, len(flagged) - len(kept))

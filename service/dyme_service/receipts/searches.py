@@ -24,6 +24,8 @@ from dyme_service.receipts.embeddings import delivered_by
 MAX_AHEAD = 1000
 """The most concepts of a list that is searched for before it is in force. Each must be embedded."""
 PREVIEW_LIFETIME = timedelta(hours=1)
+AGAIN = "/verified"
+"""Ends the id of a notice's second search, made with the examples that verification gives."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Search:
     false_alarms: float = 0
     unsought: tuple[str, ...] = ()
     """The names of the concepts that the judge is not known to recognise."""
+    unverified: bool = False
+    """Whether it ran before the list's adapters were all verified, and so is to be repeated."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,10 @@ class Searches:
             if search := _read(tx, id):
                 return search
             return Search(until, finished_at=None if _any_made(tx, None, until) else until)
+
+    def has_begun(self, id: str) -> bool:
+        with self.database.read_once() as tx:
+            return _read(tx, id) is not None
 
     def matches(self, id: str) -> list[Match]:
         query = select(*matches.c[*Match.__annotations__]).filter_by(search_id=id)

@@ -80,19 +80,19 @@ class Look:
 
     async def knowledge(self, policy: Policy) -> tuple[Release | None, Reviewed]:
         """What verification and corrections have taught the judge."""
-        return self._release(policy), await self._corrected.under(policy)
+        return self.release(policy), await self._corrected.under(policy)
 
     async def prepare(self, policy: Policy) -> None:
         """Embed the new captions and references, and load the corrections, ahead of any picture."""
         await self._corrected.under(policy)
         if listed := policy.hierarchy.guarded:
-            prepared = self._judging.submit(self.detector.prepare, listed, self._release(policy))
+            prepared = self._judging.submit(self.detector.prepare, listed, self.release(policy))
             await asyncio.wrap_future(prepared)
 
     def held_by_references(self, policy: Policy, tenant: str) -> tuple[str, ...]:
         """The ids of the concepts that only reference pictures can find for a tenant."""
         encoders = [self.detector.encoder.fingerprint]
-        holding = Holding(self._release(policy), policy.corrections, encoders)
+        holding = Holding(self.release(policy), policy.corrections, encoders)
         corrected = policy.corrections.by_concept
         pictured = (c for c in policy.guarded(tenant) if c.pictures or c.id in corrected)
         return tuple(concept.id for concept in pictured if holding.of(concept) == "references")
@@ -101,7 +101,8 @@ class Look:
         """Free what the judge has worked out for concepts that are no longer listed."""
         self.detector.keep_only(policy.scope.upcoming.values())
 
-    def _release(self, policy: Policy) -> Release | None:
+    def release(self, policy: Policy) -> Release | None:
+        """The release whose calibrations and examples the judge uses."""
         if self._fingerprint:
             return policy.releases.get(self._fingerprint)
         return fullest(policy.releases.values())

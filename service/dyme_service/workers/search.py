@@ -20,7 +20,15 @@ from dyme_service.policy.outcomes import lists_any
 from dyme_service.policy.policies import Policies
 from dyme_service.policy.snapshot import Policy, Scope
 from dyme_service.receipts.embeddings import pictures_made
-from dyme_service.receipts.searches import MAX_AHEAD, Lease, Match, Searches, Shown, search_of
+from dyme_service.receipts.searches import (
+    AGAIN,
+    MAX_AHEAD,
+    Lease,
+    Match,
+    Searches,
+    Shown,
+    search_of,
+)
 from dyme_service.workers.corrected import Reviewed
 from dyme_service.workers.look import Look
 
@@ -38,27 +46,52 @@ class Searcher:
     searches: Searches
     look: Look
     _started: set[str] = field(default_factory=set)
+    _examined: int | None = None
+    """The policy version under which no second search was due. A step may make one due."""
 
     async def search_earlier_pictures(self) -> None:
         while True:
             policy = await asyncio.to_thread(self.policies.current)
             live = await asyncio.to_thread(self._live, policy)
+            if policy.version != self._examined:
+                await asyncio.to_thread(self._start_again, policy)
             if not (lease := await asyncio.to_thread(self.searches.lease, live)):
                 return
             release, reviewed = await self.look.knowledge(policy)
             await asyncio.to_thread(self._step, lease, live, policy, release, reviewed)
+            self._examined = None
 
     def _live(self, policy: Policy) -> dict[str, Notice]:
         """The live lists by the ids of their searches, which are started if they are new."""
         live = {}
         for notice in (each for each in policy.scope.notices if each.kind == "list"):
             id, until = search_of(notice)
-            live[id] = notice
+            live[id] = live[id + AGAIN] = notice
             if id not in self._started:
                 if notice.status == "in_force" or len(notice.hierarchy.leaves) <= MAX_AHEAD:
                     self.searches.start(id, until)
                 self._started.add(id)
         return live
+
+    def _start_again(self, policy: Policy) -> None:
+        """Repeat each search that was made by names alone, once the judge has their examples."""
+        for notice in (each for each in policy.scope.in_force if each.kind == "list"):
+            id, until = search_of(notice)
+            if id + AGAIN in self._started or self._awaits_verification(notice, policy):
+                continue
+            search = self.searches.find(id, until)
+            if search.unverified:
+                self.searches.start(id + AGAIN, until)
+            if search.unverified or search.finished_at:
+                self._started.add(id + AGAIN)
+        self._examined = policy.version
+
+    def _awaits_verification(self, notice: Notice, policy: Policy) -> bool:
+        """Whether a notice in force has a concept to be erased that the judge was not tried on."""
+        listed, release = policy.hierarchy, self.look.release(policy)
+        ids = (concept.id for concept in notice.hierarchy.guarded)
+        erased = (listed[id] for id in ids if id not in listed.refused)
+        return not all(self.look.detector.calibration(concept, release) for concept in erased)
 
     def _step(
         self,
@@ -72,7 +105,10 @@ class Searcher:
         notice = live.get(lease.id) or self.searches.previewed(lease.id)
         judge, search, own = self.look.detector, lease.search, notice.hierarchy
         listed = policy.hierarchy.guarded
-        if notice.id not in {each.id for each in policy.scope.in_force}:
+        if notice.id in {each.id for each in policy.scope.in_force}:
+            unverified = search.unverified or self._awaits_verification(notice, policy)
+            search = replace(search, unverified=unverified)
+        else:
             listed = _listed_with(notice, policy)
             new = () if search.after else own.guarded
             for start in range(0, len(new), PREPARED_AT_ONCE):

@@ -5,9 +5,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+import torch
 from sqlalchemy import delete, func, select, update
 
+from dyme.concepts.concept import Concept
 from dyme.demo.catalogue import characters
+from dyme.detection.examples import Examples
+from dyme_adapters.release import Calibration
 from dyme_service.db.search_tables import embeddings, matches, searches
 from dyme_service.db.tables import receipts, reference_pictures
 from dyme_service.receipts.embeddings import write_embeddings
@@ -188,6 +192,31 @@ def test_every_picture_is_counted_once_and_the_record_does_not_change(
     with parts.database.write() as tx:
         tx.execute(delete(embeddings))
     assert summary(server, notice) == recorded
+
+
+def test_the_search_is_repeated_once_verification_has_shown_the_judge_the_concept(
+    serve, judge, keep
+):
+    server = serve(roles=["generate"], model="none", judge=judge)
+    parts = server.components
+    keep(parts, ("lion", "shop", scene(LION)), ("expires", "shop", scene(ELEPHANT)))
+    keep(parts, ("plain", "shop", innocent(0)))
+    notice = upload(server.admin, f"name,action\nZorbix,\n{ELEPHANT},refuse")
+    assert found(server, notice) == ["expires"]
+    with parts.database.write() as tx:
+        tx.execute(delete(embeddings).filter_by(receipt_id="expires"))
+
+    regions = []
+    for embedding in judge.embed([scene(LION, seed=seed) for seed in range(4)]):
+        (hit,) = judge.detect(embedding, [Concept((LION,))]).hits.values()
+        regions.append(embedding.vectors[embedding.boxes.tolist().index([*hit.box])].tolist())
+    lions = torch.tensor(regions).float()
+    examples = judge.keep_examples(Examples(lions, lions[:0]), parts.releases.store)
+    calibration = Calibration(judge.encoder.fingerprint, own=2, examples=examples)
+    verified = replace(records.entries(parts, "zorbix")["zorbix"], calibration=calibration)
+    parts.releases.publish(records.MODEL, {"zorbix": verified})
+    wait_for(lambda: summary(server, notice)["expired"], "the second search", 30)
+    assert {*found(server, notice)} == {"lion", "expires"}
 
 
 def test_a_notice_is_acknowledged_with_no_worker_and_gives_no_partial_answer(serve, keep):
