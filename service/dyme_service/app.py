@@ -72,7 +72,7 @@ def create_api(
 ) -> FastAPI:
     """Build the application, and make each of `components` available to routes by its type."""
     app = Application(routers)
-    app.state.provided = components.by_type() | {Health: health}
+    app.state.provided = {type(part): part for part in (*vars(components).values(), health)}
     app.add_middleware(BodyLimit, settings=components.settings)
     app.add_middleware(RequestLog, metrics=components.metrics)
     return app

@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -28,7 +28,6 @@ from dyme_service.workers.summaries import Summaries
 from dyme_service.workers.training.worker import TrainingWorker, trainer_for
 from dyme_service.workers.upstream import Upstream
 from dyme_service.workers.warm_up import BACKGROUND_SECONDS, WarmUp
-from dyme_service.workers.worker import Worker
 from dyme_training.pending import uncalibrated
 
 if TYPE_CHECKING:
@@ -38,7 +37,6 @@ if TYPE_CHECKING:
     from dyme_service.workers.generation.drawer import Drawer
     from dyme_service.workers.loader import Loaded
 
-W = TypeVar("W", bound=Worker)
 log = structlog.get_logger(__name__)
 
 
@@ -122,14 +120,7 @@ class WorkerRuntime:
             look = Look(judge, facts.fingerprint if facts else None, components.database)
             workers.callback(look.close)
         self._warm_up = warm_up = WarmUp(components.policies, look)
-        inspecting = self._worker(
-            InspectionWorker,
-            SLOTS,
-            JUDGE if look else None,
-            look=look,
-            preparation=warm_up.preparation,
-        )
-        await workers.enter_async_context(inspecting.working())
+        await workers.enter_async_context(self._inspecting(look, warm_up).working())
         if facts:
             opened = self._engine(model, judge) if model else self._upstream(look)
             drawer = await workers.enter_async_context(opened)
@@ -137,17 +128,34 @@ class WorkerRuntime:
         chores = [every(0.5, warm_up.warm_up)]
         if look:
             summaries = Summaries(components.searches, look.detector)
+            searcher = Searcher(components.policies, components.searches, look)
             chores += [
                 every(10, ReviewPictures(components.policies, look).embed_reviews),
                 every(BACKGROUND_SECONDS, warm_up.take_in_backgrounds),
                 every(BACKGROUND_SECONDS, on_thread(summaries.renew_summaries)),
-                every(0.5, components.build(Searcher, look=look).search_earlier_pictures),
+                every(0.5, searcher.search_earlier_pictures),
             ]
         await workers.enter_async_context(alongside(*chores))
 
-    def _worker(self, kind: type[W], slots: int, offer: str | None, **own: Any) -> W:
-        shared = {"name": self._name, "redelivery": self._redelivery}
-        return self._components.build(kind, slots=slots, offer=offer, **shared, **own)
+    def _inspecting(self, look: Look | None, warm_up: WarmUp) -> InspectionWorker:
+        components, settings = self._components, self._components.settings
+        return InspectionWorker(
+            name=self._name,
+            redelivery=self._redelivery,
+            slots=SLOTS,
+            offer=JUDGE if look else None,
+            settings=settings,
+            policies=components.policies,
+            queue=components.jobs,
+            registry=components.registry,
+            wakeups=components.wakeups,
+            events=components.events,
+            metrics=components.metrics,
+            look=look,
+            images=components.images,
+            decoder=components.decoder,
+            preparation=warm_up.preparation,
+        )
 
     @asynccontextmanager
     async def _engine(
@@ -187,18 +195,39 @@ class WorkerRuntime:
         from dyme_service.workers.generation.image_task import ImageTask
         from dyme_service.workers.generation.worker import GenerationWorker
 
-        settings, judge = self._components.settings, look.detector.name if look else None
-        able = WorkerCapabilities(
+        components, settings = self._components, self._components.settings
+        judge = look.detector.name if look else None
+        capabilities = WorkerCapabilities(
             drawer.facts, settings.composition, judge, settings.guard, settings.weights
         )
-        parts = self._components.parts_for(ImageTask)
-        worker = self._worker(
-            GenerationWorker,
-            settings.concurrency or drawer.slots,
-            drawer.facts.fingerprint,
-            capabilities=able,
+        new_task = partial(
+            ImageTask,
+            worker=capabilities,
             drawer=drawer,
-            new_task=partial(ImageTask, worker=able, drawer=drawer, look=look, **parts),
+            look=look,
+            settings=settings,
+            demand=components.demand,
+            reviews=components.reviews,
+            images=components.images,
+            inputs=components.inputs,
+            marker=components.marker,
+            metrics=components.metrics,
+        )
+        worker = GenerationWorker(
+            name=self._name,
+            redelivery=self._redelivery,
+            slots=settings.concurrency or drawer.slots,
+            offer=drawer.facts.fingerprint,
+            settings=settings,
+            policies=components.policies,
+            queue=components.jobs,
+            registry=components.registry,
+            wakeups=components.wakeups,
+            events=components.events,
+            metrics=components.metrics,
+            capabilities=capabilities,
+            drawer=drawer,
+            new_task=new_task,
             is_delayed=warm_up.delayed,
         )
         async with alongside(every(0.1, worker.publish_progress)), worker.working():

@@ -1,11 +1,9 @@
 """The composition root: every collaborator of a process, short of a model, built from settings."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from inspect import signature
 from itertools import starmap
-from typing import Any, TypeVar
 
 from dyme.concepts.semantic.embedder import load_embedder
 from dyme.marking.marker import Marker
@@ -55,7 +53,6 @@ from dyme_service.settings import Settings
 from dyme_service.threads import ReleasingExecutor
 from dyme_service.workers.maintenance import Maintenance
 
-T = TypeVar("T")
 THREADS = 128
 """Threads for calls that wait on the database or the store, so one outage stalls nothing else."""
 
@@ -67,7 +64,7 @@ class Components:
         """Migrate the database, and upload the list in `settings.concepts` if it is new."""
         self.settings, self.metrics = settings, Metrics()
         self.marker = marker = Marker.load(*settings.marking)
-        self.wakeups = Wakeups(settings.redis)
+        self.wakeups = wakeups = Wakeups(settings.redis)
         self.database = database = Database(database_url(settings.database, settings.data))
         database.migrate()
         self.store = Store(settings.store_url)
@@ -97,20 +94,37 @@ class Components:
         self.demand = Demand(database)
         self.concepts = Concepts(policies, self.releases, registry.expected)
         self.searches, self.users = Searches(database, settings.lease_seconds), Users(database)
-        self.matches = self.build(Matches)
-        self.evidence = self.build(Evidence, checks_only=settings.checks_only)
+        self.matches = Matches(self.searches, policies, self.licences, registry)
+        self.evidence = Evidence(
+            database,
+            self.notices,
+            self.concepts,
+            self.licences,
+            self.audit,
+            self.receipts,
+            registry,
+            self.matches,
+            settings.checks_only,
+        )
 
-        self.events = JobEvents(self.wakeups.dockets[GENERATE], queue)
-        self.inspections = self.build(Inspections)
+        self.events = events = JobEvents(wakeups.dockets[GENERATE], queue)
+        self.inspections = inspections = Inspections(
+            settings, policies, queue, registry, wakeups, events
+        )
         bucket = Bucket(settings.images_url)
         self.decoder = decoder = Decoder(settings.picture_limits)
         self.images, self.inputs = ImageStore(queue, bucket), InputStore(bucket, decoder, settings)
-        self.clearance = self.build(Clearance)
-        self.tracker = JobTracker(queue, self.events, self.clearance.cleared, settings.wait_seconds)
+        self.clearance = Clearance(queue, self.images, inspections, registry)
+        self.tracker = JobTracker(queue, events, self.clearance.cleared, settings.wait_seconds)
         self.check_receipts = CheckReceipts(database)
         self.near_copies = NearCopies(database)
-        self.checks = self.build(Checks, origins=Origins(database, self.near_copies, marker.signer))
-        self.intake = self.build(JobIntake)
+        origins = Origins(database, self.near_copies, marker.signer)
+        self.checks = Checks(
+            settings, policies, self.images, decoder, inspections, registry, origins, self.metrics
+        )
+        self.intake = JobIntake(
+            settings, queue, self.store, policies, self.demand, wakeups, self.inputs, registry
+        )
         # These two modes load nothing, so they are recorded before the first notice.
         if settings.upstream:
             upstream = settings.upstream_facts.fingerprint
@@ -120,27 +134,34 @@ class Components:
         if settings.concepts:
             self.notices.upload_once(settings.concepts)
 
-    def by_type(self) -> dict[type, Any]:
-        return {type(part): part for part in vars(self).values()}
-
-    def parts_for(self, kind: Callable[..., object]) -> dict[str, Any]:
-        """The part for each parameter of a constructor that is annotated with a part's class."""
-        parts, parameters = self.by_type(), signature(kind).parameters.values()
-        return {p.name: parts[p.annotation] for p in parameters if p.annotation in parts}
-
-    def build(self, kind: Callable[..., T], **others: Any) -> T:
-        """Construct `kind` from the parts that it asks for by type, and its `others` by name."""
-        return kind(**self.parts_for(kind), **others)
-
     def health(self, **reasons: Reason) -> Health:
         """The probes of this process, given what its own workers say of themselves."""
-        return self.build(Health, **reasons)
+        return Health(
+            self.policies,
+            self.concepts,
+            self.registry,
+            self.jobs,
+            self.wakeups,
+            self.images,
+            self.metrics,
+            self.settings,
+            **reasons,
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Connect to Redis, listen for job events, and do this process's share of maintenance."""
         asyncio.get_running_loop().set_default_executor(ReleasingExecutor(THREADS))
-        chores = (1, self.events.listen), (1, self.events.catch_up)
-        maintenance = self.build(Maintenance).chores()
-        async with self.wakeups.connected(), alongside(*starmap(every, [*chores, *maintenance])):
+        maintenance = Maintenance(
+            self.settings,
+            self.jobs,
+            self.images,
+            self.wakeups,
+            self.registry,
+            self.metrics,
+            self.reviews,
+            self.searches,
+        )
+        chores = [(1, self.events.listen), (1, self.events.catch_up), *maintenance.chores()]
+        async with self.wakeups.connected(), alongside(*starmap(every, chores)):
             yield
