@@ -129,7 +129,8 @@ class Components:
         if settings.upstream:
             upstream = settings.upstream_facts.fingerprint
             self.releases.serve(upstream, settings.composition, settings.judge != "none")
-        elif settings.checks_only and not is_worker:  # A fleet that draws can have such workers.
+        # A fleet that draws can have workers, or an API process, that only check.
+        elif settings.checks_only and not (is_worker or (settings.redis and registry.live())):
             self.releases.serve("")
         if settings.concepts:
             self.notices.upload_once(settings.concepts)

@@ -72,7 +72,7 @@ def check_upstream(settings: Settings) -> Diagnosis:
         models = asyncio.run(ask())
     except DymeError as error:
         advice = "Check DYME_UPSTREAM_KEY, and that --upstream is the URL that ends in /v1."
-        raise DymeError(f"{error} {advice}") from error
+        raise DymeError(f"{str(error).rstrip('.')}. {advice}") from error
     if settings.upstream_model and settings.upstream_model not in models:
         return Diagnosis("warn", f'It answers, but lists no model "{settings.upstream_model}".')
     return Diagnosis("ok", "It answers, and takes the key.")

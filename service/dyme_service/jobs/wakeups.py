@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from docket import Docket, Worker
 from redis import RedisError
+from redis.asyncio.connection import parse_url
 
 from dyme_adapters.errors import DymeError
 from dyme_service.db.database import ENCODE
@@ -27,19 +28,30 @@ async def _wakeup() -> None:
     """A placeholder for the task, in a process that only issues wakeups."""
 
 
+def _checked(url: str) -> str:
+    """Refuse a malformed URL, and give a sound one a pool that is large enough."""
+    usage = "--redis takes a URL, such as redis://localhost:6379/0."
+    if not url.startswith(("redis://", "rediss://", "redis+", "rediss+", "unix://")):
+        raise DymeError(usage)
+    try:
+        if "@" in url and "@" not in urlsplit(url).netloc:
+            raise DymeError(f"--redis has an @ after its host. {ENCODE}")
+        if url.startswith(("redis://", "rediss://")):  # A sentinel's URL has several hosts.
+            parse_url(url)
+    except ValueError:  # Its message may quote the password.
+        raise DymeError(f"{usage} Its host, its port or an option is malformed.") from None
+    if "max_connections" in url:
+        return url
+    return f"{url}{'&' if '?' in url else '?'}max_connections=4096"
+
+
 class Wakeups:
     """Issues wakeups, counts them, and hands them to workers. With no URL they stay in memory."""
 
     def __init__(self, url: str | None) -> None:
-        if url and not url.startswith(("redis://", "rediss://", "redis+", "rediss+", "unix://")):
-            raise DymeError("--redis takes a URL, such as redis://localhost:6379/0.")
-        if url and "@" in url and "@" not in urlsplit(url).netloc:
-            raise DymeError(f"--redis has an @ after its host. {ENCODE}")
-        if url and "max_connections" not in url:
-            url += f"{'&' if '?' in url else '?'}max_connections=4096"
+        url = _checked(url) if url else "memory://"
         self.dockets = {
-            kind: Docket(kind.prefix, url or "memory://", execution_ttl=timedelta(0))
-            for kind in KINDS.values()
+            kind: Docket(kind.prefix, url, execution_ttl=timedelta(0)) for kind in KINDS.values()
         }
         for docket in self.dockets.values():
             docket.register(_wakeup, names=[TASK])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import structlog
+
 from dyme.concepts.concept import Concept
 from dyme.errors import ConceptRefused, quoted
 from dyme_adapters.errors import NotStored
@@ -17,6 +19,8 @@ from dyme_service.jobs.queue import JobQueue
 from dyme_service.jobs.registry import WorkerRegistry
 from dyme_service.policy.snapshot import Policy
 from dyme_service.receipts.images import ImageStore, Link
+
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,9 @@ class Clearance:
         try:
             pictures = tuple(map(self.images.get, keys))
         except NotStored as error:
-            raise NotFound("The job's images have expired. Send it as a new request.") from error
+            advice = "Every process needs the same --images."
+            log.error("image_missing", error=f"{error} {advice}")
+            raise NotFound("The job's images are not stored. Send it as a new request.") from error
         if problem := self._objection(job, job.result, keys, policy):
             return replace(job, status="withheld", result=None, error=problem)
         return replace(job, pictures=pictures)

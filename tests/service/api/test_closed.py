@@ -110,3 +110,6 @@ def test_a_stored_image_that_no_longer_has_its_hash_is_not_served(server, caplog
     pictures(job)[0].rotate(90).save(file)
     assert refusal(server.admin.get(f"/jobs/{job['id']}")) == (404, "not_found")
     assert "image_corrupt" in caplog.text
+    file.unlink()  # As when a worker has another --images.
+    assert refusal(server.admin.get(f"/jobs/{job['id']}")) == (404, "not_found")
+    assert "image_missing" in caplog.text and "the same --images" in caplog.text

@@ -1,6 +1,7 @@
 """The gateway before a real upstream: a dyme that lists nothing, and so draws anything."""
 
 import base64
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -106,5 +107,7 @@ def test_the_evidence_keeps_apart_the_times_of_a_model_and_of_a_gateway(serve, b
     assert states(roles=["generate"])[-1] == "erased"
     checking = Components(Settings(data=tmp_path, model="none", embedder="none"), is_worker=True)
     checking.database.close()
+    beside_a_fleet = replace(checking.settings, redis="redis://127.0.0.1:9/0")
+    Components(beside_a_fleet).database.close()
     assert states(roles=[])[-1] == "erased"
     assert states(model="none", roles=[])[-2:] == ["erased", "checked"]
