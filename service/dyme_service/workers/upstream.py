@@ -23,7 +23,17 @@ UNKNOWN = re.compile("unknown|unrecogni|unexpected|unsupported|not supported|ext
 """An error that rejects a field itself, and not one caller's value, so that it is remembered."""
 RETRY_SECONDS, LONGEST_WAIT = (0.5, 2.0), 20
 """The wait before each retry, and the longest Retry-After that is waited for in its place."""
-MODERATION = {"moderation_blocked", "content_policy_violation", "content_filter", "unsafe_output"}
+MODERATION = {
+    "moderation_blocked",
+    "content_policy_violation",
+    "content_filter",
+    # Those of another dyme:
+    "unsafe_output",
+    "concept_blocked",
+    "concept_refused",
+    "input_blocked",
+    "output_blocked",
+}
 """The error codes with which an upstream refuses a prompt or a picture by its own rules."""
 
 

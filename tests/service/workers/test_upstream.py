@@ -119,6 +119,7 @@ def test_no_callers_request_makes_the_gateway_stop_sending_seeds(gateway, upstre
     ("reply", "answer", "calls"),
     [
         (error(400, "Rejected.", code="moderation_blocked"), (403, "unsafe_output"), 1),
+        (error(403, "It showed Simba.", code="output_blocked"), (403, "unsafe_output"), 1),
         (error(400, f"Bad size, {KEY}.", param="size", code=400), (400, "invalid_request"), 1),
         (error(401, f"Incorrect API key: {KEY}."), (502, "upstream_error"), 1),
         (error(429, "Slow down."), (429, "upstream_busy"), 3),
