@@ -116,6 +116,8 @@ class ModelFacts:
     """The largest width or height in pixels, if the model has learned position embeddings."""
     strengths: tuple[float, float] = (0.8, 1.0)
     """The default strength for img2img, and the default for inpainting."""
+    longest_edit: int = 50
+    """The most steps to which an edit's schedule is lengthened. LCM's scheduler takes no more."""
 
     @property
     def is_upstream(self) -> bool:
@@ -126,7 +128,21 @@ class ModelFacts:
         if (edit := request.edit) and edit.strength is None:
             request = replace(request, edit=replace(edit, strength=self.strengths[bool(edit.mask)]))
         unset = (field for field in DEFAULTED if getattr(request, field) is None)
-        return replace(request, **{field: getattr(self, field) for field in unset})
+        request = replace(request, **{field: getattr(self, field) for field in unset})
+        return request if self.is_upstream else self._lengthened(request)
+
+    def _lengthened(self, request: Request) -> Request:
+        """Give an edit of less than one step a schedule whose last step is about its strength.
+
+        A whole step of a short schedule would leave nothing of the picture. Two steps are the
+        fewest that leave some, and SDXL's strength of 0.9999 is rounded since it means 1.
+        """
+        edit, steps = request.edit, request.steps
+        if not (edit and edit.strength and steps) or steps * edit.strength >= 1:
+            return request
+        longest = max(self.longest_edit, steps, 2)
+        steps = math.ceil(round(min(1 / edit.strength, longest), 2))
+        return replace(request, steps=steps, edit=replace(edit, strength=1 / steps))
 
     def size_of(self, request: Request) -> tuple[int, int]:
         """The width and height that the request is drawn at."""

@@ -59,9 +59,13 @@ class Sampler:
         return copy.deepcopy(self)
 
     def skipped(self, strength: float) -> int:
-        """How many denoiser calls img2img skips at `strength`. At least one step remains."""
-        flows, run = hasattr(self._scheduler, "scale_noise"), self._steps * strength
-        steps = int(self._steps - run) if flows else self._steps - int(run)
+        """How many denoiser calls img2img skips at `strength`. At least one step remains.
+
+        diffusers rounds up the steps that a flow runs, but with two that would lose the picture.
+        """
+        rounds_up = hasattr(self._scheduler, "scale_noise") and self._steps > 2
+        run = self._steps * strength
+        steps = int(self._steps - run) if rounds_up else self._steps - int(run)
         return min(steps, self._steps - 1) * self._scheduler.order
 
     def begin_at(self, at: int) -> None:

@@ -86,6 +86,21 @@ def test_an_edit_gives_the_image_of_diffusers(bench_of, family, mask, strength):
     assert distance(edit[0].image(ours(*edit)), theirs(*edit)) <= 1
 
 
+@pytest.mark.parametrize("family", ["sd1", "sdxl", "flux-dev"])
+@pytest.mark.parametrize("steps", [1, 2])
+def test_an_edit_in_few_steps_skips_the_noisiest_at_the_default_strength(bench_of, family, steps):
+    engine = bench_of(family).engine()
+    plan = planned(engine, picture(), steps=steps)
+    (run,) = engine.run_plans([plan])
+    assert run.steps < len(plan.sampler.times)
+
+
+@pytest.mark.parametrize("family", ["sd1", "flux-dev"])
+def test_less_than_a_step_is_the_last_step_of_a_longer_schedule(bench_of, family):
+    edit = bench_of(family), picture(), None
+    assert distance(edit[0].image(ours(*edit, 0.22, steps=1)), theirs(*edit, 0.2)) <= 1
+
+
 @pytest.mark.parametrize("scheduler", ["euler-a", "dpm++-sde-karras", "unipc", "lcm"])
 def test_so_do_schedulers_that_keep_state_or_draw_noise(bench, scheduler):
     edit = bench, picture(), MASK, 0.7

@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from dyme import DymeError
+from dyme.request import Edit, Request
 from dyme_cli.main import app
 from dyme_service import health
 from tests.service.calls import finish, generate, refusal, submit, upload
@@ -73,6 +74,8 @@ def test_a_default_that_is_past_a_limit_is_lowered_to_it(tmp_path, monkeypatch):
         asked = {"prompt": "a zebra", "seed": -1}
         images = [server.admin.post("/generate", json=asked).json()["images"][0] for _ in "ab"]
         ran = server.admin.get(f"/receipts/{images[0]['receipt']}").json()["plan"]["request"]
+        faint = Request("a zebra", edit=Edit("", strength=0.01))
+        assert server.components.registry.expected()[0].facts.completed(faint).steps == 2
     assert (ran["steps"], ran["guidance_scale"]) == (2, 3)
     assert images[0]["seed"] != images[1]["seed"], "a seed of -1 is random"
 

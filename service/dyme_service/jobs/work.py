@@ -27,13 +27,13 @@ def work_of(
     `sent` is the size of an edit's input picture. An edit is charged for all its steps, since a
     listed concept in its input is redrawn from noise.
     """
-    width, height = facts.size_of(params.request(0))
+    width, height = facts.size_of(request := facts.completed(params.request(0)))
     if sent:
         most = most_pixels(facts, limits)
         width, height = drawn_size(sent, params.width, params.height, facts, most)
     # A size past the limit is refused, and costs nothing more.
     area = min(width * height / (facts.width * facts.height), limits.max_area)
-    steps = (params.steps or facts.steps) / facts.steps
+    steps = (request.steps or facts.steps) / facts.steps
     prompts = (params.prompt, params.negative_prompt)
     chunks = max(_chunks(each, facts.token_limit) for each in prompts) if params.weighted else 1
     return round(params.n * max(1, area * steps) * (1 + EXTRA_CHUNK_COST * (chunks - 1)))

@@ -107,7 +107,8 @@ def within_limits(facts: ModelFacts, limits: Settings) -> ModelFacts:
     if (steps, guidance) != (facts.steps, facts.guidance_scale):
         was = {"steps": facts.steps, "guidance_scale": facts.guidance_scale}
         log.warning("the model's defaults were lowered to --max-steps and --max-guidance", **was)
-    return replace(facts, steps=steps, guidance_scale=guidance)
+    longest_edit = min(facts.longest_edit, limits.max_steps)
+    return replace(facts, steps=steps, guidance_scale=guidance, longest_edit=longest_edit)
 
 
 def still_loading() -> bool:

@@ -27,7 +27,8 @@ def server(serve_for_module, judge):
 def idle(serve, server):
     """A server whose worker has reported its model and then stopped, so that jobs wait."""
     idle = serve(roles=(), max_queued=8)
-    idle.components.registry.report(GENERATE, "worker", server.components.registry.live()[0], 600)
+    worker = server.components.registry.expected()[0]
+    idle.components.registry.report(GENERATE, "worker", worker, 600)
     return idle
 
 
@@ -128,6 +129,8 @@ def test_the_largest_pictures_are_decoded_one_at_a_time_across_the_api_and_the_w
         ({"steps": 1, "width": 32, "height": 32, "n": 3}, 3),
         ({"steps": 30, "width": 192, "height": 192, "n": 2}, 24),
         ({"image": b64(saved(Image.new("1", (192, 192))))}, 4),
+        ({"image": b64(saved(Image.new("1", (96, 96)))), "steps": 1, "strength": 1 / 30}, 3),
+        ({"image": b64(saved(Image.new("1", (96, 96)))), "strength": 5e-324}, 5),
         ({"prompt": "(a zebra:1.2), " * 260}, 1),
         ({"prompt": "(a zebra:1.2), " * 260, "weighted": True, "n": 16}, 67),
         ({"negative_prompt": "a BREAK " * 6, "weighted": True}, 2),
