@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,7 @@ from dyme.generator import Generation, Hits, Rules
 from dyme.inputs import InputPicture
 from dyme.models.decoder import Picture
 from dyme.offline import Result, generate_all
-from dyme.pictures import accepted
+from dyme.pictures import accepted, picture_bytes, read_picture
 from dyme.request import Edit, Request
 
 UNGUARDABLE = {
@@ -77,6 +78,8 @@ class Gateway:
             embedder=embedder,
             device=device,
         )
+        for warning in checker.warnings:
+            warnings.warn(warning, stacklevel=3)
         self._rules = Rules(checker.hierarchy, checker.resolve, None)
         self._judge = None if judge == "none" else checker.detector
         self._responses, similar = PhraseResponses(self._judge), substitute == "similar"
@@ -152,20 +155,27 @@ def _edited_picture(rest: dict[str, Any]) -> InputPicture | None:
 
 
 def _pictures(name: str, value: Any) -> list[Any]:
-    """The PIL images in an argument's nested lists and, if it is named for images, its arrays."""
+    """The pictures in an argument's nested lists. Its name says whether any but PIL's are such."""
     is_array = "image" in name and isinstance(value, np.ndarray | torch.Tensor)
     if isinstance(value, list | tuple) or (is_array and value.ndim > 3):
         return [picture for each in value for picture in _pictures(name, each)]
-    return [value] if is_array or isinstance(value, Image.Image) else []
+    is_file = name.endswith(("image", "images")) and not isinstance(value, int | float | None)
+    return [value] if is_array or is_file or isinstance(value, Image.Image) else []
 
 
-def _as_image(name: str, picture: Image.Image | np.ndarray | torch.Tensor) -> Image.Image:
-    """Read an array as diffusers does, with floats from 0, or from -1, to 1.
+def _as_image(name: str, picture: Any) -> Image.Image:
+    """Read a file, or an array as diffusers does, with floats from 0, or from -1, to 1.
 
     numpy's is [height, width, channel], and torch's is [channel, height, width].
     """
     if isinstance(picture, Image.Image):
         return picture
+    if isinstance(picture, str | Path):
+        return read_picture(picture_bytes(Path(picture)), f"{name} {picture}")
+    if isinstance(picture, bytes):
+        return read_picture(picture, name)
+    if not isinstance(picture, np.ndarray | torch.Tensor):
+        raise BadRequest(name, "must be a PIL image, an array, or a file's path or bytes.")
     pixels = picture if isinstance(picture, torch.Tensor) else to_image(picture)
     if pixels.ndim < 2 or (pixels.ndim == 3 and len(pixels) not in (1, 3)):
         raise BadRequest(name, "must be RGB or grey, for the judge to look at. Latents are not.")

@@ -71,6 +71,8 @@ class Pipeline:
         scheduler: SchedulerName | None = None,
     ) -> None:
         listed, rate = read_list_file(Path(concepts)), checked_rate(false_alarms)
+        for warning in listed.warnings:
+            warnings.warn(warning, stacklevel=3)
         self._hierarchy = listed.hierarchy
         self._resolver = Resolver(self._hierarchy, load_embedder())
         options = LoadOptions(dtype, device, steps, guidance_scale, scheduler, weights)
@@ -115,7 +117,7 @@ class Pipeline:
         bare: bool = False,
     ) -> Result:
         """Draw one image, or raise ConceptBlocked or OutputBlocked. `bare` erases nothing."""
-        seed = secrets.randbits(32) if seed is None else seed
+        seed = secrets.randbits(32) if seed is None or seed == -1 else seed
         scales = loras if isinstance(loras, Mapping) else dict.fromkeys(loras, 1.0)
         styles = tuple(StyleLora(name, scale) for name, scale in scales.items())
         sampling = seed, steps, guidance_scale, width, height, scheduler

@@ -154,20 +154,24 @@ def test_a_generator_that_always_draws_it_is_asked_four_times_and_refused(lion):
     assert len({call["seed"] for call in draw.calls}) == len(draw.calls) == 4
 
 
-def test_no_input_picture_takes_a_listed_concept_to_the_generator(lion):
+def test_no_input_picture_takes_a_listed_concept_to_the_generator(lion, tmp_path):
     gateway = dyme.Gateway(draw := Recorder(), embedder="none")
     assert "painted over" in gateway("a zebra", image=lion).warnings[0]
     assert detect([draw.calls[0]["image"]]) == [{"zebra"}]
     array = np.asarray(lion) / 255
     batch = 2 * torch.from_numpy(array).permute(2, 0, 1)[None] - 1
     others = {"image": [BLANK, lion]}, {"ip_adapter_image": lion}
-    for arguments in (*others, {"image": array}, {"control_image": batch}):
+    lion.save(file := tmp_path / "lion.png")
+    files = {"image": str(file)}, {"input_images": [file.read_bytes()]}
+    for arguments in (*others, *files, {"image": array}, {"control_image": batch}):
         with pytest.raises(InputBlocked, match=LION):
             gateway("a zebra", **arguments)
     with pytest.raises(dyme.DymeError, match="image must be RGB"):
         gateway("a zebra", image=torch.zeros(1, 4, 8, 8))
+    with file.open("rb") as opened, pytest.raises(dyme.DymeError, match="path or bytes"):
+        gateway("a zebra", image=opened)
     assert len(draw.calls) == 1
-    gateway("a zebra", image=(blank := np.ones((96, 96, 3))))
+    gateway("a zebra", image=(blank := np.ones((96, 96, 3))), image_size="square", num_images=1)
     assert draw.calls[1]["image"] is blank
 
 

@@ -38,11 +38,15 @@ def test_the_guard_catches_a_name_that_the_list_does_not_hold(pipeline):
     assert [(c["name"], c["reason"]) for c in result.concepts] == [("Rufo Brightmane", "guard")]
 
 
-def test_a_listed_concept_with_no_adapter_is_refused(tmp_path):
-    untrained = dyme.Pipeline("demo", store=tmp_path)
+def test_a_lists_doubts_are_shown_and_a_concept_with_no_adapter_is_refused(tmp_path):
+    (listed := tmp_path / "list.csv").write_text("name,notes\nRufo Brightmane,a lion\n")
+    with pytest.warns(UserWarning, match='the column "notes" is ignored'):
+        untrained = dyme.Pipeline("demo", listed, tmp_path / "store")
+    with pytest.warns(UserWarning, match='the column "notes" is ignored'):
+        dyme.Gateway(untrained, listed, judge="none")
     with pytest.raises(dyme.ConceptBlocked, match="Rufo Brightmane"):
         untrained("Rufo Brightmane")
-    assert untrained("a zebra", steps=1).applied == ()
+    assert untrained("a zebra", steps=1, seed=-1).applied == ()
 
 
 def test_every_public_name_exists():

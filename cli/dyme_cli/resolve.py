@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dyme.concepts.lists import read_list_file
-from dyme_cli.options import EmbedderOption, RequiredConceptsOption, option
+from dyme_cli.options import EmbedderOption, RequiredConceptsOption, option, read_list
 
 
 def resolve(
@@ -36,7 +35,7 @@ def resolve(
         texts = [line.removesuffix("\n") for line in prompts] if prompts else [prompt or ""]
     except UnicodeDecodeError:
         raise typer.BadParameter("Save the file as UTF-8.", param_hint="--prompts") from None
-    resolver = Resolver(read_list_file(concepts).hierarchy, load_embedder(embedder))
+    resolver = Resolver(read_list(concepts).hierarchy, load_embedder(embedder))
     for text in texts:
         subset = resolver.resolve(text, erase or ())
         safe = safe_prompt(subset, resolver.resolve)
