@@ -66,5 +66,5 @@ def _welcome(components: "Components", port: int, key: str | None) -> str:
 Admin key (shown only this once): {key}
 Sign in: {url}/console/login#key={key}
 
-curl {url}/{path} -H 'Authorization: Bearer {key}' {arguments}
+curl --fail --retry 20 {url}/{path} -H 'Authorization: Bearer {key}' {arguments}
 """

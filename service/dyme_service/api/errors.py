@@ -71,9 +71,12 @@ def answer_errors(app: FastAPI) -> None:
         return answer(Problem.of(error), wait)
 
     @app.exception_handler(HTTPException)
-    async def not_routed(_: Request, error: HTTPException) -> JSONResponse:
-        code = ERROR_CODES.get(error.status_code, "invalid_request")
-        return answer(Problem(error.status_code, code, error.detail), error.headers)
+    async def not_routed(request: Request, error: HTTPException) -> JSONResponse:
+        code, message = ERROR_CODES.get(error.status_code, "invalid_request"), error.detail
+        if error.status_code in (404, 405):
+            route = f"{request.method} {request.scope['path']}"
+            message = f"There is no {route}. /docs lists the routes, and OpenAI's are under /v1."
+        return answer(Problem(error.status_code, code, message), error.headers)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -181,4 +181,5 @@ def test_every_reply_has_a_request_id_and_a_callers_own_is_kept_if_it_is_plain(s
     unknown = server.admin.get("/nowhere", headers={"x-request-id": "trace-1"})
     keyless = generate(server.client(), "a zebra", {"x-request-id": "<b>"})
     assert (refusal(unknown), unknown.headers["x-request-id"]) == ((404, "not_found"), "trace-1")
+    assert "no POST /images/generations." in server.admin.post("/images/generations").text
     assert (keyless.status_code, len(keyless.headers["x-request-id"])) == (401, 32)
