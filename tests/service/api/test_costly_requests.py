@@ -40,7 +40,9 @@ ROUTES = {
     "check": lambda client, file: client.post("/check", files={"image": file}),
     "generate": lambda client, file: generate(client, "a zebra", image=b64(file), mask=b64(file)),
     "edits": lambda client, file: client.post(
-        "/v1/images/edits", files={"image": file}, data={"prompt": "a zebra", "steps": 1}
+        "/v1/images/edits",
+        files={"image": file},
+        data={"prompt": "a zebra", "steps": 1, "strength": 1},
     ),
 }
 by_every_route = pytest.mark.parametrize("send", ROUTES.values(), ids=ROUTES)

@@ -147,7 +147,7 @@ def test_a_phones_photo_is_turned_upright_and_brought_to_the_models_size(server)
     )
     photo = b64(Image.fromarray(noise), "jpeg", exif=exif, quality=100)
     assert len(photo) > server.settings.max_body_bytes
-    job = edit(server, f"data:image/jpeg;base64,{photo}", steps=1, n=2).json()
+    job = edit(server, f"data:image/jpeg;base64,{photo}", strength=0.1, n=2).json()
     assert [each.size for each in pictures(job)] == [(48, 192)] * 2
     assert "resized from 600×2400 to 48×192" in job["warnings"][-1]
 
