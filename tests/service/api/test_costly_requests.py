@@ -90,7 +90,7 @@ def test_a_narrow_picture_is_not_drawn_either(server):
     assert "16x320" in server.admin.post("/v1/images/generations", json=nearest).text
     # Rounding to the model's step would take this one past the limit.
     image = b64(saved(Image.new("1", (600, 30))))
-    banner = generate(server.admin, "a zebra", image=image, width=None, height=None)
+    banner = generate(server.admin, "a zebra", image=image, width=None, height=None, strength=1)
     assert "320×16" in banner.json()["warnings"][0]
 
 
