@@ -88,7 +88,7 @@ class Gateway:
     @checked
     def __call__(self, prompt: str, *, seed: int | None = None, **rest: Any) -> Result:
         """Draw one image, or raise ConceptRefused or OutputBlocked. `rest` goes to `draw`."""
-        seed = secrets.randbits(31) if seed is None else seed
+        seed = secrets.randbits(31) if seed is None or seed == -1 else seed
         rest = {name: self._admitted(name, value) for name, value in rest.items()}
         picture = _edited_picture(rest)
 

@@ -288,3 +288,8 @@ def test_a_mask_that_is_no_pil_image_reaches_the_generator_as_it_is(mask):
 
     dyme.Gateway(draw)("a zebra", image=BLANK, mask_image=mask)
     assert [each is mask for each in masks] == [True]
+
+
+def test_a_seed_of_minus_one_asks_for_a_random_one():
+    result = dyme.Gateway(draw := Recorder(), judge="none", embedder="none")("a zebra", seed=-1)
+    assert draw.calls[0]["seed"] == result.seed >= 0
