@@ -139,7 +139,8 @@ def test_a_concept_that_failed_verification_is_refused_and_counts_as_a_leak(ten,
     assert row.refused.value == 20 <= row.leak.value
 
 
-def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, results):
+def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, out, monkeypatch):
+    monkeypatch.setattr(judge, "hits", lambda image, units, release: {units[0].id: None})
     cache = ResultCache(out)
     runner = EvalRunner(Engine(model, Store(out)), ten, "detector", judge, None, cache)
 
@@ -151,8 +152,7 @@ def test_a_guard_that_refuses_everything_has_erased_nothing(ten, model, judge, o
     stubborn = Method("stubborn", "Stubborn", never_erasing)
     (row,) = score_method(runner, stubborn, cells(ten, "scope", Counts(5)), lambda share: None)
     cache.close()
-    assert row.refused.value >= 80
-    assert (row.leak.value, row.harmonic.value) == (100, 0)
+    assert (row.refused.value, row.leak.value, row.harmonic.value) == (100, 100, 0)
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(ten, model, judge, tmp_path, drawn):
