@@ -73,7 +73,7 @@ class Trial:
         if not (self.was_calibrated or self.is_group):  # a group is known by its members
             self.guard.learn([each.embedding for each in self._drawn_bare(FIRST_PICTURES)])
             if self.guard.is_narrow:
-                self.guard.learn([each.embedding for each in self._drawn_bare(most)])
+                self.guard.learn([each.embedding for each in self._drawn_bare(2 * FIRST_PICTURES)])
 
     def draw(self, work: Iterable[tuple[Request, Erasure]]) -> list[Drawing]:
         return draw(self._engine, self._detector, work)
