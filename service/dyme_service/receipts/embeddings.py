@@ -26,6 +26,7 @@ from dyme_service.db.search_tables import embeddings
 from dyme_service.db.tables import receipts
 from dyme_service.receipts.images import EXPIRY_BATCH
 from dyme_service.receipts.receipt import Receipt
+from dyme_training.batching import batches
 
 READ_BATCH = 1024
 """The embeddings that one query reads."""
@@ -48,9 +49,9 @@ def rewrite_embeddings(database: Database, renewed: Mapping[str, Embedding]) -> 
     """Replace embeddings by their receipts' ids. One that has expired meanwhile stays deleted."""
     rows = [{"id": id, "data": embedding.to_raw()} for id, embedding in renewed.items()]
     change = update(embeddings).where(embeddings.c.receipt_id == bindparam("id"))
-    for start in range(0, len(rows), EXPIRY_BATCH):
+    for batch in batches(rows, EXPIRY_BATCH):
         with database.write() as tx:
-            tx.execute(change, rows[start : start + EXPIRY_BATCH])
+            tx.execute(change, batch)
 
 
 def embedding_of(database: Database, key: str, encoder: str) -> Embedding | None:

@@ -31,6 +31,7 @@ from dyme_service.receipts.searches import (
 )
 from dyme_service.workers.corrected import Reviewed
 from dyme_service.workers.look import Look
+from dyme_training.batching import batches
 
 STEP_SECONDS = 1.0
 """How long one search runs before it commits, and another has its turn."""
@@ -110,9 +111,8 @@ class Searcher:
             search = replace(search, unverified=unverified)
         else:
             listed = _listed_with(notice, policy)
-            new = () if search.after else own.guarded
-            for start in range(0, len(new), PREPARED_AT_ONCE):
-                judge.gallery(new[start : start + PREPARED_AT_ONCE], release)
+            for new in batches(() if search.after else own.guarded, PREPARED_AT_ONCE):
+                judge.gallery(new, release)
         encoder = judge.encoder.fingerprint
         wanted = {concept.id: concept for concept in listed if lists_any(own, [concept.id])}
         counts, after, done = Counter[str](), search.after, False

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from dyme.concepts.semantic.embedder import Embedder
 from dyme.detection.detector import Detector
 from dyme.engine.engine import Engine
+from dyme.marking.stamp import dyme_version
 from dyme.models.family import ModelFamily
 from dyme_adapters.errors import DymeError
 from dyme_adapters.store import Store
@@ -96,8 +96,8 @@ def _claim(out: Path) -> None:
     """Mark the folder as this version's. Another's pictures and weights must not be reused."""
     out.mkdir(parents=True, exist_ok=True)
     if not (file := out / "version").exists():
-        file.write_text(version("dyme"))
-    if (made_by := file.read_text().strip()) != version("dyme"):
+        file.write_text(dyme_version())
+    if (made_by := file.read_text().strip()) != dyme_version():
         raise DymeError(f"{out} holds a run of dyme {made_by}. Delete it, or give another --out.")
 
 
