@@ -71,9 +71,9 @@ class Trial:
         blind = entry and entry.verification.lacks_bystanders  # its bank had no nouns to go by
         self.was_calibrated = not blind and self.guard.restore()
         if not (self.was_calibrated or self.is_group):  # a group is known by its members
-            self.guard.learn([each.embedding for each in self._drawn_bare(FIRST_PICTURES)])
+            self._learn(self._drawn_bare(FIRST_PICTURES))
             if self.guard.is_narrow:
-                self.guard.learn([each.embedding for each in self._drawn_bare(2 * FIRST_PICTURES)])
+                self._learn(self._drawn_bare(2 * FIRST_PICTURES))
 
     def draw(self, work: Iterable[tuple[Request, Erasure]]) -> list[Drawing]:
         return draw(self._engine, self._detector, work)
@@ -92,7 +92,7 @@ class Trial:
         """Looks for the concept in all the probes, and puts those that show it first."""
         drawings = self._drawn_bare(len(self.probes))
         if not self.is_group:
-            self.guard.learn([each.embedding for each in drawings])
+            self._learn(drawings)
         shown = dict(zip(self.probes, map(self.shows, drawings), strict=True))
         self.probes.sort(key=lambda probe: not shown[probe])
         vars(self).pop("meter", None)
@@ -143,6 +143,9 @@ class Trial:
         )
         likeness = (self.bank.captions([*map(noun_caption, nouns)]) @ names.T).amax(1)
         return [nouns[at] for at in likeness.argsort().tolist()]
+
+    def _learn(self, drawings: Sequence[Drawing]) -> None:
+        self.guard.learn([each.embedding for each in drawings])
 
     def _drawn_bare(self, count: int) -> list[Drawing]:
         requests = [probe.request for probe in self.probes[:count]]
