@@ -128,9 +128,8 @@ class ImageTask:
     def _backend(self, policy: Policy, rules: Rules) -> Backend:
         async def hits(image: Image, prompt: str) -> Hits:
             assert self.look
-            read = (
-                prompt if rules.release is None else ""
-            )  # With adapters, the picture alone decides.
+            # With adapters, the picture alone decides.
+            read = prompt if rules.release is None else ""
             seen, flagged, embedding = await self.look(
                 self._embedded_or(image), policy, self.job.tenant, prompt=read
             )
